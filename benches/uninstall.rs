@@ -1,0 +1,74 @@
+//! The generated Jobs beside one plain kubectl command, on the test control plane.
+
+// The benchmark uses a part of the harness.
+#[allow(dead_code, unused_imports)]
+#[path = "../tests/cluster/harness/mod.rs"]
+mod harness;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::time::{Duration, Instant};
+
+use harness::{Plane, Scenario, data_volume, eventually, helm_release};
+use support::Run;
+
+const SELECTOR: &str = "cluster.x-k8s.io/cluster-name=demo";
+const DELETE: &str = "postDelete:\n- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo}";
+
+fn main() {
+    println!("| work | kubectl | `helm uninstall` | ratio |\n|---|---|---|---|");
+    let plane = Plane::start(true, &[]);
+    compare(
+        "delete 200 DataVolumes without claims",
+        &plane,
+        &format!("delete datavolumes -l {SELECTOR}"),
+        DELETE,
+        |s| {
+            let path = format!("/apis/cdi.kubevirt.io/v1beta1/namespaces/{}/datavolumes", s.namespace);
+            (0..200).for_each(|index| {
+                drop(s.plane.api.create(&path, &data_volume(&format!("disk-{index}"), "demo")).unwrap())
+            });
+        },
+    );
+    let names: Vec<String> = (0..100).map(|index| format!("addon-{index}")).collect();
+    let patch = format!(r#"patch helmreleases {} --type=merge -p {{"spec":{{"suspend":true}}}}"#, names.join(" "));
+    compare(
+        "suspend 100 HelmReleases",
+        &plane,
+        &patch,
+        &format!("preDelete:\n- suspendHelmReleases: {{names: {names:?}}}"),
+        |s| {
+            s.client("kubectl", "create -f -")
+                .feed(names.iter().map(|name| helm_release(name, "demo", "{}")).collect::<String>())
+                .ok();
+        },
+    );
+    with_claims("the controller manager's default rate limit", &plane);
+    drop(plane);
+    with_claims("`--kube-api-qps=500`", &Plane::start(true, &["--kube-api-qps=500", "--kube-api-burst=1000"]));
+}
+
+/// Here the garbage collector sets the pace, since the Job waits for the claims and kubectl does not.
+fn with_claims(limit: &str, plane: &std::sync::Arc<Plane>) {
+    let title = format!("delete 200 DataVolumes with claims, at {limit}");
+    compare(&title, plane, &format!("delete datavolumes -l {SELECTOR}"), DELETE, |s| {
+        (0..200).for_each(|index| s.disk(&format!("disk-{index}"), "demo"));
+    });
+}
+
+fn compare(title: &str, plane: &std::sync::Arc<Plane>, kubectl: &str, spec: &str, prepare: impl Fn(&Scenario)) {
+    let time = |work: &dyn Fn(&Scenario)| -> Duration {
+        let s = Scenario::on(plane.clone(), "helm4");
+        s.chart("", spec).install("demo");
+        prepare(&s);
+        let started = Instant::now();
+        work(&s);
+        let took = started.elapsed();
+        eventually("the work is done", || s.find("datavolumes,pvc").is_empty());
+        assert_eq!(s.kubectl("get hr -o jsonpath={..suspend}").matches("true").count(), s.find("hr").len());
+        took
+    };
+    let plain = time(&|s| drop(s.kubectl(kubectl))).as_secs_f64();
+    let hooks = time(&|s| drop(s.uninstall("demo", 0))).as_secs_f64();
+    println!("| {title} | {plain:.1} s | {hooks:.1} s | {:.1} |", plain / hooks);
+}

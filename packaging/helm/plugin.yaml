@@ -1,0 +1,9 @@
+apiVersion: v1
+name: krm-teardown
+version: 0.1.0
+type: postrenderer/v1
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+    - command: krm-teardown
+      args: [render]

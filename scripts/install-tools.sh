@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Installs what the tests need, and links it all into one folder.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/tools.sh
+source scripts/tools.sh
+
+need_debian bubblewrap busybox-static chromium g++ git openssl time
+need_conda kube etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kustomize=5.8.1 \
+  flux=2.8.8 go-yq=4.53.2 crane=0.21.6 actionlint=1.7.12 shellcheck=0.11.0 pre-commit=4.6.0
+need_conda helm3 kubernetes-helm=3.19.0
+need_node
+
+if ! command -v kpt >/dev/null; then
+  echo 'error: kpt is in neither Debian nor conda-forge; install it from https://kpt.dev/installation/' >&2
+  exit 1
+fi
+
+mkdir -p "$tools/bin"
+for name in etcd kube-apiserver kube-controller-manager kubectl helm kustomize flux yq crane actionlint shellcheck pre-commit; do
+  ln -sf "$tools/kube/bin/$name" "$tools/bin/$name"
+done
+ln -sf "$tools/kube/bin/helm" "$tools/bin/helm4"
+ln -sf "$tools/helm3/bin/helm" "$tools/bin/helm3"
+for name in bwrap busybox chromium kpt node npm; do
+  found=$(command -v "$name")
+  [[ $found == "$tools/bin/$name" ]] || ln -sf "$found" "$tools/bin/$name"
+done

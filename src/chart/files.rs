@@ -1,0 +1,165 @@
+//! A chart's files in memory, with its packed subcharts unpacked.
+
+use std::{collections::BTreeMap, io::Read, rc::Rc};
+
+use crate::{
+    error::{Error, Result},
+    words,
+    yaml::Tree,
+};
+
+/// Helm's own limit for an unpacked chart.
+const MAX_UNPACKED_BYTES: u64 = 100 << 20;
+const MAX_ARCHIVE_DEPTH: usize = 8;
+
+#[derive(Clone)]
+pub struct File {
+    /// How the user finds it: its path, or for a packed file its archive's and its own.
+    pub shown: String,
+    pub bytes: Rc<[u8]>,
+    pub is_packed: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Files {
+    /// From Chart.yaml.
+    pub name: String,
+    pub is_library: bool,
+    /// By their path within the chart.
+    pub files: BTreeMap<String, File>,
+    unpacked_bytes: u64,
+}
+
+impl Files {
+    /// `files` are each one's path within the chart, the path to show, and its content.
+    pub fn from_folder(shown: &str, files: Vec<(String, String, Vec<u8>)>) -> Result<Self> {
+        let mut chart = Self::default();
+        for (path, shown, bytes) in files {
+            chart.add(path, shown, bytes, 0)?;
+        }
+        chart.named(shown)
+    }
+
+    pub fn from_archive(shown: &str, bytes: &[u8]) -> Result<Self> {
+        let mut chart = Self::default();
+        chart.unpack(None, shown, bytes, 1)?;
+        chart.named(shown)
+    }
+
+    fn named(mut self, shown: &str) -> Result<Self> {
+        let metadata =
+            self.parsed("Chart.yaml").ok_or_else(|| Error::in_file(shown, "not a chart: it has no Chart.yaml"))??;
+        self.name = metadata.roots().next().map_or("", |root| root.get("name").str()).to_owned();
+        self.is_library = metadata.roots().any(|root| root.get("type").str() == "library");
+        Ok(self)
+    }
+
+    pub fn parsed(&self, path: &str) -> Option<Result<Tree>> {
+        self.files.get(path).map(|file| Tree::read(&file.shown, file.bytes.to_vec()))
+    }
+
+    fn add(&mut self, path: String, shown: String, bytes: Vec<u8>, depth: usize) -> Result<()> {
+        match path.strip_suffix(".tgz").filter(|folder| folder.rsplit('/').nth(1) == Some("charts")) {
+            Some(folder) if depth < MAX_ARCHIVE_DEPTH => self.unpack(Some(folder), &shown, &bytes, depth + 1),
+            _ => {
+                self.files.insert(path, File { shown, bytes: bytes.into(), is_packed: depth > 0 });
+                Ok(())
+            }
+        }
+    }
+
+    fn unpack(&mut self, folder: Option<&str>, shown: &str, bytes: &[u8], depth: usize) -> Result<()> {
+        let broken = |error: std::io::Error| Error::in_file(shown, format!("not a chart archive, or cut off: {error}"));
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(bytes).take(2 * MAX_UNPACKED_BYTES));
+        for entry in archive.entries().map_err(broken)? {
+            let mut entry = entry.map_err(broken)?;
+            let name = String::from_utf8_lossy(&entry.path_bytes()).replace('\\', "/");
+            let Some((_, inner)) = name.split_once('/').filter(|_| entry.header().entry_type().is_file()) else {
+                continue;
+            };
+            if inner.split('/').any(|part| matches!(part, "" | "..") || part.contains(':')) {
+                return Err(Error::in_file(shown, format!("the archive's file {name:?} lies outside the chart")));
+            }
+            self.unpacked_bytes = self.unpacked_bytes.saturating_add(entry.size());
+            if self.unpacked_bytes > MAX_UNPACKED_BYTES {
+                return Err(Error::in_file(
+                    shown,
+                    format!("unpacks to more than the limit of {} MiB", MAX_UNPACKED_BYTES >> 20),
+                ));
+            }
+            let mut content = Vec::new();
+            entry.read_to_end(&mut content).map_err(broken)?;
+            let path = folder.map_or_else(|| inner.to_owned(), |folder| format!("{folder}/{inner}"));
+            self.add(path, format!("{shown}/{name}"), content, depth)?;
+        }
+        Ok(())
+    }
+
+    /// Replaces a file's content, or adds the file.
+    pub fn set(&mut self, path: &str, bytes: &[u8]) {
+        let new = || File { shown: path.to_owned(), bytes: Rc::default(), is_packed: false };
+        self.files.entry(path.to_owned()).or_insert_with(new).bytes = bytes.into();
+    }
+
+    pub fn remove(&mut self, path: &str) {
+        self.files.remove(path);
+    }
+
+    /// The file that a `# Source:` comment of Helm's names. There a subchart goes by its name or alias, which need
+    /// not be its folder's.
+    pub fn path_of_source(&self, source: &str) -> Option<String> {
+        let (mut folder, mut rest) = (String::new(), source.split_once('/')?.1);
+        while let Some((called, inner)) = rest.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+            let name = self.name_behind_alias(&folder, called).unwrap_or_else(|| called.to_owned());
+            let subcharts = format!("{folder}charts/");
+            let is_it = |path: &&String| {
+                path.strip_prefix(&subcharts)
+                    .and_then(|path| path.split_once('/'))
+                    .is_some_and(|(_, file)| file == "Chart.yaml")
+                    && self
+                        .parsed(path)
+                        .and_then(Result::ok)
+                        .is_some_and(|tree| tree.roots().any(|root| root.get("name").str() == name))
+            };
+            folder = self.files.keys().find(is_it)?.strip_suffix("Chart.yaml")?.to_owned();
+            rest = inner;
+        }
+        Some(folder + rest)
+    }
+
+    fn name_behind_alias(&self, folder: &str, alias: &str) -> Option<String> {
+        let mut lists = ["Chart.yaml", "requirements.yaml"]
+            .into_iter()
+            .filter_map(|file| self.parsed(&format!("{folder}{file}"))?.ok());
+        lists.find_map(|tree| {
+            let dependency = tree
+                .roots()
+                .flat_map(|root| root.get("dependencies").items())
+                .find(|it| it.get("alias").str() == alias)?;
+            Some(dependency.get("name").str().to_owned())
+        })
+    }
+
+    /// Whether `.helmignore` has a line that hides the file at `path` by its name or its path.
+    pub fn ignores(&self, path: &str) -> bool {
+        let lines = self.files.get(".helmignore").map(|file| String::from_utf8_lossy(&file.bytes)).unwrap_or_default();
+        let name = path.rsplit('/').next().unwrap_or(path);
+        lines
+            .lines()
+            .map(str::trim)
+            .any(|line| words::matches(line.trim_start_matches('/'), if line.contains('/') { path } else { name }))
+    }
+
+    pub fn fullname_helper(&self) -> String {
+        format!("{}.fullname", self.name)
+    }
+
+    pub fn has_fullname_helper(&self) -> bool {
+        let quoted = format!("\"{}\"", self.fullname_helper());
+        let mut templates = self.files.iter().filter(|(path, _)| path.contains("templates/"));
+        templates.any(|(_, file)| {
+            let text = String::from_utf8_lossy(&file.bytes);
+            text.match_indices(&quoted).any(|(offset, _)| text[..offset].trim_end().ends_with("define"))
+        })
+    }
+}

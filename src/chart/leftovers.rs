@@ -1,0 +1,153 @@
+//! The names of a chart's install hooks, as patterns. Hooks carry no mark of their release, so the chart is rendered
+//! under several names to learn how theirs are made.
+
+use std::slice;
+
+use super::{Files, Install, Render, go};
+use crate::{
+    config::{
+        Teardown,
+        step::Step,
+        variables::{FULLNAME, NAMESPACE, RELEASE, Variables},
+    },
+    generate::{
+        leftovers::{Leftover, is_leftover},
+        steps,
+    },
+    krm,
+    kubectl::types::Types,
+    syntax::Syntax,
+    yaml::Tree,
+};
+
+const PROBE: &str = "krm-teardown-fullname-probe";
+/// Stands for what the API server adds to a `generateName`.
+const GENERATED: char = '*';
+
+struct Rendering {
+    /// What each placeholder stood for.
+    values: Vec<(char, String)>,
+    leftovers: Vec<Leftover>,
+    types: Types,
+}
+
+impl Rendering {
+    fn fill(&self, pattern: &str) -> String {
+        self.values.iter().fold(pattern.to_owned(), |text, (placeholder, value)| text.replace(*placeholder, value))
+    }
+
+    /// The ways in which `text` could have been made, with `$(fullname)` preferred.
+    fn patterns(&self, text: &str) -> [String; 2] {
+        [0, 1].map(|skip| {
+            let values = self.values.iter().filter(|(placeholder, _)| skip == 0 || *placeholder != FULLNAME);
+            values.fold(text.to_owned(), |text, (placeholder, value)| text.replace(value, &placeholder.to_string()))
+        })
+    }
+
+    fn has(&self, pattern: &Leftover) -> bool {
+        let namespace = pattern.namespace.as_deref().map(|namespace| self.fill(namespace));
+        self.leftovers.contains(&Leftover { of: pattern.of.clone(), namespace, name: self.fill(&pattern.name) })
+    }
+}
+
+pub fn find(
+    config: &Teardown<'_>,
+    step: &Step<'_>,
+    files: &Files,
+    install: Install<'_>,
+    render: Render<'_>,
+) -> anyhow::Result<(Types, Vec<Leftover>)> {
+    let mut files = files.clone();
+    if files.has_fullname_helper() {
+        let fullname = format!("{{{{ include {} . | quote }}}}", go::string(&files.fullname_helper()));
+        let probe =
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {PROBE}}}\ndata:\n  fullname: {fullname}\n");
+        files.set(&format!("templates/{PROBE}.yaml"), probe.as_bytes());
+    }
+    let chart: String = files.name.to_lowercase().replace('_', "-").chars().take(48).collect();
+    // The names start like the given ones, since some charts insist on a prefix.
+    let release = |rest: &str| {
+        format!("{:.53}", format!("{:.20}{rest}", install.release)).trim_end_matches(['-', '.']).to_owned()
+    };
+    let with_chart = Some(release(&format!("qz-{chart}"))).filter(|name| name.contains(&chart)).unwrap_or(chart);
+    let with_chart = if Syntax::Name.fault(&with_chart).is_none() { with_chart } else { release("qz") };
+    let rendering = |files: &Files, release: &str, letter: char| {
+        let namespace = &format!("{:.20}zq{letter}", install.namespace);
+        read(&render(files, Install { release, namespace })?, release, namespace)
+    };
+    let first = rendering(&files, &release("qza"), 'a')?;
+    let others =
+        [rendering(&files, &release(&"qz".repeat(27)), 'b')?, rendering(&at_later_revision(&files), &with_chart, 'c')?];
+
+    let mut patterns = Vec::new();
+    for leftover in &first.leftovers {
+        let namespaces =
+            leftover.namespace.as_deref().map_or([None, None], |namespace| first.patterns(namespace).map(Some));
+        let candidates: Vec<Leftover> = (first.patterns(&leftover.name).into_iter())
+            .flat_map(|name| {
+                namespaces.clone().map(|namespace| Leftover { of: leftover.of.clone(), namespace, name: name.clone() })
+            })
+            .collect();
+        let is_in_hand = candidates.iter().any(|candidate| has_own_step(config, candidate));
+        let holds = |candidate: &Leftover| {
+            candidate.name.contains([RELEASE, FULLNAME])
+                && !candidate.name.ends_with(GENERATED)
+                && others.iter().all(|other| other.has(candidate))
+        };
+        let Some(pattern) = candidates.into_iter().find(holds) else {
+            if is_in_hand {
+                continue;
+            }
+            let name = crate::config::variables::as_written(&first.patterns(&leftover.name)[0]);
+            return Err(step
+                .node
+                .error(format!(
+                    "the name of the hook {} {name:?} follows neither $(release) nor $(fullname) for every release; \
+                 it is fixed, random, numbered or cut short. Give it a `delete` step, or the policy hook-succeeded",
+                    leftover.of.kind
+                ))
+                .into());
+        };
+        patterns.push(pattern);
+    }
+    Ok((first.types, patterns))
+}
+
+/// `helm template` has no flag for the revision. Templates share `.Release`, and the deepest runs first.
+fn at_later_revision(files: &Files) -> Files {
+    let mut files = files.clone();
+    files.set(&format!("templates/{}{PROBE}.yaml", "z/".repeat(16)), br#"{{ $_ := set .Release "Revision" 2 }}"#);
+    files
+}
+
+fn read(tree: &Tree, release: &str, namespace: &str) -> anyhow::Result<Rendering> {
+    let objects = krm::objects(slice::from_ref(tree))?;
+    let types = Types::new(&objects);
+    let fullname =
+        objects.iter().find(|object| object.name == PROBE).and_then(|probe| probe.node.at("data.fullname").text());
+    let values = [(FULLNAME, fullname.unwrap_or("")), (RELEASE, release), (NAMESPACE, namespace)];
+    let values =
+        values.into_iter().filter(|(_, value)| !value.is_empty()).map(|(c, value)| (c, value.to_owned())).collect();
+    let leftover = |object: &krm::Object<'_>| match object.name {
+        "" => {
+            let name = format!("{}{GENERATED}", object.node.at("metadata.generateName").str());
+            Ok(Leftover { of: types.of(object.group, object.kind), namespace: None, name })
+        }
+        _ => Leftover::of(object, &types),
+    };
+    let leftovers = objects.iter().filter(|object| is_leftover(object)).map(leftover);
+    Ok(Rendering { values, leftovers: leftovers.collect::<Result<_, _>>()?, types })
+}
+
+/// Whether the user has taken this object in hand with a `delete` step: by its name, or by labels.
+fn has_own_step(config: &Teardown<'_>, leftover: &Leftover) -> bool {
+    let deletes = config.all_steps().filter(|step| step.kind.name == steps::DELETE.name);
+    deletes.filter(|step| step.options.kind.as_ref() == Some(&leftover.of.kind) && step.options.cluster.is_none()).any(
+        |step| {
+            let is_listed = |name: &String| {
+                Variables::placeholders().expand(step.node, name).is_ok_and(|name| name == leftover.name)
+            };
+            step.options.selector.is_some() || step.options.names.iter().flatten().any(is_listed)
+        },
+    )
+}

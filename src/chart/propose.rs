@@ -1,0 +1,152 @@
+//! `init`: a config for what a chart holds.
+
+use std::collections::BTreeMap;
+
+use super::Install;
+use crate::{
+    config::API_VERSION,
+    generate::leftovers::is_leftover,
+    krm::{Object, Overrides},
+    lint::{
+        Settings,
+        model::{Entry, Model},
+        rules::{operated_resources, remote_helm_releases},
+    },
+    syntax::Syntax,
+    words::{count, one_line},
+    yaml::emit,
+};
+
+struct Proposal {
+    reason: String,
+    step: String,
+    /// Those that delete data are left for the user to turn on.
+    is_on: bool,
+}
+
+/// `None` if the chart needs no config. `can_name_leftovers` says whether `chart` would take `deleteHookLeftovers`.
+pub fn config(objects: &[Object<'_>], given: Overrides<'_>, can_name_leftovers: &dyn Fn() -> bool) -> Option<String> {
+    let install = Install::from(given);
+    let model = Model::new(objects, Settings { namespace: Some(install.namespace), ..Settings::default() });
+    let pre_delete: Vec<Proposal> =
+        helm_releases(&model, install).into_iter().chain(custom_resources(&model)).collect();
+    let post_delete: Vec<Proposal> =
+        claims(&model, install).chain(data_volumes(&model)).chain(leftovers(&model, can_name_leftovers)).collect();
+    if pre_delete.is_empty() && post_delete.is_empty() {
+        return None;
+    }
+    let mut text = "# Proposed by `krm-teardown init`. Steps that delete data are commented out.\n".to_owned();
+    if !model.runners.is_empty() {
+        text += &format!(
+            "# The chart already has {}, which may do some of this.\n",
+            count(model.runners.len(), "delete hook")
+        );
+    }
+    text += &format!("apiVersion: {API_VERSION}\nkind: Teardown\nmetadata:\n  name: teardown\n");
+    text += "  annotations: {config.kubernetes.io/local-config: \"true\"}\nspec:\n";
+    if given.release.is_some() || given.namespace.is_some() {
+        text += &format!(
+            "  release: {{name: {}, namespace: {}}}\n",
+            emit::string(install.release),
+            emit::string(install.namespace)
+        );
+    }
+    for (key, proposals) in [("preDelete", pre_delete), ("postDelete", post_delete)] {
+        text.extend((!proposals.is_empty()).then(|| format!("  {key}:\n")));
+        for Proposal { reason, step, is_on } in proposals {
+            text +=
+                &format!("    # {}\n    {}- {}\n", one_line(&reason), if is_on { "" } else { "# " }, one_line(&step));
+        }
+    }
+    Some(text)
+}
+
+fn with_variable(text: &str, install: Install<'_>) -> String {
+    emit::string(&text.replacen(install.release, "$(release)", 1))
+}
+
+fn helm_releases(model: &Model<'_, '_>, install: Install<'_>) -> Option<Proposal> {
+    let remote: Vec<&Entry<'_>> = remote_helm_releases(model).collect();
+    let all = model.entries.iter().filter(|entry| entry.kind == "HelmRelease").count();
+    let names: Vec<String> = remote.iter().map(|entry| with_variable(entry.name, install)).collect();
+    let target =
+        if remote.len() == all { "fromInput: true".to_owned() } else { format!("names: [{}]", names.join(", ")) };
+    (!remote.is_empty()).then(|| Proposal {
+        reason: format!(
+            "{} for another cluster. If that cluster goes with the release, Flux could never uninstall them.",
+            count(remote.len(), "HelmRelease")
+        ),
+        step: format!("suspendHelmReleases: {{{target}}}"),
+        is_on: true,
+    })
+}
+
+fn custom_resources(model: &Model<'_, '_>) -> Vec<Proposal> {
+    let kinds: BTreeMap<&str, &str> =
+        operated_resources(model).map(|entry| (entry.kind, entry.node.get("apiVersion").str())).collect();
+    let proposal = |(kind, version): (&str, &str)| Proposal {
+        reason: format!("Helm deletes each {kind} together with its operator, which then cannot clear its finalizers."),
+        step: format!(
+            "delete: {{apiVersion: {}, kind: {}, fromInput: true}}",
+            emit::string(version),
+            emit::string(kind)
+        ),
+        is_on: false,
+    };
+    kinds.into_iter().map(proposal).collect()
+}
+
+fn claims<'m>(model: &'m Model<'_, '_>, install: Install<'m>) -> impl Iterator<Item = Proposal> + 'm {
+    model.entries.iter().filter(|entry| entry.is("apps", "StatefulSet")).filter_map(move |entry| {
+        let spec = entry.node.get("spec");
+        spec.get("volumeClaimTemplates")
+            .items()
+            .next()
+            .filter(|_| spec.at("persistentVolumeClaimRetentionPolicy.whenDeleted").str() != "Delete")?;
+        let labels = spec.at("selector.matchLabels").entries();
+        let is_own = labels.iter().any(|(_, value)| value.str().contains(install.release));
+        let labels = labels.iter().filter(|(key, _)| Syntax::LabelKey.fault(key.str()).is_none());
+        let labels: Vec<String> = labels
+            .map(|(key, value)| format!("{}: {}", emit::string(key.str()), with_variable(value.str(), install)))
+            .collect();
+        let caution = if is_own {
+            ""
+        } else {
+            " Its labels do not name the release: this would take other releases' claims too."
+        };
+        (!labels.is_empty()).then(|| Proposal {
+            reason: format!("The claims of {} outlive it.{caution}", entry.title()),
+            step: format!(
+                "delete: {{apiVersion: v1, kind: PersistentVolumeClaim, selector: {{{}}}}}",
+                labels.join(", ")
+            ),
+            is_on: false,
+        })
+    })
+}
+
+fn data_volumes(model: &Model<'_, '_>) -> Option<Proposal> {
+    model.entries.iter().find(|entry| entry.kind == "KubevirtCluster").map(|_| Proposal {
+        reason: "The DataVolumes behind the tenant cluster's disks outlive it.".to_owned(),
+        step: "deleteDataVolumes: {selector: {cluster.x-k8s.io/cluster-name: $(release)}}".to_owned(),
+        is_on: false,
+    })
+}
+
+fn leftovers(model: &Model<'_, '_>, can_name_them: &dyn Fn() -> bool) -> Option<Proposal> {
+    let left: Vec<&Entry<'_>> = model.entries.iter().filter(|entry| is_leftover(entry)).collect();
+    let may_hold_data = |entry: &&Entry<'_>| {
+        !matches!(entry.kind, "Job" | "Pod" | "ServiceAccount" | "ConfigMap")
+            && entry.group != "rbac.authorization.k8s.io"
+    };
+    let caution = match left.iter().copied().find(may_hold_data) {
+        _ if left.is_empty() => return None,
+        Some(entry) => format!(" {} among them may hold data.", entry.title()),
+        None if !can_name_them() => {
+            " Not all of their names follow the release's; `krm-teardown chart` says which.".to_owned()
+        }
+        None => String::new(),
+    };
+    let reason = format!("Install hooks leave {} behind.{caution}", count(left.len(), "object"));
+    Some(Proposal { reason, step: "deleteHookLeftovers: {}".to_owned(), is_on: caution.is_empty() })
+}

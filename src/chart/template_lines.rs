@@ -1,0 +1,126 @@
+//! A Go template as lines of text and actions, and how a rendered line can have come from one.
+
+use std::ops::Range;
+
+pub struct Line {
+    /// With its line break.
+    pub span: Range<usize>,
+    /// Text without the white space around it, and actions.
+    pieces: Vec<Piece>,
+    /// How many `if`, `range`, `with` and `define` are open at its end.
+    pub depth: usize,
+    /// It has an action that can print.
+    pub prints: bool,
+}
+
+struct Piece {
+    span: Range<usize>,
+    is_action: bool,
+}
+
+/// A part of a rendered line, and the part of the template that made it.
+#[derive(Clone)]
+pub struct Pairing {
+    pub rendered: Range<usize>,
+    pub template: Range<usize>,
+    pub is_action: bool,
+}
+
+fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
+    let start = span.end - text[span.clone()].trim_start().len();
+    start..start + text[start..span.end].trim_end().len()
+}
+
+/// The end of the action that starts at `start`. Its strings and comments may hold `}}`.
+fn action_end(text: &str, start: usize) -> usize {
+    let (bytes, mut index) = (text.as_bytes(), start + 2);
+    while index < bytes.len() && !bytes[index..].starts_with(b"}}") {
+        let closer: &[u8] = match &bytes[index..] {
+            [b'/', b'*', ..] => b"*/",
+            [b'"', ..] => b"\"",
+            [b'`', ..] => b"`",
+            _ => b"",
+        };
+        index += 1;
+        while !closer.is_empty() && index < bytes.len() && !bytes[index..].starts_with(closer) {
+            index += if closer == b"\"" && bytes[index] == b'\\' { 2 } else { 1 };
+        }
+        index += closer.len();
+    }
+    text.len().min(index + 2)
+}
+
+/// An action over several lines belongs to its first.
+pub fn lines(text: &str) -> Vec<Line> {
+    let (mut lines, mut start, mut depth) = (Vec::new(), 0, 0_usize);
+    while start < text.len() {
+        let (mut pieces, mut position, mut prints) = (Vec::new(), start, false);
+        let end = loop {
+            let line_end = crate::yaml::next_line(text, position);
+            let action = text[position..line_end].find("{{").map(|offset| position + offset);
+            let literal = trimmed(text, position..action.unwrap_or(line_end));
+            pieces.extend((!literal.is_empty()).then_some(Piece { span: literal, is_action: false }));
+            let Some(action) = action else { break line_end };
+            position = action_end(text, action);
+            let mut words = text[action + 2..position]
+                .split(|c: char| c.is_whitespace() || matches!(c, '-' | '}' | '('))
+                .filter(|word| !word.is_empty());
+            match (words.next().unwrap_or(""), words.next()) {
+                ("if" | "range" | "with" | "define" | "block", _) => depth += 1,
+                ("end", _) => depth = depth.saturating_sub(1),
+                ("else", _) | (_, Some(":=" | "=")) => {}
+                (word, _) => prints |= !word.starts_with("/*"),
+            }
+            match pieces.last_mut() {
+                Some(Piece { span, is_action: true }) => span.end = position,
+                _ => pieces.push(Piece { span: action..position, is_action: true }),
+            }
+        };
+        lines.push(Line { span: start..end, pieces, depth, prints });
+        start = end;
+    }
+    lines
+}
+
+impl Line {
+    pub fn content(&self) -> Range<usize> {
+        self.pieces
+            .first()
+            .zip(self.pieces.last())
+            .map_or(self.span.start..self.span.start, |(first, last)| first.span.start..last.span.end)
+    }
+
+    /// How much of this line's own text a rendered line shares. 0 if it cannot have come from here.
+    pub fn likeness(&self, template: &str, rendered: &str) -> usize {
+        let literals =
+            || self.pieces.iter().filter(|piece| !piece.is_action).map(|piece| &template[piece.span.clone()]);
+        let Some(first) = literals().next().filter(|first| rendered.contains(first)) else { return 0 };
+        match self.pair(template, rendered, 0..rendered.len()) {
+            Some(_) => 2 * literals().map(str::len).sum::<usize>(),
+            // `{{ if }}` within a line leaves some of its text out.
+            None if self.pieces.len() > 2 && first.len() > 3 && rendered.trim_start().starts_with(first) => first.len(),
+            None => 0,
+        }
+    }
+
+    /// How the line at `span` of `rendered` came from this one, if all of this one's text is in it.
+    pub fn pair(&self, template: &str, rendered: &str, span: Range<usize>) -> Option<Vec<Pairing>> {
+        let Range { start: mut position, end } = trimmed(rendered, span);
+        let mut pairings = Vec::new();
+        for (index, piece) in self.pieces.iter().enumerate() {
+            let rest = &rendered[position..end];
+            let length = match (piece.is_action, self.pieces.get(index + 1)) {
+                (false, _) => rest.starts_with(&template[piece.span.clone()]).then_some(piece.span.len())?,
+                (true, None) => rest.len(),
+                (true, Some(next)) if index + 2 == self.pieces.len() => {
+                    rest.strip_suffix(&template[next.span.clone()])?.len()
+                }
+                (true, Some(next)) => rest.find(&template[next.span.clone()])?,
+            };
+            let made = trimmed(rendered, position..position + length);
+            pairings.push(Pairing { rendered: made, template: piece.span.clone(), is_action: piece.is_action });
+            position += length;
+        }
+        (position == end).then_some(pairings)
+    }
+}

@@ -1,0 +1,141 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    config::teardown::AppliedBy,
+    krm::{Overrides, Severity},
+    report::Format,
+};
+
+/// Writes, checks and repairs Helm's pre-delete and post-delete hooks.
+///
+/// With no command it is a KRM function: a ResourceList on stdin, a ResourceList on stdout.
+#[derive(Parser)]
+#[command(name = "krm-teardown", bin_name = "krm-teardown", version)]
+#[command(after_help = "Exit codes: 0 fine; 1 findings, or out of date; 2 bad usage or input.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add the hooks of a config to plain manifests
+    Render(Render),
+    /// Write DIR/templates/teardown.yaml from DIR/teardown.yaml
+    Chart(Chart),
+    /// Check delete hooks in charts and manifests
+    Lint(Lint),
+    /// Show what an uninstall will do
+    Plan(Subjects),
+    /// Propose DIR/teardown.yaml from what the chart holds
+    Init(Init),
+    /// Explain a lint rule, or all of them
+    Explain { rule: Option<String> },
+    /// Print the JSON Schema of the config files
+    Schema,
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Render {
+    /// The config file
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub release: Release,
+    /// Files or folders of manifests [default: stdin]
+    #[arg(value_name = "PATH|-")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Chart {
+    /// Chart folders. A file inside a chart stands for that chart
+    #[arg(value_name = "DIR", required = true)]
+    pub folders: Vec<PathBuf>,
+    /// Write nothing; show a diff and exit 1 if a template is out of date
+    #[arg(long)]
+    pub check: bool,
+    #[command(flatten)]
+    pub release: Release,
+    #[command(flatten)]
+    pub values: Values,
+}
+
+#[derive(Args)]
+pub struct Subjects {
+    /// Charts, manifests or folders. A file inside a chart stands for that chart [default: stdin]
+    #[arg(value_name = "PATH|-")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub release: Release,
+    #[command(flatten)]
+    pub values: Values,
+    /// What applies the manifests
+    #[arg(long, value_enum, default_value = "helm")]
+    pub applied_by: AppliedBy,
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("fixing").multiple(true))]
+pub struct Lint {
+    #[command(flatten)]
+    pub subjects: Subjects,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    /// Exit 1 on a finding of this severity or a worse one
+    #[arg(long, value_enum, default_value = "error", value_name = "SEVERITY")]
+    pub fail_on: Severity,
+    /// Apply the safe fixes. Manifests from stdin are printed, with the report on stderr
+    #[arg(long, group = "fixing")]
+    pub fix: bool,
+    /// With --fix or --diff: also the fixes that can make something run or go
+    #[arg(long, requires = "fixing")]
+    pub unsafe_fixes: bool,
+    /// Print the fixes as a patch and write nothing, with the report on stderr
+    #[arg(long, group = "fixing")]
+    pub diff: bool,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// The chart's folder
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    #[command(flatten)]
+    pub release: Release,
+    #[command(flatten)]
+    pub values: Values,
+}
+
+#[derive(Args)]
+pub struct Release {
+    /// The release's name
+    #[arg(long, value_name = "NAME")]
+    pub release: Option<String>,
+    /// The release's namespace
+    #[arg(long, value_name = "NAME")]
+    pub namespace: Option<String>,
+}
+
+impl Release {
+    pub fn overrides(&self) -> Overrides<'_> {
+        Overrides { release: self.release.as_deref(), namespace: self.namespace.as_deref() }
+    }
+}
+
+#[derive(Args)]
+pub struct Values {
+    /// A values file for rendering a chart
+    #[arg(short = 'f', long = "values", value_name = "FILE")]
+    pub files: Vec<String>,
+    /// A value for rendering a chart
+    #[arg(long, value_name = "K=V")]
+    pub set: Vec<String>,
+}

@@ -1,0 +1,36 @@
+//! What the command line needs from the system that it runs on.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Input,
+    Output,
+}
+
+pub struct Finished {
+    pub succeeded: bool,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+pub trait Host {
+    /// At most `limit` bytes of a file, or of standard input for `None`.
+    fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>>;
+    /// Replaces a file through a temporary one, keeping its mode and any link to it. Creates its folders.
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()>;
+    /// Follows links.
+    fn is_folder(&self, path: &Path) -> io::Result<bool>;
+    /// The names in a folder.
+    fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
+    fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
+    /// Runs a program in which `{}` among the arguments is a temporary folder holding `files`.
+    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished>;
+    fn variable(&self, name: &str) -> Option<String>;
+    fn is_terminal(&self, stream: Stream) -> bool;
+    fn print(&self, text: &str) -> io::Result<()>;
+    fn print_error(&self, text: &str);
+}

@@ -1,0 +1,48 @@
+//! The `init` command.
+
+use anyhow::{Result, bail};
+
+use super::{Host, args, chart::CONFIG_PATH, helm::Helm, inputs};
+use crate::{
+    chart::{self, Files, Install, TEMPLATE_PATH, propose},
+    config::{API_VERSION, Config},
+    krm, words,
+    yaml::Tree,
+};
+
+pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
+    let (given, shown) = (arguments.release.overrides(), inputs::shown(&arguments.folder));
+    given.check()?;
+    if !inputs::is_folder(host, &arguments.folder)? {
+        bail!("{shown}: not a chart's folder");
+    }
+    let mut files = inputs::read_chart(host, &arguments.folder)?;
+    if files.files.get(TEMPLATE_PATH).is_some_and(|file| chart::is_generated(&String::from_utf8_lossy(&file.bytes))) {
+        files.remove(TEMPLATE_PATH);
+    }
+    let helm = Helm { host, values: &arguments.values, shown: shown.clone() };
+    let render = |files: &Files, install: Install<'_>| helm.render(files, install);
+    let can_name_leftovers = || {
+        let trial = format!(
+            "{{apiVersion: {API_VERSION}, kind: Teardown, metadata: {{name: a}}, spec: {{postDelete: [deleteHookLeftovers]}}}}"
+        );
+        Tree::parse(CONFIG_PATH, trial).is_ok_and(|tree| {
+            matches!(Config::from_file(&tree), Ok(Config::Teardown(config)) if chart::write_template(&config, &files, given.into(), &render).is_ok())
+        })
+    };
+    let rendered = [render(&files, given.into())?];
+    let say = |text: String| host.print_error(&(words::one_line(&text) + "\n"));
+    let Some(config) = propose::config(&krm::objects(&rendered)?, given, &can_name_leftovers) else {
+        say(format!("{shown} needs no {CONFIG_PATH}: with these values, nothing was found that hangs or stays behind"));
+        return Ok(0);
+    };
+    super::print(host, &config)?;
+    let path = arguments.folder.join(CONFIG_PATH);
+    if inputs::exists(host, &path) {
+        say(format!("{} exists, and is left as it is", inputs::shown(&path)));
+    } else {
+        inputs::write(host, &path, config.as_bytes())?;
+        say(format!("wrote {}; read it, then run `krm-teardown chart {shown}`", inputs::shown(&path)));
+    }
+    Ok(0)
+}

@@ -1,0 +1,43 @@
+//! kpt's `key=value` arguments, which arrive as a ConfigMap.
+
+use super::{
+    Teardown, checked,
+    selector::Selector,
+    step::{Options, Step},
+    teardown::Spec,
+};
+use crate::{
+    error::Result,
+    generate::steps,
+    syntax::Syntax,
+    yaml::{self, Node},
+};
+
+pub fn read(config_map: Node<'_>) -> Result<Option<Teardown<'_>>> {
+    let data = config_map.get("data");
+    yaml::check_keys(data, &["release", "namespace", "helmReleases", "dataVolumeSelector", "appliedBy"])?;
+    if data.entries().is_empty() {
+        return Ok(None);
+    }
+    let text = |key| data.get(key).exists().then(|| yaml::deserialize::<String>(data.get(key))).transpose();
+    let mut spec = Spec::default();
+    spec.release.name = text("release")?;
+    spec.release.namespace = text("namespace")?;
+    spec.applied_by = yaml::deserialize(data.get("appliedBy"))?;
+    let suspend = text("helmReleases")?.map(|list| {
+        let names = list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        let options = Options { names: Some(names), ..Options::default() };
+        Step { kind: &steps::SUSPEND_HELM_RELEASES, options, node: data.get("helmReleases") }
+    });
+    let delete = text("dataVolumeSelector")?.map(|selector| {
+        let options = Options { selector: Some(Selector::Text(selector)), ..Options::default() };
+        Step { kind: &steps::DELETE_DATA_VOLUMES, options, node: data.get("dataVolumeSelector") }
+    });
+    let name = match config_map.at("metadata.name") {
+        // kpt gives every such ConfigMap this name.
+        name if matches!(name.str(), "" | "function-input") => "teardown".to_owned(),
+        name => checked(name, name.str(), Syntax::Name)?,
+    };
+    let (pre_delete, post_delete) = (suspend.into_iter().collect(), delete.into_iter().collect());
+    Ok(Some(Teardown { name, spec, pre_delete, post_delete, node: data }))
+}

@@ -1,0 +1,76 @@
+//! The config files: reading them, and refusing what is wrong with its line.
+
+mod cron;
+mod duration;
+pub mod janitor;
+mod key_values;
+pub mod pod;
+pub mod schema;
+pub mod selector;
+pub mod step;
+pub mod teardown;
+pub mod variables;
+
+pub use duration::Duration;
+pub use janitor::Janitor;
+pub use teardown::Teardown;
+
+use crate::{
+    error::{Error, Result},
+    syntax::Syntax,
+    words,
+    yaml::{self, Node, Tree},
+};
+
+pub const API_VERSION: &str = "krm-teardown.dev/v1alpha1";
+
+const KINDS: [&str; 2] = ["Teardown", "ReleaseJanitor"];
+
+pub enum Config<'t> {
+    Teardown(Box<Teardown<'t>>),
+    Janitor(Box<Janitor<'t>>),
+}
+
+impl<'t> Config<'t> {
+    pub fn from_file(tree: &'t Tree) -> Result<Self> {
+        let mut roots = tree.roots();
+        let root = roots.next().ok_or_else(|| Error::at_line(&tree.name, 1, "the config file is empty"))?;
+        if let Some(second) = roots.next() {
+            return Err(second.error("a config file holds one document"));
+        }
+        Self::read(root)?.ok_or_else(|| root.error("this ConfigMap has no data"))
+    }
+
+    /// `None` for the empty config that a host passes when it was given none.
+    pub fn read(node: Node<'t>) -> Result<Option<Self>> {
+        if node.is_null() || (node.is_mapping() && node.entries().is_empty()) {
+            return Ok(None);
+        }
+        let kind = node.get("kind");
+        if kind.str() == "ConfigMap" {
+            return Ok(key_values::read(node)?.map(|teardown| Self::Teardown(Box::new(teardown))));
+        }
+        yaml::check_keys(node, &["apiVersion", "kind", "metadata", "spec"])?;
+        if !KINDS.contains(&kind.str()) {
+            return Err(kind.error(words::unknown("kind", kind.str(), &KINDS)));
+        }
+        let api_version = node.get("apiVersion");
+        if api_version.str() != API_VERSION {
+            return Err(api_version.error(format!("apiVersion must be {API_VERSION}")));
+        }
+        let name = node.at("metadata.name");
+        let name = checked(name, name.text().ok_or_else(|| name.error("`metadata.name` is required"))?, Syntax::Name)?;
+        Ok(Some(match kind.str() {
+            "Teardown" => Self::Teardown(Box::new(Teardown::read(node, name)?)),
+            _ => Self::Janitor(Box::new(Janitor::read(node, name)?)),
+        }))
+    }
+}
+
+/// `text`, if it is valid.
+pub fn checked(node: Node<'_>, text: &str, syntax: Syntax) -> Result<String> {
+    match syntax.fault(text) {
+        Some(fault) => Err(node.error(format!("{text:?} is {fault}"))),
+        None => Ok(text.to_owned()),
+    }
+}

@@ -1,0 +1,129 @@
+//! The `Teardown` config.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Duration, pod::Pod, step::Step};
+use crate::{
+    error::Result,
+    helm::Event,
+    yaml::{self, Node},
+};
+
+pub struct Teardown<'t> {
+    pub name: String,
+    pub spec: Spec,
+    pub pre_delete: Vec<Step<'t>>,
+    pub post_delete: Vec<Step<'t>>,
+    /// Where `spec` is written.
+    pub node: Node<'t>,
+}
+
+/// What an uninstall should do besides deleting the release's own objects.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "TeardownSpec")]
+pub struct Spec {
+    /// The release that the hooks belong to. Not needed by `chart`; flags override it.
+    pub release: Release,
+    /// Steps that run before Helm deletes the release's objects. The first that fails stops the uninstall.
+    #[serde(rename = "preDelete")]
+    _pre_delete: Option<Vec<Unread>>,
+    /// Steps that run after Helm has deleted the release's objects.
+    #[serde(rename = "postDelete")]
+    _post_delete: Option<Vec<Unread>>,
+    /// How long each Job may take. Default: `4m`.
+    pub timeout: Option<Duration>,
+    /// Settings of the Jobs' pods.
+    pub pod: Pod,
+    /// While this object exists and is not being deleted, the Jobs do nothing.
+    pub owner: Option<Owner>,
+    /// What applies the manifests.
+    pub applied_by: Option<AppliedBy>,
+    /// What happens to hand-written delete hooks in the input.
+    pub existing_hooks: ExistingHooks,
+}
+
+/// A step. Its keys depend on its name, so [`Step::read`] reads it.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Step")]
+struct Unread(#[schemars(with = "serde_json::Value")] serde::de::IgnoredAny);
+
+/// A Helm release.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Release {
+    /// The value of `$(release)`.
+    pub name: Option<String>,
+    /// The value of `$(namespace)`, and where the Jobs run.
+    pub namespace: Option<String>,
+    /// The value of `$(fullname)`.
+    pub fullname: Option<String>,
+}
+
+/// The object whose deletion means that the release is meant to go, usually its Flux HelmRelease.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Owner {
+    /// Its API version.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Its namespace. Default: the release's.
+    pub namespace: Option<String>,
+    /// The kind's plural, where the usual rule gives another.
+    pub resource: Option<String>,
+    /// Whether the kind's objects are outside any namespace.
+    pub cluster_scoped: Option<bool>,
+}
+
+/// What applies the manifests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum AppliedBy {
+    /// Helm, or Flux's helm-controller.
+    Helm,
+    /// Argo CD.
+    Argocd,
+    /// Any plain applier, which takes a hook for an ordinary object.
+    Kubectl,
+}
+
+/// What happens to hand-written delete hooks in the input.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ExistingHooks {
+    /// Applies the safe fixes, and reports the rest as warnings.
+    #[default]
+    Fix,
+    /// Applies the unsafe fixes too.
+    FixAll,
+    /// Changes nothing, and fails on an error.
+    Check,
+    /// Removes them.
+    Remove,
+    /// Leaves them unread.
+    Ignore,
+}
+
+impl<'t> Teardown<'t> {
+    pub(super) fn read(root: Node<'t>, name: String) -> Result<Self> {
+        let node = root.get("spec");
+        let spec = yaml::deserialize(node)?;
+        let steps = |key| node.get(key).items().map(Step::read).collect::<Result<Vec<_>>>();
+        Ok(Self { name, spec, pre_delete: steps("preDelete")?, post_delete: steps("postDelete")?, node })
+    }
+
+    pub fn steps(&self, event: Event) -> &[Step<'t>] {
+        match event {
+            Event::PreDelete => &self.pre_delete,
+            Event::PostDelete => &self.post_delete,
+        }
+    }
+
+    pub fn all_steps(&self) -> impl Iterator<Item = &Step<'t>> {
+        self.pre_delete.iter().chain(&self.post_delete)
+    }
+}

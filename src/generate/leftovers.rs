@@ -1,0 +1,33 @@
+//! The objects that install and upgrade hooks leave behind.
+
+use super::{MARKER, selection::name_syntax};
+use crate::{
+    error::Result,
+    helm::{self, Hook},
+    krm::Object,
+    kubectl::types::{Type, Types},
+};
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Leftover {
+    pub of: Type,
+    /// `None` for the release's.
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+pub fn is_leftover(object: &Object<'_>) -> bool {
+    Hook::of(object).is_some_and(|hook| hook.outlives_install())
+        && !object.holds_data()
+        && !helm::is_kept(object)
+        && !object.annotation(MARKER).exists()
+}
+
+impl Leftover {
+    pub fn of(object: &Object<'_>, types: &Types) -> Result<Self> {
+        let of = types.of(object.group, object.kind);
+        object.check_identity(name_syntax(&of))?;
+        let namespace = object.namespace.filter(|_| of.namespaced).map(str::to_owned);
+        Ok(Self { of, namespace, name: object.name.to_owned() })
+    }
+}

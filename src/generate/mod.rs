@@ -1,0 +1,23 @@
+//! From a config to hook objects: steps give script lines and rights, and those give a Job and its RBAC.
+
+mod context;
+mod hooks;
+pub mod janitor;
+pub mod leftovers;
+mod library;
+mod owner;
+pub mod pod;
+mod rights;
+mod script;
+mod selection;
+pub mod steps;
+
+pub use context::{Context, Input};
+pub use hooks::{HELM_TIMEOUT, generate, stem};
+
+/// Names the config that an object was generated from, so that the next run can replace it.
+pub const MARKER: &str = "krm-teardown.dev/generated-by";
+/// On every hook object and pod, so that no selector can take them.
+pub const HOOK_LABEL: &str = "krm-teardown.dev/hook";
+/// Followed by a rule's name, this annotation silences the rule.
+pub const IGNORE_PREFIX: &str = "ignore.krm-teardown.dev/";

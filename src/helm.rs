@@ -1,0 +1,96 @@
+//! How Helm reads a hook's annotations.
+//!
+//! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/release/v1/util/manifest_sorter.go>.
+
+use crate::krm::Object;
+
+pub const HOOK: &str = "helm.sh/hook";
+pub const WEIGHT: &str = "helm.sh/hook-weight";
+pub const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+
+pub const BEFORE_CREATION: &str = "before-hook-creation";
+pub const ON_SUCCESS: &str = "hook-succeeded";
+pub const ON_FAILURE: &str = "hook-failed";
+pub const POLICIES: [&str; 3] = [BEFORE_CREATION, ON_SUCCESS, ON_FAILURE];
+
+pub const EVENTS: [&str; 10] = [
+    "pre-install",
+    "post-install",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-rollback",
+    "post-rollback",
+    "pre-delete",
+    "post-delete",
+    "test",
+    "test-success",
+];
+pub const INSTALL_EVENTS: [&str; 4] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
+
+/// The two moments of an uninstall at which hooks run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Event {
+    PreDelete,
+    PostDelete,
+}
+
+impl Event {
+    pub const BOTH: [Self; 2] = [Self::PreDelete, Self::PostDelete];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PreDelete => "pre-delete",
+            Self::PostDelete => "post-delete",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Hook {
+    pub events: Vec<String>,
+    pub weight: i64,
+    /// With Helm's default where none is written.
+    pub policies: Vec<String>,
+}
+
+impl Hook {
+    pub fn of(object: &Object<'_>) -> Option<Self> {
+        let events = object.annotation(HOOK);
+        events.exists().then(|| Self {
+            events: words(events.str()),
+            weight: object.annotation(WEIGHT).str().parse().unwrap_or(0),
+            policies: match object.annotation(DELETE_POLICY) {
+                policies if policies.exists() => words(policies.str()),
+                _ => vec![BEFORE_CREATION.to_owned()],
+            },
+        })
+    }
+
+    pub fn runs_at(&self, event: &str) -> bool {
+        self.events.iter().any(|own| own == event)
+    }
+
+    /// One such word makes Helm drop the object.
+    pub fn unknown_event(&self) -> Option<&str> {
+        self.events.iter().map(String::as_str).find(|event| !EVENTS.contains(event))
+    }
+
+    pub fn has_policy(&self, policy: &str) -> bool {
+        self.policies.iter().any(|own| own == policy)
+    }
+
+    /// Whether an install or upgrade that succeeds leaves this object in the cluster.
+    pub fn outlives_install(&self) -> bool {
+        INSTALL_EVENTS.iter().any(|event| self.runs_at(event)) && !self.has_policy(ON_SUCCESS)
+    }
+}
+
+/// The words of a list in an annotation. Case and spaces do not matter; an empty word does.
+pub fn words(list: &str) -> Vec<String> {
+    list.split(',').map(|word| word.trim().to_lowercase()).collect()
+}
+
+pub fn is_kept(object: &Object<'_>) -> bool {
+    object.annotation(RESOURCE_POLICY).str().trim().eq_ignore_ascii_case("keep")
+}

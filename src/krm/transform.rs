@@ -1,0 +1,188 @@
+//! The work that the KRM function and `render` share.
+
+use serde_json::Value;
+
+use super::{Notice, Object, Severity, existing_hooks, objects, placement};
+use crate::{
+    config::{self, Config, Teardown, teardown::AppliedBy, variables::Variables},
+    error::{Error, Result},
+    generate::{self, Context, Input, janitor, pod},
+    kubectl::types::Types,
+    lint::Settings,
+    syntax::Syntax,
+    yaml::{Tree, edit::Edit},
+};
+
+/// The flags that override a config's `release`.
+#[derive(Clone, Copy, Default)]
+pub struct Overrides<'a> {
+    pub release: Option<&'a str>,
+    pub namespace: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Host {
+    Function,
+    Stream,
+}
+
+#[derive(Default)]
+pub struct Changes {
+    /// The input with its hand-written hooks changed, if any were.
+    pub repaired: Option<Vec<Tree>>,
+    /// For each file, against `repaired` where that is set.
+    pub edits: Vec<Vec<Edit>>,
+    /// Objects that belong after the input's.
+    pub appended: Vec<Value>,
+    pub notices: Vec<Notice>,
+}
+
+pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrides<'_>, host: Host) -> Result<Changes> {
+    let original = objects(input)?;
+    let mut changes = Changes { edits: vec![Vec::new(); input.len()], ..Changes::default() };
+    let teardown = match config {
+        Some(Config::Teardown(teardown)) => Some(&**teardown),
+        _ => None,
+    };
+    overrides.check()?;
+    let variables = teardown.map(|config| variables(config, overrides)).transpose()?;
+    let settings = Settings {
+        release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_deref()),
+        namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_deref()),
+        applied_by: teardown.and_then(|config| config.spec.applied_by),
+    };
+    let repaired = existing_hooks::treat(input, &original, teardown, settings, &mut changes.notices)?;
+    let trees = repaired.as_deref().unwrap_or(input);
+    let objects = if repaired.is_some() { objects(trees)? } else { original };
+    let output = match (config, variables) {
+        (Some(Config::Teardown(config)), Some(variables)) => Some((
+            teardown_objects(config, variables, &objects, host, &mut changes.notices)?,
+            format!("Teardown/{}", config.name),
+        )),
+        (Some(Config::Janitor(config)), _) => {
+            let missing = || {
+                config
+                    .node
+                    .parent()
+                    .unwrap_or(config.node)
+                    .get("metadata")
+                    .error("a janitor needs `metadata.namespace`, or --namespace")
+            };
+            let home = overrides.namespace.or(config.namespace.as_deref()).ok_or_else(missing)?;
+            Some((janitor::generate(config, home)?, janitor::marker(config)))
+        }
+        _ => None,
+    };
+    if let Some((generated, marker)) = output {
+        (changes.edits, changes.appended) =
+            placement::place(trees, &objects, generated, &marker, host, &mut changes.notices);
+    }
+    Ok(Changes { repaired, ..changes })
+}
+
+/// Helm's limit.
+const MAX_RELEASE_LENGTH: usize = 53;
+
+impl Overrides<'_> {
+    pub fn check(self) -> Result<()> {
+        let faults = [
+            ("--release", self.release, self.release.and_then(release_fault)),
+            ("--namespace", self.namespace, self.namespace.and_then(|namespace| Syntax::Namespace.fault(namespace))),
+        ];
+        match faults.into_iter().find_map(|(flag, value, fault)| Some((flag, value?, fault?))) {
+            Some((flag, value, fault)) => Err(Error::in_file(flag, format!("{value:?} is {fault}"))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn release_fault(name: &str) -> Option<String> {
+    let too_long = || format!("not a valid release name: Helm's limit is {MAX_RELEASE_LENGTH} characters");
+    Syntax::Name.fault(name).or_else(|| (name.len() > MAX_RELEASE_LENGTH).then(too_long))
+}
+
+fn variables(config: &Teardown<'_>, overrides: Overrides<'_>) -> Result<Variables> {
+    let written = &config.spec.release;
+    // kpt's `key=value` form has these two at its top.
+    let release = config.node.get("release");
+    let name_node = release.get("name");
+    let namespace_node = if release.is_mapping() { release.get("namespace") } else { config.node.get("namespace") };
+    if let Some((name, fault)) = written.name.as_ref().and_then(|name| Some((name, release_fault(name)?))) {
+        return Err(name_node.error(format!("{name:?} is {fault}")));
+    }
+    let checked =
+        |node, text: &Option<String>, syntax| text.as_ref().map(|text| config::checked(node, text, syntax)).transpose();
+    let variables = Variables {
+        release: overrides.release.map(str::to_owned).or_else(|| written.name.clone()),
+        namespace: overrides.namespace.map(str::to_owned).or(checked(
+            namespace_node,
+            &written.namespace,
+            Syntax::Namespace,
+        )?),
+        fullname: checked(release.get("fullname"), &written.fullname, Syntax::Name)?,
+        ..Variables::default()
+    };
+    if config.all_steps().next().is_some() {
+        for (value, key, flag) in
+            [(&variables.release, "name", "release"), (&variables.namespace, "namespace", "namespace")]
+        {
+            if value.is_none() {
+                return Err(release.error(format!(
+                    "the release's {key} is never guessed; set `release.{key}`, `--{flag}` or kpt's `{flag}=`"
+                )));
+            }
+        }
+    }
+    Ok(variables)
+}
+
+fn teardown_objects(
+    config: &Teardown<'_>,
+    variables: Variables,
+    objects: &[Object<'_>],
+    host: Host,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<Value>> {
+    let context = Context::new(config, variables, Input::Manifests(objects), Types::new(objects))?;
+    let stem = generate::stem(context.release(), context.namespace(), &config.name);
+    let generated = generate::generate(config, &context, &stem, &pod::settings(pod::KUBECTL_IMAGE, &context.pod))?;
+    if !generated.is_empty() {
+        match host {
+            Host::Stream => check_release_of_chart(config, &context, objects)?,
+            Host::Function if matches!(config.spec.applied_by, Some(AppliedBy::Helm | AppliedBy::Argocd)) => {}
+            Host::Function => context.warn(
+                config.node.get("appliedBy"),
+                "only Helm and Argo CD run delete hooks; under any other applier these Jobs do nothing. \
+                 If one of the two applies this, set `appliedBy`",
+            ),
+        }
+    }
+    notices.extend(context.warnings.take().into_iter().map(|warning| Notice::new(Severity::Warning, warning)));
+    Ok(generated)
+}
+
+/// Helm tells a post-renderer nothing of the release, so a stale name would aim the hooks at another one.
+fn check_release_of_chart(config: &Teardown<'_>, context: &Context<'_>, objects: &[Object<'_>]) -> Result<()> {
+    let is_from_helm = objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "))
+        || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists());
+    let own = || objects.iter().filter(|object| is_from_helm && !object.annotation(generate::MARKER).exists());
+    let (release, node) = (context.release(), config.node.get("release"));
+    let instances: Vec<&str> = own().filter_map(|object| object.label("app.kubernetes.io/instance").text()).collect();
+    if let Some(other) = instances.first().filter(|_| !instances.contains(&release)) {
+        let message = format!(
+            "the release is given as {release:?}, but the input's app.kubernetes.io/instance label is {other:?}"
+        );
+        // Some charts add a suffix to the release's name.
+        if !instances.iter().any(|instance| instance.contains(release)) {
+            return Err(node.get("name").error(message));
+        }
+        context.warn(node.get("name"), message);
+    }
+    let namespaces: Vec<&str> = own().filter_map(|object| object.namespace).collect();
+    if let Some(other) = namespaces.first().filter(|_| !namespaces.contains(&context.namespace())) {
+        let message =
+            format!("the namespace is given as {:?}, but the input's objects are in {other:?}", context.namespace());
+        context.warn(node.get("namespace"), message);
+    }
+    Ok(())
+}

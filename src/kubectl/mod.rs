@@ -1,0 +1,9 @@
+//! What a kubectl command line asks of the API server.
+
+pub mod arguments;
+pub mod requests;
+pub mod types;
+pub mod verbs;
+
+/// Stands for text that is known only when the script runs.
+pub const UNKNOWN: char = '\u{fdef}';

@@ -1,0 +1,252 @@
+//! What a command line does, and to which objects.
+
+use super::{UNKNOWN, arguments::Arguments, types::Type, types::Types, verbs::Action};
+use crate::{krm, yaml::Tree};
+
+pub const SUBCOMMANDS: [&str; 32] = [
+    "annotate",
+    "api-resources",
+    "api-versions",
+    "apply",
+    "auth",
+    "cluster-info",
+    "config",
+    "cordon",
+    "cp",
+    "create",
+    "debug",
+    "delete",
+    "describe",
+    "drain",
+    "edit",
+    "exec",
+    "explain",
+    "expose",
+    "get",
+    "kustomize",
+    "label",
+    "logs",
+    "patch",
+    "replace",
+    "rollout",
+    "run",
+    "scale",
+    "set",
+    "taint",
+    "uncordon",
+    "version",
+    "wait",
+];
+
+/// What `all` stands for on a cluster without CRDs in that category.
+const ALL: &str = "po,rc,svc,ds,deploy,rs,sts,hpa,cj,jobs";
+
+#[derive(Clone)]
+pub struct Request {
+    pub action: Action,
+    pub of: Type,
+    /// The type's group was not written, and was found by its name alone.
+    pub is_bare: bool,
+    /// With the position of its word, unless it came from a manifest or a path. `None` for a selector or `--all`.
+    pub name: Option<(String, Option<usize>)>,
+    /// Where that is not the `--namespace` flag's.
+    pub namespace: Option<String>,
+    pub subresource: Option<String>,
+}
+
+pub enum Reading {
+    Requests(Vec<Request>),
+    /// It asks which types are served, which takes no rights.
+    Discovery,
+    /// It takes no rights.
+    Free,
+    /// kubectl would refuse it, or only print its help.
+    Incomplete,
+    /// Why it cannot be followed.
+    Unknown(String),
+}
+
+/// Gives the content of a `--filename`.
+pub type Files<'f> = &'f dyn Fn(&str) -> Option<String>;
+
+pub fn read(arguments: &Arguments<'_>, types: &Types, files: Files<'_>) -> Reading {
+    let subcommand = arguments.subcommand();
+    let second = arguments.operands.get(1).map_or("", |(_, word)| word);
+    let is_client_side =
+        arguments.flag("dry-run").is_some_and(|flag| !matches!(flag.value, Some("server" | "none" | "false")));
+    if arguments.is_on("local") || arguments.is_on("help") || (is_client_side && subcommand == "create") {
+        return Reading::Free;
+    }
+    let (action, skip) = match (subcommand, second) {
+        ("", _) => return Reading::Incomplete,
+        ("api-resources" | "api-versions" | "explain", _) => return Reading::Discovery,
+        ("version" | "config" | "kustomize" | "completion" | "help", _) | ("auth", "can-i" | "whoami") => {
+            return Reading::Free;
+        }
+        ("get", _) if arguments.is_on("watch") || arguments.is_on("watch-only") => (Action::Watch, 1),
+        ("get" | "describe", _) => (Action::Get, 1),
+        ("delete", _) if is_client_side => (Action::Get, 1),
+        ("delete", _) => (Action::Delete { waits: waits(arguments) }, 1),
+        ("wait", _) => (Action::Wait { for_deletion: arguments.value("for") == Some("delete") }, 1),
+        ("patch", _) => (Action::Patch, 1),
+        ("annotate" | "label" | "taint" | "cordon" | "uncordon", _) => (Action::Edit, 1),
+        ("rollout", "restart" | "pause" | "resume") | ("set", "env" | "image" | "resources") => (Action::Edit, 2),
+        ("rollout", "status") => (Action::RolloutStatus, 2),
+        ("scale", _) => (Action::Scale, 1),
+        ("create", _) => (Action::Create, 1),
+        ("apply", _) if arguments.is_on("server-side") => (Action::ServerSideApply, 1),
+        ("apply", _) => (Action::Apply, 1),
+        ("replace", _) if !arguments.is_on("force") => (Action::Replace, 1),
+        ("logs", _) => (Action::Logs, 1),
+        ("exec", _) => (Action::Exec, 1),
+        (word, _) if word.contains(UNKNOWN) => {
+            return Reading::Unknown("its subcommand is known only at run time".into());
+        }
+        (word, _) => return Reading::Unknown(format!("the calls of `kubectl {word}` are not known")),
+    };
+    let is_stray = |word: &str| {
+        matches!(word, "&&" | "||" | ";" | "|" | "kubectl" | "echo") || (word.contains('*') && !word.contains('='))
+    };
+    if let Some((_, word)) = arguments.operands.iter().skip(2).find(|(_, word)| is_stray(word)) {
+        return Reading::Unknown(format!("kubectl would take `{word}` for the name of an object"));
+    }
+    let reader = Reader { arguments, types, action };
+    let result = match arguments.value("raw") {
+        Some(path) => return reader.raw(path),
+        None if arguments.flag("kustomize").is_some() => Err("the objects of a kustomization are not known".to_owned()),
+        None if arguments.flag("filename").is_some() => reader.manifests(files),
+        None => reader.operands(arguments.operands.get(skip..).unwrap_or_default()),
+    };
+    match result {
+        Ok(requests) if requests.is_empty() => Reading::Incomplete,
+        Ok(requests) => Reading::Requests(requests),
+        Err(reason) => Reading::Unknown(reason),
+    }
+}
+
+fn waits(arguments: &Arguments<'_>) -> bool {
+    arguments.switch("wait").unwrap_or(true)
+        && arguments.flag("dry-run").is_none_or(|flag| flag.value != Some("server"))
+}
+
+struct Reader<'a> {
+    arguments: &'a Arguments<'a>,
+    types: &'a Types,
+    action: Action,
+}
+
+impl Reader<'_> {
+    fn request(&self, of: Type, name: Option<(&str, Option<usize>)>) -> Request {
+        let name = name.map(|(name, position)| (name.to_owned(), position));
+        let subresource = self.arguments.value("subresource").map(str::to_owned);
+        Request { action: self.action, of, is_bare: false, name, namespace: None, subresource }
+    }
+
+    fn by_word(&self, word: &str, name: Option<(&str, usize)>) -> Result<Request, String> {
+        if word.contains(UNKNOWN) {
+            return Err("the type of its objects is known only at run time".into());
+        }
+        let request = self.request(self.types.by_word(word), name.map(|(name, position)| (name, Some(position))));
+        if matches!(self.action, Action::Logs | Action::Exec) && !request.of.is("", "Pod") {
+            return Err("which pod it reaches is known only at run time".into());
+        }
+        Ok(Request { is_bare: !word.contains('.'), ..request })
+    }
+
+    fn operands(&self, operands: &[(usize, &str)]) -> Result<Vec<Request>, String> {
+        // What `label`, `annotate`, `taint` and `set` change comes after the objects.
+        let is_change = |word: &str| self.action == Action::Edit && (word.contains('=') || word.ends_with('-'));
+        let operands = &operands[..operands.iter().position(|(_, word)| is_change(word)).unwrap_or(operands.len())];
+        let implied = match self.arguments.subcommand() {
+            "logs" | "exec" => Some("pods"),
+            "cordon" | "uncordon" => Some("nodes"),
+            _ => None,
+        };
+        let (type_words, names) = match (operands, implied) {
+            ([(_, first), ..], _) if first.contains('/') => {
+                let typed = |(position, word): &(usize, &str)| {
+                    let (type_word, name) = word.split_once('/').unwrap_or((word, ""));
+                    self.by_word(type_word, Some((name, *position)))
+                };
+                return operands
+                    .iter()
+                    .take(if implied == Some("pods") { 1 } else { operands.len() })
+                    .map(typed)
+                    .collect();
+            }
+            (_, Some("pods")) => ("pods", &operands[..operands.len().min(1)]),
+            (_, Some(implied)) => (implied, operands),
+            ([(_, "all"), names @ ..], _) => (ALL, names),
+            ([(_, "token"), ..], _) => return Err("the calls of `kubectl create token` are not known".into()),
+            ([(_, first), ..], _) if self.action == Action::Create => (*first, &[][..]),
+            ([(_, first), names @ ..], _) => (*first, names),
+            ([], _) => return Ok(Vec::new()),
+        };
+        let selects = ["all", "selector", "field-selector"].iter().any(|flag| self.arguments.flag(flag).is_some());
+        if names.is_empty()
+            && !selects
+            && !matches!(
+                self.action,
+                Action::Get | Action::Watch | Action::Create | Action::RolloutStatus | Action::Edit
+            )
+        {
+            return Ok(Vec::new());
+        }
+        let mut requests = Vec::new();
+        for word in type_words.split(',') {
+            requests.extend(names.is_empty().then(|| self.by_word(word, None)));
+            requests.extend(names.iter().map(|(position, name)| self.by_word(word, Some((name, *position)))));
+        }
+        requests.into_iter().collect()
+    }
+
+    fn manifests(&self, files: Files<'_>) -> Result<Vec<Request>, String> {
+        let mut requests = Vec::new();
+        for path in self.arguments.flags.iter().filter(|flag| flag.name == "filename").filter_map(|flag| flag.value) {
+            let unknown = || format!("the objects in {} are not known", if path == "-" { "its input" } else { path });
+            let trees = [Tree::parse(path, files(path).ok_or_else(unknown)?).map_err(|_| unknown())?];
+            let objects = krm::objects(&trees).ok().filter(|objects| !objects.is_empty()).ok_or_else(unknown)?;
+            for object in objects {
+                if object.kind.contains(UNKNOWN) || object.group.contains(UNKNOWN) {
+                    return Err(unknown());
+                }
+                let request = self.request(self.types.of(object.group, object.kind), Some((object.name, None)));
+                requests.push(Request { namespace: object.namespace.map(str::to_owned), ..request });
+            }
+        }
+        Ok(requests)
+    }
+
+    fn raw(&self, path: &str) -> Reading {
+        let segments: Vec<&str> =
+            path.split('?').next().unwrap_or(path).split('/').filter(|part| !part.is_empty()).collect();
+        let unknown = || Reading::Unknown("its path is known only at run time, or is not a resource's".into());
+        let (group, rest) = match &segments[..] {
+            ["version" | "healthz" | "livez" | "readyz"] => return Reading::Free,
+            ["api"] | ["api", _] | ["apis"] | ["apis", _] | ["apis", _, _] => return Reading::Discovery,
+            ["api", _, rest @ ..] => ("", rest),
+            ["apis", group, _, rest @ ..] => (*group, rest),
+            _ => return unknown(),
+        };
+        let (namespace, rest) = match rest {
+            ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["finalize" | "status"]) => (*namespace, rest),
+            _ => ("", rest),
+        };
+        let [plural, rest @ ..] = rest else { return unknown() };
+        if plural.contains(UNKNOWN)
+            || group.contains(UNKNOWN)
+            || (rest.is_empty() && matches!(self.action, Action::Delete { .. }))
+        {
+            return unknown();
+        }
+        let mut request = self.request(self.types.by_plural(group, plural), rest.first().map(|name| (*name, None)));
+        request.action = match self.action {
+            Action::Delete { .. } => Action::Delete { waits: false },
+            Action::Replace => Action::Update,
+            action => action,
+        };
+        request.namespace = Some(namespace.to_owned());
+        request.subresource = rest.get(1).map(|part| (*part).to_owned());
+        Reading::Requests(vec![request])
+    }
+}

@@ -1,0 +1,112 @@
+//! One kubectl command on one type, or on one object.
+
+use super::{
+    Place,
+    finding::shown,
+    shell::{Fate, Filter, Value},
+};
+use crate::{
+    config::Duration,
+    kubectl::{UNKNOWN, requests::Request, verbs::Action},
+};
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Reach {
+    Namespace(String),
+    UnknownNamespace,
+    AllNamespaces,
+    /// The type is cluster-scoped.
+    Cluster,
+}
+
+#[derive(Clone)]
+pub struct Call<'t> {
+    pub request: Request,
+    pub name: Option<Value<'t>>,
+    pub reach: Reach,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+    /// The whole command.
+    pub at: Place<'t>,
+    /// `None` where a word after it would not be read as a flag.
+    pub last_word: Option<Place<'t>>,
+    pub fate: Fate,
+    pub ignores_not_found: bool,
+    pub is_bounded: bool,
+    /// Its own `--timeout`.
+    pub timeout: Option<Duration>,
+    /// It reads, and nothing depends on what it reads.
+    pub is_only_logged: bool,
+    /// It runs only if an earlier look at the cluster says so.
+    pub is_guarded: bool,
+    /// It runs only if `kubectl auth can-i`, or a variable that nothing sets, says so.
+    pub is_optional: bool,
+    /// The script has already asked which types are served.
+    pub follows_probe: bool,
+    /// False in another cluster, or with other credentials.
+    pub uses_account: bool,
+}
+
+impl<'t> Call<'t> {
+    pub fn deletes(&self) -> bool {
+        matches!(self.request.action, Action::Delete { .. })
+    }
+
+    /// How a message starts that says that this call cannot work.
+    pub fn consequence(&self) -> &'static str {
+        if self.fate == Fate::Fails { "uninstall will fail" } else { "the teardown cannot work" }
+    }
+
+    pub fn waits(&self) -> bool {
+        matches!(
+            self.request.action,
+            Action::Delete { waits: true } | Action::Wait { .. } | Action::RolloutStatus | Action::Watch
+        )
+    }
+
+    pub fn known_name(&self) -> Option<&str> {
+        self.name.as_ref()?.known()
+    }
+
+    /// The one name that its field selector allows. RBAC treats such a list as a call by name.
+    pub fn selected_name(&self) -> Option<&str> {
+        let mut terms = self.fields.as_deref()?.split(',');
+        terms.find_map(|term| term.strip_prefix("metadata.name=")).map(|name| name.trim_start_matches('='))
+    }
+
+    /// The earlier calls that listed the objects whose names it uses.
+    pub fn listings<'c>(&self, calls: &'c [Self]) -> Vec<&'c Self> {
+        let positions = self.name.iter().filter(|name| name.text.contains(UNKNOWN)).flat_map(|name| &name.listings);
+        positions
+            .filter_map(|position| calls.get(*position))
+            .filter(|listing| listing.request.of == self.request.of)
+            .collect()
+    }
+
+    /// The names that it can have, if all are known.
+    pub fn possible_names<'c>(&'c self, calls: &'c [Self]) -> Option<Vec<&'c str>> {
+        let own = |call: &'c Self| call.known_name().or(call.selected_name()).filter(|name| !name.contains(UNKNOWN));
+        let mut names =
+            own(self).map(|name| vec![name]).or_else(|| self.listings(calls).into_iter().map(own).collect())?;
+        names.sort_unstable();
+        names.dedup();
+        Some(names).filter(|names| !names.is_empty())
+    }
+
+    pub fn filter(&self) -> &Filter {
+        self.name.as_ref().map_or(&Filter::None, |name| &name.filter)
+    }
+
+    /// The best place to show: its object's name where that is written out, or else the command.
+    pub fn place(&self) -> Place<'t> {
+        self.name.as_ref().filter(|name| name.known().is_some()).map_or_else(|| self.at.clone(), |name| name.at.clone())
+    }
+
+    /// As in `HelmRelease "shop-mesh"` or `configmaps`.
+    pub fn objects(&self) -> String {
+        match self.known_name() {
+            Some(name) => format!("{} {name:?}", self.request.of.kind),
+            None => shown(self.request.of.qualified()),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Which of a script's calls the account's roles do not allow.
+
+use super::{
+    built_in_roles,
+    call::Call,
+    model::{Model, Runner},
+    rbac::Grant,
+};
+use crate::{
+    kubectl::{
+        types::{Origin, usual_plural},
+        verbs::{self, Action},
+    },
+    yaml::Node,
+};
+
+/// One verb of one call.
+struct Question<'q, 't> {
+    call: &'q Call<'t>,
+    verb: &'static str,
+    resource: String,
+}
+
+impl Question<'_, '_> {
+    /// Whether `rule` is about this type, whatever its verbs and names.
+    fn is_about(&self, rule: Node<'_>) -> bool {
+        let of = &self.call.request.of;
+        // A type that nothing defines may be in any group that a CRD can have.
+        let is_group = |group: &str| match of.origin {
+            Origin::Guessed if of.group.is_empty() => group.contains('.'),
+            _ => group == of.group,
+        };
+        let subresource = self.resource.split_once('/').map(|(_, part)| part);
+        // `prometheus` looks like a plural.
+        let may_be_singular = |resource: &str| {
+            of.origin == Origin::Guessed
+                && subresource.is_none()
+                && (resource == usual_plural(&of.kind) || resource.eq_ignore_ascii_case(&of.kind))
+        };
+        let is_resource = |resource: &str| {
+            resource == self.resource
+                || may_be_singular(resource)
+                || (subresource.is_some() && resource.strip_prefix("*/") == subresource)
+        };
+        rule.get("resources").strs().any(|resource| resource == "*" || is_resource(resource))
+            && rule.get("apiGroups").strs().any(|group| group == "*" || is_group(group))
+    }
+
+    fn has_verb(&self, rule: Node<'_>) -> bool {
+        rule.get("verbs").strs().any(|verb| verb == "*" || verb == self.verb)
+    }
+
+    fn is_allowed_by(&self, grant: &Grant<'_>, name: Name<'_>) -> bool {
+        let has_name = |rule: &Node<'_>| {
+            let mut names = rule.get("resourceNames").strs().peekable();
+            names.peek().is_none()
+                || (self.verb != "create" || self.resource.contains('/'))
+                    && match name {
+                        Name::Any => false,
+                        Name::Unknown => true,
+                        Name::Known(name) => names.any(|listed| listed == name),
+                    }
+        };
+        grant.reaches(self.call)
+            && (grant.rules.iter().any(|rule| self.has_verb(*rule) && self.is_about(*rule) && has_name(rule))
+                || (grant.is_built_in
+                    && built_in_roles::allows(grant.role_name, &self.call.request.of.group, &self.resource, self.verb)))
+    }
+
+    /// Whether it may be allowed after all, by something that the input does not show.
+    fn is_in_doubt(&self, model: &Model<'_, '_>, grant: &Grant<'_>) -> bool {
+        let (request, of) = (&self.call.request, &self.call.request.of);
+        let may_be_its_rule = |rule: &Node<'_>| match of.origin {
+            // The word may be a short name, or have an odd plural.
+            Origin::Guessed => {
+                let is_plain_plural = of.plural == of.kind && of.plural.len() > 4;
+                let is_its_group = |group: &str| {
+                    if of.group.is_empty() {
+                        group.contains('.') && !model.types.has_group(group)
+                    } else {
+                        group.starts_with(&of.group)
+                    }
+                };
+                !is_plain_plural && !self.is_about(*rule) && rule.get("apiGroups").strs().any(is_its_group)
+            }
+            // Another operator may have a type of the same name.
+            Origin::WellKnown if request.is_bare && of.group != "helm.toolkit.fluxcd.io" => {
+                rule.get("resources").strs().any(|resource| resource == of.plural)
+                    && rule.get("apiGroups").strs().any(|group| group.contains('.') && !model.types.has_group(group))
+            }
+            _ => false,
+        };
+        // Operators add their types to `view`, `edit` and `admin`.
+        let may_be_aggregated = grant.is_built_in && matches!(of.origin, Origin::Guessed | Origin::WellKnown);
+        grant.reaches(self.call)
+            && (grant.is_unknown
+                || may_be_aggregated
+                || grant.rules.iter().any(|rule| self.has_verb(*rule) && may_be_its_rule(rule)))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Name<'n> {
+    /// A list, which `resourceNames` never covers.
+    Any,
+    Unknown,
+    Known(&'n str),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    /// No binding allows it.
+    Refused,
+    /// The grant at this position would, but is not there at that moment.
+    Absent(usize),
+    /// It cannot be told.
+    InDoubt,
+}
+
+/// The verbs that one call lacks for one reason.
+pub struct Denial<'t> {
+    /// Its position in the trace.
+    pub call: usize,
+    pub name: Option<String>,
+    pub verbs: Vec<&'static str>,
+    pub resource: String,
+    /// The work itself is allowed.
+    pub only_for_wait: bool,
+    pub cause: Cause,
+    /// A rule that is nearly right: its grant's position, and the rule.
+    pub nearest_rule: Option<(usize, Node<'t>)>,
+}
+
+pub fn denials<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Vec<Denial<'t>> {
+    let calls = &runner.trace.calls;
+    let mut denials = Vec::new();
+    for (position, call) in calls.iter().enumerate() {
+        // Everyone may ask what they may do.
+        if call.uses_account && call.request.of.kind != "SelfSubjectAccessReview" {
+            let names = match call.possible_names(calls) {
+                Some(names) => names.into_iter().map(Name::Known).collect(),
+                None if call.name.is_some() || call.selected_name().is_some() => vec![Name::Unknown],
+                None => vec![Name::Any],
+            };
+            names.into_iter().for_each(|name| deny(model, runner, position, name, &mut denials));
+        }
+    }
+    denials
+}
+
+fn deny<'t>(
+    model: &Model<'_, 't>,
+    runner: &Runner<'t>,
+    position: usize,
+    name: Name<'_>,
+    denials: &mut Vec<Denial<'t>>,
+) {
+    let (call, first) = (&runner.trace.calls[position], denials.len());
+    let present = || runner.grants.iter().filter(|grant| grant.presence().is_there());
+    let question = |need: &verbs::Need| {
+        let part = need.subresource.or(call.request.subresource.as_deref());
+        Question {
+            call,
+            verb: need.verb,
+            resource: part
+                .map_or_else(|| call.request.of.plural.clone(), |part| format!("{}/{part}", call.request.of.plural)),
+        }
+    };
+    // After a list kubectl goes on by name, and what it finds is not known.
+    let name_for =
+        |need: &verbs::Need| if matches!(name, Name::Any) && need.only_for_wait { Name::Unknown } else { name };
+    let is_allowed = |need: &verbs::Need| present().any(|grant| question(need).is_allowed_by(grant, name_for(need)));
+    let needs = verbs::needs(call.request.action, call.name.is_some());
+    // `apply` creates or patches, and which depends on the cluster.
+    let can_apply =
+        call.request.action == Action::Apply && needs.iter().any(|need| need.verb != "get" && is_allowed(need));
+    for need in needs.iter().filter(|need| need.verb == "get" || !can_apply).filter(|need| !is_allowed(need)) {
+        let question = question(need);
+        let absent =
+            runner.grants.iter().enumerate().filter(|(_, grant)| question.is_allowed_by(grant, name_for(need)));
+        let cause = match absent.max_by_key(|(_, grant)| grant.presence()) {
+            _ if present().any(|grant| question.is_in_doubt(model, grant))
+                || runner.has_undefined_account()
+                || call.is_optional =>
+            {
+                Cause::InDoubt
+            }
+            Some((grant, _)) => Cause::Absent(grant),
+            None => runner
+                .grants
+                .iter()
+                .position(|grant| grant.is_unknown && grant.reaches(call))
+                .map_or(Cause::Refused, Cause::Absent),
+        };
+        match denials[first..].iter_mut().find(|denial| denial.cause == cause && denial.resource == question.resource) {
+            Some(denial) => denial.verbs.push(need.verb),
+            None => denials.push(Denial {
+                call: position,
+                name: if let Name::Known(name) = name { Some(name.to_owned()) } else { None },
+                verbs: vec![need.verb],
+                only_for_wait: need.only_for_wait,
+                cause,
+                nearest_rule: nearest_rule(runner, &question, name),
+                resource: question.resource,
+            }),
+        }
+    }
+}
+
+/// Best is a rule that lacks only the name, or only the verb.
+fn nearest_rule<'t>(runner: &Runner<'t>, question: &Question<'_, 't>, name: Name<'_>) -> Option<(usize, Node<'t>)> {
+    let grants = runner
+        .grants
+        .iter()
+        .enumerate()
+        .filter(|(_, grant)| grant.presence().is_there() && grant.reaches(question.call));
+    let rules = grants.flat_map(|(position, grant)| grant.rules.iter().map(move |rule| (position, *rule)));
+    let covers_name = |rule: Node<'_>| {
+        let mut names = rule.get("resourceNames").strs().peekable();
+        names.peek().is_none() || matches!(name, Name::Known(name) if names.any(|listed| listed == name))
+    };
+    rules
+        .filter(|(_, rule)| question.is_about(*rule))
+        .rev()
+        .max_by_key(|(_, rule)| (covers_name(*rule), question.has_verb(*rule)))
+}

@@ -1,0 +1,87 @@
+//! Checks delete hooks against a model of the uninstall, and mends them.
+
+mod built_in_roles;
+pub mod call;
+mod container;
+pub mod denials;
+mod edits;
+mod finding;
+pub mod model;
+pub mod pod;
+pub mod rbac;
+pub mod repair;
+pub mod rules;
+mod shell;
+pub mod timeline;
+
+pub use finding::{Finding, Fix, Label, Place, Safety, shown};
+pub use shell::Filter;
+
+use std::collections::HashSet;
+
+use self::model::Model;
+use crate::{config::teardown::AppliedBy, generate::IGNORE_PREFIX, krm::Object};
+
+#[derive(Clone, Copy, Default)]
+pub struct Settings<'a> {
+    pub release: Option<&'a str>,
+    pub namespace: Option<&'a str>,
+    /// `None` in a pipeline that does not say.
+    pub applied_by: Option<AppliedBy>,
+}
+
+/// Hooks are counted as Jobs and Pods.
+#[derive(Clone, Copy, Default, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counts {
+    pub checked: usize,
+    /// Those of the checked that could not be followed in full.
+    pub not_analysed: usize,
+    /// Findings, not hooks.
+    pub silenced: usize,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.checked += other.checked;
+        self.not_analysed += other.not_analysed;
+        self.silenced += other.silenced;
+    }
+}
+
+pub struct Report<'t> {
+    pub findings: Vec<Finding<'t>>,
+    pub counts: Counts,
+}
+
+pub fn lint<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
+    let model = Model::new(objects, settings);
+    let mut counts =
+        Counts { checked: model.runners.iter().filter(|runner| runner.is_first_run).count(), ..Counts::default() };
+    let (mut findings, mut seen, mut not_analysed) = (Vec::new(), HashSet::new(), HashSet::new());
+    for rule in rules::ALL {
+        for mut finding in (rule.check)(&model) {
+            finding.rule = rule;
+            // A function that is called twice, or a Job with both events, shows the same fault twice.
+            if !seen.insert((
+                rule.name,
+                finding.object.node.identity(),
+                finding.primary.place.identity(),
+                finding.message.clone(),
+            )) {
+                continue;
+            }
+            if rule.name == rules::NOT_ANALYSED.name {
+                not_analysed.insert(finding.object.node.identity());
+            }
+            let key = format!("{IGNORE_PREFIX}{}", rule.name);
+            if [Some(finding.object), finding.also_on].iter().flatten().any(|object| object.annotation(&key).exists()) {
+                counts.silenced += 1;
+            } else {
+                findings.push(finding);
+            }
+        }
+    }
+    counts.not_analysed = not_analysed.len();
+    Report { findings, counts }
+}

@@ -1,0 +1,100 @@
+use super::Rule;
+use crate::{
+    config::selector,
+    krm::Severity,
+    kubectl::UNKNOWN,
+    lint::{
+        Finding,
+        call::{Call, Reach},
+        model::Model,
+        shell::Filter,
+    },
+};
+
+pub static RULE: Rule = Rule {
+    name: "broad-delete",
+    severity: Severity::Warning,
+    summary: "A delete that can reach another release's objects.",
+    explanation: "\
+        `--all` and `--all-namespaces` take what the release never made. A name matched by its start also takes the
+        objects of a release whose name starts the same way. So does a selector that does not name the release; that
+        is checked where the release is known. Select by a label whose value is the release's name.",
+    faulty: "kubectl get pvc -o name | grep data-shop | xargs kubectl delete",
+    mended: "kubectl delete pvc -l app.kubernetes.io/instance=shop",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings = Vec::new();
+    for runner in &model.runners {
+        for call in runner.trace.calls.iter().filter(|call| call.deletes()) {
+            let listings = if call.name.is_none() { vec![call] } else { call.listings(&runner.trace.calls) };
+            let breadth = listings.iter().find_map(|listing| breadth(model, listing));
+            let why = match (call.filter(), breadth) {
+                (Filter::Substring(pattern), Some(_)) => format!("the pattern {pattern:?} also matches longer names"),
+                (Filter::None, Some(why)) => why,
+                _ => continue,
+            };
+            let message = format!("this can delete the objects of other releases: {why}");
+            findings.push(
+                Finding::new(Severity::Warning, &runner.job, message)
+                    .at(call.at.clone(), "deleted here")
+                    .help("select by a label whose value is the release's name"),
+            );
+        }
+    }
+    findings
+}
+
+/// Why a list may hold more than the release's objects.
+fn breadth(model: &Model<'_, '_>, list: &Call<'_>) -> Option<String> {
+    let is_own_namespace = |name: &str| model.find("Namespace", name, "").any(|namespace| namespace.hook.is_none());
+    let terms = selector::terms(list.labels.as_deref().unwrap_or(""));
+    let positive = || terms.iter().filter(|term| term.positive);
+    let names = |word: &str| positive().any(|term| term.to_string().contains(word));
+    match (&list.reach, model.settings.release) {
+        _ if list.name.is_some() || list.selected_name().is_some() => None,
+        (Reach::AllNamespaces, _) => Some("it reaches all namespaces".into()),
+        // The release deletes that namespace anyway.
+        (Reach::Namespace(name), _) if is_own_namespace(name) => None,
+        _ if positive().next().is_none() => Some("it takes all of them".into()),
+        (_, Some(release)) if !names(release) && !names(&UNKNOWN.to_string()) => {
+            Some(format!("the selector does not name the release {release:?}"))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::lint::rules::case::*;
+
+    fn strict(text: &str) -> Case {
+        script(&format!("set -eo pipefail\n{text}"))
+    }
+
+    #[test]
+    fn broad() {
+        for text in [
+            "kubectl delete cm --all",
+            "kubectl delete cm -l 'a!=b'",
+            "kubectl get cm -o name | xargs kubectl delete",
+            "kubectl get cm -o name | grep data-shop | xargs -r -n 1 kubectl delete",
+            "kubectl get cm --no-headers | awk '{print $1}' | grep ^shop | while read -r n; do kubectl delete cm \"$n\"; done",
+        ] {
+            strict(text).finds("broad-delete:warning");
+        }
+        strict("kubectl delete cm -l app=db").finds("").release("shop").finds("broad-delete:warning");
+    }
+
+    #[test]
+    fn narrow() {
+        for text in [
+            "kubectl delete cm -l app.kubernetes.io/instance=shop",
+            "kubectl get cm -o name | grep -x configmap/shop | xargs kubectl delete",
+            "kubectl get cm -l release=shop -o name | grep data | xargs -I{} kubectl delete {}",
+        ] {
+            strict(text).release("shop").finds("");
+        }
+    }
+}

@@ -1,0 +1,61 @@
+use super::Rule;
+use crate::{
+    krm::Severity,
+    lint::{Finding, model::Model, pod::Image},
+};
+
+pub static RULE: Rule = Rule {
+    name: "image",
+    severity: Severity::Warning,
+    summary: "An image that is unpinned or retired.",
+    explanation: "\
+        A delete hook's image is first pulled months after the install. By then `latest` is another program, and a
+        retired tag is gone: Bitnami withdrew its version tags in 2025, and `k8s.gcr.io` is frozen.",
+    faulty: "image: bitnami/kubectl:1.28",
+    mended: "image: docker.io/clastix/kubectl:v1.36",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let containers =
+        model.runners.iter().flat_map(|runner| runner.pod.containers().map(move |container| (runner, container)));
+    let finding = |(runner, container): (&crate::lint::model::Runner<'t>, crate::yaml::Node<'t>)| {
+        let fault = fault(&Image::of(container))?;
+        let finding =
+            Finding::new(Severity::Warning, &runner.job, format!("the image {} {fault}", container.get("image").str()));
+        Some(
+            finding
+                .at(container.get("image"), "pulled only at uninstall")
+                .help("use a maintained image, with a version or a digest"),
+        )
+    };
+    containers.filter_map(finding).collect()
+}
+
+fn fault(image: &Image<'_>) -> Option<&'static str> {
+    let is_floating = !image.has_digest && image.tag.is_none_or(|tag| tag == "latest" || tag == "latest-dev");
+    let on_hub = image.repository.trim_start_matches("docker.io/");
+    let is_frozen = ["bitnamilegacy/", "k8s.gcr.io/", "gcr.io/google_containers/", "gcr.io/google-containers/"]
+        .iter()
+        .any(|prefix| on_hub.starts_with(prefix));
+    let is_withdrawn = on_hub.starts_with("bitnami/") && !is_floating && !image.has_digest;
+    if is_frozen || is_withdrawn { Some("is retired") } else { is_floating.then_some("is not pinned") }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::lint::rules::case::*;
+
+    #[test]
+    fn images() {
+        for image in [
+            "example.com:5000/tools",
+            "alpine/k8s:latest",
+            "docker.io/bitnami/kubectl:1.28",
+            "bitnamilegacy/kubectl:1.33",
+        ] {
+            in_image(image).finds("image:warning");
+        }
+        in_image("alpine/k8s@sha256:0123").finds("");
+    }
+}

@@ -1,0 +1,210 @@
+use super::Rule;
+use crate::{
+    helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT},
+    krm::Severity,
+    lint::{
+        Finding, Fix, Safety, edits,
+        model::{Model, Need, Runner},
+        timeline::Presence,
+    },
+    words,
+};
+
+pub static RULE: Rule = Rule {
+    name: "missing-dependency",
+    severity: Severity::Error,
+    summary: "Something that the Job needs is gone by then, or its account is nowhere.",
+    explanation: "\
+        Ordinary objects are deleted before post-delete hooks run, the chart's own Namespace too, and a hook with
+        `hook-succeeded` goes at the end of its event. A Job whose account, ConfigMap or Secret is gone never
+        starts.
+
+        It is a warning where the object survives only because another event left it behind. It is info for a
+        ConfigMap or Secret that the input never defines, and for an ordinary object that a pre-delete Job would
+        lack after an install that failed early.
+
+        The unsafe fix makes the object a hook of the Job's event, unless something else uses it. If the account is
+        made outside the chart, silence the rule.",
+    faulty: "kind: ServiceAccount\nmetadata: {name: cleanup}",
+    mended: "kind: ServiceAccount\nmetadata: {name: cleanup, annotations: {helm.sh/hook: post-delete, helm.sh/hook-weight: \"-1\"}}",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings = Vec::new();
+    for runner in &model.runners {
+        findings.extend(
+            runner.needs.iter().filter(|need| need.found.is_none()).filter_map(|need| undefined(model, runner, need)),
+        );
+        findings.extend(
+            runner
+                .lacking(model, Presence::Gone)
+                .into_iter()
+                .map(|position| absent(model, runner, position, Severity::Error)),
+        );
+        let leftovers = runner.used().filter(|(_, presence)| *presence == Presence::Leftover);
+        findings.extend(leftovers.map(|(position, _)| absent(model, runner, position, Severity::Warning)));
+        findings.extend([namespace(model, runner), after_failed_install(model, runner)].into_iter().flatten());
+    }
+    findings
+}
+
+fn undefined<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, need: &Need<'t>) -> Option<Finding<'t>> {
+    let (kind, name) = (need.kind, need.name.str());
+    let (severity, outcome) = match kind {
+        "ServiceAccount" => (Severity::Error, "uninstall will fail: "),
+        "PriorityClass" => return None,
+        _ => (Severity::Info, ""),
+    };
+    let help = match words::nearest(name, model.names_of(kind)) {
+        Some(same) if same == name => format!("one of that name is in another namespace than {}", runner.namespace),
+        Some(near) => format!("did you mean {near:?}?"),
+        None => "define it as a hook with a lower weight, or make sure that it exists at uninstall".to_owned(),
+    };
+    let message = format!("{outcome}{} needs {kind} {name:?}, which the input does not define", runner.job.title());
+    Some(Finding::new(severity, &runner.job, message).at(need.name, "needed here").help(help))
+}
+
+fn absent<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize, severity: Severity) -> Finding<'t> {
+    let (used, job, event) = (&model.entries[position], runner.job.title(), runner.event.name());
+    let message = match severity {
+        Severity::Error => format!("uninstall will fail: {} is gone when the {event} {job} needs it", used.title()),
+        _ => format!("the {event} {job} needs {}, which exists only as another event's leftover", used.title()),
+    };
+    let mut finding = Finding::new(severity, &runner.job, message).also_on(used);
+    if let Some(need) = runner.needs.iter().find(|need| need.found.is_some_and(|(found, _)| found == position)) {
+        finding = finding.at(need.name, "needed here");
+    }
+    let finding = match used.hook {
+        Some(_) if used.runs_at(runner.event) => {
+            finding.related(used.annotation(WEIGHT), "is created only after the Job")
+        }
+        Some(_) => finding.related(used.annotation(HOOK), format!("is not a {event} hook")),
+        None => finding.related(used.node.at("metadata.name"), "is deleted with the release"),
+    };
+    finding
+        .help(format!("make it a {event} hook with a lower weight than the Job's"))
+        .fix(make_hook(model, runner, position))
+}
+
+fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) -> Option<Fix<'t>> {
+    let (used, event) = (&model.entries[position], runner.event.name());
+    // Helm would delete it, and create it empty.
+    if used.kind == "PersistentVolumeClaim" {
+        return None;
+    }
+    let weight = model.entries[runner.entry].weight().saturating_sub(1).to_string();
+    if used.runs_at(runner.event) {
+        return Fix::new(
+            Safety::Unsafe,
+            format!("give {} the weight \"{weight}\"", used.title()),
+            [edits::set_annotation(used, WEIGHT, &weight)],
+        );
+    }
+    let title = format!("make {} a {event} hook", used.title());
+    if used.hook.is_some() {
+        return Fix::new(Safety::Unsafe, title, [edits::add_word(used, HOOK, event)]);
+    }
+    if edits::is_needed_at_other_times(model, position, Some(runner.event)) {
+        return None;
+    }
+    let annotations = [(HOOK, event), (WEIGHT, &weight), (DELETE_POLICY, &format!("{BEFORE_CREATION},{ON_SUCCESS}"))];
+    if used.annotations.exists() {
+        // Entries added to an empty `{}` would have no commas between them.
+        let count = if used.annotations.entries().is_empty() { 1 } else { annotations.len() };
+        return Fix::new(
+            Safety::Unsafe,
+            title,
+            annotations[..count].iter().map(|(key, value)| edits::set_annotation(used, key, value)),
+        );
+    }
+    let metadata = used.node.get("metadata");
+    let edit = metadata.insert_entry("annotations", &annotations.into_iter().collect(), Some(metadata.get("name")));
+    Fix::new(Safety::Unsafe, title, [Some((metadata, edit))])
+}
+
+fn namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let (position, presence) =
+        model.best("Namespace", &runner.namespace, "", &model.entries[runner.entry], runner.event)?;
+    let namespace =
+        Some(&model.entries[position]).filter(|namespace| presence == Presence::Gone && namespace.hook.is_none())?;
+    let message = format!(
+        "uninstall will fail: {} cannot be created, since the release deletes its namespace first",
+        runner.job.title()
+    );
+    let finding = Finding::new(Severity::Error, &runner.job, message)
+        .related(namespace.node.at("metadata.name"), "is deleted with the release");
+    Some(finding.also_on(namespace).help(
+        "run it at pre-delete or in another namespace, or annotate the Namespace `helm.sh/resource-policy: keep`",
+    ))
+}
+
+fn after_failed_install<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let need = runner.needs.iter().find(|need| {
+        runner.event == Event::PreDelete && need.found.is_some_and(|(_, presence)| presence == Presence::Installed)
+    })?;
+    let used = &model.entries[need.found?.0];
+    let message = format!(
+        "after an install that failed early, {} would lack {} and block the uninstall",
+        runner.job.title(),
+        used.title()
+    );
+    Some(
+        Finding::new(Severity::Info, &runner.job, message)
+            .at(need.name, "is an ordinary object")
+            .help("give the Job hooks of its own"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::lint::{Safety::*, rules::case::*};
+
+    fn post_delete() -> Case {
+        hook().with("pre-delete", "post-delete")
+    }
+
+    #[test]
+    fn ordinary_objects_are_gone_after_the_release() {
+        for kind in ["ServiceAccount", "Role", "RoleBinding"] {
+            post_delete()
+                .ordinary(kind)
+                .finds("missing-dependency:error")
+                .fixes_to(Unsafe, "helm.sh/hook-weight: \"9\"")
+                .finds("");
+        }
+        post_delete().ordinary("Role").with("example.com/hook:", "helm.sh/resource-policy: keep\n    x:").finds("");
+        hook().ordinary("ServiceAccount").finds("missing-dependency:info");
+        let in_use = post_delete().ordinary("ServiceAccount").plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"));
+        in_use.finds("missing-dependency:error").has_no_fix();
+    }
+
+    #[test]
+    fn another_events_hook() {
+        let earlier = || hook().on("ServiceAccount", "pre-delete", "pre-install");
+        earlier().finds("missing-dependency:error").fixes_to(Unsafe, "pre-install,pre-delete").finds("");
+        let leftover = earlier().on("ServiceAccount", ",hook-succeeded", "").on("ServiceAccount", "\"0\"", "\"20\"");
+        leftover
+            .finds("missing-dependency:warning leftover:warning")
+            .fixes_to(Unsafe, "pre-install,pre-delete")
+            .finds("");
+    }
+
+    #[test]
+    fn what_is_nowhere() {
+        let misnamed = hook().with("AccountName: cleanup", "AccountName: clean-up");
+        misnamed.finds("missing-dependency:error not-analysed:info").says("did you mean \"cleanup\"");
+        hook().pod("volumes: [{name: a, secret: {secretName: b}}]").finds("missing-dependency:info");
+        hook().pod("volumes: [{name: a, secret: {secretName: b, optional: true}}]").finds("");
+    }
+
+    #[test]
+    fn the_charts_own_namespace() {
+        let in_own = |case: Case| {
+            case.with("\n  name: cleanup", "\n  name: cleanup\n  namespace: shop")
+                .plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+        };
+        in_own(post_delete()).finds("missing-dependency:error");
+        in_own(hook()).finds("");
+    }
+}

@@ -1,0 +1,63 @@
+use super::Rule;
+use crate::{
+    krm::Severity,
+    lint::{Finding, model::Model},
+    yaml::Node,
+};
+
+pub static RULE: Rule = Rule {
+    name: "rbac-excess",
+    severity: Severity::Warning,
+    summary: "A wildcard, `cluster-admin` or an empty `resourceNames` in a hook's rights.",
+    explanation: "\
+        Whoever can change the hook's image or script gets these rights. An empty `resourceNames`, as a template
+        leaves when its list is empty, covers every name. Give the Job an account of its own, with the rules that
+        `krm-teardown plan` shows it to need.",
+    faulty: "verbs: [\"*\"]",
+    mended: "verbs: [get, list, watch, delete]",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    const HELP: &str = "give the Job an account of its own, with only the rules that it needs";
+    let mut findings = Vec::new();
+    for runner in &model.runners {
+        for grant in runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there()) {
+            let binding = &model.entries[grant.binding.0];
+            let role = grant.role.map_or(binding, |(position, _)| &model.entries[position]);
+            let excess = match grant.is_built_in && grant.role_name == "cluster-admin" {
+                true => Some((binding.node.at("roleRef.name"), "is cluster-admin")),
+                false => grant.rules.iter().find_map(|rule| excess(*rule)),
+            };
+            findings.extend(excess.map(|(node, what)| {
+                let message = format!("a delete hook runs with {}, which gives more than it can need", role.title());
+                Finding::new(Severity::Warning, role, message).at(node, what).also_on(&runner.job).help(HELP)
+            }));
+        }
+    }
+    findings
+}
+
+fn excess(rule: Node<'_>) -> Option<(Node<'_>, &'static str)> {
+    let wildcard =
+        ["verbs", "resources", "apiGroups"].iter().flat_map(|key| rule.get(key).items()).find(|word| word.str() == "*");
+    let names = Some(rule.get("resourceNames")).filter(|names| names.exists() && names.items().next().is_none());
+    wildcard.map(|word| (word, "a wildcard")).or(names.map(|names| (names, "is empty, so it covers every name")))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::lint::rules::case::*;
+
+    #[test]
+    fn excess() {
+        for (old, new) in [
+            ("[configmaps]", "['*']"),
+            ("[get, list, watch, delete]", "['*']"),
+            ("[configmaps]", "[configmaps]\n  resourceNames:"),
+            ("kind: Role, name: cleanup", "kind: ClusterRole, name: cluster-admin"),
+        ] {
+            hook().with(old, new).finds("rbac-excess:warning");
+        }
+    }
+}

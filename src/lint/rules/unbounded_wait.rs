@@ -1,0 +1,89 @@
+use super::Rule;
+use crate::{
+    krm::Severity,
+    lint::{Finding, Fix, Safety, denials::Cause, model::Model},
+};
+
+pub static RULE: Rule = Rule {
+    name: "unbounded-wait",
+    severity: Severity::Warning,
+    summary: "A wait with no timeout, in a Job with no deadline.",
+    explanation: "\
+        `kubectl delete` waits for a week by default, and `rollout status` for ever. With one stuck finalizer Helm
+        gives up after five minutes without saying why, and the Job runs on.
+
+        The unsafe fix gives the Job a deadline.",
+    faulty: "kubectl delete helmreleases -l app=shop",
+    mended: "kubectl delete helmreleases -l app=shop --timeout=2m",
+    check,
+};
+
+/// Under Helm's five minutes.
+const DEADLINE: u32 = 240;
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings = Vec::new();
+    for runner in model.runners.iter().filter(|runner| runner.deadline().is_none()) {
+        // Without `get`, kubectl does not wait.
+        let cannot_wait = |position: usize| {
+            runner.denials.iter().any(|denial| {
+                denial.call == position && denial.cause != Cause::InDoubt && denial.verbs.contains(&"get")
+            })
+        };
+        let calls = runner
+            .trace
+            .calls
+            .iter()
+            .enumerate()
+            .filter(|(position, call)| call.waits() && !call.is_bounded && !cannot_wait(*position));
+        // One deadline mends them all.
+        if let Some(at) = calls.map(|(_, call)| &call.at).chain(&runner.trace.endless_loops).next() {
+            let spec = runner.job.node.get("spec");
+            let change = (spec.is_mapping() && !spec.get("activeDeadlineSeconds").exists())
+                .then(|| (spec, spec.insert_first_entry("activeDeadlineSeconds", &DEADLINE.into())));
+            let finding = Finding::new(
+                Severity::Warning,
+                &runner.job,
+                format!("this wait has no end, and the {} has no deadline", runner.job.kind),
+            );
+            let finding =
+                finding.at(at.clone(), "waits here").help("give it a --timeout, or set activeDeadlineSeconds");
+            findings.push(finding.fix(Fix::new(
+                Safety::Unsafe,
+                format!("set activeDeadlineSeconds to {DEADLINE}"),
+                [change],
+            )));
+        }
+    }
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::lint::{Safety::*, rules::case::*};
+
+    fn without_deadline(text: &str) -> Case {
+        script(text).with("  activeDeadlineSeconds: 240\n", "")
+    }
+
+    #[test]
+    fn waits() {
+        for text in [
+            "kubectl delete cm -l a=b",
+            "kubectl delete cm -l a=b --timeout=0s",
+            "while kubectl get cm a; do sleep 1; done",
+        ] {
+            without_deadline(text)
+                .finds("unbounded-wait:warning")
+                .fixes_to(Unsafe, "spec:\n  activeDeadlineSeconds: 240\n")
+                .finds("");
+        }
+        for text in [
+            "timeout 60 kubectl delete cm -l a=b",
+            "kubectl delete cm -l a=b --wait=false",
+            "kubectl wait --for=delete cm/a",
+        ] {
+            without_deadline(text).finds("");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Lists, pipelines and choices. A condition that is not known takes both of its branches.
+
+use std::rc::Rc;
+
+use super::{
+    Fate, Loss, Value,
+    ast::{Statement, Word},
+    state::State,
+    walk::{Context, Flow, UNDECIDED, Walker},
+};
+
+impl<'t> Walker<'_, 't> {
+    pub fn list(&mut self, left: &Statement, right: &Statement, is_and: bool, context: &Context<'t>) -> Flow {
+        let status = match context.status {
+            _ if !is_and => self.reaction(&[right], context, self.fate(context), Loss::OrElse),
+            _ if right.holds(&mut |inner| matches!(inner.name(), Some("return" | "exit" | "break")))
+                && context.script.can_fail_later =>
+            {
+                Fate::Handled
+            }
+            Fate::Lost(Loss::NoErrexit) if self.state.errexit => Fate::Lost(Loss::AndList),
+            status => status,
+        };
+        let (calls, doubts) = (self.trace.calls.len(), self.doubts);
+        let Flow::Next(succeeded) = self.statement(left, &context.tested(status, is_and)) else { return Flow::Left };
+        let context = &Context {
+            is_guarded: context.is_guarded || self.has_looked_since(calls),
+            is_optional: context.is_optional || (is_and && self.doubts > doubts),
+            ..context.clone()
+        };
+        match succeeded {
+            Some(succeeded) if succeeded != is_and => Flow::Next(Some(succeeded)),
+            Some(_) => self.statement(right, context),
+            None => self.one_of(vec![std::slice::from_ref(right), &[]], context),
+        }
+    }
+
+    pub fn pipe(&mut self, stages: &[Statement], context: &Context<'t>) -> Flow {
+        let (fate, mut context) = (self.fate(context), context.clone());
+        let Some((last, earlier)) = stages.split_last() else { return UNDECIDED };
+        let early_fate = if self.state.pipefail || context.script.text.contains("PIPESTATUS") {
+            fate
+        } else {
+            Fate::Lost(Loss::Pipe)
+        };
+        for stage in earlier {
+            let captured = Context { is_captured: true, ..context.clone() };
+            let (_, printed) = self.captured(|walker| {
+                walker.subshell(early_fate, &captured, |walker, context| walker.statement(stage, context))
+            });
+            context.input = Rc::new(printed);
+        }
+        self.subshell(fate, &context, |walker, context| walker.statement(last, context))
+    }
+
+    /// Follows each of the branches, one of which is taken.
+    pub fn one_of(&mut self, branches: Vec<&[Statement]>, context: &Context<'t>) -> Flow {
+        if let [only] = branches[..] {
+            return self.block(only, context);
+        }
+        let before = self.state.clone();
+        let mut ends = Vec::new();
+        for branch in branches {
+            self.state = before.clone();
+            if self.perhaps(|walker| walker.block(branch, context)) != Flow::Left {
+                ends.push(self.state.clone());
+            }
+        }
+        self.resume(ends)
+    }
+
+    /// Runs what may not run, so that what it prints is not known.
+    pub fn perhaps(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let (flow, printed) = self.captured(work);
+        if !printed.text.is_empty() {
+            self.output.push(&printed.blurred());
+        }
+        flow
+    }
+
+    /// Goes on from what all of `states` have in common.
+    pub fn resume(&mut self, states: Vec<State<'t>>) -> Flow {
+        let mut states = states.into_iter();
+        let Some(first) = states.next() else { return Flow::Left };
+        self.state = first;
+        for state in states {
+            self.state.merge(&state);
+        }
+        UNDECIDED
+    }
+
+    pub fn case(&mut self, subject: &Word, arms: &[(Vec<Word>, Vec<Statement>)], context: &Context<'t>) -> Flow {
+        let subject = self.string(subject, context);
+        let mut branches: Vec<&[Statement]> = Vec::new();
+        for (patterns, body) in arms {
+            let patterns: Vec<Value<'t>> = patterns.iter().map(|pattern| self.string(pattern, context)).collect();
+            let verdict = |pattern: &Value<'t>| {
+                if pattern.text == "*" {
+                    Some(true)
+                } else {
+                    Some(crate::words::matches(pattern.known()?, subject.known()?))
+                }
+            };
+            let verdicts: Vec<Option<bool>> = patterns.iter().map(verdict).collect();
+            branches.extend(verdicts.iter().any(|verdict| *verdict != Some(false)).then_some(&body[..]));
+            if verdicts.contains(&Some(true)) {
+                return self.one_of(branches, context);
+            }
+        }
+        branches.push(&[]);
+        self.one_of(branches, context)
+    }
+}

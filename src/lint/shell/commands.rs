@@ -1,0 +1,279 @@
+//! Simple commands: functions, shells, wrappers and other programs.
+
+use super::{
+    Fate, Loss, Value,
+    ast::{Assignment, Statement, Word},
+    programs::{self, WRAPPERS},
+    walk::{Context, Flow, Frame, SUCCEEDED, UNDECIDED, Walker},
+};
+use crate::{kubectl::UNKNOWN, lint::Place};
+
+impl<'t> Walker<'_, 't> {
+    pub fn simple(
+        &mut self,
+        assignments: &[Assignment],
+        words: &[Word],
+        statement: &Statement,
+        context: &Context<'t>,
+    ) -> Flow {
+        if words.is_empty() {
+            let context = context.with_status(self.fate(context));
+            assignments.iter().for_each(|assignment| self.assign(assignment, &context));
+            return UNDECIDED;
+        }
+        let substituting = context.with_status(Fate::Lost(Loss::Substitution));
+        let command = self.fields(words, &substituting);
+        let hidden: Vec<_> = assignments
+            .iter()
+            .map(|assignment| (&assignment.name, self.state.get(&assignment.name).cloned()))
+            .collect();
+        assignments.iter().for_each(|assignment| self.assign(assignment, &substituting));
+        let span = words[0].span.start..words[words.len() - 1].span.end.min(statement.span.end);
+        let flow = match command.first() {
+            Some(name) if self.functions.contains_key(&name.text) => self.call(&command, context),
+            _ => self.run(&command, &context.script.place(&span), context),
+        };
+        hidden.into_iter().for_each(|(name, old)| self.state.restore(name, old));
+        flow
+    }
+
+    fn call(&mut self, command: &[Value<'t>], context: &Context<'t>) -> Flow {
+        let function = &self.functions[&command[0].text];
+        let (body, fate) = (function.body.clone(), self.fate(context));
+        let context = Context { script: function.script.clone(), status: fate, on_return: fate, ..context.clone() };
+        let arguments = std::mem::replace(&mut self.state.arguments, command[1..].into());
+        self.frames.push(Frame { is_function: true, ..Frame::default() });
+        let mut flow = self.statement(&body, &context);
+        let Frame { mut exits, hidden, .. } = self.frames.pop().unwrap_or_default();
+        if !exits.is_empty() {
+            exits.extend((flow != Flow::Left).then(|| self.state.clone()));
+            flow = self.resume(exits);
+        }
+        hidden.into_iter().rev().for_each(|(name, old)| self.state.restore(&name, old));
+        self.state.arguments = arguments;
+        flow
+    }
+
+    /// Runs a builtin or a program. `at` is the whole command.
+    pub fn run(&mut self, command: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        let Some((program, arguments)) = command.split_first() else { return SUCCEEDED };
+        self.nested(
+            || at.clone(),
+            1,
+            |walker| {
+                if let Some(flow) = walker.builtin(program, arguments, context) {
+                    return flow;
+                }
+                match programs::base_name(&program.text) {
+                    name if name.contains(UNKNOWN) => walker.give_up(at, "the program is known only at run time"),
+                    name if programs::is_kubectl(name) => walker.kubectl(arguments, at, context),
+                    name if programs::is_shell(name) => walker.shell(arguments, at, context),
+                    name if WRAPPERS.contains(&name) => walker.wrapper(name, arguments, at, context),
+                    "xargs" => walker.xargs(arguments, at, context),
+                    "echo" | "printf" | "test" | "false" => walker
+                        .builtin(&program.with_text(programs::base_name(&program.text)), arguments, context)
+                        .unwrap_or(UNDECIDED),
+                    name if programs::is_local(name) => walker.local_program(name, arguments, at, context),
+                    _ => match walker.file(&program.text) {
+                        Some(script) => walker.script_file(&script, arguments, at, context),
+                        None => walker.other_program(program, arguments, at, context),
+                    },
+                }
+            },
+        )
+    }
+
+    fn local_program(&mut self, name: &str, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        if matches!(name, "awk" | "find" | "alias") && arguments.iter().any(|word| word.text.contains("kubectl")) {
+            return self.give_up(at, format!("kubectl is run through `{name}`"));
+        }
+        let file = arguments.iter().find_map(|word| self.file(&word.text));
+        let reads_unknown_file = name == "cat" && arguments.iter().any(|word| !word.text.starts_with('-'));
+        let input = file
+            .unwrap_or_else(|| if reads_unknown_file { Value::unknown(at.clone()) } else { (*context.input).clone() });
+        self.charge(input.text.len());
+        self.output.push(&programs::output(name, arguments, &input));
+        UNDECIDED
+    }
+
+    fn other_program(
+        &mut self,
+        program: &Value<'t>,
+        arguments: &[Value<'t>],
+        at: &Place<'t>,
+        context: &Context<'t>,
+    ) -> Flow {
+        let name = programs::base_name(&program.text);
+        let has = |is_such: fn(&str) -> bool| arguments.iter().any(|word| is_such(&word.text));
+        // Telling a mesh's sidecar to stop is not part of the teardown.
+        if matches!(name, "curl" | "wget") && has(|word| word.contains("localhost:") || word.contains("127.0.0.1:")) {
+            return UNDECIDED;
+        }
+        let heeds_status = has(|word| {
+            word.starts_with("--fail")
+                || word.contains("http_code")
+                || (word.starts_with('-') && !word.starts_with("--") && word.contains('f'))
+        });
+        let fate = match self.fate(context) {
+            _ if context.is_condition => Fate::Handled,
+            _ if name == "curl" && !heeds_status && !context.is_captured => Fate::Lost(Loss::NoFailFlag),
+            fate => fate,
+        };
+        self.trace.programs.push((name.to_owned(), at.clone(), fate));
+        self.give_up(at, format!("what `{name}` asks of the cluster is not known"))
+    }
+
+    /// A new shell, which starts without the options of this one.
+    fn new_shell(&mut self, context: &Context<'t>, work: impl FnOnce(&mut Self, &Context<'t>) -> Flow) -> Flow {
+        self.subshell(self.fate(context), context, |walker, context| {
+            (walker.state.errexit, walker.state.pipefail) = (false, false);
+            work(walker, &Context { ignores_errexit: false, ..context.clone() })
+        })
+    }
+
+    fn shell(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        self.new_shell(context, |walker, context| {
+            let operands = walker.options(arguments);
+            let options = &arguments[..arguments.len() - operands.len()];
+            let has_option = |letter: char| {
+                options.iter().any(|word| {
+                    word.text.starts_with('-') && !word.text.starts_with("--") && word.text.contains(letter)
+                })
+            };
+            let (script, rest) = match operands {
+                [script, rest @ ..] if has_option('c') => {
+                    // `sh -c kubectl delete x` runs kubectl alone, and drops the rest.
+                    if programs::is_kubectl(script.text.trim()) && !rest.is_empty() {
+                        walker.trace.splits.push((script.at.clone(), Vec::new()));
+                        return walker.kubectl(rest, at, context);
+                    }
+                    if let Some(unused) =
+                        rest.iter().find(|word| word.text.starts_with("kubectl ") && !script.text.contains('$'))
+                    {
+                        walker.give_up(&unused.at, "this never runs: only the first word after -c is a script");
+                    }
+                    (Some(script.clone()), rest.get(1..).unwrap_or_default())
+                }
+                [path, rest @ ..] if !has_option('s') => (walker.file(&path.text), rest),
+                _ => (Some((*context.input).clone()), operands),
+            };
+            walker.state.arguments = rest.into();
+            match script {
+                Some(script) => walker.source(&script, context),
+                None => walker.other_program(&operands[0], rest, at, context),
+            }
+        })
+    }
+
+    fn script_file(
+        &mut self,
+        script: &Value<'t>,
+        arguments: &[Value<'t>],
+        at: &Place<'t>,
+        context: &Context<'t>,
+    ) -> Flow {
+        let interpreter = script
+            .text
+            .lines()
+            .next()
+            .and_then(|line| line.strip_prefix("#!"))
+            .map(|line| script.with_text(line).words());
+        let position = interpreter.as_ref().map(|words| words.iter().position(|word| programs::is_shell(&word.text)));
+        if position == Some(None) {
+            return self.give_up(at, "it is not a shell script");
+        }
+        self.new_shell(context, |walker, context| {
+            if let Some((words, position)) = interpreter.as_ref().zip(position.flatten()) {
+                walker.options(&words[position + 1..]);
+            }
+            walker.state.arguments = arguments.into();
+            walker.source(script, context)
+        })
+    }
+
+    fn wrapper(&mut self, name: &str, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        let mut rest = arguments;
+        let before = self.state.clone();
+        while let [word, after @ ..] = rest {
+            match (name, word.text.as_str(), word.text.split_once('=')) {
+                ("command", "-v" | "-V", _) => return self.local_program("which", after, at, context),
+                ("timeout", "-s" | "-k" | "--signal" | "--kill-after", _) | ("nice", "-n", _) | ("env", "-u", _) => {
+                    rest = after.get(1..).unwrap_or_default()
+                }
+                (_, flag, _) if flag.starts_with('-') => rest = after,
+                ("env", _, Some((variable, value))) => {
+                    self.state.set(variable, word.with_text(value));
+                    rest = after;
+                }
+                _ => break,
+            }
+        }
+        let is_timeout = name == "timeout";
+        let command = rest.get(usize::from(is_timeout)..).unwrap_or_default();
+        let replaces_shell = name == "exec" && !command.is_empty();
+        let status = if replaces_shell { context.exit } else { context.status };
+        let flow =
+            self.run(command, at, &Context { is_bounded: context.is_bounded || is_timeout, status, ..context.clone() });
+        if name == "env" {
+            self.state = before;
+        }
+        if replaces_shell { Flow::Left } else { flow }
+    }
+
+    fn xargs(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        let (mut command, mut marker, mut batch, mut by_line) = (arguments, None, None, false);
+        while let Some(flag) = command.first().map(|word| word.text.as_str()).filter(|word| word.starts_with('-')) {
+            command = &command[1..];
+            let (letter, attached) = flag
+                .trim_start_matches('-')
+                .trim_start_matches(['r', 't', '0'])
+                .split_at_checked(1)
+                .unwrap_or_default();
+            if flag.starts_with("--") || !"InLPdsE".contains(letter) || letter.is_empty() {
+                marker = marker.or((letter == "i" || flag == "--replace").then_some("{}"));
+                continue;
+            }
+            let value =
+                if attached.is_empty() { command.split_off_first().map_or("", |word| &word.text) } else { attached };
+            match letter {
+                "I" => marker = Some(value).filter(|marker| !marker.is_empty()),
+                "n" => batch = value.parse::<usize>().ok().filter(|size| *size > 0),
+                "L" => by_line = true,
+                _ => {}
+            }
+        }
+        let echo = [Value::new("echo", at.clone())];
+        let (command, input) = (if command.is_empty() { &echo[..] } else { command }, &context.input);
+        let lines =
+            || input.text.lines().filter(|line| !line.trim().is_empty()).map(|line| input.with_text(line.trim()));
+        let commands: Vec<Vec<Value<'t>>> = if let Some(marker) = marker {
+            let filled = |word: &Value<'t>, line: &Value<'t>| match word.text.contains(marker) {
+                true => Value { at: word.at.clone(), ..line.with_text(word.text.replacen(marker, &line.text, 16)) },
+                false => word.clone(),
+            };
+            lines()
+                .take(MAX_COMMANDS + 1)
+                .map(|line| command.iter().map(|word| filled(word, &line)).collect())
+                .collect()
+        } else if by_line {
+            lines().take(MAX_COMMANDS + 1).map(|line| [command, &line.words()].concat()).collect()
+        } else {
+            input
+                .words()
+                .chunks(batch.unwrap_or(usize::MAX))
+                .take(MAX_COMMANDS + 1)
+                .map(|words| [command, words].concat())
+                .collect()
+        };
+        if commands.len() > MAX_COMMANDS {
+            return self.give_up(at, "xargs runs more commands than can be followed");
+        }
+        for command in commands {
+            self.charge(command.iter().map(|word| word.text.len() + 32).sum());
+            self.subshell(self.fate(context), context, |walker, context| walker.run(&command, at, context));
+        }
+        UNDECIDED
+    }
+}
+
+const MAX_COMMANDS: usize = 500;

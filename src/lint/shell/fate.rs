@@ -1,0 +1,92 @@
+//! What becomes of a command's failure.
+
+use super::{
+    ast::{Kind, Statement},
+    walk::{Context, Walker},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// The container fails.
+    Fails,
+    /// The script looks at it, and can act on it.
+    Handled,
+    Lost(Loss),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// `|| true`
+    OrElse,
+    NoErrexit,
+    /// Left of `&&`, where `set -e` does not apply.
+    AndList,
+    Pipe,
+    Substitution,
+    Condition,
+    Background,
+    /// curl exits 0 on an HTTP error.
+    NoFailFlag,
+}
+
+const MAX_CALL_DEPTH: usize = 6;
+
+/// Whether this is `exit` or `return`, by `name`, with a status that need not be 0.
+pub fn leaves_failing(statement: &Statement, name: &str) -> bool {
+    statement.name() == Some(name) && statement.words().get(1).is_none_or(|code| code.literal() != Some("0"))
+}
+
+impl<'t> Walker<'_, 't> {
+    /// The fate of a failure that makes `handlers` run. `own` is the fate of their own status.
+    pub(super) fn reaction(&self, handlers: &[&Statement], context: &Context<'t>, own: Fate, loss: Loss) -> Fate {
+        let mut seen = Vec::new();
+        let mut holds = |is_such: &dyn Fn(&Statement, usize) -> bool| {
+            seen.clear();
+            handlers.iter().any(|handler| self.reaches(handler, is_such, 0, &mut seen))
+        };
+        let fails_itself = |statement: &Statement, depth: usize| {
+            (depth > 0 && leaves_failing(statement, "return"))
+                || matches!(statement.name(), Some("false" | "[" | "test" | "kubectl"))
+                || matches!(statement.kind, Kind::Test(_))
+        };
+        let notes_it = |statement: &Statement, _| match &statement.kind {
+            Kind::Simple { assignments, words } => {
+                (!assignments.is_empty() && words.is_empty()) || statement.name() == Some("touch")
+            }
+            Kind::Arithmetic(_) => true,
+            _ => false,
+        };
+        if holds(&|statement, _| leaves_failing(statement, "exit")) {
+            context.exit
+        } else if holds(&|statement, depth| depth == 0 && leaves_failing(statement, "return")) {
+            context.on_return
+        } else if context.script.can_fail_later
+            && (holds(&notes_it)
+                || holds(&|statement, _| matches!(statement.name(), Some("break" | "continue" | "sleep"))))
+        {
+            Fate::Handled
+        } else if holds(&fails_itself) {
+            own
+        } else {
+            Fate::Lost(loss)
+        }
+    }
+
+    /// Whether such a statement is in `statement`, or in a function that it calls.
+    fn reaches(
+        &self,
+        statement: &Statement,
+        is_such: &dyn Fn(&Statement, usize) -> bool,
+        depth: usize,
+        seen: &mut Vec<String>,
+    ) -> bool {
+        statement.holds(&mut |inner| {
+            let called = inner.name().filter(|name| depth < MAX_CALL_DEPTH && !seen.iter().any(|known| known == name));
+            is_such(inner, depth)
+                || called.and_then(|name| self.functions.get_key_value(name)).is_some_and(|(name, function)| {
+                    seen.push(name.clone());
+                    self.reaches(&function.body, is_such, depth + 1, seen)
+                })
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! A kubectl command in a script: the calls that it makes, and what it prints.
+
+use super::{
+    Fate, Filter, Value,
+    walk::{Context, Flow, UNDECIDED, Walker},
+};
+use crate::{
+    kubectl::{
+        UNKNOWN,
+        arguments::Arguments,
+        requests::{self, Reading, Request},
+        verbs::Action,
+    },
+    lint::{
+        Place,
+        call::{Call, Reach},
+    },
+};
+
+impl<'t> Walker<'_, 't> {
+    pub fn kubectl(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
+        let arguments = Arguments::parse(&texts);
+        let kubeconfig = arguments
+            .value("kubeconfig")
+            .or_else(|| Some(self.state.get("KUBECONFIG")?.first()?.text.as_str()).filter(|path| !path.is_empty()));
+        let is_remote =
+            kubeconfig.is_some_and(|path| self.world.secret_folders.iter().any(|folder| path.starts_with(folder)));
+        let second = arguments.operands.get(1).map_or("", |(_, word)| word);
+        self.has_own_config |=
+            arguments.subcommand() == "config" && (second.starts_with("set") || second == "use-context");
+        self.doubts += usize::from(second == "can-i");
+        let has_own_credentials = self.has_own_config
+            || kubeconfig.is_some()
+            || ["server", "token", "as", "context"].iter().any(|flag| arguments.flag(flag).is_some());
+        let files = |path: &str| {
+            if path == "-" { Some(context.input.text.clone()) } else { self.file(path).map(|file| file.text) }
+        };
+        let reading = requests::read(&arguments, self.world.types, &files);
+        self.charge(arguments.flag("filename").map_or(0, |_| context.input.text.len() * 4));
+        if let Some(flag) = arguments.flag("request-timeout")
+            && arguments.has_duration("request-timeout")
+            && flag.value.is_some_and(|time| !time.contains(UNKNOWN))
+            && !has_own_credentials
+            && !matches!(reading, Reading::Free)
+        {
+            self.trace.request_timeouts.push(words[flag.words.clone()].iter().map(|word| word.at.clone()).collect());
+        }
+        let requests = match reading {
+            Reading::Requests(requests) => requests,
+            // Rights in another cluster are that cluster's matter.
+            Reading::Unknown(_) if is_remote => Vec::new(),
+            Reading::Unknown(reason) => {
+                self.trace.programs.push((
+                    "kubectl".to_owned(),
+                    at.clone(),
+                    if context.is_condition { Fate::Handled } else { self.fate(context) },
+                ));
+                return self.give_up(at, format!("this kubectl call cannot be followed: {reason}"));
+            }
+            Reading::Incomplete => return self.give_up(at, "this kubectl call names no objects"),
+            Reading::Discovery | Reading::Free => {
+                self.has_probed |= matches!(reading, Reading::Discovery);
+                Vec::new()
+            }
+        };
+        if has_own_credentials && !is_remote && !requests.is_empty() {
+            self.trace
+                .unfollowed
+                .push((at.clone(), "this kubectl call has credentials of its own, whose rights are not known".into()));
+        }
+        let mut printed = Value::new("", at.clone());
+        for request in requests {
+            self.has_probed |= request.action == Action::Get && request.of.kind == "CustomResourceDefinition";
+            if request.action == Action::Get {
+                let is_typed = arguments.value("output") == Some("name");
+                printed.text +=
+                    &if is_typed { format!("{}/{UNKNOWN}\n", request.of.qualified()) } else { format!("{UNKNOWN}\n") };
+                printed.listings.push(self.trace.calls.len());
+            }
+            let call = self.call_for(request, &arguments, words, at, context);
+            self.trace.calls.push(Call { uses_account: !has_own_credentials, ..call });
+            self.charge(512);
+        }
+        if arguments
+            .value("output")
+            .is_some_and(|format| format.contains("?(") || format.contains("{{if") || format.contains("{{ if"))
+        {
+            printed.filter = Filter::Other;
+        }
+        self.output.push(&if printed.text.is_empty() { printed.blurred() } else { printed });
+        UNDECIDED
+    }
+
+    fn call_for(
+        &self,
+        request: Request,
+        arguments: &Arguments<'_>,
+        words: &[Value<'t>],
+        at: &Place<'t>,
+        context: &Context<'t>,
+    ) -> Call<'t> {
+        let name = request.name.as_ref().map(|(name, position)| match position {
+            Some(position) => words[*position].with_text(name),
+            None => Value::new(name, at.clone()),
+        });
+        let reach = match request.namespace.as_deref().or(arguments.value("namespace")) {
+            _ if !request.of.namespaced => Reach::Cluster,
+            Some("") => Reach::AllNamespaces,
+            _ if arguments.is_on("all-namespaces") => Reach::AllNamespaces,
+            Some(namespace) if namespace.contains(UNKNOWN) => Reach::UnknownNamespace,
+            namespace => Reach::Namespace(namespace.unwrap_or(self.world.namespace).to_owned()),
+        };
+        let has_timeout = match request.action {
+            // It gives up after 30 s unless it is told otherwise.
+            Action::Wait { .. } => !arguments.value("timeout").is_some_and(|time| time.starts_with('-')),
+            _ => arguments.has_duration("timeout"),
+        };
+        let is_unheeded_look = request.action.changes_nothing() && context.is_condition;
+        Call {
+            name,
+            reach,
+            labels: arguments.value("selector").map(str::to_owned),
+            fields: arguments.value("field-selector").map(str::to_owned),
+            at: at.clone(),
+            last_word: words.last().filter(|_| arguments.can_take_a_flag).map(|word| word.at.clone()),
+            fate: if is_unheeded_look { Fate::Handled } else { self.fate(context) },
+            ignores_not_found: arguments.is_on("ignore-not-found"),
+            is_bounded: has_timeout || context.is_bounded,
+            timeout: arguments
+                .value("timeout")
+                .or(matches!(request.action, Action::Wait { .. }).then_some("30s"))
+                .and_then(|time| time.parse().ok()),
+            is_only_logged: matches!(request.action, Action::Get | Action::Logs)
+                && !context.is_captured
+                && !context.is_condition,
+            // A script that reads kubectl's words has its own way with what is gone.
+            is_guarded: context.is_guarded
+                || (context.is_captured
+                    && ["NotFound", "not found"].iter().any(|words| context.script.text.contains(words))),
+            is_optional: context.is_optional,
+            follows_probe: self.has_probed,
+            uses_account: true,
+            request,
+        }
+    }
+}

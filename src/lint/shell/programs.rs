@@ -1,0 +1,73 @@
+//! What is known of programs by their name.
+
+use super::{Filter, Value, builtins};
+
+/// These never reach the API server, and their failure is not the teardown's.
+const LOCAL: &str = "alias awk base64 basename cat chmod cp cut date dirname egrep env envsubst expr fgrep find getopts grep \
+    hash head hostname id jq kill ln ls mkdir mktemp mv openssl printenv pwd rm sed seq sha256sum shopt sleep sort \
+    tac tail tee touch tr true type umask uname uniq wait wc which whoami yq";
+
+/// These run the command in their arguments.
+pub const WRAPPERS: [&str; 11] =
+    ["command", "exec", "env", "nice", "nohup", "time", "timeout", "stdbuf", "tini", "dumb-init", "busybox"];
+
+pub fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+pub fn is_kubectl(path: &str) -> bool {
+    matches!(base_name(path), "kubectl" | "oc" | "kuberlr")
+}
+
+pub fn is_shell(path: &str) -> bool {
+    matches!(base_name(path), "sh" | "bash" | "ash" | "dash" | "ksh" | "zsh")
+}
+
+pub fn is_local(name: &str) -> bool {
+    LOCAL.split_ascii_whitespace().any(|known| known == name)
+}
+
+pub fn is_known(name: &str) -> bool {
+    let others = ["xargs", "curl", "wget", "helm", "flux"];
+    is_kubectl(name)
+        || is_shell(name)
+        || is_local(name)
+        || [&WRAPPERS[..], &builtins::NAMES, &others].iter().any(|list| list.contains(&name))
+}
+
+/// What a local program prints, given its input.
+pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Value<'t> {
+    let has_flag = |letter: char| {
+        arguments.iter().any(|word| {
+            word.text.strip_prefix('-').is_some_and(|flags| !flags.starts_with('-') && flags.contains(letter))
+        })
+    };
+    let operand = arguments.iter().find(|word| !word.text.starts_with('-'));
+    // `pvc/…` is still a claim's name after a filter of lines.
+    let some_lines = || if input.known().is_some() { input.blurred() } else { input.clone() };
+    let (mut printed, filter) = match (name, operand.and_then(Value::known)) {
+        ("cat" | "tee" | "sort" | "uniq" | "tac" | "envsubst", _)
+            if name != "envsubst" || !input.text.contains('$') =>
+        {
+            (input.clone(), Filter::None)
+        }
+        ("head" | "tail", _) => (some_lines(), Filter::None),
+        ("grep" | "egrep" | "fgrep", _) if has_flag('v') => (some_lines(), Filter::None),
+        ("grep" | "egrep" | "fgrep", Some(pattern)) if !has_flag('x') && !pattern.ends_with(['$', ' ']) => (
+            if has_flag('o') || has_flag('c') { input.blurred() } else { some_lines() },
+            Filter::Substring(pattern.into()),
+        ),
+        ("grep" | "egrep" | "fgrep", _) => (some_lines(), Filter::Other),
+        ("awk", Some(program))
+            if program.trim_start().starts_with("{print") || program.trim_start().starts_with("{ print") =>
+        {
+            (input.blurred(), Filter::None)
+        }
+        ("cut" | "tr" | "sed", _) => (input.blurred(), Filter::None),
+        _ => (input.blurred(), Filter::Other),
+    };
+    if filter > printed.filter {
+        printed.filter = filter;
+    }
+    printed
+}

@@ -1,0 +1,377 @@
+//! Walks a script's statements, in the order in which they run.
+
+use std::{collections::HashMap, rc::Rc};
+
+use super::{
+    Fate, Loss, Value,
+    ast::{Input, Kind, Statement},
+    fate::leaves_failing,
+    lower,
+    script::Script,
+    split,
+    state::{State, Values},
+};
+use crate::{
+    kubectl::types::Types,
+    lint::{Place, call::Call},
+};
+
+/// How many statements are followed for one container, and how deeply they may nest through calls.
+const MAX_STEPS: usize = 200_000;
+const MAX_DEPTH: usize = 150;
+
+/// What a container starts with.
+pub struct World<'w, 't> {
+    pub types: &'w Types,
+    pub namespace: &'w str,
+    pub environment: Vec<(&'t str, Value<'t>)>,
+    /// Some variables come from a source that is not in the input.
+    pub has_unknown_environment: bool,
+    pub files: HashMap<String, Value<'t>>,
+    /// Where Secrets are mounted.
+    pub secret_folders: Vec<&'t str>,
+}
+
+/// What was found by following containers.
+#[derive(Default)]
+pub struct Trace<'t> {
+    pub calls: Vec<Call<'t>>,
+    /// Programs other than kubectl whose failure matters: name, place, fate.
+    pub programs: Vec<(String, Place<'t>, Fate)>,
+    /// What could not be followed, and why.
+    pub unfollowed: Vec<(Place<'t>, String)>,
+    /// Commands broken over lines: the first line, and each break that can be mended.
+    pub splits: Vec<(Place<'t>, Vec<Place<'t>>)>,
+    /// Loops that sleep, and count nothing.
+    pub endless_loops: Vec<Place<'t>>,
+    /// The words of each `--request-timeout` that turns off the pod's credentials.
+    pub request_timeouts: Vec<Vec<Place<'t>>>,
+}
+
+pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace<'t>) {
+    let Some(program) = command.first() else { return };
+    let mut state = State::default();
+    world.environment.iter().for_each(|(name, value)| state.set(name, value.clone()));
+    let nothing = Value::new("", program.at.clone());
+    let context = Context {
+        script: Rc::new(Script::new(&nothing)),
+        input: Rc::new(nothing.clone()),
+        status: Fate::Fails,
+        exit: Fate::Fails,
+        on_return: Fate::Fails,
+        ignores_errexit: false,
+        is_condition: false,
+        is_captured: false,
+        is_bounded: false,
+        is_guarded: false,
+        is_optional: false,
+    };
+    let (functions, frames) = Default::default();
+    let mut walker = Walker {
+        world,
+        trace,
+        state,
+        functions,
+        frames,
+        output: nothing,
+        steps: 0,
+        depth: 0,
+        has_probed: false,
+        has_own_config: false,
+        doubts: 0,
+    };
+    walker.run(command, &program.at, &context);
+}
+
+#[derive(Clone)]
+pub(super) struct Context<'t> {
+    pub script: Rc<Script<'t>>,
+    pub input: Rc<Value<'t>>,
+    /// The fate of this statement's status, of this shell's, and of this function's.
+    pub status: Fate,
+    pub exit: Fate,
+    pub on_return: Fate,
+    pub ignores_errexit: bool,
+    pub is_condition: bool,
+    /// Its output is read by the script, and not only logged.
+    pub is_captured: bool,
+    /// It runs under `timeout`.
+    pub is_bounded: bool,
+    /// It runs only if an earlier look at the cluster says so.
+    pub is_guarded: bool,
+    /// It runs only if one of the [`Walker::doubts`] turns out one way.
+    pub is_optional: bool,
+}
+
+impl Context<'_> {
+    pub fn with_status(&self, status: Fate) -> Self {
+        Self { status, ..self.clone() }
+    }
+
+    pub fn tested(&self, status: Fate, is_condition: bool) -> Self {
+        Self { status, ignores_errexit: true, is_condition: self.is_condition || is_condition, ..self.clone() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    /// On to the next statement, with whether this one succeeded if that is known.
+    Next(Option<bool>),
+    /// It has left through `exit`, `return`, `break` or `continue`.
+    Left,
+}
+
+pub(super) const UNDECIDED: Flow = Flow::Next(None);
+pub(super) const SUCCEEDED: Flow = Flow::Next(Some(true));
+
+pub(super) struct Function<'t> {
+    pub body: Rc<Statement>,
+    pub script: Rc<Script<'t>>,
+}
+
+/// A function or loop under way.
+#[derive(Default)]
+pub(super) struct Frame<'t> {
+    pub is_function: bool,
+    /// The states in which it was left early.
+    pub exits: Vec<State<'t>>,
+    /// What its `local` variables hide.
+    pub hidden: Vec<(String, Option<Values<'t>>)>,
+}
+
+pub(super) struct Walker<'w, 't> {
+    pub world: World<'w, 't>,
+    pub trace: &'w mut Trace<'t>,
+    pub state: State<'t>,
+    pub functions: HashMap<String, Function<'t>>,
+    pub frames: Vec<Frame<'t>>,
+    /// What has been printed so far.
+    pub output: Value<'t>,
+    steps: usize,
+    depth: usize,
+    /// The script has asked which types are served.
+    pub has_probed: bool,
+    /// The script has written a kubeconfig.
+    pub has_own_config: bool,
+    /// How often it has asked for its rights, or read a variable that nothing sets.
+    pub doubts: usize,
+}
+
+impl<'t> Walker<'_, 't> {
+    pub fn give_up(&mut self, at: &Place<'t>, reason: impl Into<String>) -> Flow {
+        self.trace.unfollowed.push((at.clone(), reason.into()));
+        self.output.push(&Value::unknown(at.clone()));
+        UNDECIDED
+    }
+
+    /// Runs `work` unless the script has gone too deep or on for too long.
+    pub fn nested(
+        &mut self,
+        at: impl FnOnce() -> Place<'t>,
+        cost: usize,
+        work: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
+        if self.steps > MAX_STEPS {
+            return UNDECIDED;
+        }
+        self.steps += cost;
+        if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
+            self.steps = MAX_STEPS + 1;
+            return self.give_up(&at(), "the script nests or repeats beyond what can be followed");
+        }
+        self.depth += 1;
+        let flow = work(self);
+        self.depth -= 1;
+        flow
+    }
+
+    /// Counts work that grows with the size of a value.
+    pub fn charge(&mut self, bytes: usize) {
+        if self.steps < MAX_STEPS {
+            self.steps = MAX_STEPS.min(self.steps + bytes / 256);
+        }
+    }
+
+    /// The fate of a command that fails here.
+    pub fn fate(&self, context: &Context<'t>) -> Fate {
+        if self.state.errexit && !context.ignores_errexit { context.exit } else { context.status }
+    }
+
+    /// Runs text as a script in the current shell.
+    pub fn source(&mut self, source: &Value<'t>, context: &Context<'t>) -> Flow {
+        self.charge(source.text.len() * 8);
+        let mut script = Script::new(source);
+        let (mut block, mut fault) = lower::parse(&script.text);
+        let splits = split::find(&block, &script.text);
+        if !splits.is_empty() {
+            for split in &splits {
+                let gaps = split
+                    .gaps
+                    .iter()
+                    .map(|gap| script.place(&(gap.start..gap.start + script.slice(gap).trim_end().len())));
+                self.trace.splits.push((script.place(&split.head), gaps.collect()));
+            }
+            (block, fault) = lower::parse(&split::joined(&script.text, &splits));
+        }
+        if block.is_empty() && script.text.contains("kubectl ") {
+            fault = fault.or(Some("all of it is a comment; did a `>` block join its lines?"));
+        }
+        if let Some(fault) = fault {
+            self.give_up(&source.at, format!("the script cannot be followed: {fault}"));
+        }
+        let may_fail = |statement: &Statement| leaves_failing(statement, "exit") || leaves_failing(statement, "return");
+        script.can_fail_later = block.iter().any(|statement| statement.holds(&mut |inner| may_fail(inner)))
+            || block.last().is_some_and(|last| {
+                matches!(last.name(), Some("[" | "test")) || matches!(last.kind, Kind::Test(_) | Kind::Arithmetic(_))
+            });
+        self.block(&block, &Context { script: Rc::new(script), ..context.clone() })
+    }
+
+    pub fn block(&mut self, block: &[Statement], context: &Context<'t>) -> Flow {
+        let mut flow = SUCCEEDED;
+        let mut context = context.clone();
+        let status = context.status;
+        for (index, statement) in block.iter().enumerate() {
+            context.status = match block.get(index + 1) {
+                None => status,
+                Some(next) => self.fate_before(next, &context),
+            };
+            let calls = self.trace.calls.len();
+            flow = self.statement(statement, &context);
+            if flow == Flow::Left {
+                break;
+            }
+            // `kubectl get x || exit 0` guards all that follows.
+            let can_leave = |inner: &Statement| matches!(inner.name(), Some("exit" | "return" | "continue"));
+            context.is_guarded |= self.has_looked_since(calls) && statement.holds(&mut |inner| can_leave(inner));
+        }
+        flow
+    }
+
+    fn fate_before(&self, next: &Statement, context: &Context<'t>) -> Fate {
+        let first_line = context.script.slice(&next.span).lines().next().unwrap_or("");
+        let reads_status = first_line.contains("$?") || first_line.contains("PIPESTATUS");
+        match (next.name(), next.words().len()) {
+            (Some("exit"), words) if words == 1 || reads_status => context.exit,
+            (Some("return"), words) if words == 1 || reads_status => context.on_return,
+            _ if reads_status && context.script.can_fail_later => Fate::Handled,
+            _ => Fate::Lost(Loss::NoErrexit),
+        }
+    }
+
+    pub fn has_looked_since(&self, calls: usize) -> bool {
+        self.trace.calls[calls..].iter().any(|call| call.request.action.changes_nothing())
+    }
+
+    pub fn statement(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+        self.nested(
+            || context.script.place(&statement.span),
+            1,
+            |walker| {
+                let mut context = context.clone();
+                match &statement.input {
+                    Some(Input::Text(word)) => context.input = Rc::new(walker.string(word, &context)),
+                    Some(Input::File(word)) => context.input = Rc::new(walker.read_file(word, &context)),
+                    None => {}
+                }
+                if statement.is_negated {
+                    context = context.tested(context.status, true);
+                }
+                let flow = if statement.is_background {
+                    let is_awaited = context.script.text.contains("wait \"$") || context.script.text.contains("wait $");
+                    let status = if is_awaited { Fate::Handled } else { Fate::Lost(Loss::Background) };
+                    walker.subshell(status, &context, |walker, context| walker.redirected(statement, context))
+                } else {
+                    walker.redirected(statement, &context)
+                };
+                match flow {
+                    Flow::Next(Some(succeeded)) => Flow::Next(Some(succeeded != statement.is_negated)),
+                    other => other,
+                }
+            },
+        )
+    }
+
+    fn redirected(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+        let Some(target) = &statement.output else { return self.kind(statement, context) };
+        let target = self.string(target, context);
+        let is_file = !target.text.starts_with("/dev/") && !matches!(target.text.as_str(), "1" | "2" | "-");
+        let (flow, printed) =
+            self.captured(|walker| walker.kind(statement, &Context { is_captured: is_file, ..context.clone() }));
+        if is_file {
+            let appended = self.world.files.get(&target.text).map(|earlier| earlier.or(&printed));
+            self.world.files.insert(target.text, appended.unwrap_or(printed));
+        }
+        flow
+    }
+
+    pub fn captured<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Value<'t>) {
+        let empty = Value::new("", self.output.at.clone());
+        let outer = std::mem::replace(&mut self.output, empty);
+        let result = work(self);
+        (result, std::mem::replace(&mut self.output, outer))
+    }
+
+    /// Runs `work` in a copy of the shell, whose exit status has the fate `status`.
+    pub fn subshell(
+        &mut self,
+        status: Fate,
+        context: &Context<'t>,
+        work: impl FnOnce(&mut Self, &Context<'t>) -> Flow,
+    ) -> Flow {
+        let (state, frames) = (self.state.clone(), std::mem::take(&mut self.frames));
+        work(self, &Context { status, exit: status, on_return: status, ..context.clone() });
+        (self.state, self.frames) = (state, frames);
+        UNDECIDED
+    }
+
+    fn kind(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+        match &statement.kind {
+            Kind::Simple { assignments, words } => self.simple(assignments, words, statement, context),
+            Kind::Declare { is_local, assignments } => self.declare(*is_local, assignments, context),
+            Kind::And(left, right) | Kind::Or(left, right) => {
+                self.list(left, right, matches!(statement.kind, Kind::And(..)), context)
+            }
+            Kind::Pipe(stages) => self.pipe(stages, context),
+            Kind::If { condition, then, otherwise } => {
+                let handlers: Vec<&Statement> = then.iter().chain(otherwise).collect();
+                let tested =
+                    context.tested(self.reaction(&handlers, context, self.fate(context), Loss::Condition), true);
+                let doubts = self.doubts;
+                let Flow::Next(holds) = self.block(condition, &tested) else { return Flow::Left };
+                // The condition may test a variable that an earlier look has set.
+                let context = &Context {
+                    is_guarded: context.is_guarded || (holds.is_none() && self.has_looked_since(0)),
+                    is_optional: context.is_optional || self.doubts > doubts,
+                    ..context.clone()
+                };
+                let branches =
+                    [(then, Some(false)), (otherwise, Some(true))].into_iter().filter(|(_, unless)| holds != *unless);
+                self.one_of(branches.map(|(branch, _)| &branch[..]).collect(), context)
+            }
+            Kind::Case { subject, arms } => self.case(subject, arms, context),
+            Kind::For { variable, words, body } => self.for_loop(variable, words.as_deref(), body, context),
+            Kind::While { condition, body, is_until } => {
+                self.while_loop(statement, condition, body, *is_until, context)
+            }
+            Kind::Subshell(body) => {
+                self.subshell(self.fate(context), context, |walker, context| walker.block(body, context))
+            }
+            Kind::Group(body) => self.block(body, context),
+            Kind::Function { name, body } => {
+                self.functions.insert(name.clone(), Function { body: body.clone(), script: context.script.clone() });
+                SUCCEEDED
+            }
+            Kind::Test(words) => {
+                let values: Vec<Value<'t>> = words.iter().map(|word| self.string(word, context)).collect();
+                Flow::Next(super::builtins::test(&values, true))
+            }
+            Kind::Arithmetic(names) => {
+                names
+                    .iter()
+                    .for_each(|name| self.state.set(name, Value::unknown(context.script.place(&statement.span))));
+                UNDECIDED
+            }
+        }
+    }
+}

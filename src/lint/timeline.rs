@@ -1,0 +1,65 @@
+//! The order in which Helm creates hooks, and what exists at each moment of an uninstall.
+//!
+//! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
+
+use super::model::Entry;
+use crate::helm::{self, Event, ON_SUCCESS};
+
+/// Helm's install order, as far as it matters to a hook. Other kinds come after these.
+const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
+    PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
+    CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod \
+    ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob";
+
+/// Hooks are created by weight, then by name, and only then by kind.
+pub fn order(a: &Entry<'_>, b: &Entry<'_>) -> std::cmp::Ordering {
+    let rank =
+        |entry: &Entry<'_>| KINDS.split_ascii_whitespace().position(|kind| kind == entry.kind).unwrap_or(usize::MAX);
+    (a.weight(), a.name).cmp(&(b.weight(), b.name)).then_with(|| rank(a).cmp(&rank(b)))
+}
+
+/// Whether an object is there when a Job runs. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Presence {
+    Gone,
+    /// It is a hook of the same event that Helm creates only after the Job has ended.
+    Later,
+    /// Only because another event left it behind.
+    Leftover,
+    /// An ordinary object of the release, which a failed install may not have created.
+    Installed,
+    Present,
+}
+
+impl Presence {
+    pub fn is_there(self) -> bool {
+        self >= Self::Leftover
+    }
+}
+
+/// `heeds_order` is false for an applier that creates all hooks at once.
+pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, heeds_order: bool) -> Presence {
+    let Some(hook) = &object.hook else {
+        return match event {
+            Event::PreDelete => Presence::Installed,
+            Event::PostDelete if helm::is_kept(object) => Presence::Present,
+            Event::PostDelete => Presence::Gone,
+        };
+    };
+    // Helm drops it, and `hook-annotation` says so once.
+    if hook.unknown_event().is_some() || (hook.runs_at(event.name()) && (!heeds_order || order(object, job).is_lt())) {
+        return Presence::Present;
+    }
+    let earlier = ["pre-install", "post-install"]
+        .into_iter()
+        .chain((event == Event::PostDelete).then_some(Event::PreDelete.name()));
+    // An install Job may have made what the chart itself renders only for upgrades.
+    let may_be_made_by_a_job = matches!(object.kind, "ConfigMap" | "Secret") && hook.outlives_install();
+    if may_be_made_by_a_job || (earlier.into_iter().any(|event| hook.runs_at(event)) && !hook.has_policy(ON_SUCCESS)) {
+        Presence::Leftover
+    } else if hook.runs_at(event.name()) {
+        Presence::Later
+    } else {
+        Presence::Gone
+    }
+}

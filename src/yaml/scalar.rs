@@ -1,0 +1,89 @@
+//! What a scalar means to kubectl, which reads YAML 1.1, and where its characters are in the source.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::{Node, Style};
+
+pub fn is_null(text: &str) -> bool {
+    matches!(text, "" | "~" | "null" | "Null" | "NULL")
+}
+
+/// The value of an unquoted scalar.
+pub fn resolve(text: &str) -> Value {
+    match text {
+        _ if is_null(text) => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => false.into(),
+        _ => number(text).unwrap_or_else(|| text.into()),
+    }
+}
+
+fn number(text: &str) -> Option<Value> {
+    if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) {
+        return None;
+    }
+    let plain = text.replace('_', "");
+    let unsigned = plain.strip_prefix(['+', '-']).unwrap_or(&plain);
+    let (digits, radix) = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix).filter(|rest| !rest.is_empty())?, radix)))
+        .unwrap_or((unsigned, 10));
+    match i64::from_str_radix(digits, radix) {
+        Ok(integer) if !digits.starts_with(['+', '-']) => {
+            Some((if plain.starts_with('-') { -integer } else { integer }).into())
+        }
+        _ => plain.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number),
+    }
+}
+
+impl Node<'_> {
+    /// Where a part of this scalar's value is written. Folding and indentation only ever change white space, so
+    /// the other characters are counted.
+    pub fn source_span(self, part: Range<usize>) -> Range<usize> {
+        let count = |end: usize| self.str().get(..end).unwrap_or("").chars().filter(|c| !c.is_whitespace()).count();
+        let (first, end) = (count(part.start), count(part.end));
+        let mut spans = self.visible_characters().take(end.max(first + 1)).skip(first);
+        match spans.next() {
+            Some(first) => first.start..spans.last().map_or(first.end, |last| last.end),
+            None => self.span(),
+        }
+    }
+
+    /// The source of each character of the value that is not white space.
+    fn visible_characters(self) -> impl Iterator<Item = Range<usize>> {
+        let style = self.style();
+        let quote = usize::from(matches!(style, Some(Style::SingleQuoted | Style::DoubleQuoted)));
+        let (mut offset, end) = (self.span().start + quote, self.span().end.saturating_sub(quote));
+        std::iter::from_fn(move || {
+            loop {
+                let rest = self.tree.text.get(offset..end)?;
+                let (length, is_space) = match (style, rest.chars().next()?) {
+                    (Some(Style::SingleQuoted), '\'') => (2, false),
+                    (Some(Style::DoubleQuoted), '\\') => escape(rest),
+                    (_, c) => (c.len_utf8(), c.is_whitespace()),
+                };
+                offset += length;
+                if !is_space {
+                    return Some(offset - length..offset.min(end));
+                }
+            }
+        })
+    }
+}
+
+/// The length of the escape that `text` starts with, and whether it stands for white space.
+fn escape(text: &str) -> (usize, bool) {
+    let digits = match text.as_bytes().get(1) {
+        Some(b'x') => 2,
+        Some(b'u') => 4,
+        Some(b'U') => 8,
+        other => return (2, other.is_some_and(|letter| b"ntrvfN_LP \t\r\n".contains(letter))),
+    };
+    match text.get(2..2 + digits).and_then(|hex| u32::from_str_radix(hex, 16).ok()).and_then(char::from_u32) {
+        Some(c) => (2 + digits, c.is_whitespace()),
+        // Half of a surrogate pair, as JSON writes them.
+        None => (12, false),
+    }
+}

@@ -1,0 +1,183 @@
+//! The objects that are emitted. What their scripts do is tested on the control plane.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use snapbox::{Assert, Data};
+
+use crate::{
+    example_config, examples, render, render_example,
+    support::{
+        Folder, Run, command, documents, items, kubelet_expand, name_of, of_kind, script_of, teardown, text, tool,
+    },
+};
+
+const STEP: &str = "preDelete:\n- deleteDataVolumes: {names: [disk]}";
+
+#[test]
+fn the_main_example_is_as_recorded() {
+    let folder = crate::support::repository("testdata/tenant-cluster");
+    let recorded = Data::read_from(&folder.join("expected.txt"), None).raw();
+    Assert::new().action_env("SNAPSHOTS").eq(render_example(&folder), recorded);
+}
+
+#[test]
+fn weights_and_policies_are_as_designed() {
+    let objects = documents(&render("postDelete:\n- deleteDataVolumes: {names: [disk]}", "").ok());
+    let summary = |object: &Value| {
+        let annotation = |key: &str| text(&object["metadata"]["annotations"][format!("helm.sh/hook{key}")]);
+        assert_eq!(object["metadata"]["namespace"], "tenant-a");
+        format!(
+            "{} {} {} {}",
+            text(&object["kind"]),
+            annotation(""),
+            annotation("-weight"),
+            annotation("-delete-policy")
+        )
+    };
+    let expected = [
+        "ConfigMap post-rollback 1000000 before-hook-creation,hook-succeeded,hook-failed",
+        "ServiceAccount post-delete 0 before-hook-creation,hook-succeeded,hook-failed",
+        "Role post-delete 5 before-hook-creation,hook-succeeded,hook-failed",
+        "RoleBinding post-delete 5 before-hook-creation,hook-succeeded,hook-failed",
+        "Job post-delete 10 before-hook-creation,hook-succeeded",
+    ];
+    assert_eq!(objects.iter().map(summary).collect::<Vec<_>>(), expected);
+    assert!(name_of(&objects[0]).ends_with("-skip"));
+}
+
+#[test]
+fn an_existing_account_means_no_rbac() {
+    let objects = documents(&render(&format!("pod: {{serviceAccountName: $(release)-ops}}\n{STEP}"), "").ok());
+    assert_eq!(objects.iter().map(|object| text(&object["kind"])).collect::<Vec<_>>(), ["ConfigMap", "Job"]);
+    assert_eq!(objects[1]["spec"]["template"]["spec"]["serviceAccountName"], "demo-ops");
+}
+
+fn scripts() -> Vec<(String, Value)> {
+    let steps = ["fail", "continue", "removeFinalizers"].map(|on_timeout| {
+        format!("postDelete:\n- deleteDataVolumes: {{all: true, onTimeout: {on_timeout}}}\n- deleteHelmReleases: {{names: [done], onTimeout: {on_timeout}}}")
+    });
+    let outputs = examples()
+        .into_iter()
+        .map(|folder| render_example(&folder))
+        .chain(steps.iter().map(|spec| render(spec, "").ok()));
+    let generated = outputs
+        .flat_map(|output| documents(&output))
+        .filter(|object| object["metadata"]["annotations"]["krm-teardown.dev/generated-by"].is_string());
+    let job = |object: Value| if object["kind"] == "CronJob" { object["spec"]["jobTemplate"].clone() } else { object };
+    generated
+        .filter(|object| text(&object["kind"]).ends_with("Job"))
+        .map(job)
+        .map(|job| (script_of(&job).to_owned(), job))
+        .collect()
+}
+
+#[test]
+fn scripts_pass_shellcheck_and_hold_no_unused_function() {
+    for (script, job) in scripts() {
+        let checked = command(tool("shellcheck")).args(["--shell=sh", "-"]).feed(&script);
+        assert_eq!(checked.code, 0, "{}: {}", name_of(&job), checked.stdout);
+        let code: Vec<&str> = script.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+        for function in code.iter().filter_map(|line| line.strip_suffix("() {")) {
+            let words = code.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+            assert!(words.filter(|word| *word == function).count() > 1, "{function} is never called");
+        }
+    }
+}
+
+#[test]
+fn neither_the_kubelet_nor_helm_rewrites_a_script() {
+    for (script, job) in scripts() {
+        let variables = items(&job["spec"]["template"]["spec"]["containers"][0]["env"]).iter();
+        let env: Vec<_> = variables.map(|variable| (text(&variable["name"]).to_owned(), "value".to_owned())).collect();
+        assert_eq!(kubelet_expand(&script, &env), script);
+        assert!(!script.contains("{{"));
+    }
+}
+
+#[test]
+fn strings_are_still_those_strings_when_kubectl_reads_them() {
+    let words = ["on", "No", "y", "0755", "1e3", "1_000", "0x1f", "1.10", "null", "2001-01-01"];
+    let texts = [
+        "",
+        "~",
+        "=",
+        "<<",
+        "12:30",
+        ".inf",
+        " padded ",
+        "a: b",
+        "a #b",
+        "- a",
+        "two\nlines\n",
+        "\n---\n",
+        "tab\there",
+        "\"'`\\",
+        "{{ .Values.x }}",
+        "{{{ }}}",
+        "*/}}",
+        "<no value>",
+        "$$",
+        "${HOME}",
+        "é😀\u{1}\u{2028}",
+    ];
+    let numbered = |texts: &[&str]| -> Value {
+        texts.iter().enumerate().map(|(index, text)| (format!("k{index}"), *text)).collect()
+    };
+    let mut annotations = numbered(&texts);
+    annotations["escaped"] = "$$(HOME)".into();
+    let labels: Value = words.iter().map(|word| (*word, *word)).collect();
+    let spec = format!("pod: {}\n{STEP}", json!({"annotations": annotations, "labels": labels}));
+    let spec = spec.replace('\u{2028}', r"\u2028");
+    annotations["escaped"] = "$(HOME)".into();
+
+    let folder = Folder::new();
+    folder.chart("shop", "").write("shop/teardown.yaml", teardown(&spec)).cli("chart shop").run().ok();
+    let outputs = [
+        folder.cli("render -c shop/teardown.yaml --release 1e3 --namespace 0755").run().ok(),
+        folder.tool("helm3", "template 1e3 shop --namespace 0755").run().ok(),
+        folder.tool("helm4", "template 1e3 shop --namespace 0755").run().ok(),
+    ];
+    for output in outputs {
+        let read = folder.tool("kubectl", "label --local -f - read=yes -o json").feed(output).ok();
+        let objects: Vec<Value> = serde_json::Deserializer::from_str(&read).into_iter().map(Result::unwrap).collect();
+        let job = of_kind(&objects, "Job")[0];
+        assert_eq!(job["metadata"]["namespace"], "0755");
+        for (field, expected) in [("labels", &labels), ("annotations", &annotations)] {
+            for (key, value) in expected.as_object().unwrap() {
+                assert_eq!(&job["spec"]["template"]["metadata"][field][key], value);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_unquoted_word_in_the_config_is_taken_as_written() {
+    let objects = documents(&render("preDelete:\n- deleteDataVolumes: {selector: {a: on, b: 0755, c: 1.10}}", "").ok());
+    assert!(script_of(of_kind(&objects, "Job")[0]).contains("'a=on,b=0755,c=1.10'"));
+}
+
+#[test]
+fn names_are_valid_and_distinct() {
+    let long = "x".repeat(52);
+    let releases = [
+        format!("{long}a"),
+        format!("{long}b"),
+        "a.b".into(),
+        "a-b".into(),
+        "a".into(),
+        format!("{}.b", "a".repeat(31)),
+    ];
+    let mut seen = BTreeSet::new();
+    for release in &releases {
+        for (namespace, config) in [("one", "teardown"), ("two", "teardown"), ("one", "b-teardown")] {
+            let config = example_config().replace("name: teardown", &format!("name: {config}"));
+            for object in documents(&krm_teardown::render("", Some(&config), Some(release), Some(namespace)).output) {
+                let name = name_of(&object);
+                assert!(name.len() <= 63 && !name.contains('.') && !name.contains("--"), "{name}");
+                assert!(seen.insert(format!("{} {name}", object["kind"])), "{name}");
+            }
+        }
+    }
+    assert_eq!(seen.len(), 6 * 3 * 9);
+}

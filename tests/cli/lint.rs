@@ -1,0 +1,238 @@
+//! `lint`, `plan` and `explain` on manifests.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use snapbox::{Assert, Data};
+
+use crate::{
+    examples, render, render_example, seeded,
+    support::{
+        CORRECT_SCRIPT, Folder, Ran, Run, assert_has, correct_hook, documents, items, replaced, repository, testdata,
+        verdicts,
+    },
+};
+
+fn lint(flags: &str, manifests: impl AsRef<[u8]>) -> Ran {
+    Folder::new().cli(&format!("lint {flags}")).feed(manifests)
+}
+
+fn cases() -> Vec<String> {
+    let mut paths: Vec<_> =
+        fs::read_dir(repository("testdata/lint-cases")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+}
+
+#[test]
+fn every_case_gives_what_its_first_line_says() {
+    assert!(cases().len() > 20);
+    for case in cases() {
+        let expected = case.lines().next().unwrap().strip_prefix("# expect: ").unwrap();
+        let ran = lint("--format json", &case).exits(expected.ends_with(":error").into());
+        let found = verdicts(&ran.stdout);
+        let is_allowed = |verdict: &String| {
+            verdict == expected
+                || verdict.ends_with(":info")
+                || (expected != "nothing" && verdict.ends_with(":warning"))
+        };
+        assert!(
+            found.iter().all(is_allowed) && (expected == "nothing" || found.iter().any(|own| own == expected)),
+            "{found:?} for:\n{case}"
+        );
+    }
+}
+
+#[test]
+fn generated_hooks_are_clean_until_a_right_is_taken_away() {
+    let more = "preDelete:\n- deleteDataVolumes: {names: [a, b], onTimeout: removeFinalizers}\n- deleteHelmReleases: {all: true, onTimeout: continue}";
+    for output in examples().iter().map(|example| render_example(example)).chain([render(more, "").ok()]) {
+        for applier in ["helm", "argocd", "kubectl"] {
+            assert_eq!(
+                verdicts(&lint(&format!("--format json --release demo --applied-by {applier}"), &output).ok()),
+                [""; 0]
+            );
+        }
+        let objects = documents(&output);
+        let is_for_a_job = |object: &Value| object["metadata"]["labels"]["krm-teardown.dev/hook"].is_string();
+        for (index, role) in objects.iter().enumerate().filter(|(_, object)| is_for_a_job(object)) {
+            for (position, rule) in items(&role["rules"]).iter().enumerate() {
+                for verb in 0..items(&rule["verbs"]).len() {
+                    let mut weakened = objects.clone();
+                    weakened[index]["rules"][position]["verbs"].as_array_mut().unwrap().remove(verb);
+                    let found = verdicts(
+                        &lint("--format json", weakened.iter().map(Value::to_string).collect::<String>()).stdout,
+                    );
+                    assert!(
+                        found.contains(&"rbac-missing:error".to_owned()),
+                        "{found:?} without verb {verb} of {rule}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn json_has_the_fixed_keys_and_counts() {
+    let silenced = replaced(
+        &testdata("lint-cases/retired-image.yaml"),
+        "weight: '10',",
+        "weight: '10', ignore.krm-teardown.dev/image: mirrored,",
+    );
+    let all = [testdata("lint-cases/own-program.yaml"), silenced.replace("shop", "other")].join("---\n");
+    let report: Value = serde_json::from_str(&lint("--format json", &all).ok()).unwrap();
+    assert_eq!(report["hooks"], json!({"checked": 2, "notAnalysed": 1, "silenced": 1}));
+    let [finding] = items(&report["findings"]) else { panic!("{report}") };
+    let line = all.lines().position(|line| line.contains("/cleaner]")).unwrap() + 1;
+    assert_eq!((&finding["file"], &finding["line"]), (&json!("<stdin>"), &json!(line)));
+    assert_eq!(finding["object"], json!({"kind": "Job", "name": "cleanup"}));
+    assert_has(&lint("", &all).ok(), &["2 hooks checked, 1 not analysed in full", "1 silenced"]);
+    lint("--fail-on info", &all).exits(1);
+}
+
+#[test]
+fn text_from_a_manifest_stays_text_in_every_format() {
+    let folder = Folder::new();
+    let hostile = replaced(
+        &correct_hook(),
+        "docker.io/clastix/kubectl:v1.36",
+        r#""k8s.gcr.io/a\n::error::b\e[2J\u202e[c](d)%0A{0}""#,
+    );
+    folder.write("a,b é.yaml", hostile);
+    let report = |format: &str| folder.cli(&format!("lint --format {format}")).arg("a,b é.yaml").run().ok();
+    for format in ["text", "github", "json", "sarif"] {
+        assert!(!report(format).contains('\u{1b}') && !report(format).contains("\n::error"), "{format}");
+    }
+    assert!(!report("text").contains('\u{202e}'));
+    assert_has(
+        &report("github"),
+        &["::warning file=a%2Cb é.yaml,line=", "title=image::the image k8s.gcr.io/a%0A::error::b", "%250A"],
+    );
+    let sarif: Value = serde_json::from_str(&report("sarif")).unwrap();
+    let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
+    assert_eq!(sarif["version"], "2.1.0");
+    assert_eq!(run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize]["id"], "image");
+    assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "a%2Cb%20%C3%A9.yaml");
+    assert_has(result["message"]["text"].as_str().unwrap(), &[r"\[c\](d)", "{{0}}"]);
+}
+
+#[test]
+fn files_together_are_one_release_and_other_yaml_is_passed_over() {
+    let folder = Folder::new();
+    for (index, document) in correct_hook().split("---\n").enumerate() {
+        folder.write(&format!("all/{index}.yaml"), document);
+    }
+    folder.write("all/values.yaml", "replicas: 1\n");
+    assert_has(&folder.cli("lint all --fail-on info").run().ok(), &["1 hook checked"]);
+    assert_has(&folder.cli("lint all/values.yaml").run().exits(0).stderr, &["skipped"]);
+    assert_has(&folder.cli("lint absent.yaml").run().exits(2).stderr, &["absent.yaml: cannot read it"]);
+}
+
+#[test]
+fn diff_writes_nothing_and_is_what_fix_does() {
+    let (folder, faulty) = (Folder::new(), testdata("lint-cases/account-left-behind.yaml"));
+    let patch = folder.write("a.yaml", &faulty).cli("lint --diff a.yaml").run().exits(1).stdout;
+    assert_eq!(folder.read("a.yaml"), faulty);
+    folder.command("git", "apply").feed(patch).ok();
+    assert_eq!(folder.read("a.yaml"), faulty.replace("hook-failed'", "hook-failed,hook-succeeded'"));
+    assert_eq!(lint("--fix", &faulty).ok(), folder.read("a.yaml"));
+    lint("--unsafe-fixes", &faulty).exits(2);
+}
+
+#[test]
+fn a_fix_keeps_the_files_encoding_line_ends_mode_and_links() {
+    let windows = |text: &str| -> Vec<u8> {
+        format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    let faulty = replaced(&correct_hook(), "    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded\n", "");
+    let folder = Folder::new();
+    fs::set_permissions(folder.write("a.yaml", windows(&faulty)).path("a.yaml"), PermissionsExt::from_mode(0o640))
+        .unwrap();
+    std::os::unix::fs::symlink("a.yaml", folder.path("link.yaml")).unwrap();
+    folder.cli("lint --fix link.yaml").run().ok();
+    assert_eq!(fs::read(folder.path("a.yaml")).unwrap(), windows(&lint("--fix", &faulty).ok()));
+    assert_eq!(fs::metadata(folder.path("a.yaml")).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_fix_does_not_edit_through_a_shared_anchor() {
+    let shared = "apiVersion: v1\nkind: List\nitems:\n\
+                  - {apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: &hook {helm.sh/hook: pre-delete}}}\n\
+                  - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a, annotations: *hook}}\n";
+    let ran = lint("--fix --unsafe-fixes --format json", shared).exits(0);
+    assert_eq!((ran.stdout.as_str(), verdicts(&ran.stderr).len()), (shared, 2));
+}
+
+#[test]
+fn plan_shows_the_order_the_work_the_rights_and_the_time() {
+    let expected = "pre-delete\n     0  ServiceAccount cleanup\n     5  Role cleanup\n     5  RoleBinding cleanup\n    \
+                    10  Job cleanup  (at most 4m)\n          deletes  configmaps state\n          rights   get,list,watch,delete configmaps\n\
+                    Helm deletes the release's 0 objects\npost-delete: no hooks\n";
+    let plan = |manifests: &str| Folder::new().cli("plan").feed(manifests).ok();
+    assert!(plan(&correct_hook()).starts_with(expected), "{}", plan(&correct_hook()));
+    let retried = replaced(&correct_hook(), "backoffLimit: 0\n  activeDeadlineSeconds: 240", "backoffLimit: 2");
+    assert_has(&plan(&retried), &["(at most 3m)"]);
+    assert_has(
+        &plan(&replaced(&retried, CORRECT_SCRIPT, "kubectl delete secrets --all")),
+        &["no time limit", "secrets: all", "LACKS    list,delete"],
+    );
+    assert_has(
+        &plan(&testdata("tenant-cluster/teardown.yaml")),
+        &["changes  helmreleases demo-cilium and demo-csi", "deletes  datavolumes with"],
+    );
+}
+
+#[test]
+fn the_rules_page_is_what_explain_prints() {
+    let explain = |rule: &str| Folder::new().cli(&format!("explain {rule}")).run();
+    Assert::new()
+        .action_env("SNAPSHOTS")
+        .eq(explain("").ok(), Data::read_from(&repository("docs/rules.md"), None).raw());
+    assert!(explain("").ok().contains(&explain("leftover").ok()));
+    assert_has(&explain("rbac-mising").exits(2).stderr, &["did you mean `rbac-missing`"]);
+}
+
+/// Faults that can all be in one hook, each with a fix that only adds bytes.
+const FAULTS: [(&str, &str); 7] = [
+    ("before-hook-creation,hook-succeeded\nrules", "before-hook-creation\nrules"),
+    ("before-hook-creation,hook-succeeded\nspec", "'hook-succeeded'  # why\nspec"),
+    ("weight: \"10\"", "weight: 10"),
+    ("[get, list, watch, delete]", "[ get ]\n  resourceNames:\n    - other # é"),
+    (" --ignore-not-found --timeout=60s", ""),
+    ("  activeDeadlineSeconds: 240\n", ""),
+    ("kubectl delete", "kubectl\n          delete"),
+];
+
+fn fix_all(text: &str) -> String {
+    let config = crate::support::teardown("existingHooks: fixAll\nappliedBy: helm");
+    krm_teardown::render(text, Some(&config), None, None).output
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn fixes_settle_and_keep_every_other_byte(chosen in prop::bits::u8::between(0, 7), comments in prop::collection::vec(0..50usize, 0..4), crlf: bool) {
+        let faults = FAULTS.iter().enumerate().filter(|(index, _)| chosen >> index & 1 == 1);
+        let faulty = faults.fold(correct_hook(), |text, (_, (old, new))| replaced(&text, old, new));
+        let commented = faulty.lines().enumerate().map(|(index, line)| format!("{}{line}\n", if comments.contains(&index) { "\n# a: [b\n" } else { "" }));
+        let faulty = commented.collect::<String>().replace('\n', if crlf { "\r\n" } else { "\n" });
+        let fixed = fix_all(&faulty);
+        prop_assert_eq!(&fix_all(&fixed), &fixed);
+        let mut rest = fixed.chars();
+        prop_assert!(faulty.chars().all(|old| rest.any(|new| new == old)), "{}", fixed);
+        prop_assert!(!crlf || fixed.matches('\n').count() == fixed.matches("\r\n").count());
+        let check = crate::support::teardown("existingHooks: check\nappliedBy: helm");
+        prop_assert_eq!(krm_teardown::render(&fixed, Some(&check), None, None).messages, "");
+        prop_assert_eq!(faulty.split("---").next(), fixed.split("---").next());
+    }
+}
+
+#[test]
+fn every_case_settles_after_one_fix() {
+    for case in cases() {
+        assert_eq!(fix_all(&fix_all(&case)), fix_all(&case));
+    }
+}

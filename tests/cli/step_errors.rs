@@ -1,0 +1,121 @@
+//! What each step refuses in a config, and the hook names that `chart` cannot follow.
+
+use crate::{
+    render,
+    support::{Folder, Ran, Run, assert_has, teardown},
+};
+
+const LEFTOVERS: &str = "postDelete:\n- deleteHookLeftovers: {}";
+
+/// `spec` starts on line 7 of the file.
+#[track_caller]
+fn refused(spec: &str, line: usize, cause: &str) {
+    let ran = render(spec, "").exits(2);
+    assert_eq!(ran.stdout, "");
+    assert_has(&ran.stderr, &[&format!("teardown.yaml:{line}: "), cause]);
+}
+
+#[track_caller]
+fn step_refused(step: &str, cause: &str) {
+    refused(&format!("preDelete:\n- {step}"), 8, cause);
+}
+
+/// `name` is a line of its metadata.
+fn hook(name: &str) -> String {
+    format!("apiVersion: batch/v1\nkind: Job\nmetadata:\n  {name}\n  annotations: {{helm.sh/hook: pre-upgrade}}\n")
+}
+
+fn chart(helm: &str, template: &str, spec: &str) -> Ran {
+    let folder = Folder::new();
+    folder.chart("shop", template).write("shop/teardown.yaml", teardown(spec));
+    folder.cli("chart shop").env("HELM_BIN", helm).run()
+}
+
+#[test]
+fn types() {
+    for (keys, cause) in [
+        ("kind: Pod", "`apiVersion` is required"),
+        ("apiVersion: v1", "`kind` is required"),
+        ("apiVersion: apps, kind: Deployment", "not an API version"),
+        ("apiVersion: v1, kind: Deployment", "is in the API group \"apps\""),
+        ("apiVersion: v1, kind: Secrets", "did you mean `Secret`"),
+        ("apiVersion: example.com/v1, kind: mice", "is not a kind"),
+        ("apiVersion: v1, kind: Pod, resource: secrets", "cannot be the plural of Pod"),
+        ("apiVersion: v1, kind: Pod, clusterScoped: true", "Pod is namespaced"),
+        ("apiVersion: v1, kind: Node, namespace: a", "takes no `namespace`"),
+    ] {
+        step_refused(&format!("delete: {{{keys}, names: [a]}}"), cause);
+        step_refused(&format!("requireAbsent: {{{keys}, names: [a]}}"), cause);
+        refused(&format!("owner: {{{keys}, name: a}}"), 7, cause.strip_suffix(" is required").unwrap_or(cause));
+    }
+    step_refused("delete: {apiVersion: v1, kind: Pod}", "has no target");
+    refused("owner: {apiVersion: v1, kind: Pod, name: A}", 7, "not a valid name");
+}
+
+#[test]
+fn require_absent_comes_first() {
+    let check = "- requireAbsent: {apiVersion: v1, kind: Pod, all: true}";
+    refused(&format!("postDelete:\n{check}"), 8, "only at the start of preDelete");
+    refused(&format!("preDelete:\n- deleteDataVolumes: {{all: true}}\n{check}"), 9, "only at the start of preDelete");
+    render(&format!("preDelete:\n{check}\n{check}"), "").ok();
+}
+
+#[test]
+fn clusters() {
+    for (cluster, cause) in [
+        ("{}", "`secret`"),
+        ("{secret: A}", "not a valid name"),
+        ("{secret: a, key: ../token}", "not a valid"),
+        ("{secret: a, optinal: true}", "did you mean `optional`"),
+        ("", "`cluster` is empty"),
+    ] {
+        step_refused(&format!("deleteDataVolumes: {{all: true, cluster: {cluster} }}"), cause);
+    }
+}
+
+#[test]
+fn steps_without_a_target() {
+    for step in ["drainVolumes", "purgeFlux"] {
+        step_refused(step, "needs `cluster`");
+        step_refused(&format!("{step}: {{cluster: {{secret: a}}, all: true}}"), "unknown key `all`");
+        step_refused(
+            &format!("{step}: {{cluster: {{secret: a}}, onTimeout: removeFinalizers}}"),
+            "`fail` or `continue`",
+        );
+    }
+    step_refused("drainVolumes: {cluster: {secret: a}, namespace: a}", "unknown key `namespace`");
+    step_refused("purgeFlux: {cluster: {secret: a}, namespace: a.b}", "not a valid namespace");
+    step_refused("deleteHookLeftovers: {names: [a]}", "unknown key `names`");
+}
+
+#[test]
+fn render_warns_of_leftovers_that_it_cannot_delete() {
+    assert_has(&render(LEFTOVERS, "").exits(0).stderr, &["this step does nothing"]);
+    let manifests = format!("{}---\n{}", hook("name: setup"), hook("generateName: migrate-"));
+    assert_has(&render(LEFTOVERS, manifests).exits(0).stderr, &["warning", "\"migrate-\"", "`delete` step"]);
+}
+
+#[test]
+fn chart_refuses_a_hook_name_that_it_cannot_follow() {
+    for name in [
+        "name: migrate",
+        "name: {{ .Release.Name }}-{{ randAlpha 8 | lower }}",
+        "name: {{ printf \"%s-migrate-database\" .Release.Name | trunc 63 }}",
+        "name: {{ .Release.Name }}-{{ .Release.Revision }}",
+        "generateName: {{ .Release.Name }}-",
+    ] {
+        for helm in ["helm3", "helm4"] {
+            let ran = chart(helm, &hook(name), LEFTOVERS);
+            assert_eq!(ran.code, 2, "{helm}: {name}");
+            assert_has(
+                &ran.stderr,
+                &["teardown.yaml:8: ", "follows neither $(release) nor $(fullname)", "`delete` step"],
+            );
+        }
+        let by_labels =
+            format!("{LEFTOVERS}\n- delete: {{apiVersion: batch/v1, kind: Job, selector: {{a: $(release)}}}}");
+        chart("helm4", &hook(name), &by_labels).ok();
+    }
+    let by_name = format!("{LEFTOVERS}\n- delete: {{apiVersion: batch/v1, kind: Job, names: [migrate]}}");
+    chart("helm4", &hook("name: migrate"), &by_name).ok();
+}

@@ -1,0 +1,37 @@
+//! A real etcd, kube-apiserver and kube-controller-manager on loopback, with stand-ins for the kubelet and for
+//! operators.
+
+mod api;
+mod controllers;
+mod kubelet;
+mod objects;
+mod plane;
+mod remote;
+mod scenario;
+
+pub use objects::{claim, claim_volume, ephemeral_volume, object, pod, service, stateful_set};
+pub use plane::{Plane, eventually};
+pub use remote::{BLOCK, Remote, drain_rules, rule};
+pub use scenario::{Scenario, data_volume, helm_release};
+
+/// Runs a test once with Helm 3 and once with Helm 4.
+#[macro_export]
+macro_rules! with_both_helms {
+    ($(fn $name:ident($scenario:ident) $body:block)*) => {$(
+        mod $name {
+            use super::*;
+
+            fn test($scenario: Scenario) $body
+
+            #[test]
+            fn helm3() {
+                test(Scenario::new("helm3"));
+            }
+
+            #[test]
+            fn helm4() {
+                test(Scenario::new("helm4"));
+            }
+        }
+    )*};
+}

@@ -1,0 +1,210 @@
+//! Starting and stopping a control plane.
+
+use std::{
+    fs,
+    net::TcpListener,
+    process::{Child, Command, Stdio},
+    sync::{
+        Arc, LazyLock, Mutex,
+        atomic::{AtomicU16, Ordering},
+    },
+    thread::{self, sleep},
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+use super::{api::Api, controllers, kubelet};
+use crate::support::{Folder, Run, command, tool};
+
+/// Stubs without a schema: group, version, kind, plural, scope.
+const DEFINITIONS: [[&str; 5]; 5] = [
+    ["helm.toolkit.fluxcd.io", "v2", "HelmRelease", "helmreleases", "Namespaced"],
+    ["cdi.kubevirt.io", "v1beta1", "DataVolume", "datavolumes", "Namespaced"],
+    ["cassandra.datastax.com", "v1beta1", "CassandraDatacenter", "cassandradatacenters", "Namespaced"],
+    ["example.com", "v1", "Mouse", "mice", "Namespaced"],
+    ["example.com", "v1", "Tenant", "tenants", "Cluster"],
+];
+
+const AUDIT_POLICY: &str = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: \
+                            [{level: Metadata, userGroups: ['system:serviceaccounts']}, {level: None}]}";
+
+pub struct Plane {
+    pub api: Api,
+    pub port: u16,
+    pub folder: Folder,
+    /// What the pods printed, by namespace.
+    pub logs: Mutex<Vec<(String, String)>>,
+    /// What the stand-in operators saw, by namespace.
+    pub events: Mutex<Vec<(String, String)>>,
+    servers: Mutex<Vec<Child>>,
+}
+
+static SHARED: LazyLock<Arc<Plane>> = LazyLock::new(|| Plane::start(true, &[]));
+
+impl Plane {
+    /// The one that tests share, each in namespaces of its own.
+    pub fn shared() -> Arc<Self> {
+        SHARED.clone()
+    }
+
+    pub fn start(with_definitions: bool, controller_flags: &[&str]) -> Arc<Self> {
+        let [etcd, peer, port, proxy] = [(); 4].map(|()| free_port());
+        let (logs, events, servers) = Default::default();
+        let plane = Arc::new(Self { api: Api::new(proxy), port, folder: Folder::new(), logs, events, servers });
+        plane.write_credentials();
+        plane.serve(
+            "etcd",
+            &format!(
+                "--data-dir etcd --listen-client-urls http://127.0.0.1:{etcd} --advertise-client-urls http://127.0.0.1:{etcd} \
+                 --listen-peer-urls http://127.0.0.1:{peer} --initial-advertise-peer-urls http://127.0.0.1:{peer} \
+                 --initial-cluster default=http://127.0.0.1:{peer} --unsafe-no-fsync"
+            ),
+        );
+        plane.serve(
+            "kube-apiserver",
+            &format!(
+                "--etcd-servers http://127.0.0.1:{etcd} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 \
+                 --secure-port {port} --tls-cert-file tls.crt --tls-private-key-file tls.key --authorization-mode RBAC \
+                 --token-auth-file tokens.csv --service-account-key-file tls.key --service-account-signing-key-file tls.key \
+                 --service-account-issuer https://kubernetes.default.svc --endpoint-reconciler-type none \
+                 --service-cluster-ip-range 10.96.0.0/16 --audit-policy-file audit.yaml --audit-log-path audit.log \
+                 --audit-log-maxsize 1000"
+            ),
+        );
+        plane.serve("kubectl", &format!("--kubeconfig kubeconfig proxy --address 127.0.0.1 --port {proxy}"));
+        plane.await_start("kube-apiserver", "/readyz");
+        // The garbage collector finds later definitions only after 30 s.
+        for definition in DEFINITIONS.iter().filter(|_| with_definitions) {
+            plane.define(*definition);
+        }
+        // A pod on an unknown node is collected.
+        plane.api.create("/api/v1/nodes", &json!({"metadata": {"name": "node"}})).unwrap();
+        let flags = "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --root-ca-file tls.crt";
+        plane.serve("kube-controller-manager", &format!("{flags} {}", controller_flags.join(" ")));
+        plane.await_start("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default");
+        plane.repeat(kubelet::Kubelet::default(), kubelet::Kubelet::start_new_pods);
+        plane.repeat((), |(), plane| controllers::reconcile(plane));
+        plane
+    }
+
+    fn write_credentials(&self) {
+        let request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 \
+                       -keyout tls.key -out tls.crt";
+        self.folder.command("openssl", request).run().ok();
+        let token = self.folder.command("openssl", "rand -hex 16").run().ok();
+        self.folder.write("tokens.csv", format!("{},admin,admin,system:masters\n", token.trim()));
+        self.folder.write("audit.yaml", AUDIT_POLICY).write("kubeconfig", self.kubeconfig_with(token.trim()));
+    }
+
+    pub fn kubeconfig_with(&self, token: &str) -> String {
+        let authority = self.folder.command("base64", "-w0 tls.crt").run().ok();
+        let cluster =
+            json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority-data": authority});
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        config.to_string()
+    }
+
+    /// The shell ends the server when its input closes, which happens however this process ends.
+    fn serve(&self, name: &str, flags: &str) {
+        let log = fs::File::create(self.folder.path(&format!("{name}.log"))).unwrap();
+        let mut shell = self.folder.command("sh", "-c");
+        shell.arg(r#"folder=$PWD; "$@" & read -r _; kill -9 $!; wait; rm -rf "$folder""#).arg("sh");
+        shell.arg(tool(name)).args(flags.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
+        self.servers.lock().unwrap().push(shell.spawn().unwrap());
+    }
+
+    fn await_start(&self, name: &str, path: &str) {
+        let started = holds_within(Duration::from_secs(120), || self.api.get(path).is_some());
+        assert!(started, "{name} did not start:\n{}", self.folder.read(&format!("{name}.log")));
+    }
+
+    pub fn define(&self, [group, version, kind, plural, scope]: [&str; 5]) {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let short_names = if kind == "HelmRelease" { vec!["hr"] } else { Vec::new() };
+        let definition = json!({
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {
+                "group": group, "scope": scope, "names": {"kind": kind, "plural": plural, "shortNames": short_names},
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+            },
+        });
+        self.api.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).unwrap();
+        eventually("the definition is served", || self.api.get(&format!("/apis/{group}/{version}/{plural}")).is_some());
+    }
+
+    /// Calls `step` again and again, for as long as this control plane lives.
+    fn repeat<S: Send + 'static>(self: &Arc<Self>, mut state: S, step: fn(&mut S, &Arc<Self>)) {
+        let plane = Arc::downgrade(self);
+        thread::spawn(move || {
+            while plane.upgrade().map(|plane| step(&mut state, &plane)).is_some() {
+                sleep(Duration::from_millis(200));
+            }
+        });
+    }
+
+    /// A tool that talks to this control plane as its administrator.
+    pub fn client(&self, name: &str, words: &str) -> Command {
+        let mut client = command(tool(name));
+        client.env("KUBECONFIG", self.folder.path("kubeconfig")).env("HOME", self.folder.path("home"));
+        client.args(words.split_whitespace());
+        client
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, words: &str) -> String {
+        self.client("kubectl", words).run().ok()
+    }
+
+    /// The objects that `kubectl get` finds, as `kind/name`.
+    #[track_caller]
+    pub fn find(&self, words: &str) -> Vec<String> {
+        let found = self.kubectl(&format!("get {words} --ignore-not-found -o name"));
+        let short =
+            |line: &str| line.split_once('/').map(|(kind, name)| format!("{}/{name}", kind.split('.').next().unwrap()));
+        found.lines().filter_map(short).collect()
+    }
+
+    /// The calls that service accounts have made.
+    pub fn audit(&self) -> Vec<Value> {
+        self.folder.read("audit.log").lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+}
+
+impl Drop for Plane {
+    fn drop(&mut self) {
+        for mut server in self.servers.get_mut().unwrap().drain(..) {
+            // Waiting closes its input.
+            let _ = server.wait();
+        }
+    }
+}
+
+/// Below the range that the system gives to clients, so that none of them takes it before the server does.
+fn free_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    let first = 12_000 + (std::process::id() % 100) as u16 * 200;
+    let mut ports = std::iter::repeat_with(|| first + NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    let started = Instant::now();
+    while !condition() {
+        if started.elapsed() > limit {
+            return false;
+        }
+        sleep(Duration::from_millis(150));
+    }
+    true
+}
+
+#[track_caller]
+pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
+    assert!(holds_within(Duration::from_secs(90), condition), "gave up waiting until {what}");
+}

@@ -1,0 +1,229 @@
+//! One test's namespace, chart and Helm.
+
+use std::{
+    collections::BTreeSet,
+    process::Command,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use serde_json::{Value, json};
+
+use super::{Plane, eventually};
+use crate::support::{Folder, Ran, Run, documents, items, name_of, teardown, text};
+
+pub struct Scenario {
+    pub plane: Arc<Plane>,
+    /// It enforces the restricted Pod Security level.
+    pub namespace: String,
+    pub folder: Folder,
+    pub helm: &'static str,
+}
+
+impl Scenario {
+    pub fn new(helm: &'static str) -> Self {
+        Self::on(Plane::shared(), helm)
+    }
+
+    pub fn on(plane: Arc<Plane>, helm: &'static str) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let namespace = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let metadata = json!({"name": namespace, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
+        plane.api.create("/api/v1/namespaces", &json!({"metadata": metadata})).unwrap();
+        Self { plane, namespace, folder: Folder::new(), helm }
+    }
+
+    /// Another namespace of the same cluster.
+    pub fn neighbour(&self) -> Self {
+        Self::on(self.plane.clone(), self.helm)
+    }
+
+    /// Writes the chart `shop`, with hooks from a `Teardown` of this `spec`.
+    pub fn chart(&self, template: &str, spec: &str) -> &Self {
+        self.chart_with_config(template, &teardown(spec))
+    }
+
+    pub fn chart_with_config(&self, template: &str, config: &str) -> &Self {
+        self.folder.chart("shop", template).write("shop/teardown.yaml", config).cli("chart shop").run().ok();
+        self
+    }
+
+    /// Writes the chart `shop` from what `render` makes of these manifests for the release `demo`.
+    pub fn rendered_chart(&self, manifests: &str, spec: &str) -> &Self {
+        self.folder.chart("shop", &self.render(manifests, &teardown(spec)));
+        self
+    }
+
+    pub fn render(&self, manifests: &str, config: &str) -> String {
+        let words = format!("render -c config.yaml --release demo --namespace {}", self.namespace);
+        self.folder.write("config.yaml", config).cli(&words).feed(manifests).ok()
+    }
+
+    pub fn client(&self, name: &str, words: &str) -> Command {
+        let mut client = self.plane.client(name, &format!("{words} --namespace {}", self.namespace));
+        client.current_dir(self.folder.path(""));
+        client
+    }
+
+    pub fn helm(&self, words: &str) -> Ran {
+        self.client(self.helm, words).run()
+    }
+
+    #[track_caller]
+    pub fn install(&self, release: &str) -> &Self {
+        self.helm(&format!("install {release} ./shop")).ok();
+        self
+    }
+
+    /// The Jobs' log, given that the uninstall ends with `code`.
+    #[track_caller]
+    pub fn uninstall(&self, release: &str, code: i32) -> String {
+        let ran = self.helm(&format!("uninstall {release} --timeout 150s"));
+        let log = self.take_log();
+        assert_eq!(ran.code, code, "helm: {}\nlog:\n{log}", ran.both());
+        log
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, words: &str) -> String {
+        self.client("kubectl", words).run().ok()
+    }
+
+    #[track_caller]
+    pub fn apply(&self, manifests: &str) {
+        self.client("kubectl", "apply -f -").feed(manifests).ok();
+    }
+
+    #[track_caller]
+    pub fn find(&self, words: &str) -> Vec<String> {
+        self.plane.find(&format!("{words} --namespace {}", self.namespace))
+    }
+
+    fn take(&self, records: &Mutex<Vec<(String, String)>>) -> Vec<String> {
+        let mut records = records.lock().unwrap();
+        records.extract_if(.., |(namespace, _)| *namespace == self.namespace).map(|(_, record)| record).collect()
+    }
+
+    pub fn take_log(&self) -> String {
+        self.take(&self.plane.logs).concat()
+    }
+
+    pub fn take_events(&self) -> Vec<String> {
+        self.take(&self.plane.events)
+    }
+
+    /// The generated objects in this namespace, and those elsewhere that bind its accounts.
+    pub fn hook_objects(&self) -> Vec<String> {
+        let mut found = self.find("configmaps,serviceaccounts,roles,rolebindings,jobs -l krm-teardown.dev/hook");
+        let bindings = ["rolebindings", "clusterrolebindings"].map(|plural| {
+            self.plane
+                .api
+                .list(&format!("/apis/rbac.authorization.k8s.io/v1/{plural}?labelSelector=krm-teardown.dev/hook"))
+        });
+        let binds_from_outside = |binding: &&Value| {
+            binding["subjects"][0]["namespace"] == self.namespace && binding["metadata"]["namespace"] != self.namespace
+        };
+        found.extend(
+            bindings.iter().flatten().filter(binds_from_outside).map(|binding| format!("binding/{}", name_of(binding))),
+        );
+        found
+    }
+
+    /// A DataVolume, and the claim that CDI would make for it.
+    pub fn data_volume(&self, volume: &Value, claim_metadata: &Value) {
+        let path = format!("/apis/cdi.kubevirt.io/v1beta1/namespaces/{}/datavolumes", self.namespace);
+        let volume = self.plane.api.create(&path, volume).unwrap();
+        let owner = json!({
+            "apiVersion": volume["apiVersion"], "kind": "DataVolume", "name": name_of(&volume),
+            "uid": volume["metadata"]["uid"], "controller": true, "blockOwnerDeletion": true,
+        });
+        let mut metadata =
+            json!({"name": name_of(&volume), "labels": volume["metadata"]["labels"], "ownerReferences": [owner]});
+        metadata.as_object_mut().unwrap().extend(claim_metadata.as_object().cloned().unwrap_or_default());
+        let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let path = format!("/api/v1/namespaces/{}/persistentvolumeclaims", self.namespace);
+        self.plane.api.create(&path, &json!({"metadata": metadata, "spec": spec})).unwrap();
+    }
+
+    /// A DataVolume of the tenant cluster `cluster`, with its claim.
+    pub fn disk(&self, name: &str, cluster: &str) {
+        self.data_volume(&data_volume(name, cluster), &Value::Null);
+    }
+
+    /// Makes or replaces the Secret that the examples' `cluster` names.
+    pub fn kubeconfig_secret(&self, key: &str, content: &str) {
+        let path = format!("/api/v1/namespaces/{}/secrets", self.namespace);
+        self.plane.api.delete(&format!("{path}/demo-kubeconfig"));
+        let secret = json!({"metadata": {"name": "demo-kubeconfig"}, "stringData": {key: content}});
+        self.plane.api.create(&path, &secret).unwrap();
+    }
+
+    pub fn await_jobs(&self, count: usize) {
+        let path = format!("/apis/batch/v1/namespaces/{}/jobs", self.namespace);
+        let has_ended = |job: &&Value| job["status"]["succeeded"].is_number() || job["status"]["failed"].is_number();
+        eventually("the Jobs have ended", || self.plane.api.list(&path).iter().filter(has_ended).count() == count);
+    }
+
+    /// The calls that this namespace's accounts have made on objects.
+    pub fn calls(&self) -> Vec<Value> {
+        let prefix = format!("system:serviceaccount:{}:", self.namespace);
+        self.plane.audit().into_iter().filter(|call| text(&call["user"]["username"]).starts_with(&prefix)).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_nothing_was_refused(&self) {
+        let calls = self.calls();
+        let refused: Vec<&Value> =
+            calls.iter().filter(|call| call["responseStatus"]["code"] == 403).map(|call| &call["requestURI"]).collect();
+        assert!(refused.is_empty(), "refused: {refused:?}");
+    }
+
+    /// Checks the audit log: no call was refused, and each verb of each Role in `hooks` was used by its own account.
+    #[track_caller]
+    pub fn assert_rights_were_exact(&self, hooks: &str) {
+        self.assert_nothing_was_refused();
+        let calls = self.calls();
+        let objects = documents(hooks);
+        let mut spare = BTreeSet::new();
+        let roles: Vec<&Value> = objects
+            .iter()
+            .filter(|object| {
+                text(&object["kind"]).ends_with("Role")
+                    && object["metadata"]["labels"]["krm-teardown.dev/hook"].is_string()
+            })
+            .collect();
+        assert!(!roles.is_empty());
+        for role in roles {
+            let because = format!("of {} \"{}\"", text(&role["kind"]), name_of(role));
+            let by_role = |call: &&Value| text(&call["annotations"]["authorization.k8s.io/reason"]).contains(&because);
+            for (rule, verb) in
+                items(&role["rules"]).iter().flat_map(|rule| items(&rule["verbs"]).iter().map(move |verb| (rule, verb)))
+            {
+                if !calls
+                    .iter()
+                    .filter(by_role)
+                    .any(|call| call["verb"] == *verb && call["objectRef"]["resource"] == rule["resources"][0])
+                {
+                    spare.insert(format!("{}: {verb} {}", name_of(role), rule["resources"]));
+                }
+            }
+        }
+        assert!(spare.is_empty(), "never used: {spare:?}");
+    }
+}
+
+pub fn data_volume(name: &str, cluster: &str) -> Value {
+    let metadata = json!({"name": name, "labels": {"cluster.x-k8s.io/cluster-name": cluster}});
+    json!({"apiVersion": "cdi.kubevirt.io/v1beta1", "kind": "DataVolume", "metadata": metadata})
+}
+
+/// An add-on of the tenant cluster `cluster`, which Flux can uninstall only while that cluster's ConfigMap exists.
+pub fn helm_release(name: &str, cluster: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata:\n  name: {name}\n  \
+         labels: {{example.com/cluster: \"{cluster}\"}}\n  annotations: {{test/needs: \"{cluster}\"}}\n  \
+         finalizers: [finalizers.fluxcd.io]\nspec: {spec}\n"
+    )
+}

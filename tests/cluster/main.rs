@@ -1,0 +1,32 @@
+//! What the hooks do under real Helm, on a real control plane.
+
+mod appliers;
+mod drain_volumes;
+mod failures;
+mod harness;
+mod janitor;
+mod kubectl_table;
+mod leftovers;
+mod lint_errors;
+mod operators;
+mod other_cluster;
+mod owner;
+mod purge_flux;
+mod require_absent;
+#[path = "../support/mod.rs"]
+mod support;
+mod uninstall;
+
+use harness::helm_release;
+
+/// A chart that makes a tenant cluster, for which a ConfigMap stands, and its add-ons.
+fn tenant_chart() -> String {
+    let addon = |name| helm_release(&format!("{{{{ .Release.Name }}}}-{name}"), "{{ .Release.Name }}", "{}");
+    format!("{CONTROL_PLANE}{}{}", addon("cilium"), addon("csi"))
+}
+
+const CONTROL_PLANE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n";
+
+fn tenant_config() -> String {
+    support::testdata("tenant-cluster/teardown.yaml")
+}

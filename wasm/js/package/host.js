@@ -1,0 +1,103 @@
+// The system, as the command line in wasm sees it. `Host` in the Rust source says what each method promises.
+
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import { tmpdir } from "node:os";
+import paths from "node:path";
+import { isatty } from "node:tty";
+
+/**
+ * Repeats a call on a pipe that is not ready: the parent may have made it non-blocking.
+ * @param {() => number} transfer
+ * @returns {number}
+ */
+function whenReady(transfer) {
+  for (;;) {
+    try {
+      return transfer();
+    } catch (error) {
+      const { code } = /** @type {NodeJS.ErrnoException} */ (error);
+      if (code === "EOF") return 0;
+      if (code !== "EAGAIN") throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    }
+  }
+}
+
+export const host = {
+  /** @type {(path: string | undefined, limit: number) => Uint8Array} */
+  read(path, limit) {
+    const descriptor = path === undefined ? 0 : fs.openSync(path, "r");
+    try {
+      const chunks = [];
+      for (let total = 0, size = 1; size > 0 && total < limit; total += size) {
+        const chunk = Buffer.allocUnsafe(Math.min(1 << 16, limit - total));
+        size = whenReady(() => fs.readSync(descriptor, chunk));
+        chunks.push(chunk.subarray(0, size));
+      }
+      return Buffer.concat(chunks);
+    } finally {
+      if (path !== undefined) fs.closeSync(descriptor);
+    }
+  },
+
+  /** @type {(path: string, bytes: Uint8Array) => void} */
+  write(path, bytes) {
+    const old = fs.statSync(path, { throwIfNoEntry: false });
+    const target = old ? fs.realpathSync(path) : path;
+    fs.mkdirSync(paths.dirname(target), { recursive: true });
+    const temporary = paths.join(paths.dirname(target), `.krm-teardown-${process.pid}`);
+    try {
+      fs.writeFileSync(temporary, bytes, { flag: "wx", flush: true });
+      if (old) fs.chmodSync(temporary, old.mode);
+      fs.renameSync(temporary, target);
+    } finally {
+      fs.rmSync(temporary, { force: true });
+    }
+  },
+
+  /** @type {(path: string) => boolean} */
+  isFolder: (path) => fs.statSync(path).isDirectory(),
+
+  /** @type {(path: string) => string[]} */
+  list: (path) => fs.readdirSync(path),
+
+  /** @type {(path: string) => string} */
+  canonical: (path) => fs.realpathSync(path).replaceAll(paths.sep, "/"),
+
+  /**
+   * @param {string} program
+   * @param {string[]} words
+   * @param {string[]} names
+   * @param {Uint32Array} lengths Of each file within `contents`.
+   * @param {Uint8Array} contents
+   * @returns {{succeeded: boolean, stdout: Uint8Array, stderr: string}}
+   */
+  runOnCopy(program, words, names, lengths, contents) {
+    const copy = fs.mkdtempSync(paths.join(tmpdir(), "krm-teardown-"));
+    try {
+      let offset = 0;
+      names.forEach((name, index) => {
+        fs.mkdirSync(paths.dirname(paths.join(copy, name)), { recursive: true });
+        fs.writeFileSync(paths.join(copy, name), contents.subarray(offset, (offset += lengths[index])));
+      });
+      const withCopy = words.map((word) => (word === "{}" ? copy : word));
+      const ended = spawnSync(program, withCopy, { stdio: ["ignore", "pipe", "pipe"], maxBuffer: Infinity });
+      if (ended.error) throw ended.error;
+      return { succeeded: ended.status === 0, stdout: ended.stdout, stderr: ended.stderr.toString() };
+    } finally {
+      fs.rmSync(copy, { recursive: true, force: true });
+    }
+  },
+
+  /** @type {(name: string) => string | undefined} */
+  variable: (name) => process.env[name],
+
+  /** @type {(descriptor: number) => boolean} */
+  isTerminal: isatty,
+
+  /** @type {(descriptor: number, bytes: Uint8Array) => void} */
+  print(descriptor, bytes) {
+    for (let done = 0; done < bytes.length; ) done += whenReady(() => fs.writeSync(descriptor, bytes, done));
+  },
+};

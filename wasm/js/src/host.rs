@@ -1,0 +1,112 @@
+//! The command line's [`Host`], over the object that `package/host.js` makes.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use krm_teardown::cli::{Finished, Host, Stream};
+use wasm_bindgen::prelude::wasm_bindgen;
+
+#[wasm_bindgen]
+extern "C" {
+    pub type NodeHost;
+    type Thrown;
+    type Ended;
+
+    #[wasm_bindgen(method, catch, js_name = read)]
+    fn js_read(this: &NodeHost, path: Option<String>, limit: usize) -> Result<Vec<u8>, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = write)]
+    fn js_write(this: &NodeHost, path: &str, bytes: &[u8]) -> Result<(), Thrown>;
+    #[wasm_bindgen(method, catch, js_name = isFolder)]
+    fn js_is_folder(this: &NodeHost, path: &str) -> Result<bool, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = list)]
+    fn js_list(this: &NodeHost, path: &str) -> Result<Vec<String>, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = canonical)]
+    fn js_canonical(this: &NodeHost, path: &str) -> Result<String, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = runOnCopy)]
+    fn js_run_on_copy(
+        this: &NodeHost,
+        program: &str,
+        arguments: Vec<String>,
+        names: Vec<String>,
+        lengths: &[u32],
+        contents: &[u8],
+    ) -> Result<Ended, Thrown>;
+    #[wasm_bindgen(method, js_name = variable)]
+    fn js_variable(this: &NodeHost, name: &str) -> Option<String>;
+    #[wasm_bindgen(method, js_name = isTerminal)]
+    fn js_is_terminal(this: &NodeHost, descriptor: u8) -> bool;
+    #[wasm_bindgen(method, catch, js_name = print)]
+    fn js_print(this: &NodeHost, descriptor: u8, bytes: &[u8]) -> Result<(), Thrown>;
+
+    #[wasm_bindgen(method, getter)]
+    fn code(this: &Thrown) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
+    fn message(this: &Thrown) -> String;
+
+    #[wasm_bindgen(method, getter)]
+    fn succeeded(this: &Ended) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn stdout(this: &Ended) -> Vec<u8>;
+    #[wasm_bindgen(method, getter)]
+    fn stderr(this: &Ended) -> String;
+}
+
+impl From<Thrown> for io::Error {
+    fn from(thrown: Thrown) -> Self {
+        let is_closed = thrown.code().as_deref() == Some("EPIPE");
+        Self::new(if is_closed { io::ErrorKind::BrokenPipe } else { io::ErrorKind::Other }, thrown.message())
+    }
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+impl Host for NodeHost {
+    fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
+        Ok(self.js_read(path.map(text), limit)?)
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        Ok(self.js_write(&text(path), bytes)?)
+    }
+
+    fn is_folder(&self, path: &Path) -> io::Result<bool> {
+        Ok(self.js_is_folder(&text(path))?)
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        Ok(self.js_list(&text(folder))?.into_iter().map(PathBuf::from).collect())
+    }
+
+    fn canonical(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(self.js_canonical(&text(path))?.into())
+    }
+
+    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished> {
+        let (names, contents): (Vec<String>, Vec<&[u8]>) =
+            files.iter().map(|(name, bytes)| (name.to_string(), *bytes)).unzip();
+        let lengths: Vec<u32> = contents.iter().map(|bytes| bytes.len() as u32).collect();
+        let ended = self.js_run_on_copy(program, arguments.to_vec(), names, &lengths, &contents.concat())?;
+        Ok(Finished { succeeded: ended.succeeded(), stdout: ended.stdout(), stderr: ended.stderr() })
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.js_variable(name)
+    }
+
+    fn is_terminal(&self, stream: Stream) -> bool {
+        self.js_is_terminal((stream == Stream::Output).into())
+    }
+
+    fn print(&self, text: &str) -> io::Result<()> {
+        Ok(self.js_print(1, text.as_bytes())?)
+    }
+
+    fn print_error(&self, text: &str) {
+        // There is nowhere left to report a failure of this.
+        let _ = self.js_print(2, text.as_bytes());
+    }
+}

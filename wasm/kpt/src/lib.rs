@@ -1,0 +1,32 @@
+//! The module that kpt loads. kpt speaks Go's `syscall/js` convention, not WASI or wasm-bindgen.
+
+#![cfg(target_family = "wasm")]
+
+mod js;
+
+use js::Value;
+
+/// kpt calls the second only if the first's result does not look like a ResourceList. Both give the same.
+const ENTRY_POINTS: [&str; 2] = ["processResourceList", "processResourceListErrors"];
+
+#[unsafe(no_mangle)]
+extern "C" fn run(_argc: u32, _argv: u32) {
+    for name in ENTRY_POINTS {
+        Value::GLOBAL.set(name, Value::GO.call("_makeFuncWrapper", Value::number(1.0)));
+    }
+}
+
+/// A call of an entry point.
+#[unsafe(no_mangle)]
+extern "C" fn resume() {
+    let event = Value::GO.get("_pendingEvent");
+    let outcome = krm_teardown::run_function(&event.get("args").index(0).to_text());
+    event.set("result", Value::string(&outcome.output));
+    let process = Value::GLOBAL.get("process");
+    if !outcome.messages.is_empty() {
+        process.get("stderr").call("write", Value::string(&outcome.messages));
+    }
+    if outcome.exit_code != 0 {
+        process.set("exitCode", Value::number(outcome.exit_code.into()));
+    }
+}
