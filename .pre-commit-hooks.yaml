@@ -1,0 +1,14 @@
+- id: krm-teardown-lint
+  name: Check Helm's delete hooks
+  description: Lints the delete hooks of the charts and manifests that changed.
+  entry: krm-teardown lint
+  language: rust
+  files: \.(ya?ml|tpl)$
+  require_serial: true
+- id: krm-teardown-chart
+  name: Generate Helm's delete hooks
+  description: Rewrites templates/teardown.yaml of each changed chart that has a teardown.yaml.
+  entry: krm-teardown chart
+  language: rust
+  files: \.(ya?ml|tpl)$
+  require_serial: true
