@@ -88,7 +88,13 @@ impl Pod<'_> {
 
     fn environment(&self, container: &Value) -> Option<Vec<(String, String)>> {
         let port = self.plane.port.to_string();
-        let fixed = [("PATH", "/bin"), ("KUBERNETES_SERVICE_HOST", "127.0.0.1"), ("KUBERNETES_SERVICE_PORT", &port)];
+        let fixed = [
+            ("PATH", "/bin"),
+            ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
+            ("KUBERNETES_SERVICE_PORT", &port),
+            // A kubectl that drops the pod's credentials would else try localhost:8080, which is not ours.
+            ("KUBERNETES_MASTER", &format!("http://127.0.0.1:{port}")),
+        ];
         let mut env = fixed.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec();
         for variable in items(&container["env"]) {
             let (field, key) = (&variable["valueFrom"]["fieldRef"], &variable["valueFrom"]["configMapKeyRef"]);
