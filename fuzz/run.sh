@@ -5,14 +5,14 @@ cd "$(dirname "$0")/.."
 
 host=$(rustc -vV | sed -n 's/^host: //p')
 coverage=-Cllvm-args=-sanitizer-coverage
-RUSTFLAGS="-Cpasses=sancov-module $coverage-level=4 $coverage-inline-8bit-counters $coverage-pc-table -Coverflow-checks" \
+RUSTFLAGS="--cfg=fuzzing -Cpasses=sancov-module $coverage-level=4 $coverage-inline-8bit-counters $coverage-pc-table -Coverflow-checks" \
   CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
   cargo build --quiet --release --target "$host" --target-dir target/fuzz --package krm-teardown-fuzz --example fuzz
 
 corpus=target/fuzz/corpus/$1
 mkdir -p "$corpus" target/fuzz/found
 case $1 in
-  yaml) cp testdata/lint-cases/clean.yaml "$corpus" && cp --backup=numbered testdata/*/{teardown,manifests}.yaml "$corpus" ;;
+  yaml) cp --backup=numbered testdata/lint-cases/clean.yaml testdata/*/{teardown,manifests}.yaml src/yaml/parse/samples/* "$corpus" ;;
   fixer) cp testdata/lint-cases/* "$corpus" ;;
   shell) cp src/generate/shell/{delete,patch,owner}.sh "$corpus" ;;
 esac

@@ -3,9 +3,14 @@
 /// The known word that `word` most resembles, if any comes close.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.to_lowercase().chars().take(253).collect();
+    let likeness = |candidate: &str| {
+        1.0 - strsim::osa_distance(&word, &candidate.to_lowercase()) as f64
+            / word.len().max(candidate.len()).max(1) as f64
+    };
     known
         .into_iter()
-        .map(|candidate| (strsim::normalized_damerau_levenshtein(&word, &candidate.to_lowercase()), candidate))
+        .filter(|candidate| candidate.len() <= 2 * word.len() && word.len() <= 2 * candidate.len())
+        .map(|candidate| (likeness(candidate), candidate))
         .filter(|(likeness, _)| *likeness >= 0.5)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)

@@ -7,6 +7,7 @@ use crate::{
     config::API_VERSION,
     generate::leftovers::is_leftover,
     krm::{Object, Overrides},
+    kubectl::types::RBAC_GROUP,
     lint::{
         Settings,
         model::{Entry, Model},
@@ -136,8 +137,7 @@ fn data_volumes(model: &Model<'_, '_>) -> Option<Proposal> {
 fn leftovers(model: &Model<'_, '_>, can_name_them: &dyn Fn() -> bool) -> Option<Proposal> {
     let left: Vec<&Entry<'_>> = model.entries.iter().filter(|entry| is_leftover(entry)).collect();
     let may_hold_data = |entry: &&Entry<'_>| {
-        !matches!(entry.kind, "Job" | "Pod" | "ServiceAccount" | "ConfigMap")
-            && entry.group != "rbac.authorization.k8s.io"
+        !matches!(entry.kind, "Job" | "Pod" | "ServiceAccount" | "ConfigMap") && entry.group != RBAC_GROUP
     };
     let caution = match left.iter().copied().find(may_hold_data) {
         _ if left.is_empty() => return None,

@@ -5,8 +5,10 @@ use crate::words;
 /// A unified diff for `git apply`. On a terminal, what it would act on is escaped.
 pub fn unified(path: &str, old: &str, new: &str, for_terminal: bool) -> String {
     let path = path.trim_start_matches('/');
-    let diff = similar::TextDiff::from_lines(old, new);
-    let patch = diff.unified_diff().header(&format!("a/{path}"), &format!("b/{path}")).to_string();
+    let mut options = diffy::DiffOptions::new();
+    options.set_original_filename(format!("a/{path}")).set_modified_filename(format!("b/{path}"));
+    let formatter = diffy::PatchFormatter::new().suppress_blank_empty(false);
+    let patch = formatter.fmt_patch(&options.create_patch(old, new)).to_string();
     if for_terminal { printable(&patch) } else { patch }
 }
 

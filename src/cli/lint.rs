@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Host, Stream, args, diff, helm::Helm, inputs, subjects::Subjects};
 use crate::{
     chart::{Files, Install, repair::Mender},
+    krm,
     lint::{Safety, Settings, repair::repair},
     report::{Diagnostic, Excerpt, Results},
     words, yaml,
@@ -63,6 +64,7 @@ impl Run<'_> {
         let writes = !self.arguments.diff;
         let repaired = repair(
             &subjects.manifests,
+            &krm::objects(&subjects.manifests)?,
             self.arguments.subjects.settings(),
             self.allowed(),
             &|_| true,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::library::quote;
 use crate::kubectl::{
-    types::Type,
+    types::{RBAC_GROUP, Type},
     verbs::{self, Action},
 };
 
@@ -97,21 +97,19 @@ impl Rights {
     }
 }
 
-const RBAC: &str = "rbac.authorization.k8s.io";
-
 /// A Role and its binding to `account` (name, namespace). Metadata without a namespace makes them cluster-wide.
 pub fn role_and_binding(metadata: &Value, rules: &[Value], account: (&str, &str)) -> [Value; 2] {
     let kind = if metadata["namespace"].is_null() { "ClusterRole" } else { "Role" };
-    let role = json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": metadata, "rules": rules});
+    let role = json!({"apiVersion": format!("{RBAC_GROUP}/v1"), "kind": kind, "metadata": metadata, "rules": rules});
     [role, binding(metadata, kind, metadata["name"].as_str().unwrap_or_default(), account)]
 }
 
 pub fn binding(metadata: &Value, role_kind: &str, role: &str, (account, namespace): (&str, &str)) -> Value {
     json!({
-        "apiVersion": format!("{RBAC}/v1"),
+        "apiVersion": format!("{RBAC_GROUP}/v1"),
         "kind": if metadata["namespace"].is_null() { "ClusterRoleBinding" } else { "RoleBinding" },
         "metadata": metadata,
-        "roleRef": {"apiGroup": RBAC, "kind": role_kind, "name": role},
+        "roleRef": {"apiGroup": RBAC_GROUP, "kind": role_kind, "name": role},
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
     })
 }

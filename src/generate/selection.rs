@@ -12,7 +12,7 @@ use crate::{
     helm::{self, Hook},
     krm::Object,
     kubectl::{
-        types::{Origin, Type},
+        types::{Origin, RBAC_GROUP, Type},
         verbs::Action,
     },
     syntax::Syntax,
@@ -45,7 +45,7 @@ pub struct Selection {
 pub fn name_syntax(of: &Type) -> Syntax {
     match (of.group.as_str(), of.kind.as_str()) {
         ("", "Namespace") => Syntax::Namespace,
-        ("rbac.authorization.k8s.io" | "certificates.k8s.io" | "storage.k8s.io", _) => Syntax::RoleName,
+        (RBAC_GROUP | "certificates.k8s.io" | "storage.k8s.io", _) => Syntax::RoleName,
         _ => Syntax::Name,
     }
 }
@@ -143,7 +143,7 @@ impl Selection {
     }
 
     fn may_be_a_hook(&self) -> bool {
-        self.of.group == "rbac.authorization.k8s.io"
+        self.of.group == RBAC_GROUP
             || self.of.is("batch", "Job")
             || ["ConfigMap", "ServiceAccount", "Pod"].iter().any(|kind| self.is_of(kind))
     }

@@ -41,7 +41,7 @@ pub fn treat(
         config.is_some_and(|config| !config.pre_delete.is_empty()) || !objects.iter().all(is_hand_written);
     // For each file, the edits of each round so far.
     let mut history: Vec<Vec<Vec<Edit>>> = vec![Vec::new(); input.len()];
-    repair(input, settings, allowed, &is_hand_written, |trees, report, mended| {
+    repair(input, objects, settings, allowed, &is_hand_written, |trees, report, mended| {
         let notice = |finding: &Finding<'_>, severity, message: String| {
             let place = &finding.primary.place;
             let file = trees.iter().position(|tree| std::ptr::eq(tree, place.node.tree)).unwrap_or(0);

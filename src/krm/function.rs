@@ -7,9 +7,8 @@ use std::slice;
 use serde_json::{Value, json};
 
 use super::{
-    Notice, Object, Overrides, Severity, notice,
-    placement::is_host_annotation,
-    refusal,
+    Notice, Overrides, Severity, notice, refusal,
+    sources::Sources,
     transform::{Changes, Host, transform},
 };
 use crate::{
@@ -92,59 +91,4 @@ fn result(notice: &Notice) -> Value {
         result["tags"]["rule"] = rule.into();
     }
     result
-}
-
-/// The objects of a ResourceList, for finding the user's own file and line. The host has dropped empty lines, so
-/// below one the line is too low.
-struct Sources<'t> {
-    items: Vec<Object<'t>>,
-    config: Object<'t>,
-}
-
-impl<'t> Sources<'t> {
-    fn of(list: Node<'t>) -> Self {
-        Self {
-            items: list.get("items").items().map(Object::new).collect(),
-            config: Object::new(list.get("functionConfig")),
-        }
-    }
-
-    fn relocate(&self, error: &mut Error) {
-        let Some(line) = error.line.filter(|_| error.file == STDIN) else { return };
-        let holds_line = |object: &&Object<'t>| {
-            object.node.exists() && (object.node.line()..=last_line(object.node)).contains(&line)
-        };
-        let nearest = self.items[..self.items.partition_point(|item| item.node.line() <= line)].last();
-        let Some(object) = nearest.into_iter().chain([&self.config]).find(holds_line) else { return };
-        // kpt names the config's file only on its copy among the items.
-        let is_copy = |item: &&Object<'t>| item.kind == object.kind && item.name == object.name;
-        let item =
-            if object.node == self.config.node { self.items.iter().find(is_copy).unwrap_or(object) } else { object };
-        let Some(path) = item.host_path() else { return };
-        let above = self
-            .items
-            .iter()
-            .take_while(|other| other.node != item.node)
-            .filter(|other| other.host_path() == Some(path));
-        let lines_above: usize = above.map(|other| own_line(other, last_line(other.node)) + 1).sum();
-        error.file = path.to_owned();
-        error.line = Some(lines_above + own_line(object, line));
-    }
-}
-
-fn last_line(node: Node<'_>) -> usize {
-    node.tree.line_at(node.span().end)
-}
-
-/// A line of the ResourceList, counted within `object` as it was before the host annotated it.
-fn own_line(object: &Object<'_>, line: usize) -> usize {
-    let annotations = object.annotations.entries();
-    let added = annotations.iter().filter(|(key, _)| is_host_annotation(key.str()));
-    let is_above = |(key, _): &&(Node<'_>, Node<'_>)| key.line() <= line && !object.annotations.is_flow();
-    let added_above = added.clone().filter(is_above).count();
-    let has_added_heading = added_above > 0 && added.count() == annotations.len();
-    let first = object.node.line();
-    let before = object.node.tree.text[..object.node.span().start].lines().rev().skip(1);
-    let comments = before.take_while(|text| text.trim_start_matches([' ', '-']).starts_with('#')).count();
-    (line + 1 + comments).saturating_sub(first + added_above + usize::from(has_added_heading)).max(1)
 }

@@ -5,6 +5,7 @@ mod function;
 mod notice;
 mod object;
 mod placement;
+mod sources;
 mod stream;
 mod transform;
 

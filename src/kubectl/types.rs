@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use crate::{krm::Object, syntax::Syntax};
 
+pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// Every cluster serves it.

@@ -8,71 +8,64 @@ use super::{
     model::{Entry, Model, is_same_namespace},
     timeline::Presence,
 };
-use crate::{helm::Event, words, yaml::Node};
+use crate::{helm::Event, kubectl::types::RBAC_GROUP, words, yaml::Node};
 
-const GROUP: &str = "rbac.authorization.k8s.io";
-
-/// The bindings by the name of a subject, and the ClusterRoles that have labels.
+/// The bindings by the account that they name, or by "" for a group, and the ClusterRoles that have labels.
 #[derive(Default)]
 pub struct Index<'t> {
-    by_subject: HashMap<&'t str, Vec<(usize, Node<'t>)>>,
+    by_account: HashMap<&'t str, Vec<(usize, Home<'t>)>>,
     labelled_roles: Vec<usize>,
+}
+
+/// The namespace of the accounts that a subject covers.
+enum Home<'t> {
+    Any,
+    OfTheBinding,
+    Named(&'t str),
 }
 
 impl<'t> Index<'t> {
     pub fn new(entries: &[Entry<'t>]) -> Self {
         let mut index = Self::default();
-        for (position, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.group == GROUP) {
+        for (position, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.group == RBAC_GROUP) {
             if entry.kind == "ClusterRole" && entry.node.at("metadata.labels").is_mapping() {
                 index.labelled_roles.push(position);
             }
-            for subject in entry.node.get("subjects").items() {
-                let name = subject.get("name").str();
-                let key = match subject.get("kind").str() {
-                    "Group" => "",
-                    "User" => name.rsplit(':').next().unwrap_or(name),
-                    _ => name,
-                };
-                index.by_subject.entry(key).or_default().push((position, subject));
+            for (account, home) in entry.node.get("subjects").items().filter_map(|subject| covered(entry, subject)) {
+                index.by_account.entry(account).or_default().push((position, home));
             }
         }
         index
     }
 }
 
-/// The bindings that cover an account, each with whether it names the account itself.
-fn bindings<'m>(
-    model: &'m Model<'_, '_>,
-    account: &'m str,
-    namespace: &'m str,
-) -> impl Iterator<Item = (usize, bool)> + 'm {
-    let by_subject: &'m HashMap<&'m str, Vec<(usize, Node<'m>)>> = &model.rbac.by_subject;
-    [account, ""].into_iter().filter_map(|key| by_subject.get(key)).flatten().filter_map(move |(position, subject)| {
-        let (binding, name) = (&model.entries[*position], subject.get("name").str());
-        let is_here = |other: &str| is_same_namespace(other, namespace);
-        let covers = match subject.get("kind").str() {
-            "ServiceAccount" => {
-                let own = (binding.kind == "RoleBinding").then(|| model.namespace_of(binding));
-                name == account
-                    && subject
-                        .get("namespace")
-                        .text()
-                        .filter(|written| !written.is_empty())
-                        .or(own)
-                        .is_some_and(is_here)
-            }
-            "User" => name
-                .strip_prefix("system:serviceaccount:")
-                .and_then(|rest| rest.split_once(':'))
-                .is_some_and(|(space, _)| is_here(space)),
-            "Group" => {
-                matches!(name, "system:authenticated" | "system:serviceaccounts")
-                    || name.strip_prefix("system:serviceaccounts:").is_some_and(is_here)
-            }
-            _ => false,
-        };
-        covers.then_some((*position, subject.get("kind").str() != "Group"))
-    })
+/// The accounts that a subject stands for, if any.
+fn covered<'t>(binding: &Entry<'t>, subject: Node<'t>) -> Option<(&'t str, Home<'t>)> {
+    let name = subject.get("name").str();
+    match subject.get("kind").str() {
+        "ServiceAccount" if !name.is_empty() => match subject.get("namespace").str() {
+            "" => (binding.kind == "RoleBinding").then_some((name, Home::OfTheBinding)),
+            namespace => Some((name, Home::Named(namespace))),
+        },
+        "User" => {
+            let (namespace, account) = name.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+            (!account.is_empty()).then_some((account, Home::Named(namespace)))
+        }
+        "Group" if matches!(name, "system:authenticated" | "system:serviceaccounts") => Some(("", Home::Any)),
+        "Group" => Some(("", Home::Named(name.strip_prefix("system:serviceaccounts:")?))),
+        _ => None,
+    }
+}
+
+/// The positions of the bindings that name an account, or with "", a group that the namespace's accounts are in.
+fn bindings<'m>(model: &'m Model<'_, '_>, account: &'m str, namespace: &'m str) -> impl Iterator<Item = usize> + 'm {
+    let by_account: &'m HashMap<&'m str, Vec<(usize, Home<'m>)>> = &model.rbac.by_account;
+    let is_here = move |(position, home): &&(usize, Home<'m>)| match home {
+        Home::Any => true,
+        Home::OfTheBinding => is_same_namespace(model.namespace_of(&model.entries[*position]), namespace),
+        Home::Named(own) => is_same_namespace(own, namespace),
+    };
+    by_account.get(account).into_iter().flatten().filter(is_here).map(|(position, _)| *position)
 }
 
 fn role_of<'t>(binding: &Entry<'t>) -> (&'t str, &'t str) {
@@ -81,12 +74,12 @@ fn role_of<'t>(binding: &Entry<'t>) -> (&'t str, &'t str) {
 
 /// The positions of an account's own bindings, and of their roles.
 pub fn bindings_and_roles(model: &Model<'_, '_>, account: &str, namespace: &str) -> Vec<usize> {
-    let with_roles = |(position, _): (usize, bool)| {
+    let with_roles = |position: usize| {
         let binding = &model.entries[position];
         let (kind, name) = role_of(binding);
         model.positions(kind, name, model.namespace_of(binding)).chain([position])
     };
-    bindings(model, account, namespace).filter(|(_, is_direct)| *is_direct).flat_map(with_roles).collect()
+    bindings(model, account, namespace).flat_map(with_roles).collect()
 }
 
 /// One binding of an account, and what it gives.
@@ -147,14 +140,14 @@ pub fn grants<'t>(
         let is_there = |position: &usize| model.presence(*position, job, event).is_there();
         for name in built_in.unwrap_or_default() {
             let is_for_it =
-                |role: &usize| model.entries[*role].label(&format!("{GROUP}/aggregate-to-{name}")).str() == "true";
+                |role: &usize| model.entries[*role].label(&format!("{RBAC_GROUP}/aggregate-to-{name}")).str() == "true";
             sources.extend(model.rbac.labelled_roles.iter().copied().filter(is_for_it).filter(is_there));
         }
         let (rules, aggregates_nothing) = aggregate(model, sources, &is_there);
         // A name that is nearly one of the input's is a slip, not a role of the cluster's.
         let is_slip = || {
-            words::nearest(role_name, model.names_of(kind))
-                .is_some_and(|near| strsim::damerau_levenshtein(near, role_name) <= 2)
+            words::nearest(role_name, model.names_of(kind).filter(|name| name.len().abs_diff(role_name.len()) <= 2))
+                .is_some_and(|near| strsim::osa_distance(near, role_name) <= 2)
         };
         Grant {
             binding: (position, model.presence(position, job, event)),
@@ -171,7 +164,8 @@ pub fn grants<'t>(
     let is_valid = |(position, _): &(usize, bool)| {
         model.entries[*position].kind == "RoleBinding" || role_of(&model.entries[*position]).0 != "Role"
     };
-    bindings(model, account, namespace).filter(is_valid).map(grant).collect()
+    let of = |account, is_direct| bindings(model, account, namespace).map(move |position| (position, is_direct));
+    of(account, true).chain(of("", false)).filter(is_valid).map(grant).collect()
 }
 
 /// The rules of the roles at `sources`, and whether one of them aggregates only roles from outside the input.

@@ -36,10 +36,11 @@ pub fn edits_for<'f>(tree: &Tree, fixes: impl IntoIterator<Item = &'f Fix<'f>>) 
     edits.filter(|(node, _)| std::ptr::eq(node.tree, tree)).map(|(_, edit)| edit.clone()).collect()
 }
 
-/// Mends `input`, and gives the result if it differs. `on_round` sees each round's files, all its findings, and those
-/// that it mends; the last round mends none.
+/// Mends `input`, which holds `objects`, and gives the result if it differs. `on_round` sees each round's files, all
+/// its findings, and those that it mends; the last round mends none.
 pub fn repair(
     input: &[Tree],
+    objects: &[Object<'_>],
     settings: Settings<'_>,
     allowed: Option<Safety>,
     is_checked: &dyn Fn(&Object<'_>) -> bool,
@@ -48,7 +49,7 @@ pub fn repair(
     let mut repaired: Option<Vec<Tree>> = None;
     for round in 1.. {
         let trees = repaired.as_deref().unwrap_or(input);
-        let mut objects = krm::objects(trees)?;
+        let mut objects = repaired.as_deref().map_or_else(|| Ok(objects.to_vec()), krm::objects)?;
         objects.retain(is_checked);
         let report = lint(&objects, settings);
         let chosen =

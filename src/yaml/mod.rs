@@ -16,6 +16,8 @@ pub use parse::UNRENDERED;
 use std::{cell::OnceCell, ops::Range};
 
 /// A parsed file. Nodes lie in one flat list, in the order of the text.
+///
+/// A CRD's schema may have been passed over. Only [`Node::to_value`] then sees into it.
 pub struct Tree {
     pub name: String,
     pub text: String,
@@ -36,7 +38,7 @@ struct Document {
     start: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Style {
     Plain,
     /// Plain, but a string whatever it looks like: `!!str 1`.

@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Range};
 
 use serde_json::Value;
 
-use super::{Content, Slot, Style, Tree, scalar};
+use super::{Content, Slot, Style, Tree, line_start, next_line, scalar};
 use crate::error::Error;
 
 /// A place in a tree. Looking up what is not there gives a missing node, which reads as null and lies where the
@@ -42,17 +42,21 @@ impl<'t> Node<'t> {
         }
     }
 
+    /// The first slot that is not this node's or a descendant's.
+    fn after(self) -> u32 {
+        match self.content() {
+            Some(Content::Sequence { after, .. } | Content::Mapping { after, .. }) => *after,
+            _ => self.id + 1,
+        }
+    }
+
     /// The children as written: aliases unresolved, and a mapping's keys and values in turn.
     pub(super) fn children(self) -> impl Iterator<Item = Self> {
-        let after = |node: Self| match node.content() {
-            Some(Content::Sequence { after, .. } | Content::Mapping { after, .. }) => *after,
-            _ => node.id + 1,
-        };
-        let (mut next, end) = (self.id + 1, after(self));
+        let (mut next, end) = (self.id + 1, self.after());
         std::iter::from_fn(move || {
             (next < end).then(|| {
                 let child = Self::new(self.tree, next);
-                next = after(child);
+                next = child.after();
                 child
             })
         })
@@ -60,12 +64,24 @@ impl<'t> Node<'t> {
 
     /// A mapping's own entries as written, with repeated keys and `<<`.
     pub fn written_entries(self) -> impl Iterator<Item = (Self, Self)> {
-        let mut children = self.children().filter(move |_| self.is_mapping());
-        std::iter::from_fn(move || Some((children.next()?.resolved(), children.next()?.resolved())))
+        let (mut next, end) = (self.id + 1, if self.is_mapping() { self.after() } else { 0 });
+        std::iter::from_fn(move || {
+            (next < end).then(|| {
+                // A key is never a collection, so it takes one slot.
+                let (key, value) = (Self::new(self.tree, next), Self::new(self.tree, next + 1));
+                next = value.after();
+                (key.resolved(), value.resolved())
+            })
+        })
+    }
+
+    /// Most keys differ from `text` in length, which is quick to see.
+    fn has_text(self, text: &str) -> bool {
+        matches!(self.content(), Some(Content::Scalar { value, .. }) if value.len() == text.len()) && self.str() == text
     }
 
     fn is_merge_key(self) -> bool {
-        self.style() == Some(Style::Plain) && self.str() == "<<"
+        self.has_text("<<") && self.style() == Some(Style::Plain)
     }
 
     /// What a `<<` merges, the strongest first.
@@ -76,7 +92,7 @@ impl<'t> Node<'t> {
     pub fn get(self, key: &str) -> Self {
         let (mut own, mut merge) = (None, None);
         for (name, value) in self.written_entries() {
-            if name.str() == key {
+            if name.has_text(key) {
                 own = Some(value);
             } else if name.is_merge_key() {
                 merge = merge.or_else(|| value.merged().map(|base| base.get(key)).find(|found| found.exists()));
@@ -187,8 +203,18 @@ impl<'t> Node<'t> {
         Some(if self.style() == Some(Style::Plain) { scalar::resolve(text) } else { text.into() })
     }
 
+    /// A schema that was passed over, read now. No other block mapping is empty.
+    fn unread_value(self) -> Option<Value> {
+        (self.is_mapping() && !self.is_flow() && self.after() == self.id + 1).then_some(())?;
+        let (text, span) = (&self.tree.text, self.span());
+        let lines = &text[line_start(text, span.start)..next_line(text, span.end)];
+        Some(Tree::parse(&self.tree.name, lines.to_owned()).ok()?.roots().next()?.to_value())
+    }
+
     pub fn to_value(self) -> Value {
-        if self.is_mapping() {
+        if let Some(value) = self.unread_value() {
+            value
+        } else if self.is_mapping() {
             self.entries().into_iter().map(|(key, value)| (key.str().to_owned(), value.to_value())).collect()
         } else if self.is_sequence() {
             self.items().map(Self::to_value).collect()

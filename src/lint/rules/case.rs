@@ -112,7 +112,10 @@ impl Case {
     }
 
     fn fixed(&self, safety: Safety) -> Self {
-        let repaired = repair(&self.tree(), self.settings, Some(safety), &|_| true, |_, _, _| ()).unwrap();
+        let trees = self.tree();
+        let repaired =
+            repair(&trees, &crate::krm::objects(&trees).unwrap(), self.settings, Some(safety), &|_| true, |_, _, _| ())
+                .unwrap();
         Self { text: repaired.map_or_else(|| self.text.clone(), |mut trees| trees.remove(0).text), ..self.clone() }
     }
 

@@ -29,13 +29,13 @@ export const host = {
   read(path, limit) {
     const descriptor = path === undefined ? 0 : fs.openSync(path, "r");
     try {
-      const chunks = [];
-      for (let total = 0, size = 1; size > 0 && total < limit; total += size) {
-        const chunk = Buffer.allocUnsafe(Math.min(1 << 16, limit - total));
-        size = whenReady(() => fs.readSync(descriptor, chunk));
-        chunks.push(chunk.subarray(0, size));
+      let bytes = Buffer.allocUnsafe(Math.min(fs.fstatSync(descriptor).size + (1 << 16), limit));
+      let total = 0;
+      for (let size = 1; size > 0 && total < limit; total += size) {
+        if (total === bytes.length) bytes = Buffer.concat([bytes], Math.min(4 * total, limit));
+        size = whenReady(() => fs.readSync(descriptor, bytes.subarray(total)));
       }
-      return Buffer.concat(chunks);
+      return bytes.subarray(0, total);
     } finally {
       if (path !== undefined) fs.closeSync(descriptor);
     }

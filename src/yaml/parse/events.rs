@@ -1,0 +1,111 @@
+//! Runs the parser over a part of the text, and explains what it refuses.
+
+use std::ops::Range;
+
+use granit_parser::{ErrorKind, Event, Options, Parser, ScanError};
+
+use super::build::{Builder, Fault, UNRENDERED, has_template_action, too_deep};
+use crate::yaml::{line_start, next_line};
+
+/// Stands for a lone dash. No escape uses this letter.
+const MASK: char = 'Q';
+
+pub enum Stop {
+    Syntax(usize, ScanError),
+    Refused(Fault),
+}
+
+impl Stop {
+    pub fn explained(self, text: &str) -> Fault {
+        match self {
+            Self::Refused(fault) => fault,
+            Self::Syntax(offset, error) => (offset, explain(text, offset, &error)),
+        }
+    }
+}
+
+/// Adds the nodes in `range`, or nothing. The builder already has the outermost `open` collections of that text.
+///
+/// The parser refuses a lone `-` before `,` or `]`, which kubectl takes. The text is then read once more, from a copy
+/// of the same length in which every such dash is masked.
+pub fn read(builder: &mut Builder, text: &str, range: Range<usize>, open: usize) -> Result<(), Stop> {
+    let input = &text[range.clone()];
+    // The parser refuses the other control characters, but would take this one for the end.
+    if let Some(offset) = input.find('\0') {
+        return Err(Stop::Refused((range.start + offset, "the input is binary".into())));
+    }
+    match builder.attempt(|builder| feed(builder, text, range.start, input, open)) {
+        Err(Stop::Syntax(_, error))
+            if matches!(
+                error.kind(),
+                ErrorKind::PlainScalarStartsWithDashFlowIndicator | ErrorKind::BlockEntryInFlowCollection
+            ) =>
+        {
+            builder.attempt(|builder| feed(builder, text, range.start, &masked(input), open))
+        }
+        result => result,
+    }
+}
+
+/// `input` is the text from `base` on, or its masked copy.
+fn feed(builder: &mut Builder, text: &str, base: usize, input: &str, open: usize) -> Result<(), Stop> {
+    let mut options = Options::default();
+    options.block_scalar_eof_without_line_feed = true;
+    let mut parser = Parser::new_from_str_with_options(input, options);
+    let (mut is_first, mut depth, is_masked) = (true, 0, input.as_ptr() != text[base..].as_ptr());
+    while let Some(next) = parser.next_event() {
+        let (mut event, span) = next.map_err(|error| {
+            Stop::Syntax(text.floor_char_boundary(base + error.marker().byte_offset().unwrap_or(0)), error)
+        })?;
+        let in_input = span.byte_range().unwrap_or(0..0);
+        let span = base + in_input.start..base + in_input.end;
+        let before = depth;
+        match &mut event {
+            Event::DocumentStart { explicit, .. } => {
+                if open == 0 {
+                    builder.start_document(if is_first && !*explicit { base } else { span.start });
+                }
+                builder.forget_anchors();
+                is_first = false;
+            }
+            Event::Scalar { value, .. } if is_masked => {
+                *value = unmasked(value, &input[in_input], &text[span.clone()]).into();
+            }
+            Event::SequenceStart { .. } | Event::MappingStart { .. } => depth += 1,
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => depth -= 1,
+            _ => {}
+        }
+        if depth.min(before) >= open {
+            builder.add(text, event, span).map_err(Stop::Refused)?;
+        }
+    }
+    Ok(())
+}
+
+fn masked(text: &str) -> String {
+    let is_lone = |offset: usize| {
+        text[offset + 1..].starts_with([',', ']', '}']) && text[..offset].ends_with(['[', '{', ',', ' ', '\n'])
+    };
+    text.char_indices().map(|(offset, c)| if c == '-' && is_lone(offset) { MASK } else { c }).collect()
+}
+
+/// A scalar's value has the masks of its source, in the same order.
+fn unmasked(value: &str, masked_source: &str, source: &str) -> String {
+    let mut originals = masked_source.match_indices(MASK).map(|(offset, _)| char::from(source.as_bytes()[offset]));
+    value.chars().map(|c| if c == MASK { originals.next().unwrap_or(c) } else { c }).collect()
+}
+
+fn explain(text: &str, offset: usize, error: &ScanError) -> String {
+    let line = &text[line_start(text, offset)..next_line(text, offset)];
+    let indent = &line[..line.len() - line.trim_start().len()];
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => too_deep(),
+        _ if has_template_action(text, offset) => format!("invalid YAML: {}; it seems that {UNRENDERED}", error.info()),
+        _ if indent.contains('\t') => "a tab is used as indentation; YAML takes only spaces".into(),
+        ErrorKind::UnclosedQuotedScalar | ErrorKind::UnclosedFlowCollection { .. } => {
+            format!("invalid YAML: {}; is the input cut off?", error.info())
+        }
+        _ if next_line(text, offset) == text.len() => format!("invalid YAML: {}; is the input cut off?", error.info()),
+        _ => format!("invalid YAML: {}", error.info()),
+    }
+}

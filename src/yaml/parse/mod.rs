@@ -1,0 +1,98 @@
+//! From text to a [`Tree`].
+
+mod block;
+mod build;
+mod events;
+mod line;
+#[cfg(any(test, fuzzing))]
+mod reference;
+mod skim;
+
+pub use build::UNRENDERED;
+
+use std::{cell::OnceCell, ops::Range};
+
+use self::{build::Builder, events::Stop};
+use super::{Tree, decode::error_after};
+use crate::error::Result;
+
+/// Reads the YAML from an offset on.
+type Read = fn(&mut Builder, &str, usize) -> std::result::Result<(), Stop>;
+
+impl Tree {
+    /// Parses text in any encoding that [`super::decode`] knows.
+    pub fn read(name: &str, bytes: Vec<u8>) -> Result<Self> {
+        Self::parse(name, super::decode(name, bytes)?.0)
+    }
+
+    pub fn parse(name: &str, text: String) -> Result<Self> {
+        #[cfg(any(test, fuzzing))]
+        reference::assert_reads_as_the_parser_alone(&text);
+        Self::parse_with(read_documents, name, text)
+    }
+
+    fn parse_with(read_yaml: Read, name: &str, text: String) -> Result<Self> {
+        let body_start = banner_length(&text);
+        let json_values = json_values(&text, body_start);
+        let is_json = json_values.is_some();
+        let mut builder = Builder::default();
+        let read = match json_values {
+            Some(values) => values.into_iter().try_for_each(|value| events::read(&mut builder, &text, value, 0)),
+            None => read_yaml(&mut builder, &text, body_start),
+        };
+        if let Err(stop) = read {
+            let (offset, message) = control_character(&text).unwrap_or_else(|| stop.explained(&text));
+            return Err(error_after(name, &text.as_bytes()[..offset.min(text.len().saturating_sub(1))], message));
+        }
+        let Builder { slots, cooked, documents, .. } = builder;
+        let name = name.to_owned();
+        Ok(Self { name, text, body_start, is_json, slots, cooked, documents, line_starts: OnceCell::new() })
+    }
+}
+
+/// Each document is read the quick way, or else by the parser. Only the parser ever refuses one, and it first sees
+/// all that follows.
+fn read_documents(builder: &mut Builder, text: &str, mut start: usize) -> std::result::Result<(), Stop> {
+    while start < text.len() {
+        start = match builder.attempt(|builder| block::read_document(builder, text, start).ok_or(())) {
+            Ok(end) => end,
+            Err(()) => {
+                let end = block::next_document(text, start);
+                if end == text.len() || events::read(builder, text, start..end, 0).is_err() {
+                    return events::read(builder, text, start..text.len(), 0);
+                }
+                end
+            }
+        };
+    }
+    Ok(())
+}
+
+fn control_character(text: &str) -> Option<build::Fault> {
+    let offset = text.bytes().position(|byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r'))?;
+    Some((offset, format!("control character {:#04x}: the input is binary, not YAML", text.as_bytes()[offset])))
+}
+
+fn banner_length(text: &str) -> usize {
+    let is_banner = |line: &&str| line.starts_with("Pulled: ") || line.starts_with("Digest: ");
+    text.split_inclusive('\n').take_while(is_banner).map(str::len).sum()
+}
+
+/// kubectl reads JSON values that follow one another, which YAML does not allow.
+fn json_values(text: &str, from: usize) -> Option<Vec<Range<usize>>> {
+    let body = &text[from..];
+    if !body.trim_start().starts_with('{') {
+        return None;
+    }
+    let mut values = serde_json::Deserializer::from_str(body).into_iter::<serde::de::IgnoredAny>();
+    let mut ranges: Vec<Range<usize>> = Vec::new();
+    while let Some(value) = values.next() {
+        value.ok()?;
+        let rest = &text[ranges.last().map_or(from, |last| last.end)..];
+        ranges.push(text.len() - rest.trim_start().len()..from + values.byte_offset());
+    }
+    Some(ranges)
+}
+
+#[cfg(test)]
+mod tests;
