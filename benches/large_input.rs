@@ -3,9 +3,11 @@
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::{ffi::OsStr, fs, process::Stdio, time::Instant};
+use std::{fs, path::Path, process::Stdio, time::Instant};
 
-use support::{BINARY, Folder, Run, correct_hook, teardown, testdata, tool, wasm};
+use support::{BINARY, Folder, Run, correct_hook, replaced, teardown, testdata, tool, wasm};
+
+const ROUNDS: usize = 9;
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -13,20 +15,25 @@ struct Cost {
     megabytes: f64,
 }
 
-/// The best of `runs`, with the file `input` on standard input.
-fn measure(folder: &Folder, program: impl AsRef<OsStr>, words: &str, input: &str, runs: usize) -> Cost {
-    let run = |_| {
-        let mut command = folder.command("time", "-q -f %M -o peak");
-        command.arg(&program).args(words.split_whitespace()).stdin(fs::File::open(folder.path(input)).unwrap());
-        let started = Instant::now();
-        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
-        assert!(status.code() == Some(0) || (status.code() == Some(1) && words == "lint"), "{command:?}: {status}");
-        Cost {
-            seconds: started.elapsed().as_secs_f64(),
-            megabytes: folder.read("peak").trim().parse::<f64>().unwrap() / 1000.0,
-        }
-    };
-    (0..runs).map(run).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap()
+/// A program, its arguments, and the file on its standard input.
+type Job<'a> = (&'a Path, &'a str, &'a str);
+
+fn run(folder: &Folder, (program, words, input): Job<'_>) -> Cost {
+    let mut command = folder.command("time", "-q -f %M -o peak");
+    command.arg(program).args(words.split_whitespace()).stdin(fs::File::open(folder.path(input)).unwrap());
+    let started = Instant::now();
+    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    let seconds = started.elapsed().as_secs_f64();
+    assert!(status.code() == Some(0) || (status.code() == Some(1) && words == "lint"), "{command:?}: {status}");
+    Cost { seconds, megabytes: folder.read("peak").trim().parse::<f64>().unwrap() / 1000.0 }
+}
+
+/// Each job's best run. They take turns, so that a slow spell of the machine meets them all.
+fn measure<const N: usize>(folder: &Folder, jobs: [Job<'_>; N]) -> [Cost; N] {
+    let rounds: Vec<[Cost; N]> = (0..ROUNDS).map(|_| jobs.map(|job| run(folder, job))).collect();
+    std::array::from_fn(|job| {
+        rounds.iter().map(|round| round[job]).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap()
+    })
 }
 
 fn hook(index: usize) -> String {
@@ -55,52 +62,67 @@ fn main() {
     let documents = flux.split("\n---\n").filter_map(|document| Some(&document[document.find("apiVersion: ")?..]));
     let (definitions, others): (Vec<&str>, Vec<&str>) =
         documents.partition(|document| document.contains("kind: CustomResourceDefinition"));
-
     for (name, scale) in [("small", 1), ("large", 10)] {
         let stream = copies(&definitions, 286 * scale)
             + &copies(&others, 2674 * scale)
             + &(0..10 * scale).map(hook).collect::<String>();
         folder.write(name, resource_list(&stream));
     }
-    println!(
-        "3,000 objects, {:.1} MB\n\n| program | time | memory |\n|---|---|---|",
-        folder.read("small").len() as f64 / 1e6
-    );
-    let row = |title: &str, cost: Cost| println!("| {title} | {:.2} s | {:.0} MB |", cost.seconds, cost.megabytes);
-    row("`yq .`", measure(&folder, tool("yq"), ".", "small", 2));
-    row("`kustomize cfg cat`", measure(&folder, tool("kustomize"), "cfg cat", "small", 2));
-    row("the function, wasm under Node", measure(&folder, wasm("npm/bin/krm-teardown.js"), "", "small", 5));
-    for (title, words) in [("the function, native", ""), ("`lint`", "lint")] {
-        let [small, large] = ["small", "large"].map(|input| measure(&folder, BINARY, words, input, 5));
-        row(title, small);
-        println!(
-            "| with ten times the input | {:.1} times | {:.1} times |",
-            large.seconds / small.seconds,
-            large.megabytes / small.megabytes
-        );
-    }
+    folder.write("faulty", replaced(&folder.read("small"), "hook-weight: \"0\"", "hook-weight: \"20\""));
+    folder.write("hooks", copies(&others, 6000) + &(0..1000).map(hook).collect::<String>());
 
-    folder
-        .write("hooks", copies(&others, 6000) + &(0..1000).map(hook).collect::<String>())
-        .write("ignore.yaml", teardown("existingHooks: ignore"));
-    let [read, lint] =
-        ["render -c ignore.yaml", "lint"].map(|words| measure(&folder, BINARY, words, "hooks", 9).seconds);
-    println!(
-        "\n1,000 hooks among 10,000 objects: read in {read:.3} s, linted in {lint:.3} s, {:.2} times",
-        lint / read
-    );
-
+    beside_other_tools(&folder);
+    with_ten_times_the_input(&folder);
+    linting_beside_reading(&folder);
     for module in ["krm-teardown.kpt.wasm", "npm/core_bg.wasm"] {
         let size = folder.command("sh", "-c").arg("gzip -c \"$0\" | wc -c").arg(wasm(module)).run().ok();
         println!("{module}: {} kB gzipped", size.trim().parse::<u64>().unwrap() / 1000);
     }
     for chart in std::env::args().skip(1).filter(|argument| !argument.starts_with("--")) {
-        let words = format!("template demo {}", fs::canonicalize(&chart).unwrap().display());
-        folder.write("rendered", folder.tool("helm4", &words).run().ok());
-        let (helm, lint) = (
-            measure(&folder, tool("helm4"), &words, "rendered", 5).seconds,
-            measure(&folder, BINARY, "lint", "rendered", 9).seconds,
-        );
-        println!("{chart}: helm template {:.0} ms, lint {:.1} ms, {:.0}%", helm * 1e3, lint * 1e3, 100.0 * lint / helm);
+        linting_beside_helm(&folder, &chart);
     }
+}
+
+fn beside_other_tools(folder: &Folder) {
+    let (yq, kustomize, node) = (tool("yq"), tool("kustomize"), wasm("npm/bin/krm-teardown.js"));
+    let rows: [(&str, Job<'_>); 7] = [
+        ("`yq .`", (&yq, ".", "small")),
+        ("`kustomize cfg cat`", (&kustomize, "cfg cat", "small")),
+        ("the function, native", (BINARY.as_ref(), "", "small")),
+        ("the function, wasm under Node", (&node, "", "small")),
+        ("`lint`, native", (BINARY.as_ref(), "lint", "small")),
+        ("the function with ten hooks to mend, native", (BINARY.as_ref(), "", "faulty")),
+        ("the function with ten hooks to mend, wasm", (&node, "", "faulty")),
+    ];
+    let costs = measure(folder, rows.map(|(_, job)| job));
+    let other = costs[0].seconds.min(costs[1].seconds);
+    println!("3,000 objects, {:.1} MB\n", folder.read("small").len() as f64 / 1e6);
+    println!("| program | time | memory | times as fast as the faster tool |\n|---|---|---|---|");
+    for ((title, _), Cost { seconds, megabytes }) in rows.iter().zip(costs) {
+        println!("| {title} | {seconds:.2} s | {megabytes:.0} MB | {:.1} |", other / seconds);
+    }
+    println!();
+}
+
+fn with_ten_times_the_input(folder: &Folder) {
+    for (title, words) in [("the function", ""), ("lint", "lint")] {
+        let [small, large] = measure(folder, ["small", "large"].map(|input| (BINARY.as_ref(), words, input)));
+        let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
+        println!("{title} on ten times the input: {time:.1} times the time, {memory:.1} times the memory");
+    }
+}
+
+fn linting_beside_reading(folder: &Folder) {
+    folder.write("ignore.yaml", teardown("existingHooks: ignore"));
+    let jobs = ["render -c ignore.yaml", "lint"].map(|words| (BINARY.as_ref(), words, "hooks"));
+    let [read, lint] = measure(folder, jobs).map(|cost| cost.seconds);
+    println!("1,000 hooks among 10,000 objects: read in {read:.3} s, linted in {lint:.3} s, {:.2} times", lint / read);
+}
+
+fn linting_beside_helm(folder: &Folder, chart: &str) {
+    let words = format!("template demo {}", fs::canonicalize(chart).unwrap().display());
+    folder.write("rendered", folder.tool("helm4", &words).run().ok());
+    let jobs: [Job<'_>; 2] = [(&tool("helm4"), &words, "rendered"), (BINARY.as_ref(), "lint", "rendered")];
+    let [helm, lint] = measure(folder, jobs).map(|cost| cost.seconds * 1e3);
+    println!("{chart}: helm template {helm:.0} ms, lint {lint:.1} ms, {:.0}%", 100.0 * lint / helm);
 }
