@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     CONTROL_PLANE,
-    harness::{Scenario, helm_release},
+    harness::{Scenario, eventually, helm_release},
     support::{Run, assert_has, documents, of_kind, testdata, text},
     with_both_helms,
 };
@@ -238,6 +238,30 @@ fn a_release_of_flux_goes_by_its_helm_release() {
     // Uninstalling the others is Flux's work, which the stand-in does not do.
     assert_logs(&log, "debug-orphan", &["uninstalled"]);
     assert_eq!(releases(&s).len(), 9);
+}
+
+#[test]
+fn a_release_that_changes_during_the_sweep_is_left() {
+    let s = Scenario::new("helm4");
+    let changed = ["debug-exempted", "debug-suspended", "debug-upgraded"];
+    for name in changed.iter().chain(&["debug-a", "debug-unchanged"]) {
+        install(plain(&s), name, "");
+    }
+    // The sweep waits at the first release until the ConfigMap `gate` exists.
+    s.apply(&["debug-a", "debug-exempted", "debug-suspended"].map(|name| helm_release(name, "gate", "{}")).concat());
+    let log = std::thread::scope(|scope| {
+        let sweep = scope.spawn(|| Janitor::of(&[&s], "").sweep(Some(now() + DAY), true));
+        eventually("the sweep waits", || !s.kubectl("get hr debug-a -o jsonpath={..deletionTimestamp}").is_empty());
+        s.kubectl("annotate hr debug-exempted janitor/ttl=forever");
+        s.kubectl(r#"patch hr debug-suspended --type=merge -p {"spec":{"suspend":true}}"#);
+        s.helm("upgrade debug-upgraded ./shop").ok();
+        s.kubectl("create configmap gate");
+        sweep.join().unwrap()
+    });
+    changed.iter().for_each(|name| assert_logs(&log, name, &["it has just changed"]));
+    assert_logs(&log, "debug-unchanged", &["uninstalled"]);
+    assert_eq!(s.find("hr"), ["helmrelease/debug-exempted", "helmrelease/debug-suspended"]);
+    assert!(releases(&s).contains(&"debug-upgraded".to_owned()));
 }
 
 #[test]

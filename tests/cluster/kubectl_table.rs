@@ -82,6 +82,7 @@ fn read_and_wait() {
     ]);
 }
 
+/// Over WebSockets, `exec` first tries a `get`, and falls back on this when that is refused.
 #[test]
 fn change() {
     check_rows(&[
@@ -91,6 +92,7 @@ fn change() {
         "kubectl scale deploy a --replicas=0",
         "kubectl scale deploy -l a=b --replicas=0",
         "kubectl rollout restart deploy/a",
+        "KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false kubectl exec a -- true",
     ]);
 }
 
@@ -101,5 +103,6 @@ fn write() {
         "MANIFEST kubectl apply --validate=false -f - && kubectl create configmap c",
         "MANIFEST kubectl apply --server-side --validate=false -f -",
         "MANIFEST kubectl replace --validate=false -f -",
+        "MANIFEST kubectl replace --validate=false --raw /api/v1/namespaces/NAMESPACE/configmaps/a -f -",
     ]);
 }

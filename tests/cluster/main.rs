@@ -1,6 +1,7 @@
 //! What the hooks do under real Helm, on a real control plane.
 
 mod appliers;
+mod built_in_roles;
 mod drain_volumes;
 mod failures;
 mod harness;
