@@ -1,8 +1,10 @@
 use super::Rule;
 use crate::{
     krm::Severity,
+    kubectl::verbs::Action,
     lint::{
         Finding,
+        call::Call,
         model::Model,
         shell::{Fate, Loss},
     },
@@ -17,8 +19,8 @@ pub static RULE: Rule = Rule {
         after `|| true`, before another command without `set -e`, left of a pipe without `pipefail`, in a `$(...)`
         that is not a plain assignment, and from curl without `--fail`.
 
-        A script that notes its failures and exits with them later is fine, and so is a look at the cluster that is
-        only logged or tested.",
+        A script that notes its failures and exits with them later is fine. So is a look at the cluster that is only
+        logged or tested, and a delete that a `kubectl wait --for=delete` of the same objects makes sure of.",
     faulty: "kubectl delete configmap state || true",
     mended: "kubectl delete configmap state --ignore-not-found",
     check,
@@ -27,8 +29,10 @@ pub static RULE: Rule = Rule {
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for runner in &model.runners {
-        let calls =
-            runner.trace.calls.iter().filter(|call| !call.is_only_logged).map(|call| ("kubectl", &call.at, call.fate));
+        let all = &runner.trace.calls;
+        let matters =
+            |(index, call): &(usize, &Call<'t>)| !call.is_only_logged && !is_made_sure_of(call, &all[index + 1..]);
+        let calls = all.iter().enumerate().filter(matters).map(|(_, call)| ("kubectl", &call.at, call.fate));
         for (program, at, fate) in
             calls.chain(runner.trace.programs.iter().map(|(name, at, fate)| (name.as_str(), at, *fate)))
         {
@@ -40,6 +44,19 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         }
     }
     findings
+}
+
+/// Whether this is a delete, and the script later fails unless the same objects are gone.
+fn is_made_sure_of(call: &Call<'_>, later: &[Call<'_>]) -> bool {
+    let is_check = |other: &Call<'_>| {
+        let has_same_target = other.request.of == call.request.of
+            && other.reach == call.reach
+            && other.uses_account == call.uses_account
+            && other.name.as_ref().map(|name| &name.text) == call.name.as_ref().map(|name| &name.text)
+            && (&other.labels, &other.fields) == (&call.labels, &call.fields);
+        other.request.action == Action::Wait { for_deletion: true } && other.fate == Fate::Fails && has_same_target
+    };
+    matches!(call.fate, Fate::Lost(_)) && call.deletes() && later.iter().any(is_check)
 }
 
 fn explain(loss: Loss) -> (&'static str, &'static str) {
@@ -85,6 +102,8 @@ mod tests {
             "DELETE &\nwait",
             "set -e\nfor cm in $(kubectl get cm -l a=b -o name); do kubectl delete $cm; done",
             "DELETE || failed=1\necho done",
+            "DELETE || true\nkubectl wait --for=delete cm b",
+            "set -e\nkubectl wait --for=delete cm a\nDELETE || true",
         ] {
             with_delete(text).finds("swallowed-error:warning");
         }
@@ -96,6 +115,7 @@ mod tests {
         for text in [
             "set -euo pipefail\nDELETE | tee log\necho done",
             "DELETE && echo gone",
+            "DELETE || true\nkubectl wait --for=delete cm/a",
             "trap 'exit 1' ERR\nDELETE\necho done",
             "DELETE | tee log\nexit ${PIPESTATUS[0]}",
             "out=$(kubectl delete cm a 2>&1) || { echo \"$out\" | grep -q NotFound || exit 1; }",
