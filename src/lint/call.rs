@@ -19,6 +19,17 @@ pub enum Reach {
     Cluster,
 }
 
+impl Reach {
+    /// As in ` in namespace ops`. Empty for the namespace `own`, and where none is known.
+    pub fn in_words(&self, own: &str) -> String {
+        match self {
+            Self::Namespace(other) if other != own => format!(" in namespace {other}"),
+            Self::AllNamespaces => " in all namespaces".to_owned(),
+            _ => String::new(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Call<'t> {
     pub request: Request,

@@ -132,10 +132,8 @@ fn objects(runner: &Runner<'_>, call: &Call<'_>) -> String {
         None => format!(" with {}{some}", terms.join(",")),
     };
     let place = match &call.reach {
-        Reach::Namespace(other) if *other != runner.namespace => format!(" in namespace {other}"),
-        Reach::AllNamespaces => " in all namespaces".to_owned(),
         Reach::UnknownNamespace => " in namespaces found at run time".to_owned(),
-        _ => String::new(),
+        reach => reach.in_words(&runner.namespace),
     };
     format!(
         "{}{which}{place}{}",

@@ -68,11 +68,7 @@ fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>, 
         Some(name) => format!("{} {name:?}", call.request.of.kind),
         None => call.objects(),
     };
-    let place = match &call.reach {
-        Reach::Namespace(other) if *other != runner.namespace => format!(" in namespace {other}"),
-        Reach::AllNamespaces => " in all namespaces".to_owned(),
-        _ => String::new(),
-    };
+    let place = call.reach.in_words(&runner.namespace);
     let lack = format!(
         "the {} may not {} {objects}{place}",
         runner.job.kind,
