@@ -47,6 +47,14 @@ pub struct Term {
     pub positive: bool,
 }
 
+impl Term {
+    /// `label` is an object's value for the key.
+    pub fn matches(&self, label: Option<&str>) -> bool {
+        label.is_some_and(|label| self.values.is_empty() || self.values.iter().any(|value| value == label))
+            == self.positive
+    }
+}
+
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (key, not) = (&self.key, if self.positive { "" } else { "!" });

@@ -21,7 +21,20 @@ struct Question<'q, 't> {
     resource: String,
 }
 
-impl Question<'_, '_> {
+impl<'q, 't> Question<'q, 't> {
+    fn new(call: &'q Call<'t>, need: &verbs::Need) -> Self {
+        let (plural, part) = (&call.request.of.plural, need.subresource.or(call.request.subresource.as_deref()));
+        Self { call, verb: need.verb, resource: part.map_or_else(|| plural.clone(), |part| format!("{plural}/{part}")) }
+    }
+
+    fn is_for_all(&self) -> bool {
+        matches!(self.verb, "list" | "watch")
+    }
+
+    fn is_allowed(&self, runner: &Runner<'_>, name: Name<'_>) -> bool {
+        runner.grants.iter().any(|grant| grant.presence().is_there() && self.is_allowed_by(grant, name))
+    }
+
     /// Whether `rule` is about this type, whatever its verbs and names.
     fn is_about(&self, rule: Node<'_>) -> bool {
         let of = &self.call.request.of;
@@ -140,7 +153,10 @@ pub fn denials<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Vec<Denial<'t>
             let names = match call.possible_names(calls) {
                 Some(names) => names.into_iter().map(Name::Known).collect(),
                 None if call.name.is_some() || call.selected_name().is_some() => vec![Name::Unknown],
-                None => vec![Name::Any],
+                None => {
+                    denials.extend(of_selected_names(model, runner, position));
+                    vec![Name::Any]
+                }
             };
             names.into_iter().for_each(|name| deny(model, runner, position, name, &mut denials));
         }
@@ -157,19 +173,13 @@ fn deny<'t>(
 ) {
     let (call, first) = (&runner.trace.calls[position], denials.len());
     let present = || runner.grants.iter().filter(|grant| grant.presence().is_there());
-    let question = |need: &verbs::Need| {
-        let part = need.subresource.or(call.request.subresource.as_deref());
-        Question {
-            call,
-            verb: need.verb,
-            resource: part
-                .map_or_else(|| call.request.of.plural.clone(), |part| format!("{}/{part}", call.request.of.plural)),
-        }
-    };
+    let question = |need: &verbs::Need| Question::new(call, need);
     // After a list kubectl goes on by name, and what it finds is not known.
-    let name_for =
-        |need: &verbs::Need| if matches!(name, Name::Any) && need.only_for_wait { Name::Unknown } else { name };
-    let is_allowed = |need: &verbs::Need| present().any(|grant| question(need).is_allowed_by(grant, name_for(need)));
+    let name_for = |need: &verbs::Need| match name {
+        Name::Any if need.only_for_wait || !question(need).is_for_all() => Name::Unknown,
+        name => name,
+    };
+    let is_allowed = |need: &verbs::Need| question(need).is_allowed(runner, name_for(need));
     let needs = verbs::needs(call.request.action, call.name.is_some());
     // `apply` creates or patches, and which depends on the cluster.
     let can_apply =
@@ -200,15 +210,48 @@ fn deny<'t>(
                 verbs: vec![need.verb],
                 only_for_wait: need.only_for_wait,
                 cause,
-                nearest_rule: nearest_rule(runner, &question, name),
+                nearest_rule: nearest_rule(runner, &question, name, need.only_for_wait),
                 resource: question.resource,
             }),
         }
     }
 }
 
-/// Best is a rule that lacks only the name, or only the verb.
-fn nearest_rule<'t>(runner: &Runner<'t>, question: &Question<'_, 't>, name: Name<'_>) -> Option<(usize, Node<'t>)> {
+/// Where a call by selector may act only on listed names: the input's objects that it selects and that are not listed.
+/// With none, it depends on what else the cluster holds.
+fn of_selected_names<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) -> Vec<Denial<'t>> {
+    let call = &runner.trace.calls[position];
+    let is_for_listed_names = |question: &Question<'_, 't>| {
+        !question.is_allowed(runner, Name::Any) && question.is_allowed(runner, Name::Unknown)
+    };
+    let needs = verbs::needs(call.request.action, false);
+    let of_work = || needs.iter().filter(|need| !need.only_for_wait).map(|need| Question::new(call, need));
+    let can_list = of_work().filter(Question::is_for_all).all(|question| question.is_allowed(runner, Name::Any));
+    let Some(question) = of_work().find(is_for_listed_names).filter(|_| can_list) else {
+        return Vec::new();
+    };
+    let denial = |name: Option<&str>| Denial {
+        call: position,
+        name: name.map(str::to_owned),
+        verbs: vec![question.verb],
+        resource: question.resource.clone(),
+        only_for_wait: false,
+        cause: if name.is_some() { Cause::Refused } else { Cause::InDoubt },
+        nearest_rule: name.and_then(|name| nearest_rule(runner, &question, Name::Known(name), false)),
+    };
+    let is_certain = !call.is_optional && !runner.grants.iter().any(|grant| question.is_in_doubt(model, grant));
+    let mut unlisted = model.selected_by(runner, call);
+    unlisted.retain(|name| is_certain && !question.is_allowed(runner, Name::Known(name)));
+    if unlisted.is_empty() { vec![denial(None)] } else { unlisted.into_iter().map(Some).map(denial).collect() }
+}
+
+/// Best is a rule that lacks only the name, since adding that grants the least. Next is one that lacks only the verb.
+fn nearest_rule<'t>(
+    runner: &Runner<'t>,
+    question: &Question<'_, 't>,
+    name: Name<'_>,
+    only_for_wait: bool,
+) -> Option<(usize, Node<'t>)> {
     let grants = runner
         .grants
         .iter()
@@ -219,8 +262,8 @@ fn nearest_rule<'t>(runner: &Runner<'t>, question: &Question<'_, 't>, name: Name
         let mut names = rule.get("resourceNames").strs().peekable();
         names.peek().is_none() || matches!(name, Name::Known(name) if names.any(|listed| listed == name))
     };
-    rules
-        .filter(|(_, rule)| question.is_about(*rule))
-        .rev()
-        .max_by_key(|(_, rule)| (covers_name(*rule), question.has_verb(*rule)))
+    let can_take_the_name = matches!(name, Name::Known(_)) && !only_for_wait && question.verb != "create";
+    rules.filter(|(_, rule)| question.is_about(*rule)).rev().max_by_key(|(_, rule)| {
+        (can_take_the_name && question.has_verb(*rule), covers_name(*rule), question.has_verb(*rule))
+    })
 }

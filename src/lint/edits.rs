@@ -44,17 +44,21 @@ pub fn policy_safety(entry: &Entry<'_>) -> Safety {
     if entry.holds_data() || !has_one_event || helm::is_kept(entry) { Safety::Unsafe } else { Safety::Safe }
 }
 
-/// Whether a pod would miss the object if it existed only during its own events, and `also`.
-pub fn is_needed_at_other_times(model: &Model<'_, '_>, position: usize, also: Option<Event>) -> bool {
+/// What has a pod that would miss the object if that existed only during its own events, and `also`.
+pub fn user_at_other_times<'m, 't>(
+    model: &'m Model<'_, 't>,
+    position: usize,
+    also: Option<Event>,
+) -> Option<&'m Entry<'t>> {
     let own = model.entries[position].hook.as_ref();
     let is_covered =
         |event: &String| own.is_some_and(|hook| hook.runs_at(event)) || also.is_some_and(|also| also.name() == event);
-    model.users(position).any(|user| user.hook.as_ref().is_none_or(|hook| !hook.events.iter().all(is_covered)))
+    model.users(position).find(|user| user.hook.as_ref().is_none_or(|hook| !hook.events.iter().all(is_covered)))
 }
 
 pub fn add_policy<'t>(model: &Model<'_, 't>, position: usize, policy: &str) -> Option<Fix<'t>> {
     let entry = &model.entries[position];
-    if policy == ON_SUCCESS && is_needed_at_other_times(model, position, None) {
+    if policy == ON_SUCCESS && user_at_other_times(model, position, None).is_some() {
         return None;
     }
     // Writing any policy displaces Helm's default.

@@ -3,7 +3,9 @@
 use std::{cell::OnceCell, collections::HashMap};
 
 use super::{
-    Settings, container,
+    Settings,
+    call::{Call, Reach},
+    container,
     denials::{Cause, Denial, denials},
     pod::Pod,
     rbac::{self, Grant},
@@ -11,10 +13,10 @@ use super::{
     timeline::{self, Presence},
 };
 use crate::{
-    config::teardown::AppliedBy,
+    config::{selector, teardown::AppliedBy},
     helm::{Event, Hook},
     krm::Object,
-    kubectl::types::Types,
+    kubectl::{UNKNOWN, types::Types},
     yaml::Node,
 };
 
@@ -245,6 +247,26 @@ impl<'a, 't> Model<'a, 't> {
 
     pub fn names_of<'s>(&'s self, kind: &'s str) -> impl Iterator<Item = &'t str> + 's {
         self.entries.iter().filter(move |entry| entry.kind == kind).map(|entry| entry.name)
+    }
+
+    /// The names of the input's objects that a call by selector or with `--all` is sure to find.
+    pub fn selected_by(&self, runner: &Runner<'t>, call: &Call<'t>) -> Vec<&'t str> {
+        let labels = call.labels.as_deref().unwrap_or("");
+        if call.name.is_some() || call.fields.is_some() || labels.contains(UNKNOWN) {
+            return Vec::new();
+        }
+        let terms = selector::terms(labels);
+        let is_selected = |(position, entry): &(usize, &Entry<'t>)| {
+            let is_reached = || match &call.reach {
+                Reach::Namespace(namespace) => self.namespace_of(entry) == namespace,
+                reach => *reach != Reach::UnknownNamespace,
+            };
+            call.request.of.is(entry.group, entry.kind)
+                && is_reached()
+                && terms.iter().all(|term| term.matches(entry.label(&term.key).text()))
+                && self.presence(*position, &self.entries[runner.entry], runner.event).is_there()
+        };
+        self.entries.iter().enumerate().filter(is_selected).map(|(_, entry)| entry.name).collect()
     }
 
     pub fn delete_hooks(&self) -> impl Iterator<Item = (usize, &Entry<'t>)> {

@@ -86,6 +86,15 @@ fn split_command() {
 }
 
 #[test]
+fn a_delete_by_selector_needs_rights_only_on_the_names_that_it_finds() {
+    let rule = "watch]\n- {apiGroups: [''], resources: [configmaps], verbs: [delete], resourceNames: [state]}";
+    let hook = with("watch, delete]", rule)
+        .replace("configmap state", "configmap --field-selector metadata.name!=kube-root-ca.crt");
+    crate::support::Folder::new().cli("lint").feed(&hook).ok();
+    assert!(uninstall_works("helm4", &hook));
+}
+
+#[test]
 fn no_shell() {
     fails_until_mended("helm3", "no-shell", &with("docker.io/clastix/kubectl", "registry.k8s.io/kubectl"), false);
 }

@@ -89,7 +89,7 @@ fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Fin
     let finding = finding
         .at(entry.annotation(DELETE_POLICY), "Helm ignores that word")
         .help(format!("the policies are {}", words::listed(&POLICIES)));
-    Some(finding.fix(fix.filter(|_| !starts_to_go || !edits::is_needed_at_other_times(model, position, None))))
+    Some(finding.fix(fix.filter(|_| !starts_to_go || edits::user_at_other_times(model, position, None).is_none())))
 }
 
 fn weight<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {

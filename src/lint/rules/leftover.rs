@@ -37,8 +37,15 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             entry,
             format!("{} stays in the cluster after the uninstall", entry.title()),
         );
-        let finding =
-            finding.at(written, format!("no {ON_SUCCESS}")).help(format!("add {ON_SUCCESS} to its delete policy"));
+        let help = match edits::user_at_other_times(model, position, None) {
+            Some(user) => format!(
+                "{} needs it at another time, and would lose it to {ON_SUCCESS}; give each its own {}",
+                user.title(),
+                entry.kind
+            ),
+            None => format!("add {ON_SUCCESS} to its delete policy"),
+        };
+        let finding = finding.at(written, format!("no {ON_SUCCESS}")).help(help);
         // An install hook first has to become a delete hook, or it would be gone too early.
         finding.fix(entry.is_delete_hook().then(|| edits::add_policy(model, position, ON_SUCCESS)).flatten())
     };
@@ -95,7 +102,11 @@ mod tests {
             )
         };
         shared().fixes_to(Unsafe, POLICY).finds("");
-        shared().plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup")).finds("leftover:warning").has_no_fix();
+        shared()
+            .plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"))
+            .finds("leftover:warning")
+            .says("Deployment \"web\" needs it at another time")
+            .has_no_fix();
     }
 
     #[test]

@@ -8,6 +8,7 @@ use crate::{
         timeline::Presence,
     },
     words,
+    yaml::Node,
 };
 
 pub static RULE: Rule = Rule {
@@ -19,9 +20,9 @@ pub static RULE: Rule = Rule {
         `hook-succeeded` goes at the end of its event. A Job whose account, ConfigMap or Secret is gone never
         starts.
 
-        It is a warning where the object survives only because another event left it behind. It is info for a
-        ConfigMap or Secret that the input never defines, and for an ordinary object that a pre-delete Job would
-        lack after an install that failed early.
+        It is a warning for a pull secret, and where the object survives only because another event left it behind.
+        It is info for a ConfigMap or Secret that the input never defines, and for an ordinary object that a
+        pre-delete Job would lack after an install that failed early.
 
         The unsafe fix makes the object a hook of the Job's event, unless something else uses it. If the account is
         made outside the chart, silence the rule.",
@@ -44,6 +45,8 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         );
         let leftovers = runner.used().filter(|(_, presence)| *presence == Presence::Leftover);
         findings.extend(leftovers.map(|(position, _)| absent(model, runner, position, Severity::Warning)));
+        findings
+            .extend(runner.pod.spec.get("imagePullSecrets").items().filter_map(|it| pull_secret(model, runner, it)));
         findings.extend([namespace(model, runner), after_failed_install(model, runner)].into_iter().flatten());
     }
     findings
@@ -87,6 +90,16 @@ fn absent<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize, sever
         .fix(make_hook(model, runner, position))
 }
 
+/// A public or cached image starts without it.
+fn pull_secret<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, reference: Node<'t>) -> Option<Finding<'t>> {
+    let (name, event) = (reference.get("name"), runner.event.name());
+    let found = model.best("Secret", name.str(), &runner.namespace, &model.entries[runner.entry], runner.event);
+    let secret = &model.entries[found.filter(|(_, presence)| *presence == Presence::Gone)?.0];
+    let message = format!("the pull secret {:?} is gone when the {event} {} starts", secret.name, runner.job.title());
+    let help = format!("give it a copy under another name, as a {event} hook with a lower weight than the Job's");
+    Some(Finding::new(Severity::Warning, &runner.job, message).also_on(secret).at(name, "needed here").help(help))
+}
+
 fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) -> Option<Fix<'t>> {
     let (used, event) = (&model.entries[position], runner.event.name());
     // Helm would delete it, and create it empty.
@@ -105,7 +118,7 @@ fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) ->
     if used.hook.is_some() {
         return Fix::new(Safety::Unsafe, title, [edits::add_word(used, HOOK, event)]);
     }
-    if edits::is_needed_at_other_times(model, position, Some(runner.event)) {
+    if edits::user_at_other_times(model, position, Some(runner.event)).is_some() {
         return None;
     }
     let annotations = [(HOOK, event), (WEIGHT, &weight), (DELETE_POLICY, &format!("{BEFORE_CREATION},{ON_SUCCESS}"))];
@@ -188,6 +201,15 @@ mod tests {
             .finds("missing-dependency:warning leftover:warning")
             .fixes_to(Unsafe, "pre-install,pre-delete")
             .finds("");
+    }
+
+    #[test]
+    fn a_pull_secret_of_the_release() {
+        let pulling = || hook().pod("imagePullSecrets: [{name: a}]");
+        let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}}";
+        pulling().plus(secret).with("pre-delete", "post-delete").finds("missing-dependency:warning");
+        pulling().plus(secret).finds("");
+        pulling().with("pre-delete", "post-delete").finds("");
     }
 
     #[test]

@@ -20,8 +20,8 @@ pub static RULE: Rule = Rule {
         After a failure the uninstall is run again, and a call by name then fails on an object that has already
         gone. Use `--ignore-not-found`, which the unsafe fix adds to a delete.
 
-        It is info for a type whose CRD may be absent, since that flag does not cover a missing type. Ask first,
-        with `kubectl get --raw /apis/GROUP` or `kubectl get crd`.",
+        That flag does not cover a missing type. So it is a warning too where the script deletes the type's CRD, and
+        info where the CRD may be absent. Ask first, with `kubectl get --raw /apis/GROUP` or `kubectl get crd`.",
     faulty: "kubectl delete configmap state",
     mended: "kubectl delete configmap state --ignore-not-found",
     check,
@@ -33,18 +33,11 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         let mut reported_types = Vec::new();
         for call in runner.trace.calls.iter().filter(|call| call.fate == Fate::Fails && !call.is_guarded) {
             findings.extend(fails_on_absent_object(runner, call));
-            if may_lack_its_definition(runner, call) && !reported_types.contains(&&call.request.of) {
+            if !reported_types.contains(&&call.request.of)
+                && let Some(finding) = fails_on_absent_type(model, runner, call)
+            {
                 reported_types.push(&call.request.of);
-                let message = format!(
-                    "the {} fails if the CRD of {} is not installed",
-                    runner.job.kind,
-                    call.request.of.qualified()
-                );
-                findings.push(
-                    Finding::new(Severity::Info, &runner.job, message)
-                        .at(call.at.clone(), "here")
-                        .help("ask first whether the type is served"),
-                );
+                findings.push(finding);
             }
         }
     }
@@ -81,9 +74,26 @@ fn fails_on_absent_object<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Fi
     )))
 }
 
-fn may_lack_its_definition(runner: &Runner<'_>, call: &Call<'_>) -> bool {
-    let origin = call.request.of.origin;
-    origin != Origin::BuiltIn && (origin != Origin::Input || runner.event == Event::PostDelete) && !call.follows_probe
+fn fails_on_absent_type<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Option<Finding<'t>> {
+    let of = Some(&call.request.of).filter(|of| of.origin != Origin::BuiltIn && !call.follows_probe)?;
+    let definition = of.qualified();
+    let deletes_definition = |other: &Call<'t>| {
+        other.deletes()
+            && other.request.of.kind == "CustomResourceDefinition"
+            && (other.known_name() == Some(&definition) || model.selected_by(runner, other).contains(&&*definition))
+    };
+    let (severity, message) = if runner.trace.calls.iter().any(deletes_definition) {
+        (Severity::Warning, format!("a second run fails here, since the first has deleted the CRD of {definition}"))
+    } else if of.origin != Origin::Input || runner.event == Event::PostDelete {
+        (Severity::Info, format!("the {} fails if the CRD of {definition} is not installed", runner.job.kind))
+    } else {
+        return None;
+    };
+    Some(
+        Finding::new(severity, &runner.job, message)
+            .at(call.at.clone(), "here")
+            .help("ask first whether the type is served"),
+    )
 }
 
 #[cfg(test)]
@@ -102,6 +112,24 @@ mod tests {
             .finds("");
         script("if kubectl get cm a; then kubectl delete cm a; fi").finds("");
         script("kubectl delete cm -l a=b").finds("");
+    }
+
+    #[test]
+    fn a_type_whose_definition_the_script_deletes() {
+        let definition = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: mice.a.io, labels: {a: b}}, \
+                          spec: {group: a.io, names: {kind: Mouse, plural: mice}}}";
+        let then = |target: &str| {
+            script(&format!("set -e\nkubectl delete mice -l a=b\nkubectl delete crd {target} --ignore-not-found"))
+                .with("[\"\"]", "[a.io, apiextensions.k8s.io]")
+                .with("[configmaps]", "[mice, customresourcedefinitions]")
+                .with("kind: Role", "kind: ClusterRole")
+                .with("Account, name: cleanup", "Account, name: cleanup, namespace: a")
+                .plus(definition)
+        };
+        then("mice.a.io").finds("not-repeatable:warning");
+        then("-l a=b").finds("not-repeatable:warning");
+        then("rats.a.io").finds("");
+        then("-l a=c").finds("");
     }
 
     #[test]

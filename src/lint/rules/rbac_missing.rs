@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
     explanation: "\
         Each call is compared with the account's roles: its verbs, resource, name and namespace. `kubectl delete` by
         selector also needs `list`, `patch` also needs `get`, and `resourceNames` never covers a list by selector.
+        What the list finds is acted on by name, so those names are compared with the input's matching objects.
 
         It is a warning where only a wait, or a look that is merely logged, lacks rights. A waiting `kubectl delete`
         needs `get`, `list` and `watch`: without `get` it does not wait, and with `get` alone it hangs while the
@@ -235,6 +236,31 @@ mod tests {
         for spelling in ["cm", "ConfigMap", "configmaps", "configmaps.v1."] {
             hook().with("configmap state", &format!("{spelling} state")).finds("");
         }
+    }
+
+    #[test]
+    fn a_selector_with_rights_on_listed_names() {
+        let labelled = |name, value| {
+            format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, labels: {{a: {value}}}}}}}")
+        };
+        let case = |text: &str| {
+            script(text)
+                .with(
+                    "watch, delete]",
+                    "watch]\n- {apiGroups: [''], resources: [configmaps], verbs: [delete, patch], resourceNames: [x]}",
+                )
+                .plus(&labelled("x", "b"))
+                .plus(&labelled("z", "c"))
+        };
+        for text in ["kubectl delete cm -l a=b", "kubectl label cm -l 'a notin (c)' d=e"] {
+            case(text).finds("not-analysed:info").has_no_fix();
+            case(text)
+                .plus(&labelled("w", "b"))
+                .finds(ERROR)
+                .fixes_to(Unsafe, "resourceNames: [x, w]")
+                .finds("not-analysed:info");
+        }
+        case("kubectl delete cm w --ignore-not-found").finds(ERROR).fixes_to(Unsafe, "resourceNames: [x, w]").finds("");
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
         `localhost:8080`. Bound the call with `timeout`, or the Job with
         `activeDeadlineSeconds`.
 
-        The unsafe fix removes the flag.",
+        The unsafe fix removes the flag, and sets no other limit.",
     faulty: "kubectl delete configmap state --request-timeout=15s",
     mended: "timeout 15 kubectl delete configmap state",
     check,
@@ -29,10 +29,14 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         for words in &runner.trace.request_timeouts {
             let Some(flag) = words.first() else { continue };
             let message = "the teardown cannot work: with --request-timeout, kubectl ignores the pod's credentials";
+            let help = if runner.deadline().is_some() {
+                "remove it"
+            } else {
+                "remove it, and set activeDeadlineSeconds as the limit"
+            };
             let fix = Fix::new(Safety::Unsafe, "remove --request-timeout", [removal(words)]);
-            findings.push(
-                Finding::new(Severity::Error, &runner.job, message).at(flag.clone(), "here").help("remove it").fix(fix),
-            );
+            findings
+                .push(Finding::new(Severity::Error, &runner.job, message).at(flag.clone(), "here").help(help).fix(fix));
         }
     }
     findings
@@ -76,6 +80,9 @@ mod tests {
             let words = hook().container(&format!("args: [get, {}, cm]", flag.replace(' ', ", ")));
             words.finds("request-timeout:error").fixes_to(Unsafe, "[get, cm]").finds("");
         }
+        script("kubectl get cm --request-timeout=5s")
+            .with("  activeDeadlineSeconds: 240\n", "")
+            .says("set activeDeadline");
         hook().with("--timeout=60s", "--request-timeout=0").finds("");
         hook().with("--timeout=60s", "--request-timeout=5s --kubeconfig /k").finds("not-analysed:info");
     }

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
         that is not a plain assignment, and from curl without `--fail`.
 
         A script that notes its failures and exits with them later is fine. So is a look at the cluster that is only
-        logged or tested, and a delete that a `kubectl wait --for=delete` of the same objects makes sure of.",
+        logged or is itself a condition, and a delete that a later `kubectl wait --for=delete` makes sure of.",
     faulty: "kubectl delete configmap state || true",
     mended: "kubectl delete configmap state --ignore-not-found",
     check,
