@@ -58,6 +58,18 @@ impl Files {
         self.files.get(path).map(|file| Tree::read(&file.shown, file.bytes.to_vec()))
     }
 
+    /// The manifests in its own and its subcharts' `crds` folders, which are not templates.
+    pub fn definitions(&self) -> impl Iterator<Item = (&str, &File)> {
+        let is_definition = |path: &str| {
+            let mut in_own_chart = path.split('/').collect::<Vec<_>>();
+            while let ["charts", _, _, ..] = in_own_chart[..] {
+                in_own_chart.drain(..2);
+            }
+            in_own_chart[0] == "crds" && [".yaml", ".yml", ".json"].iter().any(|extension| path.ends_with(extension))
+        };
+        self.files.iter().map(|(path, file)| (path.as_str(), file)).filter(move |(path, _)| is_definition(path))
+    }
+
     fn add(&mut self, path: String, shown: String, bytes: Vec<u8>, depth: usize) -> Result<()> {
         match path.strip_suffix(".tgz").filter(|folder| folder.rsplit('/').nth(1) == Some("charts")) {
             Some(folder) if depth < MAX_ARCHIVE_DEPTH => self.unpack(Some(folder), &shown, &bytes, depth + 1),

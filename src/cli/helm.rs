@@ -1,11 +1,13 @@
 //! Rendering a chart with the user's helm.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail};
 
 use super::{Host, args::Values};
 use crate::{
     chart::{Files, Install},
-    yaml::Tree,
+    yaml::{self, Tree},
 };
 
 pub struct Helm<'a> {
@@ -26,7 +28,14 @@ impl Helm<'_> {
             .chain(files)
             .chain(self.values.set.iter().map(|value| format!("--set={value}")))
             .collect();
-        let files: Vec<(&str, &[u8])> = chart.files.iter().map(|(path, file)| (path.as_str(), &*file.bytes)).collect();
+        // Helm prints these as they are, in any encoding.
+        let texts: BTreeMap<&str, String> = chart
+            .definitions()
+            .filter_map(|(path, file)| Some((path, yaml::decode(path, file.bytes.to_vec()).ok()?.0)))
+            .collect();
+        let files: Vec<(&str, &[u8])> = (chart.files.iter())
+            .map(|(path, file)| (path.as_str(), texts.get(path.as_str()).map_or(&*file.bytes, String::as_bytes)))
+            .collect();
         let finished = (self.host.run_on_copy(&program, &arguments, &files)).with_context(|| {
             format!("{}: cannot run `{program}` to render this chart; is Helm installed?", self.shown)
         })?;
@@ -37,6 +46,8 @@ impl Helm<'_> {
                 finished.stderr.trim_end()
             );
         }
-        Ok(Tree::read(&format!("{} (rendered)", self.shown), finished.stdout)?)
+        // Helm has checked what the templates gave, so a fault is most likely a definition's.
+        let in_own_file = |error| chart.definitions().find_map(|(path, _)| chart.parsed(path)?.err()).unwrap_or(error);
+        Ok(Tree::read(&format!("{} (rendered)", self.shown), finished.stdout).map_err(in_own_file)?)
     }
 }

@@ -97,8 +97,11 @@ pub fn charts_and_manifests(host: &dyn Host, folder: &Path) -> Result<Vec<PathBu
 pub fn holds_manifests(tree: &Tree) -> bool {
     tree.roots().any(|root| {
         let (api_version, kind) = (root.get("apiVersion").str(), root.get("kind").str());
-        !kind.is_empty()
-            && !api_version.is_empty()
+        let is_cut_off = || {
+            let keys = root.entries();
+            !keys.is_empty() && keys.iter().all(|(key, _)| matches!(key.str(), "apiVersion" | "kind"))
+        };
+        ((!kind.is_empty() && !api_version.is_empty()) || is_cut_off())
             && !api_version.starts_with("kustomize.config.k8s.io/")
             && kind != "Kptfile"
     })

@@ -56,7 +56,7 @@ impl Run<'_> {
 
     fn patch(&mut self, shown: &str, old: &str, new: &str) -> String {
         self.has_patch = true;
-        diff::unified(shown, old, new, self.host.is_terminal(Stream::Output))
+        diff::unified(shown, old, new, self.host)
     }
 
     fn manifests(&mut self, subjects: &Subjects) -> Result<()> {

@@ -78,7 +78,9 @@ fn print(host: &dyn Host, text: &str) -> anyhow::Result<()> {
 }
 
 fn report(host: &dyn Host, error: &anyhow::Error) {
-    host.print_error(&words::printable(&format!("error: {error:#}\n")));
+    // A CI runner would take a line that starts with the input's text for a command.
+    let lines = words::printable(&format!("{error:#}")).replace('\n', "\n  | ");
+    host.print_error(&format!("error: {lines}\n"));
 }
 
 fn finish(host: &dyn Host, outcome: &Outcome) -> anyhow::Result<u8> {

@@ -86,9 +86,12 @@ fn remove(input: &[Tree], objects: &[Object<'_>], notices: &mut Vec<Notice>) -> 
             continue;
         }
         let (events, title) = (object.annotation(HOOK), object.title());
-        let shared = || events.error(format!("{title} cannot be changed: an alias shares this part of it"));
+        let shared = || events.error(format!("{title} cannot be changed: an alias shares a part of it"));
         let message = if others.is_empty() {
-            removed.push((Some(object.node).filter(|node| !node.is_shared()).ok_or_else(shared)?, Vec::new()));
+            removed.push((
+                Some(object.node).filter(|node| !node.is_shared() && !node.lends_anchor()).ok_or_else(shared)?,
+                Vec::new(),
+            ));
             format!("removed the delete hook {title}")
         } else {
             trimmed.push((

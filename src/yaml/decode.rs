@@ -18,6 +18,10 @@ enum Form {
 }
 
 impl Encoding {
+    pub fn is_utf8(self) -> bool {
+        self.form == Form::Utf8
+    }
+
     pub fn encode(self, text: &str) -> Vec<u8> {
         let text = [if self.has_mark { "\u{feff}" } else { "" }, text].concat();
         match self.form {

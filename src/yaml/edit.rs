@@ -72,7 +72,7 @@ impl Tree {
     }
 
     fn column(&self, offset: usize) -> usize {
-        self.text[line_start(&self.text, offset)..offset].chars().count()
+        self.text[line_start(&self.text, offset)..offset].trim_start_matches('\u{feff}').chars().count()
     }
 }
 

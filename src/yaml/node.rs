@@ -252,6 +252,13 @@ impl<'t> Node<'t> {
         std::iter::successors(Some(self), |node| node.parent()).any(|node| node.slot().aliased)
     }
 
+    /// Whether an alias outside this node refers to a part of it, and would be left with nothing.
+    pub fn lends_anchor(self) -> bool {
+        let (slots, own) = (&self.tree.slots, self.id..self.after());
+        let refers_here = |slot: &Slot| matches!(slot.content, Content::Alias { target } if own.contains(&target));
+        own.clone().any(|id| slots[id as usize].aliased) && slots[own.end as usize..].iter().any(refers_here)
+    }
+
     /// Where this node is written, as in `spec.preDelete[0].delete`.
     pub fn path(self) -> String {
         let Some(parent) = self.parent() else { return String::new() };

@@ -130,7 +130,7 @@ fn bad_input_exits_2_with_its_place_and_cause() {
     let laughs = (1..12).fold("a0: &a0 [a, a]\n".to_owned(), |text, level| {
         text + &format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9))
     });
-    let cases: [(Vec<u8>, &str); 13] = [
+    let cases: [(Vec<u8>, &str); 15] = [
         (b"a: b\nc: \x1b[2J".to_vec(), ":2: control character"),
         ("apiVersion: batch/v1\nkind: Job\nmetadata:\n".into(), "is the input cut off?"),
         ("apiVersion: v1\nkind: Pod\nmetadata: {name: \"a".into(), ":3: invalid YAML"),
@@ -139,6 +139,8 @@ fn bad_input_exits_2_with_its_place_and_cause() {
         (b"a: b\n\xff\xfe\x00\x01".to_vec(), ":2: not UTF-8"),
         (b"a: b\n\0\0".to_vec(), ":2: control character"),
         ("apiVersion: v1\nmetadata:\n\tname: a\n".into(), ":3: a tab is used as indentation"),
+        ("apiVersion: v1\nmetadata:\n \tname: a\n".into(), ":3: a tab is used as indentation"),
+        ("spec:\n  openAPIV3Schema:\n    enum:\n    \t- a\n".into(), ":4: a tab is used as indentation"),
         (testdata("hand-written/templates/pause.yaml").into(), "unrendered template"),
         (
             "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n".into(),
@@ -238,5 +240,88 @@ proptest! {
         text.replace_range(text.len() - cut - length..text.len() - cut, &stray);
         let outcome = krm_teardown::render(&text, Some(&crate::support::teardown("existingHooks: fixAll")), None, None);
         prop_assert!(outcome.exit_code == 0 || (outcome.output.is_empty() && outcome.messages.starts_with("error: <manifests>:")));
+    }
+}
+
+#[test]
+fn files_that_were_joined_keep_their_byte_order_marks() {
+    let faulty = replaced(
+        &correct_hook(),
+        "rules:\n- apiGroups: [\"\"]\n  resources: [configmaps]\n  verbs: [get, list, watch, delete]\n",
+        "",
+    );
+    let fixed = |text: &str| Folder::new().cli("lint --fix --unsafe-fixes").feed(text).ok();
+    let marked = |text: &str| text.replace("---\n", "---\n\u{feff}");
+    assert_has(&fixed(&faulty), &["\nrules:"]);
+    assert_eq!(fixed(&marked(&faulty)), marked(&fixed(&faulty)));
+}
+
+#[test]
+fn only_what_may_be_cut_off_is_said_to_be() {
+    let folder = Folder::new();
+    assert_has(
+        &folder.write("in/a.yaml", "apiVersion: v1\n").cli("lint in").run().exits(2).stderr,
+        &["a.yaml:1", "cut off"],
+    );
+    assert!(!folder.cli("lint").feed("a: b: c\n").exits(2).stderr.contains("cut off"));
+}
+
+#[test]
+fn the_inputs_text_starts_no_line_of_an_error() {
+    let ran = Folder::new()
+        .cli("lint --format github")
+        .feed("apiVersion: v1\nkind: \"A\\n::error::x\"\nmetadata: {}\n")
+        .exits(2);
+    assert_has(&ran.stderr, &["::error::x"]);
+    assert!(!ran.both().lines().any(|line| line.trim_start().starts_with("::")), "{ran:?}");
+}
+
+#[test]
+fn a_hook_is_not_removed_from_under_an_alias() {
+    let list = |other_labels: &str| {
+        format!(
+            "kind: List\nitems:\n- apiVersion: v1\n  kind: Secret\n  data: &a {{a: b}}\n  \
+             metadata: {{name: a, labels: *a, annotations: {{helm.sh/hook: pre-delete}}}}\n\
+             - {{apiVersion: v1, kind: ConfigMap, metadata: {{name: b, labels: {other_labels}}}}}\n"
+        )
+    };
+    assert_has(&crate::render("existingHooks: remove", list("*a")).exits(2).stderr, &[":6:", "an alias shares"]);
+    assert!(!crate::render("existingHooks: remove", list("{}")).ok().contains("Secret"));
+}
+
+#[test]
+fn a_charts_definitions_are_read_like_any_file() {
+    let definition = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: a\n";
+    let folder = Folder::new();
+    folder.chart("shop", &correct_hook()).chart("shop/charts/db", "");
+    for (form, bytes) in spellings(definition).into_iter().filter(|(form, _)| *form != "banner") {
+        assert_eq!(folder.write("shop/charts/db/crds/a.yaml", bytes).cli("lint shop").run().code, 0, "{form}");
+    }
+    folder.write("shop/charts/db/crds/a.yaml", definition.replace("  ", "\t"));
+    assert_has(&folder.cli("lint shop").run().exits(2).stderr, &["shop/charts/db/crds/a.yaml:4: a tab"]);
+}
+
+#[test]
+fn the_template_is_current_if_helm_reads_it_the_same() {
+    let (folder, path) = (Folder::new(), "shop/templates/teardown.yaml");
+    folder.chart("shop", "").write("shop/teardown.yaml", example_config()).cli("chart shop").run().ok();
+    let template = folder.read(path);
+    folder.write(path, template.trim_end()).cli("chart shop --check").run().ok();
+    folder.write(path, template.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    folder.cli("chart shop --check").run().exits(1);
+    folder.cli("chart shop").run().ok();
+    assert_eq!(folder.read(path), template);
+}
+
+#[test]
+fn git_applies_a_patch_however_the_file_was_named() {
+    let (folder, file) = (Folder::new(), "in é/a b.yaml");
+    for build in builds() {
+        for path in [file.into(), "in é/../in é/a b.yaml".into(), folder.path(file)] {
+            folder.write(file, correct_hook().replacen("\"0\"", "0", 1));
+            let patch = folder.command(&build, "lint --diff").arg(path).run().exits(1).stdout;
+            folder.command("git", "apply").feed(patch).ok();
+            assert_eq!(folder.read(file), correct_hook());
+        }
     }
 }

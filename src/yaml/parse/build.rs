@@ -11,6 +11,7 @@ const MAX_NODES: usize = 16_000_000;
 /// How many nodes the aliases of one file may stand for.
 const MAX_ALIASED_NODES: usize = 2_000_000;
 
+pub const TAB_AS_INDENT: &str = "a tab is used as indentation; YAML takes only spaces";
 pub const UNRENDERED: &str = "this is an unrendered template, not a manifest; name its chart, or use `helm template`";
 
 /// An offset, and what is wrong there.
@@ -73,6 +74,12 @@ impl Builder {
 
     /// Adds the node that `event` starts or is, or ends one.
     pub fn add(&mut self, text: &str, event: Event<'_>, span: Range<usize>) -> Result<(), Fault> {
+        if event.is_node()
+            && !(span.is_empty() && event.scalar().is_some())
+            && self.is_indented_with_tab(text, span.start)
+        {
+            return Err((span.start, TAB_AS_INDENT.into()));
+        }
         let is_flow = |style| style == StructureStyle::Flow;
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -94,6 +101,18 @@ impl Builder {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The parser takes a tab that follows a space there, and kubectl does not.
+    fn is_indented_with_tab(&self, text: &str, start: usize) -> bool {
+        let before = text[..start].trim_end_matches([' ', '\t']);
+        let is_block = |open: &Open| {
+            matches!(
+                self.slots[open.id as usize].content,
+                Content::Sequence { flow: false, .. } | Content::Mapping { flow: false, .. }
+            )
+        };
+        before.ends_with('\n') && text[before.len()..start].contains('\t') && self.open.last().is_some_and(is_block)
     }
 
     /// The parser starts a sequence that is no deeper than its key after the dash.

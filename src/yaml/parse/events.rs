@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Options, Parser, ScanError};
 
-use super::build::{Builder, Fault, UNRENDERED, has_template_action, too_deep};
+use super::build::{Builder, Fault, TAB_AS_INDENT, UNRENDERED, has_template_action, too_deep};
 use crate::yaml::{line_start, next_line};
 
 /// Stands for a lone dash. No escape uses this letter.
@@ -26,8 +26,8 @@ impl Stop {
 
 /// Adds the nodes in `range`, or nothing. The builder already has the outermost `open` collections of that text.
 ///
-/// The parser refuses a lone `-` before `,` or `]`, which kubectl takes. The text is then read once more, from a copy
-/// of the same length in which every such dash is masked.
+/// The parser refuses a lone `-` before `,` or `]`, and a byte-order mark below a `---`, which kubectl takes. The text
+/// is then read once more, from a copy of the same length in which those are masked.
 pub fn read(builder: &mut Builder, text: &str, range: Range<usize>, open: usize) -> Result<(), Stop> {
     let input = &text[range.clone()];
     // The parser refuses the other control characters, but would take this one for the end.
@@ -38,7 +38,9 @@ pub fn read(builder: &mut Builder, text: &str, range: Range<usize>, open: usize)
         Err(Stop::Syntax(_, error))
             if matches!(
                 error.kind(),
-                ErrorKind::PlainScalarStartsWithDashFlowIndicator | ErrorKind::BlockEntryInFlowCollection
+                ErrorKind::PlainScalarStartsWithDashFlowIndicator
+                    | ErrorKind::BlockEntryInFlowCollection
+                    | ErrorKind::BomInsideDocument
             ) =>
         {
             builder.attempt(|builder| feed(builder, text, range.start, &masked(input), open))
@@ -86,7 +88,15 @@ fn masked(text: &str) -> String {
     let is_lone = |offset: usize| {
         text[offset + 1..].starts_with([',', ']', '}']) && text[..offset].ends_with(['[', '{', ',', ' ', '\n'])
     };
-    text.char_indices().map(|(offset, c)| if c == '-' && is_lone(offset) { MASK } else { c }).collect()
+    let masked: String =
+        text.char_indices().map(|(offset, c)| if c == '-' && is_lone(offset) { MASK } else { c }).collect();
+    let mut follows_marker = false;
+    let without_mark = |line| {
+        let is_first = std::mem::replace(&mut follows_marker, str::trim_end(line) == "---");
+        // Line breaks leave the columns as they are.
+        line.strip_prefix('\u{feff}').filter(|_| is_first).map_or(["", line], |rest| ["\n\n\n", rest])
+    };
+    masked.split_inclusive('\n').flat_map(without_mark).collect()
 }
 
 /// A scalar's value has the masks of its source, in the same order.
@@ -101,11 +111,11 @@ fn explain(text: &str, offset: usize, error: &ScanError) -> String {
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => too_deep(),
         _ if has_template_action(text, offset) => format!("invalid YAML: {}; it seems that {UNRENDERED}", error.info()),
-        _ if indent.contains('\t') => "a tab is used as indentation; YAML takes only spaces".into(),
+        _ if indent.contains('\t') => TAB_AS_INDENT.into(),
         ErrorKind::UnclosedQuotedScalar | ErrorKind::UnclosedFlowCollection { .. } => {
             format!("invalid YAML: {}; is the input cut off?", error.info())
         }
-        _ if next_line(text, offset) == text.len() => format!("invalid YAML: {}; is the input cut off?", error.info()),
+        _ if !line.ends_with('\n') => format!("invalid YAML: {}; is the input cut off?", error.info()),
         _ => format!("invalid YAML: {}", error.info()),
     }
 }
