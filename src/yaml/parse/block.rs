@@ -15,6 +15,8 @@ use crate::yaml::{Content, Style, line_start};
 
 /// Of the `items` of a List.
 const LIST_DEPTH: usize = 2;
+/// No CRD has its schema any deeper. Without a bound, one fault would be sought anew from every level above it.
+const MAX_SCHEMA_DEPTH: usize = 8;
 
 /// Reads the document at `start`, and gives its end.
 pub fn read_document(builder: &mut Builder, text: &str, start: usize) -> Option<usize> {
@@ -114,6 +116,7 @@ impl<'t> Reader<'_, 't> {
         }
         self.add(key)?;
         if entry.content[..length - 1] == *skim::SCHEMA_KEY
+            && self.builder.depth() <= MAX_SCHEMA_DEPTH
             && let Some((end, after)) = skim::pass_over(self.at)
             && self.builder.add_unread(line.start..end, skim::MAX_DEPTH).is_ok()
         {
@@ -142,6 +145,7 @@ impl<'t> Reader<'_, 't> {
 
     /// Has the parser read one entry or item, in its own lines, so that every column stays as it is.
     fn hand_over(&mut self, first: Line<'t>) -> Option<()> {
+        (self.builder.parser_runs < events::MAX_RUNS).then_some(())?;
         let text = self.at.text;
         let is_inside = |line: Line<'t>| {
             line.holds_no_node()

@@ -41,6 +41,10 @@ pub struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, (u32, Extent)>,
     aliased_nodes: usize,
+    /// How often the parser has been started.
+    pub parser_runs: usize,
+    /// Where the limit on nodes was passed. No other attempt could stay under it, so each fails at once.
+    full_at: Option<usize>,
 }
 
 impl Builder {
@@ -183,13 +187,18 @@ impl Builder {
         self.leaf(Content::Alias { target }, span, 0, extent)
     }
 
+    pub fn check_room(&mut self, offset: usize) -> Result<(), Fault> {
+        if self.slots.len() < MAX_NODES && self.full_at.is_none() {
+            return Ok(());
+        }
+        Err((*self.full_at.get_or_insert(offset), format!("the input has more than the limit of {MAX_NODES} nodes")))
+    }
+
     fn push(&mut self, content: Content, span: Range<usize>, depth: usize) -> Result<u32, Fault> {
         if self.open.len() + depth > MAX_DEPTH {
             return Err((span.start, too_deep()));
         }
-        if self.slots.len() >= MAX_NODES {
-            return Err((span.start, format!("the input has more than the limit of {MAX_NODES} nodes")));
-        }
+        self.check_room(span.start)?;
         let id = self.slots.len() as u32;
         let parent = self.open.last().map_or(id, |open| open.id);
         self.slots.push(Slot { content, span: span.start as u32..span.end as u32, parent, aliased: false });

@@ -7,6 +7,8 @@ use granit_parser::{ErrorKind, Event, Options, Parser, ScanError};
 use super::build::{Builder, Fault, TAB_AS_INDENT, UNRENDERED, has_template_action, too_deep};
 use crate::yaml::{line_start, next_line};
 
+/// Starting the parser has its cost. After so many small runs, it reads the rest in one.
+pub const MAX_RUNS: usize = 500_000;
 /// Stands for a lone dash. No escape uses this letter.
 const MASK: char = 'Q';
 
@@ -29,6 +31,8 @@ impl Stop {
 /// The parser refuses a lone `-` before `,` or `]`, and a byte-order mark below a `---`, which kubectl takes. The text
 /// is then read once more, from a copy of the same length in which those are masked.
 pub fn read(builder: &mut Builder, text: &str, range: Range<usize>, open: usize) -> Result<(), Stop> {
+    builder.check_room(range.start).map_err(Stop::Refused)?;
+    builder.parser_runs += 1;
     let input = &text[range.clone()];
     // The parser refuses the other control characters, but would take this one for the end.
     if let Some(offset) = input.find('\0') {

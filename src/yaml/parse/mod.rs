@@ -58,7 +58,8 @@ fn read_documents(builder: &mut Builder, text: &str, mut start: usize) -> std::r
             Ok(end) => end,
             Err(()) => {
                 let end = block::next_document(text, start);
-                if end == text.len() || events::read(builder, text, start..end, 0).is_err() {
+                let is_last = end == text.len() || builder.parser_runs >= events::MAX_RUNS;
+                if is_last || events::read(builder, text, start..end, 0).is_err() {
                     return events::read(builder, text, start..text.len(), 0);
                 }
                 end
