@@ -130,7 +130,7 @@ fn bad_input_exits_2_with_its_place_and_cause() {
     let laughs = (1..12).fold("a0: &a0 [a, a]\n".to_owned(), |text, level| {
         text + &format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9))
     });
-    let cases: [(Vec<u8>, &str); 15] = [
+    let cases: [(Vec<u8>, &str); 17] = [
         (b"a: b\nc: \x1b[2J".to_vec(), ":2: control character"),
         ("apiVersion: batch/v1\nkind: Job\nmetadata:\n".into(), "is the input cut off?"),
         ("apiVersion: v1\nkind: Pod\nmetadata: {name: \"a".into(), ":3: invalid YAML"),
@@ -141,6 +141,8 @@ fn bad_input_exits_2_with_its_place_and_cause() {
         ("apiVersion: v1\nmetadata:\n\tname: a\n".into(), ":3: a tab is used as indentation"),
         ("apiVersion: v1\nmetadata:\n \tname: a\n".into(), ":3: a tab is used as indentation"),
         ("spec:\n  openAPIV3Schema:\n    enum:\n    \t- a\n".into(), ":4: a tab is used as indentation"),
+        ("items:\n- a: b\n\tc: d\n".into(), ":3: a tab is used as indentation"),
+        (correct_hook().replace('\n', "\r").into(), ":1: a line ends in a lone carriage return"),
         (testdata("hand-written/templates/pause.yaml").into(), "unrendered template"),
         (
             "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n".into(),

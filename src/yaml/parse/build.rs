@@ -78,11 +78,8 @@ impl Builder {
 
     /// Adds the node that `event` starts or is, or ends one.
     pub fn add(&mut self, text: &str, event: Event<'_>, span: Range<usize>) -> Result<(), Fault> {
-        if event.is_node()
-            && !(span.is_empty() && event.scalar().is_some())
-            && self.is_indented_with_tab(text, span.start)
-        {
-            return Err((span.start, TAB_AS_INDENT.into()));
+        if event.is_node() && !(span.is_empty() && event.scalar().is_some()) {
+            self.check_margin(text, span.start)?;
         }
         let is_flow = |style| style == StructureStyle::Flow;
         match event {
@@ -107,8 +104,9 @@ impl Builder {
         }
     }
 
-    /// The parser takes a tab that follows a space there, and kubectl does not.
-    fn is_indented_with_tab(&self, text: &str, start: usize) -> bool {
+    /// The parser takes two things before a block's node that cannot stand: a tab after a space, which kubectl refuses,
+    /// and a lone carriage return, which edits would not see as a line end.
+    fn check_margin(&self, text: &str, start: usize) -> Result<(), Fault> {
         let before = text[..start].trim_end_matches([' ', '\t']);
         let is_block = |open: &Open| {
             matches!(
@@ -116,7 +114,12 @@ impl Builder {
                 Content::Sequence { flow: false, .. } | Content::Mapping { flow: false, .. }
             )
         };
-        before.ends_with('\n') && text[before.len()..start].contains('\t') && self.open.last().is_some_and(is_block)
+        let fault = match before.as_bytes().last() {
+            Some(b'\r') => "a line ends in a lone carriage return; save the file with LF or CRLF line ends",
+            Some(b'\n') if text[before.len()..start].contains('\t') => TAB_AS_INDENT,
+            _ => return Ok(()),
+        };
+        if self.open.last().is_some_and(is_block) { Err((start, fault.into())) } else { Ok(()) }
     }
 
     /// The parser starts a sequence that is no deeper than its key after the dash.

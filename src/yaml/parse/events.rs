@@ -21,6 +21,12 @@ impl Stop {
     pub fn explained(self, text: &str) -> Fault {
         match self {
             Self::Refused(fault) => fault,
+            // The parser points at the start of the scalar above the tab.
+            Self::Syntax(offset, error) if matches!(error.kind(), ErrorKind::TabInPlainScalar) => {
+                let lines = std::iter::successors(Some(next_line(text, offset)), |line| Some(next_line(text, *line)));
+                let has_tab = |line: &usize| text[*line..].trim_start_matches(' ').starts_with('\t');
+                (lines.take_while(|line| *line < text.len()).find(has_tab).unwrap_or(offset), TAB_AS_INDENT.into())
+            }
             Self::Syntax(offset, error) => (offset, explain(text, offset, &error)),
         }
     }
