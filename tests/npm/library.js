@@ -36,9 +36,11 @@ const server = createServer(async (request, response) => {
 await once(server.listen(0, "127.0.0.1"), "listening");
 
 const flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
+// Chromium would look up its makers' hosts.
+const offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
 const asRoot = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
 const url = `http://127.0.0.1:${server.address().port}/`;
-const browser = spawn("chromium", [...flags.split(" "), ...asRoot, "--user-data-dir=profile", url], { stdio: "ignore" });
+const browser = spawn("chromium", [...flags.split(" "), offline, ...asRoot, "--user-data-dir=profile", url], { stdio: "ignore" });
 try {
   const [result] = await once(server, "result", { signal: AbortSignal.timeout(120_000) });
   assert.deepEqual(result, outcome);
