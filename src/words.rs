@@ -3,14 +3,17 @@
 /// The known word that `word` most resembles, if any comes close.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.to_lowercase().chars().take(253).collect();
+    let length = word.chars().count();
     let likeness = |candidate: &str| {
-        1.0 - strsim::osa_distance(&word, &candidate.to_lowercase()) as f64
-            / word.len().max(candidate.len()).max(1) as f64
+        let other = candidate.chars().count();
+        let longer = length.max(other).max(1);
+        // The distance is at least the difference in length, and is slow to work out.
+        (2 * length.abs_diff(other) <= longer)
+            .then(|| 1.0 - strsim::osa_distance(&word, &candidate.to_lowercase()) as f64 / longer as f64)
     };
     known
         .into_iter()
-        .filter(|candidate| candidate.len() <= 2 * word.len() && word.len() <= 2 * candidate.len())
-        .map(|candidate| (likeness(candidate), candidate))
+        .filter_map(|candidate| Some((likeness(candidate)?, candidate)))
         .filter(|(likeness, _)| *likeness >= 0.5)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
@@ -63,4 +66,15 @@ pub fn matches(pattern: &str, text: &str) -> bool {
     let Some(mut rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else { return false };
     let Some(last) = pieces.next_back() else { return rest.is_empty() };
     pieces.all(|piece| rest.split_once(piece).map(|(_, after)| rest = after).is_some()) && rest.ends_with(last)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::nearest;
+
+    #[test]
+    fn likeness_counts_characters_not_bytes() {
+        assert_eq!(nearest("имя", ["pod"]), None);
+        assert_eq!(nearest("pöd", ["pod"]), Some("pod"));
+    }
 }
