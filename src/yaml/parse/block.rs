@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{
     build::Builder,
     events,
-    line::{Cursor, Line, plain_length, quoted_length, starts_plain},
+    line::{Cursor, Line},
     skim,
 };
 use crate::yaml::{Content, Style, line_start};
@@ -110,8 +110,7 @@ impl<'t> Reader<'_, 't> {
         }
         self.at.skip_to_node()?;
         let line = self.at.line;
-        let is_below = line.column > entry.column || (line.column == entry.column && line.is_item());
-        if !is_below || !self.starts_collection() {
+        if !line.is_below(entry) || !self.starts_collection() {
             return self.hand_over(entry);
         }
         self.add(key)?;
@@ -129,10 +128,7 @@ impl<'t> Reader<'_, 't> {
     /// The scalar that ends this line, if no later line goes on with it.
     fn last_scalar(&mut self, parent: usize) -> Option<Scalar> {
         let line = self.at.line;
-        let length = match line.content.as_bytes().first()? {
-            quote @ (b'"' | b'\'') => 1 + quoted_length(&line.content[1..], *quote)??,
-            _ => starts_plain(line.content).then(|| plain_length(line.content))?,
-        };
+        let length = line.scalar_length()?;
         let scalar = verbatim(line, length).filter(|_| line.ends_after(length))?;
         self.at.advance();
         self.at.skip_to_node()?;
@@ -147,14 +143,9 @@ impl<'t> Reader<'_, 't> {
     fn hand_over(&mut self, first: Line<'t>) -> Option<()> {
         (self.builder.parser_runs < events::MAX_RUNS).then_some(())?;
         let text = self.at.text;
-        let is_inside = |line: Line<'t>| {
-            line.holds_no_node()
-                || line.column > first.column
-                || (line.column == first.column && line.is_item() && !first.is_item())
-        };
         self.at.line = first;
         self.at.advance();
-        self.at.skip_while(is_inside);
+        self.at.skip_while(|line| line.holds_no_node() || line.is_below(first));
         let lines = line_start(text, first.start)..self.at.line.start - self.at.line.column;
         // A lone carriage return would hide a line, and its column.
         text[lines.clone()].split('\r').skip(1).all(|after| after.starts_with('\n')).then_some(())?;

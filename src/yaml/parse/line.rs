@@ -51,12 +51,22 @@ impl<'t> Line<'t> {
         rest.content.is_empty() || (rest.holds_no_node() && rest.start > self.start + length)
     }
 
+    /// Whether this later line is part of the value of `key`. A sequence need not be deeper than its key.
+    pub fn is_below(self, key: Self) -> bool {
+        self.column > key.column || (self.column == key.column && self.is_item() && !key.is_item())
+    }
+
+    /// Of the plain or quoted scalar that it starts with. A quoted one must end on this line.
+    pub fn scalar_length(self) -> Option<usize> {
+        match self.content.as_bytes().first()? {
+            quote @ (b'"' | b'\'') => Some(1 + quoted_length(&self.content[1..], *quote)??),
+            _ => starts_plain(self.content).then(|| plain_length(self.content)),
+        }
+    }
+
     /// With its colon.
     pub fn key_length(self) -> Option<usize> {
-        let length = match self.content.as_bytes().first()? {
-            quote @ (b'"' | b'\'') => 1 + quoted_length(&self.content[1..], *quote)??,
-            _ => Some(plain_length(self.content)).filter(|_| starts_plain(self.content))?,
-        };
+        let length = self.scalar_length()?;
         let is_key = matches!(self.content.as_bytes()[length..], [b':'] | [b':', b' ', ..]);
         (is_key && length < MAX_KEY_BYTES).then_some(length + 1)
     }

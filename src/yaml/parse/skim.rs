@@ -39,12 +39,11 @@ impl Skimmer<'_> {
     fn mapping(&mut self, depth: usize) -> Option<()> {
         let column = self.at.line.column;
         while !self.at.is_at_end() && self.at.line.column == column {
-            self.at.line = self.at.line.after(self.at.line.key_length()?);
+            let key = self.at.line;
+            self.at.line = key.after(key.key_length()?);
             if self.at.line.holds_no_node() {
                 self.at.skip_to_node()?;
-                let has_value =
-                    self.at.is_deeper_than(column) || (self.at.line.column == column && self.at.line.is_item());
-                has_value.then(|| self.node(column, depth))??;
+                self.at.line.is_below(key).then(|| self.node(column, depth))??;
             } else {
                 self.scalar(column)?;
             }
