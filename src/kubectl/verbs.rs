@@ -42,6 +42,12 @@ pub struct Need {
     pub only_for_wait: bool,
 }
 
+impl Need {
+    pub fn is_listing(&self) -> bool {
+        matches!(self.verb, "list" | "watch")
+    }
+}
+
 /// `by_name` is false for a selector, a field selector or `--all`.
 pub fn needs(action: Action, by_name: bool) -> Vec<Need> {
     let need = |verb| Need { verb, subresource: None, only_for_wait: false };

@@ -27,10 +27,6 @@ impl<'q, 't> Question<'q, 't> {
         Self { call, verb: need.verb, resource: part.map_or_else(|| plural.clone(), |part| format!("{plural}/{part}")) }
     }
 
-    fn is_for_all(&self) -> bool {
-        matches!(self.verb, "list" | "watch")
-    }
-
     fn is_allowed(&self, runner: &Runner<'_>, name: Name<'_>) -> bool {
         runner.grants.iter().any(|grant| grant.presence().is_there() && self.is_allowed_by(grant, name))
     }
@@ -176,7 +172,7 @@ fn deny<'t>(
     let question = |need: &verbs::Need| Question::new(call, need);
     // After a list kubectl goes on by name, and what it finds is not known.
     let name_for = |need: &verbs::Need| match name {
-        Name::Any if need.only_for_wait || !question(need).is_for_all() => Name::Unknown,
+        Name::Any if need.only_for_wait || !need.is_listing() => Name::Unknown,
         name => name,
     };
     let is_allowed = |need: &verbs::Need| question(need).is_allowed(runner, name_for(need));
@@ -225,9 +221,11 @@ fn of_selected_names<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: u
         !question.is_allowed(runner, Name::Any) && question.is_allowed(runner, Name::Unknown)
     };
     let needs = verbs::needs(call.request.action, false);
-    let of_work = || needs.iter().filter(|need| !need.only_for_wait).map(|need| Question::new(call, need));
-    let can_list = of_work().filter(Question::is_for_all).all(|question| question.is_allowed(runner, Name::Any));
-    let Some(question) = of_work().find(is_for_listed_names).filter(|_| can_list) else {
+    let of_work = || needs.iter().filter(|need| !need.only_for_wait);
+    let can_list =
+        of_work().filter(|need| need.is_listing()).all(|need| Question::new(call, need).is_allowed(runner, Name::Any));
+    let Some(question) = of_work().map(|need| Question::new(call, need)).find(is_for_listed_names).filter(|_| can_list)
+    else {
         return Vec::new();
     };
     let denial = |name: Option<&str>| Denial {

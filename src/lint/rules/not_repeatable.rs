@@ -30,11 +30,11 @@ pub static RULE: Rule = Rule {
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for runner in &model.runners {
-        let mut reported_types = Vec::new();
+        let (mut reported_types, deleted) = (Vec::new(), deleted_definitions(model, runner));
         for call in runner.trace.calls.iter().filter(|call| call.fate == Fate::Fails && !call.is_guarded) {
             findings.extend(fails_on_absent_object(runner, call));
             if !reported_types.contains(&&call.request.of)
-                && let Some(finding) = fails_on_absent_type(model, runner, call)
+                && let Some(finding) = fails_on_absent_type(runner, call, &deleted)
             {
                 reported_types.push(&call.request.of);
                 findings.push(finding);
@@ -74,15 +74,19 @@ fn fails_on_absent_object<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Fi
     )))
 }
 
-fn fails_on_absent_type<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Option<Finding<'t>> {
+/// The names of the CRDs that its script deletes.
+fn deleted_definitions<'r, 't>(model: &Model<'_, 't>, runner: &'r Runner<'t>) -> Vec<&'r str> {
+    let deletes =
+        runner.trace.calls.iter().filter(|call| call.deletes() && call.request.of.kind == "CustomResourceDefinition");
+    deletes
+        .flat_map(|call| call.known_name().map_or_else(|| model.selected_by(runner, call), |name| vec![name]))
+        .collect()
+}
+
+fn fails_on_absent_type<'t>(runner: &Runner<'t>, call: &Call<'t>, deleted: &[&str]) -> Option<Finding<'t>> {
     let of = Some(&call.request.of).filter(|of| of.origin != Origin::BuiltIn && !call.follows_probe)?;
     let definition = of.qualified();
-    let deletes_definition = |other: &Call<'t>| {
-        other.deletes()
-            && other.request.of.kind == "CustomResourceDefinition"
-            && (other.known_name() == Some(&definition) || model.selected_by(runner, other).contains(&&*definition))
-    };
-    let (severity, message) = if runner.trace.calls.iter().any(deletes_definition) {
+    let (severity, message) = if deleted.contains(&definition.as_str()) {
         (Severity::Warning, format!("a second run fails here, since the first has deleted the CRD of {definition}"))
     } else if of.origin != Origin::Input || runner.event == Event::PostDelete {
         (Severity::Info, format!("the {} fails if the CRD of {definition} is not installed", runner.job.kind))
