@@ -55,6 +55,10 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
         "if not (or (hasKey $pod.securityContext \"runAsUser\") (.Capabilities.APIVersions.Has \"security.openshift.io/v1\"))".to_owned(),
         format!("$_ := set $pod.securityContext \"runAsUser\" {}", pod::USER),
         "end".to_owned(),
+        match config.spec.print_logs {
+            true => "$printLogs := ne (toString $values.printLogs) \"false\"".to_owned(),
+            false => "$printLogs := eq (toString $values.printLogs) \"true\"".to_owned(),
+        },
         "$account := $pod.serviceAccountName | default \"\"".to_owned(),
     ]);
     out += &guards(context);

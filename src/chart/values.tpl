@@ -1,4 +1,4 @@
-{{- range $key, $value := omit $values "enabled" }}
+{{- range $key, $value := omit $values "enabled" "printLogs" }}
   {{- if kindIs "invalid" $value }}
   {{- else if has $key (list "labels" "annotations" "nodeSelector" "securityContext") }}
     {{- range $name, $entry := $value }}

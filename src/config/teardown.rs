@@ -38,6 +38,8 @@ pub struct Spec {
     pub pod: Pod,
     /// While this object exists and is not being deleted, the Jobs do nothing.
     pub owner: Option<Owner>,
+    /// Has Helm print the Jobs' logs. Default `false`, since it crashes Flux's helm-controller.
+    pub print_logs: bool,
     /// What applies the manifests.
     pub applied_by: Option<AppliedBy>,
     /// What happens to hand-written delete hooks in the input.

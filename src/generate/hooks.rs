@@ -25,6 +25,8 @@ pub const HELM_TIMEOUT: Duration = Duration { seconds: 300 };
 /// Between the script's budget and the Job's deadline: time to start, and to report before the pod is killed.
 const DEADLINE_MARGIN: u64 = 45;
 
+const LOG_POLICY: &str = "helm.sh/hook-output-log-policy";
+const LOGGED_OUTCOMES: &str = "hook-succeeded,hook-failed";
 const OWN_ACCOUNT: &str = "the config names an existing account";
 const SKIP_REASON: &str = "these hooks were applied as ordinary objects, and only an uninstall may delete";
 
@@ -148,7 +150,12 @@ impl Writer<'_> {
         let mut metadata =
             self.metadata(&name, &Scope::Own, event.name(), 10, &[helm::BEFORE_CREATION, helm::ON_SUCCESS]);
         let annotations = &mut metadata["annotations"];
-        annotations["helm.sh/hook-output-log-policy"] = "hook-succeeded,hook-failed".into();
+        // Flux's helm-controller crashes on this annotation, and then retries the uninstall for ever.
+        if self.context.is_chart() {
+            annotations[LOG_POLICY] = format!("{FIELD}and $printLogs \"{LOGGED_OUTCOMES}\"").into();
+        } else if self.config.spec.print_logs {
+            annotations[LOG_POLICY] = LOGGED_OUTCOMES.into();
+        }
         annotations["kustomize.toolkit.fluxcd.io/substitute"] = "disabled".into();
         if self.context.is_chart() {
             annotations[format!("{IGNORE_PREFIX}missing-dependency")] =

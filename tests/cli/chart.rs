@@ -169,3 +169,19 @@ fn a_pipeline_after_the_chart_leaves_the_charts_hooks() {
         &["replacing earlier output"],
     );
 }
+
+#[test]
+fn helm_is_asked_to_print_logs_only_under_print_logs() {
+    let asking = |output: String| output.matches("helm.sh/hook-output-log-policy: ").count();
+    for (config, by_default) in [(example_config(), 0), (example_config() + "  printLogs: true\n", 2)] {
+        let folder = chart_with(&config);
+        assert_eq!(asking(folder.cli("render -c shop/teardown.yaml").run().ok()), by_default);
+        for helm in ["helm3", "helm4"] {
+            let template = |flags: &str| folder.tool(helm, &format!("template demo shop {flags}")).run();
+            assert_eq!(asking(template("").ok()), by_default);
+            assert_eq!(asking(template("--set teardown.printLogs=true").ok()), 2);
+            assert_eq!(asking(template("--set-string teardown.printLogs=false").ok()), 0);
+            assert_has(&template("--set teardown.printLogs=no").exits(1).stderr, &["printLogs must be true or false"]);
+        }
+    }
+}
