@@ -16,8 +16,6 @@ pub use parse::UNRENDERED;
 use std::{cell::OnceCell, ops::Range};
 
 /// A parsed file. Nodes lie in one flat list, in the order of the text.
-///
-/// A CRD's schema may have been passed over. Only [`Node::to_value`] then sees into it.
 pub struct Tree {
     pub name: String,
     pub text: String,

@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Range};
 
 use serde_json::Value;
 
-use super::{Content, Slot, Style, Tree, line_start, next_line, scalar};
+use super::{Content, Slot, Style, Tree, scalar};
 use crate::error::Error;
 
 /// A place in a tree. Looking up what is not there gives a missing node, which reads as null and lies where the
@@ -203,18 +203,8 @@ impl<'t> Node<'t> {
         Some(if self.style() == Some(Style::Plain) { scalar::resolve(text) } else { text.into() })
     }
 
-    /// A schema that was passed over, read now. No other block mapping is empty.
-    fn unread_value(self) -> Option<Value> {
-        (self.is_mapping() && !self.is_flow() && self.after() == self.id + 1).then_some(())?;
-        let (text, span) = (&self.tree.text, self.span());
-        let lines = &text[line_start(text, span.start)..next_line(text, span.end)];
-        Some(Tree::parse(&self.tree.name, lines.to_owned()).ok()?.roots().next()?.to_value())
-    }
-
     pub fn to_value(self) -> Value {
-        if let Some(value) = self.unread_value() {
-            value
-        } else if self.is_mapping() {
+        if self.is_mapping() {
             self.entries().into_iter().map(|(key, value)| (key.str().to_owned(), value.to_value())).collect()
         } else if self.is_sequence() {
             self.items().map(Self::to_value).collect()

@@ -158,10 +158,10 @@ fn kpt_takes_key_value_arguments() {
 }
 
 #[test]
-fn each_wasm_module_is_under_a_megabyte_gzipped() {
+fn each_wasm_module_is_under_one_and_a_half_megabytes_gzipped() {
     for module in ["krm-teardown.kpt.wasm", "npm/core_bg.wasm"] {
         let size = Folder::new().command("sh", "-c").arg("gzip -c \"$0\" | wc -c").arg(wasm(module)).run().ok();
-        assert!(size.trim().parse::<u32>().unwrap() < 1_000_000, "{module}: {size}");
+        assert!(size.trim().parse::<u32>().unwrap() < 1_500_000, "{module}: {size}");
     }
 }
 

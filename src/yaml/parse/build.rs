@@ -24,7 +24,6 @@ struct Extent {
     depth: usize,
 }
 
-#[derive(Clone, Copy)]
 struct Open {
     id: u32,
     anchor: usize,
@@ -41,38 +40,25 @@ pub struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, (u32, Extent)>,
     aliased_nodes: usize,
-    /// How often the parser has been started.
-    pub parser_runs: usize,
-    /// Where the limit on nodes was passed. No other attempt could stay under it, so each fails at once.
-    full_at: Option<usize>,
 }
 
 impl Builder {
-    /// Runs `read`, and forgets what it added if it fails. It must not end a collection that it did not begin.
-    pub fn attempt<T, E>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+    /// Runs `read`, which starts between two documents, and forgets what it added if it fails.
+    pub fn attempt<E>(&mut self, read: impl FnOnce(&mut Self) -> Result<(), E>) -> Result<(), E> {
         let (slots, cooked, documents) = (self.slots.len(), self.cooked.len(), self.documents.len());
-        let (depth, innermost, aliased_nodes) = (self.open.len(), self.open.last().copied(), self.aliased_nodes);
+        let aliased_nodes = self.aliased_nodes;
         read(self).inspect_err(|_| {
             self.slots.truncate(slots);
             self.cooked.truncate(cooked);
             self.documents.truncate(documents);
-            self.open.truncate(depth.saturating_sub(1));
-            self.open.extend(innermost);
+            self.open.clear();
             self.aliased_nodes = aliased_nodes;
         })
     }
 
-    /// How many collections have begun and not ended.
-    pub fn depth(&self) -> usize {
-        self.open.len()
-    }
-
     pub fn start_document(&mut self, start: usize) {
         self.documents.push(Document { root: self.slots.len() as u32, start });
-    }
-
-    /// Each document, and each run of the parser, numbers its anchors anew.
-    pub fn forget_anchors(&mut self) {
+        // An anchor holds only within its own document.
         self.anchors.clear();
     }
 
@@ -129,19 +115,6 @@ impl Builder {
         if matches!(parent, Some(Content::Mapping { .. })) && text[dash..].starts_with('-') { dash..dash } else { span }
     }
 
-    /// Adds a scalar on one line whose value is what is written, less its quotes.
-    pub fn add_verbatim(&mut self, style: Style, span: Range<usize>) -> Result<(), Fault> {
-        let quote = u32::from(style != Style::Plain);
-        let value = span.start as u32 + quote..span.end as u32 - quote;
-        self.leaf(Content::Scalar { style, cooked: false, value }, span, 0, Extent { nodes: 1, depth: 0 })
-    }
-
-    /// Adds a block mapping without its entries.
-    pub fn add_unread(&mut self, span: Range<usize>, depth: usize) -> Result<(), Fault> {
-        let content = Content::Mapping { flow: false, after: self.slots.len() as u32 + 1 };
-        self.leaf(content, span, 0, Extent { nodes: 1, depth })
-    }
-
     fn scalar(
         &mut self,
         text: &str,
@@ -190,18 +163,13 @@ impl Builder {
         self.leaf(Content::Alias { target }, span, 0, extent)
     }
 
-    pub fn check_room(&mut self, offset: usize) -> Result<(), Fault> {
-        if self.slots.len() < MAX_NODES && self.full_at.is_none() {
-            return Ok(());
-        }
-        Err((*self.full_at.get_or_insert(offset), format!("the input has more than the limit of {MAX_NODES} nodes")))
-    }
-
     fn push(&mut self, content: Content, span: Range<usize>, depth: usize) -> Result<u32, Fault> {
         if self.open.len() + depth > MAX_DEPTH {
             return Err((span.start, too_deep()));
         }
-        self.check_room(span.start)?;
+        if self.slots.len() >= MAX_NODES {
+            return Err((span.start, format!("the input has more than the limit of {MAX_NODES} nodes")));
+        }
         let id = self.slots.len() as u32;
         let parent = self.open.last().map_or(id, |open| open.id);
         self.slots.push(Slot { content, span: span.start as u32..span.end as u32, parent, aliased: false });
@@ -214,7 +182,7 @@ impl Builder {
         Ok(())
     }
 
-    pub fn begin(&mut self, text: &str, content: Content, span: Range<usize>, anchor: usize) -> Result<(), Fault> {
+    fn begin(&mut self, text: &str, content: Content, span: Range<usize>, anchor: usize) -> Result<(), Fault> {
         let is_key = self.open.last().is_some_and(|open| {
             open.children % 2 == 0 && matches!(self.slots[open.id as usize].content, Content::Mapping { .. })
         });
@@ -234,7 +202,7 @@ impl Builder {
         Ok(())
     }
 
-    pub fn end(&mut self, text: &str, span: Range<usize>) {
+    fn end(&mut self, text: &str, span: Range<usize>) {
         let Some(open) = self.open.pop() else { return };
         let count = self.slots.len() as u32;
         let slot = &mut self.slots[open.id as usize];

@@ -7,8 +7,6 @@ use granit_parser::{ErrorKind, Event, Options, Parser, ScanError};
 use super::build::{Builder, Fault, TAB_AS_INDENT, UNRENDERED, has_template_action, too_deep};
 use crate::yaml::{line_start, next_line};
 
-/// Starting the parser has its cost. After so many small runs, it reads the rest in one.
-pub const MAX_RUNS: usize = 500_000;
 /// Stands for a lone dash. No escape uses this letter.
 const MASK: char = 'Q';
 
@@ -32,19 +30,17 @@ impl Stop {
     }
 }
 
-/// Adds the nodes in `range`, or nothing. The builder already has the outermost `open` collections of that text.
+/// Adds the documents in `range`.
 ///
 /// The parser refuses a lone `-` before `,` or `]`, and a byte-order mark below a `---`, which kubectl takes. The text
 /// is then read once more, from a copy of the same length in which those are masked.
-pub fn read(builder: &mut Builder, text: &str, range: Range<usize>, open: usize) -> Result<(), Stop> {
-    builder.check_room(range.start).map_err(Stop::Refused)?;
-    builder.parser_runs += 1;
+pub fn read(builder: &mut Builder, text: &str, range: Range<usize>) -> Result<(), Stop> {
     let input = &text[range.clone()];
     // The parser refuses the other control characters, but would take this one for the end.
     if let Some(offset) = input.find('\0') {
         return Err(Stop::Refused((range.start + offset, "the input is binary".into())));
     }
-    match builder.attempt(|builder| feed(builder, text, range.start, input, open)) {
+    match builder.attempt(|builder| feed(builder, text, range.start, input)) {
         Err(Stop::Syntax(_, error))
             if matches!(
                 error.kind(),
@@ -53,43 +49,35 @@ pub fn read(builder: &mut Builder, text: &str, range: Range<usize>, open: usize)
                     | ErrorKind::BomInsideDocument
             ) =>
         {
-            builder.attempt(|builder| feed(builder, text, range.start, &masked(input), open))
+            feed(builder, text, range.start, &masked(input))
         }
         result => result,
     }
 }
 
 /// `input` is the text from `base` on, or its masked copy.
-fn feed(builder: &mut Builder, text: &str, base: usize, input: &str, open: usize) -> Result<(), Stop> {
+fn feed(builder: &mut Builder, text: &str, base: usize, input: &str) -> Result<(), Stop> {
     let mut options = Options::default();
     options.block_scalar_eof_without_line_feed = true;
     let mut parser = Parser::new_from_str_with_options(input, options);
-    let (mut is_first, mut depth, is_masked) = (true, 0, input.as_ptr() != text[base..].as_ptr());
+    let (mut is_first, is_masked) = (true, input.as_ptr() != text[base..].as_ptr());
     while let Some(next) = parser.next_event() {
         let (mut event, span) = next.map_err(|error| {
             Stop::Syntax(text.floor_char_boundary(base + error.marker().byte_offset().unwrap_or(0)), error)
         })?;
         let in_input = span.byte_range().unwrap_or(0..0);
         let span = base + in_input.start..base + in_input.end;
-        let before = depth;
         match &mut event {
             Event::DocumentStart { explicit, .. } => {
-                if open == 0 {
-                    builder.start_document(if is_first && !*explicit { base } else { span.start });
-                }
-                builder.forget_anchors();
+                builder.start_document(if is_first && !*explicit { base } else { span.start });
                 is_first = false;
             }
             Event::Scalar { value, .. } if is_masked => {
                 *value = unmasked(value, &input[in_input], &text[span.clone()]).into();
             }
-            Event::SequenceStart { .. } | Event::MappingStart { .. } => depth += 1,
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => depth -= 1,
             _ => {}
         }
-        if depth.min(before) >= open {
-            builder.add(text, event, span).map_err(Stop::Refused)?;
-        }
+        builder.add(text, event, span).map_err(Stop::Refused)?;
     }
     Ok(())
 }

@@ -1,23 +1,15 @@
 //! From text to a [`Tree`].
 
-mod block;
 mod build;
 mod events;
-mod line;
-#[cfg(any(test, fuzzing))]
-mod reference;
-mod skim;
 
 pub use build::UNRENDERED;
 
 use std::{cell::OnceCell, ops::Range};
 
-use self::{build::Builder, events::Stop};
+use self::build::Builder;
 use super::{Tree, decode::error_after};
 use crate::error::Result;
-
-/// Reads the YAML from an offset on.
-type Read = fn(&mut Builder, &str, usize) -> std::result::Result<(), Stop>;
 
 impl Tree {
     /// Parses text in any encoding that [`super::decode`] knows.
@@ -26,19 +18,13 @@ impl Tree {
     }
 
     pub fn parse(name: &str, text: String) -> Result<Self> {
-        #[cfg(any(test, fuzzing))]
-        reference::assert_reads_as_the_parser_alone(&text);
-        Self::parse_with(read_documents, name, text)
-    }
-
-    fn parse_with(read_yaml: Read, name: &str, text: String) -> Result<Self> {
         let body_start = banner_length(&text);
         let json_values = json_values(&text, body_start);
         let is_json = json_values.is_some();
         let mut builder = Builder::default();
         let read = match json_values {
-            Some(values) => values.into_iter().try_for_each(|value| events::read(&mut builder, &text, value, 0)),
-            None => read_yaml(&mut builder, &text, body_start),
+            Some(values) => values.into_iter().try_for_each(|value| events::read(&mut builder, &text, value)),
+            None => events::read(&mut builder, &text, body_start..text.len()),
         };
         if let Err(stop) = read {
             let (offset, message) = control_character(&text).unwrap_or_else(|| stop.explained(&text));
@@ -48,25 +34,6 @@ impl Tree {
         let name = name.to_owned();
         Ok(Self { name, text, body_start, is_json, slots, cooked, documents, line_starts: OnceCell::new() })
     }
-}
-
-/// Each document is read the quick way, or else by the parser. Only the parser ever refuses one, and it first sees
-/// all that follows.
-fn read_documents(builder: &mut Builder, text: &str, mut start: usize) -> std::result::Result<(), Stop> {
-    while start < text.len() {
-        start = match builder.attempt(|builder| block::read_document(builder, text, start).ok_or(())) {
-            Ok(end) => end,
-            Err(()) => {
-                let end = block::next_document(text, start);
-                let is_last = end == text.len() || builder.parser_runs >= events::MAX_RUNS;
-                if is_last || events::read(builder, text, start..end, 0).is_err() {
-                    return events::read(builder, text, start..text.len(), 0);
-                }
-                end
-            }
-        };
-    }
-    Ok(())
 }
 
 fn control_character(text: &str) -> Option<build::Fault> {
