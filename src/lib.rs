@@ -25,28 +25,15 @@ pub mod cli;
 mod config;
 mod error;
 mod generate;
-mod helm;
 mod krm;
-mod kubectl;
+mod kube;
 mod lint;
 mod report;
-mod syntax;
 mod words;
 mod yaml;
 
+pub use krm::Outcome;
 use yaml::Tree;
-
-/// What the command of the same job would print, and how it would end.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// Standard output.
-    pub output: String,
-    /// Standard error: one error, warning or fix to a line.
-    pub messages: String,
-    /// 0 is fine, 1 means findings, and 2 bad input.
-    pub exit_code: u8,
-}
 
 /// The KRM function: a `ResourceList` in, a `ResourceList` out.
 pub fn run_function(resource_list: &str) -> Outcome {
@@ -60,7 +47,7 @@ pub fn render(manifests: &str, config: Option<&str>, release: Option<&str>, name
         krm::render(
             &[Tree::read("<manifests>", manifests.into())?],
             config.as_ref(),
-            krm::Overrides { release, namespace },
+            config::Overrides { release, namespace },
         )
     };
     attempt().unwrap_or_else(|error| krm::refusal(&error))

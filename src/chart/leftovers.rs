@@ -14,9 +14,7 @@ use crate::{
         leftovers::{Leftover, is_leftover},
         steps,
     },
-    krm,
-    kubectl::types::Types,
-    syntax::Syntax,
+    kube::{self, syntax::Syntax, types::Types},
     yaml::Tree,
 };
 
@@ -121,14 +119,14 @@ fn at_later_revision(files: &Files) -> Files {
 }
 
 fn read(tree: &Tree, release: &str, namespace: &str) -> anyhow::Result<Rendering> {
-    let objects = krm::objects(slice::from_ref(tree))?;
+    let objects = kube::objects(slice::from_ref(tree))?;
     let types = Types::new(&objects);
     let fullname =
         objects.iter().find(|object| object.name == PROBE).and_then(|probe| probe.node.at("data.fullname").text());
     let values = [(FULLNAME, fullname.unwrap_or("")), (RELEASE, release), (NAMESPACE, namespace)];
     let values =
         values.into_iter().filter(|(_, value)| !value.is_empty()).map(|(c, value)| (c, value.to_owned())).collect();
-    let leftover = |object: &krm::Object<'_>| match object.name {
+    let leftover = |object: &kube::Object<'_>| match object.name {
         "" => {
             let name = format!("{}{GENERATED}", object.node.at("metadata.generateName").str());
             Ok(Leftover { of: types.of(object.group, object.kind), namespace: None, name })

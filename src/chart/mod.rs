@@ -15,12 +15,14 @@ pub use template::{TEMPLATE_PATH, is_generated};
 use anyhow::Context as _;
 
 use crate::{
-    config::{Teardown, teardown, variables::Variables},
+    config::{Overrides, Teardown, teardown, variables::Variables},
     error::Error,
     generate::{Context, Input, steps},
-    helm::Hook,
-    krm::{self, Overrides},
-    kubectl::types::{Origin, Types, group_of},
+    kube::{
+        self,
+        helm::Hook,
+        types::{Origin, Types, group_of},
+    },
     yaml::Tree,
 };
 
@@ -57,7 +59,7 @@ pub fn write_template(
     let (types, leftovers) = match leftovers_step {
         Some(step) => leftovers::find(config, step, &files, install, render)?,
         None if needs_definitions(config) => {
-            (Types::new(&krm::objects(&[render(&files, install).context(NEEDS_DEFINITIONS)?])?), Vec::new())
+            (Types::new(&kube::objects(&[render(&files, install).context(NEEDS_DEFINITIONS)?])?), Vec::new())
         }
         None => (Types::default(), Vec::new()),
     };
@@ -85,7 +87,7 @@ fn warn_of_from_input(
     }
     let steps: Vec<_> = config.pre_delete.iter().filter(|step| step.options.from_input).collect();
     let rendered: Vec<Tree> = (!steps.is_empty()).then(render).flatten().into_iter().collect();
-    let Some(objects) = krm::objects(&rendered).ok().filter(|_| !rendered.is_empty()) else { return };
+    let Some(objects) = kube::objects(&rendered).ok().filter(|_| !rendered.is_empty()) else { return };
     for step in steps {
         let kind = step.options.kind.as_deref().unwrap_or(if step.kind.name == steps::DELETE_DATA_VOLUMES.name {
             "DataVolume"

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 
 use super::Install;
 use crate::{
-    config::API_VERSION,
+    config::{API_VERSION, Overrides},
     generate::leftovers::is_leftover,
-    krm::{Object, Overrides},
-    kubectl::types::RBAC_GROUP,
+    kube::{Object, syntax::Syntax, types::RBAC_GROUP},
     lint::{
         Settings,
         model::{Entry, Model},
         rules::{operated_resources, remote_helm_releases},
     },
-    syntax::Syntax,
     words::{count, one_line},
     yaml::emit,
 };

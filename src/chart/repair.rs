@@ -1,16 +1,16 @@
 //! Linting a chart, and mending its templates. A change counts only if the chart then renders to what was intended.
 
-use std::{collections::BTreeMap, slice};
+use std::{cell::LazyCell, collections::BTreeMap, slice};
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::{Files, Install, Render, source_map::SourceMap};
 use crate::{
-    krm,
+    kube,
     lint::{
         self, Fix, Safety, Settings,
-        repair::{MAX_ROUNDS, compatible, edits_for},
+        repair::{Mendable, edits_for, repair},
     },
     report::{Diagnostic, Results},
     yaml::{
@@ -53,46 +53,69 @@ pub struct Mender<'a> {
 /// The edits of one fix, each with its template's path.
 type TemplateEdits = Vec<(String, Edit)>;
 
+/// A chart between two rounds of fixes.
+struct Draft<'a> {
+    mender: &'a Mender<'a>,
+    original: &'a Files,
+    files: Files,
+    rendered: Tree,
+    /// The titles of the fixes that `files` has.
+    fixed: Vec<String>,
+    refused: BTreeMap<String, Vec<u8>>,
+}
+
+impl Mendable for Draft<'_> {
+    type Error = anyhow::Error;
+
+    fn objects(&self) -> crate::error::Result<Vec<kube::Object<'_>>> {
+        kube::objects(slice::from_ref(&self.rendered))
+    }
+
+    fn withdraw_impossible_fixes<'t>(&'t self, findings: &mut [lint::Finding<'t>]) {
+        let map = LazyCell::new(|| SourceMap::new(&self.files, &self.rendered));
+        let is_possible = |fix: &Fix<'_>| {
+            let edits = self.mender.in_templates(fix, &map);
+            edits.is_some_and(|edits| edits.iter().all(|(path, _)| !self.refused.contains_key(path)))
+        };
+        findings.iter_mut().for_each(|finding| finding.fix = finding.fix.take().filter(is_possible));
+    }
+
+    fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
+        let (mender, map) = (self.mender, SourceMap::new(&self.files, &self.rendered));
+        let fixes: Vec<(&Fix<'_>, TemplateEdits)> =
+            fixes.iter().filter_map(|fix| Some((*fix, mender.in_templates(fix, &map)?))).collect();
+        let changed = changed_files(&self.files, &fixes)?;
+        let culprits = mender.culprits(&self.files, &self.rendered, &fixes)?;
+        let mut refused = self.refused.clone();
+        let (files, fixed) = if culprits.is_empty() {
+            let titles =
+                fixes.iter().map(|(fix, edits)| format!("{}: {}", changed.files[&edits[0].0].shown, fix.title));
+            let fixed = self.fixed.iter().cloned().chain(titles).collect();
+            (changed, fixed)
+        } else {
+            // A refused template stays whole as it was, so the others are mended again without it.
+            refused.extend(culprits.into_iter().map(|path| (path.clone(), changed.files[&path].bytes.to_vec())));
+            (self.original.clone(), Vec::new())
+        };
+        Ok(Self { rendered: render_all(&files, mender.install, mender.render)?, files, fixed, refused, ..*self })
+    }
+}
+
 impl Mender<'_> {
     pub fn repair(&self, original: &Files, allowed: Option<Safety>) -> Result<Repair> {
-        let mut refused = BTreeMap::new();
-        let (mut files, mut fixed) = (original.clone(), Vec::new());
-        for round in 1.. {
-            let rendered = render_all(&files, self.install, self.render)?;
-            let mut report = lint::lint(&krm::objects(slice::from_ref(&rendered))?, self.settings);
-            let map = SourceMap::new(&files, &rendered);
-            for finding in &mut report.findings {
-                let is_possible = |fix: &Fix<'_>| {
-                    self.in_templates(fix, &map)
-                        .is_some_and(|edits| edits.iter().all(|(path, _)| !refused.contains_key(path)))
-                };
-                finding.fix = finding.fix.take().filter(is_possible);
+        let rendered = render_all(original, self.install, self.render)?;
+        let (files, fixed, refused) = (original.clone(), Vec::new(), BTreeMap::new());
+        let draft = Draft { mender: self, original, files, rendered, fixed, refused };
+        let mut results = Results::default();
+        let Draft { files, fixed, refused, .. } = repair(draft, self.settings, allowed, |draft, report, mended| {
+            if mended.is_empty() {
+                let map = LazyCell::new(|| SourceMap::new(&draft.files, &draft.rendered));
+                let diagnostic = |finding| Diagnostic::new(finding, &|place| map.excerpt(place));
+                results.diagnostics = report.findings.iter().map(diagnostic).collect();
+                results.counts = report.counts;
             }
-            let chosen = allowed
-                .filter(|_| round < MAX_ROUNDS)
-                .map_or(Vec::new(), |allowed| compatible(&report.findings, allowed));
-            if chosen.is_empty() {
-                let diagnostics =
-                    report.findings.iter().map(|finding| Diagnostic::new(finding, &|place| map.excerpt(place)));
-                let results = Results { diagnostics: diagnostics.collect(), counts: report.counts, fixed };
-                return Ok(Repair { files: files.clone(), results, refused });
-            }
-            let fixes: Vec<(&Fix<'_>, TemplateEdits)> =
-                chosen.iter().filter_map(|(_, fix)| Some((*fix, self.in_templates(fix, &map)?))).collect();
-            let changed = changed_files(&files, &fixes)?;
-            let culprits = self.culprits(&files, &rendered, &fixes)?;
-            if culprits.is_empty() {
-                let titles =
-                    fixes.iter().map(|(fix, edits)| format!("{}: {}", files.files[&edits[0].0].shown, fix.title));
-                fixed.extend(titles.collect::<Vec<_>>());
-                files = changed;
-            } else {
-                // A refused template stays whole as it was, so the others are mended again without it.
-                refused.extend(culprits.into_iter().map(|path| (path.clone(), changed.files[&path].bytes.to_vec())));
-                (files, fixed) = (original.clone(), Vec::new());
-            }
-        }
-        unreachable!("the last round chooses nothing")
+        })?;
+        Ok(Repair { files, results: Results { fixed, ..results }, refused })
     }
 
     fn in_templates(&self, fix: &Fix<'_>, map: &SourceMap<'_>) -> Option<TemplateEdits> {

@@ -10,7 +10,7 @@ use crate::{
     },
     error::Result,
     generate::{self, Context, pod},
-    syntax::Syntax,
+    kube::syntax::Syntax,
 };
 
 pub const TEMPLATE_PATH: &str = "templates/teardown.yaml";

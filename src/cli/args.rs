@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    config::teardown::AppliedBy,
-    krm::{Overrides, Severity},
+    config::{Overrides, teardown::AppliedBy},
+    lint::Severity,
     report::Format,
 };
 

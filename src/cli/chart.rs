@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 use super::{Host, args, diff, helm::Helm, inputs};
 use crate::{
     chart::{self, TEMPLATE_PATH},
-    config::Config,
-    krm::{Notice, Overrides, Severity},
+    config::{Config, Overrides},
+    krm::Notice,
+    lint::Severity,
     words, yaml,
 };
 

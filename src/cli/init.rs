@@ -6,7 +6,7 @@ use super::{Host, args, chart::CONFIG_PATH, helm::Helm, inputs};
 use crate::{
     chart::{self, Files, Install, TEMPLATE_PATH, propose},
     config::{API_VERSION, Config},
-    krm, words,
+    kube, words,
     yaml::Tree,
 };
 
@@ -32,7 +32,7 @@ pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
     };
     let rendered = [render(&files, given.into())?];
     let say = |text: String| host.print_error(&(words::one_line(&text) + "\n"));
-    let Some(config) = propose::config(&krm::objects(&rendered)?, given, &can_name_leftovers) else {
+    let Some(config) = propose::config(&kube::objects(&rendered)?, given, &can_name_leftovers) else {
         say(format!("{shown} needs no {CONFIG_PATH}: with these values, nothing was found that hangs or stays behind"));
         return Ok(0);
     };

@@ -7,8 +7,10 @@ use anyhow::Result;
 use super::{Host, Stream, args, diff, helm::Helm, inputs, subjects::Subjects};
 use crate::{
     chart::{Files, Install, repair::Mender},
-    krm,
-    lint::{Safety, Settings, repair::repair},
+    lint::{
+        Safety, Settings,
+        repair::{Manifests, repair},
+    },
     report::{Diagnostic, Excerpt, Results},
     words, yaml,
 };
@@ -63,11 +65,9 @@ impl Run<'_> {
         let (mut results, mut is_first_round) = (Results::default(), true);
         let writes = !self.arguments.diff;
         let repaired = repair(
-            &subjects.manifests,
-            &krm::objects(&subjects.manifests)?,
+            Manifests::new(&subjects.manifests, |_| true),
             self.arguments.subjects.settings(),
             self.allowed(),
-            &|_| true,
             |_, report, mended| {
                 // The report is about the files as they are left.
                 let is_reported = if writes { mended.is_empty() } else { std::mem::take(&mut is_first_round) };
@@ -83,7 +83,8 @@ impl Run<'_> {
                         .map(|(_, fix)| format!("{}: {}", fix.edits[0].0.tree.name, fix.title)),
                 );
             },
-        )?;
+        )?
+        .repaired;
         self.results.extend(results);
         let new_trees = repaired.as_deref().unwrap_or(&subjects.manifests);
         for ((old, new), (path, encoding)) in subjects.manifests.iter().zip(new_trees).zip(&subjects.sources) {

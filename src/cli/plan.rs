@@ -6,7 +6,7 @@ use super::{Host, args, helm::Helm, inputs, subjects::Subjects};
 use crate::{
     chart::{Files, Install, repair::render_all},
     config::{API_VERSION, Config},
-    krm,
+    krm, kube,
     lint::{Settings, model::Model},
     report::{janitor_plan, plan},
     words,
@@ -25,7 +25,7 @@ pub fn run(arguments: &args::Subjects, host: &dyn Host) -> Result<u8> {
         let render = |files: &Files, install: Install<'_>| helm.render(files, install);
         let rendered = [render_all(&inputs::read_chart(host, path)?, install, &render)?];
         let settings = Settings { namespace: Some(install.namespace), ..arguments.settings() };
-        let timeline = plan::uninstall(&Model::new(&krm::objects(&rendered)?, settings));
+        let timeline = plan::uninstall(&Model::new(&kube::objects(&rendered)?, settings));
         sections.push(format!(
             "{}, as release {} in namespace {}\n{timeline}",
             words::one_line(&helm.shown),
@@ -40,7 +40,7 @@ pub fn run(arguments: &args::Subjects, host: &dyn Host) -> Result<u8> {
 /// A config among the manifests stands for what it generates.
 fn of_manifests(trees: &[Tree], arguments: &args::Subjects) -> Result<String> {
     let (configs, mut objects): (Vec<_>, Vec<_>) =
-        krm::objects(trees)?.into_iter().partition(|object| object.node.get("apiVersion").str() == API_VERSION);
+        kube::objects(trees)?.into_iter().partition(|object| object.node.get("apiVersion").str() == API_VERSION);
     let (mut generated, mut sections) = (Vec::new(), Vec::new());
     for config in configs {
         match Config::read(config.node)? {
@@ -51,7 +51,7 @@ fn of_manifests(trees: &[Tree], arguments: &args::Subjects) -> Result<String> {
             }
         }
     }
-    objects.extend(krm::objects(&generated)?);
+    objects.extend(kube::objects(&generated)?);
     if sections.is_empty() || !objects.is_empty() {
         sections.push(plan::uninstall(&Model::new(&objects, arguments.settings())));
     }

@@ -4,14 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    checked, cron,
+    cron,
     pod::Pod,
     selector::{self, Selector, Term},
     variables::Variables,
 };
 use crate::{
     error::Result,
-    syntax::Syntax,
+    kube::syntax::Syntax,
     yaml::{self, Node},
 };
 
@@ -97,7 +97,7 @@ impl<'t> Janitor<'t> {
                 .at("metadata.name")
                 .error(format!("a CronJob's name has at most {MAX_NAME_LENGTH} characters")));
         }
-        let namespace = namespace.text().map(|text| checked(namespace, text, Syntax::Namespace)).transpose()?;
+        let namespace = namespace.text().map(|text| Syntax::Namespace.checked(namespace, text)).transpose()?;
         let mut spec: Spec = yaml::deserialize(node)?;
         if let Some(fault) = cron::fault(&spec.schedule) {
             return Err(node.get("schedule").error(fault));
@@ -109,10 +109,10 @@ impl<'t> Janitor<'t> {
         if spec.namespaces.is_empty() {
             return Err(node.get("namespaces").error("the list of namespaces is empty"));
         }
-        node.get("namespaces").items().try_for_each(|item| checked(item, item.str(), Syntax::Namespace).map(drop))?;
+        node.get("namespaces").items().try_for_each(|item| Syntax::Namespace.checked(item, item.str()).map(drop))?;
         spec.namespaces.sort();
         spec.namespaces.dedup();
-        checked(node.get("clusterRole"), &spec.cluster_role, Syntax::RoleName)?;
+        Syntax::RoleName.checked(node.get("clusterRole"), &spec.cluster_role)?;
         let rules =
             spec.rules.iter().flatten().zip(node.get("rules").items()).map(|(rule, node)| Rule::read(rule, node));
         Ok(Self { name, namespace, rules: rules.collect::<Result<_>>()?, spec, node })

@@ -1,7 +1,7 @@
 //! kpt's `key=value` arguments, which arrive as a ConfigMap.
 
 use super::{
-    Teardown, checked,
+    Teardown,
     selector::Selector,
     step::{Options, Step},
     teardown::Spec,
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     error::Result,
     generate::steps,
-    syntax::Syntax,
+    kube::syntax::Syntax,
     yaml::{self, Node},
 };
 
@@ -36,7 +36,7 @@ pub fn read(config_map: Node<'_>) -> Result<Option<Teardown<'_>>> {
     let name = match config_map.at("metadata.name") {
         // kpt gives every such ConfigMap this name.
         name if matches!(name.str(), "" | "function-input") => "teardown".to_owned(),
-        name => checked(name, name.str(), Syntax::Name)?,
+        name => Syntax::Name.checked(name, name.str())?,
     };
     let (pre_delete, post_delete) = (suspend.into_iter().collect(), delete.into_iter().collect());
     Ok(Some(Teardown { name, spec, pre_delete, post_delete, node: data }))

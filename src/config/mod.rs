@@ -5,6 +5,7 @@ mod duration;
 pub mod janitor;
 mod key_values;
 pub mod pod;
+pub mod release;
 pub mod schema;
 pub mod selector;
 pub mod step;
@@ -13,11 +14,12 @@ pub mod variables;
 
 pub use duration::Duration;
 pub use janitor::Janitor;
+pub use release::Overrides;
 pub use teardown::Teardown;
 
 use crate::{
     error::{Error, Result},
-    syntax::Syntax,
+    kube::syntax::Syntax,
     words,
     yaml::{self, Node, Tree},
 };
@@ -59,18 +61,10 @@ impl<'t> Config<'t> {
             return Err(api_version.error(format!("apiVersion must be {API_VERSION}")));
         }
         let name = node.at("metadata.name");
-        let name = checked(name, name.text().ok_or_else(|| name.error("`metadata.name` is required"))?, Syntax::Name)?;
+        let name = Syntax::Name.checked(name, name.text().ok_or_else(|| name.error("`metadata.name` is required"))?)?;
         Ok(Some(match kind.str() {
             "Teardown" => Self::Teardown(Box::new(Teardown::read(node, name)?)),
             _ => Self::Janitor(Box::new(Janitor::read(node, name)?)),
         }))
-    }
-}
-
-/// `text`, if it is valid.
-pub fn checked(node: Node<'_>, text: &str, syntax: Syntax) -> Result<String> {
-    match syntax.fault(text) {
-        Some(fault) => Err(node.error(format!("{text:?} is {fault}"))),
-        None => Ok(text.to_owned()),
     }
 }

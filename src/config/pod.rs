@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value, json};
 
 use super::variables::Variables;
-use crate::{error::Result, syntax::Syntax, words, yaml::Node};
+use crate::{error::Result, kube::syntax::Syntax, words, yaml::Node};
 
 /// Settings of the pod that runs the script.
 #[derive(Default, Deserialize, Serialize, JsonSchema)]

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 use super::variables::{self, Variables};
-use crate::{error::Result, syntax::Syntax, yaml::Node};
+use crate::{error::Result, kube::syntax::Syntax, yaml::Node};
 
 /// Labels that must all match, or kubectl's selector string. At least one term must be positive.
 #[derive(Clone, Debug, JsonSchema)]

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{Duration, pod::Pod, step::Step};
 use crate::{
     error::Result,
-    helm::Event,
+    kube::helm::Event,
     yaml::{self, Node},
 };
 

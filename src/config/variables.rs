@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use crate::{error::Result, syntax::Syntax, words, yaml::Node};
+use crate::{error::Result, kube::syntax::Syntax, words, yaml::Node};
 
 pub const RELEASE: char = '\u{fdd0}';
 pub const NAMESPACE: char = '\u{fdd1}';
@@ -36,6 +36,10 @@ pub struct Variables {
 }
 
 impl Variables {
+    pub fn known(release: Option<String>, namespace: Option<String>, fullname: Option<String>) -> Self {
+        Self { release, namespace, fullname, ..Self::default() }
+    }
+
     pub fn placeholders() -> Self {
         let [release, namespace, fullname] = [RELEASE, NAMESPACE, FULLNAME].map(|c| Some(c.to_string()));
         Self { release, namespace, fullname, deferred: RefCell::default() }

@@ -11,9 +11,11 @@ use crate::{
         variables::{ACCOUNT, Variables},
     },
     error::{Error, Result},
-    krm::Object,
-    kubectl::types::{self, Origin, Type, Types},
-    syntax::Syntax,
+    kube::{
+        Object,
+        syntax::Syntax,
+        types::{self, Origin, Type, Types},
+    },
     words,
     yaml::Node,
 };

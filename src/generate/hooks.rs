@@ -16,7 +16,7 @@ use crate::{
         variables::FIELD,
     },
     error::Result,
-    helm::{self, Event},
+    kube::helm::{self, Event},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration { seconds: 240 };

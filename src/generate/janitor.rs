@@ -12,7 +12,7 @@ use super::{
 use crate::{
     config::{Janitor, janitor::Rule, selector::Term, variables::Variables},
     error::Result,
-    kubectl::{types::Types, verbs::Action},
+    kube::{kubectl::verbs::Action, types::Types},
 };
 
 const IMAGE: &str = "docker.io/alpine/k8s:1.33.4";

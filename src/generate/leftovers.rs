@@ -3,9 +3,11 @@
 use super::{MARKER, selection::name_syntax};
 use crate::{
     error::Result,
-    helm::{self, Hook},
-    krm::Object,
-    kubectl::types::{Type, Types},
+    kube::{
+        Object,
+        helm::{self, Hook},
+        types::{Type, Types},
+    },
 };
 
 #[derive(Clone, PartialEq, Eq)]

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::library::quote;
-use crate::kubectl::{
+use crate::kube::{
+    kubectl::verbs::{self, Action},
     types::{RBAC_GROUP, Type},
-    verbs::{self, Action},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,8 +9,7 @@ use super::{
 use crate::{
     config::{Duration, step::Step},
     error::Result,
-    helm::Event,
-    syntax::Syntax,
+    kube::{helm::Event, syntax::Syntax},
     yaml::emit::indented,
 };
 

@@ -9,13 +9,13 @@ use super::{
 use crate::{
     config::{selector, step::Step, variables},
     error::{Error, Result},
-    helm::{self, Hook},
-    krm::Object,
-    kubectl::{
+    kube::{
+        Object,
+        helm::{self, Hook},
+        kubectl::verbs::Action,
+        syntax::Syntax,
         types::{Origin, RBAC_GROUP, Type},
-        verbs::Action,
     },
-    syntax::Syntax,
 };
 
 /// Each takes a kubectl process of its own, at every look.

@@ -2,15 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::{Notice, Object, Severity};
+use super::Notice;
 use crate::{
     config::{Teardown, teardown::ExistingHooks},
     error::{Error, Result},
     generate::MARKER,
-    helm::{Event, HOOK, Hook},
+    kube::{
+        Object,
+        helm::{Event, HOOK, Hook},
+    },
     lint::{
-        Finding, Safety, Settings,
-        repair::{edits_for, repair},
+        Finding, Safety, Settings, Severity,
+        repair::{Manifests, edits_for, repair},
     },
     yaml::{
         Tree,
@@ -41,7 +44,8 @@ pub fn treat(
         config.is_some_and(|config| !config.pre_delete.is_empty()) || !objects.iter().all(is_hand_written);
     // For each file, the edits of each round so far.
     let mut history: Vec<Vec<Vec<Edit>>> = vec![Vec::new(); input.len()];
-    repair(input, objects, settings, allowed, &is_hand_written, |trees, report, mended| {
+    let result = repair(Manifests::new(input, is_hand_written), settings, allowed, |manifests, report, mended| {
+        let trees = manifests.trees();
         let notice = |finding: &Finding<'_>, severity, message: String| {
             let place = &finding.primary.place;
             let file = trees.iter().position(|tree| std::ptr::eq(tree, place.node.tree)).unwrap_or(0);
@@ -63,7 +67,8 @@ pub fn treat(
         for (tree, rounds) in trees.iter().zip(&mut history) {
             rounds.push(edits_for(tree, mended.iter().map(|(_, fix)| *fix)));
         }
-    })
+    });
+    Ok(result?.repaired)
 }
 
 fn reference(object: &Object<'_>) -> Value {

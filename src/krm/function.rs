@@ -7,14 +7,14 @@ use std::slice;
 use serde_json::{Value, json};
 
 use super::{
-    Notice, Overrides, Severity, notice, refusal,
+    Notice, Outcome, notice, refusal,
     sources::Sources,
     transform::{Changes, Host, transform},
 };
 use crate::{
-    Outcome,
-    config::Config,
+    config::{Config, Overrides},
     error::{Error, Result},
+    lint::Severity,
     yaml::{Node, Tree, edit, emit},
 };
 

@@ -1,16 +1,14 @@
-//! Kubernetes objects in a ResourceList or a plain stream, and the two ways of transforming them.
+//! The pipeline for a ResourceList or a plain stream of manifests.
 
 mod existing_hooks;
 mod function;
 mod notice;
-mod object;
 mod placement;
 mod sources;
 mod stream;
 mod transform;
 
 pub use function::run_function;
-pub use notice::{Notice, Severity, refusal};
-pub use object::{Object, objects};
+pub use notice::{Notice, Outcome, refusal};
 pub use stream::render;
-pub use transform::{Host, Overrides, transform};
+pub use transform::{Host, transform};

@@ -2,27 +2,20 @@
 
 use std::fmt;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Outcome, error::Error, words};
+use crate::{error::Error, lint::Severity, words};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Info,
-    Warning,
-    Error,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
-    }
+/// What the command of the same job would print, and how it would end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Standard output.
+    pub output: String,
+    /// Standard error: one error, warning or fix to a line.
+    pub messages: String,
+    /// 0 is fine, 1 means findings, and 2 bad input.
+    pub exit_code: u8,
 }
 
 pub struct Notice {

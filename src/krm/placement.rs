@@ -2,10 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use super::{Notice, Object, Severity, transform::Host};
+use super::{Notice, transform::Host};
 use crate::{
     error::Error,
     generate::{HOOK_LABEL, MARKER},
+    kube::Object,
+    lint::Severity,
     yaml::{
         Node, Tree,
         edit::{self, Edit},

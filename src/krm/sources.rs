@@ -2,8 +2,8 @@
 
 use std::{cell::OnceCell, collections::HashMap};
 
-use super::{Object, placement::is_host_annotation};
-use crate::{error::Error, yaml::Node};
+use super::placement::is_host_annotation;
+use crate::{error::Error, kube::Object, yaml::Node};
 
 /// The host has dropped empty lines, so below one the line is too low.
 pub struct Sources<'t> {

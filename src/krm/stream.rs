@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::{
-    Notice, Overrides, Severity, notice, objects,
+    Notice, Outcome, notice,
     transform::{Host, transform},
 };
 use crate::{
-    Outcome,
-    config::{API_VERSION, Config},
+    config::{API_VERSION, Config, Overrides},
     error::Result,
+    kube::objects,
+    lint::Severity,
     yaml::{
         Tree,
         edit::{self, Edit},

@@ -2,23 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Notice, Object, Severity, existing_hooks, objects, placement};
+use super::{Notice, existing_hooks, placement};
 use crate::{
-    config::{self, Config, Teardown, teardown::AppliedBy, variables::Variables},
-    error::{Error, Result},
+    config::{self, Config, Overrides, Teardown, teardown::AppliedBy, variables::Variables},
+    error::Result,
     generate::{self, Context, Input, janitor, pod},
-    kubectl::types::Types,
-    lint::Settings,
-    syntax::Syntax,
+    kube::{Object, objects, types::Types},
+    lint::{Settings, Severity},
     yaml::{Tree, edit::Edit},
 };
-
-/// The flags that override a config's `release`.
-#[derive(Clone, Copy, Default)]
-pub struct Overrides<'a> {
-    pub release: Option<&'a str>,
-    pub namespace: Option<&'a str>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Host {
@@ -45,7 +37,7 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
         _ => None,
     };
     overrides.check()?;
-    let variables = teardown.map(|config| variables(config, overrides)).transpose()?;
+    let variables = teardown.map(|config| config::release::variables(config, overrides)).transpose()?;
     let settings = Settings {
         release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_deref()),
         namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_deref()),
@@ -78,62 +70,6 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
             placement::place(trees, &objects, generated, &marker, host, &mut changes.notices);
     }
     Ok(Changes { repaired, ..changes })
-}
-
-/// Helm's limit.
-const MAX_RELEASE_LENGTH: usize = 53;
-
-impl Overrides<'_> {
-    pub fn check(self) -> Result<()> {
-        let faults = [
-            ("--release", self.release, self.release.and_then(release_fault)),
-            ("--namespace", self.namespace, self.namespace.and_then(|namespace| Syntax::Namespace.fault(namespace))),
-        ];
-        match faults.into_iter().find_map(|(flag, value, fault)| Some((flag, value?, fault?))) {
-            Some((flag, value, fault)) => Err(Error::in_file(flag, format!("{value:?} is {fault}"))),
-            None => Ok(()),
-        }
-    }
-}
-
-fn release_fault(name: &str) -> Option<String> {
-    let too_long = || format!("not a valid release name: Helm's limit is {MAX_RELEASE_LENGTH} characters");
-    Syntax::Name.fault(name).or_else(|| (name.len() > MAX_RELEASE_LENGTH).then(too_long))
-}
-
-fn variables(config: &Teardown<'_>, overrides: Overrides<'_>) -> Result<Variables> {
-    let written = &config.spec.release;
-    // kpt's `key=value` form has these two at its top.
-    let release = config.node.get("release");
-    let name_node = release.get("name");
-    let namespace_node = if release.is_mapping() { release.get("namespace") } else { config.node.get("namespace") };
-    if let Some((name, fault)) = written.name.as_ref().and_then(|name| Some((name, release_fault(name)?))) {
-        return Err(name_node.error(format!("{name:?} is {fault}")));
-    }
-    let checked =
-        |node, text: &Option<String>, syntax| text.as_ref().map(|text| config::checked(node, text, syntax)).transpose();
-    let variables = Variables {
-        release: overrides.release.map(str::to_owned).or_else(|| written.name.clone()),
-        namespace: overrides.namespace.map(str::to_owned).or(checked(
-            namespace_node,
-            &written.namespace,
-            Syntax::Namespace,
-        )?),
-        fullname: checked(release.get("fullname"), &written.fullname, Syntax::Name)?,
-        ..Variables::default()
-    };
-    if config.all_steps().next().is_some() {
-        for (value, key, flag) in
-            [(&variables.release, "name", "release"), (&variables.namespace, "namespace", "namespace")]
-        {
-            if value.is_none() {
-                return Err(release.error(format!(
-                    "the release's {key} is never guessed; set `release.{key}`, `--{flag}` or kpt's `{flag}=`"
-                )));
-            }
-        }
-    }
-    Ok(variables)
 }
 
 fn teardown_objects(

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     config::Duration,
-    kubectl::{UNKNOWN, requests::Request, verbs::Action},
+    kube::kubectl::{UNKNOWN, requests::Request, verbs::Action},
 };
 
 #[derive(Clone, PartialEq, Eq)]

@@ -8,10 +8,12 @@ use super::{
     shell::{self, Trace, Value, World},
 };
 use crate::{
-    kubectl::{
-        UNKNOWN,
-        arguments::Arguments,
-        requests::{self, Reading},
+    kube::{
+        kubectl::{
+            UNKNOWN,
+            arguments::Arguments,
+            requests::{self, Reading},
+        },
         types::Origin,
     },
     yaml::Node,

@@ -7,9 +7,9 @@ use super::{
     rbac::Grant,
 };
 use crate::{
-    kubectl::{
+    kube::{
+        kubectl::verbs::{self, Action},
         types::{Origin, usual_plural},
-        verbs::{self, Action},
     },
     yaml::Node,
 };

@@ -7,8 +7,10 @@ use super::{
     model::{Entry, Model},
 };
 use crate::{
-    helm::{self, BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
-    krm::Object,
+    kube::{
+        Object,
+        helm::{self, BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
+    },
     yaml::{Node, edit::Edit},
 };
 

@@ -4,10 +4,27 @@ use std::ops::Range;
 
 use super::rules::{self, Rule};
 use crate::{
-    krm::{Object, Severity},
-    kubectl::UNKNOWN,
+    kube::{Object, kubectl::UNKNOWN},
     yaml::{Node, edit::Edit},
 };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl std::fmt::Display for Severity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
 
 /// A node, or a part of a scalar's value.
 #[derive(Clone)]

@@ -14,13 +14,13 @@ pub mod rules;
 mod shell;
 pub mod timeline;
 
-pub use finding::{Finding, Fix, Label, Place, Safety, shown};
+pub use finding::{Finding, Fix, Label, Place, Safety, Severity, shown};
 pub use shell::Filter;
 
 use std::collections::HashSet;
 
 use self::model::Model;
-use crate::{config::teardown::AppliedBy, generate::IGNORE_PREFIX, krm::Object};
+use crate::{config::teardown::AppliedBy, generate::IGNORE_PREFIX, kube::Object};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings<'a> {

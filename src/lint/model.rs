@@ -2,6 +2,8 @@
 
 use std::{cell::OnceCell, collections::HashMap};
 
+use kube_core::{Selector, SelectorExt};
+
 use super::{
     Settings,
     call::{Call, Reach},
@@ -13,10 +15,14 @@ use super::{
     timeline::{self, Presence},
 };
 use crate::{
-    config::{selector, teardown::AppliedBy},
-    helm::{Event, Hook},
-    krm::Object,
-    kubectl::{UNKNOWN, types::Types},
+    config::teardown::AppliedBy,
+    kube::{
+        Object,
+        helm::{Event, Hook},
+        kubectl::UNKNOWN,
+        selector,
+        types::Types,
+    },
     yaml::Node,
 };
 
@@ -255,7 +261,7 @@ impl<'a, 't> Model<'a, 't> {
         if call.name.is_some() || call.fields.is_some() || labels.contains(UNKNOWN) {
             return Vec::new();
         }
-        let terms = selector::terms(labels);
+        let selector: Selector = selector::terms(labels).into_iter().collect();
         let is_selected = |(position, entry): &(usize, &Entry<'t>)| {
             let is_reached = || match &call.reach {
                 Reach::Namespace(namespace) => self.namespace_of(entry) == namespace,
@@ -263,7 +269,7 @@ impl<'a, 't> Model<'a, 't> {
             };
             call.request.of.is(entry.group, entry.kind)
                 && is_reached()
-                && terms.iter().all(|term| term.matches(entry.label(&term.key).text()))
+                && selector.matches(&entry.labels())
                 && self.presence(*position, &self.entries[runner.entry], runner.event).is_there()
         };
         self.entries.iter().enumerate().filter(is_selected).map(|(_, entry)| entry.name).collect()

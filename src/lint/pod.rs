@@ -1,6 +1,6 @@
 //! Reading a pod, or the template of one.
 
-use crate::{krm::Object, yaml::Node};
+use crate::{kube::Object, yaml::Node};
 
 #[derive(Clone, Copy)]
 pub struct Pod<'t> {

@@ -2,13 +2,19 @@
 
 use std::collections::HashMap;
 
+use kube_core::{Selector, SelectorExt};
+
 use super::{
     built_in_roles,
     call::{Call, Reach},
     model::{Entry, Model, is_same_namespace},
     timeline::Presence,
 };
-use crate::{helm::Event, kubectl::types::RBAC_GROUP, words, yaml::Node};
+use crate::{
+    kube::{helm::Event, selector, types::RBAC_GROUP},
+    words,
+    yaml::Node,
+};
 
 /// The bindings by the account that they name, or by "" for a group, and the ClusterRoles that have labels.
 #[derive(Default)]
@@ -182,8 +188,11 @@ fn aggregate<'t>(
             rules.extend(role.get("rules").items());
             continue;
         }
-        let is_selected =
-            |position: &usize| selectors.items().any(|selector| selects(selector, &model.entries[*position]));
+        let selectors: Vec<Selector> = selectors.items().filter_map(selector::read).collect();
+        let is_selected = |position: &usize| {
+            let labels = model.entries[*position].labels();
+            selectors.iter().any(|selector| selector.matches(&labels))
+        };
         let selected: Vec<usize> = model.rbac.labelled_roles.iter().copied().filter(is_selected).collect();
         aggregates_nothing |= selected.is_empty();
         sources.extend(
@@ -194,18 +203,4 @@ fn aggregate<'t>(
         );
     }
     (rules, aggregates_nothing)
-}
-
-fn selects(selector: Node<'_>, role: &Entry<'_>) -> bool {
-    selector.get("matchLabels").entries().iter().all(|(key, value)| role.label(key.str()).text() == value.text())
-        && selector.get("matchExpressions").items().all(|term| {
-            let label = role.label(term.get("key").str());
-            let is_listed = label.exists() && term.get("values").strs().any(|value| value == label.str());
-            match term.get("operator").str() {
-                "In" => is_listed,
-                "NotIn" => !is_listed,
-                "Exists" => label.exists(),
-                _ => !label.exists(),
-            }
-        })
 }

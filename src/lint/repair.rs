@@ -1,9 +1,9 @@
 //! Applying fixes until nothing more applies.
 
-use super::{Finding, Fix, Safety, Settings, lint};
+use super::{Finding, Fix, Report, Safety, Settings, lint};
 use crate::{
-    error::Result,
-    krm::{self, Object},
+    error::{Error, Result},
+    kube::{self, Object},
     yaml::{
         Tree,
         edit::{self, Edit},
@@ -11,10 +11,10 @@ use crate::{
 };
 
 /// Each round mends at least one finding, and most mend all that they see.
-pub const MAX_ROUNDS: usize = 100;
+const MAX_ROUNDS: usize = 100;
 
 /// The findings whose fixes can be applied together. The others wait for the next round.
-pub fn compatible<'f, 't>(findings: &'f [Finding<'t>], allowed: Safety) -> Vec<(&'f Finding<'t>, &'f Fix<'t>)> {
+fn compatible<'f, 't>(findings: &'f [Finding<'t>], allowed: Safety) -> Vec<(&'f Finding<'t>, &'f Fix<'t>)> {
     let mut taken: std::collections::BTreeMap<(usize, usize), &Edit> = std::collections::BTreeMap::new();
     let mut chosen = Vec::new();
     for (finding, fix) in findings.iter().filter_map(|finding| Some((finding, finding.fix.as_ref()?))) {
@@ -36,32 +36,68 @@ pub fn edits_for<'f>(tree: &Tree, fixes: impl IntoIterator<Item = &'f Fix<'f>>) 
     edits.filter(|(node, _)| std::ptr::eq(node.tree, tree)).map(|(_, edit)| edit.clone()).collect()
 }
 
-/// Mends `input`, which holds `objects`, and gives the result if it differs. `on_round` sees each round's files, all
-/// its findings, and those that it mends; the last round mends none.
-pub fn repair(
-    input: &[Tree],
-    objects: &[Object<'_>],
+/// What fixes are applied to: manifests, or the templates of a chart.
+pub trait Mendable: Sized {
+    type Error: From<Error>;
+
+    /// The objects to check.
+    fn objects(&self) -> Result<Vec<Object<'_>>>;
+
+    /// Takes from the findings those fixes that cannot be made here.
+    fn withdraw_impossible_fixes<'t>(&'t self, _findings: &mut [Finding<'t>]) {}
+
+    fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> std::result::Result<Self, Self::Error>;
+}
+
+/// Checks and mends `subject` in rounds. `on_round` sees the subject before each round's fixes, all its findings, and
+/// those that the round mends. The last round mends none.
+pub fn repair<M: Mendable>(
+    mut subject: M,
     settings: Settings<'_>,
     allowed: Option<Safety>,
-    is_checked: &dyn Fn(&Object<'_>) -> bool,
-    mut on_round: impl FnMut(&[Tree], &super::Report<'_>, &[(&Finding<'_>, &Fix<'_>)]),
-) -> Result<Option<Vec<Tree>>> {
-    let mut repaired: Option<Vec<Tree>> = None;
+    mut on_round: impl for<'t> FnMut(&'t M, &Report<'t>, &[(&Finding<'t>, &Fix<'t>)]),
+) -> std::result::Result<M, M::Error> {
     for round in 1.. {
-        let trees = repaired.as_deref().unwrap_or(input);
-        let mut objects = repaired.as_deref().map_or_else(|| Ok(objects.to_vec()), krm::objects)?;
-        objects.retain(is_checked);
-        let report = lint(&objects, settings);
+        let mut report = lint(&subject.objects()?, settings);
+        subject.withdraw_impossible_fixes(&mut report.findings);
         let chosen =
             allowed.filter(|_| round < MAX_ROUNDS).map_or(Vec::new(), |allowed| compatible(&report.findings, allowed));
-        on_round(trees, &report, &chosen);
+        on_round(&subject, &report, &chosen);
         if chosen.is_empty() {
             break;
         }
-        let mend = |tree: &Tree| {
-            Tree::parse(&tree.name, edit::apply(&tree.text, &edits_for(tree, chosen.iter().map(|(_, fix)| *fix))))
-        };
-        repaired = Some(trees.iter().map(mend).collect::<Result<_>>()?);
+        subject = subject.mended(&chosen.iter().map(|(_, fix)| *fix).collect::<Vec<_>>())?;
     }
-    Ok(repaired)
+    Ok(subject)
+}
+
+pub struct Manifests<'i> {
+    input: &'i [Tree],
+    is_checked: fn(&Object<'_>) -> bool,
+    /// `None` while nothing has changed.
+    pub repaired: Option<Vec<Tree>>,
+}
+
+impl<'i> Manifests<'i> {
+    pub fn new(input: &'i [Tree], is_checked: fn(&Object<'_>) -> bool) -> Self {
+        Self { input, is_checked, repaired: None }
+    }
+
+    pub fn trees(&self) -> &[Tree] {
+        self.repaired.as_deref().unwrap_or(self.input)
+    }
+}
+
+impl Mendable for Manifests<'_> {
+    type Error = Error;
+
+    fn objects(&self) -> Result<Vec<Object<'_>>> {
+        Ok(kube::objects(self.trees())?.into_iter().filter(self.is_checked).collect())
+    }
+
+    fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
+        let mend =
+            |tree: &Tree| Tree::parse(&tree.name, edit::apply(&tree.text, &edits_for(tree, fixes.iter().copied())));
+        Ok(Self { repaired: Some(self.trees().iter().map(mend).collect::<Result<_>>()?), ..*self })
+    }
 }

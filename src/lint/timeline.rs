@@ -3,7 +3,7 @@
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
 
 use super::model::Entry;
-use crate::helm::{self, Event, ON_SUCCESS};
+use crate::kube::helm::{self, Event, ON_SUCCESS};
 
 /// Helm's install order, as far as it matters to a hook. Other kinds come after these.
 const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \

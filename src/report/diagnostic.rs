@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{
-    krm::Severity,
-    lint::{Finding, Label, Place, Safety, rules::Rule},
-};
+use crate::lint::{Finding, Label, Place, Safety, Severity, rules::Rule};
 
 /// How much is shown around a span, where a whole file is one line.
 const MAX_MARGIN: usize = 300;

@@ -1,7 +1,7 @@
 //! Findings as workflow commands of GitHub Actions.
 
 use super::{Diagnostic, Results};
-use crate::{krm::Severity, words};
+use crate::{lint::Severity, words};
 
 pub fn annotations(results: &Results) -> String {
     results.diagnostics.iter().map(annotation).collect()

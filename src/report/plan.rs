@@ -3,8 +3,10 @@
 use crate::{
     config::Duration,
     generate::HELM_TIMEOUT,
-    helm::{self, Event, ON_SUCCESS},
-    kubectl::verbs::Action,
+    kube::{
+        helm::{self, Event, ON_SUCCESS},
+        kubectl::verbs::Action,
+    },
     lint::{
         Filter,
         call::{Call, Reach},

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Diagnostic, Excerpt, Results};
-use crate::{
-    krm::Severity,
-    lint::rules::{self, Rule},
+use crate::lint::{
+    Severity,
+    rules::{self, Rule},
 };
 
 pub fn log(results: &Results) -> Value {

@@ -4,7 +4,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::{Diagnostic, Excerpt, Results};
 use crate::{
-    krm::Severity,
+    lint::Severity,
     words::{count, one_line},
 };
 

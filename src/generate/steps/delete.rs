@@ -6,7 +6,7 @@ use crate::{
         Context,
         selection::{self, Selection},
     },
-    kubectl::verbs::Action,
+    kube::kubectl::verbs::Action,
 };
 
 pub static STEP: StepKind = StepKind {

@@ -8,7 +8,7 @@ use crate::{
         Context,
         selection::{self, Selection, Target},
     },
-    krm::Object,
+    kube::Object,
 };
 
 pub static STEP: StepKind = StepKind {

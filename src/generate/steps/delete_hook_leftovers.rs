@@ -7,8 +7,7 @@ use crate::{
         leftovers::{self, Leftover},
         selection::{Selection, Target, name_syntax},
     },
-    krm::Object,
-    syntax::Syntax,
+    kube::{Object, syntax::Syntax},
 };
 
 pub static STEP: StepKind = StepKind {

@@ -19,7 +19,7 @@ use super::{Context, context::TypeKeys, rights::Rights};
 use crate::{
     config::step::{OnTimeout, Step},
     error::Result,
-    kubectl::types::Type,
+    kube::types::Type,
 };
 
 pub static ALL: [&StepKind; 8] = [

@@ -3,7 +3,7 @@ use crate::{
     config::step::Step,
     error::Result,
     generate::{Context, library::call},
-    syntax::Syntax,
+    kube::syntax::Syntax,
 };
 
 pub static STEP: StepKind = StepKind {

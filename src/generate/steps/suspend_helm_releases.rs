@@ -3,7 +3,7 @@ use crate::{
     config::step::Step,
     error::Result,
     generate::{Context, selection},
-    kubectl::verbs::Action,
+    kube::kubectl::verbs::Action,
 };
 
 pub static STEP: StepKind = StepKind {

@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
     config::teardown::AppliedBy,
-    helm::{Event, HOOK, WEIGHT},
-    krm::Severity,
-    lint::{Finding, model::Model},
+    kube::helm::{Event, HOOK, WEIGHT},
+    lint::{Finding, Severity, model::Model},
 };
 
 pub static RULE: Rule = Rule {

@@ -1,10 +1,8 @@
 use super::Rule;
 use crate::{
-    config::selector,
-    krm::Severity,
-    kubectl::UNKNOWN,
+    kube::{kubectl::UNKNOWN, selector},
     lint::{
-        Finding,
+        Finding, Severity,
         call::{Call, Reach},
         model::Model,
         shell::Filter,
@@ -50,7 +48,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 fn breadth(model: &Model<'_, '_>, list: &Call<'_>) -> Option<String> {
     let is_own_namespace = |name: &str| model.find("Namespace", name, "").any(|namespace| namespace.hook.is_none());
     let terms = selector::terms(list.labels.as_deref().unwrap_or(""));
-    let positive = || terms.iter().filter(|term| term.positive);
+    let positive = || terms.iter().filter(|term| selector::is_positive(term));
     let names = |word: &str| positive().any(|term| term.to_string().contains(word));
     match (&list.reach, model.settings.release) {
         _ if list.name.is_some() || list.selected_name().is_some() => None,

@@ -2,8 +2,11 @@
 
 use crate::{
     config::teardown::AppliedBy,
-    krm,
-    lint::{Safety, Settings, lint, repair::repair},
+    kube,
+    lint::{
+        Safety, Settings, lint,
+        repair::{Manifests, repair},
+    },
     yaml::Tree,
 };
 
@@ -90,7 +93,7 @@ impl Case {
     #[track_caller]
     pub fn finds(self, expected: &str) -> Self {
         let tree = self.tree();
-        let findings = lint(&krm::objects(&tree).unwrap(), self.settings).findings;
+        let findings = lint(&kube::objects(&tree).unwrap(), self.settings).findings;
         let found: Vec<String> =
             findings.iter().map(|finding| format!("{}:{}", finding.rule.name, finding.severity)).collect();
         let messages: Vec<&String> = findings.iter().map(|finding| &finding.message).collect();
@@ -102,7 +105,7 @@ impl Case {
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
         let tree = self.tree();
-        let findings = lint(&krm::objects(&tree).unwrap(), self.settings).findings;
+        let findings = lint(&kube::objects(&tree).unwrap(), self.settings).findings;
         let said: Vec<String> = findings
             .iter()
             .map(|it| format!("{} at `{}`: {}", it.message, &self.text[it.primary.place.span()], it.help))
@@ -114,8 +117,7 @@ impl Case {
     fn fixed(&self, safety: Safety) -> Self {
         let trees = self.tree();
         let repaired =
-            repair(&trees, &crate::krm::objects(&trees).unwrap(), self.settings, Some(safety), &|_| true, |_, _, _| ())
-                .unwrap();
+            repair(Manifests::new(&trees, |_| true), self.settings, Some(safety), |_, _, _| ()).unwrap().repaired;
         Self { text: repaired.map_or_else(|| self.text.clone(), |mut trees| trees.remove(0).text), ..self.clone() }
     }
 

@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
-    helm::{self, DELETE_POLICY, EVENTS, HOOK, Hook, POLICIES, WEIGHT},
-    krm::Severity,
+    kube::helm::{self, DELETE_POLICY, EVENTS, HOOK, Hook, POLICIES, WEIGHT},
     lint::{
-        Finding, Fix, Safety, edits,
+        Finding, Fix, Safety, Severity, edits,
         model::{Entry, Model},
     },
     words,

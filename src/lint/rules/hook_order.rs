@@ -1,8 +1,7 @@
 use super::Rule;
 use crate::{
-    helm::WEIGHT,
-    krm::Severity,
-    lint::{Finding, Fix, Safety, edits, model::Model, timeline::Presence},
+    kube::helm::WEIGHT,
+    lint::{Finding, Fix, Safety, Severity, edits, model::Model, timeline::Presence},
 };
 
 pub static RULE: Rule = Rule {

@@ -1,8 +1,5 @@
 use super::Rule;
-use crate::{
-    krm::Severity,
-    lint::{Finding, model::Model, pod::Image},
-};
+use crate::lint::{Finding, Severity, model::Model, pod::Image};
 
 pub static RULE: Rule = Rule {
     name: "image",

@@ -1,14 +1,15 @@
 use super::Rule;
 use crate::{
-    helm::{BEFORE_CREATION, Event},
-    krm::Severity,
+    kube::{
+        helm::{BEFORE_CREATION, Event},
+        syntax::Syntax,
+    },
     lint::{
-        Finding, edits,
+        Finding, Severity, edits,
         model::{Entry, Model},
         pod::Pod,
         timeline::Presence,
     },
-    syntax::Syntax,
 };
 
 pub static RULE: Rule = Rule {
@@ -98,7 +99,7 @@ fn taken<'t>(model: &Model<'_, 't>, position: usize) -> Option<Finding<'t>> {
         format!("uninstall will fail: {} already exists when Helm creates it", entry.title()),
     );
     let finding = match other == position {
-        true => finding.at(entry.annotation(crate::helm::HOOK), "an earlier event leaves it behind"),
+        true => finding.at(entry.annotation(crate::kube::helm::HOOK), "an earlier event leaves it behind"),
         false => finding.related(model.entries[other].node.at("metadata.name"), "has the same name"),
     };
     Some(finding.help(format!("rename it, or add {BEFORE_CREATION} to its delete policy")).fix(edits::add_policy(

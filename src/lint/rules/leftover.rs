@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
-    helm::{self, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
-    krm::Severity,
+    kube::helm::{self, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
     lint::{
-        Finding, edits,
+        Finding, Severity, edits,
         model::{Entry, Model},
         timeline::Presence,
     },

@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
-    helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT},
-    krm::Severity,
+    kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT},
     lint::{
-        Finding, Fix, Safety, edits,
+        Finding, Fix, Safety, Severity, edits,
         model::{Model, Need, Runner},
         timeline::Presence,
     },

@@ -1,10 +1,11 @@
 use super::Rule;
 use crate::{
-    helm::{self, Event},
-    krm::Severity,
-    kubectl::types::Origin,
+    kube::{
+        helm::{self, Event},
+        types::Origin,
+    },
     lint::{
-        Finding,
+        Finding, Severity,
         model::{Entry, Model},
     },
 };

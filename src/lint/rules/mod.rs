@@ -30,7 +30,7 @@ pub use missing_teardown::{operated_resources, remote_helm_releases};
 pub use not_analysed::RULE as NOT_ANALYSED;
 
 use super::{Finding, model::Model};
-use crate::krm::Severity;
+use crate::lint::Severity;
 
 pub static ALL: [&Rule; 22] = [
     &hook_annotation::RULE,

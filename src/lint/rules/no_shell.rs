@@ -1,8 +1,5 @@
 use super::Rule;
-use crate::{
-    krm::Severity,
-    lint::{Finding, model::Model, pod::Image, shell},
-};
+use crate::lint::{Finding, Severity, model::Model, pod::Image, shell};
 
 pub static RULE: Rule = Rule {
     name: "no-shell",

@@ -1,12 +1,9 @@
 use super::Rule;
-use crate::{
-    krm::Severity,
-    lint::{
-        Finding,
-        call::{Call, Reach},
-        denials::Cause,
-        model::{Model, Runner},
-    },
+use crate::lint::{
+    Finding, Severity,
+    call::{Call, Reach},
+    denials::Cause,
+    model::{Model, Runner},
 };
 
 pub static RULE: Rule = Rule {

@@ -1,10 +1,8 @@
 use super::Rule;
 use crate::{
-    helm::Event,
-    krm::Severity,
-    kubectl::{types::Origin, verbs::Action},
+    kube::{helm::Event, kubectl::verbs::Action, types::Origin},
     lint::{
-        Finding, Fix, Safety,
+        Finding, Fix, Safety, Severity,
         call::Call,
         edits,
         model::{Model, Runner},

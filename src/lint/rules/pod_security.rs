@@ -1,7 +1,6 @@
 use super::Rule;
 use crate::{
-    krm::Severity,
-    lint::{Finding, model::Model, pod::Pod},
+    lint::{Finding, Severity, model::Model, pod::Pod},
     words,
 };
 

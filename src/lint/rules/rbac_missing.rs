@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
-    krm::Severity,
-    kubectl::types::Origin,
+    kube::types::Origin,
     lint::{
-        Finding, Fix, Safety,
+        Finding, Fix, Safety, Severity,
         call::{Call, Reach},
         denials::{Cause, Denial},
         edits::Change,

@@ -1,11 +1,8 @@
 use super::Rule;
-use crate::{
-    krm::Severity,
-    lint::{
-        Finding, Fix, Place, Safety,
-        edits::{self, Change},
-        model::Model,
-    },
+use crate::lint::{
+    Finding, Fix, Place, Safety, Severity,
+    edits::{self, Change},
+    model::Model,
 };
 
 pub static RULE: Rule = Rule {

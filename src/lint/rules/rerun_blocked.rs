@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
-    helm::{BEFORE_CREATION, DELETE_POLICY, ON_FAILURE, ON_SUCCESS},
-    krm::Severity,
+    kube::helm::{BEFORE_CREATION, DELETE_POLICY, ON_FAILURE, ON_SUCCESS},
     lint::{
-        Finding, edits,
+        Finding, Severity, edits,
         model::{Entry, Model},
     },
 };

@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
     config::teardown::AppliedBy,
-    krm::Severity,
     lint::{
-        Finding, container,
+        Finding, Severity, container,
         model::{Model, Runner},
     },
 };
@@ -39,7 +38,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let finding = |runner: &Runner<'t>| {
         let message = format!("under a plain applier the delete hook {} {outcome} at install", runner.job.title());
         Finding::new(severity, &runner.job, message)
-            .at(runner.job.annotation(crate::helm::HOOK), "only Helm and Argo CD heed this")
+            .at(runner.job.annotation(crate::kube::helm::HOOK), "only Helm and Argo CD heed this")
             .help(help)
     };
     model.runners.iter().filter(|runner| !is_guarded(model, runner)).map(finding).collect()

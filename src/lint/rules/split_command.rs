@@ -1,8 +1,5 @@
 use super::Rule;
-use crate::{
-    krm::Severity,
-    lint::{Finding, Fix, Safety, edits, model::Model},
-};
+use crate::lint::{Finding, Fix, Safety, Severity, edits, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "split-command",

@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::{
-    krm::Severity,
-    kubectl::verbs::Action,
+    kube::kubectl::verbs::Action,
     lint::{
-        Finding,
+        Finding, Severity,
         call::Call,
         model::Model,
         shell::{Fate, Loss},

@@ -1,8 +1,5 @@
 use super::Rule;
-use crate::{
-    krm::Severity,
-    lint::{Finding, Fix, Safety, denials::Cause, model::Model},
-};
+use crate::lint::{Finding, Fix, Safety, Severity, denials::Cause, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "unbounded-wait",

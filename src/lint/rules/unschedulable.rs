@@ -1,8 +1,7 @@
 use super::Rule;
 use crate::{
-    krm::Severity,
     lint::{
-        Finding,
+        Finding, Severity,
         model::{Entry, Model, Runner},
         pod::{Image, Pod},
     },

@@ -6,7 +6,7 @@ use super::{
     programs::{self, WRAPPERS},
     walk::{Context, Flow, Frame, SUCCEEDED, UNDECIDED, Walker},
 };
-use crate::{kubectl::UNKNOWN, lint::Place};
+use crate::{kube::kubectl::UNKNOWN, lint::Place};
 
 impl<'t> Walker<'_, 't> {
     pub fn simple(

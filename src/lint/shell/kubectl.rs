@@ -5,7 +5,7 @@ use super::{
     walk::{Context, Flow, UNDECIDED, Walker},
 };
 use crate::{
-    kubectl::{
+    kube::kubectl::{
         UNKNOWN,
         arguments::Arguments,
         requests::{self, Reading, Request},

@@ -6,10 +6,12 @@ use super::{
     ast::{Kind, Statement},
     programs,
 };
-use crate::kubectl::{
-    UNKNOWN,
-    arguments::Arguments,
-    requests::{self, Reading, SUBCOMMANDS},
+use crate::kube::{
+    kubectl::{
+        UNKNOWN,
+        arguments::Arguments,
+        requests::{self, Reading, SUBCOMMANDS},
+    },
     types::Types,
 };
 

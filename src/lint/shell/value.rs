@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::{kubectl::UNKNOWN, lint::Place};
+use crate::{kube::kubectl::UNKNOWN, lint::Place};
 
 /// Past this a value counts as unknown, so that doubling one in a loop ends.
 const MAX_BYTES: usize = 1 << 20;

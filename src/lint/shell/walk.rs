@@ -12,7 +12,7 @@ use super::{
     state::{State, Values},
 };
 use crate::{
-    kubectl::types::Types,
+    kube::types::Types,
     lint::{Place, call::Call},
 };
 

@@ -2,7 +2,7 @@
 //!
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/release/v1/util/manifest_sorter.go>.
 
-use crate::krm::Object;
+use crate::kube::Object;
 
 pub const HOOK: &str = "helm.sh/hook";
 pub const WEIGHT: &str = "helm.sh/hook-weight";

@@ -1,9 +1,10 @@
 //! The objects of a parsed file.
 
+use std::collections::BTreeMap;
+
 use crate::{
     error::Result,
-    kubectl::types::group_of,
-    syntax::Syntax,
+    kube::{syntax::Syntax, types::group_of},
     yaml::{self, Node, Tree},
 };
 
@@ -43,6 +44,11 @@ impl<'t> Object<'t> {
         self.node.at("metadata.labels").get(key)
     }
 
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let labels = self.node.at("metadata.labels").entries().into_iter();
+        labels.map(|(key, value)| (key.str().to_owned(), value.str().to_owned())).collect()
+    }
+
     /// As in `Job "cleanup"`.
     pub fn title(&self) -> String {
         format!("{} {:?}", self.kind, self.name)
@@ -76,9 +82,9 @@ impl<'t> Object<'t> {
             (self.node.get("apiVersion"), Some(self.group).filter(|group| !group.is_empty()), Syntax::Name),
             (self.node.get("kind"), Some(self.kind), Syntax::RoleName),
         ];
-        words.into_iter().try_for_each(|(node, text, syntax)| {
-            text.map_or(Ok(()), |text| crate::config::checked(node, text, syntax).map(drop))
-        })
+        words
+            .into_iter()
+            .try_for_each(|(node, text, syntax)| text.map_or(Ok(()), |text| syntax.checked(node, text).map(drop)))
     }
 }
 

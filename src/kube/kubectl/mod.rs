@@ -2,7 +2,6 @@
 
 pub mod arguments;
 pub mod requests;
-pub mod types;
 pub mod verbs;
 
 /// Stands for text that is known only when the script runs.

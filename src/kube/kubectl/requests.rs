@@ -1,7 +1,13 @@
 //! What a command line does, and to which objects.
 
-use super::{UNKNOWN, arguments::Arguments, types::Type, types::Types, verbs::Action};
-use crate::{krm, yaml::Tree};
+use super::{UNKNOWN, arguments::Arguments, verbs::Action};
+use crate::{
+    kube::{
+        self,
+        types::{Type, Types},
+    },
+    yaml::Tree,
+};
 
 pub const SUBCOMMANDS: [&str; 32] = [
     "annotate",
@@ -205,7 +211,7 @@ impl Reader<'_> {
         for path in self.arguments.flags.iter().filter(|flag| flag.name == "filename").filter_map(|flag| flag.value) {
             let unknown = || format!("the objects in {} are not known", if path == "-" { "its input" } else { path });
             let trees = [Tree::parse(path, files(path).ok_or_else(unknown)?).map_err(|_| unknown())?];
-            let objects = krm::objects(&trees).ok().filter(|objects| !objects.is_empty()).ok_or_else(unknown)?;
+            let objects = kube::objects(&trees).ok().filter(|objects| !objects.is_empty()).ok_or_else(unknown)?;
             for object in objects {
                 if object.kind.contains(UNKNOWN) || object.group.contains(UNKNOWN) {
                     return Err(unknown());

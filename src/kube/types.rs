@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use crate::{krm::Object, syntax::Syntax};
+use kube_core::{ApiResource, GroupVersionKind};
+
+use crate::kube::{Object, syntax::Syntax};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -131,12 +133,11 @@ impl Types {
 }
 
 pub fn usual_plural(kind: &str) -> String {
-    let word = kind.to_lowercase();
-    match word.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["s", "x", "z", "ch", "sh"].iter().any(|ending| word.ends_with(ending)) => format!("{word}es"),
-        _ => format!("{word}s"),
+    // kube-core looks at the letter before a final `y`, and overflows if there is none.
+    if kind.len() < 2 {
+        return format!("{}s", kind.to_lowercase());
     }
+    ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural
 }
 
 /// The group of an `apiVersion`.

@@ -2,7 +2,9 @@
 //!
 //! Mirrors <https://github.com/kubernetes/apimachinery/blob/v0.34.0/pkg/util/validation/validation.go>.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::{error::Result, yaml::Node};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Syntax {
     /// A DNS label.
     Namespace,
@@ -23,6 +25,14 @@ impl Syntax {
             Self::Namespace | Self::JobName | Self::LabelValue => 63,
             Self::Name | Self::RoleName | Self::SecretKey => 253,
             Self::LabelKey => 253 + 1 + 63,
+        }
+    }
+
+    /// `text`, which is written at `node`, if it is valid.
+    pub fn checked(self, node: Node<'_>, text: &str) -> Result<String> {
+        match self.fault(text) {
+            Some(fault) => Err(node.error(format!("{text:?} is {fault}"))),
+            None => Ok(text.to_owned()),
         }
     }
 

@@ -1,0 +1,10 @@
+//! What is known of Kubernetes, Helm and kubectl.
+
+pub mod helm;
+pub mod kubectl;
+mod object;
+pub mod selector;
+pub mod syntax;
+pub mod types;
+
+pub use object::{Object, objects};
