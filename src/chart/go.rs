@@ -1,70 +1,130 @@
-//! Values and text in Go's template language.
+//! Documents and text in Go's template language.
 
 use serde_json::Value;
 
 use crate::{
-    config::variables::{ACCOUNT, FIELD, FULLNAME, NAMESPACE, RELEASE, STEM},
-    yaml::emit,
+    config::{Expression, Piece, Text},
+    generate::{Document, Setting},
+    yaml::emit::{self, Entry, Layout},
 };
 
-fn expression_for(placeholder: char) -> Option<&'static str> {
-    match placeholder {
-        RELEASE => Some(".Release.Name"),
-        NAMESPACE => Some(".Release.Namespace"),
-        FULLNAME => Some("$fullname"),
-        STEM => Some("$stem"),
-        ACCOUNT => Some("$account"),
-        _ => None,
+/// How far a Job's script is indented in its manifest.
+const SCRIPT_INDENT: usize = 10;
+
+pub fn expression(expression: Expression) -> &'static str {
+    match expression {
+        Expression::Release => ".Release.Name",
+        Expression::Namespace => ".Release.Namespace",
+        Expression::Fullname => "$fullname",
+        Expression::Stem => "$stem",
+        Expression::Account => "$account",
     }
 }
 
-/// An expression whose value is `text`, with its placeholders filled in.
-pub fn string(text: &str) -> String {
-    let mut pieces = Vec::new();
-    for piece in text.split_inclusive(|c| expression_for(c).is_some()) {
-        let expression = piece.chars().next_back().and_then(expression_for);
-        let literal = piece.trim_end_matches(|c| expression_for(c).is_some());
-        pieces.extend((!literal.is_empty()).then(|| emit::quoted(literal)));
-        pieces.extend(expression.map(str::to_owned));
-    }
-    match &pieces[..] {
+/// An operand whose value is `text`.
+pub fn string(text: impl Into<Text>) -> String {
+    let operand = |piece: &Piece| match piece {
+        Piece::Literal(text) => emit::quoted(text),
+        Piece::Expression(own) => expression(*own).to_owned(),
+    };
+    match text.into().pieces() {
         [] => emit::quoted(""),
-        [only] => only.clone(),
-        _ => format!("(print {})", pieces.join(" ")),
+        [only] => operand(only),
+        pieces => format!("(print {})", pieces.iter().map(operand).collect::<Vec<_>>().join(" ")),
     }
 }
 
-pub fn value(value: &Value) -> String {
-    match value {
-        Value::String(text) => string(text),
-        Value::Array(items) => {
-            format!("(list{})", items.iter().map(|item| format!(" {}", self::value(item))).collect::<String>())
+/// An operand whose value is `document`.
+pub fn value(document: &Document) -> String {
+    match document {
+        Document::Text(text) => string(text),
+        Document::List(items) => {
+            format!("(list{})", items.iter().map(|item| format!(" {}", value(item))).collect::<String>())
         }
-        Value::Object(entries) => {
-            let entries = entries.iter().map(|(key, value)| format!(" {} {}", string(key), self::value(value)));
+        Document::Map(entries) => {
+            let entries = entries.iter().map(|(key, own)| format!(" {} {}", string(key), value(own)));
             format!("(dict{})", entries.collect::<String>())
         }
-        other => other.to_string(),
+        other => other.to_json().to_string(),
     }
 }
 
-/// An object as template text. A field that is an expression is left out where its value is empty.
-pub fn object(object: &Value) -> String {
-    let mut out = String::new();
-    for line in emit::block(object).lines() {
-        if let Some((key, quoted)) = line.split_once(&format!("\"{FIELD}")) {
-            let expression: String = serde_json::from_str(&format!("\"{quoted}")).unwrap_or_default();
-            let margin = &key[..key.len() - key.trim_start().len()];
-            out += &format!("{margin}{{{{- with {expression} }}}}\n{key}{{{{ toJson . }}}}\n{margin}{{{{- end }}}}\n");
-            continue;
+/// Template text that prints `text`. `spell` turns each literal part into what must be printed for it.
+fn printing(text: &Text, spell: impl Fn(&str) -> String) -> String {
+    let piece = |piece: &Piece| match piece {
+        Piece::Literal(text) => verbatim(&spell(text)),
+        Piece::Expression(own) => format!("{{{{ {} }}}}", expression(*own)),
+    };
+    text.pieces().iter().map(piece).collect()
+}
+
+/// Template text that prints `text` as it is.
+pub fn verbatim(text: &str) -> String {
+    text.replace("{{", "{{ \"{{\" }}")
+}
+
+/// An object as template text. `shared_name` is the name of the template that holds the scripts' shared functions.
+pub fn object(object: &Document, shared_name: &str) -> String {
+    layout(object, shared_name).to_text()
+}
+
+fn layout(document: &Document, shared_name: &str) -> Layout {
+    match document {
+        Document::Absent | Document::Plain(_) => Layout::of(&document.to_json()),
+        Document::Text(text) => match text.known().filter(|text| !text.contains("{{")) {
+            Some(plain) => Layout::of(&Value::from(plain)),
+            None => Layout::word(quoted(text)),
+        },
+        Document::List(items) => Layout::List(items.iter().map(|item| layout(item, shared_name)).collect()),
+        Document::Map(entries) => {
+            let entry = |(key, value): &(Text, Document)| {
+                let key = key.known().map_or_else(|| quoted(key), |key| verbatim(&emit::string(key)));
+                match value {
+                    Document::FromValues(setting) if may_be_empty(setting) => {
+                        let between = Some((format!("{{{{- with {} }}}}", pipeline(setting)), "{{- end }}".to_owned()));
+                        Entry { key, value: as_json("."), between }
+                    }
+                    _ => Entry { key, value: layout(value, shared_name), between: None },
+                }
+            };
+            Layout::Map(entries.iter().map(entry).collect())
         }
-        for c in line.replace("{{", "{{ \"{{\" }}").chars() {
-            match expression_for(c) {
-                Some(expression) => out += &format!("{{{{ {expression} }}}}"),
-                None => out.push(c),
-            }
+        Document::Script { own, shared } => {
+            let include = format!("{{{{ include {} . | indent {SCRIPT_INDENT} | trim }}}}\n", string(shared_name));
+            Layout::Lines(printing(own, str::to_owned) + if shared.is_empty() { "" } else { &include })
         }
-        out.push('\n');
+        Document::FromValues(setting) => as_json(&pipeline(setting)),
     }
-    out
+}
+
+/// `text` as a double-quoted YAML string. No expression gives a character that would need an escape there.
+fn quoted(text: &Text) -> String {
+    let escaped = |literal: &str| {
+        let quoted = emit::quoted(literal);
+        quoted[1..quoted.len() - 1].to_owned()
+    };
+    format!("\"{}\"", printing(text, escaped))
+}
+
+fn as_json(pipeline: &str) -> Layout {
+    Layout::Scalar { in_block: format!("{{{{ {pipeline} | toJson }}}}"), in_flow: None }
+}
+
+fn pipeline(setting: &Setting) -> String {
+    match setting {
+        Setting::Pod(key) => format!("$pod.{key}"),
+        Setting::PodLabelsWith(key, value) => format!("set (deepCopy $pod.labels) {} {}", string(*key), string(*value)),
+        Setting::AccountOr(own) => format!("$account | default {}", string(own)),
+        Setting::IfExistingAccount(text) => format!("and $account {}", string(*text)),
+        Setting::IfPrintLogs(text) => format!("and $printLogs {}", string(*text)),
+    }
+}
+
+/// Such a field is left out where its value is empty.
+fn may_be_empty(setting: &Setting) -> bool {
+    match setting {
+        Setting::Pod(key) => matches!(*key, "nodeSelector" | "priorityClassName" | "imagePullSecrets"),
+        Setting::PodLabelsWith(..) | Setting::AccountOr(_) => false,
+        Setting::IfExistingAccount(_) | Setting::IfPrintLogs(_) => true,
+    }
 }

@@ -6,14 +6,12 @@ use std::slice;
 use super::{Files, Install, Render, go};
 use crate::{
     config::{
-        Teardown,
-        step::Step,
-        variables::{FULLNAME, NAMESPACE, RELEASE, Variables},
+        Expression, Teardown, Text,
+        step::{Action, Step},
+        target::Target,
+        variables::Variables,
     },
-    generate::{
-        leftovers::{Leftover, is_leftover},
-        steps,
-    },
+    generate::leftovers::{Leftover, is_leftover},
     kube::{self, syntax::Syntax, types::Types},
     yaml::Tree,
 };
@@ -23,27 +21,29 @@ const PROBE: &str = "krm-teardown-fullname-probe";
 const GENERATED: char = '*';
 
 struct Rendering {
-    /// What each placeholder stood for.
-    values: Vec<(char, String)>,
+    /// What each expression gave.
+    values: Vec<(Expression, String)>,
     leftovers: Vec<Leftover>,
     types: Types,
 }
 
 impl Rendering {
-    fn fill(&self, pattern: &str) -> String {
-        self.values.iter().fold(pattern.to_owned(), |text, (placeholder, value)| text.replace(*placeholder, value))
+    fn fill(&self, pattern: &Text) -> Text {
+        let value = |expression| self.values.iter().find(|(own, _)| *own == expression).map_or("", |(_, value)| value);
+        pattern.filled(value).into()
     }
 
-    /// The ways in which `text` could have been made, with `$(fullname)` preferred.
-    fn patterns(&self, text: &str) -> [String; 2] {
-        [0, 1].map(|skip| {
-            let values = self.values.iter().filter(|(placeholder, _)| skip == 0 || *placeholder != FULLNAME);
-            values.fold(text.to_owned(), |text, (placeholder, value)| text.replace(value, &placeholder.to_string()))
+    /// The ways in which `text` could have been made: first with `$(fullname)`, then without it.
+    fn patterns(&self, text: &Text) -> [Text; 2] {
+        [true, false].map(|with_fullname| {
+            let values =
+                self.values.iter().filter(|(expression, _)| with_fullname || *expression != Expression::Fullname);
+            values.fold(text.clone(), |text, (expression, value)| text.replace(value, *expression))
         })
     }
 
     fn has(&self, pattern: &Leftover) -> bool {
-        let namespace = pattern.namespace.as_deref().map(|namespace| self.fill(namespace));
+        let namespace = pattern.namespace.as_ref().map(|namespace| self.fill(namespace));
         self.leftovers.contains(&Leftover { of: pattern.of.clone(), namespace, name: self.fill(&pattern.name) })
     }
 }
@@ -57,7 +57,7 @@ pub fn find(
 ) -> anyhow::Result<(Types, Vec<Leftover>)> {
     let mut files = files.clone();
     if files.has_fullname_helper() {
-        let fullname = format!("{{{{ include {} . | quote }}}}", go::string(&files.fullname_helper()));
+        let fullname = format!("{{{{ include {} . | quote }}}}", go::string(files.fullname_helper()));
         let probe =
             format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {PROBE}}}\ndata:\n  fullname: {fullname}\n");
         files.set(&format!("templates/{PROBE}.yaml"), probe.as_bytes());
@@ -80,7 +80,7 @@ pub fn find(
     let mut patterns = Vec::new();
     for leftover in &first.leftovers {
         let namespaces =
-            leftover.namespace.as_deref().map_or([None, None], |namespace| first.patterns(namespace).map(Some));
+            leftover.namespace.as_ref().map_or([None, None], |namespace| first.patterns(namespace).map(Some));
         let candidates: Vec<Leftover> = (first.patterns(&leftover.name).into_iter())
             .flat_map(|name| {
                 namespaces.clone().map(|namespace| Leftover { of: leftover.of.clone(), namespace, name: name.clone() })
@@ -88,15 +88,15 @@ pub fn find(
             .collect();
         let is_in_hand = candidates.iter().any(|candidate| has_own_step(config, candidate));
         let holds = |candidate: &Leftover| {
-            candidate.name.contains([RELEASE, FULLNAME])
-                && !candidate.name.ends_with(GENERATED)
+            candidate.name.expressions().any(|expression| expression != Expression::Namespace)
+                && !candidate.name.sample().ends_with(GENERATED)
                 && others.iter().all(|other| other.has(candidate))
         };
         let Some(pattern) = candidates.into_iter().find(holds) else {
             if is_in_hand {
                 continue;
             }
-            let name = crate::config::variables::as_written(&first.patterns(&leftover.name)[0]);
+            let name = first.patterns(&leftover.name)[0].to_string();
             return Err(step
                 .node
                 .error(format!(
@@ -111,7 +111,8 @@ pub fn find(
     Ok((first.types, patterns))
 }
 
-/// `helm template` has no flag for the revision. Templates share `.Release`, and the deepest runs first.
+/// `helm template` has no flag for the revision. But all templates share `.Release`, and Helm renders the one with the
+/// deepest path first, so a template that deep can set it for the others.
 fn at_later_revision(files: &Files) -> Files {
     let mut files = files.clone();
     files.set(&format!("templates/{}{PROBE}.yaml", "z/".repeat(16)), br#"{{ $_ := set .Release "Revision" 2 }}"#);
@@ -123,13 +124,20 @@ fn read(tree: &Tree, release: &str, namespace: &str) -> anyhow::Result<Rendering
     let types = Types::new(&objects);
     let fullname =
         objects.iter().find(|object| object.name == PROBE).and_then(|probe| probe.node.at("data.fullname").text());
-    let values = [(FULLNAME, fullname.unwrap_or("")), (RELEASE, release), (NAMESPACE, namespace)];
-    let values =
-        values.into_iter().filter(|(_, value)| !value.is_empty()).map(|(c, value)| (c, value.to_owned())).collect();
+    let values = [
+        (Expression::Fullname, fullname.unwrap_or("")),
+        (Expression::Release, release),
+        (Expression::Namespace, namespace),
+    ];
+    let values = values
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(expression, value)| (expression, value.to_owned()))
+        .collect();
     let leftover = |object: &kube::Object<'_>| match object.name {
         "" => {
             let name = format!("{}{GENERATED}", object.node.at("metadata.generateName").str());
-            Ok(Leftover { of: types.of(object.group, object.kind), namespace: None, name })
+            Ok(Leftover { of: types.of(object.group, object.kind), namespace: None, name: name.into() })
         }
         _ => Leftover::of(object, &types),
     };
@@ -139,13 +147,15 @@ fn read(tree: &Tree, release: &str, namespace: &str) -> anyhow::Result<Rendering
 
 /// Whether the user has taken this object in hand with a `delete` step: by its name, or by labels.
 fn has_own_step(config: &Teardown<'_>, leftover: &Leftover) -> bool {
-    let deletes = config.all_steps().filter(|step| step.kind.name == steps::DELETE.name);
-    deletes.filter(|step| step.options.kind.as_ref() == Some(&leftover.of.kind) && step.options.cluster.is_none()).any(
-        |step| {
-            let is_listed = |name: &String| {
-                Variables::placeholders().expand(step.node, name).is_ok_and(|name| name == leftover.name)
-            };
-            step.options.selector.is_some() || step.options.names.iter().flatten().any(is_listed)
-        },
-    )
+    config.all_steps().filter(|step| step.common.cluster.is_none()).any(|step| {
+        let is_its_name =
+            |name: &String| Variables::of_chart(true).expand(step.node, name).as_ref() == Ok(&leftover.name);
+        let Action::Delete(of, objects) = &step.action else { return false };
+        of.gvk.kind == leftover.of.kind
+            && match &objects.target {
+                Target::Names(names) => names.iter().any(is_its_name),
+                Target::Selector(_) => true,
+                Target::All | Target::FromInput => false,
+            }
+    })
 }

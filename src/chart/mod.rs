@@ -15,14 +15,16 @@ pub use template::{TEMPLATE_PATH, is_generated};
 use anyhow::Context as _;
 
 use crate::{
-    config::{Overrides, Teardown, teardown, variables::Variables},
-    error::Error,
-    generate::{Context, Input, steps},
-    kube::{
-        self,
-        helm::Hook,
-        types::{Origin, Types, group_of},
+    config::{
+        Overrides, Teardown,
+        step::{Action, Step},
+        target::Target,
+        type_name::TypeName,
+        variables::Variables,
     },
+    error::Error,
+    generate::{Context, Input},
+    kube::{self, helm::Hook, types::Types},
     yaml::Tree,
 };
 
@@ -55,7 +57,7 @@ pub fn write_template(
 ) -> anyhow::Result<(String, Vec<Error>)> {
     let mut files = files.clone();
     files.remove(TEMPLATE_PATH);
-    let leftovers_step = config.all_steps().find(|step| step.kind.name == steps::DELETE_HOOK_LEFTOVERS.name);
+    let leftovers_step = config.all_steps().find(|step| matches!(step.action, Action::DeleteHookLeftovers));
     let (types, leftovers) = match leftovers_step {
         Some(step) => leftovers::find(config, step, &files, install, render)?,
         None if needs_definitions(config) => {
@@ -63,10 +65,7 @@ pub fn write_template(
         }
         None => (Types::default(), Vec::new()),
     };
-    let mut variables = Variables::placeholders();
-    if !files.has_fullname_helper() {
-        variables.fullname = None;
-    }
+    let variables = Variables::of_chart(files.has_fullname_helper());
     let context = Context::new(config, variables, Input::Chart { leftovers }, types)?;
     warn_of_from_input(config, &context, || render(&files, install).ok(), install);
     Ok((template::write(config, &context, &files.name)?, context.warnings.take()))
@@ -79,26 +78,23 @@ fn warn_of_from_input(
     render: impl FnOnce() -> Option<Tree>,
     install: Install<'_>,
 ) {
-    for step in config.post_delete.iter().filter(|step| step.options.from_input) {
+    let is_from_input =
+        |step: &&Step<'_>| step.objects().is_some_and(|(_, objects)| matches!(objects.target, Target::FromInput));
+    for step in config.post_delete.iter().filter(is_from_input) {
         context.warn(
             step.node.get("fromInput"),
             "Helm deletes the release's own objects before postDelete; use preDelete",
         );
     }
-    let steps: Vec<_> = config.pre_delete.iter().filter(|step| step.options.from_input).collect();
+    let steps: Vec<_> = config.pre_delete.iter().filter(is_from_input).collect();
     let rendered: Vec<Tree> = (!steps.is_empty()).then(render).flatten().into_iter().collect();
     let Some(objects) = kube::objects(&rendered).ok().filter(|_| !rendered.is_empty()) else { return };
     for step in steps {
-        let kind = step.options.kind.as_deref().unwrap_or(if step.kind.name == steps::DELETE_DATA_VOLUMES.name {
-            "DataVolume"
-        } else {
-            "HelmRelease"
-        });
+        let kind = step.objects().map_or("", |(kind, _)| kind);
         let mut own = objects.iter().filter(|object| object.kind == kind && Hook::of(object).is_none()).peekable();
-        let has_other_steps = config
-            .pre_delete
-            .iter()
-            .any(|other| other.kind.name == step.kind.name && other.options.namespace.is_some());
+        let has_other_steps = config.pre_delete.iter().any(|other| {
+            other.name == step.name && other.objects().is_some_and(|(_, objects)| objects.namespace.is_some())
+        });
         if own.peek().is_none() {
             context.warn(step.node.get("fromInput"), format!("with these values the chart has no {kind}"));
         } else if let Some(missed) =
@@ -114,18 +110,5 @@ fn warn_of_from_input(
 
 /// Whether a type's plural or scope has to come from the chart's CRDs.
 fn needs_definitions(config: &Teardown<'_>) -> bool {
-    let is_unknown =
-        |api_version: &str, kind: &str| Types::default().of(group_of(api_version), kind).origin == Origin::Guessed;
-    let owner_needs = |owner: &teardown::Owner| {
-        is_unknown(&owner.api_version, &owner.kind) && (owner.resource.is_none() || owner.cluster_scoped.is_none())
-    };
-    config.spec.owner.as_ref().is_some_and(owner_needs)
-        || config.all_steps().map(|step| &step.options).any(|options| {
-            options
-                .api_version
-                .as_ref()
-                .zip(options.kind.as_ref())
-                .is_some_and(|(version, kind)| is_unknown(version, kind))
-                && (options.resource.is_none() || options.cluster_scoped.is_none())
-        })
+    config.all_steps().filter_map(Step::type_name).chain(&config.owner_type).any(TypeName::needs_definition)
 }

@@ -1,15 +1,14 @@
 //! `templates/teardown.yaml`.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use serde_json::Value;
 
 use super::go;
 use crate::{
-    config::{
-        Teardown,
-        variables::{self, ACCOUNT, FIELD, FULLNAME, STEM},
-    },
+    config::{Expression, Teardown, Text},
     error::Result,
-    generate::{self, Context, pod},
+    generate::{self, Context, Document, MAX_SCRIPT_BYTES, pod},
     kube::syntax::Syntax,
 };
 
@@ -23,14 +22,23 @@ pub fn is_generated(template: &str) -> bool {
 
 pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> Result<String> {
     let header = format!("{{{{- /* {GENERATED} from teardown.yaml. Edit that, and run `krm-teardown chart`. */}}}}\n");
-    let keys = ["image", "labels", "annotations", "nodeSelector", "tolerations", "securityContext", "resources"];
-    let fields = keys.into_iter().chain(["priorityClassName", "imagePullSecrets"]);
-    let settings: Value = fields.map(|key| (key, format!("{FIELD}$pod.{key}"))).collect();
-    let objects = generate::generate(config, context, &STEM.to_string(), &settings)?;
+    let objects = generate::generate(config, context, &Expression::Stem.into(), &pod::settings_from_values())?;
     if objects.is_empty() {
         return Ok(header);
     }
     let pod = pod::configured(pod::KUBECTL_IMAGE, &context.pod);
+    let pod = Document::expanded(&pod, config.node.get("pod"), &context.variables)?;
+    let (mut uses_fullname, mut scripts) = (false, Vec::new());
+    for document in objects.iter().chain([&pod]) {
+        document.visit(&mut |part| {
+            if let Document::Text(text) | Document::Script { own: text, .. } = part {
+                uses_fullname |= text.expressions().any(|expression| expression == Expression::Fullname);
+            }
+            if let Document::Script { own, shared } = part {
+                scripts.push((own.clone(), shared.clone()));
+            }
+        });
+    }
     let mut lines = vec![
         format!(
             "$readable := printf \"%s-%s\" .Release.Name {} | replace \".\" \"-\" | trunc 32",
@@ -42,15 +50,18 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
         ),
         "$stem := printf \"%s-%s\" (regexReplaceAll \"-+$\" $readable \"\") $hash".to_owned(),
     ];
-    if json!([objects, pod]).to_string().contains(FULLNAME) {
-        lines.push(format!("$fullname := include {} .", go::string(&format!("{chart_name}.fullname"))));
+    if uses_fullname {
+        lines.push(format!("$fullname := include {} .", go::string(format!("{chart_name}.fullname"))));
     }
     lines.push("$pod := dict".to_owned());
-    let entries = pod.as_object().into_iter().flatten();
-    lines.extend(entries.map(|(key, value)| format!("$_ := set $pod \"{key}\" {}", go::value(value))));
+    if let Document::Map(entries) = &pod {
+        lines.extend(
+            entries.iter().map(|(key, value)| format!("$_ := set $pod {} {}", go::string(key), go::value(value))),
+        );
+    }
     let mut out = header + include_str!("enabled.tpl") + &actions(&lines) + include_str!("values.tpl");
     out += &actions(&[
-        format!("$_ := set $pod \"tolerations\" (concat {} $pod.tolerations)", go::value(&pod::tolerations().into())),
+        format!("$_ := set $pod \"tolerations\" (concat {} $pod.tolerations)", go::value(&Value::from(pod::tolerations()).into())),
         "/* OpenShift gives each namespace its own range of users. */".to_owned(),
         "if not (or (hasKey $pod.securityContext \"runAsUser\") (.Capabilities.APIVersions.Has \"security.openshift.io/v1\"))".to_owned(),
         format!("$_ := set $pod.securityContext \"runAsUser\" {}", pod::USER),
@@ -62,16 +73,40 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
         "$account := $pod.serviceAccountName | default \"\"".to_owned(),
     ]);
     out += &guards(context);
-    let is_rbac = |object: &Value| !matches!(object["kind"].as_str(), Some("Job" | "ConfigMap"));
+    out.extend(scripts.iter().filter_map(|(own, shared)| length_guard(own, shared.len())));
+    let shared = scripts.first().map_or("", |(_, shared)| shared);
+    // All charts of a release share one set of template names, so the name follows from the content.
+    let shared_name = format!("krm-teardown.functions.{}", generate::short_hash(shared));
+    let is_rbac = |object: &Document| !["Job".into(), "ConfigMap".into()].contains(object.get("kind"));
     for run in objects.chunk_by(|a, b| is_rbac(a) == is_rbac(b)) {
-        let documents: String = run.iter().map(|object| format!("---\n{}", go::object(object))).collect();
+        let documents: String = run.iter().map(|object| format!("---\n{}", go::object(object, &shared_name))).collect();
         out += &if is_rbac(&run[0]) {
             format!("{{{{- if not $account }}}}\n{documents}{{{{- end }}}}\n")
         } else {
             documents
         };
     }
-    Ok(out + "{{- end }}\n")
+    out += "{{- end }}\n";
+    if !shared.is_empty() {
+        out += "{{- /* The end of both scripts. */}}\n";
+        out += &format!("{{{{- define {} }}}}\n{}{{{{- end }}}}\n", go::string(shared_name), go::verbatim(shared));
+    }
+    Ok(out)
+}
+
+/// Fails the install if long names make a script too long to start. `None` if no names could.
+fn length_guard(own: &Text, shared_bytes: usize) -> Option<String> {
+    let fixed = own.filled(|_| "").len() + shared_bytes;
+    let mut counts: BTreeMap<Expression, usize> = BTreeMap::new();
+    own.expressions().for_each(|expression| *counts.entry(expression).or_default() += 1);
+    (fixed + counts.values().sum::<usize>() * Syntax::Name.max_length() > MAX_SCRIPT_BYTES).then(|| {
+        let term = |(expression, count)| format!(" (mul {count} (len {}))", go::expression(expression));
+        let length = format!("(add {fixed}{})", counts.into_iter().map(term).collect::<String>());
+        let message = go::string(format!(
+            "teardown.yaml: with this release's name a hook's script has %d bytes, and a pod cannot start with more than {MAX_SCRIPT_BYTES}"
+        ));
+        format!("{{{{- if gt {length} {MAX_SCRIPT_BYTES} }}}}{{{{ fail (printf {message} {length}) }}}}{{{{ end }}}}\n")
+    })
 }
 
 /// Actions that print nothing.
@@ -83,24 +118,21 @@ fn actions(lines: &[String]) -> String {
 /// A value that makes a name or selector invalid fails the install. At uninstall it would be too late.
 fn guards(context: &Context<'_>) -> String {
     const DNS: &str = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?";
-    let guard = |(text, syntax): &(String, Syntax)| {
+    let guard = |(text, syntax): &(Text, Syntax)| {
         let pattern = match syntax {
             Syntax::Namespace => "[a-z0-9]([-a-z0-9]*[a-z0-9])?",
             Syntax::Name | Syntax::JobName => DNS,
             _ => "[-A-Za-z0-9_.:/]+",
         };
         let (value, limit) = (go::string(text), syntax.max_length());
-        let message = go::string(&format!(
-            "teardown.yaml: {} gives %q, which is too long or not valid",
-            variables::as_written(text)
-        ));
+        let message = go::string(format!("teardown.yaml: {text} gives %q, which is too long or not valid"));
         format!(
             "{{{{- if or (gt (len {value}) {limit}) (not (regexMatch \"^{pattern}$\" {value})) }}}}{{{{ fail (printf {message} {value}) }}}}{{{{ end }}}}\n"
         )
     };
     let account = format!(
         "{{{{- if not (regexMatch \"^({DNS})?$\" {0}) }}}}{{{{ fail (printf \"teardown.serviceAccountName %q is not valid\" {0}) }}}}{{{{ end }}}}\n",
-        go::string(&ACCOUNT.to_string())
+        go::string(Expression::Account)
     );
     account + &context.variables.deferred.borrow().iter().map(guard).collect::<String>()
 }

@@ -1,14 +1,10 @@
 //! The `ReleaseJanitor` config.
 
+use kube_core::Expression as Term;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{
-    cron,
-    pod::Pod,
-    selector::{self, Selector, Term},
-    variables::Variables,
-};
+use super::{cron, pod::Pod, selector::Selector, variables::Variables};
 use crate::{
     error::Result,
     kube::syntax::Syntax,
@@ -102,9 +98,8 @@ impl<'t> Janitor<'t> {
         if let Some(fault) = cron::fault(&spec.schedule) {
             return Err(node.get("schedule").error(fault));
         }
-        let is_in_zone = |c: char| c.is_ascii_alphanumeric() || "/_+-".contains(c);
-        if spec.time_zone.as_ref().is_some_and(|zone| zone.is_empty() || !zone.chars().all(is_in_zone)) {
-            return Err(node.get("timeZone").error("not a time zone such as Europe/Oslo"));
+        if let Some(fault) = spec.time_zone.as_deref().and_then(cron::time_zone_fault) {
+            return Err(node.get("timeZone").error(fault));
         }
         if spec.namespaces.is_empty() {
             return Err(node.get("namespaces").error("the list of namespaces is empty"));
@@ -146,8 +141,8 @@ impl Rule {
             );
         }
         let labels =
-            written.selector.as_ref().map(|selector| selector.resolve(labels, &Variables::default())).transpose()?;
+            written.selector.as_ref().map(|selector| selector.terms(labels, &Variables::default())).transpose()?;
         let names = patterns.iter().map(|pattern| pattern.str().to_owned()).collect();
-        Ok(Self { names, labels: selector::terms(&labels.unwrap_or_default()), ttl: written.ttl.clone() })
+        Ok(Self { names, labels: labels.unwrap_or_default(), ttl: written.ttl.clone() })
     }
 }

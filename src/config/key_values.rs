@@ -3,12 +3,12 @@
 use super::{
     Teardown,
     selector::Selector,
-    step::{Options, Step},
+    step::{Action, Common, Step},
+    target::Target,
     teardown::Spec,
 };
 use crate::{
     error::Result,
-    generate::steps,
     kube::syntax::Syntax,
     yaml::{self, Node},
 };
@@ -26,12 +26,12 @@ pub fn read(config_map: Node<'_>) -> Result<Option<Teardown<'_>>> {
     spec.applied_by = yaml::deserialize(data.get("appliedBy"))?;
     let suspend = text("helmReleases")?.map(|list| {
         let names = list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect();
-        let options = Options { names: Some(names), ..Options::default() };
-        Step { kind: &steps::SUSPEND_HELM_RELEASES, options, node: data.get("helmReleases") }
+        let action = Action::SuspendHelmReleases(Target::Names(names).into());
+        Step { name: "suspendHelmReleases", action, common: Common::default(), node: data.get("helmReleases") }
     });
     let delete = text("dataVolumeSelector")?.map(|selector| {
-        let options = Options { selector: Some(Selector::Text(selector)), ..Options::default() };
-        Step { kind: &steps::DELETE_DATA_VOLUMES, options, node: data.get("dataVolumeSelector") }
+        let action = Action::DeleteDataVolumes(Target::Selector(Selector::Text(selector)).into());
+        Step { name: "deleteDataVolumes", action, common: Common::default(), node: data.get("dataVolumeSelector") }
     });
     let name = match config_map.at("metadata.name") {
         // kpt gives every such ConfigMap this name.
@@ -39,5 +39,5 @@ pub fn read(config_map: Node<'_>) -> Result<Option<Teardown<'_>>> {
         name => Syntax::Name.checked(name, name.str())?,
     };
     let (pre_delete, post_delete) = (suspend.into_iter().collect(), delete.into_iter().collect());
-    Ok(Some(Teardown { name, spec, pre_delete, post_delete, node: data }))
+    Ok(Some(Teardown { name, spec, owner_type: None, pre_delete, post_delete, node: data }))
 }

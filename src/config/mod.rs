@@ -9,13 +9,18 @@ pub mod release;
 pub mod schema;
 pub mod selector;
 pub mod step;
+pub mod target;
 pub mod teardown;
+mod text;
+pub mod type_name;
 pub mod variables;
 
 pub use duration::Duration;
 pub use janitor::Janitor;
 pub use release::Overrides;
 pub use teardown::Teardown;
+pub(crate) use text::text;
+pub use text::{Expression, Piece, Text};
 
 use crate::{
     error::{Error, Result},

@@ -74,29 +74,14 @@ impl<'de> Deserialize<'de> for PullSecret {
 }
 
 impl Pod {
-    /// The keys that are set, checked and with their variables expanded.
-    pub fn resolve(&self, node: Node<'_>, variables: &Variables) -> Result<Map<String, Value>> {
-        let Value::Object(mut pod) = expand(json!(self), node, variables)? else { return Ok(Map::new()) };
+    /// The keys that are set, checked, and with the variables still in them.
+    pub fn checked(&self, node: Node<'_>, variables: &Variables) -> Result<Map<String, Value>> {
+        let Value::Object(mut pod) = json!(self) else { return Ok(Map::new()) };
         pod.retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
         for (key, value) in &pod {
             check(key, value, node.get(key), variables)?;
         }
         Ok(pod)
-    }
-}
-
-fn expand(value: Value, node: Node<'_>, variables: &Variables) -> Result<Value> {
-    match value {
-        Value::String(text) => variables.expand(node, &text).map(Value::from),
-        Value::Array(items) => {
-            items.into_iter().enumerate().map(|(index, item)| expand(item, node.item(index), variables)).collect()
-        }
-        Value::Object(entries) => (entries.into_iter())
-            .map(|(key, value)| {
-                Ok((variables.expand(node.get(&key), &key)?, expand(value, node.get(&key), variables)?))
-            })
-            .collect(),
-        other => Ok(other),
     }
 }
 
@@ -107,20 +92,17 @@ fn check(key: &str, value: &Value, node: Node<'_>, variables: &Variables) -> Res
     }
     let mut entries = value.as_object().into_iter().flatten();
     let mut items = value.as_array().into_iter().flatten().zip(node.items());
+    let valid = |node, text: &str, syntax| variables.expand_checked(node, text, syntax).map(drop);
     match key {
         "image" if text(value).is_empty() || text(value).contains(char::is_whitespace) => {
             Err(node.error(format!("{value} is not the name of an image")))
         }
-        "priorityClassName" | "serviceAccountName" => variables.check(node, text(value), Syntax::Name),
-        "imagePullSecrets" => {
-            items.try_for_each(|(secret, node)| variables.check(node, text(&secret["name"]), Syntax::Name))
-        }
-        "annotations" => {
-            entries.try_for_each(|(key, _)| variables.check(node.get(key), &key.to_lowercase(), Syntax::LabelKey))
-        }
+        "priorityClassName" | "serviceAccountName" => valid(node, text(value), Syntax::Name),
+        "imagePullSecrets" => items.try_for_each(|(secret, node)| valid(node, text(&secret["name"]), Syntax::Name)),
+        "annotations" => entries.try_for_each(|(key, _)| valid(node.get(key), &key.to_lowercase(), Syntax::LabelKey)),
         "labels" | "nodeSelector" => entries.try_for_each(|(key, value)| {
-            variables.check(node.get(key), key, Syntax::LabelKey)?;
-            variables.check(node.get(key), text(value), Syntax::LabelValue)
+            valid(node.get(key), key, Syntax::LabelKey)?;
+            valid(node.get(key), text(value), Syntax::LabelValue)
         }),
         "tolerations" => items.try_for_each(|(_, toleration)| check_toleration(toleration)),
         "resources" => (["requests", "limits"].iter())

@@ -3,17 +3,20 @@
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
-use super::{API_VERSION, janitor, step::Options, teardown};
-use crate::generate::steps::{self, StepKind};
+use super::{
+    API_VERSION, janitor,
+    step::{FORMS, Form},
+    teardown,
+};
 
 pub fn schema() -> Value {
     // Draft 7 is the newest that editors' YAML support reads in full.
     let mut generator = SchemaSettings::draft07().into_generator();
     let kinds =
         [kind::<teardown::Spec>("Teardown", &mut generator), kind::<janitor::Spec>("ReleaseJanitor", &mut generator)];
-    let options = Options::json_schema(&mut generator).to_value();
+    let step = step(&mut generator);
     let mut definitions = generator.take_definitions(true);
-    definitions.insert("Step".to_owned(), step(&options["properties"]));
+    definitions.insert("Step".to_owned(), step);
     for (_, definition) in definitions.iter_mut().filter(|(name, _)| name.starts_with("io.k8s.")) {
         match_the_reader(definition);
     }
@@ -45,21 +48,18 @@ fn kind<Spec: JsonSchema>(name: &str, generator: &mut SchemaGenerator) -> Value 
     })
 }
 
-fn step(options: &Value) -> Value {
-    let of_kind = |kind: &&StepKind| {
-        let keys: Map<String, Value> =
-            kind.keys().into_iter().map(|key| (key.to_owned(), options[key].clone())).collect();
-        (
-            kind.name.to_owned(),
-            json!({"description": kind.summary, "type": ["object", "null"], "additionalProperties": false, "properties": keys}),
-        )
+fn step(generator: &mut SchemaGenerator) -> Value {
+    let schema = |form: &Form| {
+        let properties = form.properties(generator);
+        let keys = json!({"description": form.summary, "type": ["object", "null"], "additionalProperties": false, "properties": properties});
+        (form.name.to_owned(), keys)
     };
-    let steps: Map<String, Value> = steps::ALL.iter().map(of_kind).collect();
+    let steps: Map<String, Value> = FORMS.iter().map(schema).collect();
     json!({
         "description": "One step: its name, and its keys below that.",
         "anyOf": [
             {"type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": false, "properties": steps},
-            {"const": steps::DELETE_HOOK_LEFTOVERS.name},
+            {"const": "deleteHookLeftovers"},
         ],
     })
 }

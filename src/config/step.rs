@@ -1,54 +1,128 @@
 //! One entry of `preDelete` or `postDelete`.
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
-use super::{Duration, selector::Selector};
+use super::{
+    Duration,
+    target::{Objects, TargetKeys},
+    type_name::{TypeKeys, TypeName},
+};
 use crate::{
     error::Result,
-    generate::steps::{self, StepKind},
     words,
     yaml::{self, Node},
 };
 
 pub struct Step<'t> {
-    pub kind: &'static StepKind,
-    pub options: Options,
-    /// Where the options are written.
+    pub name: &'static str,
+    pub action: Action,
+    pub common: Common,
+    /// Where its keys are written.
     pub node: Node<'t>,
 }
 
-/// The keys of all steps. Each step's `StepKind::keys` says which of them it takes.
+/// What a step does, with the keys of its own.
+pub enum Action {
+    SuspendHelmReleases(Objects),
+    DeleteHelmReleases(Objects),
+    DeleteDataVolumes(Objects),
+    Delete(TypeName, Objects),
+    RequireAbsent(TypeName, Objects),
+    DeleteHookLeftovers,
+    DrainVolumes,
+    PurgeFlux(Flux),
+}
+
+/// How a step is written.
+pub(super) struct Form {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// The schemas of the groups of keys that it takes, besides [`Common`].
+    own_keys: &'static [fn(&mut SchemaGenerator) -> Schema],
+    /// Takes the step's keys and its name.
+    read: fn(Node<'_>, &str) -> Result<Action>,
+}
+
+pub(super) static FORMS: [Form; 8] = [
+    Form {
+        name: "suspendHelmReleases",
+        summary: "Suspends Flux HelmReleases, so that deleting them skips their uninstall.",
+        own_keys: &[TargetKeys::json_schema],
+        read: |node, name| Ok(Action::SuspendHelmReleases(Objects::read(node, name)?)),
+    },
+    Form {
+        name: "deleteHelmReleases",
+        summary: "Deletes Flux HelmReleases, and waits until they are gone.",
+        own_keys: &[TargetKeys::json_schema],
+        read: |node, name| Ok(Action::DeleteHelmReleases(Objects::read(node, name)?)),
+    },
+    Form {
+        name: "deleteDataVolumes",
+        summary: "Deletes CDI DataVolumes, and waits until their claims are gone too.",
+        own_keys: &[TargetKeys::json_schema],
+        read: |node, name| Ok(Action::DeleteDataVolumes(Objects::read(node, name)?)),
+    },
+    Form {
+        name: "delete",
+        summary: "Deletes objects of any kind, and waits until they are gone.",
+        own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema],
+        read: |node, name| Ok(Action::Delete(TypeName::read(node)?, Objects::read(node, name)?)),
+    },
+    Form {
+        name: "requireAbsent",
+        summary: "Refuses the uninstall while such objects exist. Allowed only at the start of preDelete.",
+        own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema],
+        read: |node, name| Ok(Action::RequireAbsent(TypeName::read(node)?, Objects::read(node, name)?)),
+    },
+    Form {
+        name: "deleteHookLeftovers",
+        summary: "Deletes the objects that the input's install and upgrade hooks leave behind.",
+        own_keys: &[],
+        read: |_, _| Ok(Action::DeleteHookLeftovers),
+    },
+    Form {
+        name: "drainVolumes",
+        summary: "Empties another cluster of claims, and waits until its provisioners have removed their volumes.",
+        own_keys: &[],
+        read: |_, _| Ok(Action::DrainVolumes),
+    },
+    Form {
+        name: "purgeFlux",
+        summary: "Removes Flux from another cluster as `flux uninstall` does, and waits until it is gone.",
+        own_keys: &[Flux::json_schema],
+        read: |node, _| Ok(Action::PurgeFlux(yaml::deserialize_part(node)?)),
+    },
+];
+
+impl Form {
+    /// Every key that the step takes, with its schema.
+    pub fn properties(&self, generator: &mut SchemaGenerator) -> Map<String, Value> {
+        let mut schemas: Vec<Schema> = self.own_keys.iter().map(|schema| schema(generator)).collect();
+        schemas.push(Common::json_schema(generator));
+        schemas.iter().filter_map(|schema| schema.get("properties")?.as_object()).flat_map(Map::clone).collect()
+    }
+}
+
+/// The keys that every step takes.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Options {
-    /// The objects' API version, such as `v1` or `cert-manager.io/v1`.
-    pub api_version: Option<String>,
-    /// The objects' kind.
-    pub kind: Option<String>,
-    /// The kind's plural, where the usual rule gives another.
-    pub resource: Option<String>,
-    /// Whether the kind's objects are outside any namespace.
-    pub cluster_scoped: Option<bool>,
-    /// Target: the objects with these names, even if they are annotated `keep`.
-    pub names: Option<Vec<String>>,
-    /// Target: the objects with these labels.
-    pub selector: Option<Selector>,
-    /// Target: every object of the kind in the namespace.
-    pub all: bool,
-    /// Target: the input's objects of the kind. In a chart, those that Helm marked as the release's.
-    pub from_input: bool,
-    /// The namespace to act in. Default: the release's, and `flux-system` for `purgeFlux`.
-    pub namespace: Option<String>,
-    /// Narrows the target by fields, as in `spec.type=LoadBalancer`.
-    pub field_selector: Option<String>,
+pub struct Common {
     /// How long the step may take. Default: an equal share of what is left of the Job's.
     pub timeout: Option<Duration>,
     /// What happens when objects remain at the timeout.
     pub on_timeout: OnTimeout,
     /// Runs the step against the cluster in a kubeconfig Secret.
     pub cluster: Option<Cluster>,
-    /// Leaves Flux's namespace in place.
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Flux {
+    /// The namespace that Flux runs in. Default: `flux-system`.
+    pub namespace: Option<String>,
+    /// Leaves that namespace in place.
     pub keep_namespace: bool,
 }
 
@@ -60,7 +134,8 @@ pub enum OnTimeout {
     Fail,
     /// What remains is logged, and the step passes.
     Continue,
-    /// The finalizers of what remains are removed, which skips the clean-up that they stand for.
+    /// The finalizers of what remains are removed, which skips the clean-up that they stand for. Those
+    /// with which Kubernetes protects a volume in use stay.
     RemoveFinalizers,
 }
 
@@ -81,7 +156,7 @@ impl<'t> Step<'t> {
     pub fn read(item: Node<'t>) -> Result<Self> {
         let (name, node) = match item.entries()[..] {
             [(name, options)] if item.written_entries().count() == 1 => (name, options),
-            // `- deleteHookLeftovers` has no options: they are a missing node.
+            // `- deleteHookLeftovers` has no keys, so a node that does not exist stands for them.
             [] if item.text().is_some() => (item, item.get("options")),
             [_, (second, _), ..] => {
                 return Err(second.error(format!(
@@ -91,14 +166,37 @@ impl<'t> Step<'t> {
             }
             _ => return Err(item.error("expected one step, such as `- deleteDataVolumes: {selector: ...}`")),
         };
-        let Some(kind) = steps::ALL.into_iter().find(|kind| kind.name == name.str()) else {
-            return Err(name.error(words::unknown("step", name.str(), &steps::ALL.map(|kind| kind.name))));
+        let Some(form) = FORMS.iter().find(|form| form.name == name.str()) else {
+            return Err(name.error(words::unknown("step", name.str(), &FORMS.each_ref().map(|form| form.name))));
         };
-        yaml::check_keys(node, &kind.keys())?;
+        let properties = form.properties(&mut SchemaGenerator::default());
+        yaml::check_keys(node, &properties.keys().map(String::as_str).collect::<Vec<_>>())?;
         // An empty value is what a failed substitution leaves, and ignoring it would widen the step.
         if let Some((key, _)) = node.entries().into_iter().find(|(_, value)| value.is_null()) {
             return Err(key.error(format!("`{}` is empty", key.str())));
         }
-        Ok(Self { kind, options: yaml::deserialize(node)?, node })
+        let common = yaml::deserialize_part(node)?;
+        Ok(Self { name: form.name, action: (form.read)(node, form.name)?, common, node })
+    }
+
+    /// The kind of the objects that it acts on and how it finds them, if it has a target.
+    pub fn objects(&self) -> Option<(&str, &Objects)> {
+        match &self.action {
+            Action::SuspendHelmReleases(objects) | Action::DeleteHelmReleases(objects) => {
+                Some(("HelmRelease", objects))
+            }
+            Action::DeleteDataVolumes(objects) => Some(("DataVolume", objects)),
+            Action::Delete(of, objects) | Action::RequireAbsent(of, objects) => Some((&of.gvk.kind, objects)),
+            Action::DeleteHookLeftovers | Action::DrainVolumes | Action::PurgeFlux(_) => None,
+        }
+    }
+
+    /// The type that its `apiVersion` and `kind` name, if it takes those.
+    pub fn type_name(&self) -> Option<&TypeName> {
+        match &self.action {
+            Action::Delete(of, _) | Action::RequireAbsent(of, _) => Some(of),
+            Action::SuspendHelmReleases(_) | Action::DeleteHelmReleases(_) | Action::DeleteDataVolumes(_) => None,
+            Action::DeleteHookLeftovers | Action::DrainVolumes | Action::PurgeFlux(_) => None,
+        }
     }
 }

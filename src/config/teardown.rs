@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Duration, pod::Pod, step::Step};
+use super::{Duration, pod::Pod, step::Step, type_name::TypeName};
 use crate::{
     error::Result,
     kube::helm::Event,
@@ -13,6 +13,8 @@ use crate::{
 pub struct Teardown<'t> {
     pub name: String,
     pub spec: Spec,
+    /// The type of `spec.owner`.
+    pub owner_type: Option<TypeName>,
     pub pre_delete: Vec<Step<'t>>,
     pub post_delete: Vec<Step<'t>>,
     /// Where `spec` is written.
@@ -68,17 +70,21 @@ pub struct Release {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Owner {
     /// Its API version.
-    pub api_version: String,
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
     /// Its kind.
-    pub kind: String,
+    #[serde(rename = "kind")]
+    _kind: String,
     /// Its name.
     pub name: String,
     /// Its namespace. Default: the release's.
     pub namespace: Option<String>,
     /// The kind's plural, where the usual rule gives another.
-    pub resource: Option<String>,
+    #[serde(rename = "resource")]
+    _resource: Option<String>,
     /// Whether the kind's objects are outside any namespace.
-    pub cluster_scoped: Option<bool>,
+    #[serde(rename = "clusterScoped")]
+    _cluster_scoped: Option<bool>,
 }
 
 /// What applies the manifests.
@@ -113,9 +119,10 @@ pub enum ExistingHooks {
 impl<'t> Teardown<'t> {
     pub(super) fn read(root: Node<'t>, name: String) -> Result<Self> {
         let node = root.get("spec");
-        let spec = yaml::deserialize(node)?;
+        let spec: Spec = yaml::deserialize(node)?;
+        let owner_type = spec.owner.as_ref().map(|_| TypeName::read(node.get("owner"))).transpose()?;
         let steps = |key| node.get(key).items().map(Step::read).collect::<Result<Vec<_>>>();
-        Ok(Self { name, spec, pre_delete: steps("preDelete")?, post_delete: steps("postDelete")?, node })
+        Ok(Self { name, spec, owner_type, pre_delete: steps("preDelete")?, post_delete: steps("postDelete")?, node })
     }
 
     pub fn steps(&self, event: Event) -> &[Step<'t>] {

@@ -1,19 +1,21 @@
 //! The hook objects of a `Teardown`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Context, HOOK_LABEL, IGNORE_PREFIX, MARKER,
+    Context, Document, HOOK_LABEL, IGNORE_PREFIX, MARKER, Setting,
+    document::map,
     pod::{self, Container},
     rights::{self, Scope},
     script::{self, KUBECONFIGS, Script},
 };
 use crate::{
     config::{
-        Duration, Teardown,
+        Duration, Teardown, Text,
         step::{OnTimeout, Step},
-        variables::FIELD,
+        target::Target,
+        text,
     },
     error::Result,
     kube::helm::{self, Event},
@@ -22,15 +24,14 @@ use crate::{
 const DEFAULT_TIMEOUT: Duration = Duration { seconds: 240 };
 /// How long Helm waits for a hook, unless it is told otherwise.
 pub const HELM_TIMEOUT: Duration = Duration { seconds: 300 };
-/// Between the script's budget and the Job's deadline: time to start, and to report before the pod is killed.
+/// The Job's deadline is this many seconds after the script's, so that the pod can start, and report before it is killed.
 const DEADLINE_MARGIN: u64 = 45;
 
-const LOG_POLICY: &str = "helm.sh/hook-output-log-policy";
 const LOGGED_OUTCOMES: &str = "hook-succeeded,hook-failed";
 const OWN_ACCOUNT: &str = "the config names an existing account";
 const SKIP_REASON: &str = "these hooks were applied as ordinary objects, and only an uninstall may delete";
 
-pub(super) fn short_hash(text: &str) -> String {
+pub fn short_hash(text: &str) -> String {
     format!("{:.8x}", Sha256::digest(text))
 }
 
@@ -41,7 +42,12 @@ pub fn stem(release: &str, namespace: &str, config: &str) -> String {
 }
 
 /// The skip switch, then each event's account, RBAC and Job. `settings` are the pods'.
-pub fn generate(config: &Teardown<'_>, context: &Context<'_>, stem: &str, settings: &Value) -> Result<Vec<Value>> {
+pub fn generate(
+    config: &Teardown<'_>,
+    context: &Context<'_>,
+    stem: &Text,
+    settings: &Document,
+) -> Result<Vec<Document>> {
     let budget = config.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
     if budget > DEFAULT_TIMEOUT {
         let needed = Duration { seconds: (budget.seconds + DEADLINE_MARGIN).next_multiple_of(60) };
@@ -50,132 +56,144 @@ pub fn generate(config: &Teardown<'_>, context: &Context<'_>, stem: &str, settin
             format!("Helm waits {HELM_TIMEOUT} for a hook, start-up included; use `helm uninstall --timeout {needed}`");
         context.warn(config.node.get("timeout"), message);
     }
-    let writer = Writer { config, context, switch: format!("{stem}-skip") };
-    let mut objects = Vec::new();
+    let writer = Writer { config, context, settings, budget, switch: text![stem, "-skip"] };
+    let mut scripts = Vec::new();
     for event in Event::BOTH {
-        let Some(script) = script::write(event, config.steps(event), budget, &writer.switch, context)? else {
-            continue;
-        };
-        let name = format!("{stem}-{}", event.name());
-        if !context.pod.contains_key("serviceAccountName") {
-            objects.extend(writer.account_and_rbac(event, &name, &script));
-        }
-        objects.push(writer.job(event, &name, &script, budget, settings));
+        let script = script::write(event, config.steps(event), budget, &writer.switch, context)?;
+        scripts.extend(script.map(|script| (event, script)));
     }
-    if !objects.is_empty() {
-        objects.insert(0, writer.skip_switch());
+    let mut objects = Vec::from_iter((!scripts.is_empty()).then(|| writer.skip_switch()));
+    for (event, script) in &scripts {
+        let name = text![stem, "-", event.name()];
+        if context.configured_account.is_none() {
+            objects.extend(writer.account_and_rbac(*event, &name, script));
+        }
+        let other = scripts.iter().find(|(other, _)| other != event).map(|(_, other)| other);
+        objects.push(writer.job(*event, &name, script, script_text(script, other)));
     }
     Ok(objects)
+}
+
+/// The steps, then the functions that only this script has, then those that `other` has too.
+fn script_text(script: &Script, other: Option<&Script>) -> Document {
+    let is_shared = |function: &&String| other.is_some_and(|other| other.functions.contains(function));
+    let (shared, own): (Vec<&String>, Vec<&String>) = script.functions.iter().partition(is_shared);
+    let (own, shared) = (text![&script.steps, Text::join(own, "")], Text::join(shared, "").to_string());
+    match other {
+        Some(_) => Document::Script { own, shared: shared + script::START },
+        None => Document::Script { own: text![own, script::START], shared },
+    }
 }
 
 struct Writer<'a> {
     config: &'a Teardown<'a>,
     context: &'a Context<'a>,
-    switch: String,
+    /// The pods' settings.
+    settings: &'a Document,
+    budget: Duration,
+    /// The name of the skip switch.
+    switch: Text,
 }
 
 impl Writer<'_> {
-    fn metadata(&self, name: &str, scope: &Scope, event: &str, weight: u32, policies: &[&str]) -> Value {
-        let mut metadata = json!({"name": name});
-        match scope {
-            Scope::Own => metadata["namespace"] = self.context.namespace().into(),
-            Scope::Namespace(other) => metadata["namespace"] = other.as_str().into(),
-            Scope::Cluster => {}
+    fn metadata(&self, name: &Text, scope: &Scope, event: &str, weight: u32, policies: &[&str]) -> Document {
+        let namespace = match scope {
+            Scope::Own => self.context.namespace().into(),
+            Scope::Namespace(other) => other.into(),
+            Scope::Cluster => Document::Absent,
+        };
+        // The marker differs in a chart, so that a pipeline after it does not take these hooks for its own earlier output.
+        let origin = if self.context.is_chart() { "Chart" } else { "Teardown" };
+        map! {
+            "name" => name,
+            "namespace" => namespace,
+            "labels" => map! {HOOK_LABEL => event},
+            "annotations" => map! {
+                helm::HOOK => event,
+                helm::WEIGHT => weight.to_string(),
+                helm::DELETE_POLICY => policies.join(","),
+                MARKER => format!("{origin}/{}", self.config.name),
+            },
         }
-        metadata["labels"] = json!({HOOK_LABEL: event});
-        metadata["annotations"] = json!({
-            helm::HOOK: event,
-            helm::WEIGHT: weight.to_string(),
-            helm::DELETE_POLICY: policies.join(","),
-            // A pipeline that follows the chart must not take the chart's hooks for its own earlier output.
-            MARKER: format!("{}/{}", if self.context.is_chart() { "Chart" } else { "Teardown" }, self.config.name),
-        });
-        metadata
     }
 
     /// Helm and Argo CD never leave this in a cluster. Every plain applier does, and then the Jobs do nothing.
-    fn skip_switch(&self) -> Value {
+    fn skip_switch(&self) -> Document {
         let metadata = self.metadata(&self.switch, &Scope::Own, "post-rollback", 1_000_000, &helm::POLICIES);
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"reason": SKIP_REASON}})
+        map! {"apiVersion" => "v1", "kind" => "ConfigMap", "metadata" => metadata, "data" => map! {"reason" => SKIP_REASON}}
     }
 
-    fn account_and_rbac(&self, event: Event, name: &str, script: &Script) -> Vec<Value> {
+    fn account_and_rbac(&self, event: Event, name: &Text, script: &Script) -> Vec<Document> {
         let metadata =
-            |name: &str, scope: &Scope, weight| self.metadata(name, scope, event.name(), weight, &helm::POLICIES);
-        let mut objects =
-            vec![json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(name, &Scope::Own, 0)})];
+            |name: &Text, scope: &Scope, weight| self.metadata(name, scope, event.name(), weight, &helm::POLICIES);
+        let mut objects = vec![rights::service_account(metadata(name, &Scope::Own, 0))];
         for (index, (scope, rules)) in script.rights.rules().enumerate() {
-            // Two namespaces of a chart's config can turn out to be the same one.
-            let role = if matches!(scope, Scope::Namespace(_)) { format!("{name}-{index}") } else { name.to_owned() };
-            let account = (name, self.context.namespace());
-            objects.extend(rights::role_and_binding(&metadata(&role, scope, 5), &rules, account));
+            // Two namespaces of a chart's config can turn out to be the same one, so their Roles are numbered.
+            let role =
+                if matches!(scope, Scope::Namespace(_)) { text![name, format!("-{index}")] } else { name.clone() };
+            let account = (name, &self.context.namespace());
+            objects.extend(rights::role_and_binding(metadata(&role, scope, 5), rules, account));
         }
         objects
     }
 
-    fn job(&self, event: Event, name: &str, script: &Script, budget: Duration, settings: &Value) -> Value {
+    fn job(&self, event: Event, name: &Text, script: &Script, text: Document) -> Document {
+        let switch = map! {"name" => &self.switch, "key" => "reason", "optional" => json!(true)};
         let mut env = vec![
             pod::from_field("POD_NAMESPACE", "metadata.namespace"),
-            json!({"name": "SKIP_REASON", "valueFrom": {"configMapKeyRef": {"name": self.switch, "key": "reason", "optional": true}}}),
+            map! {"name" => "SKIP_REASON", "valueFrom" => map! {"configMapKeyRef" => switch}},
         ];
-        if script.text.contains("$POD_UID") {
+        if script.functions.iter().any(|function| function.contains("$POD_UID")) {
             env.extend([pod::from_field("POD_NAME", "metadata.name"), pod::from_field("POD_UID", "metadata.uid")]);
         }
-        let mut settings = settings.clone();
-        let account = if self.context.is_chart() {
-            let labels = format!("{FIELD}set (deepCopy $pod.labels) \"{HOOK_LABEL}\" \"{}\"", event.name());
-            settings["labels"] = labels.into();
-            format!("{FIELD}$account | default (print $stem \"-{}\")", event.name())
+        let (labels, account) = if self.context.is_chart() {
+            let settings = [Setting::PodLabelsWith(HOOK_LABEL, event.name()), Setting::AccountOr(name.clone())];
+            settings.map(Document::FromValues).into()
         } else {
-            settings["labels"][HOOK_LABEL] = event.name().into();
-            self.context.existing_account().unwrap_or_else(|| name.to_owned())
+            let labels = self.settings.get("labels").clone().with(map! {HOOK_LABEL => event.name()});
+            (labels, self.context.configured_account.as_ref().unwrap_or(name).into())
         };
-        let secrets =
-            script.secrets.iter().enumerate().map(|(index, name)| (name.clone(), format!("{KUBECONFIGS}/{index}")));
-        let container = Container {
-            name: "teardown",
-            script: &script.text,
-            env,
-            secrets: secrets.collect(),
-            account: account.into(),
-            needs_token: !script.rights.is_empty(),
+        let folders = (0..).map(|index| format!("{KUBECONFIGS}/{index}"));
+        let secrets = script.secrets.iter().cloned().zip(folders).collect();
+        let container =
+            Container { name: "teardown", script: text, env, secrets, account, needs_token: !script.rights.is_empty() };
+        let settings = self.settings.clone().with(map! {"labels" => labels});
+        let spec = pod::job_spec(self.budget.seconds + DEADLINE_MARGIN, &settings, container);
+        // An applier cannot change a Job, so a changed one needs a new name.
+        let name = match self.context.is_chart() {
+            true => name.clone(),
+            false => text![name, "-", short_hash(&spec.to_json().to_string())],
         };
-        let template = pod::template(&settings, container);
-        // An applier cannot change a Job, so a changed pod needs a new name.
-        let name = if self.context.is_chart() {
-            name.to_owned()
+        let metadata = self.metadata(&name, &Scope::Own, event.name(), 10, &[helm::BEFORE_CREATION, helm::ON_SUCCESS]);
+        let annotations = metadata.get("annotations").clone().with(self.job_annotations(event));
+        let metadata = metadata.with(map! {"annotations" => annotations});
+        map! {"apiVersion" => "batch/v1", "kind" => "Job", "metadata" => metadata, "spec" => spec}
+    }
+
+    fn job_annotations(&self, event: Event) -> Document {
+        let (log_policy, own_account) = if self.context.is_chart() {
+            let settings = [Setting::IfPrintLogs(LOGGED_OUTCOMES), Setting::IfExistingAccount(OWN_ACCOUNT)];
+            settings.map(|setting| Some(Document::FromValues(setting))).into()
         } else {
-            format!("{name}-{}", short_hash(&template.to_string()))
+            let has_account = self.context.configured_account.is_some();
+            (self.config.spec.print_logs.then(|| LOGGED_OUTCOMES.into()), has_account.then(|| OWN_ACCOUNT.into()))
         };
-        let mut metadata =
-            self.metadata(&name, &Scope::Own, event.name(), 10, &[helm::BEFORE_CREATION, helm::ON_SUCCESS]);
-        let annotations = &mut metadata["annotations"];
-        // Flux's helm-controller crashes on this annotation, and then retries the uninstall for ever.
-        if self.context.is_chart() {
-            annotations[LOG_POLICY] = format!("{FIELD}and $printLogs \"{LOGGED_OUTCOMES}\"").into();
-        } else if self.config.spec.print_logs {
-            annotations[LOG_POLICY] = LOGGED_OUTCOMES.into();
-        }
-        annotations["kustomize.toolkit.fluxcd.io/substitute"] = "disabled".into();
-        if self.context.is_chart() {
-            annotations[format!("{IGNORE_PREFIX}missing-dependency")] =
-                format!("{FIELD}and $account \"{OWN_ACCOUNT}\"").into();
-        } else if self.context.existing_account().is_some() {
-            annotations[format!("{IGNORE_PREFIX}missing-dependency")] = OWN_ACCOUNT.into();
-        }
-        for (rule, reason) in silenced_rules(self.config.steps(event)) {
-            annotations[format!("{IGNORE_PREFIX}{rule}")] = reason.into();
-        }
-        let spec =
-            json!({"backoffLimit": 0, "activeDeadlineSeconds": budget.seconds + DEADLINE_MARGIN, "template": template});
-        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec})
+        let silenced = silenced_rules(self.config.steps(event));
+        let silenced = silenced.map(|(rule, reason)| (format!("{IGNORE_PREFIX}{rule}").into(), reason.into()));
+        let annotations = map! {
+            // Not by default: Flux's helm-controller crashes on this annotation, and retries the uninstall for ever.
+            helm::LOG_POLICY => log_policy,
+            "kustomize.toolkit.fluxcd.io/substitute" => "disabled",
+            format!("{IGNORE_PREFIX}missing-dependency") => own_account,
+        };
+        annotations.with(Document::map(silenced))
     }
 }
 
 /// The lint rules that warn of what the steps ask for.
 fn silenced_rules(steps: &[Step<'_>]) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let takes_all = steps.iter().any(|step| step.options.all);
-    let goes_on = steps.iter().any(|step| step.options.on_timeout == OnTimeout::Continue);
+    let takes_all = steps.iter().filter_map(Step::objects).any(|(_, objects)| matches!(objects.target, Target::All));
+    let goes_on = steps.iter().any(|step| step.common.on_timeout == OnTimeout::Continue);
     let broad = takes_all.then_some(("broad-delete", "the config asks for all objects of a kind"));
     broad.into_iter().chain(goes_on.then_some(("swallowed-error", "the config asks to continue after a timeout")))
 }

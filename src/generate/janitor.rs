@@ -1,75 +1,82 @@
 //! The objects of a `ReleaseJanitor`: a CronJob and its RBAC.
 
+use kube_core::Expression as Term;
 use serde_json::{Value, json};
 
 use super::{
-    MARKER,
+    Document, MARKER, MAX_SCRIPT_BYTES,
+    document::map,
     hooks::short_hash,
-    library::{self, call, quote},
+    library::{self, assign, call},
     pod::{self, Container},
-    rights::{self, Rights, Scope},
+    rights::{self, Account, Rights, Scope},
 };
 use crate::{
-    config::{Janitor, janitor::Rule, selector::Term, variables::Variables},
+    config::{Janitor, Text, janitor::Rule, text, variables::Variables},
     error::Result,
-    kube::{kubectl::verbs::Action, types::Types},
+    kube::{kubectl::verbs::Action, selector, types::Types},
 };
 
 const IMAGE: &str = "docker.io/alpine/k8s:1.33.4";
 /// The script starts no uninstall after 40 minutes, and gives each at most 15.
-const DEADLINE_SECONDS: u32 = 3600;
+const DEADLINE_SECONDS: u64 = 3600;
 
 pub fn marker(config: &Janitor<'_>) -> String {
     format!("ReleaseJanitor/{}", config.name)
 }
 
 pub fn generate(config: &Janitor<'_>, home: &str) -> Result<Vec<Value>> {
-    let variables = Variables { namespace: Some(home.to_owned()), ..Variables::default() };
-    let pod = config.spec.pod.resolve(config.node.get("pod"), &variables)?;
-    let metadata = |name: &str, namespace: Option<&str>| {
-        let mut metadata = json!({"name": name, "namespace": namespace, "annotations": {MARKER: marker(config)}});
-        metadata.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        metadata
-    };
+    let (node, variables) = (config.node.get("pod"), Variables::known(None, Some(home.to_owned()), None));
+    let settings = pod::settings(IMAGE, &config.spec.pod.checked(node, &variables)?);
+    let settings = Document::expanded(&settings, node, &variables)?;
     let mut objects = Vec::new();
-    if !pod.contains_key("serviceAccountName") {
-        objects.push(
-            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(&config.name, Some(home))}),
-        );
-        objects.extend(rbac(config, home, &metadata));
-    }
-    let container = Container {
-        name: "janitor",
-        script: &script(config),
-        env: Vec::new(),
-        secrets: Vec::new(),
-        account: pod.get("serviceAccountName").cloned().unwrap_or_else(|| config.name.as_str().into()),
-        needs_token: true,
+    let account = match settings.get("serviceAccountName") {
+        Document::Absent => {
+            objects.push(rights::service_account(metadata(config, &config.name, Some(home))));
+            objects.extend(rbac(config, (&(&config.name).into(), &home.into())));
+            (&config.name).into()
+        }
+        existing => existing.clone(),
     };
-    let mut spec = json!({"schedule": config.spec.schedule, "concurrencyPolicy": "Forbid"});
-    if let Some(zone) = &config.spec.time_zone {
-        spec["timeZone"] = zone.as_str().into();
+    let script = script(config);
+    if script.sample().len() > MAX_SCRIPT_BYTES {
+        return Err(config.node.error(format!(
+            "these rules and namespaces make a script of more than {MAX_SCRIPT_BYTES} bytes, with which a pod cannot start; \
+             divide them among several janitors"
+        )));
     }
-    let template = pod::template(&pod::settings(IMAGE, &pod), container);
-    spec["jobTemplate"] =
-        json!({"spec": {"backoffLimit": 0, "activeDeadlineSeconds": DEADLINE_SECONDS, "template": template}});
-    let mut metadata = metadata(&config.name, Some(home));
-    metadata["annotations"]["kustomize.toolkit.fluxcd.io/substitute"] = "disabled".into();
-    objects.push(json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": metadata, "spec": spec}));
-    Ok(objects)
+    let script = script.into();
+    let container =
+        Container { name: "janitor", script, env: Vec::new(), secrets: Vec::new(), account, needs_token: true };
+    let spec = map! {
+        "schedule" => &config.spec.schedule,
+        "concurrencyPolicy" => "Forbid",
+        "timeZone" => json!(config.spec.time_zone),
+        "jobTemplate" => map! {"spec" => pod::job_spec(DEADLINE_SECONDS, &settings, container)},
+    };
+    let annotations = map! {MARKER => marker(config), "kustomize.toolkit.fluxcd.io/substitute" => "disabled"};
+    let metadata = metadata(config, &config.name, Some(home)).with(map! {"annotations" => annotations});
+    objects.push(map! {"apiVersion" => "batch/v1", "kind" => "CronJob", "metadata" => metadata, "spec" => spec});
+    Ok(objects.iter().map(Document::to_json).collect())
+}
+
+fn metadata(config: &Janitor<'_>, name: &str, namespace: Option<&str>) -> Document {
+    json!({"name": name, "namespace": namespace, "annotations": {MARKER: marker(config)}}).into()
 }
 
 /// The config's role for uninstalling, and a Role of its own for HelmReleases, which `admin` need not cover.
-fn rbac(config: &Janitor<'_>, home: &str, metadata: &dyn Fn(&str, Option<&str>) -> Value) -> Vec<Value> {
-    let (spec, account) = (&config.spec, (config.name.as_str(), home));
+fn rbac(config: &Janitor<'_>, account: Account<'_>) -> Vec<Document> {
+    let (spec, (_, home)) = (&config.spec, account);
     // Janitors of one name may live in several namespaces, and sweep the same one.
     let name = format!("{}-{}", config.name, short_hash(&format!("{home}/{}", config.name)));
     // A binding's role cannot be changed, so another role needs another name.
     let uninstaller = format!("{name}-as-{}", spec.cluster_role);
     let places: Vec<Option<&str>> =
         if spec.cluster_wide { vec![None] } else { spec.namespaces.iter().map(|name| Some(name.as_str())).collect() };
-    let bind = |place| rights::binding(&metadata(&uninstaller, place), "ClusterRole", &spec.cluster_role, account);
-    let mut objects: Vec<Value> = places.into_iter().map(bind).collect();
+    let bind = |place| {
+        rights::binding(metadata(config, &uninstaller, place), "ClusterRole", (&spec.cluster_role).into(), account)
+    };
+    let mut objects: Vec<Document> = places.into_iter().map(bind).collect();
 
     let helm_releases = Types::default().of("helm.toolkit.fluxcd.io", "HelmRelease");
     let mut rights = Rights::default();
@@ -77,32 +84,33 @@ fn rbac(config: &Janitor<'_>, home: &str, metadata: &dyn Fn(&str, Option<&str>) 
     if !spec.dry_run {
         rights.allow(&Scope::Own, &helm_releases, Action::Delete { waits: true }, true, None);
     }
-    let rules: Vec<Value> = rights.rules().flat_map(|(_, rules)| rules).collect();
+    let rules: Vec<Document> = rights.rules().flat_map(|(_, rules)| rules).collect();
     let for_flux = |namespace: &String| {
-        rights::role_and_binding(&metadata(&format!("{name}-flux"), Some(namespace)), &rules, account)
+        rights::role_and_binding(metadata(config, &format!("{name}-flux"), Some(namespace)), rules.clone(), account)
     };
     objects.extend(spec.namespaces.iter().flat_map(for_flux));
     objects
 }
 
-fn script(config: &Janitor<'_>) -> String {
-    let term = |term: &Term| match &term.values[..] {
-        [] => term.to_string(),
-        values => format!("{}{}={}", term.key, if term.positive { "" } else { "!" }, values.join("|")),
+fn script(config: &Janitor<'_>) -> Text {
+    // The script's own matcher takes the values of a set with `|` between them.
+    let term = |term: &Term| match selector::key_and_values(term) {
+        (_, values) if values.is_empty() => term.to_string(),
+        (key, values) => format!("{key}{}={}", if selector::is_positive(term) { "" } else { "!" }, values.join("|")),
     };
     let rule = |rule: &Rule| {
         let labels: Vec<String> = rule.labels.iter().map(term).collect();
-        call("add_rule", &[&rule.names.join(","), &labels.join(","), &rule.ttl]) + "\n"
+        call("add_rule", [&rule.names.join(","), &labels.join(","), &rule.ttl])
     };
-    let main = format!(
-        "dry_run={}\nown_marker={}\nrules=''\n{}{}\n",
-        if config.spec.dry_run { "yes" } else { "no" },
-        quote(&marker(config)),
-        config.rules.iter().map(rule).collect::<String>(),
-        call("sweep", &config.spec.namespaces),
-    );
-    format!(
-        "# Generated by krm-teardown. The rules are at the end.\nset -fu\nexec 2>&1\n\n{}{main}",
-        library::functions_for(&main)
-    )
+    let dry_run = if config.spec.dry_run { "yes" } else { "no" };
+    let settings = [assign("dry_run", dry_run), assign("own_marker", marker(config)), assign("rules", "")];
+    let lines =
+        settings.into_iter().chain(config.rules.iter().map(rule)).chain([call("sweep", &config.spec.namespaces)]);
+    let main = text![
+        "# Generated by krm-teardown. `janitor` has the rules and the namespaces. The functions below it apply them.\n",
+        "janitor() {\n  ",
+        Text::join(lines, "\n  "),
+        "\n}\n\n",
+    ];
+    text![&main, library::functions_for(&main, library::FOR_THE_JANITOR).concat(), "janitor\n"]
 }

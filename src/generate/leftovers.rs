@@ -2,6 +2,7 @@
 
 use super::{MARKER, selection::name_syntax};
 use crate::{
+    config::Text,
     error::Result,
     kube::{
         Object,
@@ -14,8 +15,8 @@ use crate::{
 pub struct Leftover {
     pub of: Type,
     /// `None` for the release's.
-    pub namespace: Option<String>,
-    pub name: String,
+    pub namespace: Option<Text>,
+    pub name: Text,
 }
 
 pub fn is_leftover(object: &Object<'_>) -> bool {
@@ -29,7 +30,7 @@ impl Leftover {
     pub fn of(object: &Object<'_>, types: &Types) -> Result<Self> {
         let of = types.of(object.group, object.kind);
         object.check_identity(name_syntax(&of))?;
-        let namespace = object.namespace.filter(|_| of.namespaced).map(str::to_owned);
-        Ok(Self { of, namespace, name: object.name.to_owned() })
+        let namespace = object.namespace.filter(|_| of.namespaced).map(Text::from);
+        Ok(Self { of, namespace, name: object.name.into() })
     }
 }

@@ -1,79 +1,99 @@
-//! The shell functions in `shell/`, and the words of a script.
+//! The shell functions in `shell/`, of which a script gets those that it uses.
+//!
+//! A file is cut at its empty lines. So a function holds none, and functions with none between them go together.
+//! The lines from `#if WORD` to `#else` or `#end` are left out unless the script's steps use that variable or function.
 
-use std::sync::LazyLock;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-const FILES: [&str; 11] = [
-    include_str!("shell/job.sh"),
-    include_str!("shell/select.sh"),
-    include_str!("shell/patch.sh"),
-    include_str!("shell/delete.sh"),
-    include_str!("shell/data_volumes.sh"),
+use crate::config::{Text, text};
+
+/// In the order in which a reader needs them: what the steps call, then what that calls.
+pub const FOR_HOOKS: &[&str] = &[
     include_str!("shell/owner.sh"),
-    include_str!("shell/cluster.sh"),
-    include_str!("shell/drain_volumes.sh"),
+    include_str!("shell/suspend.sh"),
+    include_str!("shell/data_volumes.sh"),
     include_str!("shell/purge_flux.sh"),
-    include_str!("shell/sweep.sh"),
-    include_str!("shell/judge.sh"),
+    include_str!("shell/drain_volumes.sh"),
+    include_str!("shell/delete.sh"),
+    include_str!("shell/finalizers.sh"),
+    include_str!("shell/select.sh"),
+    include_str!("shell/rows.sh"),
+    include_str!("shell/calls.sh"),
+    include_str!("shell/discovery.sh"),
+    include_str!("shell/cluster.sh"),
+    include_str!("shell/endings.sh"),
+    include_str!("shell/log.sh"),
+    include_str!("shell/job.sh"),
 ];
 
-struct Function {
-    name: &'static str,
-    /// With its comment.
-    text: &'static str,
+pub const FOR_THE_JANITOR: &[&str] = &[
+    include_str!("shell/sweep.sh"),
+    include_str!("shell/judge.sh"),
+    include_str!("shell/releases.sh"),
+    include_str!("shell/job.sh"),
+];
+
+/// The functions of `files` that `steps` call, directly or not, each with its comment and followed by an empty line.
+pub fn functions_for(steps: &Text, files: &[&str]) -> Vec<String> {
+    // What stands in single quotes is the user's text.
+    let code: String = steps.sample().split('\'').step_by(2).collect();
+    let in_steps: HashSet<&str> = words(&code).collect();
+    let blocks = files.iter().flat_map(|file| file.split("\n\n"));
+    let blocks: Vec<String> = blocks.map(|block| without_unused_lines(block, &in_steps) + "\n").collect();
+    let position_of: HashMap<&str, usize> = blocks
+        .iter()
+        .enumerate()
+        .flat_map(|(position, block)| defined_in(block).map(move |name| (name, position)))
+        .collect();
+    let (mut used, mut unread) = (BTreeSet::new(), vec![code.as_str()]);
+    while let Some(text) = unread.pop() {
+        let called = words(text).filter_map(|word| position_of.get(word).copied());
+        unread.extend(called.filter(|position| used.insert(*position)).map(|position| blocks[position].as_str()));
+    }
+    used.into_iter().map(|position| blocks[position].clone()).collect()
 }
 
-/// Empty lines separate the functions of a file, so a function holds none.
-static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
-    let function = |text: &'static str| {
-        let name = text.lines().find_map(|line| line.strip_suffix("() {"))?;
-        Some(Function { name, text: text.trim_end() })
-    };
-    FILES.iter().flat_map(|file| file.split("\n\n")).filter_map(function).collect()
-});
+fn defined_in(block: &str) -> impl Iterator<Item = &str> {
+    block.lines().filter_map(|line| Some(line.split_once("() {")?.0))
+}
 
-/// The functions that `main` calls, directly or not, each followed by an empty line.
-pub fn functions_for(main: &str) -> String {
-    let mut used = vec![false; FUNCTIONS.len()];
-    let mut unread = vec![main];
-    while let Some(text) = unread.pop() {
-        for word in commands(text) {
-            if let Some(index) = FUNCTIONS.iter().position(|function| function.name == word)
-                && !std::mem::replace(&mut used[index], true)
-            {
-                unread.push(FUNCTIONS[index].text);
-            }
+fn code_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.trim_start().starts_with('#'))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    code_lines(text).flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
+}
+
+fn without_unused_lines(function: &str, in_steps: &HashSet<&str>) -> String {
+    let (mut kept, mut is_used) = (String::new(), true);
+    for line in function.lines() {
+        match (line.trim_start(), line.trim_start().strip_prefix("#if ")) {
+            (_, Some(word)) => is_used = in_steps.contains(word),
+            ("#else", _) => is_used = !is_used,
+            ("#end", _) => is_used = true,
+            _ if is_used => kept.extend([line, "\n"]),
+            _ => {}
         }
     }
-    FUNCTIONS.iter().zip(used).filter(|(_, used)| *used).flat_map(|(function, _)| [function.text, "\n\n"]).collect()
+    kept
 }
 
-/// The words of `text` that stand where a command can.
-fn commands(text: &str) -> impl Iterator<Item = &str> {
-    let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    code.flat_map(|line| line.split(['|', '&', ';', '(', ')', '{'])).filter_map(|piece| {
-        piece
-            .split_whitespace()
-            .find(|word| !matches!(*word, "if" | "elif" | "until" | "while" | "then" | "else" | "!" | "trap"))
-    })
+/// `text` as one shell word. A chart's template checks that no expression in it gives a quote.
+pub fn quote(text: impl Into<Text>) -> Text {
+    let text = text.into();
+    let is_plain = |word: &str| {
+        // shellcheck takes a keyword for a forgotten semicolon.
+        !matches!(word, "" | "do" | "done" | "then" | "else" | "fi" | "esac")
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-./:".contains(c))
+    };
+    if text.known().is_some_and(is_plain) { text } else { text!["'", text.replace("'", r"'\''"), "'"] }
 }
 
-/// `text` as one shell word.
-pub fn quote(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:".contains(c)) && !is_keyword(text) {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+pub fn call(function: &str, arguments: impl IntoIterator<Item = impl Into<Text>>) -> Text {
+    Text::join(std::iter::once(function.into()).chain(arguments.into_iter().map(quote)), " ")
 }
 
-/// shellcheck takes these for a forgotten semicolon.
-fn is_keyword(word: &str) -> bool {
-    matches!(word, "do" | "done" | "then" | "else" | "fi" | "esac")
-}
-
-/// A call of `function`, with one argument to a line if they are many.
-pub fn call(function: &str, arguments: &[impl AsRef<str>]) -> String {
-    let words = arguments.iter().map(|argument| quote(argument.as_ref()));
-    let words: Vec<String> = std::iter::once(function.to_owned()).chain(words).collect();
-    words.join(if arguments.len() > 4 { " \\\n  " } else { " " })
+pub fn assign(variable: &str, value: impl Into<Text>) -> Text {
+    text![variable, "=", quote(value)]
 }

@@ -1,6 +1,7 @@
 //! From a config to hook objects: steps give script lines and rights, and those give a Job and its RBAC.
 
 mod context;
+mod document;
 mod hooks;
 pub mod janitor;
 pub mod leftovers;
@@ -10,10 +11,13 @@ pub mod pod;
 mod rights;
 mod script;
 mod selection;
-pub mod steps;
+mod steps;
+mod targets;
 
 pub use context::{Context, Input};
-pub use hooks::{HELM_TIMEOUT, generate, stem};
+pub use document::{Document, Setting};
+pub use hooks::{HELM_TIMEOUT, generate, short_hash, stem};
+pub use script::MAX_SCRIPT_BYTES;
 
 /// Names the config that an object was generated from, so that the next run can replace it.
 pub const MARKER: &str = "krm-teardown.dev/generated-by";

@@ -2,13 +2,16 @@
 
 use serde_json::{Map, Value, json};
 
-pub const KUBECTL_IMAGE: &str = "docker.io/clastix/kubectl:v1.36";
+use super::{Document, Setting, document::map};
+use crate::config::Text;
+
+pub const KUBECTL_IMAGE: &str = "docker.io/clastix/kubectl:v1.36.3";
 
 /// The images give their user by name, and `runAsNonRoot` needs a number.
 pub const USER: u32 = 1000;
 
 /// The keys of `pod` whose entries are laid over the defaults one by one. The others replace theirs.
-pub const MERGED_KEYS: [&str; 4] = ["labels", "annotations", "nodeSelector", "securityContext"];
+const MERGED_KEYS: [&str; 4] = ["labels", "annotations", "nodeSelector", "securityContext"];
 
 pub fn tolerations() -> Vec<Value> {
     vec![
@@ -17,7 +20,8 @@ pub fn tolerations() -> Vec<Value> {
     ]
 }
 
-/// The defaults with the config's `pod` over them, still without the fixed user and the fixed tolerations.
+/// The defaults with the config's `pod` over them. A chart's values come next, and only then the default user and the
+/// tolerations that every pod has.
 pub fn configured(image: &str, pod: &Map<String, Value>) -> Value {
     let mut settings = json!({
         "image": image,
@@ -39,7 +43,7 @@ pub fn configured(image: &str, pod: &Map<String, Value>) -> Value {
     settings
 }
 
-/// The final settings, where no chart's values come after the config.
+/// The final settings outside a chart.
 pub fn settings(image: &str, pod: &Map<String, Value>) -> Value {
     let mut settings = configured(image, pod);
     if let Value::Array(own) = &mut settings["tolerations"] {
@@ -51,58 +55,70 @@ pub fn settings(image: &str, pod: &Map<String, Value>) -> Value {
     settings
 }
 
+/// The settings of a chart's pods, each of which its values can change.
+pub fn settings_from_values() -> Document {
+    let keys = ["image", "labels", "annotations", "nodeSelector", "tolerations", "securityContext", "resources"];
+    let keys = keys.into_iter().chain(["priorityClassName", "imagePullSecrets"]);
+    Document::map(keys.map(|key| (key.into(), Document::FromValues(Setting::Pod(key)))))
+}
+
 pub struct Container<'a> {
     pub name: &'a str,
-    pub script: &'a str,
-    pub env: Vec<Value>,
+    pub script: Document,
+    pub env: Vec<Document>,
     /// Secrets, and where each is mounted.
-    pub secrets: Vec<(String, String)>,
-    pub account: Value,
+    pub secrets: Vec<(Text, String)>,
+    pub account: Document,
     pub needs_token: bool,
 }
 
-pub fn from_field(name: &str, path: &str) -> Value {
-    json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}})
+pub fn from_field(name: &str, path: &str) -> Document {
+    json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}).into()
+}
+
+/// The `spec` of a Job that runs its script once, and again only if its pod is evicted or preempted.
+pub fn job_spec(deadline_seconds: u64, settings: &Document, container: Container<'_>) -> Document {
+    let disruption = json!({"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]});
+    let spec = json!({"backoffLimit": 0, "podFailurePolicy": {"rules": [disruption]}, "activeDeadlineSeconds": deadline_seconds});
+    Document::from(spec).with(map! {"template" => template(settings, container)})
 }
 
 /// A pod template that passes the restricted Pod Security level.
-pub fn template(settings: &Value, container: Container<'_>) -> Value {
-    let mut mounts = vec![json!({"name": "home", "mountPath": "/tmp"})];
-    let mut volumes = vec![json!({"name": "home", "emptyDir": {}})];
+fn template(settings: &Document, container: Container<'_>) -> Document {
+    let mut mounts = vec![map! {"name" => "home", "mountPath" => "/tmp"}];
+    let mut volumes = vec![map! {"name" => "home", "emptyDir" => json!({})}];
     for (index, (secret, folder)) in container.secrets.iter().enumerate() {
         let name = format!("kubeconfig-{index}");
-        mounts.push(json!({"name": name, "mountPath": folder, "readOnly": true}));
+        mounts.push(json!({"name": name, "mountPath": folder, "readOnly": true}).into());
         // Always optional: without its Secret the pod would never start, and no log would say why.
-        volumes.push(json!({"name": name, "secret": {"secretName": secret, "optional": true}}));
+        volumes.push(map! {"name" => name, "secret" => map! {"secretName" => secret, "optional" => json!(true)}});
     }
-    let env: Vec<Value> = std::iter::once(json!({"name": "HOME", "value": "/tmp"})).chain(container.env).collect();
-    let mut spec = json!({
-        "restartPolicy": "Never",
-        "serviceAccountName": container.account,
-        "automountServiceAccountToken": container.needs_token,
-        "enableServiceLinks": false,
-        "securityContext": settings["securityContext"],
-        "tolerations": settings["tolerations"],
-        "nodeSelector": settings["nodeSelector"],
-        "priorityClassName": settings["priorityClassName"],
-        "imagePullSecrets": settings["imagePullSecrets"],
-        "volumes": volumes,
-        "containers": [{
-            "name": container.name,
-            "image": settings["image"],
-            "resources": settings["resources"],
-            "securityContext": {
-                "allowPrivilegeEscalation": false,
-                "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]},
-            },
-            "volumeMounts": mounts,
-            "env": env,
-            "command": ["/bin/sh", "-c", container.script],
-        }],
-    });
-    if let Value::Object(fields) = &mut spec {
-        fields.retain(|_, value| !value.is_null() && *value != json!({}));
+    let env: Vec<Document> = std::iter::once(map! {"name" => "HOME", "value" => "/tmp"}).chain(container.env).collect();
+    let setting = |key: &str| Some(settings.get(key).clone()).filter(|value| *value != map! {});
+    let confinement =
+        json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
+    map! {
+        "metadata" => map! {"labels" => setting("labels"), "annotations" => setting("annotations")},
+        "spec" => map! {
+            "restartPolicy" => "Never",
+            "serviceAccountName" => container.account,
+            "automountServiceAccountToken" => json!(container.needs_token),
+            "enableServiceLinks" => json!(false),
+            "securityContext" => setting("securityContext"),
+            "tolerations" => setting("tolerations"),
+            "nodeSelector" => setting("nodeSelector"),
+            "priorityClassName" => setting("priorityClassName"),
+            "imagePullSecrets" => setting("imagePullSecrets"),
+            "volumes" => volumes,
+            "containers" => vec![map! {
+                "name" => container.name,
+                "image" => setting("image"),
+                "resources" => setting("resources"),
+                "securityContext" => confinement,
+                "volumeMounts" => mounts,
+                "env" => env,
+                "command" => vec!["/bin/sh".into(), "-c".into(), container.script],
+            }],
+        },
     }
-    json!({"metadata": {"labels": settings["labels"], "annotations": settings["annotations"]}, "spec": spec})
 }

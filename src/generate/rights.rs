@@ -2,27 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::library::quote;
-use crate::kube::{
-    kubectl::verbs::{self, Action},
-    types::{RBAC_GROUP, Type},
+use super::{Document, document::map, library::quote};
+use crate::{
+    config::Text,
+    kube::{
+        kubectl::verbs::{self, Action},
+        types::{RBAC_GROUP, Type},
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// Wherever the Job's pod is.
     Own,
-    Namespace(String),
+    Namespace(Text),
     Cluster,
 }
 
 impl Scope {
     /// The namespace as a word of the script.
-    pub fn word(&self) -> String {
+    pub fn word(&self) -> Text {
         match self {
-            Self::Own => "\"$POD_NAMESPACE\"".to_owned(),
+            Self::Own => "\"$POD_NAMESPACE\"".into(),
             Self::Namespace(name) => quote(name),
             Self::Cluster => quote(""),
         }
@@ -31,14 +34,14 @@ impl Scope {
 
 /// One verb on one type.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Grant {
-    pub group: String,
-    pub resource: String,
-    pub verb: &'static str,
+struct Grant {
+    group: String,
+    resource: String,
+    verb: &'static str,
 }
 
 /// `None` stands for every name.
-type Names = Option<BTreeSet<String>>;
+type Names = Option<BTreeSet<Text>>;
 
 #[derive(Clone, Default)]
 pub struct Rights {
@@ -47,7 +50,7 @@ pub struct Rights {
 
 impl Rights {
     /// Allows one kubectl command, on `names` or else on any object.
-    pub fn allow(&mut self, scope: &Scope, target: &Type, action: Action, by_name: bool, names: Option<&[String]>) {
+    pub fn allow(&mut self, scope: &Scope, target: &Type, action: Action, by_name: bool, names: Option<&[Text]>) {
         for need in verbs::needs(action, by_name) {
             let resource = need.subresource.map_or(target.plural.clone(), |part| format!("{}/{part}", target.plural));
             let grant = Grant { group: target.group.clone(), resource, verb: need.verb };
@@ -57,12 +60,15 @@ impl Rights {
 
     fn add(&mut self, scope: Scope, grant: Grant, names: Names) {
         let granted = self.scopes.entry(scope).or_default().entry(grant).or_insert(Some(BTreeSet::new()));
-        *granted = granted.take().zip(names).map(|(granted, names)| &granted | &names);
+        match (granted, names) {
+            (Some(granted), Some(names)) => granted.extend(names),
+            (granted, _) => *granted = None,
+        }
     }
 
-    pub fn extend(&mut self, other: &Self) {
-        for (scope, grants) in &other.scopes {
-            grants.iter().for_each(|(grant, names)| self.add(scope.clone(), grant.clone(), names.clone()));
+    pub fn extend(&mut self, other: Self) {
+        for (scope, grants) in other.scopes {
+            grants.into_iter().for_each(|(grant, names)| self.add(scope.clone(), grant, names));
         }
     }
 
@@ -70,46 +76,50 @@ impl Rights {
         self.scopes.is_empty()
     }
 
-    /// One grant of each scope, with a name that it covers: if it holds, that scope's Role has arrived.
-    pub fn samples(&self) -> impl Iterator<Item = (&Scope, &Grant, &str)> {
-        self.scopes.iter().filter_map(|(scope, grants)| {
-            let (grant, names) = grants.first_key_value()?;
-            Some((scope, grant, names.iter().flatten().next().map_or("", String::as_str)))
-        })
-    }
-
     /// The `rules` of each scope's Role.
-    pub fn rules(&self) -> impl Iterator<Item = (&Scope, Vec<Value>)> {
+    pub fn rules(&self) -> impl Iterator<Item = (&Scope, Vec<Document>)> {
         self.scopes.iter().map(|(scope, grants)| {
             let mut verbs: BTreeMap<(&str, &str, &Names), Vec<&str>> = BTreeMap::new();
             for (grant, names) in grants {
                 verbs.entry((&grant.group, &grant.resource, names)).or_default().push(grant.verb);
             }
             let rule = |((group, resource, names), verbs): ((&str, &str, &Names), Vec<&str>)| {
-                let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
-                if let Some(names) = names {
-                    rule["resourceNames"] = json!(names);
-                }
-                rule
+                let names = names.as_ref().map(|names| Document::List(names.iter().map(Document::from).collect()));
+                Document::from(json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}))
+                    .with(map! {"resourceNames" => names})
             };
             (scope, verbs.into_iter().map(rule).collect())
         })
     }
 }
 
-/// A Role and its binding to `account` (name, namespace). Metadata without a namespace makes them cluster-wide.
-pub fn role_and_binding(metadata: &Value, rules: &[Value], account: (&str, &str)) -> [Value; 2] {
-    let kind = if metadata["namespace"].is_null() { "ClusterRole" } else { "Role" };
-    let role = json!({"apiVersion": format!("{RBAC_GROUP}/v1"), "kind": kind, "metadata": metadata, "rules": rules});
-    [role, binding(metadata, kind, metadata["name"].as_str().unwrap_or_default(), account)]
+/// An account's name and namespace.
+pub type Account<'a> = (&'a Text, &'a Text);
+
+pub fn service_account(metadata: Document) -> Document {
+    map! {"apiVersion" => "v1", "kind" => "ServiceAccount", "metadata" => metadata}
 }
 
-pub fn binding(metadata: &Value, role_kind: &str, role: &str, (account, namespace): (&str, &str)) -> Value {
-    json!({
-        "apiVersion": format!("{RBAC_GROUP}/v1"),
-        "kind": if metadata["namespace"].is_null() { "ClusterRoleBinding" } else { "RoleBinding" },
-        "metadata": metadata,
-        "roleRef": {"apiGroup": RBAC_GROUP, "kind": role_kind, "name": role},
-        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
-    })
+fn is_cluster_wide(metadata: &Document) -> bool {
+    *metadata.get("namespace") == Document::Absent
+}
+
+/// A Role and its binding to `account`. Metadata without a namespace makes them cluster-wide.
+pub fn role_and_binding(metadata: Document, rules: Vec<Document>, account: Account<'_>) -> [Document; 2] {
+    let kind = if is_cluster_wide(&metadata) { "ClusterRole" } else { "Role" };
+    let binding = binding(metadata.clone(), kind, metadata.get("name").clone(), account);
+    [
+        map! {"apiVersion" => format!("{RBAC_GROUP}/v1"), "kind" => kind, "metadata" => metadata, "rules" => rules},
+        binding,
+    ]
+}
+
+pub fn binding(metadata: Document, role_kind: &str, role: Document, (account, namespace): Account<'_>) -> Document {
+    map! {
+        "apiVersion" => format!("{RBAC_GROUP}/v1"),
+        "kind" => if is_cluster_wide(&metadata) { "ClusterRoleBinding" } else { "RoleBinding" },
+        "metadata" => metadata,
+        "roleRef" => map! {"apiGroup" => RBAC_GROUP, "kind" => role_kind, "name" => role},
+        "subjects" => vec![map! {"kind" => "ServiceAccount", "name" => account, "namespace" => namespace}],
+    }
 }

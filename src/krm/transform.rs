@@ -6,7 +6,7 @@ use super::{Notice, existing_hooks, placement};
 use crate::{
     config::{self, Config, Overrides, Teardown, teardown::AppliedBy, variables::Variables},
     error::Result,
-    generate::{self, Context, Input, janitor, pod},
+    generate::{self, Context, Document, Input, janitor, pod},
     kube::{Object, objects, types::Types},
     lint::{Settings, Severity},
     yaml::{Tree, edit::Edit},
@@ -39,8 +39,8 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
     overrides.check()?;
     let variables = teardown.map(|config| config::release::variables(config, overrides)).transpose()?;
     let settings = Settings {
-        release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_deref()),
-        namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_deref()),
+        release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_ref()?.known()),
+        namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_ref()?.known()),
         applied_by: teardown.and_then(|config| config.spec.applied_by),
     };
     let repaired = existing_hooks::treat(input, &original, teardown, settings, &mut changes.notices)?;
@@ -80,8 +80,10 @@ fn teardown_objects(
     notices: &mut Vec<Notice>,
 ) -> Result<Vec<Value>> {
     let context = Context::new(config, variables, Input::Manifests(objects), Types::new(objects))?;
-    let stem = generate::stem(context.release(), context.namespace(), &config.name);
-    let generated = generate::generate(config, &context, &stem, &pod::settings(pod::KUBECTL_IMAGE, &context.pod))?;
+    let stem = generate::stem(&context.release().to_string(), &context.namespace().to_string(), &config.name);
+    let settings = pod::settings(pod::KUBECTL_IMAGE, &context.pod);
+    let settings = Document::expanded(&settings, config.node.get("pod"), &context.variables)?;
+    let generated = generate::generate(config, &context, &stem.into(), &settings)?;
     if !generated.is_empty() {
         match host {
             Host::Stream => check_release_of_chart(config, &context, objects)?,
@@ -94,7 +96,7 @@ fn teardown_objects(
         }
     }
     notices.extend(context.warnings.take().into_iter().map(|warning| Notice::new(Severity::Warning, warning)));
-    Ok(generated)
+    Ok(generated.iter().map(Document::to_json).collect())
 }
 
 /// Helm tells a post-renderer nothing of the release, so a stale name would aim the hooks at another one.
@@ -102,7 +104,8 @@ fn check_release_of_chart(config: &Teardown<'_>, context: &Context<'_>, objects:
     let is_from_helm = objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "))
         || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists());
     let own = || objects.iter().filter(|object| is_from_helm && !object.annotation(generate::MARKER).exists());
-    let (release, node) = (context.release(), config.node.get("release"));
+    let (release, namespace) = (context.release().to_string(), context.namespace().to_string());
+    let (release, namespace, node) = (release.as_str(), namespace.as_str(), config.node.get("release"));
     let instances: Vec<&str> = own().filter_map(|object| object.label("app.kubernetes.io/instance").text()).collect();
     if let Some(other) = instances.first().filter(|_| !instances.contains(&release)) {
         let message = format!(
@@ -115,9 +118,8 @@ fn check_release_of_chart(config: &Teardown<'_>, context: &Context<'_>, objects:
         context.warn(node.get("name"), message);
     }
     let namespaces: Vec<&str> = own().filter_map(|object| object.namespace).collect();
-    if let Some(other) = namespaces.first().filter(|_| !namespaces.contains(&context.namespace())) {
-        let message =
-            format!("the namespace is given as {:?}, but the input's objects are in {other:?}", context.namespace());
+    if let Some(other) = namespaces.first().filter(|_| !namespaces.contains(&namespace)) {
+        let message = format!("the namespace is given as {namespace:?}, but the input's objects are in {other:?}");
         context.warn(node.get("namespace"), message);
     }
     Ok(())

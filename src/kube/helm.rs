@@ -7,6 +7,7 @@ use crate::kube::Object;
 pub const HOOK: &str = "helm.sh/hook";
 pub const WEIGHT: &str = "helm.sh/hook-weight";
 pub const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+pub const LOG_POLICY: &str = "helm.sh/hook-output-log-policy";
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
 pub const BEFORE_CREATION: &str = "before-hook-creation";
@@ -91,6 +92,7 @@ pub fn words(list: &str) -> Vec<String> {
     list.split(',').map(|word| word.trim().to_lowercase()).collect()
 }
 
+/// Helm leaves an object in place whatever value the annotation has.
 pub fn is_kept(object: &Object<'_>) -> bool {
-    object.annotation(RESOURCE_POLICY).str().trim().eq_ignore_ascii_case("keep")
+    object.annotation(RESOURCE_POLICY).exists()
 }

@@ -4,7 +4,7 @@
 
 use crate::{error::Result, yaml::Node};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Syntax {
     /// A DNS label.
     Namespace,
@@ -12,7 +12,7 @@ pub enum Syntax {
     Name,
     /// A name that also becomes a label's value.
     JobName,
-    /// RBAC allows almost anything; this is the part that is safe in a script.
+    /// RBAC allows almost any name. These are the ones that can stand as a word in a script.
     RoleName,
     LabelKey,
     LabelValue,
@@ -44,7 +44,10 @@ impl Syntax {
                 "name",
                 "lower-case letters, digits, `-` and `.`, with a letter or digit at each end and around each dot",
             ),
-            Self::RoleName => ("name", "letters, digits, `-`, `_`, `.` and `:`, with a letter or digit at each end"),
+            Self::RoleName => (
+                "name here",
+                "letters, digits, `-`, `_`, `.` and `:`, with a letter or digit at each end. A selector finds an object of any name",
+            ),
             Self::LabelKey => (
                 "key",
                 "an optional DNS prefix and `/`, then at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end",

@@ -40,6 +40,12 @@ impl Type {
         self.group == group && self.kind == kind
     }
 
+    /// Whether the API server holds its objects' names to DNS rules. A Role's name, for one, may be almost any text.
+    pub fn has_plain_names(&self) -> bool {
+        let is_custom = matches!(self.origin, Origin::WellKnown | Origin::Input);
+        is_custom || (matches!(self.group.as_str(), "" | "apps" | "batch") && self.kind != "Event")
+    }
+
     pub fn guessed(group: &str, kind: &str) -> Self {
         let (group, plural) = (group.to_owned(), usual_plural(kind));
         Self { group, kind: kind.to_owned(), plural, namespaced: true, origin: Origin::Guessed, aliases: Vec::new() }

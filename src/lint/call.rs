@@ -42,6 +42,8 @@ pub struct Call<'t> {
     /// `None` where a word after it would not be read as a flag.
     pub last_word: Option<Place<'t>>,
     pub fate: Fate,
+    /// It prints its objects with their kind, so that they can be fed to `kubectl -f`.
+    pub prints_objects: bool,
     pub ignores_not_found: bool,
     pub is_bounded: bool,
     /// Its own `--timeout`.

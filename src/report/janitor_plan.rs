@@ -1,7 +1,7 @@
 //! What a janitor will do, in words.
 
 use crate::{
-    config::{Janitor, janitor::Rule, selector::Term},
+    config::{Janitor, janitor::Rule},
     words::listed,
 };
 
@@ -38,7 +38,7 @@ pub fn explain(config: &Janitor<'_>) -> String {
 fn describe(rule: &Rule) -> String {
     let names = (!rule.names.is_empty()).then(|| format!("named {}", rule.names.join(" or ")));
     let labels = (!rule.labels.is_empty())
-        .then(|| format!("labelled {}", rule.labels.iter().map(Term::to_string).collect::<Vec<_>>().join(",")));
+        .then(|| format!("labelled {}", rule.labels.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")));
     let when = if rule.ttl == "forever" { "never".to_owned() } else { format!("after {}", rule.ttl) };
     format!("{}: {when}", listed(&names.into_iter().chain(labels).collect::<Vec<_>>()))
 }

@@ -92,7 +92,7 @@ fn work(runner: &Runner<'_>) -> Vec<(&'static str, String)> {
             Action::Create | Action::Apply | Action::ServerSideApply => "creates",
             Action::Exec => "runs in",
             Action::Scale => "scales",
-            Action::Patch | Action::Edit | Action::Replace | Action::Update => "changes",
+            Action::Patch { .. } | Action::Edit | Action::Replace | Action::Update => "changes",
         };
         lines.push((verb, objects(runner, call)));
     }

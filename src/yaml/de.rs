@@ -12,6 +12,12 @@ pub fn deserialize<T: DeserializeOwned>(node: Node<'_>) -> Result<T, Error> {
     T::deserialize(Reader(node)).map_err(|fault| fault.placed(node))
 }
 
+/// Reads a struct from some of a mapping's keys. The caller checks that no key is unknown.
+pub fn deserialize_part<T: DeserializeOwned>(node: Node<'_>) -> Result<T, Error> {
+    let entries = Entries { rest: node.entries().into_iter(), value: node };
+    T::deserialize(de::value::MapAccessDeserializer::new(entries)).map_err(|fault| fault.placed(node))
+}
+
 /// Refuses a key that is not in `known`, and one that is written twice with different values.
 pub fn check_keys(node: Node<'_>, known: &[&str]) -> Result<(), Error> {
     if !node.is_mapping() && !node.is_null() {

@@ -2,11 +2,35 @@
 
 use serde_json::Value;
 
+/// A mapping that would make a line longer than this is written as a block.
+const MAX_LINE_LENGTH: usize = 120;
+const MAX_INLINE_LIST_LENGTH: usize = 60;
+/// Mappings nearer to the root than this are always written as blocks.
+const MIN_INLINE_DEPTH: usize = 2;
+
 /// A block mapping or sequence, with a final line break.
 pub fn block(value: &Value) -> String {
-    let mut out = String::new();
-    write_collection(&mut out, value, 0);
-    out
+    Layout::of(value).to_text()
+}
+
+/// A value whose scalars are already spelt, and which only has to be laid out in lines.
+pub enum Layout {
+    /// How it is spelt after a key, and how inside brackets if it may stand there.
+    Scalar {
+        in_block: String,
+        in_flow: Option<String>,
+    },
+    /// The lines of a literal block scalar.
+    Lines(String),
+    List(Vec<Layout>),
+    Map(Vec<Entry>),
+}
+
+pub struct Entry {
+    pub key: String,
+    pub value: Layout,
+    /// Lines to write above and below the entry, at its margin.
+    pub between: Option<(String, String)>,
 }
 
 /// JSON, which is also YAML's flow style.
@@ -47,61 +71,106 @@ fn escape_unprintable(json: &str) -> String {
     out
 }
 
-/// The form of a value that fits on its key's line, if it has one.
-fn inline(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(block_string(text)),
-        Value::Object(entries) => entries.is_empty().then(|| "{}".to_owned()),
-        Value::Array(items) => {
-            let words: Option<Vec<String>> = items.iter().map(|item| item.as_str().map(string)).collect();
-            words.map(|words| format!("[{}]", words.join(", "))).filter(|line| line.len() <= 60)
-        }
-        other => Some(other.to_string()),
-    }
-}
-
 fn fits_literal_block(text: &str) -> bool {
     text.ends_with('\n')
         && !text.ends_with("\n\n")
         && !text.starts_with([' ', '\n'])
         && !text.contains(" \n")
-        && text.chars().all(|c| matches!(c, '\n' | ' '..='~') || crate::config::variables::is_placeholder(c))
+        && text.chars().all(|c| matches!(c, '\n' | ' '..='~'))
 }
 
-/// Writes from the current position; later lines are indented by `indent`.
-fn write_collection(out: &mut String, value: &Value, indent: usize) {
-    let mut margins = std::iter::once(String::new()).chain(std::iter::repeat(" ".repeat(indent)));
-    let mut start_line = |out: &mut String| out.extend(margins.next());
-    match value {
-        Value::Object(entries) => {
-            for (key, value) in entries {
-                start_line(out);
-                out.push_str(&string(key));
-                out.push(':');
-                let nested = if value.is_array() { indent } else { indent + 2 };
-                write_value(out, value, nested, &format!("\n{}", " ".repeat(nested)));
+impl Layout {
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::String(text) if fits_literal_block(text) => Self::Lines(text.clone()),
+            Value::String(text) => Self::Scalar { in_block: block_string(text), in_flow: Some(string(text)) },
+            Value::Array(items) => Self::List(items.iter().map(Self::of).collect()),
+            Value::Object(entries) => {
+                let entry =
+                    |(key, value): (&String, _)| Entry { key: string(key), value: Self::of(value), between: None };
+                Self::Map(entries.iter().map(entry).collect())
             }
+            other => Self::word(other.to_string()),
         }
-        Value::Array(items) => {
-            for item in items {
-                start_line(out);
-                out.push('-');
-                write_value(out, item, indent + 2, " ");
-            }
-        }
-        other => write_value(out, other, indent, ""),
     }
-}
 
-fn write_value(out: &mut String, value: &Value, indent: usize, before_collection: &str) {
-    if let Some(text) = value.as_str().filter(|text| fits_literal_block(text)) {
-        out.push_str(" |\n");
-        out.push_str(&indented(text, indent));
-    } else if let Some(line) = inline(value) {
-        out.push_str(&format!(" {line}\n"));
-    } else {
-        out.push_str(before_collection);
-        write_collection(out, value, indent);
+    /// A scalar that is spelt the same everywhere.
+    pub fn word(spelling: String) -> Self {
+        Self::Scalar { in_flow: Some(spelling.clone()), in_block: spelling }
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut out = String::new();
+        self.write_collection(&mut out, 0, 0);
+        out
+    }
+
+    /// Its spelling inside brackets, if it has one.
+    fn flow(&self) -> Option<String> {
+        let entry =
+            |entry: &Entry| Some(format!("{}: {}", entry.key, entry.value.flow().filter(|_| entry.between.is_none())?));
+        match self {
+            Self::Scalar { in_flow, .. } => in_flow.clone(),
+            Self::Lines(_) => None,
+            Self::List(items) => {
+                Some(format!("[{}]", items.iter().map(Self::flow).collect::<Option<Vec<_>>>()?.join(", ")))
+            }
+            Self::Map(entries) => {
+                Some(format!("{{{}}}", entries.iter().map(entry).collect::<Option<Vec<_>>>()?.join(", ")))
+            }
+        }
+    }
+
+    /// Its spelling on the line of its key or dash, of which `column` characters are taken, if it reads well there.
+    fn inline(&self, column: usize, depth: usize) -> Option<String> {
+        match self {
+            Self::Scalar { in_block, .. } => Some(in_block.clone()),
+            Self::List(items) if items.iter().all(|item| matches!(item, Self::Scalar { .. })) => {
+                self.flow().filter(|line| line.len() <= MAX_INLINE_LIST_LENGTH)
+            }
+            Self::Map(entries) if entries.is_empty() => self.flow(),
+            Self::Map(_) if depth >= MIN_INLINE_DEPTH => {
+                self.flow().filter(|line| column + line.len() < MAX_LINE_LENGTH)
+            }
+            _ => None,
+        }
+    }
+
+    /// Writes from the current position; later lines are indented by `indent`.
+    fn write_collection(&self, out: &mut String, indent: usize, depth: usize) {
+        let mut margins = std::iter::once(String::new()).chain(std::iter::repeat(" ".repeat(indent)));
+        let mut start_line =
+            |out: &mut String, start: &str| out.extend([margins.next().unwrap_or_default().as_str(), start]);
+        match self {
+            Self::Map(entries) => {
+                for Entry { key, value, between } in entries {
+                    between.iter().for_each(|(above, _)| start_line(out, &format!("{above}\n")));
+                    start_line(out, &format!("{key}:"));
+                    let nested = if matches!(value, Self::List(_)) { indent } else { indent + 2 };
+                    value.write_value(out, nested, depth + 1, &format!("\n{}", " ".repeat(nested)));
+                    between.iter().for_each(|(_, below)| start_line(out, &format!("{below}\n")));
+                }
+            }
+            Self::List(items) => {
+                for item in items {
+                    start_line(out, "-");
+                    item.write_value(out, indent + 2, depth + 1, " ");
+                }
+            }
+            other => other.write_value(out, indent, depth, ""),
+        }
+    }
+
+    fn write_value(&self, out: &mut String, indent: usize, depth: usize, before_collection: &str) {
+        if let Self::Lines(text) = self {
+            out.push_str(" |\n");
+            out.push_str(&indented(text, indent));
+        } else if let Some(line) = self.inline(out.len() - super::line_start(out, out.len()), depth) {
+            out.push_str(&format!(" {line}\n"));
+        } else {
+            out.push_str(before_collection);
+            self.write_collection(out, indent, depth);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ mod node;
 mod parse;
 mod scalar;
 
-pub use de::{check_keys, deserialize};
+pub use de::{check_keys, deserialize, deserialize_part};
 pub use decode::{Encoding, MAX_INPUT_BYTES, decode};
 pub use node::Node;
 pub use parse::UNRENDERED;

@@ -74,13 +74,12 @@ fn the_job_waits_for_a_binding_that_arrives_late() {
         s.apply(&of_kind(&objects, kind).iter().find(is_post_delete).unwrap().to_string());
     };
     ["ServiceAccount", "Role", "Job"].into_iter().for_each(apply);
-    eventually("the Job asks for its rights", || !s.calls().is_empty());
+    eventually("the Job is refused", || s.calls().iter().any(|call| call["responseStatus"]["code"] == 403));
     std::thread::sleep(Duration::from_secs(4));
     apply("RoleBinding");
     s.await_jobs(1);
     assert_has(&s.take_log(), &["Teardown complete"]);
     assert_eq!(s.find("datavolumes,pvc"), [""; 0]);
-    assert!(s.calls().iter().all(|call| call["responseStatus"]["code"] != 403));
 }
 
 #[test]

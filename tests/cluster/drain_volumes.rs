@@ -39,7 +39,7 @@ fn claims_and_their_pods_go_and_nothing_comes_back() {
     let log = s.uninstall("demo", 0);
     assert_eq!(remote.plane.find("pvc --all-namespaces"), [""; 0]);
     assert_eq!(volumes(&remote), std::slice::from_ref(&retained));
-    assert_has(&log, &[&format!("PersistentVolume {retained} stays"), "Retain"]);
+    assert_has(&log, &[&format!("retained or not dynamic: PersistentVolume /{retained} ")]);
     let events = remote.plane.events.lock().unwrap().clone();
     dynamic.iter_mut().for_each(|volume| *volume += ": disk removed");
     assert!(dynamic.iter().all(|removed| events.iter().any(|(_, event)| event == removed)), "{events:?}");
@@ -74,7 +74,13 @@ fn kept_claims_and_kept_volumes_survive_with_their_pods() {
     assert_eq!(volumes(&remote), [of_kept_claim, kept, earlier, ephemeral]);
     assert_eq!(remote.find("pods"), ["pod/scratch", "pod/user"]);
     assert_eq!(remote.kubectl("get pods,pvc,pv -o jsonpath={..deletionTimestamp}"), "");
-    assert_has(&log, &[&format!("keeping PersistentVolumeClaim {}/on-kept-volume", remote.namespace)]);
+    assert_has(
+        &log,
+        &[
+            "keeping, as it or its volume is annotated",
+            &format!("PersistentVolumeClaim {}/on-kept-volume", remote.namespace),
+        ],
+    );
 }
 
 #[test]
@@ -91,8 +97,8 @@ fn a_failure_names_what_remains_and_lifts_the_block() {
 
     let s = install("helm4", &remote, "8s");
     let log = s.uninstall("demo", 1);
-    let claim = format!("PersistentVolumeClaim {}/held remains", remote.namespace);
-    assert_has(&log, &["the time is up", &format!("PersistentVolume {volume} remains"), &claim]);
+    let claim = crate::remains(&remote, "PersistentVolumeClaim", "held");
+    assert_has(&log, &["the time is up", &format!("remains: PersistentVolume /{volume} "), &claim]);
     assert_eq!(remote.find("pods"), ["pod/both", "pod/kept"]);
     assert_eq!(remote.kubectl("get pv -o jsonpath={..deletionTimestamp}"), "");
     assert_eq!(remote.find(BLOCK), [""; 0]);
@@ -110,7 +116,7 @@ fn going_on_after_the_timeout_keeps_the_block() {
     let volume = remote.bound_claim("data", "Delete");
     remote.kubectl(&format!("label pv {volume} test/provisioner-down=yes"));
     let log = install("helm3", &remote, "6s\n        onTimeout: continue").uninstall("demo", 0);
-    assert_has(&log, &["going on", &format!("PersistentVolume {volume} remains")]);
+    assert_has(&log, &["going on", &format!("remains: PersistentVolume /{volume} ")]);
     assert_eq!(remote.find(BLOCK).len(), 1);
 }
 

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::{
     CONTROL_PLANE,
     harness::{Scenario, data_volume, helm_release},
+    remains,
     support::{Run, assert_has},
     with_both_helms,
 };
@@ -16,14 +17,6 @@ fn add_stuck_release(s: &Scenario) {
     s.apply(&helm_release("addon", "no-such-cluster", "{}"));
 }
 
-/// Runs the command that the log gives on the line with `words`, as its reader would.
-fn follow(s: &Scenario, log: &str, words: &str) {
-    let line = log.lines().find(|line| line.contains(words)).unwrap_or_else(|| panic!("{words:?} is not in:\n{log}"));
-    let mut shell = crate::support::command("sh");
-    shell.env("KUBECONFIG", s.plane.folder.path("kubeconfig")).env("HOME", s.folder.path(""));
-    shell.args(["-c", &line[line.find("kubectl").unwrap()..]]).run().ok();
-}
-
 fn assert_only_the_failed_job_is_left(s: &Scenario) {
     let left = s.hook_objects();
     assert!(matches!(&left[..], [job] if job.starts_with("job/")), "{left:?}");
@@ -33,11 +26,11 @@ with_both_helms! {
     fn a_stuck_finalizer_fails_and_a_retry_works(s) {
         add_stuck_release(&s);
         let log = s.chart(CONTROL_PLANE, STUCK_RELEASE).install("demo").uninstall("demo", 1);
-        assert_has(&log, &["error: the time is up", r#"HelmRelease addon remains; finalizers: ["finalizers.fluxcd.io"]"#]);
+        assert_has(&log, &["error: the time is up", &remains(&s, "HelmRelease", "addon"), r#"finalizers=["finalizers.fluxcd.io"]"#]);
         assert_only_the_failed_job_is_left(&s);
         assert_eq!(s.find("configmap demo"), ["configmap/demo"]);
 
-        follow(&s, &log, "If nothing will clear the finalizers");
+        s.follow(&log, "If nothing will clear the finalizers: ");
         s.uninstall("demo", 0);
         assert_eq!(s.hook_objects(), [""; 0]);
     }
@@ -48,7 +41,7 @@ with_both_helms! {
         let steps = format!("{STUCK_RELEASE}\npostDelete:\n- deleteDataVolumes: {{names: [disk]}}");
         let log = s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 1);
         assert_has(&log, &["delete that ConfigMap afterwards"]);
-        follow(&s, &log, "create configmap");
+        s.follow(&log, "skip the teardown with: ");
         assert_eq!(s.uninstall("demo", 0), "Teardown skipped: skipped by hand\n".repeat(2));
         assert_eq!(s.find("datavolumes"), ["datavolume/disk"]);
     }
@@ -62,7 +55,7 @@ with_both_helms! {
         s.helm("install demo ./shop --set teardown.serviceAccountName=reader").ok();
         let log = s.uninstall("demo", 1);
         assert_has(&log, &["Forbidden", "cannot delete resource \"datavolumes\"", "Helm does not run it again"]);
-        follow(&s, &log, "To finish by hand");
+        s.follow(&log, "To finish by hand: ");
         assert_eq!(s.find("datavolumes"), [""; 0]);
     }
 }
@@ -81,9 +74,10 @@ fn a_refused_patch_fails_the_job_and_stops_post_delete() {
         s.namespace
     );
     s.apply(&policy);
-    let steps = "postDelete:\n- suspendHelmReleases: {names: [addon]}\n- deleteDataVolumes: {names: [disk]}";
+    let steps =
+        "postDelete:\n- suspendHelmReleases: {names: [addon], timeout: 5s}\n- deleteDataVolumes: {names: [disk]}";
     let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 1);
-    assert_has(&log, &["failed calling webhook", "patch helmreleases.helm.toolkit.fluxcd.io"]);
+    assert_has(&log, &["failed calling webhook", "helmreleases.helm.toolkit.fluxcd.io addon"]);
     assert_eq!(s.find("datavolumes"), ["datavolume/disk"]);
 }
 
@@ -91,7 +85,7 @@ fn a_refused_patch_fails_the_job_and_stops_post_delete() {
 fn a_failed_discovery_is_not_a_missing_type() {
     // A broken API slows the garbage collector and namespaces of the whole cluster down.
     let s = Scenario::on(crate::harness::Plane::start(false, &[]), "helm3");
-    s.chart(CONTROL_PLANE, "preDelete:\n- deleteDataVolumes: {names: [disk]}").install("demo");
+    s.chart(CONTROL_PLANE, "preDelete:\n- deleteDataVolumes: {names: [disk], timeout: 3s}").install("demo");
     s.apply(
         "apiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: {name: v1beta1.cdi.kubevirt.io}\n\
          spec: {group: cdi.kubevirt.io, version: v1beta1, groupPriorityMinimum: 1, versionPriority: 1, \
@@ -106,7 +100,10 @@ fn post_delete_tries_every_step_and_then_fails() {
     add_stuck_release(&s);
     s.disk("disk", "demo");
     let steps = STUCK_RELEASE.replace("preDelete", "postDelete") + "\n- deleteDataVolumes: {names: [disk]}";
-    assert_has(&s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 1), &["HelmRelease addon remains"]);
+    assert_has(
+        &s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 1),
+        &[&remains(&s, "HelmRelease", "addon")],
+    );
     assert_eq!(s.find("datavolumes,pvc"), [""; 0]);
     assert_only_the_failed_job_is_left(&s);
 }
@@ -118,7 +115,7 @@ fn a_retry_still_waits_for_the_claim_of_a_deleted_data_volume() {
     let steps = "preDelete:\n- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo, timeout: 5s}";
     s.chart(CONTROL_PLANE, steps).install("demo");
     for _ in 0..2 {
-        assert_has(&s.uninstall("demo", 1), &["PersistentVolumeClaim disk remains", "example.com/in-use"]);
+        assert_has(&s.uninstall("demo", 1), &[&remains(&s, "PersistentVolumeClaim", "disk"), "example.com/in-use"]);
     }
 }
 
@@ -134,7 +131,7 @@ fn on_timeout_continues_or_removes_finalizers() {
                  - deleteHelmReleases: {names: [addon], timeout: 2s, onTimeout: removeFinalizers}\n\
                  - deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name, timeout: 2s, onTimeout: removeFinalizers}";
     let hooks = s.chart(CONTROL_PLANE, steps).install("demo").helm("get hooks demo").ok();
-    assert_has(&s.uninstall("demo", 0), &["going on", "HelmRelease tolerated remains", "removing finalizers"]);
+    assert_has(&s.uninstall("demo", 0), &["going on", &remains(&s, "HelmRelease", "tolerated"), "removing finalizers"]);
     assert_eq!(s.find("hr,datavolumes,pvc"), ["helmrelease/tolerated"]);
     s.assert_rights_were_exact(&hooks);
 }
@@ -143,19 +140,11 @@ fn on_timeout_continues_or_removes_finalizers() {
 fn a_refusal_is_not_taken_for_success_by_its_words() {
     let s = Scenario::new("helm3");
     s.apply(&helm_release("addon", "demo", "{}"));
-    s.apply(&format!(
-        "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingAdmissionPolicy\nmetadata: {{name: {0}}}\n\
-         spec: {{validations: [{{expression: 'false', message: may not be patched (NotFound)}}], matchConstraints: \
-         {{resourceRules: [{{apiGroups: ['*'], apiVersions: ['*'], operations: [UPDATE], resources: [helmreleases]}}]}}}}\n---\n\
-         apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingAdmissionPolicyBinding\nmetadata: {{name: {0}}}\n\
-         spec: {{policyName: {0}, validationActions: [Deny], \
-         matchResources: {{namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {0}}}}}}}}}",
-        s.namespace
-    ));
+    s.refuse("UPDATE", "helmreleases", "false", "may not be patched (NotFound)");
     crate::harness::eventually("the policy holds", || {
         s.client("kubectl", "label hr addon a=b --dry-run=server").run().code != 0
     });
-    s.chart(CONTROL_PLANE, "preDelete:\n- suspendHelmReleases: {names: [addon]}").install("demo");
+    s.chart(CONTROL_PLANE, "preDelete:\n- suspendHelmReleases: {names: [addon], timeout: 3s}").install("demo");
     assert_has(&s.uninstall("demo", 1), &["may not be patched"]);
 }
 

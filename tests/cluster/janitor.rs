@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{
     CONTROL_PLANE,
-    harness::{Scenario, eventually, helm_release},
-    support::{Run, assert_has, documents, of_kind, testdata, text},
+    harness::{Scenario, eventually, helm_release, on_each_first_try},
+    support::{Run, assert_has, documents, of_kind, replaced, testdata, text},
     with_both_helms,
 };
 
@@ -24,6 +24,8 @@ fn now() -> u64 {
 struct Janitor {
     home: Scenario,
     config: String,
+    /// Replacements in the script, for limits that a test cannot wait for.
+    shortcuts: Vec<(&'static str, &'static str)>,
 }
 
 impl Janitor {
@@ -36,7 +38,7 @@ impl Janitor {
         // The stand-in kubelet picks the Helm by the image's tag.
         let config = format!("{config}  pod: {{image: 'docker.io/alpine/k8s:{}'}}\n{more}", home.helm)
             .replace("0 0 * * *", "0 0 29 2 *");
-        Self { home, config }
+        Self { home, config, shortcuts: Vec::new() }
     }
 
     /// The log of one run. A Secret's age cannot be set, so `clock` stands in for the script's time.
@@ -47,6 +49,7 @@ impl Janitor {
         let spec = of_kind(&documents(&objects), "CronJob")[0]["spec"]["jobTemplate"]["spec"].clone();
         let job =
             json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "run"}, "spec": spec}).to_string();
+        let job = self.shortcuts.iter().fold(job, |job, (old, new)| replaced(&job, old, new));
         self.home.apply(&clock.map_or(job.clone(), |clock| job.replace("$(date +%s)", &clock.to_string())));
         self.home.await_jobs(1);
         let log = self.home.take_log();
@@ -308,4 +311,121 @@ fn the_calls_of_a_sweep_do_not_grow_with_the_releases() {
         calls.len()
     };
     assert_eq!(calls_for(500), calls_for(1));
+}
+
+#[test]
+fn every_call_of_a_sweep_fails_once() {
+    for helm in ["helm3", "helm4"] {
+        let s = Scenario::new(helm);
+        for name in ["debug-1", "debug-flux", "kept"] {
+            install(plain(&s), name, "");
+        }
+        s.apply(&helm_release("debug-flux", "kept", "{}"));
+        let janitor = Janitor::of(&[&s], "");
+        let proxy = janitor.home.inject(on_each_first_try());
+        let log = janitor.sweep(Some(now() + DAY), true);
+        assert_eq!((releases(&s), s.find("hr").len()), (vec!["debug-flux".to_owned(), "kept".to_owned()], 0), "{log}");
+        assert_eq!(s.find("configmap debug-1"), [""; 0]);
+        assert!(proxy.faults() > 10);
+    }
+}
+
+/// Installs a release whose uninstall waits until the ConfigMap `gate` exists.
+fn install_held(s: &Scenario, name: &str) {
+    s.apply(&helm_release("held", "gate", "{}"));
+    s.chart(CONTROL_PLANE, "preDelete:\n- deleteHelmReleases: {names: [held]}");
+    install(s, name, "janitor/ttl=0s");
+    std::fs::remove_file(s.folder.path("shop/templates/teardown.yaml")).unwrap();
+}
+
+#[test]
+fn a_release_that_hangs_does_not_starve_those_after_it() {
+    let (s, later) = (Scenario::new("helm3"), Scenario::new("helm3"));
+    let [s, later] = if s.namespace < later.namespace { [s, later] } else { [later, s] };
+    install_held(&s, "a-hangs");
+    install(plain(&later), "z-plain", "janitor/ttl=0s");
+    let mut janitor = Janitor::of(&[&s, &later], "");
+    janitor.shortcuts = vec![("now + 2400", "now + 10"), ("persist 900", "persist 10")];
+    let log = janitor.sweep(None, false);
+    assert_logs(&log, "a-hangs", &["FAILED"]);
+    assert_logs(&log, "z-plain", &["this one's time is up"]);
+    let log = janitor.sweep(None, false);
+    assert_logs(&log, "z-plain", &["uninstalled"]);
+    assert_logs(&log, "a-hangs", &["FAILED"]);
+    s.kubectl("create configmap gate");
+}
+
+#[test]
+fn an_evicted_janitor_finishes_the_uninstall_that_it_began() {
+    let s = Scenario::new("helm4");
+    install_held(&s, "demo");
+    let janitor = Janitor::of(&[&s], "");
+    std::thread::scope(|scope| {
+        let sweep = scope.spawn(|| janitor.sweep(None, true));
+        eventually("the hook waits", || !s.kubectl("get hr held -o jsonpath={..deletionTimestamp}").is_empty());
+        janitor.home.evict_running_pod();
+        eventually("the pod has ended", || {
+            janitor.home.plane.logs.lock().unwrap().iter().any(|(of, _)| *of == janitor.home.namespace)
+        });
+        s.kubectl("create configmap gate");
+        assert_logs(&sweep.join().unwrap(), "demo", &["uninstalled"]);
+    });
+    assert_eq!(releases(&s), [""; 0]);
+}
+
+#[test]
+fn a_release_that_has_sat_in_pending_install_expires() {
+    let s = Scenario::new("helm3");
+    s.folder.chart("shop", CONTROL_PLANE);
+    for (name, ttl) in [("abandoned", "1h"), ("just-expired", "1410m")] {
+        install(&s, name, &format!("janitor/ttl={ttl}"));
+        s.kubectl(&format!("label secrets -l name={name} status=pending-install --overwrite"));
+    }
+    let log = Janitor::of(&[&s], "").sweep(Some(now() + DAY), true);
+    assert_logs(&log, "just-expired", &["under way"]);
+    assert_eq!(releases(&s), ["just-expired"]);
+}
+
+#[test]
+fn a_schedule_is_refused_exactly_when_the_api_server_refuses_it() {
+    let s = Scenario::new("helm4");
+    let config = testdata("janitor/teardown.yaml");
+    let cron_job = of_kind(&documents(&s.render("", &config)), "CronJob")[0].clone();
+    let schedules = [
+        "0 22-2 * * *",
+        "0 2-22 * * *",
+        "0 0 * * fri-mon",
+        "0 0 * * MON-fri",
+        "0 0 * dec-jan *",
+        "0 0 * * 7",
+        "5/15 * * * *",
+        "*/0 * * * *",
+        "0 0 0 * *",
+        "1-2-3 * * * *",
+        "? ? ? ? ?",
+        "0 0 L * *",
+        "0 0 * * * *",
+        "@every 7d",
+        "@every 1w",
+        "@every 168h",
+        "@every 1.5h",
+        "@every 90",
+        "@every  1h",
+        "@every 1h 30m",
+        "@daily",
+        "@Daily",
+        "@reboot",
+        "TZ=UTC 0 0 * * *",
+    ];
+    let zones =
+        ["Mars/Olympus", "Europe/Oslo", "europe/oslo", "UTC", "Etc/GMT+5", "Local", "Europe", "CEST", "US/Pacific"];
+    let cases = schedules.map(|schedule| (schedule, "UTC")).into_iter().chain(zones.map(|zone| ("@daily", zone)));
+    for (schedule, zone) in cases {
+        let mut object = cron_job.clone();
+        (object["spec"]["schedule"], object["spec"]["timeZone"]) = (schedule.into(), zone.into());
+        let path = format!("/apis/batch/v1/namespaces/{}/cronjobs?dryRun=All", s.namespace);
+        let config = replaced(&config, "\"0 0 * * *\"", &format!("{schedule:?}\n  timeZone: {zone}"));
+        let ran = s.folder.write("config.yaml", config).cli("render -c config.yaml").run();
+        assert_eq!(ran.code == 0, s.plane.api.create(&path, &object).is_some(), "{schedule} in {zone}: {}", ran.stderr);
+    }
 }

@@ -61,6 +61,7 @@ fn delete() {
         "kubectl delete cm -l a=b --wait=false",
         "kubectl delete cm --all --wait=false",
         "kubectl delete cm --field-selector metadata.name=a --wait=false",
+        "kubectl get cm -l a=b -o json | kubectl delete --wait=false -f -",
         "kubectl delete cm a --timeout=3s",
         "kubectl delete cm -l a=b --timeout=3s",
     ]);
@@ -87,6 +88,7 @@ fn read_and_wait() {
 fn change() {
     check_rows(&[
         r#"kubectl patch cm a -p '{"data": {"a": "b"}}'"#,
+        r#"MANIFEST kubectl patch --type=merge -p '{"data": {"a": "b"}}' -f -"#,
         "kubectl annotate cm a c=d",
         "kubectl label cm -l a=b c=d",
         "kubectl scale deploy a --replicas=0",

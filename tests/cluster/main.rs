@@ -1,6 +1,7 @@
 //! What the hooks do under real Helm, on a real control plane.
 
 mod appliers;
+mod bad_day;
 mod built_in_roles;
 mod drain_volumes;
 mod failures;
@@ -9,6 +10,7 @@ mod janitor;
 mod kubectl_table;
 mod leftovers;
 mod lint_errors;
+mod many_objects;
 mod operators;
 mod other_cluster;
 mod owner;
@@ -18,7 +20,7 @@ mod require_absent;
 mod support;
 mod uninstall;
 
-use harness::helm_release;
+use harness::{Scenario, helm_release};
 
 /// A chart that makes a tenant cluster, for which a ConfigMap stands, and its add-ons.
 fn tenant_chart() -> String {
@@ -30,4 +32,9 @@ const CONTROL_PLANE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name:
 
 fn tenant_config() -> String {
     support::testdata("tenant-cluster/teardown.yaml")
+}
+
+/// How the log of a step that failed names an object.
+fn remains(s: &Scenario, kind: &str, name: &str) -> String {
+    format!("remains: {kind} {}/{name} ", s.namespace)
 }

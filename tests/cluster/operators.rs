@@ -3,7 +3,7 @@
 use crate::{
     CONTROL_PLANE,
     harness::{Scenario, eventually, object, pod, service, stateful_set},
-    support::{Run, assert_has, documents, name_of, of_kind, testdata},
+    support::{Run, assert_has, documents, name_of, of_kind, testdata, text},
     with_both_helms,
 };
 
@@ -157,9 +157,9 @@ fn all_spares_the_hooks_own_objects_and_helms_records() {
 
     s.helm("uninstall demo --keep-history --timeout 150s").ok();
     let log = s.take_log();
-    let deleted: Vec<&str> = log.lines().filter(|line| line.contains(" deleted")).collect();
-    assert_eq!(deleted.iter().filter(|line| line.contains("\"stray\"")).count(), 7, "{log}");
-    assert_eq!(deleted.len(), 8, "{log}");
+    let calls = s.calls();
+    let deleted = calls.iter().filter(|call| call["verb"] == "delete").map(|call| text(&call["objectRef"]["name"]));
+    assert_eq!(deleted.collect::<Vec<_>>(), [&["demo"][..], &["stray"; 7]].concat(), "{log}");
     assert_eq!(
         s.find("configmaps,secrets,serviceaccounts,jobs,roles,rolebindings"),
         [

@@ -25,7 +25,7 @@ fn install_with_bait(s: &Scenario, edit: impl Fn(String) -> String) {
 }
 
 fn kubeconfig_for(s: &Scenario, port: u16) -> String {
-    s.plane.kubeconfig_with(TOKEN).replace(&format!("127.0.0.1:{}", s.plane.port), &format!("127.0.0.1:{port}"))
+    s.plane.kubeconfig_through(port, TOKEN)
 }
 
 #[track_caller]
@@ -122,7 +122,7 @@ fn an_unreachable_cluster_fails_with_that_cause() {
 #[test]
 fn a_credential_that_kubectl_cannot_use_stays_out_of_the_log() {
     let s = Scenario::new("helm3");
-    install_with_bait(&s, |config| config);
+    install_with_bait(&s, |config| config.replace("2m", "2s"));
     let remote = Remote::shared();
     let kubeconfig = remote.plane.kubeconfig_with("unused");
     for broken in [

@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use crate::{
     CONTROL_PLANE,
-    harness::{BLOCK, Remote, Scenario, claim, claim_volume, drain_rules, eventually, object, pod, rule, service},
+    harness::{
+        BLOCK, Proxy, Remote, Scenario, at_random, claim, claim_volume, drain_rules, eventually, object, pod, rule,
+        service,
+    },
     support::{Run, assert_has, testdata},
 };
 
@@ -106,7 +109,7 @@ fn a_controller_that_will_not_stop_fails_the_purge_before_the_drain() {
     let config = config(&["namespace: gitops", "timeout: 6s"]).replace("preDelete", "postDelete");
     let log = install_release("helm3", &remote, &config).uninstall("demo", 1);
     hold("null");
-    assert_has(&log, &["the time is up", "Deployment kustomize-controller remains"]);
+    assert_has(&log, &["the time is up", "remains: Deployment gitops/kustomize-controller "]);
     assert_eq!(remote.kubectl("get kustomization apps -o jsonpath={.metadata.finalizers[*]}"), "finalizers.fluxcd.io");
     assert_eq!(remote.find("pvc"), ["persistentvolumeclaim/data"]);
     assert_eq!(remote.find(BLOCK), [""; 0]);
@@ -160,7 +163,21 @@ fn kept_objects_survive_with_their_namespace_and_definition() {
     );
     assert_eq!(survivors, (vec!["secret/sops-key".to_owned()], vec!["namespace/kept".to_owned()]));
     assert_eq!(remote.find("gitrepositories"), ["gitrepository/apps"]);
-    assert_has(&log, &["keeping Namespace kept", "Secret/sops-key", &format!("{}/apps", remote.namespace)]);
+    assert_has(&log, &["keeping Namespace kept", "Secret kept/sops-key", &format!("{}/apps", remote.namespace)]);
     remote.plane.kubectl(&format!("delete crds -l {FLUX}"));
     remote.plane.kubectl("label namespace kept app.kubernetes.io/part-of-");
+}
+
+#[test]
+fn the_purge_and_the_drain_outlast_one_failed_call_in_ten() {
+    let (remote, s) = (Remote::whole(), Scenario::new("helm4"));
+    install_flux(&remote, "shaky");
+    remote.bound_claim("data", "Delete");
+    remote.apply(&pod("user", &[claim_volume("data")]));
+    let proxy = Proxy::start(&remote.plane, at_random(1, 10));
+    remote.admit_through(proxy.port, &s, &rules());
+    let log = s.chart_with_config(CONTROL_PLANE, &config(&["namespace: shaky"])).install("demo").uninstall("demo", 0);
+    assert_eq!(remote.plane.find(&format!("crds,namespaces,clusterroles -l {FLUX}")), [""; 0], "{log}");
+    assert_eq!(remote.find("pods,pvc,pv"), [""; 0]);
+    assert!(proxy.faults() > 10);
 }

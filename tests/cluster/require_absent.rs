@@ -3,6 +3,7 @@
 use crate::{
     CONTROL_PLANE,
     harness::{Scenario, object},
+    remains,
     support::{assert_has, testdata, text},
     with_both_helms,
 };
@@ -17,7 +18,7 @@ with_both_helms! {
         let hooks = s.helm("get hooks demo").ok();
 
         let log = s.uninstall("demo", 1);
-        assert_has(&log, &["nothing has been deleted", "CassandraDatacenter dc1 ", "CassandraDatacenter kept "]);
+        assert_has(&log, &["nothing has been deleted", &remains(&s, "CassandraDatacenter", "dc1"), &remains(&s, "CassandraDatacenter", "kept")]);
         assert_eq!(s.find("configmap/demo secret/demo-superuser").len(), 2);
         assert_eq!(s.find("cassandradatacenters").len(), 2);
         assert!(s.calls().iter().all(|call| !["delete", "patch"].contains(&text(&call["verb"]))));

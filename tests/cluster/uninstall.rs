@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     CONTROL_PLANE,
     harness::{Plane, Scenario, data_volume, helm_release},
-    support::assert_has,
+    support::{Run, assert_has},
     tenant_chart, tenant_config, with_both_helms,
 };
 
@@ -43,7 +43,7 @@ with_both_helms! {
         s.chart_with_config(&tenant_chart(), &tenant_config()).install("demo").install("demo-eu");
         s.disk("demo-disk", "demo");
         s.disk("demo-eu-disk", "demo-eu");
-        s.data_volume(&data_volume("kept-by-claim", "demo"), &json!({"annotations": {"helm.sh/resource-policy": " Keep"}}));
+        s.data_volume(&data_volume("kept-by-claim", "demo"), &json!({"annotations": {"helm.sh/resource-policy": "retain"}}));
         let mut kept = data_volume("kept", "demo");
         kept["metadata"]["annotations"] = keep();
         s.data_volume(&kept, &Value::Null);
@@ -61,7 +61,10 @@ with_both_helms! {
         assert_eq!(s.find("hr"), ["helmrelease/demo-eu-cilium", "helmrelease/demo-eu-csi", "helmrelease/kept"]);
         assert_eq!(other.find(DATA).len(), 3);
         assert_eq!(s.kubectl("get hr -o jsonpath={..suspend}") + &other.kubectl("get hr -o jsonpath={..suspend}"), "");
-        assert_has(&log, &["keeping DataVolume kept: it is annotated", "keeping DataVolume kept-by-claim: its claim"]);
+        assert_has(&log, &[
+            &format!("keeping, as annotated helm.sh/resource-policy: DataVolume {}/kept ", s.namespace),
+            &format!("keeping, as its claim is annotated helm.sh/resource-policy: DataVolume {}/kept-by-claim ", s.namespace),
+        ]);
     }
 
     fn a_long_release_name_and_absent_names_pass(s) {
@@ -172,4 +175,19 @@ fn many_names_take_only_those_named() {
     assert_eq!(s.find("hr"), ["helmrelease/addon-35", "helmrelease/addon-36"]);
     assert_eq!(s.kubectl("get hr -o jsonpath={..suspend}"), "");
     s.assert_rights_were_exact(&hooks);
+}
+
+#[test]
+fn an_upgrade_replaces_the_hooks_that_a_released_version_generated() {
+    let s = Scenario::new("helm3");
+    s.disk("disk", "demo");
+    s.folder.copy(&crate::support::repository("testdata/released/a0d7ff3/chart"), "shop");
+    s.folder.write("shop/templates/main.yaml", tenant_chart());
+    let old = s.install("demo").helm("get hooks demo").ok();
+    s.folder.cli("chart shop").run().ok();
+    s.helm("upgrade demo ./shop").ok();
+    let new = s.helm("get hooks demo").ok();
+    assert!(old.contains("hook-output-log-policy") && !new.contains("hook-output-log-policy"));
+    s.uninstall("demo", 0);
+    assert_eq!((s.find(DATA).len(), s.hook_objects().len()), (0, 0));
 }

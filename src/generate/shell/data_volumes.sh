@@ -1,40 +1,32 @@
-# shellcheck shell=sh disable=SC2034,SC2154
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # DataVolumes, each of which owns a claim of its own name.
 
-# Sets $rows to the DataVolumes, and $claims to the claims that must go with them or with earlier ones.
+delete_data_volumes() {
+  action=delete extra='{.metadata.ownerReferences}' deleted=''
+  repeat find_data_volumes delete_and_remember
+}
+
+delete_and_remember() {
+  delete_rows
+  deleted=$(lines "$deleted" "$answer" "$(lines "$rows" | grep ' deleted=[0-9]')" | names_of | sort -u)
+}
+
+# Spares a DataVolume whose claim is annotated, and awaits the claims of those that have been deleted.
 find_data_volumes() {
   find_objects
-  volumes=$rows rows=''
-  found=$(fetch persistentvolumeclaims '' '') || abort
-  rows=$volumes
-  spare_kept 'its claim' "$(only "$(lines "$rows" | names_of)" "$found")"
-  claims=$(without "$spared" "$claims") || abort 'awk failed'
-  claims=$(only "$(lines "$rows" "$claims" | names_of)" "$found" | awk -F '\t' '$4 ~ /DataVolume/') || abort 'awk failed'
-}
-
-delete_data_volumes() {
-  action="delete $type" extra='{.metadata.ownerReferences[*].kind}'
-  # A run that failed may have left claims on their way out. A DataVolume's fields say nothing of those.
-  if [ -z "$fields" ]; then
-    found=$(fetch persistentvolumeclaims "$selector" '') || abort
-    keep=$(lines "$found" | kept) || abort 'awk failed'
-    claims=$(without "$(lines "$keep" | names_of)" "$found" | marked | awk -F '\t' '$2 != "" && $4 ~ /DataVolume/')
-  fi
-  find_data_volumes
-  while [ -n "$rows$claims" ]; do
-    delete_rows "$rows"
-    find_data_volumes
-    [ -z "$rows$claims" ] || pause || return 1
-  done
-}
-
-force_data_volumes() {
-  start_overtime
-  while [ -n "$rows$claims" ]; do
-    delete_rows "$rows"
-    clear_finalizers "$type" "$rows"
-    clear_finalizers persistentvolumeclaims "$claims"
-    find_data_volumes
-    [ -z "$rows$claims" ] || pause || return 1
-  done
+  wanted=$(lines "$rows" "$deleted" | names_of) volumes=$rows rows='' found=''
+  # For many names, one list of all claims is quicker than one for each.
+  [ "$(lines "$wanted" | wc -l)" -le 30 ] || wanted=''
+  [ -z "$names$volumes$deleted" ] || list persistentvolumeclaims '' '' "${names:-$wanted}"
+  held=$(lines "$volumes" | named_in "$(lines "$found" | grep -F "\"$spare_annotated\":")")
+  report "keeping, as its claim is annotated $spare_annotated" "$held"
+  kept=$(lines "$kept" "$held") claims=$(lines "$found" | named_in "$deleted")
+  # An earlier run may have left claims on their way out. They have their DataVolume's labels, but not its fields.
+  if [ -n "$fields" ]; then found=''; elif [ -z "$names" ]; then list persistentvolumeclaims "$labels" '' ''; fi
+  #if only_annotated
+  drop_unmarked
+  #end
+  leaving=$(lines "$found" | grep -vF "\"$spare_annotated\":" | named_in "$kept" -v | grep ' deleted=[0-9]')
+  awaited=$(lines "$claims" "$leaving" | grep '"kind":"DataVolume"' | sort -u -k 3,3)
+  rows=$(lines "$volumes" | named_in "$kept" -v)
 }

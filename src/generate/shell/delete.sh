@@ -1,37 +1,25 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
-# Deleting objects. The functions that wait return 1 when the time is up, and abort when a call fails.
+# Deleting objects. The functions that wait return 1 when the step's time is up.
 
-# delete_rows ROWS: deletes those that are not being deleted yet.
-delete_rows() {
-  lines "$1" | awk -F '\t' '$2 == ""' | names_of | batches | while read -r batch; do
-    kube delete "$type" $batch --cascade="$cascade" --ignore-not-found --wait=false || exit
-  done || abort
-}
-
-delete_and_wait() {
-  action="delete $type"
-  find_objects
-  while [ -n "$rows" ]; do
-    delete_rows "$rows"
-    find_objects
-    [ -z "$rows" ] || pause || return 1
-  done
-}
+delete_and_wait() { action=delete; repeat find_objects delete_rows; }
 
 # Holds back each HelmRelease while another dependsOn it. A cycle goes all at once.
 delete_dependents_first() {
-  action="delete $type" extra='{.spec.dependsOn[*].name}'
-  find_objects
-  while [ -n "$rows" ]; do
-    unneeded=$(without "$(lines "$rows" | cut -f 4 | tr ' ' '\n')" "$rows")
-    delete_rows "${unneeded:-$rows}"
-    find_objects
-    [ -z "$rows" ] || pause || return 1
-  done
+  action=delete extra='{.spec.dependsOn}'
+  repeat find_objects delete_unneeded
 }
 
+delete_unneeded() {
+  needed=$(lines "$rows" | cut -d ' ' -f 6- | grep -o '"name":"[^"]*' | cut -d '"' -f 4)
+  unneeded=$(lines "$rows" | named_in "$needed" -v)
+  delete_rows "${unneeded:-$rows}"
+}
+
+# delete_rows [ROWS]: deletes those of them, or else of $rows, that are not being deleted yet.
+delete_rows() { change "$(lines "${1-$rows}" | grep -v ' deleted=[0-9]')" $action --ignore-not-found --wait=false; }
+
 require_absent() {
-  action="delete $type" honour_keep=no
+  action=delete
   find_objects
-  [ -z "$rows" ] || abort "the release cannot be uninstalled while these exist; nothing has been deleted"
+  [ -z "$rows" ] || fail 'the release cannot be uninstalled while these exist; nothing has been deleted'
 }

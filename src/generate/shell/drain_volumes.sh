@@ -3,8 +3,7 @@
 
 # Creates a webhook that nothing answers, and waits until the API server heeds it.
 block_new_volumes() {
-  trap lift_block EXIT
-  kube apply --server-side --force-conflicts -f - <<'EOF' || abort
+  cat >block.yaml <<'EOF'
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {name: krm-teardown-drain-volumes}
@@ -17,98 +16,88 @@ webhooks:
   timeoutSeconds: 1
   admissionReviewVersions: [v1]
 EOF
-  until answer=$(probe_block 2>&1); lines "$answer" | grep -q drain-volumes.krm-teardown.dev; do
-    pause || abort "the block on new claims did not take effect; a trial claim gave: $answer"
-  done
-}
-
-probe_block() {
-  kube create --dry-run=server --validate=false -f - <<'EOF'
+  cat >probe.yaml <<'EOF'
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {generateName: probe-, namespace: kube-system}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
 EOF
-}
-
-# The cluster is about to be destroyed, and a disk made before that would leak.
-keep_block() {
-  trap - EXIT
-}
-
-# It gets time of its own, since the failure may be that the Job's is up.
-lift_block() {
-  job_end=$((job_end + 10))
-  kube delete validatingwebhookconfigurations krm-teardown-drain-volumes --ignore-not-found --wait=false ||
-    echo "  To lift the block by hand: $by_hand delete validatingwebhookconfigurations krm-teardown-drain-volumes" >&2
-}
-
-# Sets $doomed to the claims that must go, and $awaited to the volumes that their provisioner must remove.
-find_storage() {
-  all_claims=$(fetch_everywhere persistentvolumeclaims '') || abort
-  all_volumes=$(fetch_everywhere persistentvolumes \
-    '{.spec.persistentVolumeReclaimPolicy} {.spec.claimRef.namespace}/{.spec.claimRef.name} {.status.phase}') || abort
-  kept_claims=$(lines "$all_claims" | kept) || abort 'awk failed'
-  kept_volumes=$(lines "$all_volumes" | kept) || abort 'awk failed'
-  # A volume that has been released still names its claim, and a new claim may have that name.
-  spared=$(lines "$kept_claims" "$kept_volumes" | awk -F '\t' '
-    NF && $4 == "" { print $1 }
-    split($4, volume, " ") && volume[3] !~ /Released|Failed/ { print volume[2] }') || abort 'awk failed'
-  doomed=$(without "$spared" "$all_claims") || abort 'awk failed'
-  awaited=$(lines "$spared" "$(lines "$kept_volumes" | cut -f 1)" "$all_volumes" | awk -F '\t' '
-    NF < 2 { spared[$0] = 1; next }
-    { split($4, volume, " ") }
-    ($1 in spared) || ((volume[2] in spared) && volume[3] !~ /Released|Failed/) { next }
-    volume[1] == "Delete" && index($5, "\"pv.kubernetes.io/provisioned-by\":")') || abort 'awk failed'
-}
-
-# Prints the rows of the pods that use a doomed claim. An ephemeral volume's claim is named POD-VOLUME.
-find_pods() {
-  pods=$(fetch_everywhere pods '{.spec.volumes[*].persistentVolumeClaim.claimName},{.spec.volumes[?(@.ephemeral)].name}') ||
-    return
-  kept_pods=$(lines "$pods" | kept) || return
-  pods=$(without "$(lines "$kept_pods" | cut -f 1)" "$pods") || return
-  lines "$(lines "$doomed" | cut -f 1)" "$(lines "$spared" | sed 's/^/!/')" "$pods" | awk -F '\t' '
-    NF < 2 { listed[$0] = 1; next }
-    {
-      split($1, pod, "/"); split($4, volumes, ","); uses = 0
-      for (i = split(volumes[1], name, " "); i > 0; i--) if ((pod[1] "/" name[i]) in listed) uses = 1
-      for (i = split(volumes[2], name, " "); i > 0; i--) {
-        if (($1 "-" name[i]) in listed) uses = 1
-        if (("!" $1 "-" name[i]) in listed) next
-      }
-      if (uses) print
-    }'
-}
-
-# delete_everywhere TYPE ROWS
-delete_everywhere() {
-  lines "$2" | awk -F '\t' '$2 == ""' | batches_by_namespace | while read -r batch; do
-    kube delete "$1" $batch --ignore-not-found --wait=false || exit
-  done || { describe_storage >&2; abort; }
-}
-
-describe_storage() {
-  lines "$doomed" | awk -F '\t' 'NF { print "  PersistentVolumeClaim " $1 " remains; finalizers: " $3 }'
-  lines "$awaited" | awk -F '\t' 'NF { print "  PersistentVolume " substr($1, 2) " remains; finalizers: " $3 }'
-  lines "$doomed" | batches_by_namespace | sed "s|^|  To finish by hand: $by_hand delete persistentvolumeclaims |"
-  echo '  A claim stays while a pod uses it. A pod that is annotated keep, or whose ephemeral claim is, was left running.'
-  echo "  Delete the pods that use a claim, and leave the volumes to the provisioner: $by_hand get persistentvolumes"
+  trap 'end_drain $?' EXIT
+  ask apply --server-side --force-conflicts --validate=false -f block.yaml
+  while kube 5 15 create --dry-run=server --validate=false -f probe.yaml || ! grep -q drain-volumes.krm-teardown.dev errors; do
+    [ "$(seconds_left)" -gt 0 ] || fail "the block on new claims did not take effect; a trial claim gave: $answer$(cat errors)"
+    sleep 1
+  done
 }
 
 drain_volumes() {
-  block_new_volumes
-  find_storage
-  while [ -n "$doomed$awaited" ]; do
-    users=$(find_pods) || abort
-    delete_everywhere persistentvolumeclaims "$doomed"
-    delete_everywhere pods "$users"
-    find_storage
-    if [ -n "$doomed$awaited" ] && ! pause; then
-      describe_storage >&2
-      return 1
-    fi
+  kind=PersistentVolumeClaim action=delete
+  repeat find_storage delete_claims_and_their_pods || return
+  report "keeping, as it or its volume is annotated $spare_annotated" "$claims"
+  report 'not removed, as it is kept, retained or not dynamic' "$volumes"
+}
+
+# Sets $rows to the claims that must go, and $awaited to the volumes that their provisioner must remove.
+find_storage() {
+  list_flags=--all-namespaces extra=''
+  list persistentvolumeclaims '' '' ''
+  claims=$found
+  extra='policy={.spec.persistentVolumeReclaimPolicy} phase={.status.phase} {.spec.claimRef.namespace}/{.spec.claimRef.name} '
+  list persistentvolumes '' '' ''
+  volumes=$found keep="\"$spare_annotated\":"
+  # A volume that has been released still names its claim, and a new claim may have that name.
+  released=' phase=(Released|Failed) '
+  lines "$(lines "$claims" | grep -F "$keep" | cut -d ' ' -f 3)" \
+    "$(lines "$volumes" | grep -F "$keep" | cut -f 1 | grep -vE "$released" | cut -d ' ' -f 8)" | sed 's/.*/ & /' >spared
+  rows=$(lines "$claims" | cut -f 1 | grep -vFf spared)
+  dynamic=$(lines "$volumes" | grep -F '"pv.kubernetes.io/provisioned-by":' | grep -vF "$keep" | cut -f 1 | grep ' policy=Delete ')
+  awaited=$(lines "$dynamic" | grep -E "$released"; lines "$dynamic" | grep -vE "$released" | grep -vFf spared)
+}
+
+# A pod goes only once a claim of its is being deleted. Pods are many, so they are listed a namespace at a time.
+delete_claims_and_their_pods() {
+  delete_rows
+  lines "$rows" | grep ' deleted=[0-9]' | cut -d ' ' -f 3 >leaving
+  list_flags='' extra='{.spec.volumes[*].persistentVolumeClaim} {.spec.volumes[?(@.ephemeral)].name}'
+  places=$(cut -d / -f 1 leaving | sort -u)
+  for namespace in $places; do
+    list pods '' '' ''
+    delete_rows "$(lines "$found" | grep -vF "$keep" | cut -f 1 | users_of_leaving_claims)"
+    [ "$(seconds_left)" -gt 0 ] || break
   done
-  lines "$all_claims" | awk -F '\t' 'NF { print "keeping PersistentVolumeClaim " $1 ": it or its volume is annotated keep" }'
-  lines "$all_volumes" | awk -F '\t' 'NF { print "PersistentVolume " substr($1, 2) " stays; its policy, claim and phase: " $4 }'
+  namespace=''
+}
+
+# An ephemeral volume's claim is named POD-VOLUME, and goes with its pod. So a pod stays if such a claim is spared.
+users_of_leaving_claims() {
+  awk -v place="$namespace" '
+    FILENAME == "leaving" { leaving[$1] = 1; next }
+    FILENAME == "spared" { spared[$1] = 1; next }
+    {
+      uses = 0
+      for (i = 6; i <= NF; i++) {
+        is_ephemeral = split($i, words, "\"") == 1
+        claim = is_ephemeral ? $3 "-" $i : place "/" words[4]
+        if (is_ephemeral && (claim in spared)) next
+        if (claim in leaving) uses = 1
+      }
+      if (uses) print
+    }' leaving spared -
+}
+
+# end_drain STATUS: the block stays after a success, since a disk made before the cluster is destroyed would leak.
+end_drain() {
+  namespace=''
+  for place in $(lines "$rows" | cut -d ' ' -f 3 | cut -d / -f 1 | sort -u); do
+    lines "$rows" | grep -F " $place/" | names_of |
+      xargs -r -s 2000 echo "  To finish by hand: kubectl$remote -n $place delete persistentvolumeclaims"
+  done
+  [ -z "$rows$awaited" ] || lines '  A claim stays while a pod uses it. A pod that is kept, or whose ephemeral claim is, was left running.' \
+    "  Delete the pods that use a claim, and leave the volumes to the provisioner: kubectl$remote get persistentvolumes"
+  [ "$1" != 0 ] || return 0
+  for _ in 1 2 3; do
+    kube 4 4 delete validatingwebhookconfigurations krm-teardown-drain-volumes --ignore-not-found --wait=false && return
+    sleep 1
+  done
+  echo "  To lift the block by hand: kubectl$remote delete validatingwebhookconfigurations krm-teardown-drain-volumes"
 }

@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154
 # The janitor: which releases have expired.
 
-# Reads rules, HelmReleases and revisions. Prints each release's name, revision, status, owner, age, rule and outcome.
+# Reads rules, HelmReleases and revisions. Prints each release's name, revision, status, owner, age, rule and outcome,
+# the time of the janitor's last try at it, and its namespace.
 judge() {
   awk -F '\t' -v OFS='\t' -v now="$now" -v ns="$ns" '
     function has(json, key) { return index(json, "\"" key "\":\"") }
@@ -58,6 +59,16 @@ judge() {
       if ((has(marks, "janitor/ttl") && seconds(ttl) < 0) || (has(marks, "janitor/expires") && epoch(date) < 0)) return -1
       return date == "" || (ttl != "" && deployed[name] + seconds(ttl) < epoch(date)) ? deployed[name] + seconds(ttl) : epoch(date)
     }
+    # When the janitor last tried to remove this revision, or 0. An upgrade copies the label to the next revision.
+    function tried(name,  parts) {
+      split(get(labels[name], "krm-teardown.dev/tried"), parts, "-")
+      return parts[1] == revision[name] ? parts[2] + 0 : 0
+    }
+    # Helm leaves a status as it is when it is killed, so after an hour an operation counts as abandoned.
+    function is_busy(name, status, expired_at) {
+      if (status ~ /^pending/) return now - deployed[name] < 3600 || now - expired_at < 3600
+      return status == "uninstalling" && !tried(name) && now - touched[name] < 3600
+    }
     function outcome(name, status,  own, at) {
       own = has(labels[name], "janitor/ttl") || has(labels[name], "janitor/expires")
       at = expiry(name, own ? labels[name] : notes[name])
@@ -65,9 +76,7 @@ judge() {
       if (at < 0 || deployed[name] < 0) return "kept: the value is not valid"
       if (at > now + 0) return "kept: expires in " span(at - now)
       if (status == "uninstalled") return "left: it is uninstalled, and its history is kept"
-      if (status ~ /^pending/ || name in deleting) return "left for the next run: an operation is under way"
-      if (status == "uninstalling" && !has(labels[name], "krm-teardown.dev/uninstall-failed") && now - touched[name] < 3600)
-        return "left for the next run: an operation is under way"
+      if (name in deleting || is_busy(name, status, at)) return "left for the next run: an operation is under way"
       if (name in renamed) return "left for the next run: its HelmRelease is renaming it"
       if (claimants[name] > 1) return "left: several HelmReleases name it"
       return name in suspended ? "left: its HelmRelease " owner[name] " is suspended" : "expired"
@@ -88,7 +97,7 @@ judge() {
     END {
       for (name in labels) {
         status = get(labels[name], "status"); result = outcome(name, status); age = now - deployed[name]
-        print name, revision[name], status == "" ? "-" : status, name in owner ? owner[name] : "-", span(age < 0 ? 0 : age), rule, result
+        print name, revision[name], status == "" ? "-" : status, name in owner ? owner[name] : "-", span(age < 0 ? 0 : age), rule, result, tried(name), ns
       }
     }'
 }

@@ -1,15 +1,16 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # The owner, which tells a real uninstall from one that Flux makes to remedy a failed install.
 
-# Prints the reason to do nothing, if there is one.
+# Leaves the file `skipped` if the teardown must do nothing.
 check_owner() {
-  owner="the owner, $kind $names${ns:+ in namespace $ns},"
-  find_objects
-  if [ -z "$rows" ]; then
-    echo "$owner does not exist" >&2
-  elif [ -n "$(lines "$rows" | cut -f 2)" ]; then
-    echo "$owner is being deleted" >&2
+  owner="the owner, $kind $names${namespace:+ in namespace $namespace},"
+  list "$type" '' '' "$names"
+  if [ -z "$found" ]; then
+    echo "$owner does not exist"
+  elif lines "$found" | cut -d ' ' -f 4 | grep -q '^deleted=[0-9]'; then
+    echo "$owner is being deleted"
   else
     echo "Teardown skipped: $owner exists and is not being deleted"
+    touch skipped
   fi
 }

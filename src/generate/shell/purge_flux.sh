@@ -1,60 +1,65 @@
-# shellcheck shell=sh disable=SC2034,SC2154
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # What `flux uninstall` does, with waits.
 
-# delete_flux KIND TYPE NAMESPACE [CASCADE]
-delete_flux() {
-  select_type "$1" "$2" "$3"
-  select_labels app.kubernetes.io/part-of=flux
-  cascade=${4:-background}
-  delete_and_wait
+# delete_type KIND TYPE NAMESPACE [FLAG]
+delete_type() {
+  kind=$1 type=$2 namespace=$3 action="delete${4:+ $4}"
+  repeat find_objects delete_rows || time_is_up
 }
 
 # With its controllers gone, nothing else would clear the finalizers of Flux's objects.
-delete_flux_definitions() {
-  select_type CustomResourceDefinition customresourcedefinitions.apiextensions.k8s.io ''
-  select_labels app.kubernetes.io/part-of=flux
-  definitions=$(fetch "$type" "$selector" '') || abort
-  for definition in $(lines "$definitions" | names_of); do
-    found=$(fetch_everywhere "$definition" '') || abort
-    inside=$(lines "$found" | kept) || abort 'awk failed'
-    spare_holder "$definition" "$inside"
-    lines "$found" | awk -F '\t' '$3 != ""' | batches_by_namespace |
-      patch_batches "$definition" -p '{"metadata":{"finalizers":null}}' || abort
+delete_definitions_and_their_objects() {
+  kind=CustomResourceDefinition type=customresourcedefinitions.apiextensions.k8s.io namespace='' action=delete
+  any_name='' cleared=no
+  repeat find_definitions clear_and_delete || time_is_up
+}
+
+# Spares a definition that would take kept objects along. One that cannot be looked into waits for the next round.
+find_definitions() {
+  find_objects
+  definitions=$rows rows='' awaited='' finalized=''
+  for definition in $(lines "$found" | names_of); do
+    own=$(lines "$definitions" | named_in "$definition")
+    if kube 10 30 get "$definition" --all-namespaces -o "$format"; then
+      finalized=$(lines "$finalized" "$answer" | cut -f 1 | grep ' finalizers=\[')
+      spare_holder "$own" "$answer" || rows=$(lines "$rows" "$own" | grep .)
+    else
+      error=$(tail -n 1 errors) awaited=$(lines "$awaited" "$own" | grep .)
+    fi
   done
-  delete_and_wait
+  [ "$cleared" = yes ] || awaited=$(lines "$awaited" "$finalized" | grep .)
 }
 
-# spare_holder NAME ROWS: spares a definition or a namespace that would take these kept objects with it.
+clear_and_delete() {
+  set_finalizers "$finalized" null
+  [ -n "$error" ] || cleared=yes
+  delete_rows
+}
+
+# spare_holder ROW CONTENTS: spares a definition or a namespace, if any of the rows CONTENTS is kept.
 spare_holder() {
-  [ -n "$2" ] || return 0
-  echo "keeping $kind $1: it holds objects annotated helm.sh/resource-policy: keep: $(lines "$2" | cut -f 1 | xargs)"
-  spare "$1"
+  inside=$(lines "$2" | grep -F "\"$spare_annotated\":") && [ -n "$1" ] || return 1
+  kept=$(lines "$kept" "$1")
+  report "keeping $kind $(lines "$1" | names_of), which holds objects annotated $spare_annotated" "$inside"
 }
 
-# find_kept_in NAMESPACE: sets $kept_inside. It comes first, while every type that is listed is also served.
-find_kept_in() {
-  types=$(kube api-resources --namespaced --verbs=list,delete -o name) ||
-    abort "cannot tell whether namespace $1 holds kept objects; keepNamespace does without that"
-  found=$(kube get "$(lines "$types" | xargs | tr ' ' ,)" --namespace="$1" \
-    -o "jsonpath={range .items[*]}{.kind}/$(row_format){end}") || abort
-  kept_inside=$(lines "$found" | kept) || abort 'awk failed'
-}
-
-# purge_flux NAMESPACE
-purge_flux() {
-  # In the foreground, so that no controller is left to put a finalizer back.
-  delete_flux Deployment deployments.apps "$1" foreground || return
-  delete_flux Service services "$1" || return
-  delete_flux NetworkPolicy networkpolicies.networking.k8s.io "$1" || return
-  delete_flux ServiceAccount serviceaccounts "$1" || return
-  delete_flux ClusterRole clusterroles.rbac.authorization.k8s.io '' || return
-  delete_flux ClusterRoleBinding clusterrolebindings.rbac.authorization.k8s.io '' || return
-  delete_flux_definitions
-}
-
+# delete_namespace NAME
 delete_namespace() {
-  select_type Namespace namespaces ''
-  select_found "$1"
-  spare_holder "$1" "$kept_inside"
-  delete_and_wait
+  kind=Namespace type=namespaces namespace='' names=$1 labels='' action=delete any_name=yes
+  repeat find_namespace delete_rows || time_is_up
+}
+
+find_namespace() {
+  find_objects
+  own=$(lines "$rows" | grep -v ' deleted=[0-9]')
+  [ -n "$own" ] || return 0
+  rows='' namespace=$names list_flags=--ignore-not-found contents=''
+  say "looking for kept objects in namespace $names; keepNamespace does without that"
+  ask api-resources --namespaced --verbs=list,delete -o name
+  for inner_type in $(lines "$answer" | grep -vxE 'events(.events.k8s.io)?'); do
+    list "$inner_type" '' '' ''
+    contents=$(lines "$contents" "$found" | grep -F "\"$spare_annotated\":")
+  done
+  namespace='' list_flags=''
+  spare_holder "$own" "$contents" || rows=$own
 }

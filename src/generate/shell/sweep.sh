@@ -1,69 +1,39 @@
 # shellcheck shell=sh disable=SC2154
-# The janitor: finding the releases, and removing those that have expired.
+# The janitor: removing the releases that have expired.
 
 # add_rule NAMES LABELS TTL
 add_rule() {
   rules=$(lines "$rules" && printf 'rule\t%s\t%s\t%s' "$1" "$2" "$3")
 }
 
-# rows KIND NAMESPACE TYPE SELECTOR FIELD...: prints KIND and the fields of each object, with tabs between them.
-rows() {
-  kind=$1 where=$2 type=$3 selector=$4
-  shift 4
-  timeout 120 kubectl get "$type" --namespace="$where" --selector="$selector" --chunk-size=1000 \
-    -o "jsonpath={range .items[*]}$kind$(printf "{'\\\\t'}{%s}" "$@"){'\\n'}{end}"
-}
-
-# release_rows NAMESPACE MORE_LABELS: Helm keeps a Secret for each revision.
-release_rows() {
-  rows release "$1" secrets "owner=helm,status!=superseded$2" \
-    .metadata.creationTimestamp .metadata.labels '.metadata.managedFields[*].time'
-}
-
-# Sets $owners to the HelmReleases, and $readable to the namespaces whose HelmReleases are known.
-find_owners() {
-  owners='' readable=$*
-  if ! answer=$(timeout 120 kubectl get --raw /apis/helm.toolkit.fluxcd.io 2>&1); then
-    case $answer in *'(NotFound)'*) return ;; esac
-    lines "$answer" 'error: cannot tell whether Flux is installed'
-    exit 1
-  fi
-  readable=''
-  for place in "$@"; do
-    if found=$(rows owner "$place" helmreleases.helm.toolkit.fluxcd.io '' .metadata.namespace .metadata.name \
-      .metadata.deletionTimestamp .metadata.annotations .spec.suspend .spec.kubeConfig .status.storageNamespace \
-      '.status.history[0].name' .spec.storageNamespace .spec.targetNamespace .spec.releaseName); then
-      owners=$(lines "$owners" "$found") readable="$readable $place"
-    else
-      echo "error: cannot list the HelmReleases of namespace $place, so it is not swept"
-      failed=yes
-    fi
-  done
-}
-
 # sweep NAMESPACE...
 sweep() {
+  set -fu
+  exec 2>&1
+  cd "$HOME" || exit
   now=$(date +%s) failed=no
+  find_flux
   find_owners "$@"
+  : >verdicts
   for ns in $readable; do
-    if ! releases=$(release_rows "$ns" '') || ! lines "$rules" "$owners" "$releases" | judge >"$HOME/verdicts"; then
-      echo "error: cannot list the releases of namespace $ns"
+    if ! releases=$(persist 120 list_releases '') || ! lines "$rules" "$owners" "$releases" | judge >>verdicts; then
+      echo "error: cannot list the releases of namespace $ns: $(cat errors)"
       failed=yes
-      continue
     fi
-    sort -o "$HOME/verdicts" "$HOME/verdicts"
-    while IFS=$(printf '\t') read -r name revision status owner age rule outcome; do
-      [ "$outcome" != expired ] || outcome=$(expire </dev/null) || failed=yes
-      printf '%s/%s age=%s rule="%s" %s\n' "$ns" "$name" "$age" "$rule" "$outcome"
-    done <"$HOME/verdicts"
   done
+  # Those that have waited longest for a try come first, so that releases that hang cannot use up every run.
+  sort -k 8,8n -k 9,9 -k 1,1 -t "$(printf '\t')" -o verdicts verdicts
+  while IFS=$(printf '\t') read -r name revision status owner age rule outcome _ ns; do
+    [ "$outcome" != expired ] || outcome=$(expire </dev/null) || failed=yes
+    printf '%s/%s age=%s rule="%s" %s\n' "$ns" "$name" "$age" "$rule" "$outcome"
+  done <verdicts
   [ "$failed" = no ]
 }
 
 # Prints the outcome on one line. Fails if the release should have gone, and has not.
 expire() {
   [ "$(date +%s)" -lt $((now + 2400)) ] || finish "left for the next run: this one's time is up"
-  manifest=$(timeout 120 helm get manifest "$name" --namespace="$ns" 2>"$HOME/errors") || fail_release "$(cat "$HOME/errors")"
+  manifest=$(persist 120 timed helm get manifest "$name" --namespace="$ns") || fail_release "$(cat errors)"
   manifest=$(lines "$manifest" | tr -d '\r')
   if lines "$manifest" | grep -q "krm-teardown.dev/generated-by.*[ \"']$own_marker\([\"',}].*\)\{0,1\}\$"; then
     finish 'left: it holds this janitor'
@@ -80,7 +50,7 @@ leave_if_changed() {
   # shellcheck disable=SC2086
   find_owners $readable >&2
   [ "$failed" = no ] || fail_release 'its HelmRelease, if it has one, cannot be read'
-  again=$(release_rows "$ns" ",name=$name" 2>&1) || fail_release "$again"
+  again=$(persist 120 list_releases ",name%3D$name") || fail_release "$(cat errors)"
   again=$(lines "$rules" "$owners" "$again" | judge | cut -f 2,3,4,7)
   [ "$again" = "$(printf '%s\t%s\t%s\texpired' "$revision" "$status" "$owner")" ] ||
     finish 'left for the next run: it has just changed'
@@ -92,27 +62,32 @@ finish() {
 }
 
 fail_release() {
+  [ "$dry_run" = yes ] || note_try
   printf 'FAILED: %s\n' "$(lines "$1" | tr '\n' ' ')"
   exit 1
 }
 
-# kubectl on the objects on stdin. With --namespace it would refuse those that state another.
-on_objects() {
-  POD_NAMESPACE=$ns timeout 120 kubectl "$@" --ignore-not-found -f -
+# The label sends the release to the back of the next run's queue. It also tells that run that the status
+# `uninstalling` is left from a try of the janitor's own, and is no operation under way.
+note_try() {
+  persist 20 timed kubectl label secrets --namespace="$ns" --selector="owner=helm,name=$name,version=$revision" \
+    --overwrite "krm-teardown.dev/tried=$revision-$(date +%s)" >/dev/null
 }
 
-# Prints those of kubectl's lines that are errors, apart from a missing right, type or object.
-other_errors() {
-  grep -iE '^(error|unable)' | grep -vE '\(Forbidden\)|no matches for kind|no objects passed'
+# kubectl on the manifests in the file `objects`. A missing right, type or object is an answer, and no failure.
+# With --namespace, kubectl would refuse the objects that state another.
+on_objects() {
+  POD_NAMESPACE=$ns timeout "$limit" kubectl "$@" --ignore-not-found -f - <objects 2>complaints
+  [ $? -lt 124 ] || echo 'error: the API server gave no answer' >>complaints
+  ! grep -iE '^(error|unable|the connection)' complaints | grep -vE '\(Forbidden\)|no matches for kind|no objects passed' >&2
 }
 
 # Flux's labels on the release's objects may lead to another HelmRelease than its name does.
 leave_if_another_owns_it() {
   label='.metadata.labels.helm\.toolkit\.fluxcd\.io'
-  marked=$(lines "$manifest" |
-    on_objects get --no-headers -o "custom-columns=A:$label/namespace,B:$label/name" 2>"$HOME/errors")
-  [ $? -lt 124 ] || fail_release 'the API server gave no answer'
-  ! errors=$(other_errors <"$HOME/errors") || fail_release "$errors"
+  lines "$manifest" >objects
+  marked=$(persist 120 on_objects get --no-headers -o "custom-columns=A:$label/namespace,B:$label/name") ||
+    fail_release "$(cat errors)"
   marked=$(lines "$marked" | awk 'NF == 2 && $1 != "<none>" { print $1 "/" $2; exit }')
   [ -n "$marked" ] || marked=$(lines "$manifest" | tr -d "\"'" | awk '
     $1 == "helm.toolkit.fluxcd.io/name:" { name = $2 }
@@ -129,29 +104,27 @@ leave_if_another_owns_it() {
 
 # Helm would delete what it may, and leave the rest for ever. So a dry run comes first.
 check_rights() {
-  hooks=$(timeout 120 helm get hooks "$name" --namespace="$ns" 2>"$HOME/errors") || fail_release "$(cat "$HOME/errors")"
-  answer=$(lines "$manifest" --- "$hooks" --- | awk '
+  hooks=$(persist 120 timed helm get hooks "$name" --namespace="$ns") || fail_release "$(cat errors)"
+  lines "$manifest" --- "$hooks" --- | awk '
     /^---/ { if (!skip) printf "---\n%s", document; document = ""; skip = 0; next }
     { document = document $0 "\n"; line = tolower($0) }
-    line ~ /helm\.sh\/resource-policy.?: *.?keep/ || (line ~ /helm\.sh\/hook.?:/ && line !~ /(pre|post)-delete/) { skip = 1 }' |
-    on_objects delete --dry-run=server --wait=false 2>&1)
-  refused=$(lines "$answer" | sed -n 's/^Error from server (Forbidden).* \(cannot delete resource\)/\1/p' | sort -u)
+    line ~ /helm\.sh\/resource-policy.?: *.?keep/ || (line ~ /helm\.sh\/hook.?:/ && line !~ /(pre|post)-delete/) { skip = 1 }' >objects
+  persist 120 on_objects delete --dry-run=server --wait=false >/dev/null ||
+    fail_release "nothing was deleted, since a dry run failed: $(cat errors)"
+  refused=$(sed -n 's/^Error from server (Forbidden).* \(cannot delete resource\)/\1/p' complaints | sort -u)
   [ -z "$refused" ] || fail_release "nothing was deleted, since a right is missing: $refused"
-  ! errors=$(lines "$answer" | other_errors) || fail_release "nothing was deleted, since a dry run failed: $errors"
 }
 
 uninstall() {
   [ "$dry_run" = no ] || finish 'would be uninstalled'
-  answer=$(timeout 900 helm uninstall "$name" --namespace="$ns" 2>&1) && finish uninstalled
-  # Helm leaves it `uninstalling`, which the next run would take for an operation under way.
-  timeout 60 kubectl label secrets --namespace="$ns" --selector="owner=helm,name=$name,status=uninstalling" \
-    --overwrite krm-teardown.dev/uninstall-failed=true >/dev/null 2>&1
-  fail_release "$answer"
+  note_try
+  persist 900 timed helm uninstall "$name" --namespace="$ns" >/dev/null || fail_release "$(cat errors)"
+  finish uninstalled
 }
 
 delete_owner() {
   [ "$dry_run" = no ] || finish "would go with HelmRelease $owner"
-  answer=$(timeout 360 kubectl delete helmreleases.helm.toolkit.fluxcd.io "${owner#*/}" --namespace="${owner%/*}" \
-    --ignore-not-found --timeout=5m 2>&1) || fail_release "$answer"
+  persist 360 timed kubectl delete helmreleases.helm.toolkit.fluxcd.io "${owner#*/}" --namespace="${owner%/*}" \
+    --ignore-not-found --timeout=5m >/dev/null || fail_release "$(cat errors)"
   finish "deleted HelmRelease $owner"
 }

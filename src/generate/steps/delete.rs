@@ -1,53 +1,46 @@
-use super::{NOTHING_INSTALLED, Part, StepKind, TARGET_KEYS, TYPE_KEYS, delete_data_volumes, delete_helm_releases};
+use super::{Part, Plan, delete_data_volumes, delete_helm_releases};
 use crate::{
-    config::step::{OnTimeout, Step},
-    error::Result,
-    generate::{
-        Context,
-        selection::{self, Selection},
+    config::{
+        step::{OnTimeout, Step},
+        target::Objects,
+        type_name::TypeName,
     },
+    error::Result,
+    generate::{Context, selection::Selection, targets},
     kube::kubectl::verbs::Action,
 };
 
-pub static STEP: StepKind = StepKind {
-    name: "delete",
-    summary: "Deletes objects of any kind, and waits until they are gone.",
-    own_keys: &[TYPE_KEYS, TARGET_KEYS],
-    is_prerequisite: false,
-    plan,
-};
-
-fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Part>> {
-    let of = super::named_type(step, context)?;
+pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
+    let of = of.resolve(step.node, &context.types)?;
     if of == super::helm_releases(context) {
-        return (delete_helm_releases::STEP.plan)(step, context);
+        return delete_helm_releases::plan(step, objects, context);
     }
-    let selections = selection::resolve(step, &of, context, selection::unranked)?;
+    let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;
     Ok(selections.iter().map(|selection| part(step, selection, context)).collect())
 }
 
-/// Deletes and waits. A DataVolume's claim is honoured whichever step deletes it.
+/// Deletes and waits. A DataVolume's claim is looked after whichever step deletes it.
 pub(super) fn part(step: &Step<'_>, selection: &Selection, context: &Context<'_>) -> Part {
     if selection.of.is("cdi.kubevirt.io", "DataVolume") {
         delete_data_volumes::part(step, selection, context)
     } else {
-        part_with(step, selection, context, "delete_and_wait", "force_and_wait")
+        part_with(step, selection, context, "delete_and_wait", "find_objects")
     }
 }
 
-/// `delete` and `force` are the shell functions that do the work.
+/// `delete` is the shell command that deletes and waits, and `find` the function that tells what remains.
 pub(super) fn part_with(
     step: &Step<'_>,
     selection: &Selection,
     context: &Context<'_>,
     delete: &str,
-    force: &str,
+    find: &str,
 ) -> Part {
-    let mut part = selection.part(context, NOTHING_INSTALLED);
-    selection.allow(&mut part.rights, &selection.of, Action::Delete { waits: false });
-    if step.options.on_timeout == OnTimeout::RemoveFinalizers {
-        selection.allow(&mut part.rights, &selection.of, Action::Patch);
+    let mut part = super::selecting(selection, context).heeding_on_timeout(step);
+    selection.allow_change(&mut part.rights, &selection.of, Action::Delete { waits: false });
+    if step.common.on_timeout != OnTimeout::RemoveFinalizers {
+        return part.then(format!("{delete} || time_is_up"));
     }
-    part.lines.push(format!("{delete} || {}", super::after_timeout(step, force)));
-    part
+    selection.allow_change(&mut part.rights, &selection.of, Action::Patch { from_manifest: true });
+    part.then(format!("{delete} || remove_finalizers {find} || time_is_up"))
 }

@@ -1,34 +1,31 @@
 use std::collections::HashMap;
 
-use super::{Part, StepKind, TARGET_KEYS, delete};
+use super::{Plan, delete};
 use crate::{
-    config::step::{OnTimeout, Step},
+    config::{
+        step::{OnTimeout, Step},
+        target::Objects,
+    },
     error::Result,
     generate::{
         Context,
-        selection::{self, Selection, Target},
+        selection::{Choice, Selection},
+        targets,
     },
     kube::Object,
 };
 
-pub static STEP: StepKind = StepKind {
-    name: "deleteHelmReleases",
-    summary: "Deletes Flux HelmReleases, and waits until they are gone.",
-    own_keys: &[TARGET_KEYS],
-    is_prerequisite: false,
-    plan,
-};
-
-fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Part>> {
-    let selections = selection::resolve(step, &super::helm_releases(context), context, dependents_first)?;
+pub fn plan(step: &Step<'_>, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
+    let selections = targets::resolve(step, &super::helm_releases(context), objects, context, dependents_first)?;
     let part = |selection: &Selection| {
-        let delete = match (&selection.target, step.options.on_timeout) {
-            // In a chart the order is known only at run time. Going on must not leave those that were held back.
-            (Target::Release, OnTimeout::Continue) => "delete_dependents_first || delete_and_wait",
-            (Target::Release, _) => "delete_dependents_first",
+        // In a chart, which HelmRelease depends on which is known only when the Job runs.
+        let delete = match (&selection.choice, step.common.on_timeout) {
+            // Before the step goes on, it deletes those that were still waiting for their dependents.
+            (Choice::Release, OnTimeout::Continue) => "delete_dependents_first || delete_and_wait",
+            (Choice::Release, _) => "delete_dependents_first",
             _ => "delete_and_wait",
         };
-        delete::part_with(step, selection, context, delete, "force_and_wait")
+        delete::part_with(step, selection, context, delete, "find_objects")
     };
     Ok(selections.iter().map(part).collect())
 }
@@ -44,15 +41,20 @@ fn dependents_first(releases: &[&Object<'_>], default_namespace: &str) -> Vec<us
             listed.map(|other| (other.get("namespace").text().unwrap_or(namespace(index)), other.get("name").str()));
         keys.filter_map(|key| positions.get(&key).copied()).collect()
     };
-    let mut ranks = vec![0; releases.len()];
-    let mut waiting: Vec<usize> = (0..releases.len()).collect();
-    loop {
-        let needed: Vec<usize> = waiting.iter().flat_map(|index| dependencies(*index)).collect();
-        let before = waiting.len();
-        waiting.retain(|index| needed.contains(index));
-        if waiting.len() == before {
-            return ranks;
+    let mut dependents = vec![0_usize; releases.len()];
+    (0..releases.len()).flat_map(dependencies).for_each(|needed| dependents[needed] += 1);
+    let mut ranks = vec![usize::MAX; releases.len()];
+    let mut free: Vec<usize> = (0..releases.len()).filter(|index| dependents[*index] == 0).collect();
+    let mut rank = 0;
+    while !free.is_empty() {
+        for index in std::mem::take(&mut free) {
+            ranks[index] = rank;
+            for needed in dependencies(index) {
+                dependents[needed] -= 1;
+                free.extend((dependents[needed] == 0).then_some(needed));
+            }
         }
-        waiting.iter().for_each(|index| ranks[*index] += 1);
+        rank += 1;
     }
+    ranks
 }

@@ -1,24 +1,17 @@
-use super::{Part, StepKind, delete};
+use super::{Plan, delete};
 use crate::{
     config::step::Step,
     error::Result,
     generate::{
         Context, Input,
         leftovers::{self, Leftover},
-        selection::{Selection, Target, name_syntax},
+        selection::{Choice, Selection, name_syntax},
+        targets,
     },
     kube::{Object, syntax::Syntax},
 };
 
-pub static STEP: StepKind = StepKind {
-    name: "deleteHookLeftovers",
-    summary: "Deletes the objects that the input's install and upgrade hooks leave behind.",
-    own_keys: &[],
-    is_prerequisite: false,
-    plan,
-};
-
-fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Part>> {
+pub fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Plan> {
     let leftovers = match &context.input {
         Input::Chart { leftovers } => leftovers.clone(),
         Input::Manifests(objects) => {
@@ -43,22 +36,20 @@ fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Part>> {
     }
     let mut selections: Vec<Selection> = Vec::new();
     for Leftover { of, namespace, name } in leftovers {
-        // In a chart these hold placeholders, whose values have to be checked when it is rendered.
+        // In a chart these hold expressions, which the template checks when it is rendered.
         context.variables.check(step.node, &name, name_syntax(&of))?;
         namespace.iter().try_for_each(|namespace| context.variables.check(step.node, namespace, Syntax::Namespace))?;
-        let new = Selection::new(of, namespace.as_deref(), Target::Found(vec![name.clone()]), context);
-        let new = new.for_step(step, context)?;
+        let new = Selection::new(of, namespace, Choice::Hooks(vec![name.clone()]), context);
         match selections.iter_mut().find(|other| other.of == new.of && other.scope == new.scope) {
-            Some(Selection { target: Target::Found(names), .. }) if !names.contains(&name) => names.push(name),
-            Some(_) => {}
-            None => selections.push(new),
+            Some(Selection { choice: Choice::Hooks(names), .. }) => names.push(name),
+            _ => selections.push(Selection { is_remote: step.common.cluster.is_some(), ..new }),
         }
     }
-    let part = |selection| {
-        let mut part = delete::part(step, selection, context);
-        // The last line deletes.
-        part.lines.insert(part.lines.len() - 1, "select_hooks".to_owned());
-        part
+    let part = |mut selection: Selection| {
+        if let Choice::Hooks(names) = selection.choice {
+            selection.choice = Choice::Hooks(targets::without_repeats(names));
+        }
+        delete::part(step, &selection, context)
     };
-    Ok(selections.iter().map(part).collect())
+    Ok(selections.into_iter().map(part).collect())
 }

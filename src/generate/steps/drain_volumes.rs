@@ -1,12 +1,7 @@
-use super::StepKind;
+use super::Plan;
+use crate::{config::step::Step, error::Result};
 
-pub static STEP: StepKind = StepKind {
-    name: "drainVolumes",
-    summary: "Empties another cluster of claims, and waits until its provisioners have removed their volumes.",
-    own_keys: &[],
-    is_prerequisite: false,
-    plan: |step, _| {
-        let drain = format!("drain_volumes || {}", super::after_timeout(step, ""));
-        super::whole_cluster_part(step, &[drain, "keep_block".to_owned()])
-    },
-};
+pub fn plan(step: &Step<'_>) -> Result<Plan> {
+    let part = super::in_whole_cluster(step)?.then("block_new_volumes").heeding_on_timeout(step);
+    Ok(Plan::from_iter([part.then("drain_volumes || time_is_up")]))
+}

@@ -9,99 +9,91 @@ mod purge_flux;
 mod require_absent;
 mod suspend_helm_releases;
 
-pub use delete::STEP as DELETE;
-pub use delete_data_volumes::STEP as DELETE_DATA_VOLUMES;
-pub use delete_hook_leftovers::STEP as DELETE_HOOK_LEFTOVERS;
-pub use require_absent::STEP as REQUIRE_ABSENT;
-pub use suspend_helm_releases::STEP as SUSPEND_HELM_RELEASES;
-
-use super::{Context, context::TypeKeys, rights::Rights};
+use super::{Context, library::assign, rights::Rights, selection::Selection};
 use crate::{
-    config::step::{OnTimeout, Step},
+    config::{
+        Text,
+        step::{Action, OnTimeout, Step},
+    },
     error::Result,
     kube::types::Type,
 };
 
-pub static ALL: [&StepKind; 8] = [
-    &suspend_helm_releases::STEP,
-    &delete_helm_releases::STEP,
-    &delete_data_volumes::STEP,
-    &delete::STEP,
-    &require_absent::STEP,
-    &delete_hook_leftovers::STEP,
-    &drain_volumes::STEP,
-    &purge_flux::STEP,
-];
-
-pub struct StepKind {
-    pub name: &'static str,
-    pub summary: &'static str,
-    /// Its keys besides those that every step takes.
-    own_keys: &'static [&'static [&'static str]],
-    /// Later steps rely on it, so its failure stops `postDelete` too.
-    pub is_prerequisite: bool,
-    pub plan: fn(&Step<'_>, &Context<'_>) -> Result<Vec<Part>>,
+pub fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Plan> {
+    match &step.action {
+        Action::SuspendHelmReleases(objects) => suspend_helm_releases::plan(step, objects, context),
+        Action::DeleteHelmReleases(objects) => delete_helm_releases::plan(step, objects, context),
+        Action::DeleteDataVolumes(objects) => delete_data_volumes::plan(step, objects, context),
+        Action::Delete(of, objects) => delete::plan(step, of, objects, context),
+        Action::RequireAbsent(of, objects) => require_absent::plan(step, of, objects, context),
+        Action::DeleteHookLeftovers => delete_hook_leftovers::plan(step, context),
+        Action::DrainVolumes => drain_volumes::plan(step),
+        Action::PurgeFlux(flux) => purge_flux::plan(step, flux, context),
+    }
 }
 
-const TYPE_KEYS: &[&str] = &["apiVersion", "kind", "resource", "clusterScoped"];
-const TARGET_KEYS: &[&str] = &["names", "selector", "all", "fromInput", "namespace", "fieldSelector"];
+pub struct Plan {
+    pub parts: Vec<Part>,
+    /// Later steps rely on this one, so its failure stops `postDelete` too.
+    pub is_prerequisite: bool,
+}
 
-impl StepKind {
-    pub fn keys(&self) -> Vec<&'static str> {
-        [&self.own_keys.concat()[..], &["timeout", "onTimeout", "cluster"]].concat()
+impl FromIterator<Part> for Plan {
+    fn from_iter<I: IntoIterator<Item = Part>>(parts: I) -> Self {
+        Self { parts: parts.into_iter().collect(), is_prerequisite: false }
+    }
+}
+
+impl Plan {
+    fn prerequisite(self) -> Self {
+        Self { is_prerequisite: true, ..self }
     }
 }
 
 /// Lines that run in a subshell of their own, and the rights that they need in the Job's cluster.
 #[derive(Default)]
 pub struct Part {
-    pub lines: Vec<String>,
+    pub lines: Vec<Text>,
     pub rights: Rights,
 }
 
-const NOTHING_INSTALLED: &str = "nothing_installed";
+impl Part {
+    pub fn then(mut self, line: impl Into<Text>) -> Self {
+        self.lines.push(line.into());
+        self
+    }
+
+    /// Has the shell function `time_is_up` pass the step, if that is what its `onTimeout` says.
+    fn heeding_on_timeout(self, step: &Step<'_>) -> Self {
+        if step.common.on_timeout == OnTimeout::Continue { self.then(assign("on_timeout", "continue")) } else { self }
+    }
+}
+
+/// The lines that select these objects. The step passes if the cluster does not have their type.
+fn selecting(selection: &Selection, context: &Context<'_>) -> Part {
+    selection.part(context, &"exit 0".into())
+}
 
 fn helm_releases(context: &Context<'_>) -> Type {
     context.types.of("helm.toolkit.fluxcd.io", "HelmRelease")
 }
 
-/// The type that a step's `apiVersion` and `kind` name.
-fn named_type(step: &Step<'_>, context: &Context<'_>) -> Result<Type> {
-    let options = &step.options;
-    let keys = TypeKeys {
-        api_version: options.api_version.as_deref(),
-        kind: options.kind.as_deref(),
-        resource: options.resource.as_deref(),
-        cluster_scoped: options.cluster_scoped,
-    };
-    context.resolve_type(step.node, &keys)
-}
-
-/// What follows a wait whose time is up. `force` is the function that removes finalizers.
-fn after_timeout(step: &Step<'_>, force: &str) -> String {
-    match step.options.on_timeout {
-        OnTimeout::Fail => "give_up".to_owned(),
-        OnTimeout::Continue => "carry_on".to_owned(),
-        OnTimeout::RemoveFinalizers => format!("{force} || give_up"),
-    }
-}
-
 fn warn_of_unused_on_timeout(step: &Step<'_>, context: &Context<'_>) {
-    if step.options.on_timeout != OnTimeout::Fail {
-        let message = format!("{} waits for nothing, so `onTimeout` has no effect", step.kind.name);
+    if step.common.on_timeout != OnTimeout::Fail {
+        let message = format!("{} waits for nothing, so `onTimeout` has no effect", step.name);
         context.warn(step.node.get("onTimeout"), message);
     }
 }
 
-/// The one part of a step that empties a whole cluster.
-fn whole_cluster_part(step: &Step<'_>, lines: &[String]) -> Result<Vec<Part>> {
-    let name = step.kind.name;
-    if step.options.cluster.is_none() {
+/// The first lines of a step that empties a whole cluster.
+fn in_whole_cluster(step: &Step<'_>) -> Result<Part> {
+    let name = step.name;
+    if step.common.cluster.is_none() {
         return Err(step.node.error(format!("{name} needs `cluster`: it never runs against the Job's own")));
     }
-    if step.options.on_timeout == OnTimeout::RemoveFinalizers {
+    if step.common.on_timeout == OnTimeout::RemoveFinalizers {
         let message = format!("{name} takes `fail` or `continue`: forcing what remains could leak disks");
         return Err(step.node.get("onTimeout").error(message));
     }
-    Ok(vec![Part { lines: [&["refuse_own_cluster".to_owned()], lines].concat(), ..Part::default() }])
+    Ok(Part::default().then("refuse_own_cluster").then(super::selection::spare_kept()))
 }

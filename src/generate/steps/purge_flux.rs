@@ -1,28 +1,43 @@
-use super::{Part, StepKind};
+use super::Plan;
 use crate::{
-    config::step::Step,
+    config::{
+        Text,
+        step::{Flux, Step},
+    },
     error::Result,
-    generate::{Context, library::call},
-    kube::syntax::Syntax,
+    generate::{
+        Context,
+        library::{assign, call},
+    },
+    kube::{syntax::Syntax, types::RBAC_GROUP},
 };
 
-pub static STEP: StepKind = StepKind {
-    name: "purgeFlux",
-    summary: "Removes Flux from another cluster as `flux uninstall` does, and waits until it is gone.",
-    own_keys: &[&["namespace", "keepNamespace"]],
-    is_prerequisite: true,
-    plan,
-};
+/// In the order of `flux uninstall`.
+const TYPES: [(&str, &str); 6] = [
+    ("apps", "Deployment"),
+    ("", "Service"),
+    ("networking.k8s.io", "NetworkPolicy"),
+    ("", "ServiceAccount"),
+    (RBAC_GROUP, "ClusterRole"),
+    (RBAC_GROUP, "ClusterRoleBinding"),
+];
 
-fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Part>> {
-    let namespace = step.options.namespace.as_deref().unwrap_or("flux-system");
-    let namespace = [context.variables.expand_checked(step.node.get("namespace"), namespace, Syntax::Namespace)?];
-    let [find_kept, purge, delete] =
-        ["find_kept_in", "purge_flux", "delete_namespace"].map(|name| call(name, &namespace));
-    let otherwise = super::after_timeout(step, "");
-    if step.options.keep_namespace {
-        super::whole_cluster_part(step, &[format!("{purge} || {otherwise}")])
-    } else {
-        super::whole_cluster_part(step, &[find_kept, format!("{{ {purge} && {delete}; }} || {otherwise}")])
+pub fn plan(step: &Step<'_>, flux: &Flux, context: &Context<'_>) -> Result<Plan> {
+    let namespace = flux.namespace.as_deref().unwrap_or("flux-system");
+    let namespace = context.variables.expand_checked(step.node.get("namespace"), namespace, Syntax::Namespace)?;
+    let mut part = (super::in_whole_cluster(step)?.heeding_on_timeout(step))
+        .then(assign("labels", "app.kubernetes.io/part-of=flux"))
+        .then(assign("any_name", "yes"));
+    for (group, kind) in TYPES {
+        let of = context.types.of(group, kind);
+        let place = if of.namespaced { namespace.clone() } else { Text::default() };
+        // A Deployment must outlast its pods, so that no controller is left to put a finalizer back.
+        let flag = (kind == "Deployment").then(|| "--cascade=foreground".into());
+        part = part.then(call("delete_type", [kind.into(), of.qualified().into(), place].into_iter().chain(flag)));
     }
+    part = part.then("delete_definitions_and_their_objects");
+    if !flux.keep_namespace {
+        part = part.then(call("delete_namespace", [namespace]));
+    }
+    Ok(Plan::from_iter([part]).prerequisite())
 }

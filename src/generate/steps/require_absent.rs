@@ -1,25 +1,15 @@
-use super::{NOTHING_INSTALLED, Part, StepKind, TARGET_KEYS, TYPE_KEYS};
+use super::Plan;
 use crate::{
-    config::step::Step,
+    config::{step::Step, target::Objects, type_name::TypeName},
     error::Result,
-    generate::{Context, selection},
+    generate::{Context, selection::Selection, targets},
 };
 
-pub static STEP: StepKind = StepKind {
-    name: "requireAbsent",
-    summary: "Refuses the uninstall while such objects exist. Allowed only at the start of preDelete.",
-    own_keys: &[TYPE_KEYS, TARGET_KEYS],
-    is_prerequisite: true,
-    plan,
-};
-
-fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Part>> {
+pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
     super::warn_of_unused_on_timeout(step, context);
-    let selections = selection::resolve(step, &super::named_type(step, context)?, context, selection::unranked)?;
-    let part = |selection: selection::Selection| {
-        let mut part = selection.part(context, NOTHING_INSTALLED);
-        part.lines.push("require_absent".to_owned());
-        part
-    };
-    Ok(selections.into_iter().map(part).collect())
+    let of = of.resolve(step.node, &context.types)?;
+    let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;
+    let part =
+        |selection| super::selecting(&Selection { spares_kept: false, ..selection }, context).then("require_absent");
+    Ok(selections.into_iter().map(part).collect::<Plan>().prerequisite())
 }

@@ -1,27 +1,18 @@
-use super::{NOTHING_INSTALLED, Part, StepKind, TARGET_KEYS};
+use super::Plan;
 use crate::{
-    config::step::Step,
+    config::{step::Step, target::Objects},
     error::Result,
-    generate::{Context, selection},
+    generate::{Context, selection::Selection, targets},
     kube::kubectl::verbs::Action,
 };
 
-pub static STEP: StepKind = StepKind {
-    name: "suspendHelmReleases",
-    summary: "Suspends Flux HelmReleases, so that deleting them skips their uninstall.",
-    own_keys: &[TARGET_KEYS],
-    is_prerequisite: true,
-    plan,
-};
-
-fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Part>> {
+pub fn plan(step: &Step<'_>, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
     super::warn_of_unused_on_timeout(step, context);
-    let selections = selection::resolve(step, &super::helm_releases(context), context, selection::unranked)?;
-    let part = |selection: selection::Selection| {
-        let mut part = selection.part(context, NOTHING_INSTALLED);
-        selection.allow(&mut part.rights, &selection.of, Action::Patch);
-        part.lines.push("suspend_objects".to_owned());
-        part
+    let selections = targets::resolve(step, &super::helm_releases(context), objects, context, targets::UNRANKED)?;
+    let part = |selection: &Selection| {
+        let mut part = super::selecting(selection, context);
+        selection.allow_change(&mut part.rights, &selection.of, Action::Patch { from_manifest: true });
+        part.then("suspend_objects || time_is_up")
     };
-    Ok(selections.into_iter().map(part).collect())
+    Ok(selections.iter().map(part).collect::<Plan>().prerequisite())
 }

@@ -72,8 +72,14 @@ pub enum Reading {
     Unknown(String),
 }
 
+pub enum Manifests {
+    Text(String),
+    /// Objects that an earlier command listed: their types, each with its namespace where that is known.
+    Listed(Vec<(Type, Option<String>)>),
+}
+
 /// Gives the content of a `--filename`.
-pub type Files<'f> = &'f dyn Fn(&str) -> Option<String>;
+pub type Files<'f> = &'f dyn Fn(&str) -> Option<Manifests>;
 
 pub fn read(arguments: &Arguments<'_>, types: &Types, files: Files<'_>) -> Reading {
     let subcommand = arguments.subcommand();
@@ -94,7 +100,7 @@ pub fn read(arguments: &Arguments<'_>, types: &Types, files: Files<'_>) -> Readi
         ("delete", _) if is_client_side => (Action::Get, 1),
         ("delete", _) => (Action::Delete { waits: waits(arguments) }, 1),
         ("wait", _) => (Action::Wait { for_deletion: arguments.value("for") == Some("delete") }, 1),
-        ("patch", _) => (Action::Patch, 1),
+        ("patch", _) => (Action::Patch { from_manifest: arguments.flag("filename").is_some() }, 1),
         ("annotate" | "label" | "taint" | "cordon" | "uncordon", _) => (Action::Edit, 1),
         ("rollout", "restart" | "pause" | "resume") | ("set", "env" | "image" | "resources") => (Action::Edit, 2),
         ("rollout", "status") => (Action::RolloutStatus, 2),
@@ -210,7 +216,20 @@ impl Reader<'_> {
         let mut requests = Vec::new();
         for path in self.arguments.flags.iter().filter(|flag| flag.name == "filename").filter_map(|flag| flag.value) {
             let unknown = || format!("the objects in {} are not known", if path == "-" { "its input" } else { path });
-            let trees = [Tree::parse(path, files(path).ok_or_else(unknown)?).map_err(|_| unknown())?];
+            let text = match files(path).ok_or_else(unknown)? {
+                Manifests::Text(text) => text,
+                // What is created or applied has usually been rewritten on its way.
+                Manifests::Listed(_) if !matches!(self.action, Action::Delete { .. } | Action::Patch { .. }) => {
+                    return Err(unknown());
+                }
+                Manifests::Listed(types) => {
+                    let name = UNKNOWN.to_string();
+                    let request = |(of, namespace)| Request { namespace, ..self.request(of, Some((&name, None))) };
+                    requests.extend(types.into_iter().map(request));
+                    continue;
+                }
+            };
+            let trees = [Tree::parse(path, text).map_err(|_| unknown())?];
             let objects = kube::objects(&trees).ok().filter(|objects| !objects.is_empty()).ok_or_else(unknown)?;
             for object in objects {
                 if object.kind.contains(UNKNOWN) || object.group.contains(UNKNOWN) {

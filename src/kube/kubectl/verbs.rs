@@ -13,7 +13,10 @@ pub enum Action {
     Wait {
         for_deletion: bool,
     },
-    Patch,
+    /// Given a name, kubectl first gets the object. Given a manifest, it does not.
+    Patch {
+        from_manifest: bool,
+    },
     /// `annotate`, `label`, `cordon`, `taint`, `set` and `rollout restart`.
     Edit,
     Scale,
@@ -60,7 +63,8 @@ pub fn needs(action: Action, by_name: bool) -> Vec<Need> {
         Action::Delete { .. } if by_name => vec![need("delete")],
         Action::Delete { .. } => vec![find, need("delete")],
         Action::Wait { .. } | Action::RolloutStatus => vec![find, waiting("list"), waiting("watch")],
-        Action::Patch | Action::Edit => vec![find, need("patch")],
+        Action::Patch { from_manifest: true } => vec![need("patch")],
+        Action::Patch { .. } | Action::Edit => vec![find, need("patch")],
         Action::Scale => vec![find, on("scale", "patch")],
         Action::Create => vec![need("create")],
         Action::Apply => vec![need("get"), need("create"), need("patch")],

@@ -46,7 +46,8 @@ fn fails_on_absent_object<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Fi
     let name = call.known_name().filter(|_| !call.ignores_not_found)?;
     let deletes_it =
         |other: &Call<'t>| other.deletes() && other.request.of == call.request.of && other.known_name() == Some(name);
-    let needs_it = matches!(call.request.action, Action::Patch | Action::Edit | Action::Scale | Action::Delete { .. });
+    let needs_it =
+        matches!(call.request.action, Action::Patch { .. } | Action::Edit | Action::Scale | Action::Delete { .. });
     if !needs_it || !runner.trace.calls.iter().any(deletes_it) {
         return None;
     }

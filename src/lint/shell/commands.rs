@@ -87,7 +87,14 @@ impl<'t> Walker<'_, 't> {
         if matches!(name, "awk" | "find" | "alias") && arguments.iter().any(|word| word.text.contains("kubectl")) {
             return self.give_up(at, format!("kubectl is run through `{name}`"));
         }
-        let file = arguments.iter().find_map(|word| self.file(&word.text));
+        // After `grep -f` stands the file of patterns, not the input.
+        let is_patterns = |index: usize| {
+            name.ends_with("grep")
+                && arguments[..index].last().is_some_and(|flag| flag.text.starts_with('-') && flag.text.ends_with('f'))
+        };
+        let file = (0..arguments.len())
+            .filter(|index| !is_patterns(*index))
+            .find_map(|index| self.file(&arguments[index].text));
         let reads_unknown_file = name == "cat" && arguments.iter().any(|word| !word.text.starts_with('-'));
         let input = file
             .unwrap_or_else(|| if reads_unknown_file { Value::unknown(at.clone()) } else { (*context.input).clone() });

@@ -101,6 +101,9 @@ impl<'t> Walker<'_, 't> {
                 let one = values.as_ref().map(|values| {
                     Value::join(if name == "*" { values } else { &values[..values.len().min(1)] }, " ", at.clone())
                 });
+                // A missing argument reads as empty, but `${1-default}` sees that it is not set.
+                let is_missing = name.parse::<usize>().is_ok_and(|position| position > self.state.arguments.len());
+                let one = one.filter(|one| operation.is_none() || !is_missing || one.known().is_none());
                 match (operation, values) {
                     (Some(operation), _) => self.operate(operation, one, at, context),
                     (None, Some(values)) if *is_list => values,

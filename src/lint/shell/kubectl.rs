@@ -5,11 +5,14 @@ use super::{
     walk::{Context, Flow, UNDECIDED, Walker},
 };
 use crate::{
-    kube::kubectl::{
-        UNKNOWN,
-        arguments::Arguments,
-        requests::{self, Reading, Request},
-        verbs::Action,
+    kube::{
+        kubectl::{
+            UNKNOWN,
+            arguments::Arguments,
+            requests::{self, Manifests, Reading, Request},
+            verbs::Action,
+        },
+        types::Type,
     },
     lint::{
         Place,
@@ -34,7 +37,8 @@ impl<'t> Walker<'_, 't> {
             || kubeconfig.is_some()
             || ["server", "token", "as", "context"].iter().any(|flag| arguments.flag(flag).is_some());
         let files = |path: &str| {
-            if path == "-" { Some(context.input.text.clone()) } else { self.file(path).map(|file| file.text) }
+            let content = if path == "-" { Some((*context.input).clone()) } else { self.file(path) }?;
+            Some(self.listed_in(&content).map_or(Manifests::Text(content.text), Manifests::Listed))
         };
         let reading = requests::read(&arguments, self.world.types, &files);
         self.charge(arguments.flag("filename").map_or(0, |_| context.input.text.len() * 4));
@@ -92,6 +96,23 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
+    /// The types and namespaces of the objects in `content`, if all of it is what `kubectl get` printed of them.
+    fn listed_in(&self, content: &Value<'t>) -> Option<Vec<(Type, Option<String>)>> {
+        let listings = content.listings.iter().filter_map(|position| self.trace.calls.get(*position));
+        let mut listed = Vec::new();
+        for listing in listings.filter(|listing| listing.prints_objects) {
+            let namespace = match &listing.reach {
+                Reach::Namespace(namespace) => Some(namespace.clone()),
+                Reach::UnknownNamespace => Some(UNKNOWN.to_string()),
+                Reach::AllNamespaces => Some(String::new()),
+                Reach::Cluster => None,
+            };
+            let entry = (listing.request.of.clone(), namespace);
+            listed.extend((!listed.contains(&entry)).then_some(entry));
+        }
+        (!listed.is_empty() && content.text.chars().all(|c| c == UNKNOWN || c.is_whitespace())).then_some(listed)
+    }
+
     fn call_for(
         &self,
         request: Request,
@@ -102,6 +123,10 @@ impl<'t> Walker<'_, 't> {
     ) -> Call<'t> {
         let name = request.name.as_ref().map(|(name, position)| match position {
             Some(position) => words[*position].with_text(name),
+            None if name.contains(UNKNOWN) => {
+                let file = arguments.value("filename").and_then(|path| self.file(path));
+                Value { at: at.clone(), ..file.as_ref().unwrap_or(&context.input).with_text(name) }
+            }
             None => Value::new(name, at.clone()),
         });
         let reach = match request.namespace.as_deref().or(arguments.value("namespace")) {
@@ -125,6 +150,8 @@ impl<'t> Walker<'_, 't> {
             at: at.clone(),
             last_word: words.last().filter(|_| arguments.can_take_a_flag).map(|word| word.at.clone()),
             fate: if is_unheeded_look { Fate::Handled } else { self.fate(context) },
+            prints_objects: (arguments.value("output"))
+                .is_some_and(|format| matches!(format, "json" | "yaml") || format.contains("{.kind}")),
             ignores_not_found: arguments.is_on("ignore-not-found"),
             is_bounded: has_timeout || context.is_bounded,
             timeout: arguments

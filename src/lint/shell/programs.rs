@@ -3,8 +3,8 @@
 use super::{Filter, Value, builtins};
 
 /// These never reach the API server, and their failure is not the teardown's.
-const LOCAL: &str = "alias awk base64 basename cat chmod cp cut date dirname egrep env envsubst expr fgrep find getopts grep \
-    hash head hostname id jq kill ln ls mkdir mktemp mv openssl printenv pwd rm sed seq sha256sum shopt sleep sort \
+const LOCAL: &str = "alias awk base64 basename cat chmod cmp cp cut date dirname egrep env envsubst expr fgrep find getopts grep \
+    hash head hostname id jq kill ln ls mkdir mktemp mv openssl paste printenv pwd rm sed seq sha256sum shopt sleep sort \
     tac tail tee touch tr true type umask uname uniq wait wc which whoami yq";
 
 /// These run the command in their arguments.
@@ -52,6 +52,7 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
             (input.clone(), Filter::None)
         }
         ("head" | "tail", _) => (some_lines(), Filter::None),
+        ("grep" | "egrep" | "fgrep", _) if has_flag('f') => (some_lines(), Filter::Other),
         ("grep" | "egrep" | "fgrep", _) if has_flag('v') => (some_lines(), Filter::None),
         ("grep" | "egrep" | "fgrep", Some(pattern)) if !has_flag('x') && !pattern.ends_with(['$', ' ']) => (
             if has_flag('o') || has_flag('c') { input.blurred() } else { some_lines() },

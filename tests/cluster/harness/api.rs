@@ -6,19 +6,20 @@ use crate::support::{items, name_of, text};
 
 #[derive(Clone)]
 pub struct Api {
-    base: String,
+    pub port: u16,
     agent: ureq::Agent,
 }
 
 impl Api {
     pub fn new(port: u16) -> Self {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build();
-        Self { base: format!("http://127.0.0.1:{port}"), agent: config.into() }
+        Self { port, agent: config.into() }
     }
 
     /// `None` unless the call succeeds.
     fn call(&self, method: &str, path: &str, content_type: &str, body: String) -> Option<Value> {
-        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.base));
+        let request =
+            ureq::http::Request::builder().method(method).uri(format!("http://127.0.0.1:{}{path}", self.port));
         let mut response = self.agent.run(request.header("Content-Type", content_type).body(body).ok()?).ok()?;
         let answer = response.body_mut().with_config().limit(u64::MAX).read_to_string().ok()?;
         response.status().is_success().then(|| serde_json::from_str(&answer).unwrap_or_default())

@@ -14,7 +14,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{Plane, api::path_of};
-use crate::support::{Folder, Run, command, items, kubelet_expand, text, tool};
+use crate::support::{Folder, Run, command, items, kubelet_expand, name_of, text, tool};
 
 #[derive(Default)]
 pub struct Kubelet {
@@ -42,10 +42,13 @@ impl Pod<'_> {
         text(&self.pod["metadata"]["namespace"])
     }
 
+    /// A pod goes on running while the API server is down.
     fn is_alive(&self) -> bool {
-        let now = self.plane.api.get(&path_of("/api/v1", "pods", self.pod));
-        now.is_some_and(|now| {
-            now["metadata"]["uid"] == self.pod["metadata"]["uid"] && now["metadata"]["deletionTimestamp"].is_null()
+        let path =
+            format!("/api/v1/namespaces/{}/pods?fieldSelector=metadata.name%3D{}", self.namespace(), name_of(self.pod));
+        self.plane.api.get(&path).is_none_or(|list| {
+            let now = &list["items"][0]["metadata"];
+            now["uid"] == self.pod["metadata"]["uid"] && now["deletionTimestamp"].is_null()
         })
     }
 
@@ -63,7 +66,10 @@ impl Pod<'_> {
             false
         });
         let status = json!({"status": {"phase": if succeeded { "Succeeded" } else { "Failed" }}});
-        self.plane.api.patch(&format!("{}/status", path_of("/api/v1", "pods", self.pod)), &status);
+        let path = format!("{}/status", path_of("/api/v1", "pods", self.pod));
+        while self.plane.api.patch(&path, &status).is_none() && self.is_alive() {
+            sleep(Duration::from_millis(500));
+        }
     }
 
     /// The data of a ConfigMap or Secret. `None` if it is required and absent.
@@ -87,7 +93,7 @@ impl Pod<'_> {
     }
 
     fn environment(&self, container: &Value) -> Option<Vec<(String, String)>> {
-        let port = self.plane.port.to_string();
+        let port = self.plane.proxied.lock().unwrap().get(self.namespace()).unwrap_or(&self.plane.port).to_string();
         let fixed = [
             ("PATH", "/bin"),
             ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
@@ -171,13 +177,22 @@ impl Pod<'_> {
 
         let log = fs::File::create(folder.path("log")).unwrap();
         let mut child = sandbox.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let mut peak = 0;
         for tick in 1.. {
             sleep(Duration::from_millis(50));
+            peak = peak.max(memory_below(child.id()));
             if child.try_wait().unwrap().is_some() || (tick % 20 == 0 && !self.is_alive() && child.kill().is_ok()) {
                 break;
             }
         }
         let succeeded = child.wait().unwrap().success();
+        self.plane
+            .peak_memory
+            .lock()
+            .unwrap()
+            .entry(self.namespace().to_owned())
+            .and_modify(|old| *old = peak.max(*old))
+            .or_insert(peak);
         self.plane.logs.lock().unwrap().push((self.namespace().to_owned(), folder.read("log")));
         Some(succeeded)
     }
@@ -199,4 +214,16 @@ impl Pod<'_> {
         }
         programs
     }
+}
+
+/// The sum of the peak resident sizes, in kB, of the processes that now run below `process`.
+fn memory_below(process: u32) -> u64 {
+    let children = fs::read_to_string(format!("/proc/{process}/task/{process}/children")).unwrap_or_default();
+    let peak = |child: u32| {
+        let status = fs::read_to_string(format!("/proc/{child}/status")).unwrap_or_default();
+        let kilobytes =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        kilobytes.unwrap_or(0) + memory_below(child)
+    };
+    children.split_whitespace().map(|child| peak(child.parse().unwrap())).sum()
 }

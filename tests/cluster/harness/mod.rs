@@ -6,11 +6,13 @@ mod controllers;
 mod kubelet;
 mod objects;
 mod plane;
+mod proxy;
 mod remote;
 mod scenario;
 
 pub use objects::{claim, claim_volume, ephemeral_volume, object, pod, service, stateful_set};
 pub use plane::{Plane, eventually};
+pub use proxy::{Call, Fault, Proxy, at_random, on_each_first_try};
 pub use remote::{BLOCK, Remote, drain_rules, rule};
 pub use scenario::{Scenario, data_volume, helm_release};
 

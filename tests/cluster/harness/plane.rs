@@ -1,7 +1,9 @@
 //! Starting and stopping a control plane.
 
 use std::{
+    collections::HashMap,
     fs,
+    io::Write,
     net::TcpListener,
     process::{Child, Command, Stdio},
     sync::{
@@ -37,6 +39,10 @@ pub struct Plane {
     pub logs: Mutex<Vec<(String, String)>>,
     /// What the stand-in operators saw, by namespace.
     pub events: Mutex<Vec<(String, String)>>,
+    /// The namespaces whose pods reach the API server through a proxy, with its port.
+    pub proxied: Mutex<HashMap<String, u16>>,
+    /// The most memory that a pod has held, in kB, by namespace.
+    pub peak_memory: Mutex<HashMap<String, u64>>,
     servers: Mutex<Vec<Child>>,
 }
 
@@ -50,8 +56,17 @@ impl Plane {
 
     pub fn start(with_definitions: bool, controller_flags: &[&str]) -> Arc<Self> {
         let [etcd, peer, port, proxy] = [(); 4].map(|()| free_port());
-        let (logs, events, servers) = Default::default();
-        let plane = Arc::new(Self { api: Api::new(proxy), port, folder: Folder::new(), logs, events, servers });
+        let (logs, events, proxied, peak_memory, servers) = Default::default();
+        let plane = Arc::new(Self {
+            api: Api::new(proxy),
+            port,
+            folder: Folder::new(),
+            logs,
+            events,
+            proxied,
+            peak_memory,
+            servers,
+        });
         plane.write_credentials();
         plane.serve(
             "etcd",
@@ -98,9 +113,12 @@ impl Plane {
     }
 
     pub fn kubeconfig_with(&self, token: &str) -> String {
+        self.kubeconfig_through(self.port, token)
+    }
+
+    pub fn kubeconfig_through(&self, port: u16, token: &str) -> String {
         let authority = self.folder.command("base64", "-w0 tls.crt").run().ok();
-        let cluster =
-            json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority-data": authority});
+        let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": authority});
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": cluster}],
@@ -110,13 +128,25 @@ impl Plane {
         config.to_string()
     }
 
-    /// The shell ends the server when its input closes, which happens however this process ends.
+    /// The shell kills the server when its input closes, which happens however this process ends. Given a line, it
+    /// kills the server, waits that many seconds, and starts it again.
     fn serve(&self, name: &str, flags: &str) {
         let log = fs::File::create(self.folder.path(&format!("{name}.log"))).unwrap();
+        let script = r#"folder=$PWD
+            while "$@" & read -r pause; kill -9 $!; wait; [ -n "$pause" ]; do sleep "$pause"; done
+            rm -rf "$folder""#;
         let mut shell = self.folder.command("sh", "-c");
-        shell.arg(r#"folder=$PWD; "$@" & read -r _; kill -9 $!; wait; rm -rf "$folder""#).arg("sh");
+        shell.arg(script).arg("sh");
         shell.arg(tool(name)).args(flags.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
         self.servers.lock().unwrap().push(shell.spawn().unwrap());
+    }
+
+    /// Only for a control plane that no other test uses.
+    pub fn restart_api_server(&self, pause_seconds: u32) {
+        const API_SERVER: usize = 1;
+        writeln!(self.servers.lock().unwrap()[API_SERVER].stdin.as_mut().unwrap(), "{pause_seconds}").unwrap();
+        eventually("the API server is down", || self.api.get("/readyz").is_none());
+        self.await_start("kube-apiserver", "/readyz");
     }
 
     fn await_start(&self, name: &str, path: &str) {

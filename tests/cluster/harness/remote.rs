@@ -54,6 +54,11 @@ impl Remote {
 
     /// Gives `home` the examples' Secret, for an account with only these cluster-wide `rules`.
     pub fn admit(&self, home: &Scenario, rules: &Value) {
+        self.admit_through(self.plane.port, home, rules);
+    }
+
+    /// The same, with a kubeconfig that leads to a proxy at `port`.
+    pub fn admit_through(&self, port: u16, home: &Scenario, rules: &Value) {
         let name = &self.namespace;
         let role = json!({"metadata": {"name": name}, "rules": rules});
         self.plane.api.create("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).unwrap();
@@ -61,7 +66,10 @@ impl Remote {
         self.kubectl(&format!(
             "create clusterrolebinding {name} --clusterrole={name} --serviceaccount={name}:teardown"
         ));
-        home.kubeconfig_secret("value", &self.plane.kubeconfig_with(self.kubectl("create token teardown").trim()));
+        home.kubeconfig_secret(
+            "value",
+            &self.plane.kubeconfig_through(port, self.kubectl("create token teardown").trim()),
+        );
     }
 
     /// A claim, and the volume that a provisioner would make for it.

@@ -11,7 +11,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Plane, eventually};
+use super::{Call, Fault, Plane, Proxy, eventually};
 use crate::support::{Folder, Ran, Run, documents, items, name_of, teardown, text};
 
 pub struct Scenario {
@@ -38,6 +38,69 @@ impl Scenario {
     /// Another namespace of the same cluster.
     pub fn neighbour(&self) -> Self {
         Self::on(self.plane.clone(), self.helm)
+    }
+
+    /// From now on this namespace's pods reach the API server through a proxy, whose faults `rule` decides.
+    pub fn inject(&self, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) -> Proxy {
+        let proxy = Proxy::start(&self.plane, rule);
+        self.plane.proxied.lock().unwrap().insert(self.namespace.clone(), proxy.port);
+        proxy
+    }
+
+    /// Has the API server refuse `operation` on this namespace's `resource`, unless the CEL expression `allowed` holds.
+    pub fn refuse(&self, operation: &str, resource: &str, allowed: &str, message: &str) {
+        let (path, metadata) = ("/apis/admissionregistration.k8s.io/v1", json!({"name": self.namespace}));
+        let rule =
+            json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]});
+        let spec = json!({"validations": [{"expression": allowed, "message": message}], "matchConstraints": {"resourceRules": [rule]}});
+        let policy = json!({"metadata": metadata, "spec": spec});
+        self.plane.api.create(&format!("{path}/validatingadmissionpolicies"), &policy).unwrap();
+        let here = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}}});
+        let spec = json!({"policyName": self.namespace, "validationActions": ["Deny"], "matchResources": here});
+        let binding = json!({"metadata": metadata, "spec": spec});
+        self.plane.api.create(&format!("{path}/validatingadmissionpolicybindings"), &binding).unwrap();
+    }
+
+    /// Evicts the one pod that runs in this namespace, as a node's drain would.
+    pub fn evict_running_pod(&self) {
+        let path = format!("/api/v1/namespaces/{}/pods", self.namespace);
+        let pods = self.plane.api.list(&format!("{path}?fieldSelector=status.phase%3DPending"));
+        assert_eq!(pods.len(), 1);
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(&pods[0])}});
+        self.plane.api.create(&format!("{path}/{}/eviction", name_of(&pods[0])), &eviction).unwrap();
+    }
+
+    /// Makes the ConfigMaps `PREFIX-0000` and so on, each with the label `set=PREFIX` and that many bytes of data.
+    pub fn config_maps(&self, prefix: &str, count: usize, bytes: usize) -> Vec<String> {
+        let names: Vec<String> = (0..count).map(|index| format!("{prefix}-{index:04}")).collect();
+        for name in &names {
+            let map = json!({"metadata": {"name": name, "labels": {"set": prefix}}, "data": {"a": "x".repeat(bytes)}});
+            self.plane.api.create(&format!("/api/v1/namespaces/{}/configmaps", self.namespace), &map).unwrap();
+        }
+        names
+    }
+
+    /// Runs the commands that the log gives on the lines with `words`, as its reader would.
+    #[track_caller]
+    pub fn follow(&self, log: &str, words: &str) {
+        let commands: Vec<&str> = log.lines().filter_map(|line| Some(line.split_once(words)?.1)).collect();
+        assert!(!commands.is_empty(), "{words:?} is not in:\n{log}");
+        for command in commands {
+            assert!(command.len() < 4000, "a terminal takes no line of {} characters", command.len());
+            let mut shell = crate::support::command("sh");
+            shell.env("KUBECONFIG", self.plane.folder.path("kubeconfig")).env("HOME", self.folder.path(""));
+            shell.args(["-c", command]).run().ok();
+        }
+    }
+
+    /// Runs `meanwhile` while the release `demo` is uninstalled, and gives the log.
+    #[track_caller]
+    pub fn uninstall_during(&self, code: i32, meanwhile: impl FnOnce()) -> String {
+        std::thread::scope(|scope| {
+            let uninstall = scope.spawn(|| self.uninstall("demo", code));
+            meanwhile();
+            uninstall.join().unwrap()
+        })
     }
 
     /// Writes the chart `shop`, with hooks from a `Teardown` of this `spec`.

@@ -1,0 +1,142 @@
+//! A generated object. It is JSON, but for the parts that a chart's template fills in.
+
+use serde_json::Value;
+
+use crate::{
+    config::{Text, variables::Variables},
+    error::Result,
+    yaml::Node,
+};
+
+#[derive(Clone, PartialEq)]
+pub enum Document {
+    /// A map leaves out an entry with this value.
+    Absent,
+    /// A number or a boolean.
+    Plain(Value),
+    Text(Text),
+    List(Vec<Document>),
+    Map(Vec<(Text, Document)>),
+    /// A Job's script. Its end, `shared`, is the same in the other Job, so a template needs it only once.
+    Script {
+        own: Text,
+        shared: String,
+    },
+    FromValues(Setting),
+}
+
+/// A whole field that depends on a chart's values.
+#[derive(Clone, PartialEq)]
+pub enum Setting {
+    /// This key of the pod's settings.
+    Pod(&'static str),
+    /// The pod's labels, and this one.
+    PodLabelsWith(&'static str, &'static str),
+    /// The existing account, or else this one.
+    AccountOr(Text),
+    /// This text if the Jobs run as an existing account, and else no field.
+    IfExistingAccount(&'static str),
+    /// This text under `printLogs`, and else no field.
+    IfPrintLogs(&'static str),
+}
+
+/// A [`Document::Map`] of `key => value` pairs.
+macro_rules! map {
+    ($($key:expr => $value:expr),* $(,)?) => {
+        $crate::generate::Document::map([$(($key.into(), $value.into())),*])
+    };
+}
+pub(super) use map;
+
+impl Document {
+    pub fn map(entries: impl IntoIterator<Item = (Text, Self)>) -> Self {
+        Self::Map(entries.into_iter().filter(|(_, value)| *value != Self::Absent).collect())
+    }
+
+    /// `value`, which is written at `node`, with the variables in its keys and strings replaced.
+    pub fn expanded(value: &Value, node: Node<'_>, variables: &Variables) -> Result<Self> {
+        Ok(match value {
+            Value::String(text) => Self::Text(variables.expand(node, text)?),
+            Value::Array(items) => {
+                let nodes = node.items().chain(std::iter::repeat(node));
+                let item = |(item, node)| Self::expanded(item, node, variables);
+                Self::List(items.iter().zip(nodes).map(item).collect::<Result<_>>()?)
+            }
+            Value::Object(entries) => {
+                let entry = |(key, value): (&String, _)| {
+                    Ok((variables.expand(node.get(key), key)?, Self::expanded(value, node.get(key), variables)?))
+                };
+                Self::map(entries.iter().map(entry).collect::<Result<Vec<_>>>()?)
+            }
+            other => other.clone().into(),
+        })
+    }
+
+    pub fn get(&self, key: &str) -> &Self {
+        let Self::Map(entries) = self else { return &Self::Absent };
+        entries.iter().find(|(own, _)| own.known() == Some(key)).map_or(&Self::Absent, |(_, value)| value)
+    }
+
+    /// This map, with the entries of `more` in place of or after its own.
+    pub fn with(self, more: Self) -> Self {
+        let (Self::Map(mut entries), Self::Map(more)) = (self, more) else { return Self::Absent };
+        entries.retain(|(key, _)| more.iter().all(|(other, _)| other != key));
+        entries.extend(more);
+        Self::Map(entries)
+    }
+
+    /// Calls `see` on this value, and on every key and value inside it.
+    pub fn visit(&self, see: &mut impl FnMut(&Self)) {
+        see(self);
+        match self {
+            Self::List(items) => items.iter().for_each(|item| item.visit(see)),
+            Self::Map(entries) => entries.iter().for_each(|(key, value)| {
+                see(&key.into());
+                value.visit(see);
+            }),
+            _ => {}
+        }
+    }
+
+    /// For a document that was not generated for a chart.
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Absent | Self::FromValues(_) => Value::Null,
+            Self::Plain(value) => value.clone(),
+            Self::Text(text) => text.to_string().into(),
+            Self::List(items) => items.iter().map(Self::to_json).collect(),
+            Self::Map(entries) => entries.iter().map(|(key, value)| (key.to_string(), value.to_json())).collect(),
+            Self::Script { own, shared } => format!("{own}{shared}").into(),
+        }
+    }
+}
+
+impl From<Value> for Document {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Null => Self::Absent,
+            Value::String(text) => Self::Text(text.into()),
+            Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(entries) => Self::map(entries.into_iter().map(|(key, value)| (key.into(), value.into()))),
+            plain => Self::Plain(plain),
+        }
+    }
+}
+
+impl<T: Into<Text>> From<T> for Document {
+    fn from(text: T) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<Vec<Document>> for Document {
+    fn from(items: Vec<Document>) -> Self {
+        Self::List(items)
+    }
+}
+
+impl From<Option<Document>> for Document {
+    fn from(value: Option<Document>) -> Self {
+        value.unwrap_or(Self::Absent)
+    }
+}

@@ -1,0 +1,48 @@
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
+# Calling the API server, and outlasting its passing faults.
+
+# change ROWS ARGUMENT...: has kubectl act on those objects. So that none is changed on the strength of an old look,
+# kubectl is stopped after five seconds. It gets longer only if it achieved nothing in that time.
+change() {
+  batch=$1 answer=''; shift
+  [ -n "$batch" ] || return 0
+  kube 2 "$slice" "$@" -o name -f - <<EOF && return
+$(lines "$batch" | as_manifests)
+EOF
+  if [ $? != 124 ]; then
+    error=$(sed -n 1,3p errors)
+    note_error && refused_changes=$((refused_changes + 1))
+  elif [ -n "$answer" ]; then slice=5; else slice=$((slice * 2)); fi
+}
+
+# ask ARGUMENT...: reads from the API server, and tries again after a fault. A last look may end a little late.
+ask() {
+  [ "$(seconds_left)" -gt -15 ] || time_is_up
+  tries=0 refusals=0
+  until kube 10 $((15 + 5 * tries)) "$@"; do
+    tries=$((tries + 1))
+    note_error && refusals=$((refusals + 1))
+    #if is_served
+    [ "$2" != --raw ] || [ "$refusals" -lt 3 ] || ! grep -q '(NotFound)' errors || return 0
+    #end
+    if [ "$refusals" -ge 20 ] || [ "$(seconds_left)" -le -5 ]; then fail "$(tail -n 1 errors)"; fi
+    sleep 1
+  done
+}
+
+# Logs why kubectl failed, and succeeds if the API server refused. Even a refusal is tried 20 times, since the Job may
+# start before its rights have arrived, and an API server that has just started may not know of them.
+note_error() {
+  say "will try again after: $(tail -n 1 errors)"
+  ! grep -qvE '^Error from server \((Forbidden|Invalid|BadRequest|NotFound)\)|denied( the)? request|^Warning' errors
+}
+
+# kube MIN MAX ARGUMENT...: runs kubectl for the rest of the step's time, but for MIN to MAX seconds, and sets $answer.
+# kubectl's own --request-timeout would turn off the pod's credentials.
+kube() {
+  limit=$(seconds_left)
+  limit=$((limit < $1 ? $1 : limit > $2 ? $2 : limit))
+  shift 2
+  { answer=$(timeout "$limit" kubectl --namespace="$namespace" "$@"); } 2>errors && return
+  case $? in 124 | 143) echo "kubectl $1 gave no answer within ${limit}s" >errors && return 124 ;; *) return 1 ;; esac
+}

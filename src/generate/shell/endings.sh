@@ -1,0 +1,38 @@
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154,SC2329
+# What follows a step that has not done all of its work.
+
+stop_uninstall() {
+  echo 'The uninstall has stopped. Mend the cause and run it again.'
+  echo "Or skip the teardown with: kubectl -n $POD_NAMESPACE create configmap $skip_switch --from-literal=reason='skipped by hand'"
+  echo 'Then run the uninstall again, and delete that ConfigMap afterwards.'
+  exit 1
+}
+
+leave_unfinished() {
+  echo 'The teardown has failed, and Helm does not run it again. Finish it by hand, as shown above.'
+  exit 1
+}
+
+# A step that passes without having done all its work leaves the file `unfinished`.
+stop_if_unfinished() {
+  [ -e unfinished ] || return 0
+  echo 'Teardown ended with work left undone; see the warnings above'
+  exit 0
+}
+
+#if on_timeout
+time_is_up() {
+  [ "${on_timeout-}" != continue ] || [ -n "$error" ] || go_on
+  fail 'the time is up'
+}
+#else
+time_is_up() { fail 'the time is up'; }
+#end
+
+# Passes the step. A call that failed is no timeout, and does not come here.
+go_on() {
+  echo 'warning: the time is up; going on, as onTimeout says'
+  describe_rest
+  touch unfinished
+  exit 0
+}

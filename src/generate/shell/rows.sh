@@ -1,0 +1,67 @@
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
+# Listing objects. Each is one line of text, called a row.
+
+# list TYPE LABELS FIELDS NAMES: sets $found to one row for each object that the API server selects.
+list() {
+  #if many_names
+  if [ -n "${many_names-}" ] && [ -n "$4" ]; then
+    list_many "$1" "$3" "$4"
+    return
+  fi
+  #end
+  found='' row='{.apiVersion} {.kind} {.metadata.namespace}/{.metadata.name} deleted={.metadata.deletionTimestamp}'
+  #if any_name
+  [ -z "${any_name-}" ] || row="${row%%/*}/{'\\t'}{.metadata}{'\\t'} ${row##* }"
+  #end
+  format="jsonpath={range .items[*]}$row finalizers={.metadata.finalizers} $extra{'\\t'}{.metadata.annotations}{'\\n'}{end}"
+  for name in ${4:-'*'}; do
+    [ "$name" != '*' ] || name=''
+    ask get "$1" $list_flags --selector="$2" --field-selector="${name:+metadata.name=$name,}$3" -o "$format"
+    #if any_name
+    [ -z "${any_name-}" ] || answer=$(lines "$answer" | escape_names)
+    #end
+    found=$(lines "$found" "$answer" | grep .)
+  done
+}
+
+# list_many TYPE FIELDS NAMES: one list for each name would be slow. A table, which holds no object's content, shows
+# which other objects there are, so that the API server can leave those out.
+list_many() {
+  ask get "$1" --field-selector="$2" --no-headers
+  lines $3 >wanted
+  others=$(lines "$answer" | cut -d ' ' -f 1 | grep -xE '[-[:alnum:]_.:]+' | grep -vxFf wanted |
+    sed 's/.*/metadata.name!=&,/' | tr -d '\n' | cut -c 1-100000 | sed 's/[^,]*$//')
+  list "$1" '' "$others$2" ''
+  found=$(lines "$found" | awk 'NR == FNR { wanted[$0] = 1; next } substr($3, index($3, "/") + 1) in wanted' wanted -)
+}
+
+# The names of some kinds may hold any character, a line break too. So such a name is cut from the object's metadata,
+# where it is escaped as JSON, and its spaces and apostrophes are escaped in the same way.
+escape_names() {
+  awk -F '\t' '
+    function escape(text, character, code,  pieces, count, i) {
+      count = split(text, pieces, "[" character "]"); text = pieces[1]
+      for (i = 2; i <= count; i++) text = text "\\" "u00" code pieces[i]
+      return text
+    }
+    NF {
+      name = $2; sub(/,"ownerReferences":\[.*/, "", name); sub(/.*"name":"/, "", name); match(name, /^([^"\\]|\\.)*/)
+      print $1 escape(escape(substr(name, 1, RLENGTH), " ", "20"), "\047", "27") $3 "\t" $4
+    }'
+}
+
+# named_in ROWS [-v]: passes the rows that have the name of one of ROWS or, with -v, of none.
+named_in() {
+  lines "$(lines "$1" | names_of)" | sed 's|.*|/& deleted=|' >patterns
+  cut -f 1 | grep . | grep ${2-} -Ff patterns
+}
+
+names_of() { sed 's/ deleted=.*//; s|.*/||' | grep .; }
+
+# Given manifests, kubectl takes any number of objects, and does not limit itself to five calls a second.
+as_manifests() {
+  while read -r version its_kind path _; do
+    printf '{"apiVersion":"%s","kind":"%s","metadata":{"namespace":"%s","name":"%s"}}\n' \
+      "$version" "$its_kind" "${path%/*}" "${path#*/}"
+  done
+}

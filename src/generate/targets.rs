@@ -1,0 +1,124 @@
+//! From a step's target to selections.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{
+    Context, Input, MARKER,
+    rights::Scope,
+    selection::{Choice, Selection, name_syntax},
+};
+use crate::{
+    config::{
+        Text, selector,
+        step::Step,
+        target::{Objects, Target},
+    },
+    error::Result,
+    kube::{
+        Object,
+        helm::{self, Hook},
+        types::{Origin, Type},
+    },
+    yaml::Node,
+};
+
+/// Gives each of the input's objects a rank, given the release's namespace. Lower ranks are deleted first.
+pub type Ranking = fn(&[&Object<'_>], &str) -> Vec<usize>;
+
+/// For steps to which the order does not matter.
+pub const UNRANKED: Ranking = |objects, _| vec![0; objects.len()];
+
+/// One selection for each namespace and, for objects from the input, each rank.
+pub fn resolve(
+    step: &Step<'_>,
+    of: &Type,
+    objects: &Objects,
+    context: &Context<'_>,
+    ranking: Ranking,
+) -> Result<Vec<Selection>> {
+    let (node, variables) = (step.node, &context.variables);
+    let namespace = context.namespace_key(node, objects.namespace.as_deref(), of)?;
+    let choices = match (&objects.target, &context.input) {
+        (Target::Names(names), _) => vec![(namespace, Choice::Names(names_of(node.get("names"), names, of, context)?))],
+        (Target::Selector(labels), _) => {
+            vec![(namespace, Choice::Labels(labels.resolve(node.get("selector"), variables)?))]
+        }
+        (Target::All, _) => vec![(namespace, Choice::All)],
+        (Target::FromInput, Input::Chart { .. }) => vec![(namespace, Choice::Release)],
+        (Target::FromInput, Input::Manifests(input)) => {
+            from_input(node.get("fromInput"), of, namespace.as_ref().and_then(Text::known), input, context, ranking)?
+        }
+    };
+    let fields = objects.field_selector.as_ref().map(|text| fields_of(node.get("fieldSelector"), text, of, context));
+    let (fields, is_remote) = (fields.transpose()?, step.common.cluster.is_some());
+    let selection = |(namespace, choice)| {
+        let mut selection = Selection::new(of.clone(), namespace, choice, context);
+        // In another cluster, a namespace that the step names stays that one even if an overlay moves the Job.
+        if is_remote && selection.scope == Scope::Own && objects.namespace.is_some() {
+            selection.scope = Scope::Namespace(context.namespace());
+        }
+        Selection { fields: fields.clone(), is_remote, ..selection }
+    };
+    Ok(choices.into_iter().map(selection).collect())
+}
+
+fn fields_of(node: Node<'_>, text: &str, of: &Type, context: &Context<'_>) -> Result<Text> {
+    let fields = selector::resolve_fields(node, text, &context.variables)?;
+    if of.origin != Origin::BuiltIn && !fields.sample().split(',').all(|term| term.starts_with("metadata.")) {
+        let warning =
+            "a custom kind has only metadata.name and its CRD's selectableFields; any other field fails the uninstall";
+        context.warn(node, warning);
+    }
+    Ok(fields)
+}
+
+fn names_of(node: Node<'_>, written: &[String], of: &Type, context: &Context<'_>) -> Result<Vec<Text>> {
+    if written.is_empty() {
+        return Err(node.error("the list of names is empty"));
+    }
+    // kpt's `key=value` form has all the names in one scalar.
+    let nodes = node.items().chain(std::iter::repeat(node));
+    let names =
+        written.iter().zip(nodes).map(|(name, node)| context.variables.expand_checked(node, name, name_syntax(of)));
+    Ok(without_repeats(names.collect::<Result<_>>()?))
+}
+
+pub fn without_repeats(mut names: Vec<Text>) -> Vec<Text> {
+    let mut seen = HashSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    names
+}
+
+/// The namespaces and names of the input's objects of a type.
+fn from_input(
+    node: Node<'_>,
+    of: &Type,
+    only_in: Option<&str>,
+    input: &[Object<'_>],
+    context: &Context<'_>,
+    ranking: Ranking,
+) -> Result<Vec<(Option<Text>, Choice)>> {
+    let own_namespace = context.namespace().to_string();
+    let namespace_of =
+        |object: &Object<'_>| if of.namespaced { object.namespace.unwrap_or(&own_namespace) } else { "" }.to_owned();
+    let belongs_to_release = |object: &Object<'_>| {
+        Hook::of(object).is_none() && !object.is_local_config() && !object.annotation(MARKER).exists()
+    };
+    let matching: Vec<&Object<'_>> = (input.iter())
+        .filter(|object| object.is(&of.group, &of.kind) && belongs_to_release(object) && !helm::is_kept(object))
+        .filter(|object| only_in.is_none_or(|namespace| namespace == namespace_of(object)))
+        .collect();
+    if matching.is_empty() {
+        let place = only_in.map_or(String::new(), |namespace| format!(" in namespace {namespace}"));
+        let kind = &of.kind;
+        return Err(node.error(format!(
+            "fromInput matches nothing: the input has no {kind}{place}, other than hooks and kept ones"
+        )));
+    }
+    let mut groups = BTreeMap::<(usize, String), Vec<Text>>::new();
+    for (object, rank) in matching.iter().zip(ranking(&matching, &own_namespace)) {
+        object.check_identity(name_syntax(of))?;
+        groups.entry((rank, namespace_of(object))).or_default().push(object.name.into());
+    }
+    Ok(groups.into_iter().map(|((_, namespace), names)| (Some(namespace.into()), Choice::Found(names))).collect())
+}

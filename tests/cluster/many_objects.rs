@@ -1,0 +1,162 @@
+//! Many objects, slow deletes, large neighbours and odd names.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{
+    CONTROL_PLANE,
+    harness::{Fault, Proxy, Scenario, data_volume, eventually},
+    remains,
+    support::{assert_has, name_of},
+};
+
+const KEEP: &str = "helm.sh/resource-policy=keep";
+
+fn delete(set: &str, more: &str) -> String {
+    format!("- delete: {{apiVersion: v1, kind: ConfigMap, selector: {{set: {set}}}, {more}}}\n")
+}
+
+fn slow_down_deletes(s: &Scenario, part_of_path: &'static str, milliseconds: u64) -> Proxy {
+    s.inject(move |call| call.is("DELETE", part_of_path).then_some(Fault::Delay(Duration::from_millis(milliseconds))))
+}
+
+#[test]
+fn each_step_keeps_its_own_time_and_the_log_says_what_is_left() {
+    let s = Scenario::new("helm4");
+    s.config_maps("slow", 250, 0);
+    s.config_maps("quick", 3, 0);
+    s.kubectl(&format!("annotate configmap slow-0249 {KEEP}"));
+    slow_down_deletes(&s, "/slow-", 300);
+    // All the slow deletes would take longer than the Job's deadline.
+    let steps = delete("slow", "timeout: 5s, onTimeout: continue") + &delete("quick", "timeout: 10s");
+    let log =
+        s.chart(CONTROL_PLANE, &format!("timeout: 20s\npostDelete:\n{steps}")).install("demo").uninstall("demo", 0);
+    assert_eq!(s.find("configmaps -l set=quick"), [""; 0]);
+    let left = s.find("configmaps -l set=slow").len();
+    assert!((200..250).contains(&left), "{left}");
+    assert_has(&log, &["going on", "(249 in all)", "and more", "Teardown ended with work left undone"]);
+    assert!(!log.contains("complete") && log.lines().count() < 25, "{log}");
+
+    s.follow(&log, "To finish by hand: ");
+    assert_eq!(s.find("configmaps -l set=slow"), ["configmap/slow-0249"]);
+}
+
+#[test]
+fn an_object_that_changes_during_a_long_step_is_not_deleted() {
+    let s = Scenario::new("helm3");
+    s.config_maps("map", 40, 0);
+    let proxy = slow_down_deletes(&s, "/configmaps/", 400);
+    let log = s.chart(CONTROL_PLANE, &format!("postDelete:\n{}", delete("map", ""))).install("demo").uninstall_during(
+        0,
+        || {
+            eventually("the deletes have begun", || proxy.faults() > 0);
+            s.kubectl(&format!("annotate configmap map-0038 {KEEP}"));
+            s.kubectl("label configmap map-0039 set=other --overwrite");
+        },
+    );
+    assert_eq!(s.find("configmaps -l set"), ["configmap/map-0038", "configmap/map-0039"]);
+    assert!(log.matches("left to delete").count() > 1 && log.contains("Teardown complete"), "{log}");
+}
+
+#[test]
+fn a_disk_whose_claim_is_marked_or_that_is_relabelled_during_the_step_stays() {
+    let s = Scenario::new("helm4");
+    (10..44).for_each(|index| s.disk(&format!("disk-{index}"), "demo"));
+    let proxy = slow_down_deletes(&s, "/datavolumes/", 400);
+    let steps = "postDelete:\n- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo}";
+    s.chart(CONTROL_PLANE, steps).install("demo").uninstall_during(0, || {
+        eventually("the deletes have begun", || proxy.faults() > 0);
+        s.kubectl(&format!("annotate pvc disk-42 {KEEP}"));
+        s.kubectl("label datavolume disk-43 cluster.x-k8s.io/cluster-name=other --overwrite");
+    });
+    assert_eq!(s.find("datavolumes"), ["datavolume/disk-42", "datavolume/disk-43"]);
+    assert_eq!(s.find("pvc").len(), 2);
+}
+
+#[test]
+fn slow_deletes_of_objects_that_linger_reach_them_all() {
+    let s = Scenario::new("helm4");
+    for index in 0..30 {
+        let mut volume = data_volume(&format!("disk-{index}"), "demo");
+        volume["metadata"]["finalizers"] = json!(["example.com/stuck"]);
+        s.data_volume(&volume, &Value::Null);
+    }
+    let proxy = slow_down_deletes(&s, "/datavolumes/", 300);
+    let steps = "postDelete:\n- deleteDataVolumes: {all: true, timeout: 25s, onTimeout: continue}";
+    s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 0);
+    assert_eq!(s.kubectl("get datavolumes -o jsonpath={..deletionTimestamp}").split(' ').count(), 30);
+    assert!(proxy.faults() < 40, "{} deletes", proxy.faults());
+}
+
+#[test]
+fn the_neighbours_content_is_never_fetched() {
+    const LARGE: usize = 300_000;
+    let s = Scenario::new("helm4");
+    s.config_maps("neighbour", 8, LARGE);
+    let (many, few) = (s.config_maps("many", 40, 0), s.config_maps("few", 2, 0));
+    s.config_maps("labelled", 2, 0);
+    s.disk("disk", "demo");
+    for name in ["a", "b"] {
+        s.data_volume(&data_volume(name, "other"), &json!({"annotations": {"note": "x".repeat(LARGE * 2 / 3)}}));
+    }
+    let by_name = |names: &[String]| format!("- delete: {{apiVersion: v1, kind: ConfigMap, names: {names:?}}}\n");
+    let disks = "- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo}";
+    let steps = format!("postDelete:\n{}{}{}{disks}", by_name(&many), by_name(&few), delete("labelled", ""));
+    let proxy = s.inject(|_| None);
+    s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 0);
+    assert_eq!((s.find("configmaps -l set").len(), s.find("datavolumes,pvc").len()), (8, 4));
+    let largest = proxy.calls().into_iter().max_by_key(|call| call.answer_bytes).unwrap();
+    assert!(largest.answer_bytes < LARGE as u64, "{largest:?}");
+}
+
+#[test]
+fn thousands_of_names_work_up_to_the_limit() {
+    let s = Scenario::new("helm4");
+    let mut names: Vec<String> = (0..3000).map(|index| format!("$(release)-one-of-many-{index:04}")).collect();
+    names.extend(s.config_maps("map", 50, 0));
+    s.config_maps("neighbour", 2, 0);
+    s.chart(CONTROL_PLANE, &format!("postDelete:\n- delete: {{apiVersion: v1, kind: ConfigMap, names: {names:?}}}"));
+    let too_long = s.helm(&format!("install {} ./shop", "r".repeat(30))).exits(1);
+    assert_has(&too_long.stderr, &["a pod cannot start with more than 131071"]);
+    s.install("demo").uninstall("demo", 0);
+    assert_eq!(s.find("configmaps -l set"), ["configmap/neighbour-0000", "configmap/neighbour-0001"]);
+}
+
+#[test]
+fn any_legal_name_stands_for_its_own_object_alone() {
+    let s = Scenario::new("helm3");
+    let path = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{}/roles", s.namespace);
+    let create = |name: &str, more: Value| {
+        let mut metadata = json!({"name": name, "labels": {"set": "odd"}});
+        metadata.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+        s.plane.api.create(&path, &json!({"metadata": metadata})).unwrap();
+    };
+    let left = || s.plane.api.list(&path).iter().map(|role| name_of(role).to_owned()).collect::<Vec<_>>();
+    let odd = [
+        "a b",
+        "a\nb",
+        "a\tb",
+        "--all",
+        "*",
+        "é\u{85}",
+        "$(b)",
+        "a\\",
+        "\"name\":\"a\",\"namespace\":\"",
+        "a,b=c",
+        " deleted=2",
+    ];
+    odd.iter().for_each(|name| create(name, Value::Null));
+    ["a", "b"].iter().for_each(|name| create(name, json!({"labels": {"name": "a b"}})));
+    create("b a", json!({"annotations": {"helm.sh/resource-policy": "keep"}}));
+    let refused = "b'; b\n$(b)";
+    create(refused, Value::Null);
+    s.inject(|call| call.is("DELETE", "/roles/b%27").then_some(Fault::Status(403)));
+
+    let step = "- delete: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, selector: {set: odd}, timeout: 4s}";
+    let log = s.chart(CONTROL_PLANE, &format!("postDelete:\n{step}")).install("demo").uninstall("demo", 1);
+    assert_eq!(left(), ["a", "b", "b a", refused], "{log}");
+    assert_has(&log, &[&remains(&s, "Role", r"b\u0027;\u0020b\n$(b)")]);
+    s.follow(&log, "To finish by hand: ");
+    assert_eq!(left(), ["a", "b", "b a"]);
+}
