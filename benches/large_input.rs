@@ -73,6 +73,7 @@ fn main() {
 
     beside_other_tools(&folder);
     with_ten_times_the_input(&folder);
+    with_ten_times_the_names(&folder);
     linting_beside_reading(&folder);
     for module in ["krm-teardown.kpt.wasm", "npm/core_bg.wasm"] {
         let size = folder.command("sh", "-c").arg("gzip -c \"$0\" | wc -c").arg(wasm(module)).run().ok();
@@ -109,6 +110,17 @@ fn with_ten_times_the_input(folder: &Folder) {
         let [small, large] = measure(folder, ["small", "large"].map(|input| (BINARY.as_ref(), words, input)));
         let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
         println!("{title} on ten times the input: {time:.1} times the time, {memory:.1} times the memory");
+    }
+}
+
+/// Both are too many for one script, so `render` does all its work and then refuses them.
+fn with_ten_times_the_names(folder: &Folder) {
+    for count in [5000, 50_000] {
+        let names: Vec<String> = (0..count).map(|index| format!("$(release)-one-of-very-many-names-{index}")).collect();
+        let spec =
+            format!("release: {{name: a, namespace: a}}\npostDelete:\n- deleteDataVolumes: {{names: {names:?}}}");
+        let took = |_| folder.write("names.yaml", teardown(&spec)).cli("render -c names.yaml").run().exits(2).took;
+        println!("{count} names: {:.3} s", (0..ROUNDS).map(took).min().unwrap().as_secs_f64());
     }
 }
 

@@ -16,8 +16,25 @@ const SELECTOR: &str = "cluster.x-k8s.io/cluster-name=demo";
 const DELETE: &str = "postDelete:\n- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo}";
 
 fn main() {
-    println!("| work | kubectl | `helm uninstall` | ratio |\n|---|---|---|---|");
+    println!("| work | kubectl | `helm uninstall` | times as fast |\n|---|---|---|---|");
     let plane = Plane::start(true, &[]);
+    thousands(
+        &plane,
+        "ConfigMaps",
+        "configmaps",
+        "delete: {apiVersion: v1, kind: ConfigMap, selector: {set: many}}",
+        |s| {
+            s.config_maps("many", 2000, 0);
+        },
+    );
+    thousands(&plane, "DataVolumes without claims", "datavolumes", "deleteDataVolumes: {selector: {set: many}}", |s| {
+        let path = format!("/apis/cdi.kubevirt.io/v1beta1/namespaces/{}/datavolumes", s.namespace);
+        for index in 0..2000 {
+            let mut volume = data_volume(&format!("many-{index:04}"), "demo");
+            volume["metadata"]["labels"]["set"] = "many".into();
+            s.plane.api.create(&path, &volume).unwrap();
+        }
+    });
     compare(
         "delete 200 DataVolumes without claims",
         &plane,
@@ -46,6 +63,23 @@ fn main() {
     with_claims("the controller manager's default rate limit", &plane);
     drop(plane);
     with_claims("`--kube-api-qps=500`", &Plane::start(true, &["--kube-api-qps=500", "--kube-api-burst=1000"]));
+}
+
+/// Beside a kubectl that neither waits nor spares anything.
+fn thousands(plane: &std::sync::Arc<Plane>, title: &str, plural: &str, step: &str, make: impl Fn(&Scenario)) {
+    let time = |work: &dyn Fn(&Scenario), left: usize| {
+        let s = Scenario::on(plane.clone(), "helm4");
+        make(s.chart("", &format!("postDelete:\n- {step}")).install("demo"));
+        s.kubectl(&format!("annotate {plural} many-1000 helm.sh/resource-policy=keep"));
+        let started = Instant::now();
+        work(&s);
+        let took = started.elapsed().as_secs_f64();
+        assert_eq!(s.find(&format!("{plural} -l set=many")).len(), left);
+        took
+    };
+    let plain = time(&|s| drop(s.kubectl(&format!("delete {plural} -l set=many --wait=false"))), 0);
+    let hooks = time(&|s| drop(s.uninstall("demo", 0)), 1);
+    println!("| delete 2,000 {title}, less one that is kept | {plain:.1} s | {hooks:.1} s | {:.2} |", plain / hooks);
 }
 
 /// Here the garbage collector sets the pace, since the Job waits for the claims and kubectl does not.

@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
+use super::scripts::Shared;
 use crate::{
     config::{Expression, Piece, Text},
     generate::{Document, Setting},
     yaml::emit::{self, Entry, Layout},
 };
-
-/// How far a Job's script is indented in its manifest.
-const SCRIPT_INDENT: usize = 10;
 
 pub fn expression(expression: Expression) -> &'static str {
     match expression {
@@ -50,7 +48,7 @@ pub fn value(document: &Document) -> String {
 }
 
 /// Template text that prints `text`. `spell` turns each literal part into what must be printed for it.
-fn printing(text: &Text, spell: impl Fn(&str) -> String) -> String {
+pub fn printing(text: &Text, spell: impl Fn(&str) -> String) -> String {
     let piece = |piece: &Piece| match piece {
         Piece::Literal(text) => verbatim(&spell(text)),
         Piece::Expression(own) => format!("{{{{ {} }}}}", expression(*own)),
@@ -63,19 +61,19 @@ pub fn verbatim(text: &str) -> String {
     text.replace("{{", "{{ \"{{\" }}")
 }
 
-/// An object as template text. `shared_name` is the name of the template that holds the scripts' shared functions.
-pub fn object(object: &Document, shared_name: &str) -> String {
-    layout(object, shared_name).to_text()
+/// An object as template text.
+pub fn object(object: &Document, shared: &Shared<'_>) -> String {
+    layout(object, shared).to_text()
 }
 
-fn layout(document: &Document, shared_name: &str) -> Layout {
+fn layout(document: &Document, shared: &Shared<'_>) -> Layout {
     match document {
         Document::Absent | Document::Plain(_) => Layout::of(&document.to_json()),
         Document::Text(text) => match text.known().filter(|text| !text.contains("{{")) {
             Some(plain) => Layout::of(&Value::from(plain)),
             None => Layout::word(quoted(text)),
         },
-        Document::List(items) => Layout::List(items.iter().map(|item| layout(item, shared_name)).collect()),
+        Document::List(items) => Layout::List(items.iter().map(|item| layout(item, shared)).collect()),
         Document::Map(entries) => {
             let entry = |(key, value): &(Text, Document)| {
                 let key = key.known().map_or_else(|| quoted(key), |key| verbatim(&emit::string(key)));
@@ -84,15 +82,12 @@ fn layout(document: &Document, shared_name: &str) -> Layout {
                         let between = Some((format!("{{{{- with {} }}}}", pipeline(setting)), "{{- end }}".to_owned()));
                         Entry { key, value: as_json("."), between }
                     }
-                    _ => Entry { key, value: layout(value, shared_name), between: None },
+                    _ => Entry { key, value: layout(value, shared), between: None },
                 }
             };
             Layout::Map(entries.iter().map(entry).collect())
         }
-        Document::Script { own, shared } => {
-            let include = format!("{{{{ include {} . | indent {SCRIPT_INDENT} | trim }}}}\n", string(shared_name));
-            Layout::Lines(printing(own, str::to_owned) + if shared.is_empty() { "" } else { &include })
-        }
+        Document::Script(script) => Layout::Lines(shared.printing(script)),
         Document::FromValues(setting) => as_json(&pipeline(setting)),
     }
 }

@@ -5,6 +5,7 @@ mod go;
 mod leftovers;
 pub mod propose;
 pub mod repair;
+mod scripts;
 pub mod source_map;
 mod template;
 mod template_lines;

@@ -1,14 +1,15 @@
 //! `templates/teardown.yaml`.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
-use super::go;
+use super::{
+    go,
+    scripts::{Shared, length_guard},
+};
 use crate::{
     config::{Expression, Teardown, Text},
     error::Result,
-    generate::{self, Context, Document, MAX_SCRIPT_BYTES, pod},
+    generate::{self, Context, Document, ScriptText, pod},
     kube::syntax::Syntax,
 };
 
@@ -31,11 +32,11 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
     let (mut uses_fullname, mut scripts) = (false, Vec::new());
     for document in objects.iter().chain([&pod]) {
         document.visit(&mut |part| {
-            if let Document::Text(text) | Document::Script { own: text, .. } = part {
+            if let Document::Text(text) | Document::Script(ScriptText { steps: text, .. }) = part {
                 uses_fullname |= text.expressions().any(|expression| expression == Expression::Fullname);
             }
-            if let Document::Script { own, shared } = part {
-                scripts.push((own.clone(), shared.clone()));
+            if let Document::Script(script) = part {
+                scripts.push(script.clone());
             }
         });
     }
@@ -73,40 +74,18 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
         "$account := $pod.serviceAccountName | default \"\"".to_owned(),
     ]);
     out += &guards(context);
-    out.extend(scripts.iter().filter_map(|(own, shared)| length_guard(own, shared.len())));
-    let shared = scripts.first().map_or("", |(_, shared)| shared);
-    // All charts of a release share one set of template names, so the name follows from the content.
-    let shared_name = format!("krm-teardown.functions.{}", generate::short_hash(shared));
+    out.extend(scripts.iter().filter_map(length_guard));
+    let shared = Shared::of(&scripts);
     let is_rbac = |object: &Document| !["Job".into(), "ConfigMap".into()].contains(object.get("kind"));
     for run in objects.chunk_by(|a, b| is_rbac(a) == is_rbac(b)) {
-        let documents: String = run.iter().map(|object| format!("---\n{}", go::object(object, &shared_name))).collect();
+        let documents: String = run.iter().map(|object| format!("---\n{}", go::object(object, &shared))).collect();
         out += &if is_rbac(&run[0]) {
             format!("{{{{- if not $account }}}}\n{documents}{{{{- end }}}}\n")
         } else {
             documents
         };
     }
-    out += "{{- end }}\n";
-    if !shared.is_empty() {
-        out += "{{- /* The end of both scripts. */}}\n";
-        out += &format!("{{{{- define {} }}}}\n{}{{{{- end }}}}\n", go::string(shared_name), go::verbatim(shared));
-    }
-    Ok(out)
-}
-
-/// Fails the install if long names make a script too long to start. `None` if no names could.
-fn length_guard(own: &Text, shared_bytes: usize) -> Option<String> {
-    let fixed = own.filled(|_| "").len() + shared_bytes;
-    let mut counts: BTreeMap<Expression, usize> = BTreeMap::new();
-    own.expressions().for_each(|expression| *counts.entry(expression).or_default() += 1);
-    (fixed + counts.values().sum::<usize>() * Syntax::Name.max_length() > MAX_SCRIPT_BYTES).then(|| {
-        let term = |(expression, count)| format!(" (mul {count} (len {}))", go::expression(expression));
-        let length = format!("(add {fixed}{})", counts.into_iter().map(term).collect::<String>());
-        let message = go::string(format!(
-            "teardown.yaml: with this release's name a hook's script has %d bytes, and a pod cannot start with more than {MAX_SCRIPT_BYTES}"
-        ));
-        format!("{{{{- if gt {length} {MAX_SCRIPT_BYTES} }}}}{{{{ fail (printf {message} {length}) }}}}{{{{ end }}}}\n")
-    })
+    Ok(out + "{{- end }}\n" + &shared.definitions())
 }
 
 /// Actions that print nothing.

@@ -24,7 +24,12 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser};
 
 use self::args::{Arguments, Command};
-use crate::{Outcome, config, krm, lint::rules, words};
+use crate::{
+    config,
+    krm::{self, Outcome},
+    lint::rules,
+    words,
+};
 
 /// Runs the command line `arguments`, the program's name first, and gives the exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>, host: &dyn Host) -> u8 {

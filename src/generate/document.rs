@@ -17,12 +17,15 @@ pub enum Document {
     Text(Text),
     List(Vec<Document>),
     Map(Vec<(Text, Document)>),
-    /// A Job's script. Its end, `shared`, is the same in the other Job, so a template needs it only once.
-    Script {
-        own: Text,
-        shared: String,
-    },
+    Script(ScriptText),
     FromValues(Setting),
+}
+
+/// A Job's script. Its functions are kept apart, so that a template can hold those of two Jobs once.
+#[derive(Clone, PartialEq)]
+pub struct ScriptText {
+    pub steps: Text,
+    pub functions: Vec<String>,
 }
 
 /// A whole field that depends on a chart's values.
@@ -106,7 +109,7 @@ impl Document {
             Self::Text(text) => text.to_string().into(),
             Self::List(items) => items.iter().map(Self::to_json).collect(),
             Self::Map(entries) => entries.iter().map(|(key, value)| (key.to_string(), value.to_json())).collect(),
-            Self::Script { own, shared } => format!("{own}{shared}").into(),
+            Self::Script(ScriptText { steps, functions }) => format!("{steps}{}", functions.concat()).into(),
         }
     }
 }

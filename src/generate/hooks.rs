@@ -57,32 +57,21 @@ pub fn generate(
         context.warn(config.node.get("timeout"), message);
     }
     let writer = Writer { config, context, settings, budget, switch: text![stem, "-skip"] };
-    let mut scripts = Vec::new();
+    let mut objects = Vec::new();
     for event in Event::BOTH {
-        let script = script::write(event, config.steps(event), budget, &writer.switch, context)?;
-        scripts.extend(script.map(|script| (event, script)));
-    }
-    let mut objects = Vec::from_iter((!scripts.is_empty()).then(|| writer.skip_switch()));
-    for (event, script) in &scripts {
+        let Some(script) = script::write(event, config.steps(event), budget, &writer.switch, context)? else {
+            continue;
+        };
         let name = text![stem, "-", event.name()];
         if context.configured_account.is_none() {
-            objects.extend(writer.account_and_rbac(*event, &name, script));
+            objects.extend(writer.account_and_rbac(event, &name, &script));
         }
-        let other = scripts.iter().find(|(other, _)| other != event).map(|(_, other)| other);
-        objects.push(writer.job(*event, &name, script, script_text(script, other)));
+        objects.push(writer.job(event, &name, script));
+    }
+    if !objects.is_empty() {
+        objects.insert(0, writer.skip_switch());
     }
     Ok(objects)
-}
-
-/// The steps, then the functions that only this script has, then those that `other` has too.
-fn script_text(script: &Script, other: Option<&Script>) -> Document {
-    let is_shared = |function: &&String| other.is_some_and(|other| other.functions.contains(function));
-    let (shared, own): (Vec<&String>, Vec<&String>) = script.functions.iter().partition(is_shared);
-    let (own, shared) = (text![&script.steps, Text::join(own, "")], Text::join(shared, "").to_string());
-    match other {
-        Some(_) => Document::Script { own, shared: shared + script::START },
-        None => Document::Script { own: text![own, script::START], shared },
-    }
 }
 
 struct Writer<'a> {
@@ -137,13 +126,13 @@ impl Writer<'_> {
         objects
     }
 
-    fn job(&self, event: Event, name: &Text, script: &Script, text: Document) -> Document {
+    fn job(&self, event: Event, name: &Text, script: Script) -> Document {
         let switch = map! {"name" => &self.switch, "key" => "reason", "optional" => json!(true)};
         let mut env = vec![
             pod::from_field("POD_NAMESPACE", "metadata.namespace"),
             map! {"name" => "SKIP_REASON", "valueFrom" => map! {"configMapKeyRef" => switch}},
         ];
-        if script.functions.iter().any(|function| function.contains("$POD_UID")) {
+        if script.text.functions.iter().any(|function| function.contains("$POD_UID")) {
             env.extend([pod::from_field("POD_NAME", "metadata.name"), pod::from_field("POD_UID", "metadata.uid")]);
         }
         let (labels, account) = if self.context.is_chart() {
@@ -155,8 +144,14 @@ impl Writer<'_> {
         };
         let folders = (0..).map(|index| format!("{KUBECONFIGS}/{index}"));
         let secrets = script.secrets.iter().cloned().zip(folders).collect();
-        let container =
-            Container { name: "teardown", script: text, env, secrets, account, needs_token: !script.rights.is_empty() };
+        let container = Container {
+            name: "teardown",
+            script: Document::Script(script.text),
+            env,
+            secrets,
+            account,
+            needs_token: !script.rights.is_empty(),
+        };
         let settings = self.settings.clone().with(map! {"labels" => labels});
         let spec = pod::job_spec(self.budget.seconds + DEADLINE_MARGIN, &settings, container);
         // An applier cannot change a Job, so a changed one needs a new name.

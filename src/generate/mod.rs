@@ -15,7 +15,7 @@ mod steps;
 mod targets;
 
 pub use context::{Context, Input};
-pub use document::{Document, Setting};
+pub use document::{Document, ScriptText, Setting};
 pub use hooks::{HELM_TIMEOUT, generate, short_hash, stem};
 pub use script::MAX_SCRIPT_BYTES;
 

@@ -1,7 +1,7 @@
 //! Puts the steps of one event together into the Job's script.
 
 use super::{
-    Context,
+    Context, ScriptText,
     library::{self, assign, call, quote},
     rights::Rights,
     steps,
@@ -25,13 +25,10 @@ const HEADER: &str = "\
 # shellcheck disable=SC2030,SC2031,SC2086,SC2119,SC2120
 ";
 /// The last line, which runs once all functions are defined.
-pub const START: &str = "teardown\n";
+const START: &str = "teardown\n";
 
 pub struct Script {
-    /// The function `teardown`, which holds the steps.
-    pub steps: Text,
-    /// The functions that it needs.
-    pub functions: Vec<String>,
+    pub text: ScriptText,
     pub rights: Rights,
     /// The kubeconfig Secrets, each mounted in the folder named by its position.
     pub secrets: Vec<Text>,
@@ -90,8 +87,9 @@ pub fn write(
     lines.push("echo 'Teardown complete'".into());
     let text = text![HEADER, "teardown() {", indented(start.iter().chain(&lines)), "\n}\n\n"];
 
-    let functions = library::functions_for(&text, library::FOR_HOOKS);
-    let bytes = text.sample().len() + functions.iter().map(String::len).sum::<usize>() + START.len();
+    let mut functions = library::functions_for(&text, library::FOR_HOOKS);
+    functions.push(START.to_owned());
+    let bytes = text.sample().len() + functions.iter().map(String::len).sum::<usize>();
     if bytes > MAX_SCRIPT_BYTES {
         return Err(steps[longest].node.error(format!(
             "the script of the {} Job would have {bytes} bytes, and a pod cannot start with more than {MAX_SCRIPT_BYTES}; \
@@ -99,7 +97,7 @@ pub fn write(
             event.name()
         )));
     }
-    Ok(Some(Script { steps: text, functions, rights, secrets }))
+    Ok(Some(Script { text: ScriptText { steps: text, functions }, rights, secrets }))
 }
 
 /// Each line after a line break, and one level deeper.

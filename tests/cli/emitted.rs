@@ -8,7 +8,8 @@ use snapbox::{Assert, Data};
 use crate::{
     example_config, examples, render, render_example,
     support::{
-        Folder, Run, command, documents, items, kubelet_expand, name_of, of_kind, script_of, teardown, text, tool,
+        Folder, Run, assert_has, command, documents, items, kubelet_expand, name_of, of_kind, script_of, teardown,
+        text, tool,
     },
 };
 
@@ -19,6 +20,50 @@ fn the_main_example_is_as_recorded() {
     let folder = crate::support::repository("testdata/tenant-cluster");
     let recorded = Data::read_from(&folder.join("expected.txt"), None).raw();
     Assert::new().action_env("SNAPSHOTS").eq(render_example(&folder), recorded);
+}
+
+#[test]
+fn the_main_example_is_short_enough_to_review_and_starts_with_its_steps() {
+    let output = render_example(&crate::support::repository("testdata/tenant-cluster"));
+    let folder = Folder::new();
+    folder.chart("shop", "").write("shop/teardown.yaml", example_config()).cli("chart shop").run().ok();
+    let template = folder.read("shop/templates/teardown.yaml");
+    assert!(output.lines().count() <= 650, "{} lines", output.lines().count());
+    assert!(template.lines().count() <= 560, "{} lines", template.lines().count());
+    let defined: Vec<&str> = template.lines().filter_map(|line| Some(line.split_once("() {")?.0.trim())).collect();
+    let repeated = defined.iter().filter(|name| defined.iter().filter(|other| other == name).count() > 1);
+    assert_eq!(repeated.copied().collect::<Vec<_>>(), ["teardown", "teardown"]);
+
+    let objects = documents(&output);
+    let first_screen = script_of(of_kind(&objects, "Job")[0]).lines().take(24).collect::<Vec<_>>().join("\n");
+    let steps =
+        ["names='demo-cilium demo-csi'", "suspend_objects", "example.com/cluster=demo", "spare_annotated", "\n}"];
+    let positions = steps.map(|words| first_screen.find(words).unwrap());
+    assert!(positions.is_sorted(), "{first_screen}");
+}
+
+#[test]
+fn names_too_many_for_one_script_are_refused() {
+    let with = |count: usize| {
+        let names: Vec<String> =
+            (0..count).map(|index| format!("$(release)-a-name-of-some-length-{index:04}")).collect();
+        format!("preDelete:\n- deleteHelmReleases: {{all: true}}\n- deleteDataVolumes: {{names: {names:?}}}")
+    };
+    let longest = script_of(of_kind(&documents(&render(&with(3100), "").ok()), "Job")[0]).len();
+    assert!((125_000..131_072).contains(&longest), "{longest}");
+    let causes = ["teardown.yaml:9: ", "a pod cannot start", "`selector`"];
+    assert_has(&render(&with(3300), "").exits(2).stderr, &causes);
+    let folder = Folder::new();
+    folder.chart("shop", "").write("shop/teardown.yaml", teardown(&with(5000)));
+    assert_has(&folder.cli("chart shop").run().exits(2).stderr, &causes);
+}
+
+#[test]
+fn default_images_have_fixed_tags() {
+    for (_, job) in scripts() {
+        let image = text(&job["spec"]["template"]["spec"]["containers"][0]["image"]);
+        assert_eq!(image.rsplit(':').next().unwrap().split('.').count(), 3, "{image}");
+    }
 }
 
 #[test]
@@ -78,7 +123,11 @@ fn scripts_pass_shellcheck_and_hold_no_unused_function() {
         let checked = command(tool("shellcheck")).args(["--shell=sh", "-"]).feed(&script);
         assert_eq!(checked.code, 0, "{}: {}", name_of(&job), checked.stdout);
         let code: Vec<&str> = script.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
-        for function in code.iter().filter_map(|line| line.strip_suffix("() {")) {
+        for function in code
+            .iter()
+            .filter_map(|line| line.split_once("() {").map(|(name, _)| name))
+            .filter(|name| !name.starts_with(' '))
+        {
             let words = code.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
             assert!(words.filter(|word| *word == function).count() > 1, "{function} is never called");
         }

@@ -7,10 +7,12 @@ mod emitted;
 mod fuzz_findings;
 mod hosts;
 mod janitor;
+mod layout;
 mod lint;
 mod lint_charts;
 mod messy_input;
 mod pipelines;
+mod released;
 mod schema;
 mod step_errors;
 #[path = "../support/mod.rs"]

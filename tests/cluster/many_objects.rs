@@ -147,7 +147,7 @@ fn any_legal_name_stands_for_its_own_object_alone() {
         " deleted=2",
     ];
     odd.iter().for_each(|name| create(name, Value::Null));
-    ["a", "b"].iter().for_each(|name| create(name, json!({"labels": {"name": "a b"}})));
+    ["a", "b"].iter().for_each(|name| create(name, json!({"labels": {"name": "a"}})));
     create("b a", json!({"annotations": {"helm.sh/resource-policy": "keep"}}));
     let refused = "b'; b\n$(b)";
     create(refused, Value::Null);

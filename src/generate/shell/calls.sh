@@ -1,6 +1,9 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Calling the API server, and outlasting its passing faults.
 
+# delete_rows [ROWS]: deletes those of them, or else of $rows, that are not being deleted yet.
+delete_rows() { change "$(lines "${1-$rows}" | grep -v ' deleted=[0-9]')" $action --ignore-not-found --wait=false; }
+
 # change ROWS ARGUMENT...: has kubectl act on those objects. So that none is changed on the strength of an old look,
 # kubectl is stopped after five seconds. It gets longer only if it achieved nothing in that time.
 change() {
@@ -18,7 +21,7 @@ EOF
 # ask ARGUMENT...: reads from the API server, and tries again after a fault. A last look may end a little late.
 ask() {
   [ "$(seconds_left)" -gt -15 ] || time_is_up
-  tries=0 refusals=0
+  tries=0 refusals=0 answer=''
   until kube 10 $((15 + 5 * tries)) "$@"; do
     tries=$((tries + 1))
     note_error && refusals=$((refusals + 1))

@@ -15,9 +15,6 @@ delete_unneeded() {
   delete_rows "${unneeded:-$rows}"
 }
 
-# delete_rows [ROWS]: deletes those of them, or else of $rows, that are not being deleted yet.
-delete_rows() { change "$(lines "${1-$rows}" | grep -v ' deleted=[0-9]')" $action --ignore-not-found --wait=false; }
-
 require_absent() {
   action=delete
   find_objects

@@ -1,5 +1,5 @@
-# shellcheck shell=sh disable=SC2034,SC2086,SC2154,SC2329
-# What follows a step that has not done all of its work.
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
+# How a Job ends when a step has not done all of its work.
 
 stop_uninstall() {
   echo 'The uninstall has stopped. Mend the cause and run it again.'
@@ -17,22 +17,5 @@ leave_unfinished() {
 stop_if_unfinished() {
   [ -e unfinished ] || return 0
   echo 'Teardown ended with work left undone; see the warnings above'
-  exit 0
-}
-
-#if on_timeout
-time_is_up() {
-  [ "${on_timeout-}" != continue ] || [ -n "$error" ] || go_on
-  fail 'the time is up'
-}
-#else
-time_is_up() { fail 'the time is up'; }
-#end
-
-# Passes the step. A call that failed is no timeout, and does not come here.
-go_on() {
-  echo 'warning: the time is up; going on, as onTimeout says'
-  describe_rest
-  touch unfinished
   exit 0
 }

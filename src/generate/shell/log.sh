@@ -1,5 +1,22 @@
-# shellcheck shell=sh disable=SC2034,SC2086,SC2154
-# The log, which stays short however many objects there are.
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154,SC2329
+# How a step fails, and the log, which stays short however many objects there are.
+
+#if on_timeout
+time_is_up() {
+  [ "${on_timeout-}" != continue ] || [ -n "$error" ] || go_on
+  fail 'the time is up'
+}
+#else
+time_is_up() { fail 'the time is up'; }
+#end
+
+# Passes the step. A call that failed is no timeout, and does not come here.
+go_on() {
+  echo 'warning: the time is up; going on, as onTimeout says'
+  describe_rest
+  touch unfinished
+  exit 0
+}
 
 fail() { lines "error: $1" ${error:+"$error"}; describe_rest; exit 1; }
 

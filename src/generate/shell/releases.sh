@@ -20,7 +20,7 @@ find_flux() {
   has_flux=yes
   persist 120 timed kubectl get --raw /apis/helm.toolkit.fluxcd.io >/dev/null && return
   has_flux=no
-  tail -n 1 errors | grep -q '(NotFound)' && return
+  grep -q '(NotFound)' last && return
   lines "$(cat errors)" 'error: cannot tell whether Flux is installed'
   exit 1
 }
@@ -45,14 +45,14 @@ find_owners() {
 }
 
 # persist SECONDS COMMAND...: tries until the command succeeds, and prints its output. A refusal gets five tries, and a
-# hook that failed or hung gets one. After a failure, the file `errors` has the first message and the last.
+# hook that failed or hung gets one. After a failure, the file `errors` has the last five different messages.
 persist() {
   persist_until=$(($(date +%s) + $1)) limit=$1 tries=0 refusals=0
   shift
+  : >errors
   until "$@" >output 2>last; do
     [ -s last ] || echo "no answer within ${limit}s" >last
-    [ "$tries" != 0 ] || cp last first
-    if cmp -s first last; then cat last; else cat first last; fi >errors
+    cat errors last | awk '!seen[$0]++' | tail -n 5 >latest && mv latest errors
     ! grep -qiE 'forbidden|denied|not ?found' last || refusals=$((refusals + 1))
     limit=$((persist_until - $(date +%s))) tries=$((tries + 1))
     ! grep -qE 'LimitExceeded|DeadlineExceeded|status: Failed|pod .* failed|timed out waiting' last || return 1

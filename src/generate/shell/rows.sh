@@ -50,12 +50,6 @@ escape_names() {
     }'
 }
 
-# named_in ROWS [-v]: passes the rows that have the name of one of ROWS or, with -v, of none.
-named_in() {
-  lines "$(lines "$1" | names_of)" | sed 's|.*|/& deleted=|' >patterns
-  cut -f 1 | grep . | grep ${2-} -Ff patterns
-}
-
 names_of() { sed 's/ deleted=.*//; s|.*/||' | grep .; }
 
 # Given manifests, kubectl takes any number of objects, and does not limit itself to five calls a second.

@@ -1,6 +1,12 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Finding a step's objects, and working until none is left.
 
+# named_in ROWS [-v]: passes the rows that have the name of one of ROWS or, with -v, of none.
+named_in() {
+  lines "$(lines "$1" | names_of)" | sed 's|.*|/& deleted=|' >patterns
+  cut -f 1 | grep . | grep ${2-} -Ff patterns
+}
+
 # repeat FIND ACT: looks and acts in turn, until FIND leaves no $rows to act on and nothing $awaited.
 # Returns 1 when the step's time is up.
 repeat() {

@@ -118,8 +118,24 @@ check_rights() {
 uninstall() {
   [ "$dry_run" = no ] || finish 'would be uninstalled'
   note_try
-  persist 900 timed helm uninstall "$name" --namespace="$ns" >/dev/null || fail_release "$(cat errors)"
+  result=$(persist 900 try_uninstall) || fail_release "$(cat errors)"
+  # The answer to Helm's last call can be lost. After any other fault, a release that has gone may have left something.
+  case $result in
+    gone) grep -q '1 error(s): uninstall: Failed to purge' errors || fail_release "$(cat errors)" ;;
+    changed) fail_release "$(cat errors)" ;;
+  esac
   finish uninstalled
+}
+
+# Each try after the first looks again, since someone may have deployed the release meanwhile.
+try_uninstall() {
+  if [ "$tries" != 0 ]; then
+    again=$(list_releases ",name%3D$name") || return
+    [ -n "$again" ] || { echo gone && return; }
+    again=$(lines "$rules" "$owners" "$again" | judge | cut -f 2,7)
+    [ "$again" = "$(printf '%s\texpired' "$revision")" ] || { echo changed && return; }
+  fi
+  timed helm uninstall "$name" --namespace="$ns" >/dev/null
 }
 
 delete_owner() {

@@ -92,6 +92,7 @@ mod tests {
             "kubectl delete \"$KIND\" a",
             "kubectl -n \"$(hostname)\" delete cm -l a=b",
             "kubectl delete -f https://example.com/all.yaml",
+            "set -o pipefail; kubectl get cm a -o 'jsonpath={.data.manifest}' | kubectl delete -f -",
             "kubectl drain node",
             "$(cat /program) delete",
             "if then kubectl",
@@ -137,10 +138,19 @@ mod tests {
             "all=cm,secret; IFS=,; for kind in $all; do kubectl delete $kind a FLAGS; done",
             "IFS=: read -ra all <<< cm:secret; for kind in \"${all[@]}\"; do kubectl delete $kind a FLAGS; done",
             "kubectl get --raw /api/v1/namespaces/x/secrets/a",
+            "remove() { kubectl delete \"${1-secret}\" a FLAGS; }; remove",
         ] {
             script(&format!("set -e\n{}", text.replace("FLAGS", "--ignore-not-found"))).finds(FOLLOWED);
         }
         script("if false; then kubectl delete secret a; fi; echo 'run kubectl delete secret a' # kubectl").finds("");
+    }
+
+    #[test]
+    fn listed_objects_are_followed_into_the_command_that_they_are_fed_to() {
+        let fed =
+            |command: &str| script(&format!("set -o pipefail; kubectl get cm -l a=b -o json | kubectl {command} -f -"));
+        fed("delete --ignore-not-found").finds("");
+        fed("patch -p {}").finds(FOLLOWED).says("may not patch");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::{Filter, Value, builtins};
 
 /// These never reach the API server, and their failure is not the teardown's.
-const LOCAL: &str = "alias awk base64 basename cat chmod cmp cp cut date dirname egrep env envsubst expr fgrep find getopts grep \
+const LOCAL: &str = "alias awk base64 basename cat chmod cp cut date dirname egrep env envsubst expr fgrep find getopts grep \
     hash head hostname id jq kill ln ls mkdir mktemp mv openssl paste printenv pwd rm sed seq sha256sum shopt sleep sort \
     tac tail tee touch tr true type umask uname uniq wait wc which whoami yq";
 

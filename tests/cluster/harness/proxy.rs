@@ -63,15 +63,9 @@ impl Proxy {
     pub fn start(plane: &Plane, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) -> Self {
         let certificate = CertificateDer::from_pem_file(plane.folder.path("tls.crt")).unwrap();
         let key = PrivateKeyDer::from_pem_file(plane.folder.path("tls.key")).unwrap();
-        let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls = Arc::new(
-            builder
-                .with_safe_default_protocol_versions()
-                .unwrap()
-                .with_no_client_auth()
-                .with_single_cert(vec![certificate], key)
-                .unwrap(),
-        );
+        #[expect(deprecated, reason = "a test on loopback needs no post-quantum cipher")]
+        let builder = ServerConfig::builder().with_no_client_auth();
+        let tls = Arc::new(builder.with_single_cert(vec![certificate], key).unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self { port: listener.local_addr().unwrap().port(), calls: Arc::default() };
         let (shared, upstream, rule) = (proxy.clone(), plane.api.port, Arc::new(Mutex::new(Box::new(rule) as Rule)));

@@ -1,0 +1,67 @@
+//! The most memory that a Job's processes hold together, on the test control plane.
+
+// The benchmark uses a part of the harness.
+#[allow(dead_code, unused_imports)]
+#[path = "../tests/cluster/harness/mod.rs"]
+mod harness;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use harness::{Scenario, eventually};
+use serde_json::json;
+use support::testdata;
+
+const LARGE: usize = 500_000;
+
+fn main() {
+    println!("| work | memory |\n|---|---|");
+    let s = Scenario::new("helm4");
+    s.config_maps("large", 300, LARGE);
+    for count in [10, 40] {
+        let names = s.config_maps("named", count, 0);
+        delete(&s, &format!("{count} ConfigMaps by name, beside 300 of 500 kB"), &format!("names: {names:?}"), "named");
+    }
+    s.config_maps("labelled", 40, 0);
+    delete(&s, "40 ConfigMaps by label, beside 300 of 500 kB", "selector: {set: labelled}", "labelled");
+    s.config_maps("small", 5000, 0);
+    delete(&s, "5,000 empty ConfigMaps", "selector: {set: small}", "small");
+    for count in [50, 100] {
+        s.config_maps("chosen", count, LARGE);
+        delete(&s, &format!("{count} ConfigMaps of 500 kB"), "selector: {set: chosen}", "chosen");
+    }
+    delete(&s, "300 ConfigMaps of 500 kB", "selector: {set: large}", "large");
+    sweep();
+}
+
+fn print_peak(s: &Scenario, title: &str) {
+    let kilobytes = s.plane.peak_memory.lock().unwrap().remove(&s.namespace).unwrap();
+    println!("| {title} | {} MB |", kilobytes * 1024 / 1_000_000);
+}
+
+/// `set` is the label of the ConfigMaps that `target` must take.
+fn delete(s: &Scenario, title: &str, target: &str, set: &str) {
+    let spec = format!("postDelete:\n- delete: {{apiVersion: v1, kind: ConfigMap, {target}}}");
+    s.chart("", &spec).install("demo").uninstall("demo", 0);
+    assert_eq!(s.find(&format!("configmaps -l set={set}")), [""; 0]);
+    print_peak(s, &format!("delete {title}"));
+}
+
+fn sweep() {
+    let s = Scenario::new("helm4");
+    for index in 0..300 {
+        let labels = json!({"owner": "helm", "name": format!("shop-{index}"), "status": "deployed", "version": "1"});
+        let metadata = json!({"name": format!("sh.helm.release.v1.shop-{index}.v1"), "labels": labels});
+        let secret = json!({"metadata": metadata, "stringData": {"release": "x".repeat(LARGE)}});
+        s.plane.api.create(&format!("/api/v1/namespaces/{}/secrets", s.namespace), &secret).unwrap();
+    }
+    let objects = s.render("", &testdata("janitor/teardown.yaml").replace("[dev]", &format!("[{}]", s.namespace)));
+    s.apply(&objects);
+    s.kubectl("create job run --from=cronjob/janitor");
+    let mut log = String::new();
+    eventually("the sweep has ended", || {
+        log += &s.take_log();
+        !log.is_empty()
+    });
+    assert_eq!(log.matches("kept: nothing marks it").count(), 300, "{log}");
+    print_peak(&s, "a janitor's sweep over 300 releases of 500 kB");
+}
