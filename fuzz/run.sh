@@ -14,7 +14,7 @@ mkdir -p "$corpus" target/fuzz/found
 case $1 in
   yaml) cp --backup=numbered testdata/lint-cases/clean.yaml testdata/*/{teardown,manifests}.yaml src/yaml/parse/samples/* "$corpus" ;;
   fixer) cp testdata/lint-cases/* "$corpus" ;;
-  shell) cp src/generate/shell/{delete,calls,owner}.sh "$corpus" ;;
+  shell) cp src/generate/shell/{select,calls,owner}.sh "$corpus" ;;
 esac
 # The rules' own cases are good scripts and command lines.
 grep -hoE '"[^"]*kubectl [^"]*"' src/lint/rules/*.rs | sed 's/^"//; s/"$//' | split --lines 1 - "$corpus/case-"

@@ -56,14 +56,15 @@ pub fn printing(text: &Text, spell: impl Fn(&str) -> String) -> String {
     text.pieces().iter().map(piece).collect()
 }
 
-/// Template text that prints `text` as it is.
+/// Template text that prints `text` as it is, even if an action follows.
 pub fn verbatim(text: &str) -> String {
-    text.replace("{{", "{{ \"{{\" }}")
+    let escaped = text.replace("{{", "{{ \"{{\" }}");
+    escaped.strip_suffix('{').map_or(escaped.clone(), |start| format!("{start}{{{{ \"{{\" }}}}"))
 }
 
 /// An object as template text.
 pub fn object(object: &Document, shared: &Shared<'_>) -> String {
-    layout(object, shared).to_text()
+    layout(object, shared).to_document()
 }
 
 fn layout(document: &Document, shared: &Shared<'_>) -> Layout {

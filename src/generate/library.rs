@@ -1,21 +1,16 @@
 //! The shell functions in `shell/`, of which a script gets those that it uses.
 //!
 //! A file is cut at its empty lines. So a function holds none, and functions with none between them go together.
-//! The lines from `#if WORD` to `#else` or `#end` are left out unless the script's steps use that variable or function.
+//! The lines from `#if WORD...` to `#else` or `#end` are left out unless the steps use one of those variables or functions.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::config::{Text, text};
 
-/// In the order in which a reader needs them: what the steps call, then what that calls.
+/// What all steps may use, in the order in which a reader needs it. A step's own functions lie beside its file.
 pub const FOR_HOOKS: &[&str] = &[
     include_str!("shell/owner.sh"),
-    include_str!("shell/suspend.sh"),
-    include_str!("shell/data_volumes.sh"),
-    include_str!("shell/purge_flux.sh"),
-    include_str!("shell/drain_volumes.sh"),
-    include_str!("shell/delete.sh"),
-    include_str!("shell/finalizers.sh"),
+    include_str!("shell/on_timeout.sh"),
     include_str!("shell/cluster.sh"),
     include_str!("shell/endings.sh"),
     include_str!("shell/select.sh"),
@@ -36,7 +31,7 @@ pub const FOR_THE_JANITOR: &[&str] = &[
 /// The functions of `files` that `steps` call, directly or not, each with its comment and followed by an empty line.
 pub fn functions_for(steps: &Text, files: &[&str]) -> Vec<String> {
     // What stands in single quotes is the user's text.
-    let code: String = steps.sample().split('\'').step_by(2).collect();
+    let code: String = steps.sample().replace(r"'\''", "").split('\'').step_by(2).collect();
     let in_steps: HashSet<&str> = words(&code).collect();
     let blocks = files.iter().flat_map(|file| file.split("\n\n"));
     let blocks: Vec<String> = blocks.map(|block| without_unused_lines(block, &in_steps) + "\n").collect();
@@ -69,7 +64,7 @@ fn without_unused_lines(function: &str, in_steps: &HashSet<&str>) -> String {
     let (mut kept, mut is_used) = (String::new(), true);
     for line in function.lines() {
         match (line.trim_start(), line.trim_start().strip_prefix("#if ")) {
-            (_, Some(word)) => is_used = in_steps.contains(word),
+            (_, Some(words)) => is_used = words.split(' ').any(|word| in_steps.contains(word)),
             ("#else", _) => is_used = !is_used,
             ("#end", _) => is_used = true,
             _ if is_used => kept.extend([line, "\n"]),
@@ -83,7 +78,7 @@ fn without_unused_lines(function: &str, in_steps: &HashSet<&str>) -> String {
 pub fn quote(text: impl Into<Text>) -> Text {
     let text = text.into();
     let is_plain = |word: &str| {
-        // shellcheck takes a keyword for a forgotten semicolon.
+        // shellcheck takes a bare keyword for a mistake.
         !matches!(word, "" | "do" | "done" | "then" | "else" | "fi" | "esac")
             && word.chars().all(|c| c.is_ascii_alphanumeric() || "-./:".contains(c))
     };
@@ -96,4 +91,17 @@ pub fn call(function: &str, arguments: impl IntoIterator<Item = impl Into<Text>>
 
 pub fn assign(variable: &str, value: impl Into<Text>) -> Text {
     text![variable, "=", quote(value)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_gets_what_its_code_uses_and_nothing_for_the_users_text() {
+        let file = "a() {\n  #if x y\n  b\n  #else\n  c\n  #end\n}\n\nb() { :; }\n\nc() { :; }\n";
+        let steps = text![assign("note", "it's c"), "\n", assign("y", "1"), "\na"];
+        assert_eq!(functions_for(&steps, &[file]), ["a() {\n  b\n}\n\n", "b() { :; }\n\n"]);
+        assert_eq!(functions_for(&"a".into(), &[file]), ["a() {\n  c\n}\n\n", "c() { :; }\n\n"]);
+    }
 }

@@ -7,7 +7,7 @@ use super::{
     steps::Part,
 };
 use crate::{
-    config::{Text, teardown, type_name::TypeName},
+    config::{Text, teardown, text, type_name::TypeName},
     error::Result,
     yaml::Node,
 };
@@ -29,6 +29,6 @@ impl Owner {
     /// Leaves the file `skipped` if the owner lives.
     pub fn part(&self, context: &Context<'_>) -> Part {
         let message = format!("the owner is a {}, and the cluster does not serve that type", self.selection.of.kind);
-        self.selection.part(context, &call("fail", [message])).then("check_owner")
+        self.selection.part(context, text!["is_served || ", call("fail", [message])]).then("check_owner")
     }
 }

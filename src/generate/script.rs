@@ -4,7 +4,7 @@ use super::{
     Context, ScriptText,
     library::{self, assign, call, quote},
     rights::Rights,
-    steps,
+    steps::{self, Part, Plan},
 };
 use crate::{
     config::{
@@ -48,27 +48,26 @@ pub fn write(
         Event::PreDelete => "stop_uninstall",
         Event::PostDelete => "leave_unfinished",
     };
-    let (mut rights, mut secrets, mut lines) = (Rights::default(), Vec::new(), Vec::new());
+    let plans: Vec<Plan> = steps.iter().map(|step| steps::plan(step, context)).collect::<Result<_>>()?;
+    let has_several_parts = plans.iter().map(|plan| plan.parts.len()).sum::<usize>() > 1;
+    let (mut rights, mut secrets, mut lines, mut files) = (Rights::default(), Vec::new(), Vec::new(), Vec::new());
     let (mut tries_every_step, mut longest) = (false, None);
-    for (index, (step, seconds)) in steps.iter().zip(seconds_of(steps)).enumerate() {
-        let plan = steps::plan(step, context)?;
+    for (index, ((step, plan), seconds)) in steps.iter().zip(plans).zip(seconds_of(steps)).enumerate() {
         if plan.parts.is_empty() {
             continue;
         }
         let use_cluster = use_cluster(step, &mut secrets, context)?;
-        let goes_on = event == Event::PostDelete && !plan.is_prerequisite;
+        let goes_on = event == Event::PostDelete && !plan.is_prerequisite && has_several_parts;
         tries_every_step |= goes_on;
         let title = format!("{}/{} {}", index + 1, steps.len(), step.name);
-        let mut own = text!["start_step ", quote(title), " ", seconds];
-        for part in plan.parts {
-            if use_cluster.is_none() {
-                rights.extend(part.rights);
-            }
-            let on_failure = if goes_on { "failed=yes" } else { stop };
-            own.push(text!["\n", subshell(use_cluster.iter().chain(&part.lines), on_failure)]);
-        }
+        let parts = parts_text(step, &plan.parts, use_cluster.as_ref(), (!goes_on).then_some(stop));
+        let own = text!["start_step ", quote(title), " ", seconds, parts];
         longest = longest.max(Some((own.sample().len(), index)));
         lines.push(own);
+        for part in plan.parts {
+            rights.extend(if use_cluster.is_none() { part.rights } else { Rights::default() });
+            part.shell.into_iter().for_each(|file| files.extend((!files.contains(&file)).then_some(file)));
+        }
     }
     let Some((_, longest)) = longest else { return Ok(None) };
 
@@ -87,7 +86,7 @@ pub fn write(
     lines.push("echo 'Teardown complete'".into());
     let text = text![HEADER, "teardown() {", indented(start.iter().chain(&lines)), "\n}\n\n"];
 
-    let mut functions = library::functions_for(&text, library::FOR_HOOKS);
+    let mut functions = library::functions_for(&text, &[&files, library::FOR_HOOKS].concat());
     functions.push(START.to_owned());
     let bytes = text.sample().len() + functions.iter().map(String::len).sum::<usize>();
     if bytes > MAX_SCRIPT_BYTES {
@@ -98,6 +97,25 @@ pub fn write(
         )));
     }
     Ok(Some(Script { text: ScriptText { steps: text, functions }, rights, secrets }))
+}
+
+/// The subshells of one step. `stop` ends the Job after a failure; without it, the failure is only noted.
+fn parts_text(step: &Step<'_>, parts: &[Part], use_cluster: Option<&Text>, stop: Option<&str>) -> Text {
+    let extension = (step.common.on_timeout == OnTimeout::RemoveFinalizers).then(|| Text::from("allow_ten_seconds"));
+    let mut text = Text::default();
+    for equals in parts.chunk_by(|a, b| a.rank == b.rank) {
+        // One part's failure must not keep the others of its rank from their work.
+        let on_failure = stop.map_or("failed=yes", |stop| if equals.len() > 1 { "part_failed=yes" } else { stop });
+        for part in equals {
+            let extension = extension.iter().filter(|_| !std::ptr::eq(part, &parts[0]));
+            let lines = subshell(extension.chain(use_cluster).chain(&part.lines), on_failure);
+            text.push(text!["\n", lines]);
+        }
+        if let Some(stop) = stop.filter(|_| equals.len() > 1) {
+            text.push(format!("\n[ -z \"${{part_failed-}}\" ] || {stop}"));
+        }
+    }
+    text
 }
 
 /// Each line after a line break, and one level deeper.

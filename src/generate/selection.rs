@@ -42,6 +42,8 @@ pub struct Selection {
     pub choice: Choice,
     pub fields: Option<Text>,
     pub is_remote: bool,
+    /// Lower ranks go first.
+    pub rank: usize,
     /// Whether an object stays if it is annotated to be kept.
     pub spares_kept: bool,
 }
@@ -67,7 +69,15 @@ impl Selection {
             Some(other) if other != context.namespace() => Scope::Namespace(other),
             _ => Scope::Own,
         };
-        Self { of, scope, spares_kept: !matches!(choice, Choice::Names(_)), choice, fields: None, is_remote: false }
+        Self {
+            of,
+            scope,
+            spares_kept: !matches!(choice, Choice::Names(_)),
+            choice,
+            fields: None,
+            is_remote: false,
+            rank: 0,
+        }
     }
 
     fn names(&self) -> Option<&[Text]> {
@@ -92,8 +102,9 @@ impl Selection {
         self.names().is_some_and(|names| names.len() > MAX_LISTED_ONE_BY_ONE) && !self.is_of("Secret")
     }
 
-    /// The lines that select these objects, and the right to find them. `if_not_served` is a command.
-    pub fn part(&self, context: &Context<'_>, if_not_served: &Text) -> Part {
+    /// The lines that select these objects, and the right to find them. `check_type` is the line for a type that a
+    /// cluster need not have.
+    pub fn part(&self, context: &Context<'_>, check_type: Text) -> Part {
         let (kind, qualified) = (assign("kind", &self.of.kind), assign("type", self.of.qualified()));
         let mut lines = vec![text![kind, " ", qualified, " namespace=", self.scope.word()]];
         lines.extend(self.choosing_lines(context));
@@ -110,11 +121,11 @@ impl Selection {
         if self.of.origin != Origin::BuiltIn {
             let is_as_known = Types::default().find(&self.of.group, &self.of.kind) == Some(&self.of);
             lines.extend((!is_as_known).then(|| assign("check_type_names", "yes")));
-            lines.push(text!["is_served || ", if_not_served]);
+            lines.push(check_type);
         }
         let mut rights = Rights::default();
         self.allow_list(&mut rights, &self.of);
-        Part { lines, rights }
+        Part { lines, rights, shell: Vec::new(), rank: self.rank }
     }
 
     fn choosing_lines(&self, context: &Context<'_>) -> Vec<Text> {

@@ -38,28 +38,26 @@ pub fn resolve(
 ) -> Result<Vec<Selection>> {
     let (node, variables) = (step.node, &context.variables);
     let namespace = context.namespace_key(node, objects.namespace.as_deref(), of)?;
-    let choices = match (&objects.target, &context.input) {
-        (Target::Names(names), _) => vec![(namespace, Choice::Names(names_of(node.get("names"), names, of, context)?))],
-        (Target::Selector(labels), _) => {
-            vec![(namespace, Choice::Labels(labels.resolve(node.get("selector"), variables)?))]
-        }
-        (Target::All, _) => vec![(namespace, Choice::All)],
-        (Target::FromInput, Input::Chart { .. }) => vec![(namespace, Choice::Release)],
+    let one = |choice| vec![Selection::new(of.clone(), namespace.clone(), choice, context)];
+    let mut selections = match (&objects.target, &context.input) {
+        (Target::Names(names), _) => one(Choice::Names(names_of(node.get("names"), names, of, context)?)),
+        (Target::Selector(labels), _) => one(Choice::Labels(labels.resolve(node.get("selector"), variables)?)),
+        (Target::All, _) => one(Choice::All),
+        (Target::FromInput, Input::Chart { .. }) => one(Choice::Release),
         (Target::FromInput, Input::Manifests(input)) => {
             from_input(node.get("fromInput"), of, namespace.as_ref().and_then(Text::known), input, context, ranking)?
         }
     };
     let fields = objects.field_selector.as_ref().map(|text| fields_of(node.get("fieldSelector"), text, of, context));
     let (fields, is_remote) = (fields.transpose()?, step.common.cluster.is_some());
-    let selection = |(namespace, choice)| {
-        let mut selection = Selection::new(of.clone(), namespace, choice, context);
+    for selection in &mut selections {
+        (selection.fields, selection.is_remote) = (fields.clone(), is_remote);
         // In another cluster, a namespace that the step names stays that one even if an overlay moves the Job.
         if is_remote && selection.scope == Scope::Own && objects.namespace.is_some() {
             selection.scope = Scope::Namespace(context.namespace());
         }
-        Selection { fields: fields.clone(), is_remote, ..selection }
-    };
-    Ok(choices.into_iter().map(selection).collect())
+    }
+    Ok(selections)
 }
 
 fn fields_of(node: Node<'_>, text: &str, of: &Type, context: &Context<'_>) -> Result<Text> {
@@ -89,7 +87,7 @@ pub fn without_repeats(mut names: Vec<Text>) -> Vec<Text> {
     names
 }
 
-/// The namespaces and names of the input's objects of a type.
+/// The input's objects of a type, by name.
 fn from_input(
     node: Node<'_>,
     of: &Type,
@@ -97,7 +95,7 @@ fn from_input(
     input: &[Object<'_>],
     context: &Context<'_>,
     ranking: Ranking,
-) -> Result<Vec<(Option<Text>, Choice)>> {
+) -> Result<Vec<Selection>> {
     let own_namespace = context.namespace().to_string();
     let namespace_of =
         |object: &Object<'_>| if of.namespaced { object.namespace.unwrap_or(&own_namespace) } else { "" }.to_owned();
@@ -120,5 +118,9 @@ fn from_input(
         object.check_identity(name_syntax(of))?;
         groups.entry((rank, namespace_of(object))).or_default().push(object.name.into());
     }
-    Ok(groups.into_iter().map(|((_, namespace), names)| (Some(namespace.into()), Choice::Found(names))).collect())
+    let selection = |((rank, namespace), names): ((usize, String), _)| Selection {
+        rank,
+        ..Selection::new(of.clone(), Some(namespace.into()), Choice::Found(names), context)
+    };
+    Ok(groups.into_iter().map(selection).collect())
 }

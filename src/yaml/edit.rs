@@ -78,7 +78,7 @@ impl Tree {
 
 /// `values` as documents of a stream, each ending in a line break.
 pub fn documents(values: &[Value], as_json: bool) -> String {
-    let document = |value| if as_json { emit::json(value) + "\n" } else { format!("---\n{}", emit::block(value)) };
+    let document = |value| if as_json { emit::json(value) + "\n" } else { format!("---\n{}", emit::document(value)) };
     values.iter().map(document).collect()
 }
 

@@ -5,12 +5,17 @@ use serde_json::Value;
 /// A mapping that would make a line longer than this is written as a block.
 const MAX_LINE_LENGTH: usize = 120;
 const MAX_INLINE_LIST_LENGTH: usize = 60;
-/// Mappings nearer to the root than this are always written as blocks.
-const MIN_INLINE_DEPTH: usize = 2;
 
-/// A block mapping or sequence, with a final line break.
+/// A block mapping or sequence, with a final line break, to be put into a user's own text. Its entries are blocks too.
 pub fn block(value: &Value) -> String {
-    Layout::of(value).to_text()
+    let mut out = String::new();
+    Layout::of(value).write_collection(&mut out, 0, false);
+    out
+}
+
+/// A whole document, in which a short mapping takes one line.
+pub fn document(value: &Value) -> String {
+    Layout::of(value).to_document()
 }
 
 /// A value whose scalars are already spelt, and which only has to be laid out in lines.
@@ -99,9 +104,9 @@ impl Layout {
         Self::Scalar { in_flow: Some(spelling.clone()), in_block: spelling }
     }
 
-    pub fn to_text(&self) -> String {
+    pub fn to_document(&self) -> String {
         let mut out = String::new();
-        self.write_collection(&mut out, 0, 0);
+        self.write_collection(&mut out, 0, true);
         out
     }
 
@@ -122,22 +127,20 @@ impl Layout {
     }
 
     /// Its spelling on the line of its key or dash, of which `column` characters are taken, if it reads well there.
-    fn inline(&self, column: usize, depth: usize) -> Option<String> {
+    fn inline(&self, column: usize, may_inline_maps: bool) -> Option<String> {
         match self {
             Self::Scalar { in_block, .. } => Some(in_block.clone()),
             Self::List(items) if items.iter().all(|item| matches!(item, Self::Scalar { .. })) => {
                 self.flow().filter(|line| line.len() <= MAX_INLINE_LIST_LENGTH)
             }
             Self::Map(entries) if entries.is_empty() => self.flow(),
-            Self::Map(_) if depth >= MIN_INLINE_DEPTH => {
-                self.flow().filter(|line| column + line.len() < MAX_LINE_LENGTH)
-            }
+            Self::Map(_) if may_inline_maps => self.flow().filter(|line| column + line.len() < MAX_LINE_LENGTH),
             _ => None,
         }
     }
 
     /// Writes from the current position; later lines are indented by `indent`.
-    fn write_collection(&self, out: &mut String, indent: usize, depth: usize) {
+    fn write_collection(&self, out: &mut String, indent: usize, may_inline_maps: bool) {
         let mut margins = std::iter::once(String::new()).chain(std::iter::repeat(" ".repeat(indent)));
         let mut start_line =
             |out: &mut String, start: &str| out.extend([margins.next().unwrap_or_default().as_str(), start]);
@@ -147,29 +150,29 @@ impl Layout {
                     between.iter().for_each(|(above, _)| start_line(out, &format!("{above}\n")));
                     start_line(out, &format!("{key}:"));
                     let nested = if matches!(value, Self::List(_)) { indent } else { indent + 2 };
-                    value.write_value(out, nested, depth + 1, &format!("\n{}", " ".repeat(nested)));
+                    value.write_value(out, nested, may_inline_maps, &format!("\n{}", " ".repeat(nested)));
                     between.iter().for_each(|(_, below)| start_line(out, &format!("{below}\n")));
                 }
             }
             Self::List(items) => {
                 for item in items {
                     start_line(out, "-");
-                    item.write_value(out, indent + 2, depth + 1, " ");
+                    item.write_value(out, indent + 2, may_inline_maps, " ");
                 }
             }
-            other => other.write_value(out, indent, depth, ""),
+            other => other.write_value(out, indent, may_inline_maps, ""),
         }
     }
 
-    fn write_value(&self, out: &mut String, indent: usize, depth: usize, before_collection: &str) {
+    fn write_value(&self, out: &mut String, indent: usize, may_inline_maps: bool, before_collection: &str) {
         if let Self::Lines(text) = self {
             out.push_str(" |\n");
             out.push_str(&indented(text, indent));
-        } else if let Some(line) = self.inline(out.len() - super::line_start(out, out.len()), depth) {
+        } else if let Some(line) = self.inline(out.len() - super::line_start(out, out.len()), may_inline_maps) {
             out.push_str(&format!(" {line}\n"));
         } else {
             out.push_str(before_collection);
-            self.write_collection(out, indent, depth);
+            self.write_collection(out, indent, true);
         }
     }
 }

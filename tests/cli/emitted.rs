@@ -155,6 +155,7 @@ fn strings_are_still_those_strings_when_kubectl_reads_them() {
         "12:30",
         ".inf",
         " padded ",
+        "a{",
         "a: b",
         "a #b",
         "- a",

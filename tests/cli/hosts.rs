@@ -150,7 +150,7 @@ fn kpt_takes_key_value_arguments() {
     );
     let objects = documents(&folder.read("teardown-generated.yaml"));
     let jobs = of_kind(&objects, "Job");
-    assert_has(script_of(jobs[0]), &["names='a b'\n", "  suspend_objects "]);
+    assert_has(script_of(jobs[0]), &["names='a b'\n", "  suspend_objects\n"]);
     assert_has(script_of(jobs[1]), &["labels='k=v'"]);
     assert!(!eval("helmReleases=a appliedBy=argocd").exits(0).stderr.contains("warning"));
     assert_has(&eval("helmRelease=a").exits(1).stderr, &["did you mean `helmReleases`"]);

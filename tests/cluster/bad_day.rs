@@ -206,3 +206,65 @@ fn removing_finalizers_leaves_a_volume_that_is_in_use_protected() {
     assert_has(&log, &[&remains(&s, "PersistentVolumeClaim", "in-use")]);
     assert!(!log.contains("If nothing will clear"), "{log}");
 }
+
+#[test]
+fn what_was_listed_before_an_outage_is_listed_again() {
+    let s = Scenario::new("helm4");
+    s.disk("disk", "demo");
+    let proxy = s.inject(nth_to(1..=8, |call| call.is("GET", "/persistentvolumeclaims"), Fault::Status(500)));
+    let steps = "postDelete:\n- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo}";
+    s.chart(CONTROL_PLANE, steps).install("demo").uninstall_during(0, || {
+        eventually("the DataVolume has been listed", || proxy.faults() > 0);
+        s.kubectl("annotate datavolume disk helm.sh/resource-policy=keep");
+    });
+    assert_eq!(s.find(DATA), ["datavolume/disk", "persistentvolumeclaim/disk"]);
+}
+
+#[test]
+fn a_claim_is_awaited_although_the_answer_to_the_delete_was_lost() {
+    let s = Scenario::new("helm3");
+    s.data_volume(&data_volume("disk", "demo"), &json!({"labels": {}, "finalizers": ["example.com/stuck"]}));
+    s.inject(|call| call.is("DELETE", "/datavolumes/").then_some(Fault::LostAnswer));
+    let steps = "postDelete:\n- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo, timeout: 5s}";
+    let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 1);
+    assert_has(&log, &[&remains(&s, "PersistentVolumeClaim", "disk"), "describe KIND NAME"]);
+}
+
+/// Two namespaces, in the order in which a step takes them.
+fn two_namespaces() -> [Scenario; 2] {
+    let mut both = [Scenario::new("helm4"), Scenario::new("helm4")];
+    both.sort_by(|a, b| a.namespace.cmp(&b.namespace));
+    both
+}
+
+#[test]
+fn a_refusal_in_one_namespace_does_not_spare_the_next() {
+    let [s, next] = two_namespaces();
+    let map = |s: &Scenario, name| object("v1", "ConfigMap", name, &format!("namespace: {}", s.namespace));
+    let steps = "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, fromInput: true, timeout: 4s}\n\
+                 - delete: {apiVersion: v1, kind: Secret, names: [later]}";
+    s.inject(|call| call.is("DELETE", "/refused").then_some(Fault::Status(403)));
+    s.apply(&object("v1", "Secret", "later", ""));
+    s.rendered_chart(&(map(&s, "refused") + &map(&next, "other")), steps).install("demo").uninstall("demo", 1);
+    assert_eq!((s.find("configmap/refused secret/later").len(), next.find("configmap/other").len()), (2, 0));
+}
+
+#[test]
+fn objects_whose_turn_comes_late_get_time_before_they_lose_their_finalizers() {
+    let [s, next] = two_namespaces();
+    let release = |s: &Scenario, cluster| {
+        helm_release("addon", cluster, "{}").replace("  labels:", &format!("  namespace: {}\n  labels:", s.namespace))
+    };
+    let steps = "preDelete:\n- deleteHelmReleases: {fromInput: true, timeout: 2s, onTimeout: removeFinalizers}";
+    s.rendered_chart(&(release(&s, "gone") + &release(&next, "slow")), steps).install("demo").uninstall_during(
+        0,
+        || {
+            eventually("its turn has come", || {
+                !next.kubectl("get hr addon -o jsonpath={..deletionTimestamp}").is_empty()
+            });
+            std::thread::sleep(Duration::from_secs(3));
+            next.kubectl("create configmap slow");
+        },
+    );
+    assert_eq!((s.take_events(), next.take_events()), (vec![], vec!["addon: active, release present".to_owned()]));
+}

@@ -191,3 +191,13 @@ fn an_upgrade_replaces_the_hooks_that_a_released_version_generated() {
     s.uninstall("demo", 0);
     assert_eq!((s.find(DATA).len(), s.hook_objects().len()), (0, 0));
 }
+
+#[test]
+fn going_on_deletes_the_dependencies_that_were_held_back() {
+    let s = Scenario::new("helm3");
+    let releases = helm_release("base", "demo", "{}") + &helm_release("stuck", "gone", "{dependsOn: [{name: base}]}");
+    let steps = "preDelete:\n- deleteHelmReleases: {fromInput: true, timeout: 3s, onTimeout: continue}";
+    let log = s.chart(&format!("{CONTROL_PLANE}{releases}"), steps).install("demo").uninstall("demo", 0);
+    assert_has(&log, &[&crate::remains(&s, "HelmRelease", "stuck"), "work left undone"]);
+    assert!(s.calls().iter().any(|call| call["verb"] == "delete" && call["objectRef"]["name"] == "base"));
+}

@@ -2,33 +2,39 @@
 # Calling the API server, and outlasting its passing faults.
 
 # delete_rows [ROWS]: deletes those of them, or else of $rows, that are not being deleted yet.
-delete_rows() { change "$(lines "${1-$rows}" | grep -v ' deleted=[0-9]')" $action --ignore-not-found --wait=false; }
+delete_rows() { change "$(lines "${1-$rows}" | being_deleted -v)" $action --ignore-not-found --wait=false; }
 
-# change ROWS ARGUMENT...: has kubectl act on those objects. So that none is changed on the strength of an old look,
-# kubectl is stopped after five seconds. It gets longer only if it achieved nothing in that time.
+# change ROWS ARGUMENT...: has kubectl act on those objects. It is stopped after $slice seconds, so that they are
+# listed again before more are changed. If it achieved nothing in that time, it gets twice as long the next time.
 change() {
   batch=$1 answer=''; shift
   [ -n "$batch" ] || return 0
-  kube 2 "$slice" "$@" -o name -f - <<EOF && return
+  kube 2 "$slice" "$@" -o name -f - <<EOF
 $(lines "$batch" | as_manifests)
 EOF
-  if [ $? != 124 ]; then
-    error=$(sed -n 1,3p errors)
-    note_error && refused_changes=$((refused_changes + 1))
-  elif [ -n "$answer" ]; then slice=5; else slice=$((slice * 2)); fi
+  case $? in
+    1) error=$(sed -n 1,3p errors) && note_error && refused_changes=$((refused_changes + 1)) ;;
+    124) if [ -n "$answer" ]; then slice=5; else slice=$((slice * 2)) && say "$(cat errors)"; fi ;;
+  esac
 }
 
-# ask ARGUMENT...: reads from the API server, and tries again after a fault. A last look may end a little late.
+# ask ARGUMENT...: makes a call that is safe to repeat, until it succeeds. It may start up to 15 s after the step's end,
+# so that the log can say what remains. After a long outage, what was listed before it is $outdated.
 ask() {
-  [ "$(seconds_left)" -gt -15 ] || time_is_up
-  tries=0 refusals=0 answer=''
-  until kube 10 $((15 + 5 * tries)) "$@"; do
-    tries=$((tries + 1))
+  #if go_on
+  [ "$(seconds_left)" -gt -15 ] || [ "${on_timeout-}" != go_on ] || go_on
+  #end
+  [ "$(seconds_left)" -gt -15 ] || fail 'the time is up'
+  asked_at=$(date +%s) refusals=0 answer=''
+  until kube 10 "$patience" "$@"; do
+    [ $? != 124 ] || patience=$((patience * 2))
     note_error && refusals=$((refusals + 1))
-    #if is_served
+    #if is_served pass_if_not_installed
+    # An API group that stays missing is an answer: an empty one.
     [ "$2" != --raw ] || [ "$refusals" -lt 3 ] || ! grep -q '(NotFound)' errors || return 0
     #end
     if [ "$refusals" -ge 20 ] || [ "$(seconds_left)" -le -5 ]; then fail "$(tail -n 1 errors)"; fi
+    [ "$(date +%s)" -lt $((asked_at + 5)) ] || outdated=yes
     sleep 1
   done
 }

@@ -1,6 +1,8 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Types that a cluster need not have.
 
+pass_if_not_installed() { is_served || exit 0; }
+
 # Asks the API group itself, since kubectl has the same words for a missing type and a failed call.
 is_served() {
   ask get --raw "/apis/${type#*.}"

@@ -6,8 +6,8 @@ start_job() {
   [ -z "${SKIP_REASON+set}" ] || { lines "Teardown skipped: $SKIP_REASON" && exit 0; }
   cd "$HOME" || exit
   job_end=$(($(date +%s) + $1))
-  type='' namespace='' names='' labels='' fields='' spare_annotated='' list_flags='' extra=''
-  rows='' awaited='' kept='' action='' error='' said='' remote=''
+  type='' namespace='' names='' labels='' fields='' spare_annotated='' extra=''
+  rows='' awaited='' kept='' action='' error='' said='' patience=15
 }
 
 # start_step TITLE SECONDS

@@ -4,7 +4,9 @@
 # Leaves the file `skipped` if the teardown must do nothing.
 check_owner() {
   owner="the owner, $kind $names${namespace:+ in namespace $namespace},"
-  list "$type" '' '' "$names"
+  # With $type empty, a failure does not present the owner as something that is left to delete.
+  owner_type=$type type=''
+  list "$owner_type" '' '' "$names"
   if [ -z "$found" ]; then
     echo "$owner does not exist"
   elif lines "$found" | cut -d ' ' -f 4 | grep -q '^deleted=[0-9]'; then

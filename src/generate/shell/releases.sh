@@ -18,7 +18,7 @@ list_releases() {
 
 find_flux() {
   has_flux=yes
-  persist 120 timed kubectl get --raw /apis/helm.toolkit.fluxcd.io >/dev/null && return
+  ask timed kubectl get --raw /apis/helm.toolkit.fluxcd.io >/dev/null && return
   has_flux=no
   grep -q '(NotFound)' last && return
   lines "$(cat errors)" 'error: cannot tell whether Flux is installed'
@@ -34,7 +34,7 @@ find_owners() {
     .spec.suspend .spec.kubeConfig .status.storageNamespace '.status.history[0].name' .spec.storageNamespace \
     .spec.targetNamespace .spec.releaseName)
   for place in "$@"; do
-    if found=$(persist 120 timed kubectl get helmreleases.helm.toolkit.fluxcd.io --namespace="$place" \
+    if found=$(ask timed kubectl get helmreleases.helm.toolkit.fluxcd.io --namespace="$place" \
       -o "jsonpath={range .items[*]}owner$columns{'\\n'}{end}"); then
       owners=$(lines "$owners" "$found") readable="$readable $place"
     else
@@ -44,17 +44,22 @@ find_owners() {
   done
 }
 
-# persist SECONDS COMMAND...: tries until the command succeeds, and prints its output. A refusal gets five tries, and a
-# hook that failed or hung gets one. After a failure, the file `errors` has the last five different messages.
+# ask COMMAND...: for a call that changes nothing, and should be quick.
+ask() { persist 20 180 "$@"; }
+
+# persist FIRST TOTAL COMMAND...: tries until the command succeeds, and prints its output. The first try has FIRST seconds
+# as its $limit, and each later one twice as many. A refusal gets five tries, and a hook that failed or hung gets one.
+# After a failure, the file `errors` has the last five different messages.
 persist() {
-  persist_until=$(($(date +%s) + $1)) limit=$1 tries=0 refusals=0
-  shift
+  limit=$1 persist_until=$(($(date +%s) + $2)) tries=0 refusals=0
+  shift 2
   : >errors
   until "$@" >output 2>last; do
     [ -s last ] || echo "no answer within ${limit}s" >last
     cat errors last | awk '!seen[$0]++' | tail -n 5 >latest && mv latest errors
     ! grep -qiE 'forbidden|denied|not ?found' last || refusals=$((refusals + 1))
-    limit=$((persist_until - $(date +%s))) tries=$((tries + 1))
+    left=$((persist_until - $(date +%s))) tries=$((tries + 1))
+    limit=$((2 * limit < left ? 2 * limit : left))
     ! grep -qE 'LimitExceeded|DeadlineExceeded|status: Failed|pod .* failed|timed out waiting' last || return 1
     [ "$refusals" -lt 5 ] && [ "$tries" -lt 120 ] && [ "$limit" -gt 1 ] || return 1
     sleep 1

@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Listing objects. Each is one line of text, called a row.
 
-# list TYPE LABELS FIELDS NAMES: sets $found to one row for each object that the API server selects.
+# list TYPE LABELS FIELDS NAMES: sets $found to the objects that the API server selects, each as a row like
+#   v1 ConfigMap shop/state deleted=TIME finalizers=["a"] $extra, then a tab and its annotations as JSON
 list() {
   #if many_names
   if [ -n "${many_names-}" ] && [ -n "$4" ]; then
@@ -16,7 +17,7 @@ list() {
   format="jsonpath={range .items[*]}$row finalizers={.metadata.finalizers} $extra{'\\t'}{.metadata.annotations}{'\\n'}{end}"
   for name in ${4:-'*'}; do
     [ "$name" != '*' ] || name=''
-    ask get "$1" $list_flags --selector="$2" --field-selector="${name:+metadata.name=$name,}$3" -o "$format"
+    ask get "$1" ${list_flags-} --selector="$2" --field-selector="${name:+metadata.name=$name,}$3" -o "$format"
     #if any_name
     [ -z "${any_name-}" ] || answer=$(lines "$answer" | escape_names)
     #end
@@ -50,9 +51,12 @@ escape_names() {
     }'
 }
 
+# Filters of rows. Given -v, the first two pass the other rows.
+to_be_kept() { grep ${1-} -F "\"$spare_annotated\":"; }
+being_deleted() { grep ${1-} ' deleted=[0-9]'; }
 names_of() { sed 's/ deleted=.*//; s|.*/||' | grep .; }
 
-# Given manifests, kubectl takes any number of objects, and does not limit itself to five calls a second.
+# Given names, kubectl would make only five calls a second. Given manifests it has no such limit, and takes any number.
 as_manifests() {
   while read -r version its_kind path _; do
     printf '{"apiVersion":"%s","kind":"%s","metadata":{"namespace":"%s","name":"%s"}}\n' \

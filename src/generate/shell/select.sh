@@ -8,24 +8,25 @@ named_in() {
 }
 
 # repeat FIND ACT: looks and acts in turn, until FIND leaves no $rows to act on and nothing $awaited.
-# Returns 1 when the step's time is up.
 repeat() {
-  refused_changes=0 slice=5 report_at=0
-  $1
-  [ -n "$rows$awaited" ] || echo "no $kind to ${action%% *}"
-  while [ -n "$rows$awaited" ]; do
+  find=$1 round=0 refused_changes=0 slice=5 report_at=0
+  until outdated=''; $find; [ -z "$outdated$rows$awaited" ]; do
+    [ -z "$outdated" ] || continue
+    #if on_timeout
+    [ "$round" = 0 ] || [ "$(seconds_left)" -gt 0 ] || { ${on_timeout-}; fail 'the time is up'; }
+    #else
+    [ "$round" = 0 ] || [ "$(seconds_left)" -gt 0 ] || fail 'the time is up'
+    #end
+    [ "$refused_changes" -lt 20 ] || [ -n "$awaited$(lines "$rows" | being_deleted)" ] || fail 'the API server refuses'
     if [ "$(date +%s)" -ge "$report_at" ]; then
       report "left to ${action%% *}" "$(lines "$rows" "$awaited" | grep .)"
       report_at=$(($(date +%s) + 5))
     fi
-    error=''
+    error='' round=$((round + 1))
     $2
-    $1
-    [ -n "$rows$awaited" ] || return 0
-    [ "$refused_changes" -lt 20 ] || [ "$rows$awaited" != "$batch" ] || fail 'the API server refuses'
-    [ "$(seconds_left)" -gt 0 ] || return 1
-    sleep 1
+    [ "$round" = 1 ] || sleep 1
   done
+  [ "$round" != 0 ] || echo "no $kind to ${action%% *}"
 }
 
 # Sets $rows to the selected objects, apart from those that are $kept.
@@ -34,8 +35,7 @@ find_objects() {
   #if only_annotated
   drop_unmarked
   #end
-  kept=$(lines "$found" | grep -F "\"$spare_annotated\":")
-  rows=$(lines "$found" | grep -vF "\"$spare_annotated\":" | cut -f 1)
+  kept=$(lines "$found" | to_be_kept) rows=$(lines "$found" | to_be_kept -v | cut -f 1)
   report "keeping, as annotated $spare_annotated" "$kept"
 }
 

@@ -16,7 +16,7 @@ sweep() {
   find_owners "$@"
   : >verdicts
   for ns in $readable; do
-    if ! releases=$(persist 120 list_releases '') || ! lines "$rules" "$owners" "$releases" | judge >>verdicts; then
+    if ! releases=$(ask list_releases '') || ! lines "$rules" "$owners" "$releases" | judge >>verdicts; then
       echo "error: cannot list the releases of namespace $ns: $(cat errors)"
       failed=yes
     fi
@@ -32,8 +32,8 @@ sweep() {
 
 # Prints the outcome on one line. Fails if the release should have gone, and has not.
 expire() {
-  [ "$(date +%s)" -lt $((now + 2400)) ] || finish "left for the next run: this one's time is up"
-  manifest=$(persist 120 timed helm get manifest "$name" --namespace="$ns") || fail_release "$(cat errors)"
+  leave_if_late
+  manifest=$(ask timed helm get manifest "$name" --namespace="$ns") || fail_release "$(cat errors)"
   manifest=$(lines "$manifest" | tr -d '\r')
   if lines "$manifest" | grep -q "krm-teardown.dev/generated-by.*[ \"']$own_marker\([\"',}].*\)\{0,1\}\$"; then
     finish 'left: it holds this janitor'
@@ -41,8 +41,11 @@ expire() {
   leave_if_another_owns_it
   [ "$owner" != - ] || check_rights
   leave_if_changed
+  leave_if_late
   if [ "$owner" = - ]; then uninstall; else delete_owner; fi
 }
+
+leave_if_late() { [ "$(date +%s)" -lt $((now + 2400)) ] || finish "left for the next run: this one's time is up"; }
 
 # Someone may have deployed, exempted or suspended it since the sweep began.
 leave_if_changed() {
@@ -50,7 +53,7 @@ leave_if_changed() {
   # shellcheck disable=SC2086
   find_owners $readable >&2
   [ "$failed" = no ] || fail_release 'its HelmRelease, if it has one, cannot be read'
-  again=$(persist 120 list_releases ",name%3D$name") || fail_release "$(cat errors)"
+  again=$(ask list_releases ",name%3D$name") || fail_release "$(cat errors)"
   again=$(lines "$rules" "$owners" "$again" | judge | cut -f 2,3,4,7)
   [ "$again" = "$(printf '%s\t%s\t%s\texpired' "$revision" "$status" "$owner")" ] ||
     finish 'left for the next run: it has just changed'
@@ -70,7 +73,7 @@ fail_release() {
 # The label sends the release to the back of the next run's queue. It also tells that run that the status
 # `uninstalling` is left from a try of the janitor's own, and is no operation under way.
 note_try() {
-  persist 20 timed kubectl label secrets --namespace="$ns" --selector="owner=helm,name=$name,version=$revision" \
+  persist 20 20 timed kubectl label secrets --namespace="$ns" --selector="owner=helm,name=$name,version=$revision" \
     --overwrite "krm-teardown.dev/tried=$revision-$(date +%s)" >/dev/null
 }
 
@@ -86,7 +89,7 @@ on_objects() {
 leave_if_another_owns_it() {
   label='.metadata.labels.helm\.toolkit\.fluxcd\.io'
   lines "$manifest" >objects
-  marked=$(persist 120 on_objects get --no-headers -o "custom-columns=A:$label/namespace,B:$label/name") ||
+  marked=$(ask on_objects get --no-headers -o "custom-columns=A:$label/namespace,B:$label/name") ||
     fail_release "$(cat errors)"
   marked=$(lines "$marked" | awk 'NF == 2 && $1 != "<none>" { print $1 "/" $2; exit }')
   [ -n "$marked" ] || marked=$(lines "$manifest" | tr -d "\"'" | awk '
@@ -104,12 +107,12 @@ leave_if_another_owns_it() {
 
 # Helm would delete what it may, and leave the rest for ever. So a dry run comes first.
 check_rights() {
-  hooks=$(persist 120 timed helm get hooks "$name" --namespace="$ns") || fail_release "$(cat errors)"
+  hooks=$(ask timed helm get hooks "$name" --namespace="$ns") || fail_release "$(cat errors)"
   lines "$manifest" --- "$hooks" --- | awk '
     /^---/ { if (!skip) printf "---\n%s", document; document = ""; skip = 0; next }
     { document = document $0 "\n"; line = tolower($0) }
     line ~ /helm\.sh\/resource-policy.?: *.?keep/ || (line ~ /helm\.sh\/hook.?:/ && line !~ /(pre|post)-delete/) { skip = 1 }' >objects
-  persist 120 on_objects delete --dry-run=server --wait=false >/dev/null ||
+  ask on_objects delete --dry-run=server --wait=false >/dev/null ||
     fail_release "nothing was deleted, since a dry run failed: $(cat errors)"
   refused=$(sed -n 's/^Error from server (Forbidden).* \(cannot delete resource\)/\1/p' complaints | sort -u)
   [ -z "$refused" ] || fail_release "nothing was deleted, since a right is missing: $refused"
@@ -118,7 +121,7 @@ check_rights() {
 uninstall() {
   [ "$dry_run" = no ] || finish 'would be uninstalled'
   note_try
-  result=$(persist 900 try_uninstall) || fail_release "$(cat errors)"
+  result=$(persist 900 900 try_uninstall) || fail_release "$(cat errors)"
   # The answer to Helm's last call can be lost. After any other fault, a release that has gone may have left something.
   case $result in
     gone) grep -q '1 error(s): uninstall: Failed to purge' errors || fail_release "$(cat errors)" ;;
@@ -140,7 +143,7 @@ try_uninstall() {
 
 delete_owner() {
   [ "$dry_run" = no ] || finish "would go with HelmRelease $owner"
-  persist 360 timed kubectl delete helmreleases.helm.toolkit.fluxcd.io "${owner#*/}" --namespace="${owner%/*}" \
+  persist 360 360 timed kubectl delete helmreleases.helm.toolkit.fluxcd.io "${owner#*/}" --namespace="${owner%/*}" \
     --ignore-not-found --timeout=5m >/dev/null || fail_release "$(cat errors)"
   finish "deleted HelmRelease $owner"
 }

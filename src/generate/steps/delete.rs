@@ -24,23 +24,16 @@ pub(super) fn part(step: &Step<'_>, selection: &Selection, context: &Context<'_>
     if selection.of.is("cdi.kubevirt.io", "DataVolume") {
         delete_data_volumes::part(step, selection, context)
     } else {
-        part_with(step, selection, context, "delete_and_wait", "find_objects")
+        preparing(step, selection, context).calling("delete_and_wait", include_str!("delete.sh"))
     }
 }
 
-/// `delete` is the shell command that deletes and waits, and `find` the function that tells what remains.
-pub(super) fn part_with(
-    step: &Step<'_>,
-    selection: &Selection,
-    context: &Context<'_>,
-    delete: &str,
-    find: &str,
-) -> Part {
+/// All of a deleting part but its last line, which does the work.
+pub(super) fn preparing(step: &Step<'_>, selection: &Selection, context: &Context<'_>) -> Part {
     let mut part = super::selecting(selection, context).heeding_on_timeout(step);
     selection.allow_change(&mut part.rights, &selection.of, Action::Delete { waits: false });
-    if step.common.on_timeout != OnTimeout::RemoveFinalizers {
-        return part.then(format!("{delete} || time_is_up"));
+    if step.common.on_timeout == OnTimeout::RemoveFinalizers {
+        selection.allow_change(&mut part.rights, &selection.of, Action::Patch { from_manifest: true });
     }
-    selection.allow_change(&mut part.rights, &selection.of, Action::Patch { from_manifest: true });
-    part.then(format!("{delete} || remove_finalizers {find} || time_is_up"))
+    part
 }

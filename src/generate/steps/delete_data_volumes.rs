@@ -16,11 +16,11 @@ pub fn plan(step: &Step<'_>, objects: &Objects, context: &Context<'_>) -> Result
 }
 
 pub(super) fn part(step: &Step<'_>, selection: &Selection, context: &Context<'_>) -> Part {
-    let mut part = delete::part_with(step, selection, context, "delete_data_volumes", "find_data_volumes");
+    let mut part = delete::preparing(step, selection, context);
     let claims = context.types.of("", "PersistentVolumeClaim");
     selection.allow_list(&mut part.rights, &claims);
     if step.common.on_timeout == OnTimeout::RemoveFinalizers {
         selection.allow_change(&mut part.rights, &claims, Action::Patch { from_manifest: true });
     }
-    part
+    part.calling("delete_data_volumes", include_str!("delete_data_volumes.sh"))
 }

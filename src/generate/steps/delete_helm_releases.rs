@@ -2,10 +2,7 @@ use std::collections::HashMap;
 
 use super::{Plan, delete};
 use crate::{
-    config::{
-        step::{OnTimeout, Step},
-        target::Objects,
-    },
+    config::{step::Step, target::Objects},
     error::Result,
     generate::{
         Context,
@@ -19,13 +16,11 @@ pub fn plan(step: &Step<'_>, objects: &Objects, context: &Context<'_>) -> Result
     let selections = targets::resolve(step, &super::helm_releases(context), objects, context, dependents_first)?;
     let part = |selection: &Selection| {
         // In a chart, which HelmRelease depends on which is known only when the Job runs.
-        let delete = match (&selection.choice, step.common.on_timeout) {
-            // Before the step goes on, it deletes those that were still waiting for their dependents.
-            (Choice::Release, OnTimeout::Continue) => "delete_dependents_first || delete_and_wait",
-            (Choice::Release, _) => "delete_dependents_first",
-            _ => "delete_and_wait",
-        };
-        delete::part_with(step, selection, context, delete, "find_objects")
+        if !matches!(selection.choice, Choice::Release) {
+            return delete::part(step, selection, context);
+        }
+        delete::preparing(step, selection, context)
+            .calling("delete_dependents_first", include_str!("delete_helm_releases.sh"))
     };
     Ok(selections.iter().map(part).collect())
 }

@@ -3,5 +3,5 @@ use crate::{config::step::Step, error::Result};
 
 pub fn plan(step: &Step<'_>) -> Result<Plan> {
     let part = super::in_whole_cluster(step)?.then("block_new_volumes").heeding_on_timeout(step);
-    Ok(Plan::from_iter([part.then("drain_volumes || time_is_up")]))
+    Ok(Plan::from_iter([part.calling("drain_volumes", include_str!("drain_volumes.sh"))]))
 }

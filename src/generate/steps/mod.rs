@@ -1,4 +1,4 @@
-//! The steps. Each is one file that yields its script lines and its rights together.
+//! The steps. Each is one file that yields its script lines and its rights together, with its shell functions beside it.
 
 mod delete;
 mod delete_data_volumes;
@@ -9,7 +9,7 @@ mod purge_flux;
 mod require_absent;
 mod suspend_helm_releases;
 
-use super::{Context, library::assign, rights::Rights, selection::Selection};
+use super::{Context, rights::Rights, selection::Selection};
 use crate::{
     config::{
         Text,
@@ -55,6 +55,10 @@ impl Plan {
 pub struct Part {
     pub lines: Vec<Text>,
     pub rights: Rights,
+    /// The files of the shell functions that only this kind of step has.
+    pub shell: Vec<&'static str>,
+    /// A part relies on those of a lower rank in its step, and on no others.
+    pub rank: usize,
 }
 
 impl Part {
@@ -63,15 +67,25 @@ impl Part {
         self
     }
 
-    /// Has the shell function `time_is_up` pass the step, if that is what its `onTimeout` says.
+    /// Ends with `command`, which is one of the functions in `shell`.
+    fn calling(mut self, command: impl Into<Text>, shell: &'static str) -> Self {
+        self.shell.push(shell);
+        self.then(command)
+    }
+
+    /// Names the shell function that is called when the time is up, if the step does not then simply fail.
     fn heeding_on_timeout(self, step: &Step<'_>) -> Self {
-        if step.common.on_timeout == OnTimeout::Continue { self.then(assign("on_timeout", "continue")) } else { self }
+        match step.common.on_timeout {
+            OnTimeout::Fail => self,
+            OnTimeout::Continue => self.then("on_timeout=go_on"),
+            OnTimeout::RemoveFinalizers => self.then("on_timeout=remove_finalizers"),
+        }
     }
 }
 
 /// The lines that select these objects. The step passes if the cluster does not have their type.
 fn selecting(selection: &Selection, context: &Context<'_>) -> Part {
-    selection.part(context, &"exit 0".into())
+    selection.part(context, "pass_if_not_installed".into())
 }
 
 fn helm_releases(context: &Context<'_>) -> Type {

@@ -35,7 +35,7 @@ pub fn plan(step: &Step<'_>, flux: &Flux, context: &Context<'_>) -> Result<Plan>
         let flag = (kind == "Deployment").then(|| "--cascade=foreground".into());
         part = part.then(call("delete_type", [kind.into(), of.qualified().into(), place].into_iter().chain(flag)));
     }
-    part = part.then("delete_definitions_and_their_objects");
+    part = part.calling("delete_definitions_and_their_objects", include_str!("purge_flux.sh"));
     if !flux.keep_namespace {
         part = part.then(call("delete_namespace", [namespace]));
     }

@@ -9,7 +9,9 @@ pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, context: &Context
     super::warn_of_unused_on_timeout(step, context);
     let of = of.resolve(step.node, &context.types)?;
     let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;
-    let part =
-        |selection| super::selecting(&Selection { spares_kept: false, ..selection }, context).then("require_absent");
+    let part = |selection| {
+        super::selecting(&Selection { spares_kept: false, ..selection }, context)
+            .calling("require_absent", include_str!("require_absent.sh"))
+    };
     Ok(selections.into_iter().map(part).collect::<Plan>().prerequisite())
 }

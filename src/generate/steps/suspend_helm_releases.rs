@@ -12,7 +12,7 @@ pub fn plan(step: &Step<'_>, objects: &Objects, context: &Context<'_>) -> Result
     let part = |selection: &Selection| {
         let mut part = super::selecting(selection, context);
         selection.allow_change(&mut part.rights, &selection.of, Action::Patch { from_manifest: true });
-        part.then("suspend_objects || time_is_up")
+        part.calling("suspend_objects", include_str!("suspend_helm_releases.sh"))
     };
     Ok(selections.iter().map(part).collect::<Plan>().prerequisite())
 }

@@ -32,7 +32,7 @@ EOF
 
 drain_volumes() {
   kind=PersistentVolumeClaim action=delete
-  repeat find_storage delete_claims_and_their_pods || return
+  repeat find_storage delete_claims_and_their_pods
   report "keeping, as it or its volume is annotated $spare_annotated" "$claims"
   report 'not removed, as it is kept, retained or not dynamic' "$volumes"
 }
@@ -44,25 +44,25 @@ find_storage() {
   claims=$found
   extra='policy={.spec.persistentVolumeReclaimPolicy} phase={.status.phase} {.spec.claimRef.namespace}/{.spec.claimRef.name} '
   list persistentvolumes '' '' ''
-  volumes=$found keep="\"$spare_annotated\":"
+  volumes=$found
   # A volume that has been released still names its claim, and a new claim may have that name.
   released=' phase=(Released|Failed) '
-  lines "$(lines "$claims" | grep -F "$keep" | cut -d ' ' -f 3)" \
-    "$(lines "$volumes" | grep -F "$keep" | cut -f 1 | grep -vE "$released" | cut -d ' ' -f 8)" | sed 's/.*/ & /' >spared
+  lines "$(lines "$claims" | to_be_kept | cut -d ' ' -f 3)" \
+    "$(lines "$volumes" | to_be_kept | cut -f 1 | grep -vE "$released" | cut -d ' ' -f 8)" | sed 's/.*/ & /' >spared
   rows=$(lines "$claims" | cut -f 1 | grep -vFf spared)
-  dynamic=$(lines "$volumes" | grep -F '"pv.kubernetes.io/provisioned-by":' | grep -vF "$keep" | cut -f 1 | grep ' policy=Delete ')
+  dynamic=$(lines "$volumes" | grep -F '"pv.kubernetes.io/provisioned-by":' | to_be_kept -v | cut -f 1 | grep ' policy=Delete ')
   awaited=$(lines "$dynamic" | grep -E "$released"; lines "$dynamic" | grep -vE "$released" | grep -vFf spared)
 }
 
 # A pod goes only once a claim of its is being deleted. Pods are many, so they are listed a namespace at a time.
 delete_claims_and_their_pods() {
   delete_rows
-  lines "$rows" | grep ' deleted=[0-9]' | cut -d ' ' -f 3 >leaving
+  lines "$rows" | being_deleted | cut -d ' ' -f 3 >leaving
   list_flags='' extra='{.spec.volumes[*].persistentVolumeClaim} {.spec.volumes[?(@.ephemeral)].name}'
   places=$(cut -d / -f 1 leaving | sort -u)
   for namespace in $places; do
     list pods '' '' ''
-    delete_rows "$(lines "$found" | grep -vF "$keep" | cut -f 1 | users_of_leaving_claims)"
+    delete_rows "$(lines "$found" | to_be_kept -v | cut -f 1 | users_of_leaving_claims)"
     [ "$(seconds_left)" -gt 0 ] || break
   done
   namespace=''

@@ -1,0 +1,9 @@
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
+# Refusing an uninstall.
+
+# These objects are not the teardown's to delete. With $type empty, the log suggests no command for that.
+require_absent() {
+  find_objects
+  type=''
+  [ -z "$rows" ] || fail 'the release cannot be uninstalled while these exist; nothing has been deleted'
+}
