@@ -23,6 +23,12 @@ fn main() {
     }
     s.config_maps("labelled", 40, 0);
     delete(&s, "40 ConfigMaps by label, beside 300 of 500 kB", "selector: {set: labelled}", "labelled");
+    s.kubectl("label configmaps -l set=large app.kubernetes.io/managed-by=Helm");
+    let own = harness::object("v1", "ConfigMap", "own", "");
+    s.chart(&own, "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, fromInput: true}")
+        .install("demo")
+        .uninstall("demo", 0);
+    print_peak(&s, "delete a chart's one ConfigMap with `fromInput`, beside 300 of 500 kB of other releases");
     s.config_maps("small", 5000, 0);
     delete(&s, "5,000 empty ConfigMaps", "selector: {set: small}", "small");
     for count in [50, 100] {

@@ -18,7 +18,9 @@ const FIELDS: [(&str, u8, u8, &str); 5] = [
 /// Why the API server would refuse this schedule, if it would.
 pub fn fault(schedule: &str) -> Option<String> {
     if let Some(time) = schedule.strip_prefix("@every ") {
-        let is_valid = !time.is_empty() && !time.contains(' ') && time.parse::<kube_core::Duration>().is_ok();
+        let fits_in_go = |time| i64::try_from(std::time::Duration::from(time).as_nanos()).is_ok();
+        let is_valid =
+            !time.is_empty() && !time.contains(' ') && time.parse::<kube_core::Duration>().is_ok_and(fits_in_go);
         return (!is_valid).then(|| format!("{time:?} is not a length of time for @every, whose largest unit is `h`"));
     }
     if MACROS.contains(&schedule) {

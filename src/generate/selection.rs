@@ -102,6 +102,17 @@ impl Selection {
         self.names().is_some_and(|names| names.len() > MAX_LISTED_ONE_BY_ONE) && !self.is_of("Secret")
     }
 
+    /// Many Secrets are listed one by one, which is slow. So they are taken a few at a time, each few in a part of its own.
+    pub fn divided(self) -> Vec<Self> {
+        let (names, choice): (_, fn(Vec<Text>) -> Choice) = match &self.choice {
+            Choice::Names(names) if self.is_of("Secret") => (names, Choice::Names),
+            Choice::Found(names) if self.is_of("Secret") => (names, Choice::Found),
+            _ => return vec![self],
+        };
+        let rest = Self { choice: Choice::All, ..self.clone() };
+        names.chunks(MAX_LISTED_ONE_BY_ONE).map(|few| Self { choice: choice(few.to_vec()), ..rest.clone() }).collect()
+    }
+
     /// The lines that select these objects, and the right to find them. `check_type` is the line for a type that a
     /// cluster need not have.
     pub fn part(&self, context: &Context<'_>, check_type: Text) -> Part {
@@ -144,7 +155,7 @@ impl Selection {
                 let mark = |key: &str, value: Text| text![format!("\"meta.helm.sh/release-{key}\":\""), value, "\""];
                 let marks = [mark("name", context.release()), mark("namespace", context.namespace())];
                 let labels = assign("labels", "app.kubernetes.io/managed-by=Helm");
-                vec![labels, assign("only_annotated", Text::join(marks, " "))]
+                vec![labels, assign("only_annotated", Text::join(marks, " ")), assign("in_groups", "yes")]
             }
         }
     }

@@ -57,7 +57,7 @@ pub fn resolve(
             selection.scope = Scope::Namespace(context.namespace());
         }
     }
-    Ok(selections)
+    Ok(selections.into_iter().flat_map(Selection::divided).collect())
 }
 
 fn fields_of(node: Node<'_>, text: &str, of: &Type, context: &Context<'_>) -> Result<Text> {

@@ -185,3 +185,11 @@ fn helm_is_asked_to_print_logs_only_under_print_logs() {
         }
     }
 }
+
+#[test]
+fn a_template_whose_steps_look_at_run_time_lints_clean() {
+    let steps = "preDelete:\n- deleteHelmReleases: {fromInput: true, onTimeout: continue}\n\
+                 - deleteDataVolumes: {fromInput: true, onTimeout: removeFinalizers}";
+    let report = chart_with(&teardown(steps)).cli("lint shop").run().ok();
+    assert_has(&report, &["0 not analysed in full: 0 errors, 0 warnings, 0 info"]);
+}

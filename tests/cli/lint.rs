@@ -47,7 +47,11 @@ fn every_case_gives_what_its_first_line_says() {
 #[test]
 fn generated_hooks_are_clean_until_a_right_is_taken_away() {
     let more = "preDelete:\n- deleteDataVolumes: {names: [a, b], onTimeout: removeFinalizers}\n- deleteHelmReleases: {all: true, onTimeout: continue}";
-    for output in examples().iter().map(|example| render_example(example)).chain([render(more, "").ok()]) {
+    let names: Vec<String> = (0..31).map(|index| format!("a{index}")).collect();
+    let many =
+        format!("preDelete:\n- deleteDataVolumes: {{names: {names:?}}}\n- deleteHelmReleases: {{selector: a=b}}");
+    let others = [more, &many].map(|spec| render(spec, "").ok());
+    for output in examples().iter().map(|example| render_example(example)).chain(others) {
         for applier in ["helm", "argocd", "kubectl"] {
             assert_eq!(
                 verdicts(&lint(&format!("--format json --release demo --applied-by {applier}"), &output).ok()),

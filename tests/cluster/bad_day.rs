@@ -268,3 +268,40 @@ fn objects_whose_turn_comes_late_get_time_before_they_lose_their_finalizers() {
     );
     assert_eq!((s.take_events(), next.take_events()), (vec![], vec!["addon: active, release present".to_owned()]));
 }
+
+#[test]
+fn a_delete_that_always_hangs_does_not_hold_up_the_others() {
+    let s = Scenario::new("helm4");
+    s.config_maps("map", 10, 0);
+    s.inject(|call| call.is("DELETE", "/map-0001").then_some(Fault::Hang));
+    let spec = DELETE_MAPS.replace("}}", "}, timeout: 30s}");
+    assert_has(&s.chart(CONTROL_PLANE, &spec).install("demo").uninstall("demo", 1), &["kubectl delete gave no answer"]);
+    assert_eq!(s.find("configmaps -l set=map"), ["configmap/map-0001"]);
+}
+
+#[test]
+fn other_faults_do_not_add_up_to_a_missing_type() {
+    let s = Scenario::new("helm3");
+    s.disk("disk", "demo");
+    let mut faults = [403, 403, 404, 500, 404, 503, 404].into_iter();
+    s.inject(move |call| (call.path == "/apis/cdi.kubevirt.io").then(|| faults.next().map(Fault::Status))?);
+    s.chart(CONTROL_PLANE, "postDelete:\n- deleteDataVolumes: {all: true}").install("demo").uninstall("demo", 0);
+    assert_eq!(s.find(DATA), [""; 0]);
+}
+
+#[test]
+fn a_type_that_goes_during_the_step_passes() {
+    let s = Scenario::new("helm4");
+    s.plane.define(["passing.example.com", "v1", "Widget", "widgets", "Namespaced"]);
+    let plane = s.plane.clone();
+    s.inject(move |call| {
+        let definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.passing.example.com";
+        if call.is("GET", "/widgets") && plane.api.delete(definition).is_some() {
+            eventually("the type is gone", || plane.api.get("/apis/passing.example.com/v1/widgets").is_none());
+        }
+        None
+    });
+    let steps = "postDelete:\n- delete: {apiVersion: passing.example.com/v1, kind: Widget, all: true}";
+    let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 0);
+    assert_has(&log, &["widgets.passing.example.com is not installed"]);
+}

@@ -407,6 +407,7 @@ fn a_schedule_is_refused_exactly_when_the_api_server_refuses_it() {
         "0 0 * * * *",
         "@every 7d",
         "@every 1w",
+        "@every 9999999h",
         "@every 168h",
         "@every 1.5h",
         "@every 90",

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     CONTROL_PLANE,
-    harness::{Fault, Proxy, Scenario, data_volume, eventually},
+    harness::{Fault, Proxy, Scenario, data_volume, eventually, object},
     remains,
     support::{assert_has, name_of},
 };
@@ -159,4 +159,32 @@ fn any_legal_name_stands_for_its_own_object_alone() {
     assert_has(&log, &[&remains(&s, "Role", r"b\u0027;\u0020b\n$(b)")]);
     s.follow(&log, "To finish by hand: ");
     assert_eq!(left(), ["a", "b", "b a"]);
+}
+
+#[test]
+fn a_charts_own_objects_are_found_among_other_releases_a_few_at_a_time() {
+    let s = Scenario::new("helm3");
+    s.config_maps("neighbour", 35, 50_000);
+    s.kubectl("label configmaps -l set=neighbour app.kubernetes.io/managed-by=Helm");
+    let own = ["a", "neighbour-0020-own", "z"].map(|name| object("v1", "ConfigMap", name, "")).concat();
+    let proxy = s.inject(|_| None);
+    s.chart(&own, "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, fromInput: true}")
+        .install("demo")
+        .uninstall("demo", 0);
+    let calls = proxy.calls();
+    let deleted = calls.iter().filter(|call| call.method == "DELETE").filter_map(|call| call.path.rsplit('/').next());
+    assert_eq!(deleted.collect::<Vec<_>>(), ["a", "neighbour-0020-own", "z"]);
+    assert!(calls.iter().all(|call| call.answer_bytes < 11 * 50_000));
+}
+
+#[test]
+fn many_secrets_go_by_name_without_the_right_to_read_the_others() {
+    let s = Scenario::new("helm4");
+    let names: Vec<String> = (0..35).map(|index| format!("token-{index}")).collect();
+    s.apply(&["token-0", "token-34", "token-35"].map(|name| object("v1", "Secret", name, "")).concat());
+    let steps = format!("preDelete:\n- delete: {{apiVersion: v1, kind: Secret, names: {names:?}}}");
+    let hooks = s.chart(CONTROL_PLANE, &steps).install("demo").helm("get hooks demo").ok();
+    assert_eq!(hooks.matches("verbs:").count(), hooks.matches("resourceNames:").count());
+    s.uninstall("demo", 0);
+    assert_eq!(s.find("secrets"), ["secret/token-35"]);
 }

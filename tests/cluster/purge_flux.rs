@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::{
     CONTROL_PLANE,
     harness::{
-        BLOCK, Proxy, Remote, Scenario, at_random, claim, claim_volume, drain_rules, eventually, object, pod, rule,
-        service,
+        BLOCK, Call, Fault, Proxy, Remote, Scenario, at_random, claim, claim_volume, drain_rules, eventually, object,
+        pod, rule, service,
     },
     support::{Run, assert_has, testdata},
 };
@@ -180,4 +180,21 @@ fn the_purge_and_the_drain_outlast_one_failed_call_in_ten() {
     assert_eq!(remote.plane.find(&format!("crds,namespaces,clusterroles -l {FLUX}")), [""; 0], "{log}");
     assert_eq!(remote.find("pods,pvc,pv"), [""; 0]);
     assert!(proxy.faults() > 10);
+}
+
+#[test]
+fn the_command_to_finish_by_hand_spares_a_definition_that_could_not_be_looked_into() {
+    let (remote, s) = (Remote::whole(), Scenario::new("helm4"));
+    install_flux(&remote, "unseen");
+    let is_failing =
+        |call: &Call| call.is("GET", "/gitrepositories") || call.is("DELETE", "/customresourcedefinitions/");
+    let proxy = Proxy::start(&remote.plane, move |call| is_failing(call).then_some(Fault::Status(403)));
+    remote.admit_through(proxy.port, &s, &rules());
+    let config = config(&["namespace: unseen", "timeout: 45s"]);
+    let log = s.chart_with_config(CONTROL_PLANE, &config).install("demo").uninstall("demo", 1);
+    remote.follow(&log.replace("--kubeconfig FILE_FROM_SECRET_demo-kubeconfig", ""), "To finish by hand: ");
+    let left = remote.plane.find(&format!("crds -l {FLUX}"));
+    remote.plane.client("flux", "uninstall --silent --namespace unseen").run().ok();
+    eventually("Flux is gone", || remote.plane.find(&format!("crds,namespaces -l {FLUX}")).is_empty());
+    assert_eq!(left, ["customresourcedefinition/gitrepositories.source.toolkit.fluxcd.io"], "{log}");
 }

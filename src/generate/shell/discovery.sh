@@ -1,8 +1,6 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Types that a cluster need not have.
 
-pass_if_not_installed() { is_served || exit 0; }
-
 # Asks the API group itself, since kubectl has the same words for a missing type and a failed call.
 is_served() {
   ask get --raw "/apis/${type#*.}"
@@ -15,6 +13,9 @@ is_served() {
   done
   echo "$type is not installed" && false
 }
+#if pass_if_not_installed
+pass_if_not_installed() { is_served || exit 0; on_missing_type=pass_if_not_installed; }
+#end
 
 # A wrong plural would pass for a missing type, and a wrong scope would have kubectl look in another place.
 check_names() {

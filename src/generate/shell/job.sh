@@ -2,9 +2,8 @@
 # The frame of every hook's Job: its start, its time and its end. The files of this folder share their variables.
 
 start_job() {
-  set -fu && exec 2>&1
+  set -fu; exec 2>&1; cd "$HOME" || exit
   [ -z "${SKIP_REASON+set}" ] || { lines "Teardown skipped: $SKIP_REASON" && exit 0; }
-  cd "$HOME" || exit
   job_end=$(($(date +%s) + $1))
   type='' namespace='' names='' labels='' fields='' spare_annotated='' extra=''
   rows='' awaited='' kept='' action='' error='' said='' patience=15

@@ -19,6 +19,10 @@ describe_rest() {
     sed -n "1,10s/.*/  To finish by hand: printf %s '&' | $by_hand $action -f -/p"
   ! lines "$kept" | cut -f 1 | grep -qv -e "$plain" -e '^$' || by_name=yes
   #end
+  #if delete_definitions_and_their_objects
+  # A selector would also take a definition that could not be looked into, and that may hold kept objects.
+  by_name=yes
+  #end
   #if only_annotated
   # A selector cannot ask for an annotation.
   [ -z "${only_annotated-}" ] || by_name=yes

@@ -21,19 +21,40 @@ list() {
     #if any_name
     [ -z "${any_name-}" ] || answer=$(lines "$answer" | escape_names)
     #end
-    found=$(lines "$found" "$answer" | grep .)
+    found=$(lines "$found" "$(lines "$answer" | grep -F "${name:+/$name deleted=}")" | grep .)
   done
 }
 
 # list_many TYPE FIELDS NAMES: one list for each name would be slow. A table, which holds no object's content, shows
 # which other objects there are, so that the API server can leave those out.
 list_many() {
-  ask get "$1" --field-selector="$2" --no-headers
-  lines $3 >wanted
-  others=$(lines "$answer" | cut -d ' ' -f 1 | grep -xE '[-[:alnum:]_.:]+' | grep -vxFf wanted |
-    sed 's/.*/metadata.name!=&,/' | tr -d '\n' | cut -c 1-100000 | sed 's/[^,]*$//')
-  list "$1" '' "$others$2" ''
-  found=$(lines "$found" | awk 'NR == FNR { wanted[$0] = 1; next } substr($3, index($3, "/") + 1) in wanted' wanted -)
+  read_table "$1" '' "$2"
+  list "$1" '' "$(all_but "$(lines $3)")$2" ''
+  found=$(lines $3 "$found" | awk 'NF == 1 { wanted[$1] = 1 } NF > 1 && (substr($3, index($3, "/") + 1) in wanted)')
+}
+
+# The selector also matches other releases' objects. kubectl holds all that it lists, so it lists a twentieth at a time.
+list_in_groups() {
+  read_table "$type" "$labels" "$fields"
+  total=$(lines "$table" | wc -l) first=1 all_rows=''
+  size=$((total > 200 ? (total + 19) / 20 : 10))
+  while [ "$first" -le "$total" ]; do
+    list "$type" "$labels" "$(all_but "$(lines "$table" | sed -n "$first,$((first + size - 1))p")")$fields" ''
+    all_rows=$(lines "$all_rows" "$found" | grep .) first=$((first + size))
+  done
+  found=$(lines "$all_rows" | sort -u -k 3,3)
+}
+
+# read_table TYPE LABELS FIELDS: sets $table to the names of those objects, as far as they are plain words.
+read_table() {
+  ask get "$1" --selector="$2" --field-selector="$3" --no-headers
+  table=$(lines "$answer" | cut -d ' ' -f 1 | grep -xE '[-[:alnum:]_.:]+')
+}
+
+# all_but NAMES: prints a field selector that leaves out the $table's other objects, or as many as fit in one argument.
+all_but() {
+  lines "$1" >wanted
+  lines "$table" | grep -vxFf wanted | sed 's/..*/metadata.name!=&,/' | tr -d '\n' | cut -c 1-100000 | sed 's/[^,]*$//'
 }
 
 # The names of some kinds may hold any character, a line break too. So such a name is cut from the object's metadata,

@@ -9,7 +9,7 @@ named_in() {
 
 # repeat FIND ACT: looks and acts in turn, until FIND leaves no $rows to act on and nothing $awaited.
 repeat() {
-  find=$1 round=0 refused_changes=0 slice=5 report_at=0
+  find=$1 round=0 refused_changes=0 slice=5 stalls=0 report_at=0
   until outdated=''; $find; [ -z "$outdated$rows$awaited" ]; do
     [ -z "$outdated" ] || continue
     #if on_timeout
@@ -31,7 +31,11 @@ repeat() {
 
 # Sets $rows to the selected objects, apart from those that are $kept.
 find_objects() {
+  #if in_groups
+  if [ -n "${in_groups-}" ]; then list_in_groups; else list "$type" "$labels" "$fields" "$names"; fi
+  #else
   list "$type" "$labels" "$fields" "$names"
+  #end
   #if only_annotated
   drop_unmarked
   #end

@@ -77,6 +77,7 @@ mod tests {
             "kubectl delete cm --all",
             "kubectl delete cm -l 'a!=b'",
             "kubectl get cm -o name | xargs kubectl delete",
+            "kubectl get cm -o name | grep . | xargs kubectl delete",
             "kubectl get cm -o name | grep data-shop | xargs -r -n 1 kubectl delete",
             "kubectl get cm --no-headers | awk '{print $1}' | grep ^shop | while read -r n; do kubectl delete cm \"$n\"; done",
         ] {

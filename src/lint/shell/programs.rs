@@ -53,6 +53,9 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
         }
         ("head" | "tail", _) => (some_lines(), Filter::None),
         ("grep" | "egrep" | "fgrep", _) if has_flag('f') => (some_lines(), Filter::Other),
+        // A pattern with a quote looks into JSON, so it picks by something other than the name.
+        ("grep" | "egrep" | "fgrep", Some(pattern)) if pattern.contains('"') => (some_lines(), Filter::Other),
+        ("grep" | "egrep" | "fgrep", Some("" | ".")) => (some_lines(), Filter::None),
         ("grep" | "egrep" | "fgrep", _) if has_flag('v') => (some_lines(), Filter::None),
         ("grep" | "egrep" | "fgrep", Some(pattern)) if !has_flag('x') && !pattern.ends_with(['$', ' ']) => (
             if has_flag('o') || has_flag('c') { input.blurred() } else { some_lines() },
