@@ -65,7 +65,7 @@ fn main() {
     with_claims("`--kube-api-qps=500`", &Plane::start(true, &["--kube-api-qps=500", "--kube-api-burst=1000"]));
 }
 
-/// Beside a kubectl that neither waits nor spares anything.
+/// Beside a kubectl that neither waits nor spares anything. The two take turns, and the median of three counts.
 fn thousands(plane: &std::sync::Arc<Plane>, title: &str, plural: &str, step: &str, make: impl Fn(&Scenario)) {
     let time = |work: &dyn Fn(&Scenario), left: usize| {
         let s = Scenario::on(plane.clone(), "helm4");
@@ -77,8 +77,13 @@ fn thousands(plane: &std::sync::Arc<Plane>, title: &str, plural: &str, step: &st
         assert_eq!(s.find(&format!("{plural} -l set=many")).len(), left);
         took
     };
-    let plain = time(&|s| drop(s.kubectl(&format!("delete {plural} -l set=many --wait=false"))), 0);
-    let hooks = time(&|s| drop(s.uninstall("demo", 0)), 1);
+    let with_kubectl = |s: &Scenario| drop(s.kubectl(&format!("delete {plural} -l set=many --wait=false")));
+    let rounds = [(); 3].map(|()| [time(&with_kubectl, 0), time(&|s| drop(s.uninstall("demo", 0)), 1)]);
+    let [plain, hooks] = [0, 1].map(|side| {
+        let mut times = rounds.map(|round| round[side]);
+        times.sort_by(f64::total_cmp);
+        times[1]
+    });
     println!("| delete 2,000 {title}, less one that is kept | {plain:.1} s | {hooks:.1} s | {:.2} |", plain / hooks);
 }
 

@@ -114,10 +114,10 @@ fn every_call_to_another_cluster_fails_once() {
 fn a_call_that_hangs_and_a_type_that_is_missing_for_a_moment_are_outlasted() {
     let s = Scenario::new("helm4");
     s.disk("disk", "demo");
-    let mut rules: [Box<dyn FnMut(&Call) -> Option<Fault> + Send>; 3] = [
-        Box::new(nth_to(1..=2, |call| call.path == "/apis/cdi.kubevirt.io", Fault::Status(404))),
-        Box::new(nth_to(1..=1, |call| call.is("GET", "/datavolumes"), Fault::Hang)),
-        Box::new(nth_to(1..=1, |call| call.is("DELETE", "/datavolumes/"), Fault::Hang)),
+    let mut rules = [
+        nth_to(1..=2, |call| call.path == "/apis/cdi.kubevirt.io", Fault::Status(404)),
+        nth_to(1..=1, |call| call.is("GET", "/datavolumes"), Fault::Hang),
+        nth_to(1..=1, |call| call.is("DELETE", "/datavolumes/"), Fault::Hang),
     ];
     let proxy = s.inject(move |call| rules.iter_mut().find_map(|rule| rule(call)));
     s.chart(CONTROL_PLANE, "postDelete:\n- deleteDataVolumes: {names: [disk]}").install("demo").uninstall("demo", 0);

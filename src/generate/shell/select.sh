@@ -24,7 +24,7 @@ repeat() {
     fi
     error='' round=$((round + 1))
     $2
-    [ "$round" = 1 ] || sleep 1
+    [ -n "$answer" ] || sleep 1
   done
   [ "$round" != 0 ] || echo "no $kind to ${action%% *}"
 }
