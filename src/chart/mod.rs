@@ -72,7 +72,8 @@ pub fn write_template(
     Ok((template::write(config, &context, &files.name)?, context.warnings.take()))
 }
 
-/// In a chart `fromInput` looks at run time, in one namespace. A rendering, if one can be had, shows what it would miss.
+/// In a chart, `fromInput` finds its objects only when the Job runs, and in one namespace. If the chart renders, this
+/// warns of those that it would miss.
 fn warn_of_from_input(
     config: &Teardown<'_>,
     context: &Context<'_>,

@@ -1,7 +1,8 @@
 //! The shell functions in `shell/`, of which a script gets those that it uses.
 //!
 //! A file is cut at its empty lines. So a function holds none, and functions with none between them go together.
-//! The lines from `#if WORD...` to `#else` or `#end` are left out unless the steps use one of those variables or functions.
+//! The lines from `#if WORD...` to `#else` or `#end` are left out unless the steps use one of those variables or
+//! functions.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 

@@ -1,4 +1,5 @@
-//! The steps. Each is one file that yields its script lines and its rights together, with its shell functions beside it.
+//! The steps. Each is one file that yields its script lines and its rights together. Its own shell functions lie
+//! beside it.
 
 mod delete;
 mod delete_data_volumes;
