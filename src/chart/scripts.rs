@@ -56,7 +56,7 @@ fn name_of(run: &[String]) -> String {
 
 /// Fails the install if a long release name makes `script` too long to start. `None` if no name could.
 pub fn length_guard(script: &ScriptText) -> Option<String> {
-    let fixed = script.steps.filled(|_| "").len() + script.functions.iter().map(String::len).sum::<usize>();
+    let fixed = script.len_with("");
     let mut counts: BTreeMap<Expression, usize> = BTreeMap::new();
     script.steps.expressions().for_each(|expression| *counts.entry(expression).or_default() += 1);
     (fixed + counts.values().sum::<usize>() * Syntax::Name.max_length() > MAX_SCRIPT_BYTES).then(|| {

@@ -28,6 +28,13 @@ pub struct ScriptText {
     pub functions: Vec<String>,
 }
 
+impl ScriptText {
+    /// Its length in bytes, if every expression in it gives `value`.
+    pub fn len_with(&self, value: &str) -> usize {
+        self.steps.filled(|_| value).len() + self.functions.iter().map(String::len).sum::<usize>()
+    }
+}
+
 /// A whole field that depends on a chart's values.
 #[derive(Clone, PartialEq)]
 pub enum Setting {

@@ -88,7 +88,8 @@ pub fn write(
 
     let mut functions = library::functions_for(&text, &[&files, library::FOR_HOOKS].concat());
     functions.push(START.to_owned());
-    let bytes = text.sample().len() + functions.iter().map(String::len).sum::<usize>();
+    let text = ScriptText { steps: text, functions };
+    let bytes = text.len_with("a");
     if bytes > MAX_SCRIPT_BYTES {
         return Err(steps[longest].node.error(format!(
             "the script of the {} Job would have {bytes} bytes, and a pod cannot start with more than {MAX_SCRIPT_BYTES}; \
@@ -96,7 +97,7 @@ pub fn write(
             event.name()
         )));
     }
-    Ok(Some(Script { text: ScriptText { steps: text, functions }, rights, secrets }))
+    Ok(Some(Script { text, rights, secrets }))
 }
 
 /// The subshells of one step. `stop` ends the Job after a failure; without it, the failure is only noted.
