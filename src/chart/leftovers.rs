@@ -69,9 +69,12 @@ pub fn find(
     };
     let with_chart = Some(release(&format!("qz-{chart}"))).filter(|name| name.contains(&chart)).unwrap_or(chart);
     let with_chart = if Syntax::Name.fault(&with_chart).is_none() { with_chart } else { release("qz") };
+    // Where only one of two steps includes them, the other spares them when it runs.
+    let include_kept =
+        config.all_steps().any(|step| matches!(step.action, Action::DeleteHookLeftovers) && step.common.include_kept);
     let rendering = |files: &Files, release: &str, letter: char| {
         let namespace = &format!("{:.20}zq{letter}", install.namespace);
-        read(&render(files, Install { release, namespace })?, release, namespace)
+        read(&render(files, Install { release, namespace })?, release, namespace, include_kept)
     };
     let first = rendering(&files, &release("qza"), 'a')?;
     let others =
@@ -119,7 +122,7 @@ fn at_later_revision(files: &Files) -> Files {
     files
 }
 
-fn read(tree: &Tree, release: &str, namespace: &str) -> anyhow::Result<Rendering> {
+fn read(tree: &Tree, release: &str, namespace: &str, include_kept: bool) -> anyhow::Result<Rendering> {
     let objects = kube::objects(slice::from_ref(tree))?;
     let types = Types::new(&objects);
     let fullname =
@@ -141,7 +144,7 @@ fn read(tree: &Tree, release: &str, namespace: &str) -> anyhow::Result<Rendering
         }
         _ => Leftover::of(object, &types),
     };
-    let leftovers = objects.iter().filter(|object| is_leftover(object)).map(leftover);
+    let leftovers = objects.iter().filter(|object| is_leftover(object, include_kept)).map(leftover);
     Ok(Rendering { values, leftovers: leftovers.collect::<Result<_, _>>()?, types })
 }
 

@@ -19,13 +19,14 @@ use crate::{
     config::{
         Overrides, Teardown,
         step::{Action, Step},
-        target::Target,
+        teardown::AppliedBy,
         type_name::TypeName,
         variables::Variables,
     },
     error::Error,
     generate::{Context, Input},
     kube::{self, helm::Hook, types::Types},
+    lint::{self, Finding, Settings},
     yaml::Tree,
 };
 
@@ -72,6 +73,25 @@ pub fn write_template(
     Ok((template::write(config, &context, &files.name)?, context.warnings.take()))
 }
 
+/// Lints the chart with this template in it, and gives `report` each finding about the generated hooks.
+pub fn lint_template<T>(
+    config: &Teardown<'_>,
+    template: &str,
+    files: &Files,
+    install: Install<'_>,
+    render: Render<'_>,
+    report: impl Fn(&Finding<'_>) -> T,
+) -> anyhow::Result<Vec<T>> {
+    let mut files = files.clone();
+    files.set(TEMPLATE_PATH, template.as_bytes());
+    let rendered = [render(&files, install)?];
+    let (release, namespace) = (Some(install.release), Some(install.namespace));
+    let settings =
+        Settings { release, namespace, applied_by: config.spec.applied_by.or(Some(AppliedBy::Helm)), config: None };
+    let findings = lint::generated::findings(&kube::objects(&rendered)?, settings, config.spec.existing_hooks);
+    Ok(findings.iter().map(report).collect())
+}
+
 /// In a chart, `fromInput` finds its objects only when the Job runs, and in one namespace. If the chart renders, this
 /// warns of those that it would miss.
 fn warn_of_from_input(
@@ -80,8 +100,7 @@ fn warn_of_from_input(
     render: impl FnOnce() -> Option<Tree>,
     install: Install<'_>,
 ) {
-    let is_from_input =
-        |step: &&Step<'_>| step.objects().is_some_and(|(_, objects)| matches!(objects.target, Target::FromInput));
+    let is_from_input = |step: &&Step<'_>| step.is_from_input();
     for step in config.post_delete.iter().filter(is_from_input) {
         context.warn(
             step.node.get("fromInput"),
@@ -89,6 +108,14 @@ fn warn_of_from_input(
         );
     }
     let steps: Vec<_> = config.pre_delete.iter().filter(is_from_input).collect();
+    for step in
+        steps.iter().filter(|step| config.spec.applied_by == Some(AppliedBy::Kubectl) && step.common.cluster.is_none())
+    {
+        context.warn(
+            step.node.get("fromInput"),
+            "in a chart this finds only what Helm or Argo CD has applied, so the Job will fail; use `names` or a `selector`",
+        );
+    }
     let rendered: Vec<Tree> = (!steps.is_empty()).then(render).flatten().into_iter().collect();
     let Some(objects) = kube::objects(&rendered).ok().filter(|_| !rendered.is_empty()) else { return };
     for step in steps {

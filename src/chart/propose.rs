@@ -50,6 +50,12 @@ pub fn config(objects: &[Object<'_>], given: Overrides<'_>, can_name_leftovers: 
             emit::string(install.namespace)
         );
     }
+    text += "  # A Job that kustomize or kpt renames later may aim at another environment, so it deletes nothing.\n  onRename: refuse\n";
+    if pre_delete.iter().chain(&post_delete).any(|proposal| !proposal.is_on) {
+        text += "  # A failed first install must not take data that was there before it. This needs Helm: remove it for Argo CD.\n";
+        text += "  onFailedInstall: skip\n";
+    }
+    text += "  # Under Flux, also set `owner` to the release's HelmRelease: Flux uninstalls to remedy a failure.\n";
     for (key, proposals) in [("preDelete", pre_delete), ("postDelete", post_delete)] {
         text.extend((!proposals.is_empty()).then(|| format!("  {key}:\n")));
         for Proposal { reason, step, is_on } in proposals {
@@ -133,7 +139,7 @@ fn data_volumes(model: &Model<'_, '_>) -> Option<Proposal> {
 }
 
 fn leftovers(model: &Model<'_, '_>, can_name_them: &dyn Fn() -> bool) -> Option<Proposal> {
-    let left: Vec<&Entry<'_>> = model.entries.iter().filter(|entry| is_leftover(entry)).collect();
+    let left: Vec<&Entry<'_>> = model.entries.iter().filter(|entry| is_leftover(entry, false)).collect();
     let may_hold_data = |entry: &&Entry<'_>| {
         !matches!(entry.kind, "Job" | "Pod" | "ServiceAccount" | "ConfigMap") && entry.group != RBAC_GROUP
     };

@@ -32,8 +32,8 @@ impl<'s> Shared<'s> {
             rest = &rest[run.map_or(1, |run| run.len())..];
             text += &match run {
                 Some(run) => {
-                    let gap = if rest.is_empty() { "" } else { "\n" };
-                    format!("{{{{ include {} . | indent {SCRIPT_INDENT} | trim }}}}\n{gap}", name_of(run))
+                    let gap = if function.starts_with('\n') { "\n" } else { "" };
+                    format!("{gap}{{{{ include {} . | indent {SCRIPT_INDENT} | trim }}}}\n", name_of(run))
                 }
                 None => go::verbatim(function),
             };
@@ -43,7 +43,7 @@ impl<'s> Shared<'s> {
 
     pub fn definitions(&self) -> String {
         let define = |run: &&[String]| {
-            format!("{{{{- define {} }}}}\n{}\n{{{{- end }}}}\n", name_of(run), go::verbatim(run.concat().trim_end()))
+            format!("{{{{- define {} }}}}\n{}\n{{{{- end }}}}\n", name_of(run), go::verbatim(run.concat().trim()))
         };
         self.0.iter().map(define).collect()
     }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     config::{Expression, Teardown, Text},
     error::Result,
-    generate::{self, Context, Document, ScriptText, pod},
+    generate::{self, Context, Document, HOOK_LABEL, Marker, ScriptText, pod},
     kube::syntax::Syntax,
 };
 
@@ -23,7 +23,7 @@ pub fn is_generated(template: &str) -> bool {
 
 pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> Result<String> {
     let header = format!("{{{{- /* {GENERATED} from teardown.yaml. Edit that, and run `krm-teardown chart`. */}}}}\n");
-    let objects = generate::generate(config, context, &Expression::Stem.into(), &pod::settings_from_values())?;
+    let objects = generate::generate(config, context, &pod::settings_from_values())?;
     if objects.is_empty() {
         return Ok(header);
     }
@@ -76,10 +76,13 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
     out += &guards(context);
     out.extend(scripts.iter().filter_map(length_guard));
     let shared = Shared::of(&scripts);
-    let is_rbac = |object: &Document| !["Job".into(), "ConfigMap".into()].contains(object.get("kind"));
-    for run in objects.chunk_by(|a, b| is_rbac(a) == is_rbac(b)) {
+    let needs_own_account = |object: &Document| {
+        !["Job".into(), "ConfigMap".into()].contains(object.get("kind"))
+            || *object.get("metadata").get("labels").get(HOOK_LABEL) == Marker::Live.label().into()
+    };
+    for run in objects.chunk_by(|a, b| needs_own_account(a) == needs_own_account(b)) {
         let documents: String = run.iter().map(|object| format!("---\n{}", go::object(object, &shared))).collect();
-        out += &if is_rbac(&run[0]) {
+        out += &if needs_own_account(&run[0]) {
             format!("{{{{- if not $account }}}}\n{documents}{{{{- end }}}}\n")
         } else {
             documents

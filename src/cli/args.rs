@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    config::{Overrides, teardown::AppliedBy},
+    config::{Duration, Overrides, teardown::AppliedBy},
     lint::Severity,
     report::Format,
 };
@@ -15,7 +15,9 @@ use crate::{
 /// With no command it is a KRM function: a ResourceList on stdin, a ResourceList on stdout.
 #[derive(Parser)]
 #[command(name = "krm-teardown", bin_name = "krm-teardown", version)]
-#[command(after_help = "Exit codes: 0 fine; 1 findings, or out of date; 2 bad usage or input.")]
+#[command(
+    after_help = "Exit codes: 0 fine; 1 findings, out of date, or a teardown that did not finish; 2 bad usage or input."
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -30,7 +32,9 @@ pub enum Command {
     /// Check delete hooks in charts and manifests
     Lint(Lint),
     /// Show what an uninstall will do
-    Plan(Subjects),
+    Plan(Plan),
+    /// Run the delete hooks of manifests in a cluster, and delete the manifests' objects
+    Destroy(Destroy),
     /// Propose DIR/teardown.yaml from what the chart holds
     Init(Init),
     /// Explain a lint rule, or all of them
@@ -46,6 +50,9 @@ pub struct Render {
     /// The config file
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Print no manifests; show a diff and exit 1 if the input's generated objects are out of date
+    #[arg(long, requires = "config")]
+    pub check: bool,
     #[command(flatten)]
     pub release: Release,
     /// Files or folders of manifests [default: stdin]
@@ -104,6 +111,54 @@ pub struct Lint {
 }
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("in_cluster").args(["kubeconfig", "context", "timeout"]).multiple(true).requires("live"))]
+pub struct Plan {
+    #[command(flatten)]
+    pub subjects: Subjects,
+    /// Name what the generated hooks would delete and keep in the cluster now, by a dry run of their Jobs
+    #[arg(long)]
+    pub live: bool,
+    #[command(flatten)]
+    pub cluster: Cluster,
+    /// With --live: how long to wait for each Job [default: 5m, or the Job's deadline if that is later]
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct Destroy {
+    /// A config whose hooks are added first, as `render` does
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub release: Release,
+    #[command(flatten)]
+    pub cluster: Cluster,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// How long to wait for each hook, and for the objects to go [default: 5m, or a Job's deadline if that is later]
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Duration>,
+    /// Files or folders of manifests [default: stdin]
+    #[arg(value_name = "PATH|-")]
+    pub paths: Vec<PathBuf>,
+    /// What deletes the objects, such as `kpt live destroy DIR` [default: they are deleted one by one]
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Cluster {
+    /// The kubeconfig [default: kubectl's]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<String>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+#[derive(Args)]
 pub struct Init {
     /// The chart's folder
     #[arg(value_name = "DIR")]
@@ -120,7 +175,7 @@ pub struct Release {
     #[arg(long, value_name = "NAME")]
     pub release: Option<String>,
     /// The release's namespace
-    #[arg(long, value_name = "NAME")]
+    #[arg(short, long, value_name = "NAME")]
     pub namespace: Option<String>,
 }
 

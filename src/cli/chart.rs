@@ -6,10 +6,10 @@ use anyhow::{Result, bail};
 
 use super::{Host, args, diff, helm::Helm, inputs};
 use crate::{
-    chart::{self, TEMPLATE_PATH},
-    config::{Config, Overrides},
+    chart::{self, Files, Install, TEMPLATE_PATH},
+    config::{Config, Overrides, release},
     krm::Notice,
-    lint::Severity,
+    lint::{Finding, Severity},
     words, yaml,
 };
 
@@ -34,7 +34,25 @@ fn chart_for(host: &dyn Host, path: &Path) -> Result<Option<PathBuf>> {
     if inputs::is_folder(host, path)? {
         return Ok(Some(path.to_owned()));
     }
-    Ok(inputs::enclosing_chart(host, path).filter(|folder| inputs::exists(host, &folder.join(CONFIG_PATH))))
+    Ok(inputs::enclosing_chart(host, path).filter(|folder| {
+        let has_lost_it = has_template(host, folder) && !inputs::exists(host, &folder.join(CONFIG_PATH));
+        if has_lost_it {
+            host.print_error(&format!("warning: {}\n", words::one_line(&lost_config(folder))));
+        }
+        inputs::exists(host, &folder.join(CONFIG_PATH))
+    }))
+}
+
+fn lost_config(folder: &Path) -> String {
+    let shown = inputs::shown(folder);
+    format!(
+        "{shown}: the chart has no {CONFIG_PATH}, but the hooks in {TEMPLATE_PATH} still run; restore the one or delete the other"
+    )
+}
+
+fn has_template(host: &dyn Host, folder: &Path) -> bool {
+    inputs::read(host, &folder.join(TEMPLATE_PATH))
+        .is_ok_and(|bytes| chart::is_generated(&String::from_utf8_lossy(&bytes)))
 }
 
 fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8> {
@@ -43,6 +61,9 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
         bail!("{shown}: not a chart: it has no Chart.yaml");
     }
     if !inputs::exists(host, &folder.join(CONFIG_PATH)) {
+        if has_template(host, folder) {
+            bail!(lost_config(folder));
+        }
         bail!(
             "{shown}: the chart has no {CONFIG_PATH}; write one, or see whether `krm-teardown init` finds a need for one"
         );
@@ -61,15 +82,28 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
     }
     // The template does not depend on these, but some charts render only under certain names.
     let (given, written) = (arguments.release.overrides(), &config.spec.release);
+    let is_literal = |text: &&str| !release::has_variable(text);
     let given = Overrides {
-        release: given.release.or(written.name.as_deref()),
-        namespace: given.namespace.or(written.namespace.as_deref()),
+        release: given.release.or(written.name.as_deref().filter(is_literal)),
+        namespace: given.namespace.or(written.namespace.as_deref().filter(is_literal)),
     };
     given.check()?;
-    let (template, warnings) =
-        chart::write_template(&config, &files, given.into(), &|files, install| helm.render(files, install))?;
-    for warning in warnings {
-        host.print_error(&Notice::new(Severity::Warning, warning).to_string());
+    let render = |files: &Files, install: Install<'_>| helm.render(files, install);
+    let (template, warnings) = chart::write_template(&config, &files, given.into(), &render)?;
+    let mut notices: Vec<Notice> =
+        warnings.into_iter().map(|warning| Notice::new(Severity::Warning, warning)).collect();
+    let as_notice = |finding: &Finding<'_>| Notice::of_finding(finding, config.node);
+    match chart::lint_template(&config, &template, &files, given.into(), &render, as_notice) {
+        Ok(findings) => notices.extend(findings),
+        // The template does not depend on the chart's values, so a chart that needs some still gets it.
+        Err(error) => {
+            let cause = format!("{error:#}").lines().take(2).collect::<Vec<_>>().join(" ");
+            notices.push(Notice::new(Severity::Info, config.node.error(format!("the hooks were not linted: {cause}"))));
+        }
+    }
+    notices.iter().for_each(|notice| host.print_error(&notice.to_string()));
+    if notices.iter().any(|notice| notice.severity == Severity::Error) {
+        return Ok(1);
     }
 
     let path = folder.join(TEMPLATE_PATH);

@@ -9,12 +9,21 @@ use std::{
 pub enum Stream {
     Input,
     Output,
+    Error,
 }
 
 pub struct Finished {
     pub succeeded: bool,
     pub stdout: Vec<u8>,
     pub stderr: String,
+}
+
+/// A value for the variable `KUBECONFIG`.
+#[derive(Clone, Copy)]
+pub struct Kubeconfig<'a> {
+    /// The text of a temporary file that goes before the others.
+    pub first: Option<&'a str>,
+    pub paths: &'a str,
 }
 
 pub trait Host {
@@ -29,6 +38,20 @@ pub trait Host {
     fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
     /// Runs a program in which `{}` among the arguments is a temporary folder holding `files`.
     fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished>;
+    /// Runs a program with this standard input.
+    fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished>;
+    /// Runs a command on this process's own input and output. Tells whether it succeeded.
+    fn run_attached(&self, command: &[String], kubeconfig: Option<Kubeconfig<'_>>) -> io::Result<bool>;
+    /// Whether there is such a file or, for a bare name, such a program on the PATH.
+    fn can_run(&self, program: &str) -> bool;
+    /// Puts a question on the terminal itself, whatever standard input is, and reads one line.
+    fn ask(&self, question: &str) -> io::Result<String>;
+    /// On a clock that never goes back.
+    fn seconds(&self) -> u64;
+    fn sleep(&self, milliseconds: u32);
+    /// From now on the first Ctrl-C only sets `was_interrupted`, on a system that allows that.
+    fn catch_interrupts(&self);
+    fn was_interrupted(&self) -> bool;
     fn variable(&self, name: &str) -> Option<String>;
     fn is_terminal(&self, stream: Stream) -> bool;
     fn print(&self, text: &str) -> io::Result<()>;

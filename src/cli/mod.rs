@@ -2,19 +2,22 @@
 
 mod args;
 mod chart;
+mod cluster;
+mod destroy;
 mod diff;
 mod helm;
 mod host;
 mod init;
 mod inputs;
 mod lint;
+mod live;
 #[cfg(not(target_family = "wasm"))]
 mod native;
 mod plan;
 mod render;
 mod subjects;
 
-pub use host::{Finished, Host, Stream};
+pub use host::{Finished, Host, Kubeconfig, Stream};
 #[cfg(not(target_family = "wasm"))]
 pub use native::NativeHost;
 
@@ -57,6 +60,7 @@ fn dispatch(command: Option<Command>, host: &dyn Host) -> anyhow::Result<u8> {
         Some(Command::Chart(arguments)) => Ok(chart::run(&arguments, host)),
         Some(Command::Lint(arguments)) => lint::run(&arguments, host),
         Some(Command::Plan(arguments)) => plan::run(&arguments, host),
+        Some(Command::Destroy(arguments)) => destroy::run(&arguments, host),
         Some(Command::Init(arguments)) => init::run(&arguments, host),
         Some(Command::Explain { rule }) => print(host, &explanation(rule.as_deref())?).map(|()| 0),
         Some(Command::Schema) => print(host, &format!("{:#}\n", config::schema::schema())).map(|()| 0),

@@ -1,16 +1,35 @@
 //! The [`Host`] of the native binary.
 
 use std::{
+    env,
     ffi::OsStr,
     fs,
-    io::{self, IsTerminal, Read, Write},
+    io::{self, BufRead, IsTerminal, Read, Write},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
 };
 
-use super::{Finished, Host, Stream};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag,
+};
+
+use super::{Finished, Host, Kubeconfig, Stream};
 
 pub struct NativeHost;
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+fn finished(output: Output) -> Finished {
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    Finished { succeeded: output.status.success(), stdout: output.stdout, stderr }
+}
 
 impl Host for NativeHost {
     fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
@@ -59,19 +78,77 @@ impl Host for NativeHost {
         }
         let arguments =
             arguments.iter().map(|word| if word == "{}" { copy.path().as_os_str() } else { OsStr::new(word) });
-        let output = Command::new(program).args(arguments).stdin(Stdio::null()).output()?;
-        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        Ok(Finished { succeeded: output.status.success(), stdout: output.stdout, stderr })
+        Command::new(program).args(arguments).stdin(Stdio::null()).output().map(finished)
+    }
+
+    fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished> {
+        let mut child = Command::new(program)
+            .args(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let stdin = child.stdin.take();
+        thread::scope(|scope| {
+            // A program may end without reading, and then its exit code tells.
+            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+            child.wait_with_output().map(finished)
+        })
+    }
+
+    fn run_attached(&self, command: &[String], kubeconfig: Option<Kubeconfig<'_>>) -> io::Result<bool> {
+        let mut process = Command::new(&command[0]);
+        let mut file = tempfile::Builder::new().prefix("krm-teardown-").tempfile()?;
+        if let Some(Kubeconfig { first, paths }) = kubeconfig {
+            file.write_all(first.unwrap_or("").as_bytes())?;
+            let paths = first.map(|_| file.path().to_owned()).into_iter().chain(env::split_paths(paths));
+            process.env("KUBECONFIG", env::join_paths(paths).map_err(io::Error::other)?);
+        }
+        Ok(process.args(&command[1..]).status()?.success())
+    }
+
+    fn can_run(&self, program: &str) -> bool {
+        which::which(program).is_ok()
+    }
+
+    fn ask(&self, question: &str) -> io::Result<String> {
+        let (input, output) = if cfg!(windows) { ("CONIN$", "CONOUT$") } else { ("/dev/tty", "/dev/tty") };
+        fs::File::options().write(true).open(output)?.write_all(question.as_bytes())?;
+        let mut answer = String::new();
+        io::BufReader::new(fs::File::open(input)?).read_line(&mut answer)?;
+        Ok(answer)
+    }
+
+    fn seconds(&self) -> u64 {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed().as_secs()
+    }
+
+    fn sleep(&self, milliseconds: u32) {
+        thread::sleep(Duration::from_millis(milliseconds.into()));
+    }
+
+    fn catch_interrupts(&self) {
+        for signal in [SIGINT, SIGTERM] {
+            // If this fails the signal ends the process, and the next run cleans up.
+            let _ = flag::register_conditional_default(signal, INTERRUPTED.clone());
+            let _ = flag::register(signal, INTERRUPTED.clone());
+        }
+    }
+
+    fn was_interrupted(&self) -> bool {
+        INTERRUPTED.load(Ordering::Relaxed)
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok()
+        env::var(name).ok()
     }
 
     fn is_terminal(&self, stream: Stream) -> bool {
         match stream {
             Stream::Input => io::stdin().is_terminal(),
             Stream::Output => io::stdout().is_terminal(),
+            Stream::Error => io::stderr().is_terminal(),
         }
     }
 

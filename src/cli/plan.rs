@@ -1,34 +1,55 @@
 //! The `plan` command.
 
-use anyhow::Result;
+use std::path::Path;
 
-use super::{Host, args, helm::Helm, inputs, subjects::Subjects};
+use anyhow::{Result, bail};
+
+use super::{Host, args, helm::Helm, inputs, live, subjects::Subjects};
 use crate::{
     chart::{Files, Install, repair::render_all},
     config::{API_VERSION, Config},
-    krm, kube,
+    krm,
+    kube::{self, Object},
     lint::{Settings, model::Model},
     report::{janitor_plan, plan},
     words,
     yaml::{Tree, edit},
 };
 
-pub fn run(arguments: &args::Subjects, host: &dyn Host) -> Result<u8> {
+pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
+    let arguments = &plan.subjects;
     let subjects = Subjects::read(arguments, host)?;
-    let mut sections = Vec::new();
-    if !subjects.manifests.is_empty() || subjects.charts.is_empty() {
-        sections.push(of_manifests(&subjects.manifests, arguments)?);
+    let (janitors, generated) = of_configs(&subjects.manifests, arguments)?;
+    let mut objects = kube::objects(&subjects.manifests)?;
+    objects.retain(|object| !is_config(object));
+    objects.extend(kube::objects(&generated)?);
+    let render = |path: &Path| {
+        let helm = Helm { host, values: &arguments.values, shown: inputs::shown(path) };
+        let render = |files: &Files, install: Install<'_>| helm.render(files, install);
+        render_all(&inputs::read_chart(host, path)?, arguments.release.overrides().into(), &render)
+    };
+    if plan.live {
+        if !subjects.charts.is_empty() && (arguments.release.release.is_none() || arguments.release.namespace.is_none())
+        {
+            bail!(
+                "for a chart, --live needs --release and --namespace. To see what is installed, pipe `helm get hooks` in"
+            );
+        }
+        let rendered = subjects.charts.iter().map(|path| render(path)).collect::<Result<Vec<_>>>()?;
+        objects.extend(kube::objects(&rendered)?);
+        return live::run(&objects, plan, host);
+    }
+    let mut sections = janitors;
+    if !objects.is_empty() || (sections.is_empty() && subjects.charts.is_empty()) {
+        sections.push(plan::uninstall(&Model::new(&objects, arguments.settings())));
     }
     for path in &subjects.charts {
-        let helm = Helm { host, values: &arguments.values, shown: inputs::shown(path) };
-        let install = Install::from(arguments.release.overrides());
-        let render = |files: &Files, install: Install<'_>| helm.render(files, install);
-        let rendered = [render_all(&inputs::read_chart(host, path)?, install, &render)?];
+        let (install, rendered) = (Install::from(arguments.release.overrides()), [render(path)?]);
         let settings = Settings { namespace: Some(install.namespace), ..arguments.settings() };
         let timeline = plan::uninstall(&Model::new(&kube::objects(&rendered)?, settings));
         sections.push(format!(
             "{}, as release {} in namespace {}\n{timeline}",
-            words::one_line(&helm.shown),
+            words::one_line(&inputs::shown(path)),
             install.release,
             install.namespace
         ));
@@ -37,23 +58,21 @@ pub fn run(arguments: &args::Subjects, host: &dyn Host) -> Result<u8> {
     Ok(0)
 }
 
-/// A config among the manifests stands for what it generates.
-fn of_manifests(trees: &[Tree], arguments: &args::Subjects) -> Result<String> {
-    let (configs, mut objects): (Vec<_>, Vec<_>) =
-        kube::objects(trees)?.into_iter().partition(|object| object.node.get("apiVersion").str() == API_VERSION);
-    let (mut generated, mut sections) = (Vec::new(), Vec::new());
-    for config in configs {
+fn is_config(object: &Object<'_>) -> bool {
+    object.node.get("apiVersion").str() == API_VERSION
+}
+
+/// A config among the manifests stands for what it generates. Gives each janitor's plan, and each teardown's hooks.
+fn of_configs(trees: &[Tree], arguments: &args::Subjects) -> Result<(Vec<String>, Vec<Tree>)> {
+    let (mut janitors, mut generated) = (Vec::new(), Vec::new());
+    for config in kube::objects(trees)?.into_iter().filter(is_config) {
         match Config::read(config.node)? {
-            Some(Config::Janitor(janitor)) => sections.push(janitor_plan::explain(&janitor)),
+            Some(Config::Janitor(janitor)) => janitors.push(janitor_plan::explain(&janitor)),
             config => {
                 let changes = krm::transform(trees, config.as_ref(), arguments.release.overrides(), krm::Host::Stream)?;
                 generated.push(Tree::parse("<generated>", edit::documents(&changes.appended, false))?);
             }
         }
     }
-    objects.extend(kube::objects(&generated)?);
-    if sections.is_empty() || !objects.is_empty() {
-        sections.push(plan::uninstall(&Model::new(&objects, arguments.settings())));
-    }
-    Ok(sections.join("\n"))
+    Ok((janitors, generated))
 }

@@ -1,26 +1,44 @@
 //! The `render` command.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Host, args, inputs};
-use crate::{config::API_VERSION, krm, yaml::Tree};
+use super::{Host, args, diff, inputs};
+use crate::{config::API_VERSION, krm, words, yaml::Tree};
 
 pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
+    let (trees, overrides) = (read_manifests(host, &arguments.paths, config.is_some())?, arguments.release.overrides());
+    let Some(config) = config.as_ref().filter(|_| arguments.check) else {
+        return super::finish(host, &krm::render(&trees, config.as_ref(), overrides)?);
+    };
+    if trees.is_empty() {
+        bail!("the input holds no manifests to check");
+    }
+    let (outdated, outcome) = krm::outdated(&trees, config, overrides)?;
+    host.print_error(&outcome.messages);
+    for file in outdated {
+        super::print(host, &diff::unified(&file.name, &file.old, &file.new, host))?;
+        host.print_error(&format!("{} is out of date; run `krm-teardown render` again\n", words::one_line(&file.name)));
+    }
+    Ok(outcome.exit_code)
+}
+
+/// Files, folders and `-`. Without paths it reads standard input.
+pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool) -> Result<Vec<Tree>> {
     let stdin = ["-".into()];
     let mut trees = Vec::new();
-    for path in if arguments.paths.is_empty() { &stdin[..] } else { &arguments.paths } {
+    for path in if paths.is_empty() { &stdin[..] } else { paths } {
         if path == Path::new("-") {
             trees.push(Tree::read(inputs::STDIN, inputs::read_stdin(host)?)?);
         } else if inputs::is_folder(host, path)? {
-            trees.extend(read_folder(host, path, config.is_some())?);
+            trees.extend(read_folder(host, path, has_config)?);
         } else {
             trees.push(inputs::read_tree(host, path)?);
         }
     }
-    super::finish(host, &krm::render(&trees, config.as_ref(), arguments.release.overrides())?)
+    Ok(trees)
 }
 
 fn read_folder(host: &dyn Host, folder: &Path, has_config: bool) -> Result<Vec<Tree>> {

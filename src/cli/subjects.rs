@@ -24,7 +24,7 @@ pub struct Subjects {
 impl args::Subjects {
     pub fn settings(&self) -> Settings<'_> {
         let given = self.release.overrides();
-        Settings { release: given.release, namespace: given.namespace, applied_by: Some(self.applied_by) }
+        Settings { release: given.release, namespace: given.namespace, applied_by: Some(self.applied_by), config: None }
     }
 }
 
@@ -43,9 +43,7 @@ impl Subjects {
             match inputs::enclosing_chart(host, path) {
                 _ if !is_folder && inputs::has_extension(path, &["tgz", "gz"]) => subjects.add_chart(host, path),
                 Some(chart) => subjects.add_chart(host, &chart),
-                None if is_folder => inputs::charts_and_manifests(host, path)?
-                    .iter()
-                    .try_for_each(|found| subjects.add_found(host, found))?,
+                None if is_folder => subjects.add_folder(host, path)?,
                 None => subjects.add_file(host, path, true)?,
             }
         }
@@ -60,6 +58,18 @@ impl Subjects {
         if self.is_new(host, path) {
             self.charts.push(path.to_owned());
         }
+    }
+
+    fn add_folder(&mut self, host: &dyn Host, folder: &Path) -> Result<()> {
+        inputs::charts_and_manifests(host, folder)?.iter().try_for_each(|found| self.add_found(host, found))?;
+        // It shows that the folder is a whole package, which should hold the configs of its generated hooks.
+        let kptfile = folder.join("Kptfile");
+        if inputs::exists(host, &kptfile) && self.is_new(host, &kptfile) {
+            let (text, encoding) = yaml::decode(&inputs::shown(&kptfile), inputs::read(host, &kptfile)?)?;
+            self.manifests.push(Tree::parse(&inputs::shown(&kptfile), text)?);
+            self.sources.push((Some(kptfile), encoding));
+        }
+        Ok(())
     }
 
     fn add_found(&mut self, host: &dyn Host, path: &Path) -> Result<()> {

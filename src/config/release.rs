@@ -1,9 +1,16 @@
 //! The release that the hooks belong to: from the config, or from the flags that override it.
 
-use super::{Teardown, variables::Variables};
+use std::collections::BTreeSet;
+
+use super::{
+    MARKER, Teardown,
+    variables::{self, Variables},
+};
 use crate::{
     error::{Error, Result},
-    kube::syntax::Syntax,
+    kube::{Object, kpt, syntax::Syntax},
+    words,
+    yaml::Node,
 };
 
 /// Helm's limit.
@@ -35,21 +42,26 @@ fn release_fault(name: &str) -> Option<String> {
 }
 
 /// The values of the variables outside a chart.
-pub fn variables(config: &Teardown<'_>, overrides: Overrides<'_>) -> Result<Variables> {
+pub fn variables(config: &Teardown<'_>, overrides: Overrides<'_>, input: &[Object<'_>]) -> Result<Variables> {
     let written = &config.spec.release;
     // kpt's `key=value` form has the name and the namespace at its top.
     let release = config.node.get("release");
-    let name_node = release.get("name");
     let namespace_node = if release.is_mapping() { release.get("namespace") } else { config.node.get("namespace") };
-    if let Some((name, fault)) = written.name.as_ref().and_then(|name| Some((name, release_fault(name)?))) {
-        return Err(name_node.error(format!("{name:?} is {fault}")));
-    }
-    let checked =
-        |node, text: &Option<String>, syntax: Syntax| text.as_ref().map(|text| syntax.checked(node, text)).transpose();
-    let name = overrides.release.map(str::to_owned).or_else(|| written.name.clone());
+    let value = |node: Node<'_>, text: Option<&str>, flag: Option<&str>, fault: fn(&str) -> Option<String>| {
+        // An overridden text must still be valid, but its variables need no value.
+        let Some(text) = text.filter(|text| flag.is_none() || !has_variable(text)) else {
+            return Ok(flag.map(str::to_owned));
+        };
+        let text = variables::substitute(node, text, |name| Ok(of_input(node, name, input)?.into()))?.to_string();
+        match fault(&text) {
+            Some(fault) => Err(node.error(format!("{text:?} is {fault}"))),
+            None => Ok(Some(flag.map_or(text, str::to_owned))),
+        }
+    };
+    let name = value(release.get("name"), written.name.as_deref(), overrides.release, release_fault)?;
     let namespace =
-        overrides.namespace.map(str::to_owned).or(checked(namespace_node, &written.namespace, Syntax::Namespace)?);
-    let fullname = checked(release.get("fullname"), &written.fullname, Syntax::Name)?;
+        value(namespace_node, written.namespace.as_deref(), overrides.namespace, |text| Syntax::Namespace.fault(text))?;
+    let fullname = value(release.get("fullname"), written.fullname.as_deref(), None, |text| Syntax::Name.fault(text))?;
     if config.all_steps().next().is_some() {
         for (value, key, flag) in [(&name, "name", "release"), (&namespace, "namespace", "namespace")] {
             if value.is_none() {
@@ -60,4 +72,38 @@ pub fn variables(config: &Teardown<'_>, overrides: Overrides<'_>) -> Result<Vari
         }
     }
     Ok(Variables::known(name, namespace, fullname))
+}
+
+pub fn has_variable(text: &str) -> bool {
+    text.contains("$(")
+}
+
+/// The value of a variable that only `release` may hold.
+fn of_input<'t>(node: Node<'_>, name: &str, input: &[Object<'t>]) -> Result<&'t str> {
+    match name {
+        "package" => {
+            kpt::package_context(input).and_then(|context| context.node.at("data.name").text()).ok_or_else(|| {
+                node.error("$(package) has no value: the input lacks kpt's package-context.yaml, or the name in it")
+            })
+        }
+        "inputNamespace" => {
+            // Earlier output is where the config used to aim, which is what must not count.
+            let counts = |object: &&Object<'t>| {
+                !object.is_local_config()
+                    && !object.annotation(MARKER).exists()
+                    && !kpt::is_inventory(object)
+                    && object.node.get("apiVersion").str() != super::API_VERSION
+            };
+            let stated: BTreeSet<&str> = input.iter().filter(counts).filter_map(|object| object.namespace).collect();
+            let fault = match stated.into_iter().take(4).collect::<Vec<_>>()[..] {
+                [only] => return Ok(only),
+                [] => "no object of the input states a namespace".to_owned(),
+                ref several => {
+                    format!("the input's objects state several namespaces, among them {}", words::listed(several))
+                }
+            };
+            Err(node.error(format!("$(inputNamespace) has no value: {fault}")))
+        }
+        _ => Err(node.error(words::unknown("variable", name, &["package", "inputNamespace"]))),
+    }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Duration,
-    target::{Objects, TargetKeys},
+    target::{Objects, Target, TargetKeys},
     type_name::{TypeKeys, TypeName},
 };
 use crate::{
@@ -115,6 +115,8 @@ pub struct Common {
     pub on_timeout: OnTimeout,
     /// Runs the step against the cluster in a kubeconfig Secret.
     pub cluster: Option<Cluster>,
+    /// Also acts on objects that are marked to be kept, for Helm, Argo CD, Flux or kpt.
+    pub include_kept: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -189,6 +191,10 @@ impl<'t> Step<'t> {
             Action::Delete(of, objects) | Action::RequireAbsent(of, objects) => Some((&of.gvk.kind, objects)),
             Action::DeleteHookLeftovers | Action::DrainVolumes | Action::PurgeFlux(_) => None,
         }
+    }
+
+    pub fn is_from_input(&self) -> bool {
+        self.objects().is_some_and(|(_, objects)| matches!(objects.target, Target::FromInput))
     }
 
     /// The type that its `apiVersion` and `kind` name, if it takes those.

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct TargetKeys {
-    /// Target: the objects with these names, even if they are annotated `keep`.
+    /// Target: the objects with these names, even if they are marked to be kept.
     names: Option<Vec<String>>,
     /// Target: the objects with these labels.
     selector: Option<Selector>,

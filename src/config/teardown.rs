@@ -40,6 +40,10 @@ pub struct Spec {
     pub pod: Pod,
     /// While this object exists and is not being deleted, the Jobs do nothing.
     pub owner: Option<Owner>,
+    /// Whether the Jobs act when Helm cleans up after a first install that failed.
+    pub on_failed_install: OnFailedInstall,
+    /// What a Job does if a later transformer has renamed it. Default: `refuse` if it names objects, and else `run`.
+    pub on_rename: Option<OnRename>,
     /// Has Helm print the Jobs' logs. Default `false`, since it crashes Flux's helm-controller.
     pub print_logs: bool,
     /// What applies the manifests.
@@ -57,7 +61,7 @@ struct Unread(#[schemars(with = "serde_json::Value")] serde::de::IgnoredAny);
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Release {
-    /// The value of `$(release)`.
+    /// The value of `$(release)`. It may hold `$(package)` and `$(inputNamespace)`, as may the other two.
     pub name: Option<String>,
     /// The value of `$(namespace)`, and where the Jobs run.
     pub namespace: Option<String>,
@@ -97,6 +101,27 @@ pub enum AppliedBy {
     Argocd,
     /// Any plain applier, which takes a hook for an ordinary object.
     Kubectl,
+}
+
+/// Whether the Jobs act when Helm cleans up after a first install that failed.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnFailedInstall {
+    /// They do, also on data that was there before the install.
+    #[default]
+    Run,
+    /// They act only once an install or upgrade has succeeded. This needs Helm.
+    Skip,
+}
+
+/// What a Job does if a later transformer has renamed it.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnRename {
+    /// It deletes nothing, and fails.
+    Refuse,
+    /// It runs its steps, with the names and selectors from before the rename.
+    Run,
 }
 
 /// What happens to hand-written delete hooks in the input.

@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::BTreeSet};
 use super::{Expression, Text};
 use crate::{error::Result, kube::syntax::Syntax, words, yaml::Node};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Variables {
     pub release: Option<Text>,
     pub namespace: Option<Text>,
@@ -29,27 +29,9 @@ impl Variables {
         }
     }
 
-    /// Replaces the variables in `text`, which is written at `node`. `$$(` stands for `$(`.
+    /// Replaces the variables in `text`, which is written at `node`.
     pub fn expand(&self, node: Node<'_>, text: &str) -> Result<Text> {
-        // Helm's toJson leaves these as they are, and YAML forbids them.
-        let is_forbidden = |c: &char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-        if let Some(c) = text.chars().find(is_forbidden) {
-            return Err(node.error(format!("this text holds the unprintable character U+{:04X}", u32::from(c))));
-        }
-        let (mut expanded, mut rest) = (Text::default(), text);
-        while let Some((before, after)) = rest.split_once("$(") {
-            if let Some(before) = before.strip_suffix('$') {
-                expanded.push(format!("{before}$("));
-                rest = after;
-                continue;
-            }
-            let (name, after) = after.split_once(')').ok_or_else(|| node.error("this `$(` is never closed"))?;
-            expanded.push(before);
-            expanded.push(self.value(node, name)?);
-            rest = after;
-        }
-        expanded.push(rest);
-        Ok(expanded)
+        substitute(node, text, |name| self.value(node, name).cloned())
     }
 
     fn value(&self, node: Node<'_>, name: &str) -> Result<&Text> {
@@ -57,6 +39,11 @@ impl Variables {
             "release" => (&self.release, "name"),
             "namespace" => (&self.namespace, "namespace"),
             "fullname" => (&self.fullname, "fullname"),
+            "package" | "inputNamespace" => {
+                return Err(
+                    node.error(format!("$({name}) works only in `release`; here use $(release) or $(namespace)"))
+                );
+            }
             _ => return Err(node.error(words::unknown("variable", name, &["release", "namespace", "fullname"]))),
         };
         value.as_ref().ok_or_else(|| {
@@ -83,4 +70,27 @@ impl Variables {
         self.check(node, &text, syntax)?;
         Ok(text)
     }
+}
+
+/// Puts `value(NAME)` for each `$(NAME)` in `text`, which is written at `node`. `$$(` stands for `$(`.
+pub(super) fn substitute(node: Node<'_>, text: &str, value: impl Fn(&str) -> Result<Text>) -> Result<Text> {
+    // Helm's toJson leaves these as they are, and YAML forbids them.
+    let is_forbidden = |c: &char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if let Some(c) = text.chars().find(is_forbidden) {
+        return Err(node.error(format!("this text holds the unprintable character U+{:04X}", u32::from(c))));
+    }
+    let (mut expanded, mut rest) = (Text::default(), text);
+    while let Some((before, after)) = rest.split_once("$(") {
+        if let Some(before) = before.strip_suffix('$') {
+            expanded.push(format!("{before}$("));
+            rest = after;
+            continue;
+        }
+        let (name, after) = after.split_once(')').ok_or_else(|| node.error("this `$(` is never closed"))?;
+        expanded.push(before);
+        expanded.push(value(name)?);
+        rest = after;
+    }
+    expanded.push(rest);
+    Ok(expanded)
 }

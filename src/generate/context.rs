@@ -27,6 +27,8 @@ pub enum Input<'a> {
 pub struct Context<'a> {
     pub variables: Variables,
     pub input: Input<'a>,
+    /// What the names of the generated objects start with.
+    pub stem: Text,
     pub types: Types,
     /// The config's `pod`, checked, with the variables still in it.
     pub pod: Map<String, Value>,
@@ -45,8 +47,15 @@ impl<'a> Context<'a> {
                 Document::Text(account) => Some(account.clone()),
                 _ => None,
             };
+        let known = |value: &Option<Text>| value.clone().unwrap_or_default().to_string();
+        let stem = match input {
+            Input::Chart { .. } => Expression::Stem.into(),
+            Input::Manifests(_) => {
+                super::stem(&known(&variables.release), &known(&variables.namespace), &config.name).into()
+            }
+        };
         let mut context =
-            Self { variables, input, types, pod, configured_account, owner: None, warnings: RefCell::default() };
+            Self { variables, input, stem, types, pod, configured_account, owner: None, warnings: RefCell::default() };
         if let Some((owner, of)) = config.spec.owner.as_ref().zip(config.owner_type.as_ref()) {
             context.owner = Some(Owner::resolve(owner, of, config.node.get("owner"), &context)?);
         }

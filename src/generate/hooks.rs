@@ -1,11 +1,13 @@
 //! The hook objects of a `Teardown`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Context, Document, HOOK_LABEL, IGNORE_PREFIX, MARKER, Setting,
+    Context, Document, HOOK_LABEL, IGNORE_PREFIX, Input, MARKER, Marker, Setting,
     document::map,
+    guards::Guards,
+    markers::AsHook,
     pod::{self, Container},
     rights::{self, Scope},
     script::{self, KUBECONFIGS, Script},
@@ -15,10 +17,16 @@ use crate::{
         Duration, Teardown, Text,
         step::{OnTimeout, Step},
         target::Target,
+        teardown::AppliedBy,
         text,
+        variables::Variables,
     },
-    error::Result,
-    kube::helm::{self, Event},
+    error::{Error, Result},
+    kube::{
+        LOCAL_CONFIG, Object,
+        helm::{self, Event},
+        types::Types,
+    },
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration { seconds: 240 };
@@ -29,7 +37,12 @@ const DEADLINE_MARGIN: u64 = 45;
 
 const LOGGED_OUTCOMES: &str = "hook-succeeded,hook-failed";
 const OWN_ACCOUNT: &str = "the config names an existing account";
-const SKIP_REASON: &str = "these hooks were applied as ordinary objects, and only an uninstall may delete";
+
+/// The variables that hold the name that a Job has, and the one that it was generated with.
+pub const JOB_NAME: &str = "JOB_NAME";
+pub const GENERATED_AS: &str = "GENERATED_AS";
+/// The variable that is set while the skip switch exists.
+pub const SKIP_REASON: &str = "SKIP_REASON";
 
 pub fn short_hash(text: &str) -> String {
     format!("{:.8x}", Sha256::digest(text))
@@ -41,13 +54,21 @@ pub fn stem(release: &str, namespace: &str, config: &str) -> String {
     format!("{}-{}", readable.trim_end_matches('-'), short_hash(&format!("{namespace}/{release}/{config}")))
 }
 
-/// The skip switch, then each event's account, RBAC and Job. `settings` are the pods'.
-pub fn generate(
+/// The objects for plain manifests, and warnings.
+pub fn for_manifests(
     config: &Teardown<'_>,
-    context: &Context<'_>,
-    stem: &Text,
-    settings: &Document,
-) -> Result<Vec<Document>> {
+    variables: Variables,
+    input: &[Object<'_>],
+) -> Result<(Vec<Value>, Vec<Error>)> {
+    let context = Context::new(config, variables, Input::Manifests(input), Types::new(input))?;
+    let settings = pod::settings(pod::KUBECTL_IMAGE, &context.pod);
+    let settings = Document::expanded(&settings, config.node.get("pod"), &context.variables)?;
+    let generated = generate(config, &context, &settings)?;
+    Ok((generated.iter().map(Document::to_json).collect(), context.warnings.take()))
+}
+
+/// The skip switch and the other markers, then each event's account, RBAC and Job. `settings` are the pods'.
+pub fn generate(config: &Teardown<'_>, context: &Context<'_>, settings: &Document) -> Result<Vec<Document>> {
     let budget = config.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
     if budget > DEFAULT_TIMEOUT {
         let needed = Duration { seconds: (budget.seconds + DEADLINE_MARGIN).next_multiple_of(60) };
@@ -56,20 +77,31 @@ pub fn generate(
             format!("Helm waits {HELM_TIMEOUT} for a hook, start-up included; use `helm uninstall --timeout {needed}`");
         context.warn(config.node.get("timeout"), message);
     }
-    let writer = Writer { config, context, settings, budget, switch: text![stem, "-skip"] };
-    let mut objects = Vec::new();
-    for event in Event::BOTH {
-        let Some(script) = script::write(event, config.steps(event), budget, &writer.switch, context)? else {
+    let plan = |event| Ok((event, script::plan(event, config.steps(event), budget, context)?));
+    let plans = Event::BOTH.into_iter().map(plan).collect::<Result<Vec<_>>>()?;
+    let last = plans.iter().rfind(|(_, plans)| plans.iter().any(|plan| !plan.parts.is_empty()));
+    let Some((last_event, _)) = last else { return Ok(Vec::new()) };
+    let (guards, writer) = (Guards::new(config, context, *last_event)?, Writer { config, context, settings, budget });
+
+    let finds_by_applier = |step: &Step<'_>| step.is_from_input() && step.common.cluster.is_none();
+    let markers = [
+        (Marker::SkipSwitch, true),
+        (Marker::InstallBegun, guards.skips_failed_install()),
+        (Marker::Installed, guards.skips_failed_install()),
+        (Marker::Sample, context.is_chart() && config.all_steps().any(finds_by_applier)),
+        (Marker::Live, guards.has_live_marker()),
+    ];
+    let mut objects: Vec<Document> =
+        markers.into_iter().filter(|(_, is_needed)| *is_needed).map(|(marker, _)| writer.marker(marker)).collect();
+    for (event, plans) in plans {
+        let Some(script) = script::write(event, config.steps(event), plans, budget, &guards, context)? else {
             continue;
         };
-        let name = text![stem, "-", event.name()];
+        let name = text![&context.stem, "-", event.name()];
         if context.configured_account.is_none() {
             objects.extend(writer.account_and_rbac(event, &name, &script));
         }
         objects.push(writer.job(event, &name, script));
-    }
-    if !objects.is_empty() {
-        objects.insert(0, writer.skip_switch());
     }
     Ok(objects)
 }
@@ -80,12 +112,10 @@ struct Writer<'a> {
     /// The pods' settings.
     settings: &'a Document,
     budget: Duration,
-    /// The name of the skip switch.
-    switch: Text,
 }
 
 impl Writer<'_> {
-    fn metadata(&self, name: &Text, scope: &Scope, event: &str, weight: u32, policies: &[&str]) -> Document {
+    fn metadata(&self, name: &Text, scope: &Scope, label: &str, hook: Option<AsHook>) -> Document {
         let namespace = match scope {
             Scope::Own => self.context.namespace().into(),
             Scope::Namespace(other) => other.into(),
@@ -93,28 +123,32 @@ impl Writer<'_> {
         };
         // The marker differs in a chart, so that a pipeline after it does not take these hooks for its own earlier output.
         let origin = if self.context.is_chart() { "Chart" } else { "Teardown" };
-        map! {
-            "name" => name,
-            "namespace" => namespace,
-            "labels" => map! {HOOK_LABEL => event},
-            "annotations" => map! {
-                helm::HOOK => event,
+        let as_hook = hook.map_or(map! {}, |AsHook { events, weight, policies }| {
+            map! {
+                helm::HOOK => events,
                 helm::WEIGHT => weight.to_string(),
                 helm::DELETE_POLICY => policies.join(","),
-                MARKER => format!("{origin}/{}", self.config.name),
-            },
-        }
+                // Flux's kustomize-controller knows no hooks, and would apply this one.
+                "kustomize.toolkit.fluxcd.io/ssa" => "Ignore",
+            }
+        });
+        // kpt and kustomize then apply none of it, and `destroy` runs the hooks.
+        let is_local = self.config.spec.applied_by == Some(AppliedBy::Kubectl);
+        let annotations = as_hook.with(map! {
+            MARKER => format!("{origin}/{}", self.config.name),
+            LOCAL_CONFIG => is_local.then(|| Document::from("true")),
+        });
+        map! {"name" => name, "namespace" => namespace, "labels" => map! {HOOK_LABEL => label}, "annotations" => annotations}
     }
 
-    /// Helm and Argo CD never leave this in a cluster. Every plain applier does, and then the Jobs do nothing.
-    fn skip_switch(&self) -> Document {
-        let metadata = self.metadata(&self.switch, &Scope::Own, "post-rollback", 1_000_000, &helm::POLICIES);
-        map! {"apiVersion" => "v1", "kind" => "ConfigMap", "metadata" => metadata, "data" => map! {"reason" => SKIP_REASON}}
+    fn marker(&self, marker: Marker) -> Document {
+        let metadata = self.metadata(&marker.name(&self.context.stem), &Scope::Own, marker.label(), marker.as_hook());
+        map! {"apiVersion" => "v1", "kind" => "ConfigMap", "metadata" => metadata, "data" => map! {"reason" => marker.reason()}}
     }
 
     fn account_and_rbac(&self, event: Event, name: &Text, script: &Script) -> Vec<Document> {
-        let metadata =
-            |name: &Text, scope: &Scope, weight| self.metadata(name, scope, event.name(), weight, &helm::POLICIES);
+        let hook = |weight| Some(AsHook { events: event.name(), weight, policies: &helm::POLICIES });
+        let metadata = |name: &Text, scope: &Scope, weight| self.metadata(name, scope, event.name(), hook(weight));
         let mut objects = vec![rights::service_account(metadata(name, &Scope::Own, 0))];
         for (index, (scope, rules)) in script.rights.rules().enumerate() {
             // Two namespaces of a chart's config can turn out to be the same one, so their Roles are numbered.
@@ -127,10 +161,12 @@ impl Writer<'_> {
     }
 
     fn job(&self, event: Event, name: &Text, script: Script) -> Document {
-        let switch = map! {"name" => &self.switch, "key" => "reason", "optional" => json!(true)};
+        let switch =
+            map! {"name" => Marker::SkipSwitch.name(&self.context.stem), "key" => "reason", "optional" => json!(true)};
         let mut env = vec![
             pod::from_field("POD_NAMESPACE", "metadata.namespace"),
-            map! {"name" => "SKIP_REASON", "valueFrom" => map! {"configMapKeyRef" => switch}},
+            pod::from_field(JOB_NAME, "metadata.labels['job-name']"),
+            map! {"name" => SKIP_REASON, "valueFrom" => map! {"configMapKeyRef" => switch}},
         ];
         if script.text.functions.iter().any(|function| function.contains("$POD_UID")) {
             env.extend([pod::from_field("POD_NAME", "metadata.name"), pod::from_field("POD_UID", "metadata.uid")]);
@@ -144,7 +180,7 @@ impl Writer<'_> {
         };
         let folders = (0..).map(|index| format!("{KUBECONFIGS}/{index}"));
         let secrets = script.secrets.iter().cloned().zip(folders).collect();
-        let container = Container {
+        let mut container = Container {
             name: "teardown",
             script: Document::Script(script.text),
             env,
@@ -153,13 +189,16 @@ impl Writer<'_> {
             needs_token: !script.rights.is_empty(),
         };
         let settings = self.settings.clone().with(map! {"labels" => labels});
-        let spec = pod::job_spec(self.budget.seconds + DEADLINE_MARGIN, &settings, container);
+        let spec_with = |container| pod::job_spec(self.budget.seconds + DEADLINE_MARGIN, &settings, container);
         // An applier cannot change a Job, so a changed one needs a new name.
         let name = match self.context.is_chart() {
             true => name.clone(),
-            false => text![name, "-", short_hash(&spec.to_json().to_string())],
+            false => text![name, "-", short_hash(&spec_with(container.clone()).to_json().to_string())],
         };
-        let metadata = self.metadata(&name, &Scope::Own, event.name(), 10, &[helm::BEFORE_CREATION, helm::ON_SUCCESS]);
+        container.env.push(map! {"name" => GENERATED_AS, "value" => &name});
+        let spec = spec_with(container);
+        let hook = AsHook { events: event.name(), weight: 10, policies: &[helm::BEFORE_CREATION, helm::ON_SUCCESS] };
+        let metadata = self.metadata(&name, &Scope::Own, event.name(), Some(hook));
         let annotations = metadata.get("annotations").clone().with(self.job_annotations(event));
         let metadata = metadata.with(map! {"annotations" => annotations});
         map! {"apiVersion" => "batch/v1", "kind" => "Job", "metadata" => metadata, "spec" => spec}

@@ -6,7 +6,8 @@ use crate::{
     error::Result,
     kube::{
         Object,
-        helm::{self, Hook},
+        helm::Hook,
+        keep,
         types::{Type, Types},
     },
 };
@@ -19,10 +20,10 @@ pub struct Leftover {
     pub name: Text,
 }
 
-pub fn is_leftover(object: &Object<'_>) -> bool {
+pub fn is_leftover(object: &Object<'_>, include_kept: bool) -> bool {
     Hook::of(object).is_some_and(|hook| hook.outlives_install())
         && !object.holds_data()
-        && !helm::is_kept(object)
+        && (include_kept || !keep::is_kept(object))
         && !object.annotation(MARKER).exists()
 }
 

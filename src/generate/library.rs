@@ -2,15 +2,16 @@
 //!
 //! A file is cut at its empty lines. So a function holds none, and functions with none between them go together.
 //! The lines from `#if WORD...` to `#else` or `#end` are left out unless the steps use one of those variables or
-//! functions.
+//! functions. A comment that starts with `##` is for this project's developers, and stays out of the scripts.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::keep_marks;
 use crate::config::{Text, text};
 
 /// What all steps may use, in the order in which a reader needs it. A step's own functions lie beside its file.
 pub const FOR_HOOKS: &[&str] = &[
-    include_str!("shell/owner.sh"),
+    include_str!("shell/guards.sh"),
     include_str!("shell/on_timeout.sh"),
     include_str!("shell/cluster.sh"),
     include_str!("shell/endings.sh"),
@@ -29,13 +30,13 @@ pub const FOR_THE_JANITOR: &[&str] = &[
     include_str!("shell/job.sh"),
 ];
 
-/// The functions of `files` that `steps` call, directly or not, each with its comment and followed by an empty line.
+/// The functions of `files` that `steps` call, directly or not, each with its comment. An empty line goes above a comment.
 pub fn functions_for(steps: &Text, files: &[&str]) -> Vec<String> {
     // What stands in single quotes is the user's text.
     let code: String = steps.sample().replace(r"'\''", "").split('\'').step_by(2).collect();
     let in_steps: HashSet<&str> = words(&code).collect();
     let blocks = files.iter().flat_map(|file| file.split("\n\n"));
-    let blocks: Vec<String> = blocks.map(|block| without_unused_lines(block, &in_steps) + "\n").collect();
+    let blocks: Vec<String> = blocks.map(|block| keep_marks::filled(without_unused_lines(block, &in_steps))).collect();
     let position_of: HashMap<&str, usize> = blocks
         .iter()
         .enumerate()
@@ -46,7 +47,8 @@ pub fn functions_for(steps: &Text, files: &[&str]) -> Vec<String> {
         let called = words(text).filter_map(|word| position_of.get(word).copied());
         unread.extend(called.filter(|position| used.insert(*position)).map(|position| blocks[position].as_str()));
     }
-    used.into_iter().map(|position| blocks[position].clone()).collect()
+    let with_gap = |block: &String| if block.starts_with('#') { format!("\n{block}") } else { block.clone() };
+    used.into_iter().map(|position| with_gap(&blocks[position])).collect()
 }
 
 fn defined_in(block: &str) -> impl Iterator<Item = &str> {
@@ -68,6 +70,7 @@ fn without_unused_lines(function: &str, in_steps: &HashSet<&str>) -> String {
             (_, Some(words)) => is_used = words.split(' ').any(|word| in_steps.contains(word)),
             ("#else", _) => is_used = !is_used,
             ("#end", _) => is_used = true,
+            (code, _) if code.starts_with("##") => {}
             _ if is_used => kept.extend([line, "\n"]),
             _ => {}
         }
@@ -100,9 +103,10 @@ mod tests {
 
     #[test]
     fn a_script_gets_what_its_code_uses_and_nothing_for_the_users_text() {
-        let file = "a() {\n  #if x y\n  b\n  #else\n  c\n  #end\n}\n\nb() { :; }\n\nc() { :; }\n";
+        let file =
+            "a() {\n  #if x y\n  b\n  #else\n  c\n  #end\n}\n\n# Shown.\n## Not shown.\nb() { :; }\n\nc() { :; }\n";
         let steps = text![assign("note", "it's c"), "\n", assign("y", "1"), "\na"];
-        assert_eq!(functions_for(&steps, &[file]), ["a() {\n  b\n}\n\n", "b() { :; }\n\n"]);
-        assert_eq!(functions_for(&"a".into(), &[file]), ["a() {\n  c\n}\n\n", "c() { :; }\n\n"]);
+        assert_eq!(functions_for(&steps, &[file]), ["a() {\n  b\n}\n", "\n# Shown.\nb() { :; }\n"]);
+        assert_eq!(functions_for(&"a".into(), &[file]), ["a() {\n  c\n}\n", "c() { :; }\n"]);
     }
 }

@@ -2,10 +2,14 @@
 
 mod context;
 mod document;
+mod guards;
 mod hooks;
 pub mod janitor;
+mod keep_marks;
 pub mod leftovers;
 mod library;
+mod log;
+mod markers;
 mod owner;
 pub mod pod;
 mod rights;
@@ -14,14 +18,16 @@ mod selection;
 mod steps;
 mod targets;
 
+pub use crate::config::MARKER;
 pub use context::{Context, Input};
 pub use document::{Document, ScriptText, Setting};
-pub use hooks::{HELM_TIMEOUT, generate, short_hash, stem};
-pub use script::MAX_SCRIPT_BYTES;
+pub use guards::REFUSES_RENAME;
+pub use hooks::{GENERATED_AS, HELM_TIMEOUT, JOB_NAME, SKIP_REASON, for_manifests, generate, short_hash, stem};
+pub use log::{Foreseen, Outcome};
+pub use markers::Marker;
+pub use script::{DRY_RUN, MAX_SCRIPT_BYTES, has_dry_run};
 
-/// Names the config that an object was generated from, so that the next run can replace it.
-pub const MARKER: &str = "krm-teardown.dev/generated-by";
-/// On every hook object and pod, so that no selector can take them.
+/// On every generated object and pod of a teardown, so that no selector can take them.
 pub const HOOK_LABEL: &str = "krm-teardown.dev/hook";
 /// Followed by a rule's name, this annotation silences the rule.
 pub const IGNORE_PREFIX: &str = "ignore.krm-teardown.dev/";

@@ -62,6 +62,7 @@ pub fn settings_from_values() -> Document {
     Document::map(keys.map(|key| (key.into(), Document::FromValues(Setting::Pod(key)))))
 }
 
+#[derive(Clone)]
 pub struct Container<'a> {
     pub name: &'a str,
     pub script: Document,

@@ -1,13 +1,13 @@
 //! Objects of one type in one namespace: the lines that select them, and the right to find them.
 
 use super::{
-    Context, HOOK_LABEL,
+    Context, HOOK_LABEL, Marker, guards,
     library::{assign, call, quote},
     rights::{Rights, Scope},
     steps::Part,
 };
 use crate::{
-    config::{Text, text},
+    config::{Text, step::Step, text},
     kube::{
         helm,
         kubectl::verbs::Action,
@@ -31,7 +31,7 @@ pub enum Choice {
     Hooks(Vec<Text>),
     Labels(Text),
     All,
-    /// What Helm marked as the release's.
+    /// What Helm or Argo CD marked as the release's.
     Release,
 }
 
@@ -44,7 +44,7 @@ pub struct Selection {
     pub is_remote: bool,
     /// Lower ranks go first.
     pub rank: usize,
-    /// Whether an object stays if it is annotated to be kept.
+    /// Whether an object stays if it is marked to be kept.
     pub spares_kept: bool,
 }
 
@@ -56,10 +56,8 @@ pub fn name_syntax(of: &Type) -> Syntax {
     }
 }
 
-/// The line that spares every object that is annotated to be kept.
-pub fn spare_kept() -> Text {
-    assign("spare_annotated", helm::RESOURCE_POLICY)
-}
+/// The line that spares every object that is marked to be kept.
+pub const SPARE_KEPT: &str = "spare_kept";
 
 impl Selection {
     /// `namespace` is `None` for the release's.
@@ -78,6 +76,12 @@ impl Selection {
             is_remote: false,
             rank: 0,
         }
+    }
+
+    /// With what the keys that every step takes say.
+    pub fn for_step(self, step: &Step<'_>) -> Self {
+        let spares_kept = self.spares_kept && !step.common.include_kept;
+        Self { is_remote: step.common.cluster.is_some(), spares_kept, ..self }
     }
 
     fn names(&self) -> Option<&[Text]> {
@@ -122,9 +126,16 @@ impl Selection {
         let not_helms = (self.is_of("Secret") && self.names().is_none()).then(|| "type!=helm.sh/release.v1".into());
         let fields: Vec<Text> = self.fields.clone().into_iter().chain(not_helms).collect();
         lines.extend((!fields.is_empty()).then(|| assign("fields", Text::join(fields, ","))));
-        lines.extend(self.spares_kept.then(spare_kept));
-        if !matches!(self.choice, Choice::Names(_)) {
-            lines.extend(self.sparing_lines(context));
+        lines.extend(self.spares_kept.then(|| SPARE_KEPT.into()));
+        match &self.choice {
+            // A selector leaves the live marker out by its label. Not even `names` may take it.
+            Choice::Names(names)
+                if self.is_of("ConfigMap") && names.iter().any(|name| name.sample().ends_with("-live")) =>
+            {
+                lines.push(call("spare_name", [Marker::Live.name(&context.stem)]));
+            }
+            Choice::Names(_) => {}
+            _ => lines.extend(self.sparing_lines(context)),
         }
         lines.extend(self.has_many_names().then(|| assign("many_names", "yes")));
         let sees_unknown_names = self.names().is_none() || self.has_many_names();
@@ -136,7 +147,21 @@ impl Selection {
         }
         let mut rights = Rights::default();
         self.allow_list(&mut rights, &self.of);
-        Part { lines, rights, shell: Vec::new(), rank: self.rank }
+        if matches!(self.choice, Choice::Release) && !self.is_remote {
+            let sample = Marker::Sample.name(&context.stem);
+            let call =
+                call("choose_the_releases", [sample.clone(), format!("{}/{}", self.of.group, self.of.kind).into()]);
+            lines.push(text![guards::existing_account(context), call]);
+            rights.extend(guards::on_markers(context, Action::Get, &[sample]));
+        }
+        let has_named_field = self.fields.as_ref().is_some_and(|fields| fields.sample().contains("metadata.name"));
+        Part {
+            lines,
+            rights,
+            shell: Vec::new(),
+            rank: self.rank,
+            names_objects: self.names().is_some() || has_named_field,
+        }
     }
 
     fn choosing_lines(&self, context: &Context<'_>) -> Vec<Text> {
@@ -154,7 +179,7 @@ impl Selection {
             Choice::Release => {
                 let mark = |key: &str, value: Text| text![format!("\"meta.helm.sh/release-{key}\":\""), value, "\""];
                 let marks = [mark("name", context.release()), mark("namespace", context.namespace())];
-                let labels = assign("labels", "app.kubernetes.io/managed-by=Helm");
+                let labels = assign("labels", format!("app.kubernetes.io/managed-by=Helm,{not_a_hook}"));
                 vec![labels, assign("only_annotated", Text::join(marks, " ")), assign("in_groups", "yes")]
             }
         }

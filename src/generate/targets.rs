@@ -16,7 +16,8 @@ use crate::{
     error::Result,
     kube::{
         Object,
-        helm::{self, Hook},
+        helm::Hook,
+        keep,
         types::{Origin, Type},
     },
     yaml::Node,
@@ -45,19 +46,19 @@ pub fn resolve(
         (Target::All, _) => one(Choice::All),
         (Target::FromInput, Input::Chart { .. }) => one(Choice::Release),
         (Target::FromInput, Input::Manifests(input)) => {
-            from_input(node.get("fromInput"), of, namespace.as_ref().and_then(Text::known), input, context, ranking)?
+            from_input(step, of, namespace.as_ref().and_then(Text::known), input, context, ranking)?
         }
     };
     let fields = objects.field_selector.as_ref().map(|text| fields_of(node.get("fieldSelector"), text, of, context));
     let (fields, is_remote) = (fields.transpose()?, step.common.cluster.is_some());
     for selection in &mut selections {
-        (selection.fields, selection.is_remote) = (fields.clone(), is_remote);
+        selection.fields = fields.clone();
         // In another cluster, a namespace that the step names stays that one even if an overlay moves the Job.
         if is_remote && selection.scope == Scope::Own && objects.namespace.is_some() {
             selection.scope = Scope::Namespace(context.namespace());
         }
     }
-    Ok(selections.into_iter().flat_map(Selection::divided).collect())
+    Ok(selections.into_iter().flat_map(|selection| selection.for_step(step).divided()).collect())
 }
 
 fn fields_of(node: Node<'_>, text: &str, of: &Type, context: &Context<'_>) -> Result<Text> {
@@ -89,29 +90,35 @@ pub fn without_repeats(mut names: Vec<Text>) -> Vec<Text> {
 
 /// The input's objects of a type, by name.
 fn from_input(
-    node: Node<'_>,
+    step: &Step<'_>,
     of: &Type,
     only_in: Option<&str>,
     input: &[Object<'_>],
     context: &Context<'_>,
     ranking: Ranking,
 ) -> Result<Vec<Selection>> {
-    let own_namespace = context.namespace().to_string();
+    let (node, own_namespace) = (step.node.get("fromInput"), context.namespace().to_string());
     let namespace_of =
         |object: &Object<'_>| if of.namespaced { object.namespace.unwrap_or(&own_namespace) } else { "" }.to_owned();
     let belongs_to_release = |object: &Object<'_>| {
         Hook::of(object).is_none() && !object.is_local_config() && !object.annotation(MARKER).exists()
     };
-    let matching: Vec<&Object<'_>> = (input.iter())
-        .filter(|object| object.is(&of.group, &of.kind) && belongs_to_release(object) && !helm::is_kept(object))
+    let mut matching: Vec<&Object<'_>> = (input.iter())
+        .filter(|object| object.is(&of.group, &of.kind) && belongs_to_release(object))
         .filter(|object| only_in.is_none_or(|namespace| namespace == namespace_of(object)))
         .collect();
     if matching.is_empty() {
         let place = only_in.map_or(String::new(), |namespace| format!(" in namespace {namespace}"));
         let kind = &of.kind;
-        return Err(node.error(format!(
-            "fromInput matches nothing: the input has no {kind}{place}, other than hooks and kept ones"
-        )));
+        return Err(node.error(format!("fromInput matches nothing: the input has no {kind}{place}, other than hooks")));
+    }
+    matching.retain(|object| step.common.include_kept || !keep::is_kept(object));
+    if matching.is_empty() {
+        let kind = &of.kind;
+        context.warn(
+            node,
+            format!("every {kind} of the input is marked to be kept, so this step does nothing; see `includeKept`"),
+        );
     }
     let mut groups = BTreeMap::<(usize, String), Vec<Text>>::new();
     for (object, rank) in matching.iter().zip(ranking(&matching, &own_namespace)) {

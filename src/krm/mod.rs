@@ -1,8 +1,10 @@
 //! The pipeline for a ResourceList or a plain stream of manifests.
 
+mod earlier_output;
 mod existing_hooks;
 mod function;
 mod notice;
+mod own_output;
 mod placement;
 mod sources;
 mod stream;
@@ -10,5 +12,6 @@ mod transform;
 
 pub use function::run_function;
 pub use notice::{Notice, Outcome, refusal};
-pub use stream::render;
+pub use placement::is_host_annotation;
+pub use stream::{outdated, render};
 pub use transform::{Host, transform};

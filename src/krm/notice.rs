@@ -4,7 +4,12 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{error::Error, lint::Severity, words};
+use crate::{
+    error::Error,
+    lint::{Finding, Severity},
+    words,
+    yaml::Node,
+};
 
 /// What the command of the same job would print, and how it would end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +34,13 @@ pub struct Notice {
 impl Notice {
     pub fn new(severity: Severity, text: Error) -> Self {
         Self { severity, rule: None, text, object: None }
+    }
+
+    /// A finding, shown at the line of `place`.
+    pub fn of_finding(finding: &Finding<'_>, place: Node<'_>) -> Self {
+        let line = place.key().unwrap_or(place).line();
+        let text = Error::at_line(&place.tree.name, line, format!("{}; {}", finding.message, finding.help));
+        Self { severity: finding.severity, rule: Some(finding.rule.name), text, object: None }
     }
 }
 

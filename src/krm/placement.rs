@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::{Notice, transform::Host};
+use super::{Notice, earlier_output::EarlierOutput, own_output::Output, transform::Host};
 use crate::{
     error::Error,
-    generate::{HOOK_LABEL, MARKER},
+    generate::HOOK_LABEL,
     kube::Object,
     lint::Severity,
     yaml::{
@@ -13,8 +13,6 @@ use crate::{
         edit::{self, Edit},
     },
 };
-
-const PACKAGE: &str = "internal.config.kubernetes.io/package-path";
 
 /// Whether kpt, kustomize or Helm put this annotation on an object for its own bookkeeping.
 pub fn is_host_annotation(key: &str) -> bool {
@@ -33,13 +31,12 @@ pub fn is_host_annotation(key: &str) -> bool {
 /// The edits for each file, and the objects to append.
 pub fn place(
     trees: &[Tree],
-    objects: &[Object<'_>],
-    mut generated: Vec<Value>,
-    marker: &str,
+    Output { mut generated, earlier, .. }: Output<'_>,
     host: Host,
     notices: &mut Vec<Notice>,
 ) -> (Vec<Vec<Edit>>, Vec<Value>) {
-    let earlier = earlier_output(objects, marker);
+    let of_other_release = earlier.of_other_release(&generated);
+    let EarlierOutput { objects: earlier, marker } = earlier;
     let mut replacements: Vec<(Node<'_>, Vec<Value>)> = Vec::new();
     let mut successors = vec![None; earlier.len()];
     let mut unplaced = Vec::new();
@@ -62,39 +59,24 @@ pub fn place(
     } else {
         // The set has grown. It is written as a whole, so that the skip switch stays first.
         if host == Host::Function {
-            put_in_one_file(&mut generated, earlier.first(), marker);
+            put_in_one_file(&mut generated, earlier.first(), &marker);
         }
         replacements.extend(earlier.iter().map(|old| (old.node, std::mem::take(&mut generated))));
     }
     // kpt saves output in place. Anywhere else, earlier output may well be from a base's config of the same name.
     let is_from_a_base =
         host == Host::Stream || earlier.iter().any(|old| old.annotation("kustomize.config.k8s.io/id").exists());
-    if let Some((old, _)) = replacements.first().filter(|_| is_from_a_base) {
+    let of_other_config = replacements.first().filter(|_| is_from_a_base).map(|(old, _)| {
         let message =
             format!("replacing earlier output of {marker}; if that came from another config, give each its own name");
-        notices.push(Notice::new(Severity::Warning, Error::at_line(&old.tree.name, old.line(), message)));
-    }
+        Error::at_line(&old.tree.name, old.line(), message)
+    });
+    notices.extend(of_other_release.or(of_other_config).map(|warning| Notice::new(Severity::Warning, warning)));
     let edits_of = |tree: &Tree| {
         let own: Vec<_> = replacements.iter().filter(|(old, _)| std::ptr::eq(old.tree, tree)).cloned().collect();
         edit::replace_objects(&own)
     };
     (trees.iter().map(edits_of).collect(), generated)
-}
-
-/// kpt passes a package together with its subpackages, whose configs may have the same name.
-fn earlier_output<'t>(objects: &[Object<'t>], marker: &str) -> Vec<Object<'t>> {
-    let package = |object: &Object<'t>| object.annotation(PACKAGE).text();
-    let root = objects.iter().filter_map(package).min_by_key(|path| path.len());
-    let kptfiles = objects.iter().filter(|object| object.kind == "Kptfile");
-    let folders: Vec<&str> = kptfiles.filter_map(|kptfile| kptfile.host_path()?.strip_suffix("Kptfile")).collect();
-    // `fn render` gives paths within each package, and `fn eval` from the root.
-    let is_in_subpackage = |object: &Object<'t>| {
-        let is_below =
-            |folder: &&str| !folder.is_empty() && object.host_path().is_some_and(|path| path.starts_with(folder));
-        package(object).is_some_and(|own| Some(own) != root) || folders.iter().any(is_below)
-    };
-    let is_ours = |object: &&Object<'t>| object.annotation(MARKER).str() == marker && !is_in_subpackage(object);
-    objects.iter().filter(is_ours).copied().collect()
 }
 
 /// Names and namespaces may have been changed by other functions.

@@ -31,6 +31,29 @@ pub fn render(input: &[Tree], config: Option<&Tree>, overrides: Overrides<'_>) -
     Ok(Outcome { output, messages: notice::messages(&changes.notices), exit_code })
 }
 
+/// A file whose generated objects are out of date.
+pub struct Outdated {
+    pub name: String,
+    pub old: String,
+    pub new: String,
+}
+
+/// What `render` would change about the generated objects of the input. The outcome has its messages, and no output.
+pub fn outdated(input: &[Tree], config: &Tree, overrides: Overrides<'_>) -> Result<(Vec<Outdated>, Outcome)> {
+    let mut changes = transform(input, Some(&Config::from_file(config)?), overrides, Host::Stream)?;
+    let trees = changes.repaired.as_deref().unwrap_or(input);
+    let mut files = Vec::new();
+    for (position, ((old, tree), edits)) in input.iter().zip(trees).zip(changes.edits).enumerate() {
+        let appended = if position + 1 == input.len() { std::mem::take(&mut changes.appended) } else { Vec::new() };
+        if !edits.is_empty() || !appended.is_empty() {
+            let new = join(std::slice::from_ref(tree), vec![edits], appended)?;
+            files.push(Outdated { name: old.name.clone(), old: old.text.clone(), new });
+        }
+    }
+    let exit_code = notice::exit_code(&changes.notices).max((!files.is_empty()).into());
+    Ok((files, Outcome { output: String::new(), messages: notice::messages(&changes.notices), exit_code }))
+}
+
 /// kubectl reads a stream as JSON or as YAML, by its first character, so the output is all of one.
 fn join(trees: &[Tree], mut edits: Vec<Vec<Edit>>, mut appended: Vec<Value>) -> Result<String> {
     let as_json = !trees.is_empty() && trees.iter().all(|tree| tree.is_json);

@@ -2,12 +2,18 @@
 
 use serde_json::Value;
 
-use super::{Notice, existing_hooks, placement};
+use super::{
+    Notice,
+    earlier_output::EarlierOutput,
+    existing_hooks,
+    own_output::{self, Output},
+    placement,
+};
 use crate::{
-    config::{self, Config, Overrides, Teardown, teardown::AppliedBy, variables::Variables},
-    error::Result,
-    generate::{self, Context, Document, Input, janitor, pod},
-    kube::{Object, objects, types::Types},
+    config::{self, Config, Overrides, Teardown, variables::Variables},
+    error::{Error, Result},
+    generate::{self, janitor},
+    kube::{Object, kpt, objects},
     lint::{Settings, Severity},
     yaml::{Tree, edit::Edit},
 };
@@ -37,21 +43,30 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
         _ => None,
     };
     overrides.check()?;
-    let variables = teardown.map(|config| config::release::variables(config, overrides)).transpose()?;
+    let variables = teardown.map(|config| config::release::variables(config, overrides, &original)).transpose()?;
     let settings = Settings {
         release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_ref()?.known()),
         namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_ref()?.known()),
         applied_by: teardown.and_then(|config| config.spec.applied_by),
+        config: teardown.map(|config| config.name.as_str()),
     };
     let repaired = existing_hooks::treat(input, &original, teardown, settings, &mut changes.notices)?;
     let trees = repaired.as_deref().unwrap_or(input);
     let objects = if repaired.is_some() { objects(trees)? } else { original };
-    let output = match (config, variables) {
-        (Some(Config::Teardown(config)), Some(variables)) => Some((
-            teardown_objects(config, variables, &objects, host, &mut changes.notices)?,
+    let output = match config {
+        Some(Config::Teardown(config)) => Some((
+            teardown_objects(
+                config,
+                variables.clone().unwrap_or_default(),
+                settings,
+                &objects,
+                host,
+                &mut changes.notices,
+            )?,
             format!("Teardown/{}", config.name),
+            config.node,
         )),
-        (Some(Config::Janitor(config)), _) => {
+        Some(Config::Janitor(config)) => {
             let missing = || {
                 config
                     .node
@@ -61,13 +76,24 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
                     .error("a janitor needs `metadata.namespace`, or --namespace")
             };
             let home = overrides.namespace.or(config.namespace.as_deref()).ok_or_else(missing)?;
-            Some((janitor::generate(config, home)?, janitor::marker(config)))
+            Some((janitor::generate(config, home)?, janitor::marker(config), config.node))
         }
-        _ => None,
+        None => None,
     };
-    if let Some((generated, marker)) = output {
-        (changes.edits, changes.appended) =
-            placement::place(trees, &objects, generated, &marker, host, &mut changes.notices);
+    let output = output
+        .map(|(generated, marker, spec)| {
+            Ok(Output { generated, earlier: EarlierOutput::find(&objects, marker)?, spec })
+        })
+        .transpose()?;
+    let mode = teardown.map(|config| config.spec.existing_hooks).unwrap_or_default();
+    changes.notices.extend(own_output::check(&objects, output.as_ref(), settings, mode)?);
+    if let Some(output) = output {
+        let config = Object::new(output.spec.parent().unwrap_or(output.spec));
+        let hidden =
+            output.earlier.if_hidden().filter(|_| objects.iter().take(1).chain([&config]).any(kpt::is_filtered));
+        let warning = |message| Error::at_line(&config.node.tree.name, config.node.line(), message);
+        changes.notices.extend(hidden.map(|message| Notice::new(Severity::Warning, warning(message))));
+        (changes.edits, changes.appended) = placement::place(trees, output, host, &mut changes.notices);
     }
     Ok(Changes { repaired, ..changes })
 }
@@ -75,52 +101,36 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
 fn teardown_objects(
     config: &Teardown<'_>,
     variables: Variables,
+    settings: Settings<'_>,
     objects: &[Object<'_>],
     host: Host,
     notices: &mut Vec<Notice>,
 ) -> Result<Vec<Value>> {
-    let context = Context::new(config, variables, Input::Manifests(objects), Types::new(objects))?;
-    let stem = generate::stem(&context.release().to_string(), &context.namespace().to_string(), &config.name);
-    let settings = pod::settings(pod::KUBECTL_IMAGE, &context.pod);
-    let settings = Document::expanded(&settings, config.node.get("pod"), &context.variables)?;
-    let generated = generate::generate(config, &context, &stem.into(), &settings)?;
-    if !generated.is_empty() {
-        match host {
-            Host::Stream => check_release_of_chart(config, &context, objects)?,
-            Host::Function if matches!(config.spec.applied_by, Some(AppliedBy::Helm | AppliedBy::Argocd)) => {}
-            Host::Function => context.warn(
-                config.node.get("appliedBy"),
-                "only Helm and Argo CD run delete hooks; under any other applier these Jobs do nothing. \
-                 If one of the two applies this, set `appliedBy`",
-            ),
-        }
+    let (generated, mut warnings) = generate::for_manifests(config, variables, objects)?;
+    match host {
+        _ if generated.is_empty() => {}
+        Host::Stream => warnings.extend(check_release_of_chart(config, settings.release.unwrap_or(""), objects)?),
+        Host::Function if config.spec.applied_by.is_some() => {}
+        Host::Function => warnings.push(config.node.get("appliedBy").error(
+            "only Helm and Argo CD run delete hooks; under any other applier these Jobs do nothing. \
+             Set `appliedBy` to helm or argocd, or to kubectl and tear down with `krm-teardown destroy`",
+        )),
     }
-    notices.extend(context.warnings.take().into_iter().map(|warning| Notice::new(Severity::Warning, warning)));
-    Ok(generated.iter().map(Document::to_json).collect())
+    notices.extend(warnings.into_iter().map(|warning| Notice::new(Severity::Warning, warning)));
+    Ok(generated)
 }
 
-/// Helm tells a post-renderer nothing of the release, so a stale name would aim the hooks at another one.
-fn check_release_of_chart(config: &Teardown<'_>, context: &Context<'_>, objects: &[Object<'_>]) -> Result<()> {
+/// Helm tells a post-renderer nothing of the release, so a stale name would aim the hooks at another one. Gives a
+/// warning where that is only likely.
+fn check_release_of_chart(config: &Teardown<'_>, release: &str, objects: &[Object<'_>]) -> Result<Option<Error>> {
     let is_from_helm = objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "))
         || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists());
-    let own = || objects.iter().filter(|object| is_from_helm && !object.annotation(generate::MARKER).exists());
-    let (release, namespace) = (context.release().to_string(), context.namespace().to_string());
-    let (release, namespace, node) = (release.as_str(), namespace.as_str(), config.node.get("release"));
-    let instances: Vec<&str> = own().filter_map(|object| object.label("app.kubernetes.io/instance").text()).collect();
-    if let Some(other) = instances.first().filter(|_| !instances.contains(&release)) {
-        let message = format!(
-            "the release is given as {release:?}, but the input's app.kubernetes.io/instance label is {other:?}"
-        );
-        // Some charts add a suffix to the release's name.
-        if !instances.iter().any(|instance| instance.contains(release)) {
-            return Err(node.get("name").error(message));
-        }
-        context.warn(node.get("name"), message);
-    }
-    let namespaces: Vec<&str> = own().filter_map(|object| object.namespace).collect();
-    if let Some(other) = namespaces.first().filter(|_| !namespaces.contains(&namespace)) {
-        let message = format!("the namespace is given as {namespace:?}, but the input's objects are in {other:?}");
-        context.warn(node.get("namespace"), message);
-    }
-    Ok(())
+    let own = objects.iter().filter(|object| is_from_helm && !object.annotation(generate::MARKER).exists());
+    let instances: Vec<&str> = own.filter_map(|object| object.label("app.kubernetes.io/instance").text()).collect();
+    let Some(other) = instances.first().filter(|_| !instances.contains(&release)) else { return Ok(None) };
+    let fault = config.node.at("release.name").error(format!(
+        "the release is given as {release:?}, but the input's app.kubernetes.io/instance label is {other:?}"
+    ));
+    // Some charts add a suffix to the release's name.
+    if instances.iter().any(|instance| instance.contains(release)) { Ok(Some(fault)) } else { Err(fault) }
 }

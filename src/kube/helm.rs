@@ -8,7 +8,6 @@ pub const HOOK: &str = "helm.sh/hook";
 pub const WEIGHT: &str = "helm.sh/hook-weight";
 pub const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 pub const LOG_POLICY: &str = "helm.sh/hook-output-log-policy";
-pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
 pub const BEFORE_CREATION: &str = "before-hook-creation";
 pub const ON_SUCCESS: &str = "hook-succeeded";
@@ -68,6 +67,28 @@ impl Hook {
         })
     }
 
+    /// The same, and for an object without Helm's annotation also a delete hook in Argo CD's own words.
+    pub fn of_any_applier(object: &Object<'_>) -> Option<Self> {
+        let in_helms_words = |key: &str, table: &[(&str, &str)]| -> Vec<String> {
+            let written = words(object.annotation(key).str());
+            table
+                .iter()
+                .filter(|(argo, _)| written.iter().any(|word| word == argo))
+                .map(|(_, helm)| (*helm).to_owned())
+                .collect()
+        };
+        Self::of(object).or_else(|| {
+            let events = in_helms_words(
+                "argocd.argoproj.io/hook",
+                &[("predelete", "pre-delete"), ("postdelete", "post-delete")],
+            );
+            let table = [("hooksucceeded", ON_SUCCESS), ("hookfailed", ON_FAILURE)];
+            let mut policies = in_helms_words("argocd.argoproj.io/hook-delete-policy", &table);
+            policies.push(BEFORE_CREATION.to_owned());
+            (!events.is_empty()).then_some(Self { events, weight: 0, policies })
+        })
+    }
+
     pub fn runs_at(&self, event: &str) -> bool {
         self.events.iter().any(|own| own == event)
     }
@@ -90,9 +111,4 @@ impl Hook {
 /// The words of a list in an annotation. Case and spaces do not matter; an empty word does.
 pub fn words(list: &str) -> Vec<String> {
     list.split(',').map(|word| word.trim().to_lowercase()).collect()
-}
-
-/// Helm leaves an object in place whatever value the annotation has.
-pub fn is_kept(object: &Object<'_>) -> bool {
-    object.annotation(RESOURCE_POLICY).exists()
 }

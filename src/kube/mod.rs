@@ -1,10 +1,12 @@
 //! What is known of Kubernetes, Helm and kubectl.
 
 pub mod helm;
+pub mod keep;
+pub mod kpt;
 pub mod kubectl;
 mod object;
 pub mod selector;
 pub mod syntax;
 pub mod types;
 
-pub use object::{Object, objects};
+pub use object::{LOCAL_CONFIG, Object, objects};

@@ -8,6 +8,8 @@ use crate::{
     yaml::{self, Node, Tree},
 };
 
+pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+
 #[derive(Clone, Copy)]
 pub struct Object<'t> {
     pub node: Node<'t>,
@@ -64,7 +66,7 @@ impl<'t> Object<'t> {
 
     /// Whether it configures a tool, and never reaches a cluster.
     pub fn is_local_config(&self) -> bool {
-        self.annotation("config.kubernetes.io/local-config").text().is_some_and(|value| value != "false")
+        self.annotation(LOCAL_CONFIG).text().is_some_and(|value| value != "false") || super::kpt::is_kptfile(self)
     }
 
     /// The file that kpt or kustomize read it from.

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     kube::{
+        Object,
         kubectl::{
             UNKNOWN,
             arguments::Arguments,
@@ -23,10 +24,16 @@ const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/name
 
 /// Follows every container of a pod. With `hooks_exist`, every ConfigMap of the input is in the cluster, as it is
 /// under a plain applier.
-pub fn follow<'t>(model: &Model<'_, 't>, pod: &Pod<'t>, namespace: &str, hooks_exist: bool) -> Trace<'t> {
+pub fn follow<'t>(
+    model: &Model<'_, 't>,
+    job: &Object<'t>,
+    pod: &Pod<'t>,
+    namespace: &str,
+    hooks_exist: bool,
+) -> Trace<'t> {
     let mut trace = Trace::default();
     for container in pod.containers() {
-        let start = Start { model, pod, container, namespace, hooks_exist };
+        let start = Start { model, job, pod, container, namespace, hooks_exist };
         let (environment, has_unknown_environment) = start.environment();
         let word = |node: Node<'t>| Value::new(kubelet_expand(node.str(), &environment), node.into());
         let mut command: Vec<Value<'t>> =
@@ -55,6 +62,7 @@ pub fn follow<'t>(model: &Model<'_, 't>, pod: &Pod<'t>, namespace: &str, hooks_e
 
 struct Start<'a, 't> {
     model: &'a Model<'a, 't>,
+    job: &'a Object<'t>,
     pod: &'a Pod<'t>,
     container: Node<'t>,
     namespace: &'a str,
@@ -105,6 +113,8 @@ impl<'t> Start<'_, 't> {
                 Value::new(kubelet_expand(written.str(), &environment), written.into())
             } else if source.at("fieldRef.fieldPath").str() == "metadata.namespace" {
                 Value::new(self.namespace, source.into())
+            } else if source.at("fieldRef.fieldPath").str().ends_with("job-name']") && !self.job.name.is_empty() {
+                Value::new(self.job.name, source.into())
             } else {
                 let entry = self.data("ConfigMap", reference, "name").map(|data| data.get(reference.get("key").str()));
                 entry

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     kube::{
         Object,
-        helm::{self, BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
+        helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
+        keep,
     },
     yaml::{Node, edit::Edit},
 };
@@ -43,7 +44,7 @@ pub fn add_word<'t>(object: &Object<'t>, key: &str, word: &str) -> Change<'t> {
 /// Whether giving it a delete policy could remove data, or something that another event needs.
 pub fn policy_safety(entry: &Entry<'_>) -> Safety {
     let has_one_event = entry.hook.as_ref().is_some_and(|hook| hook.events.len() == 1) && entry.is_delete_hook();
-    if entry.holds_data() || !has_one_event || helm::is_kept(entry) { Safety::Unsafe } else { Safety::Safe }
+    if entry.holds_data() || !has_one_event || keep::is_kept(entry) { Safety::Unsafe } else { Safety::Safe }
 }
 
 /// What has a pod that would miss the object if that existed only during its own events, and `also`.

@@ -6,6 +6,7 @@ mod container;
 pub mod denials;
 mod edits;
 mod finding;
+pub mod generated;
 pub mod model;
 pub mod pod;
 pub mod rbac;
@@ -28,6 +29,8 @@ pub struct Settings<'a> {
     pub namespace: Option<&'a str>,
     /// `None` in a pipeline that does not say.
     pub applied_by: Option<AppliedBy>,
+    /// The name of the `Teardown` that a pipeline is running.
+    pub config: Option<&'a str>,
 }
 
 /// Hooks are counted as Jobs and Pods.

@@ -15,7 +15,7 @@ use super::{
     timeline::{self, Presence},
 };
 use crate::{
-    config::teardown::AppliedBy,
+    generate::MARKER,
     kube::{
         Object,
         helm::{Event, Hook},
@@ -146,6 +146,8 @@ impl<'t> Runner<'t> {
 pub struct Model<'a, 't> {
     pub settings: Settings<'a>,
     pub entries: Vec<Entry<'t>>,
+    /// What configures a tool, and never reaches a cluster.
+    pub local_config: Vec<Entry<'t>>,
     pub types: Types,
     pub runners: Vec<Runner<'t>>,
     pub rbac: rbac::Index<'t>,
@@ -157,7 +159,9 @@ pub struct Model<'a, 't> {
 impl<'a, 't> Model<'a, 't> {
     pub fn new(objects: &[Object<'t>], settings: Settings<'a>) -> Self {
         let entries = objects.iter().map(|object| Entry { object: *object, hook: Hook::of(object) });
-        let entries: Vec<Entry<'t>> = entries.filter(|entry| !entry.is_local_config()).collect();
+        // `destroy` runs the generated hooks that no applier may.
+        let (entries, local_config): (Vec<Entry<'t>>, _) =
+            entries.partition(|entry| !entry.is_local_config() || entry.annotation(MARKER).exists());
         let mut by_name: HashMap<_, Vec<usize>> = HashMap::with_capacity(entries.len());
         for (index, entry) in entries.iter().enumerate() {
             by_name.entry((entry.kind, entry.name)).or_default().push(index);
@@ -169,6 +173,7 @@ impl<'a, 't> Model<'a, 't> {
             rbac: rbac::Index::new(&entries),
             default_namespace: settings.namespace.unwrap_or(RELEASE_NAMESPACE).to_owned(),
             entries,
+            local_config,
             by_name,
             users: OnceCell::new(),
         };
@@ -195,7 +200,7 @@ impl<'a, 't> Model<'a, 't> {
             is_first_run: event == Event::PreDelete || !job.runs_at(Event::PreDelete),
             needs: needs.collect(),
             grants: rbac::grants(self, pod.account(), &namespace, job, event),
-            trace: container::follow(self, &pod, &namespace, false),
+            trace: container::follow(self, job, &pod, &namespace, false),
             denials: Vec::new(),
             pod,
             namespace,
@@ -233,8 +238,7 @@ impl<'a, 't> Model<'a, 't> {
     }
 
     pub fn presence(&self, position: usize, job: &Entry<'t>, event: Event) -> Presence {
-        let heeds_order = !matches!(self.settings.applied_by, Some(AppliedBy::Argocd | AppliedBy::Kubectl));
-        timeline::presence(&self.entries[position], job, event, heeds_order)
+        timeline::presence(&self.entries[position], job, event, self.settings.applied_by)
     }
 
     /// Of an object's definitions, the one that serves `job` best.

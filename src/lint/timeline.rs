@@ -3,7 +3,13 @@
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
 
 use super::model::Entry;
-use crate::kube::helm::{self, Event, ON_SUCCESS};
+use crate::{
+    config::teardown::AppliedBy,
+    kube::{
+        helm::{Event, ON_SUCCESS},
+        keep,
+    },
+};
 
 /// Helm's install order, as far as it matters to a hook. Other kinds come after these.
 const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
@@ -11,11 +17,14 @@ const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRa
     CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod \
     ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob";
 
+/// The place of a kind in Helm's install order.
+pub fn rank(kind: &str) -> usize {
+    KINDS.split_ascii_whitespace().position(|known| known == kind).unwrap_or(usize::MAX)
+}
+
 /// Hooks are created by weight, then by name, and only then by kind.
 pub fn order(a: &Entry<'_>, b: &Entry<'_>) -> std::cmp::Ordering {
-    let rank =
-        |entry: &Entry<'_>| KINDS.split_ascii_whitespace().position(|kind| kind == entry.kind).unwrap_or(usize::MAX);
-    (a.weight(), a.name).cmp(&(b.weight(), b.name)).then_with(|| rank(a).cmp(&rank(b)))
+    (a.weight(), a.name).cmp(&(b.weight(), b.name)).then_with(|| rank(a.kind).cmp(&rank(b.kind)))
 }
 
 /// Whether an object is there when a Job runs. The worst comes first.
@@ -37,12 +46,14 @@ impl Presence {
     }
 }
 
-/// `heeds_order` is false for an applier that creates all hooks at once.
-pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, heeds_order: bool) -> Presence {
+/// `applier` is `None` where it is not known.
+pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, applier: Option<AppliedBy>) -> Presence {
+    // Argo CD and plain appliers create all hooks at once.
+    let heeds_order = matches!(applier, None | Some(AppliedBy::Helm));
     let Some(hook) = &object.hook else {
         return match event {
             Event::PreDelete => Presence::Installed,
-            Event::PostDelete if helm::is_kept(object) => Presence::Present,
+            Event::PostDelete if is_kept(object, applier) => Presence::Present,
             Event::PostDelete => Presence::Gone,
         };
     };
@@ -61,5 +72,14 @@ pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, heeds_order: 
         Presence::Later
     } else {
         Presence::Gone
+    }
+}
+
+/// Whether the applier leaves this ordinary object in place. `destroy`, which stands in for a plain one, heeds every mark.
+pub fn is_kept(object: &Entry<'_>, applier: Option<AppliedBy>) -> bool {
+    match applier {
+        None | Some(AppliedBy::Kubectl) => keep::is_kept(object),
+        Some(AppliedBy::Helm) => keep::is_kept_by(object, keep::Remover::Helm),
+        Some(AppliedBy::Argocd) => keep::is_kept_by(object, keep::Remover::ArgoCd),
     }
 }

@@ -20,8 +20,11 @@ use crate::{
 };
 
 pub fn uninstall(model: &Model<'_, '_>) -> String {
-    let (kept, deleted): (Vec<_>, Vec<_>) =
-        model.entries.iter().filter(|entry| entry.hook.is_none()).partition(|entry| helm::is_kept(entry));
+    let (kept, deleted): (Vec<_>, Vec<_>) = model
+        .entries
+        .iter()
+        .filter(|entry| entry.hook.is_none())
+        .partition(|entry| timeline::is_kept(entry, model.settings.applied_by));
     let mut lines = hooks(model, Event::PreDelete);
     lines.push(format!("Helm deletes the release's {}", count(deleted.len(), "object")));
     lines.extend(kept.iter().map(|entry| format!("        keeps {}", entry.title())));
@@ -33,10 +36,11 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
             "Worst case for the hooks: {total}. Helm waits {HELM_TIMEOUT} for each, unless --timeout says otherwise."
         ));
     }
-    lines.iter().map(|line| one_line(&shown(line)) + "\n").collect()
+    lines.iter().map(|line| one_line(line) + "\n").collect()
 }
 
-fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
+/// The lines for one event.
+pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
     let mut hooks: Vec<_> = model.delete_hooks().filter(|(_, entry)| entry.runs_at(event)).collect();
     hooks.sort_by(|(_, a), (_, b)| timeline::order(a, b));
     let mut lines = vec![format!("{}{}", event.name(), if hooks.is_empty() { ": no hooks" } else { "" })];
@@ -54,7 +58,7 @@ fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
         lines.push(format!("{:>6}  {} {}{notes}", entry.weight(), entry.kind, entry.name));
         let mut seen = std::collections::HashSet::new();
         let details = runner.map(work).unwrap_or_default().into_iter().filter(|detail| seen.insert(detail.clone()));
-        lines.extend(details.map(|(verb, text)| format!("          {verb:<9}{text}")));
+        lines.extend(details.map(|(verb, text)| format!("          {verb:<9}{}", shown(text))));
     }
     lines
 }
@@ -128,7 +132,7 @@ fn objects(runner: &Runner<'_>, call: &Call<'_>) -> String {
     let some = if *call.filter() == Filter::None { "" } else { ", less those that the script leaves out" };
     let which = match call.possible_names(calls) {
         Some(names) => format!(" {}", listed(&names)),
-        None if listing.name.is_some() => " named at run time".to_owned(),
+        None if listing.name.is_some() || listing.selected_name().is_some() => " named at run time".to_owned(),
         None if call.request.action == Action::Create => String::new(),
         None if terms.is_empty() => format!(": all{some}"),
         None => format!(" with {}{some}", terms.join(",")),

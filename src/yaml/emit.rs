@@ -128,13 +128,15 @@ impl Layout {
 
     /// Its spelling on the line of its key or dash, of which `column` characters are taken, if it reads well there.
     fn inline(&self, column: usize, may_inline_maps: bool) -> Option<String> {
+        let fits = |line: &String| column + line.len() < MAX_LINE_LENGTH;
         match self {
             Self::Scalar { in_block, .. } => Some(in_block.clone()),
             Self::List(items) if items.iter().all(|item| matches!(item, Self::Scalar { .. })) => {
                 self.flow().filter(|line| line.len() <= MAX_INLINE_LIST_LENGTH)
             }
+            Self::List(items) if may_inline_maps && items.len() == 1 => self.flow().filter(fits),
             Self::Map(entries) if entries.is_empty() => self.flow(),
-            Self::Map(_) if may_inline_maps => self.flow().filter(|line| column + line.len() < MAX_LINE_LENGTH),
+            Self::Map(_) if may_inline_maps => self.flow().filter(fits),
             _ => None,
         }
     }

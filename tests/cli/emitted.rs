@@ -36,8 +36,7 @@ fn the_main_example_is_short_enough_to_review_and_starts_with_its_steps() {
 
     let objects = documents(&output);
     let first_screen = script_of(of_kind(&objects, "Job")[0]).lines().take(24).collect::<Vec<_>>().join("\n");
-    let steps =
-        ["names='demo-cilium demo-csi'", "suspend_objects", "example.com/cluster=demo", "spare_annotated", "\n}"];
+    let steps = ["names='demo-cilium demo-csi'", "suspend_objects", "example.com/cluster=demo", "spare_kept", "\n}"];
     let positions = steps.map(|words| first_screen.find(words).unwrap());
     assert!(positions.is_sorted(), "{first_screen}");
 }
@@ -68,7 +67,7 @@ fn default_images_have_fixed_tags() {
 
 #[test]
 fn weights_and_policies_are_as_designed() {
-    let objects = documents(&render("postDelete:\n- deleteDataVolumes: {names: [disk]}", "").ok());
+    let objects = documents(&render("appliedBy: helm\npostDelete:\n- deleteDataVolumes: {names: [disk]}", "").ok());
     let summary = |object: &Value| {
         let annotation = |key: &str| text(&object["metadata"]["annotations"][format!("helm.sh/hook{key}")]);
         assert_eq!(object["metadata"]["namespace"], "tenant-a");
@@ -102,10 +101,20 @@ fn scripts() -> Vec<(String, Value)> {
     let steps = ["fail", "continue", "removeFinalizers"].map(|on_timeout| {
         format!("postDelete:\n- deleteDataVolumes: {{all: true, onTimeout: {on_timeout}}}\n- deleteHelmReleases: {{names: [done], onTimeout: {on_timeout}}}")
     });
+    let guarded = ["pre", "post"].map(|event| {
+        format!("onFailedInstall: skip\n{event}Delete:\n- deleteDataVolumes: {{all: true, includeKept: true}}")
+    });
+    let folder = Folder::new();
+    folder.chart("shop", "").write(
+        "shop/teardown.yaml",
+        teardown("preDelete:\n- deleteHelmReleases: {fromInput: true}\npostDelete:\n- deleteHelmReleases: {all: true}"),
+    );
+    folder.cli("chart shop").run().ok();
     let outputs = examples()
         .into_iter()
         .map(|folder| render_example(&folder))
-        .chain(steps.iter().map(|spec| render(spec, "").ok()));
+        .chain(steps.iter().chain(&guarded).map(|spec| render(spec, "").ok()))
+        .chain([folder.tool("helm4", "template shop").run().ok()]);
     let generated = outputs
         .flat_map(|output| documents(&output))
         .filter(|object| object["metadata"]["annotations"]["krm-teardown.dev/generated-by"].is_string());
@@ -229,5 +238,5 @@ fn names_are_valid_and_distinct() {
             }
         }
     }
-    assert_eq!(seen.len(), 6 * 3 * 9);
+    assert_eq!(seen.len(), 6 * 3 * 10);
 }

@@ -50,7 +50,8 @@ fn generated_hooks_are_clean_until_a_right_is_taken_away() {
     let names: Vec<String> = (0..31).map(|index| format!("a{index}")).collect();
     let many =
         format!("preDelete:\n- deleteDataVolumes: {{names: {names:?}}}\n- deleteHelmReleases: {{selector: a=b}}");
-    let others = [more, &many].map(|spec| render(spec, "").ok());
+    let others = [more, &many, "onFailedInstall: skip\npreDelete:\n- deleteDataVolumes: {all: true}"]
+        .map(|spec| render(spec, "").ok());
     for output in examples().iter().map(|example| render_example(example)).chain(others) {
         for applier in ["helm", "argocd", "kubectl"] {
             assert_eq!(

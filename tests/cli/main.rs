@@ -11,6 +11,8 @@ mod layout;
 mod lint;
 mod lint_charts;
 mod messy_input;
+mod overlays;
+mod own_output;
 mod pipelines;
 mod released;
 mod schema;

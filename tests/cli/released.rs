@@ -25,7 +25,8 @@ fn a_template_is_replaced_by_what_a_fresh_chart_gets() {
     folder.cli("chart old fresh").run().ok();
     folder.command("diff", "-r old fresh").run().ok();
     // The skip switch keeps its name, so one that was made by hand still counts.
-    assert_eq!((names().len(), names()), (9, before));
+    let (marker, others): (Vec<_>, Vec<_>) = names().into_iter().partition(|name| name.contains("-live"));
+    assert_eq!((marker.len(), others.len(), others), (1, 9, before));
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn a_kpt_packages_output_is_replaced_where_it_stands() {
         folder.tool("kpt", &format!("fn render {package} --allow-exec")).run().ok();
     }
     let [old, fresh] = ["old", "fresh"].map(|name| documents(&folder.read(&format!("{name}/teardown-generated.yaml"))));
-    assert_eq!((old.len(), switch()), (9, before));
+    assert_eq!((old.len(), switch()), (10, before));
     assert_eq!(old, fresh);
     folder.command("diff", "-r -x teardown-generated.yaml old fresh").run().ok();
 }

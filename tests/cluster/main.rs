@@ -1,18 +1,24 @@
 //! What the hooks do under real Helm, on a real control plane.
 
 mod appliers;
+mod argocd;
 mod bad_day;
 mod built_in_roles;
+mod destroy;
 mod drain_volumes;
+mod failed_install;
 mod failures;
 mod harness;
 mod janitor;
+mod keep_marks;
 mod kubectl_table;
 mod leftovers;
 mod lint_errors;
+mod live_plan;
 mod many_objects;
 mod operators;
 mod other_cluster;
+mod overlays;
 mod owner;
 mod purge_flux;
 mod require_absent;

@@ -62,8 +62,8 @@ with_both_helms! {
         assert_eq!(other.find(DATA).len(), 3);
         assert_eq!(s.kubectl("get hr -o jsonpath={..suspend}") + &other.kubectl("get hr -o jsonpath={..suspend}"), "");
         assert_has(&log, &[
-            &format!("keeping, as annotated helm.sh/resource-policy: DataVolume {}/kept ", s.namespace),
-            &format!("keeping, as its claim is annotated helm.sh/resource-policy: DataVolume {}/kept-by-claim ", s.namespace),
+            &format!("keeping, as marked to be kept: DataVolume {}/kept ", s.namespace),
+            &format!("keeping, as its claim is marked to be kept: DataVolume {}/kept-by-claim ", s.namespace),
         ]);
     }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Types that a cluster need not have.
 
-# Asks the API group itself, since kubectl has the same words for a missing type and a failed call.
+## Asks the API group itself, since kubectl has the same words for a missing type and a failed call.
 is_served() {
   ask get --raw "/apis/${type#*.}"
   for version in $(lines "$answer" | grep -oE '"groupVersion": *"[^"]*' | cut -d '"' -f 4 | sort -u); do

@@ -9,6 +9,7 @@ stop_uninstall() {
 }
 
 leave_unfinished() {
+  echo "Argo CD tries again without end. To stop that: kubectl -n $POD_NAMESPACE create configmap $skip_switch --from-literal=reason=stuck"
   echo 'The teardown has failed, and Helm does not run it again. Finish it by hand, as shown above.'
   exit 1
 }

@@ -1,14 +1,13 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # How a step fails, and the log, which stays short however many objects there are.
 
+# A step that fails logs what remains, and commands that finish its work without touching what is kept.
 fail() { lines "error: $1" ${error:+"$error"}; describe_rest; exit 1; }
 
-# Logs what remained at the last look, and commands that finish the step without touching what is kept.
+## Logs what remained at the last look, and commands that finish the step without touching what is kept.
 describe_rest() {
   lines "$rows" "$awaited" | grep . | cut -d ' ' -f 2-5 | sed -n '1,10s/^/  remains: /p; 11s/.*/  and more/p'
-  #if check_owner require_absent drain_volumes use_cluster
   [ -n "$type" ] || return 0
-  #end
   by_hand="kubectl${remote-}${namespace:+ -n $namespace}" listed=$rows by_name=$names
   except=$(lines "$kept" | names_of | sed 's/^/,metadata.name!=/' | tr -d '\n')
   #if any_name
@@ -38,6 +37,9 @@ describe_rest() {
     xargs -r echo "  If nothing will clear the finalizers: $by_hand patch --type=merge -p '{\"metadata\":{\"finalizers\":null}}' $type"
 }
 
-# report WHAT ROWS: names the first ten. `say` logs a line unless this step has logged it before.
+## would VERB ROWS: what a dry run prints for each object.
+would() { lines "$2" | cut -d ' ' -f 2,3 | sed -n "s/^./would $1: &/p"; }
+
+## report WHAT ROWS: names the first ten. `say` logs a line unless this step has logged it before.
 report() { [ -z "$2" ] || say "$1: $(lines "$2" | sed -n 1,10p | cut -d ' ' -f 2,3 | paste -sd , -) ($(lines "$2" | wc -l) in all)"; }
 say() { case $said in *"<$1>"*) ;; *) said="$said<$1>" && lines "$1" ;; esac; }

@@ -1,8 +1,8 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Listing objects. Each is one line of text, called a row.
 
-# list TYPE LABELS FIELDS NAMES: sets $found to the objects that the API server selects, each as a row like
-#   v1 ConfigMap shop/state deleted=TIME finalizers=["a"] $extra, then a tab and its annotations as JSON
+# list TYPE LABELS FIELDS NAMES: sets $found to the objects that the API server selects, one to a row.
+## A row is like: v1 ConfigMap shop/state deleted=TIME finalizers=["a"] $extra, then a tab and its annotations as JSON
 list() {
   #if many_names
   if [ -n "${many_names-}" ] && [ -n "$4" ]; then
@@ -14,7 +14,7 @@ list() {
   #if any_name
   [ -z "${any_name-}" ] || row="${row%%/*}/{'\\t'}{.metadata}{'\\t'} ${row##* }"
   #end
-  format="jsonpath={range .items[*]}$row finalizers={.metadata.finalizers} $extra{'\\t'}{.metadata.annotations}{'\\n'}{end}"
+  format="jsonpath={range .items[*]}$row finalizers={.metadata.finalizers} $extra{'\\t'}{.metadata.annotations} @KEEP_LABEL@{'\\n'}{end}"
   for name in ${4:-'*'}; do
     [ "$name" != '*' ] || name=''
     ask get "$1" ${list_flags-} --selector="$2" --field-selector="${name:+metadata.name=$name,}$3" -o "$format"
@@ -72,12 +72,12 @@ escape_names() {
     }'
 }
 
-# Filters of rows. Given -v, the first two pass the other rows.
-to_be_kept() { grep ${1-} -F "\"$spare_annotated\":"; }
+## Filters of rows. Given -v, the first two pass the other rows.
+to_be_kept() { grep ${1-} -iE "$keep_marks"; }
 being_deleted() { grep ${1-} ' deleted=[0-9]'; }
 names_of() { sed 's/ deleted=.*//; s|.*/||' | grep .; }
 
-# Given names, kubectl would make only five calls a second. Given manifests it has no such limit, and takes any number.
+## Given names, kubectl would make only five calls a second. Given manifests it has no such limit, and takes any number.
 as_manifests() {
   while read -r version its_kind path _; do
     printf '{"apiVersion":"%s","kind":"%s","metadata":{"namespace":"%s","name":"%s"}}\n' \

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Finding a step's objects, and working until none is left.
 
-# named_in ROWS [-v]: passes the rows that have the name of one of ROWS or, with -v, of none.
+## named_in ROWS [-v]: passes the rows that have the name of one of ROWS or, with -v, of none.
 named_in() {
   lines "$(lines "$1" | names_of)" | sed 's|.*|/& deleted=|' >patterns
   cut -f 1 | grep . | grep ${2-} -Ff patterns
@@ -10,6 +10,8 @@ named_in() {
 # repeat FIND ACT: looks and acts in turn, until FIND leaves no $rows to act on and nothing $awaited.
 repeat() {
   find=$1 round=0 refused_changes=0 slice=5 stalls=0 report_at=0
+  ## Every change but the block of `drainVolumes` is made by an ACT.
+  [ -z "$dry_run" ] || { $find; would "${action%% *}" "$rows"; would await "$awaited"; would keep "$kept"; return; }
   until outdated=''; $find; [ -z "$outdated$rows$awaited" ]; do
     [ -z "$outdated" ] || continue
     #if on_timeout
@@ -40,12 +42,35 @@ find_objects() {
   drop_unmarked
   #end
   kept=$(lines "$found" | to_be_kept) rows=$(lines "$found" | to_be_kept -v | cut -f 1)
-  report "keeping, as annotated $spare_annotated" "$kept"
+  report 'keeping, as marked to be kept' "$kept"
 }
 
 # Leaves in $found only the rows whose annotations, as JSON, hold each word of $only_annotated.
 drop_unmarked() {
   for mark in ${only_annotated-}; do found=$(lines "$found" | grep -F "$mark"); done
+}
+
+# spare_kept: spares objects that are marked for Helm, Argo CD, Flux or kpt to leave them in place.
+spare_kept() {
+  keep_marks='@KEEP_MARKS@'
+}
+
+# choose_the_releases SAMPLE GROUP/KIND: finds out from that ConfigMap of the chart how its applier marks the objects that it owns.
+# The step has chosen Helm's marks, which also hold if there is no sample, as after an install that failed early.
+choose_the_releases() {
+  its_namespace=$namespace namespace=$POD_NAMESPACE sample=$(renamed "$1") its_type=$type type='' found=''
+  if [ -n "$existing_account" ] && ! kube 10 10 get configmaps --field-selector="metadata.name=$sample" && grep -q Forbidden errors; then
+    echo "warning: the account may not list ConfigMap $sample, so fromInput finds objects only if Helm installed them"
+  else
+    list configmaps '' '' "$sample"
+  fi
+  if lines "$found" | grep -v '"meta.helm.sh/release-name":' | grep -q .; then
+    application=$(lines "$found" | sed -n 's|.*"argocd.argoproj.io/tracking-id":"\([^:"]*\):.*|\1|p')
+    [ -n "$application" ] ||
+      fail 'fromInput cannot find the objects of this chart: neither Helm nor Argo CD has annotated them. Use names or a selector'
+    labels=${labels#*,} only_annotated="\"argocd.argoproj.io/tracking-id\":\"$application:$2:"
+  fi
+  namespace=$its_namespace type=$its_type
 }
 
 # spare_name NAME [NAMESPACE]: has the API server leave that object out.

@@ -15,7 +15,7 @@ pub fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Plan> {
     let leftovers = match &context.input {
         Input::Chart { leftovers } => leftovers.clone(),
         Input::Manifests(objects) => {
-            let all = objects.iter().filter(|object| leftovers::is_leftover(object));
+            let all = objects.iter().filter(|object| leftovers::is_leftover(object, step.common.include_kept));
             let (unnamed, named): (Vec<&Object<'_>>, _) = all.partition(|object| object.name.is_empty());
             for object in unnamed {
                 let (kind, prefix) = (object.kind, object.node.at("metadata.generateName").str());
@@ -42,7 +42,7 @@ pub fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Plan> {
         let new = Selection::new(of, namespace, Choice::Hooks(vec![name.clone()]), context);
         match selections.iter_mut().find(|other| other.of == new.of && other.scope == new.scope) {
             Some(Selection { choice: Choice::Hooks(names), .. }) => names.push(name),
-            _ => selections.push(Selection { is_remote: step.common.cluster.is_some(), ..new }),
+            _ => selections.push(new.for_step(step)),
         }
     }
     let part = |mut selection: Selection| {

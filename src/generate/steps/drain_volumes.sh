@@ -3,6 +3,7 @@
 
 # Creates a webhook that nothing answers, and waits until the API server heeds it.
 block_new_volumes() {
+  [ -z "$dry_run" ] || return 0
   cat >block.yaml <<'EOF'
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -33,8 +34,14 @@ EOF
 drain_volumes() {
   kind=PersistentVolumeClaim action=delete
   repeat find_storage delete_claims_and_their_pods
-  report "keeping, as it or its volume is annotated $spare_annotated" "$claims"
-  report 'not removed, as it is kept, retained or not dynamic' "$volumes"
+  if [ -n "$dry_run" ]; then
+    lines "$rows" "$awaited" >going
+    would keep "$(lines "$claims" "$volumes" | cut -f 1 | grep -vxFf going)"
+    with_their_pods "$rows" would delete
+  else
+    report 'keeping, as it or its volume is marked to be kept' "$claims"
+    report 'not removed, as it is kept, retained or not dynamic' "$volumes"
+  fi
 }
 
 # Sets $rows to the claims that must go, and $awaited to the volumes that their provisioner must remove.
@@ -54,15 +61,20 @@ find_storage() {
   awaited=$(lines "$dynamic" | grep -E "$released"; lines "$dynamic" | grep -vE "$released" | grep -vFf spared)
 }
 
-# A pod goes only once a claim of its is being deleted. Pods are many, so they are listed a namespace at a time.
+# A pod goes only once a claim of its is being deleted.
 delete_claims_and_their_pods() {
   delete_rows
-  lines "$rows" | being_deleted | cut -d ' ' -f 3 >leaving
+  with_their_pods "$(lines "$rows" | being_deleted)" delete_rows
+}
+
+# with_their_pods CLAIMS COMMAND...: gives it the pods that use those claims. Pods are many, so a namespace at a time.
+with_their_pods() {
+  lines "$1" | cut -d ' ' -f 3 >leaving; shift
   list_flags='' extra='{.spec.volumes[*].persistentVolumeClaim} {.spec.volumes[?(@.ephemeral)].name}'
   places=$(cut -d / -f 1 leaving | sort -u)
   for namespace in $places; do
     list pods '' '' ''
-    delete_rows "$(lines "$found" | to_be_kept -v | cut -f 1 | users_of_leaving_claims)"
+    "$@" "$(lines "$found" | to_be_kept -v | cut -f 1 | users_of_leaving_claims)"
     [ "$(seconds_left)" -gt 0 ] || break
   done
   namespace=''

@@ -60,6 +60,8 @@ pub struct Part {
     pub shell: Vec<&'static str>,
     /// A part relies on those of a lower rank in its step, and on no others.
     pub rank: usize,
+    /// Its lines hold names of objects, which a transformer that renames those would not change.
+    pub names_objects: bool,
 }
 
 impl Part {
@@ -110,5 +112,6 @@ fn in_whole_cluster(step: &Step<'_>) -> Result<Part> {
         let message = format!("{name} takes `fail` or `continue`: forcing what remains could leak disks");
         return Err(step.node.get("onTimeout").error(message));
     }
-    Ok(Part::default().then("refuse_own_cluster").then(super::selection::spare_kept()))
+    let part = Part::default().then("refuse_own_cluster");
+    Ok(if step.common.include_kept { part } else { part.then(super::selection::SPARE_KEPT) })
 }

@@ -41,7 +41,7 @@ clear_and_delete() {
 spare_holder() {
   inside=$(lines "$2" | to_be_kept) && [ -n "$1" ] || return 1
   kept=$(lines "$kept" "$1")
-  report "keeping $kind $(lines "$1" | names_of), which holds objects annotated $spare_annotated" "$inside"
+  report "keeping $kind $(lines "$1" | names_of), which holds objects marked to be kept" "$inside"
 }
 
 # delete_namespace NAME

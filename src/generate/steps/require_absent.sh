@@ -5,5 +5,6 @@
 require_absent() {
   find_objects
   type=''
+  [ -z "$dry_run" ] || { would 'stop at' "$rows"; return; }
   [ -z "$rows" ] || fail 'the release cannot be uninstalled while these exist; nothing has been deleted'
 }

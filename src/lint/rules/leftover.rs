@@ -1,6 +1,9 @@
 use super::Rule;
 use crate::{
-    kube::helm::{self, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
+    kube::{
+        helm::{DELETE_POLICY, Event, HOOK, ON_SUCCESS},
+        keep,
+    },
     lint::{
         Finding, Severity, edits,
         model::{Entry, Model},
@@ -62,7 +65,7 @@ fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
     };
     entry.has_policy(ON_SUCCESS)
         || entry.kind == "CustomResourceDefinition"
-        || helm::is_kept(entry)
+        || keep::is_kept(entry)
         || entry.node.at("spec.ttlSecondsAfterFinished").exists()
         || model.find(entry.kind, entry.name, model.namespace_of(entry)).any(replaces_it)
         || model.runners.iter().flat_map(|runner| &runner.trace.calls).any(deletes_it)

@@ -1,9 +1,6 @@
 use super::Rule;
 use crate::{
-    kube::{
-        helm::{self, Event},
-        types::Origin,
-    },
+    kube::{helm::Event, keep, types::Origin},
     lint::{
         Finding, Severity,
         model::{Entry, Model},
@@ -39,7 +36,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 }
 
 fn deleted_by_helm<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = &'m Entry<'t>> {
-    model.entries.iter().filter(|entry| entry.hook.is_none() && !helm::is_kept(entry))
+    model.entries.iter().filter(|entry| entry.hook.is_none() && !keep::is_kept(entry))
 }
 
 /// The objects whose CRD comes with the release, if a workload does too.

@@ -19,6 +19,7 @@ mod request_timeout;
 mod rerun_blocked;
 mod runs_on_apply;
 mod split_command;
+mod stale_hook;
 mod swallowed_error;
 mod unbounded_wait;
 mod unschedulable;
@@ -28,11 +29,12 @@ mod case;
 
 pub use missing_teardown::{operated_resources, remote_helm_releases};
 pub use not_analysed::RULE as NOT_ANALYSED;
+pub use stale_hook::RULE as STALE_HOOK;
 
 use super::{Finding, model::Model};
 use crate::lint::Severity;
 
-pub static ALL: [&Rule; 22] = [
+pub static ALL: [&Rule; 23] = [
     &hook_annotation::RULE,
     &hook_order::RULE,
     &missing_dependency::RULE,
@@ -42,6 +44,7 @@ pub static ALL: [&Rule; 22] = [
     &no_shell::RULE,
     &request_timeout::RULE,
     &runs_on_apply::RULE,
+    &stale_hook::RULE,
     &argocd_order::RULE,
     &rbac_excess::RULE,
     &leftover::RULE,

@@ -50,7 +50,7 @@ fn is_guarded<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> bool {
         .map(|variable| variable.at("valueFrom.configMapKeyRef"))
         .filter(|source| source.get("optional").as_bool() == Some(true));
     optional.any(|source| model.find("ConfigMap", source.get("name").str(), &runner.namespace).next().is_some()) && {
-        let trace = container::follow(model, &runner.pod, &runner.namespace, true);
+        let trace = container::follow(model, &runner.job, &runner.pod, &runner.namespace, true);
         trace.calls.is_empty() && trace.unfollowed.is_empty()
     }
 }

@@ -13,7 +13,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Plane, api::path_of};
+use super::{Plane, api::path_of, node::Node};
 use crate::support::{Folder, Run, command, items, kubelet_expand, name_of, text, tool};
 
 #[derive(Default)]
@@ -52,7 +52,13 @@ impl Pod<'_> {
         })
     }
 
+    fn node(&self) -> Option<&Node> {
+        let has_node = self.plane.with_logs.lock().unwrap().contains(self.namespace());
+        has_node.then(|| self.plane.node.get_or_init(|| Node::start(self.plane)))
+    }
+
     fn run(&self) {
+        self.node().inspect(|node| node.take(self.plane, self.pod));
         let spec = &self.pod["spec"];
         let mut containers = items(&spec["initContainers"]).iter().chain(items(&spec["containers"]));
         let succeeded = containers.all(|container| {
@@ -70,6 +76,7 @@ impl Pod<'_> {
         while self.plane.api.patch(&path, &status).is_none() && self.is_alive() {
             sleep(Duration::from_millis(500));
         }
+        self.node().inspect(|node| node.release(self.plane, self.pod));
     }
 
     /// The data of a ConfigMap or Secret. `None` if it is required and absent.
@@ -105,7 +112,8 @@ impl Pod<'_> {
         for variable in items(&container["env"]) {
             let (field, key) = (&variable["valueFrom"]["fieldRef"], &variable["valueFrom"]["configMapKeyRef"]);
             let value = if field.is_object() {
-                Some(text(&self.pod["metadata"][text(&field["fieldPath"]).trim_start_matches("metadata.")]).to_owned())
+                let path = text(&field["fieldPath"]).split(['.', '[', ']', '\'']).filter(|key| !key.is_empty());
+                Some(text(path.fold(self.pod, |value, key| &value[key])).to_owned())
             } else if key.is_object() {
                 self.data("configmaps", &key["name"], key)?
                     .into_iter()
@@ -178,14 +186,17 @@ impl Pod<'_> {
         let log = fs::File::create(folder.path("log")).unwrap();
         let mut child = sandbox.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let mut peak = 0;
+        let serve_log = || self.node().inspect(|node| node.set_log(self.pod, container, folder.read("log")));
         for tick in 1.. {
             sleep(Duration::from_millis(50));
+            serve_log();
             peak = peak.max(memory_below(child.id()));
             if child.try_wait().unwrap().is_some() || (tick % 20 == 0 && !self.is_alive() && child.kill().is_ok()) {
                 break;
             }
         }
         let succeeded = child.wait().unwrap().success();
+        serve_log();
         self.plane
             .peak_memory
             .lock()

@@ -2,14 +2,17 @@
 //! operators.
 
 mod api;
+mod argocd;
 mod controllers;
 mod kubelet;
+mod node;
 mod objects;
 mod plane;
 mod proxy;
 mod remote;
 mod scenario;
 
+pub use argocd::Application;
 pub use objects::{claim, claim_volume, ephemeral_volume, object, pod, service, stateful_set};
 pub use plane::{Plane, eventually};
 pub use proxy::{Call, Fault, Proxy, at_random, on_each_first_try};

@@ -1,13 +1,13 @@
 //! Starting and stopping a control plane.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs,
     io::Write,
     net::TcpListener,
     process::{Child, Command, Stdio},
     sync::{
-        Arc, LazyLock, Mutex,
+        Arc, LazyLock, Mutex, OnceLock,
         atomic::{AtomicU16, Ordering},
     },
     thread::{self, sleep},
@@ -16,7 +16,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{api::Api, controllers, kubelet};
+use super::{api::Api, controllers, kubelet, node::Node};
 use crate::support::{Folder, Run, command, tool};
 
 /// Stubs without a schema: group, version, kind, plural, scope.
@@ -43,6 +43,9 @@ pub struct Plane {
     pub proxied: Mutex<HashMap<String, u16>>,
     /// The most memory that a pod has held, in kB, by namespace.
     pub peak_memory: Mutex<HashMap<String, u64>>,
+    /// The namespaces whose pods run on a node that serves their logs.
+    pub with_logs: Mutex<HashSet<String>>,
+    pub(super) node: OnceLock<Node>,
     servers: Mutex<Vec<Child>>,
 }
 
@@ -56,7 +59,7 @@ impl Plane {
 
     pub fn start(with_definitions: bool, controller_flags: &[&str]) -> Arc<Self> {
         let [etcd, peer, port, proxy] = [(); 4].map(|()| free_port());
-        let (logs, events, proxied, peak_memory, servers) = Default::default();
+        let (logs, events, proxied, peak_memory, with_logs, node, servers) = Default::default();
         let plane = Arc::new(Self {
             api: Api::new(proxy),
             port,
@@ -65,6 +68,8 @@ impl Plane {
             events,
             proxied,
             peak_memory,
+            with_logs,
+            node,
             servers,
         });
         plane.write_credentials();

@@ -61,11 +61,7 @@ pub struct Proxy {
 impl Proxy {
     /// `rule` sees each call as it arrives, one at a time.
     pub fn start(plane: &Plane, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) -> Self {
-        let certificate = CertificateDer::from_pem_file(plane.folder.path("tls.crt")).unwrap();
-        let key = PrivateKeyDer::from_pem_file(plane.folder.path("tls.key")).unwrap();
-        #[expect(deprecated, reason = "a test on loopback needs no post-quantum cipher")]
-        let builder = ServerConfig::builder().with_no_client_auth();
-        let tls = Arc::new(builder.with_single_cert(vec![certificate], key).unwrap());
+        let tls = tls_config(plane);
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self { port: listener.local_addr().unwrap().port(), calls: Arc::default() };
         let (shared, upstream, rule) = (proxy.clone(), plane.api.port, Arc::new(Mutex::new(Box::new(rule) as Rule)));
@@ -127,6 +123,15 @@ impl Proxy {
         client.conn.send_close_notify();
         client.flush()
     }
+}
+
+/// With the API server's own certificate.
+pub(super) fn tls_config(plane: &Plane) -> Arc<ServerConfig> {
+    let certificate = CertificateDer::from_pem_file(plane.folder.path("tls.crt")).unwrap();
+    let key = PrivateKeyDer::from_pem_file(plane.folder.path("tls.key")).unwrap();
+    #[expect(deprecated, reason = "a test on loopback needs no post-quantum cipher")]
+    let builder = ServerConfig::builder().with_no_client_auth();
+    Arc::new(builder.with_single_cert(vec![certificate], key).unwrap())
 }
 
 /// The call, and its bytes with the wish that the server close the connection after its answer.

@@ -35,6 +35,29 @@ impl Scenario {
         Self { plane, namespace, folder: Folder::new(), helm }
     }
 
+    /// Has `kubectl logs` work in this namespace.
+    pub fn with_logs(self) -> Self {
+        self.plane.with_logs.lock().unwrap().insert(self.namespace.clone());
+        self
+    }
+
+    /// A shell in the test's folder, whose kubectl is the administrator's.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut shell = self.as_administrator(self.folder.command("sh", "-c"));
+        shell.arg(script);
+        shell
+    }
+
+    /// krm-teardown, whose kubectl is the administrator's.
+    pub fn cli(&self, words: &str) -> Command {
+        self.as_administrator(self.folder.cli(words))
+    }
+
+    fn as_administrator(&self, mut command: Command) -> Command {
+        command.env("KUBECONFIG", self.plane.folder.path("kubeconfig")).env("HOME", self.folder.path(""));
+        command
+    }
+
     /// Another namespace of the same cluster.
     pub fn neighbour(&self) -> Self {
         Self::on(self.plane.clone(), self.helm)
@@ -87,9 +110,7 @@ impl Scenario {
         assert!(!commands.is_empty(), "{words:?} is not in:\n{log}");
         for command in commands {
             assert!(command.len() < 4000, "a terminal takes no line of {} characters", command.len());
-            let mut shell = crate::support::command("sh");
-            shell.env("KUBECONFIG", self.plane.folder.path("kubeconfig")).env("HOME", self.folder.path(""));
-            shell.args(["-c", command]).run().ok();
+            self.shell(command).run().ok();
         }
     }
 

@@ -19,7 +19,7 @@ function whenReady(transfer) {
       const { code } = /** @type {NodeJS.ErrnoException} */ (error);
       if (code === "EOF") return 0;
       if (code !== "EAGAIN") throw error;
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+      host.sleep(1);
     }
   }
 }
@@ -81,13 +81,67 @@ export const host = {
         fs.mkdirSync(paths.dirname(paths.join(copy, name)), { recursive: true });
         fs.writeFileSync(paths.join(copy, name), contents.subarray(offset, (offset += lengths[index])));
       });
-      const withCopy = words.map((word) => (word === "{}" ? copy : word));
-      const ended = spawnSync(program, withCopy, { stdio: ["ignore", "pipe", "pipe"], maxBuffer: Infinity });
-      if (ended.error) throw ended.error;
-      return { succeeded: ended.status === 0, stdout: ended.stdout, stderr: ended.stderr.toString() };
+      return host.run(program, words.map((word) => (word === "{}" ? copy : word)), new Uint8Array());
     } finally {
       fs.rmSync(copy, { recursive: true, force: true });
     }
+  },
+
+  /**
+   * @param {string} program
+   * @param {string[]} words
+   * @param {Uint8Array} input
+   * @returns {{succeeded: boolean, stdout: Uint8Array, stderr: string}}
+   */
+  run(program, words, input) {
+    const ended = spawnSync(program, words, { input, maxBuffer: Infinity });
+    // A program may end without reading, and then its exit code tells.
+    if (ended.error && ended.status === null) throw ended.error;
+    return { succeeded: ended.status === 0, stdout: ended.stdout, stderr: ended.stderr.toString() };
+  },
+
+  /** @type {(command: string[], first: string | undefined, kubeconfigs: string | undefined) => boolean} */
+  runAttached([program, ...words], first, kubeconfigs) {
+    const folder = fs.mkdtempSync(paths.join(tmpdir(), "krm-teardown-"));
+    try {
+      const env = { ...process.env };
+      if (kubeconfigs !== undefined) env.KUBECONFIG = kubeconfigs;
+      if (first !== undefined) {
+        fs.writeFileSync(paths.join(folder, "context"), first);
+        env.KUBECONFIG = paths.join(folder, "context") + paths.delimiter + kubeconfigs;
+      }
+      const ended = spawnSync(program, words, { stdio: "inherit", env });
+      if (ended.error) throw ended.error;
+      return ended.status === 0;
+    } finally {
+      fs.rmSync(folder, { recursive: true, force: true });
+    }
+  },
+
+  /** @type {(program: string) => boolean} */
+  canRun(program) {
+    const folders = paths.basename(program) === program ? (process.env.PATH ?? "").split(paths.delimiter) : ["."];
+    return folders.some((folder) => ["", ".exe"].some((ending) => fs.existsSync(paths.resolve(folder, program + ending))));
+  },
+
+  /** @type {(question: string) => string} */
+  ask(question) {
+    const [input, output] = process.platform === "win32" ? ["CONIN$", "CONOUT$"] : ["/dev/tty", "/dev/tty"];
+    fs.writeFileSync(output, question);
+    const [descriptor, line] = [fs.openSync(input, "r"), Buffer.alloc(256)];
+    try {
+      return line.toString("utf8", 0, whenReady(() => fs.readSync(descriptor, line)));
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  },
+
+  /** @type {() => number} */
+  seconds: () => Math.floor(process.uptime()),
+
+  /** @type {(milliseconds: number) => void} */
+  sleep(milliseconds) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
   },
 
   /** @type {(name: string) => string | undefined} */

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use krm_teardown::cli::{Finished, Host, Stream};
+use krm_teardown::cli::{Finished, Host, Kubeconfig, Stream};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 #[wasm_bindgen]
@@ -33,6 +33,23 @@ extern "C" {
         lengths: &[u32],
         contents: &[u8],
     ) -> Result<Ended, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = run)]
+    fn js_run(this: &NodeHost, program: &str, arguments: Vec<String>, input: &[u8]) -> Result<Ended, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = runAttached)]
+    fn js_run_attached(
+        this: &NodeHost,
+        command: Vec<String>,
+        first: Option<&str>,
+        paths: Option<&str>,
+    ) -> Result<bool, Thrown>;
+    #[wasm_bindgen(method, js_name = canRun)]
+    fn js_can_run(this: &NodeHost, program: &str) -> bool;
+    #[wasm_bindgen(method, catch, js_name = ask)]
+    fn js_ask(this: &NodeHost, question: &str) -> Result<String, Thrown>;
+    #[wasm_bindgen(method, js_name = seconds)]
+    fn js_seconds(this: &NodeHost) -> u32;
+    #[wasm_bindgen(method, js_name = sleep)]
+    fn js_sleep(this: &NodeHost, milliseconds: u32);
     #[wasm_bindgen(method, js_name = variable)]
     fn js_variable(this: &NodeHost, name: &str) -> Option<String>;
     #[wasm_bindgen(method, js_name = isTerminal)]
@@ -57,6 +74,12 @@ impl From<Thrown> for io::Error {
     fn from(thrown: Thrown) -> Self {
         let is_closed = thrown.code().as_deref() == Some("EPIPE");
         Self::new(if is_closed { io::ErrorKind::BrokenPipe } else { io::ErrorKind::Other }, thrown.message())
+    }
+}
+
+impl From<Ended> for Finished {
+    fn from(ended: Ended) -> Self {
+        Self { succeeded: ended.succeeded(), stdout: ended.stdout(), stderr: ended.stderr() }
     }
 }
 
@@ -89,8 +112,38 @@ impl Host for NodeHost {
         let (names, contents): (Vec<String>, Vec<&[u8]>) =
             files.iter().map(|(name, bytes)| (name.to_string(), *bytes)).unzip();
         let lengths: Vec<u32> = contents.iter().map(|bytes| bytes.len() as u32).collect();
-        let ended = self.js_run_on_copy(program, arguments.to_vec(), names, &lengths, &contents.concat())?;
-        Ok(Finished { succeeded: ended.succeeded(), stdout: ended.stdout(), stderr: ended.stderr() })
+        Ok(self.js_run_on_copy(program, arguments.to_vec(), names, &lengths, &contents.concat())?.into())
+    }
+
+    fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished> {
+        Ok(self.js_run(program, arguments.to_vec(), input)?.into())
+    }
+
+    fn run_attached(&self, command: &[String], kubeconfig: Option<Kubeconfig<'_>>) -> io::Result<bool> {
+        Ok(self.js_run_attached(command.to_vec(), kubeconfig.and_then(|it| it.first), kubeconfig.map(|it| it.paths))?)
+    }
+
+    fn can_run(&self, program: &str) -> bool {
+        self.js_can_run(program)
+    }
+
+    fn ask(&self, question: &str) -> io::Result<String> {
+        Ok(self.js_ask(question)?)
+    }
+
+    fn seconds(&self) -> u64 {
+        self.js_seconds().into()
+    }
+
+    fn sleep(&self, milliseconds: u32) {
+        self.js_sleep(milliseconds);
+    }
+
+    /// Node runs a signal's handler only once a synchronous program has ended, so Ctrl-C keeps its usual effect.
+    fn catch_interrupts(&self) {}
+
+    fn was_interrupted(&self) -> bool {
+        false
     }
 
     fn variable(&self, name: &str) -> Option<String> {
@@ -98,7 +151,11 @@ impl Host for NodeHost {
     }
 
     fn is_terminal(&self, stream: Stream) -> bool {
-        self.js_is_terminal((stream == Stream::Output).into())
+        self.js_is_terminal(match stream {
+            Stream::Input => 0,
+            Stream::Output => 1,
+            Stream::Error => 2,
+        })
     }
 
     fn print(&self, text: &str) -> io::Result<()> {

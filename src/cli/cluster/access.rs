@@ -1,0 +1,114 @@
+//! Finding out, before anything changes, whether the cluster will allow what is to come.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::{Cluster, Key};
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Right {
+    verb: &'static str,
+    group: String,
+    /// With its subresource, as in `pods/log`.
+    resource: String,
+    namespace: String,
+    /// Empty for every name.
+    name: String,
+}
+
+impl Right {
+    /// What it takes to run a Job or Pod in this namespace, and to read its log.
+    pub fn to_follow(runner: &Key) -> Vec<Self> {
+        let right = |verb, group: &str, resource: &str| {
+            let (group, resource) = (group.to_owned(), resource.to_owned());
+            Self { verb, group, resource, namespace: runner.namespace.clone(), name: String::new() }
+        };
+        let jobs = (runner.kind == "Job").then(|| right("list", "batch", "jobs"));
+        [right("get", "", "pods"), right("list", "", "pods"), right("get", "", "pods/log")]
+            .into_iter()
+            .chain(jobs)
+            .collect()
+    }
+
+    fn review(&self) -> Value {
+        let Self { verb, group, resource, namespace, name } = self;
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace, "name": name});
+        json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}})
+    }
+
+    fn for_every_name(&self) -> Self {
+        Self { name: String::new(), ..self.clone() }
+    }
+
+    fn in_words(&self) -> String {
+        let unless_empty =
+            |before: &str, word: &str| if word.is_empty() { String::new() } else { format!("{before}{word}") };
+        let (group, place) = (unless_empty(".", &self.group), unless_empty(" in namespace ", &self.namespace));
+        format!("{} {}{group}{}{place}", self.verb, self.resource, unless_empty(" ", &self.name))
+    }
+}
+
+impl Cluster<'_> {
+    /// What it takes to delete this object, and to see it go.
+    pub fn rights_to_remove(&self, key: &Key) -> Result<Vec<Right>> {
+        let Some(served) = self.served(&key.group, &key.kind)? else { return Ok(Vec::new()) };
+        // A request for a Namespace counts as made in it.
+        let namespace = if key.is_namespace() { &key.name } else { &key.namespace };
+        let right = |verb| Right {
+            verb,
+            group: key.group.clone(),
+            resource: served.plural.clone(),
+            namespace: namespace.clone(),
+            name: key.name.clone(),
+        };
+        Ok(vec![right("get"), right("delete")])
+    }
+
+    fn denied(&self, rights: BTreeSet<Right>) -> Result<BTreeSet<Right>> {
+        if rights.is_empty() {
+            return Ok(rights);
+        }
+        let reviews: String = rights.iter().map(|right| format!("{}\n", right.review())).collect();
+        let words = ["create", "--validate=false", "--filename=-", "--output=jsonpath={.status.allowed}{\"\\n\"}"];
+        let verdicts = self.kubectl.call(&words, &reviews)?;
+        let mut verdicts = verdicts.lines();
+        Ok(rights.into_iter().filter(|_| verdicts.next() != Some("true")).collect())
+    }
+
+    pub fn check_rights(&self, rights: Vec<Right>) -> Result<()> {
+        // Most users hold a right for every name or for none, so this takes few questions.
+        let in_doubt = self.denied(rights.iter().map(Right::for_every_name).collect())?;
+        let denied =
+            self.denied(rights.into_iter().filter(|right| in_doubt.contains(&right.for_every_name())).collect())?;
+        if !denied.is_empty() {
+            bail!(
+                "a right is missing. You may not:\n{}",
+                denied.iter().take(10).map(Right::in_words).collect::<Vec<_>>().join("\n")
+            );
+        }
+        Ok(())
+    }
+
+    /// Has the API server judge these objects without creating them. That covers the right to create them, the rights
+    /// that a Role would grant, and the cluster's admission rules.
+    pub fn check_creation(&self, manifests: &[Value]) -> Result<()> {
+        // What one needs of another, as a binding does of its Role, is missing only in a dry run.
+        let needs_another = |line: &str| {
+            let is_named = |name: &str| line.contains(&format!("\"{name}\" not found"));
+            manifests.iter().filter_map(|manifest| manifest["metadata"]["name"].as_str()).any(is_named)
+        };
+        let words = ["create", "--dry-run=server", "--validate=false", "--filename=-"];
+        let input: String = manifests.iter().map(|manifest| format!("{manifest}\n")).collect();
+        if !manifests.is_empty() {
+            self.kubectl.call_despite(
+                |line| line.contains("(AlreadyExists)") || needs_another(line),
+                &words,
+                &input,
+            )?;
+        }
+        Ok(())
+    }
+}

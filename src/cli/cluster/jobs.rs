@@ -1,0 +1,212 @@
+//! Following a Job or a Pod to its end, and stopping one.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Cluster, Key};
+use crate::{config::Duration, generate::HELM_TIMEOUT, kube::Object};
+
+/// How long the pods of a stopped Job are awaited. One on a dead node never goes.
+const STOP_SECONDS: u64 = 15;
+/// A pod that has not started by then is worth a look at its events.
+const USUAL_START_SECONDS: u64 = 3;
+const LAST_LOG_TRIES: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// `--timeout`
+    pub timeout: Option<Duration>,
+    /// Gives up once something has kept the pod from starting for this many seconds.
+    pub with_obstacle: Option<u64>,
+}
+
+pub enum Ending {
+    Succeeded,
+    /// Each with its cause.
+    Failed(String),
+    DidNotStart(String),
+}
+
+pub struct Run {
+    pub ending: Ending,
+    /// The lines of its last pod.
+    pub log: Vec<String>,
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or("")
+}
+
+fn ending_of(runner: &Value) -> Option<Ending> {
+    let holds =
+        |kind: &str| items(&runner["status"]["conditions"]).find(|it| it["type"] == kind && it["status"] == "True");
+    match (text(&runner["status"]["phase"]), holds("Complete"), holds("Failed")) {
+        ("Succeeded", ..) | (_, Some(_), _) => Some(Ending::Succeeded),
+        (_, _, Some(failed)) if failed["reason"] == "DeadlineExceeded" => {
+            Some(Ending::Failed("its deadline has passed".to_owned()))
+        }
+        ("Failed", ..) | (_, _, Some(_)) => Some(Ending::Failed("its pod has failed".to_owned())),
+        _ => None,
+    }
+}
+
+/// What the pod's own status gives as the reason why it does not run.
+fn obstacle_of(pod: &Value) -> Option<String> {
+    let status = &pod["status"];
+    let unscheduled = items(&status["conditions"]).filter(|it| it["type"] == "PodScheduled" && it["status"] == "False");
+    let containers = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
+    let mut states = unscheduled.chain(containers.map(|container| &container["state"]["waiting"]));
+    let state = states.find(|state| !matches!(text(&state["reason"]), "" | "ContainerCreating" | "PodInitializing"))?;
+    Some(format!("{}: {}", text(&state["reason"]), text(&state["message"])))
+}
+
+impl Cluster<'_> {
+    /// The Job or Pod as it is now, and its pods from the oldest on.
+    fn look_at(&self, runner: &Key) -> Result<Option<(Value, Vec<Value>)>> {
+        let plural = if runner.kind == "Job" { "jobs.batch" } else { "pods" };
+        let by_name = format!("--field-selector=metadata.name={}", runner.name);
+        let Some(object) = self.list(plural, &runner.namespace, &by_name)?.pop() else { return Ok(None) };
+        let mut pods = match plural {
+            "pods" => vec![object.clone()],
+            _ => self.pods_of(runner)?,
+        };
+        pods.retain(|pod| *pod == object || pod["metadata"]["ownerReferences"][0]["uid"] == object["metadata"]["uid"]);
+        pods.sort_by_key(|pod| text(&pod["metadata"]["creationTimestamp"]).to_owned());
+        Ok(Some((object, pods)))
+    }
+
+    fn pods_of(&self, job: &Key) -> Result<Vec<Value>> {
+        self.list("pods", &job.namespace, &format!("--selector=job-name={}", job.name))
+    }
+
+    /// Why the Job has no pod, or its last pod does not start.
+    fn obstacle(&self, runner: &Key, object: &Value, pod: Option<&Value>) -> Option<String> {
+        if pod.is_some_and(|pod| pod["status"]["phase"] != "Pending") {
+            return None;
+        }
+        pod.and_then(obstacle_of).or_else(|| {
+            let uid = text(&pod.unwrap_or(object)["metadata"]["uid"]);
+            // The user need not have the right to list events.
+            let events = self.list(
+                "events",
+                &runner.namespace,
+                &format!("--field-selector=type=Warning,involvedObject.uid={uid}"),
+            );
+            Some(text(&events.ok()?.last()?["message"]).to_owned())
+        })
+    }
+
+    /// The lines that each container of a pod has printed. `None` for one whose log cannot be read.
+    fn logs_of(&self, pod: &Value, has_ended: bool) -> Result<Vec<(String, Option<Vec<String>>)>> {
+        let (name, namespace) = (text(&pod["metadata"]["name"]), text(&pod["metadata"]["namespace"]));
+        let mut logs = Vec::new();
+        for container in items(&pod["spec"]["initContainers"]).chain(items(&pod["spec"]["containers"])) {
+            let container = text(&container["name"]);
+            let read = self.kubectl.attempt(
+                &["logs", name, &format!("--namespace={namespace}"), &format!("--container={container}")],
+                "",
+            )?;
+            let log = String::from_utf8_lossy(&read.stdout);
+            let whole_lines = log.split_inclusive('\n').filter(|line| has_ended || line.ends_with('\n'));
+            logs.push((
+                format!("{name}/{container}"),
+                read.succeeded.then(|| whole_lines.map(|line| line.trim_end().to_owned()).collect()),
+            ));
+        }
+        Ok(logs)
+    }
+
+    /// Waits for a Job or Pod that has been created, and gives `show` each line of its log as it comes.
+    pub fn follow(&self, manifest: &Object<'_>, patience: Patience, show: &dyn Fn(&str)) -> Result<Run> {
+        let (runner, started) = (Key::of(manifest), self.kubectl.now());
+        let deadline = manifest.node.at("spec.activeDeadlineSeconds").as_i64().unwrap_or(0).unsigned_abs();
+        let limit = patience.timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) });
+        let (mut shown, mut obstacle, mut last_tries) = (BTreeMap::<String, usize>::new(), None::<(u64, String)>, 0);
+        loop {
+            let Some((object, pods)) = self.look_at(&runner)? else {
+                return Ok(Run {
+                    ending: Ending::Failed("someone deleted it while it ran".to_owned()),
+                    log: Vec::new(),
+                });
+            };
+            let ending = ending_of(&object);
+            let (mut log, mut is_whole) = (Vec::new(), true);
+            for pod in &pods {
+                (log, is_whole) = (Vec::new(), true);
+                for (container, lines) in self.logs_of(pod, ending.is_some())? {
+                    is_whole &= lines.is_some();
+                    let (lines, count) = (lines.unwrap_or_default(), shown.entry(container).or_default());
+                    lines.iter().skip(*count).for_each(|line| show(line));
+                    *count = lines.len().max(*count);
+                    log.extend(lines);
+                }
+            }
+            let waited = self.kubectl.now() - started;
+            if ending.is_none() && waited >= USUAL_START_SECONDS {
+                let now = log.is_empty().then(|| self.obstacle(&runner, &object, pods.last())).flatten();
+                if let Some(cause) = now.as_ref().filter(|_| obstacle.is_none()) {
+                    self.kubectl.terminal.warn(format!("{runner} has not started: {cause}"));
+                }
+                obstacle = now.map(|cause| (obstacle.map_or(waited, |(since, _)| since), cause));
+            }
+            let is_late = waited >= limit.seconds;
+            let ending = match (ending, &obstacle) {
+                (Some(Ending::Failed(_)), Some((_, cause))) if log.is_empty() => {
+                    Some(Ending::DidNotStart(cause.clone()))
+                }
+                (Some(_), _) if !is_whole && last_tries < LAST_LOG_TRIES => {
+                    last_tries += 1;
+                    None
+                }
+                (None, Some((since, cause)))
+                    if is_late || patience.with_obstacle.is_some_and(|most| waited >= since + most) =>
+                {
+                    Some(Ending::DidNotStart(cause.clone()))
+                }
+                (None, _) if is_late => Some(Ending::Failed(format!("it has not ended within {limit}; see --timeout"))),
+                (ending, _) => ending,
+            };
+            if let Some(ending) = ending {
+                return Ok(Run { ending, log });
+            }
+            self.kubectl.terminal.progress(waited, &format!("waiting for {runner}"));
+            self.kubectl.pause()?;
+        }
+    }
+
+    pub fn is_running(&self, runner: &Key) -> Result<bool> {
+        Ok(self.look_at(runner)?.is_some_and(|(object, _)| ending_of(&object).is_none()))
+    }
+
+    /// Deletes a Job or Pod, and waits until its pods have stopped.
+    pub fn stop(&self, runner: &Key, seconds: u64) -> Result<()> {
+        let Some((_, pods)) = self.look_at(runner)? else { return Ok(()) };
+        self.delete(&[runner])?;
+        let running = pods.iter().filter(|pod| ending_of(pod).is_none());
+        let pods: Vec<Key> =
+            running.map(|pod| Key::new("", "Pod", &runner.namespace, text(&pod["metadata"]["name"]))).collect();
+        for pod in &pods {
+            // A shell that is a container's first process ignores SIGTERM, and would go on deleting for half a minute.
+            // Without the right to do this, that is what happens.
+            let namespace = format!("--namespace={}", pod.namespace);
+            self.kubectl.attempt(&["delete", "pod", &pod.name, &namespace, "--grace-period=1", "--wait=false"], "")?;
+        }
+        let started = self.kubectl.now();
+        let is_stopping =
+            |pod: &Value| ending_of(pod).is_none() && pods.iter().any(|key| pod["metadata"]["name"] == *key.name);
+        while !pods.is_empty()
+            && self.kubectl.now() < started + STOP_SECONDS
+            && self.pods_of(runner)?.iter().any(is_stopping)
+        {
+            self.kubectl.terminal.progress(self.kubectl.now() - started, &format!("stopping {runner}"));
+            self.kubectl.pause()?;
+        }
+        self.expect_gone(&[runner], seconds)
+    }
+}

@@ -1,0 +1,169 @@
+//! Running kubectl against one context, and outlasting the cluster's passing faults.
+
+use std::{cell::Cell, fmt};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::Terminal;
+use crate::cli::{Finished, Host, Kubeconfig, args};
+
+/// How long a call that meets a passing fault is tried. The first call gets less, so that a wrong address shows soon.
+const RETRY_SECONDS: u64 = 60;
+const FIRST_RETRY_SECONDS: u64 = 4;
+
+/// What kubectl says, in lower case, of a fault that may pass.
+const PASSING_FAULTS: [&str; 15] = [
+    "(internalerror)",
+    "(serviceunavailable)",
+    "(toomanyrequests)",
+    "(timeout)",
+    "(servertimeout)",
+    "an error on the server",
+    "unable to connect to the server",
+    "unable to handle the request",
+    "the connection to the server",
+    "connection re",
+    "server api group list",
+    "deadline exceeded",
+    "client.timeout",
+    "etcdserver:",
+    "eof\n",
+];
+
+/// The user has pressed Ctrl-C.
+#[derive(Debug)]
+pub struct Interrupted;
+
+impl fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("interrupted")
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+pub struct Kubectl<'a> {
+    pub terminal: Terminal<'a>,
+    given: &'a args::Cluster,
+    /// Fixed at the start, so that a `use-context` in another window cannot turn a teardown on another cluster.
+    pub context: String,
+    pub server: String,
+    /// The context's own.
+    pub namespace: String,
+    is_cleaning_up: Cell<bool>,
+}
+
+impl<'a> Kubectl<'a> {
+    pub fn connect(host: &'a dyn Host, given: &'a args::Cluster) -> Result<Self> {
+        let (context, server, namespace) = (given.context.clone().unwrap_or_default(), String::new(), String::new());
+        let mut kubectl =
+            Self { terminal: Terminal::new(host), given, context, server, namespace, is_cleaning_up: Cell::new(false) };
+        // Without a context kubectl would try a server on this machine.
+        let view = kubectl.attempt(&["config", "view", "--minify", "--output=json"], "")?;
+        if !view.succeeded {
+            bail!("kubectl finds no cluster to use; see --kubeconfig and --context:\n{}", view.stderr.trim_end());
+        }
+        let config: Value =
+            serde_json::from_slice(&view.stdout).context("cannot read what `kubectl config view` printed")?;
+        let text = |pointer: &str| config.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+        kubectl.context = text("/contexts/0/name").unwrap_or_default();
+        kubectl.server = text("/clusters/0/cluster/server").unwrap_or_default();
+        kubectl.namespace = text("/contexts/0/context/namespace").unwrap_or_else(|| "default".to_owned());
+        let answer = kubectl.persist(&["get", "--raw=/api", "--request-timeout=10s"], "", FIRST_RETRY_SECONDS)?;
+        if !answer.succeeded {
+            let cause = answer.stderr.lines().last().unwrap_or("");
+            bail!("the cluster {} is unreachable, or refuses the credentials:\n{cause}", kubectl.title());
+        }
+        Ok(kubectl)
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} (context {})", self.server, self.context)
+    }
+
+    pub fn now(&self) -> u64 {
+        self.terminal.host.seconds()
+    }
+
+    fn heed_interrupt(&self) -> Result<()> {
+        if self.terminal.host.was_interrupted() && !self.is_cleaning_up.get() {
+            Err(Interrupted.into())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn pause(&self) -> Result<()> {
+        self.terminal.host.sleep(500);
+        self.heed_interrupt()
+    }
+
+    /// Runs `work` even after Ctrl-C. Its failure is only a warning, so that it hides no earlier one.
+    pub fn clean_up(&self, work: impl FnOnce() -> Result<()>) {
+        let before = self.is_cleaning_up.replace(true);
+        if let Err(error) = work() {
+            self.terminal.warn(format!("not all was cleaned up: {error:#}"));
+        }
+        self.is_cleaning_up.set(before);
+    }
+
+    /// One try.
+    pub fn attempt(&self, words: &[&str], input: &str) -> Result<Finished> {
+        self.heed_interrupt()?;
+        let mut arguments = vec!["--request-timeout=30s".to_owned()];
+        arguments.extend(self.given.kubeconfig.iter().map(|path| format!("--kubeconfig={path}")));
+        arguments.extend((!self.context.is_empty()).then(|| format!("--context={}", self.context)));
+        arguments.extend(words.iter().map(|word| (*word).to_owned()));
+        let finished = self.terminal.host.run("kubectl", &arguments, input.as_bytes());
+        self.heed_interrupt()?;
+        finished.context("cannot run `kubectl`; is it installed, and on the PATH?")
+    }
+
+    fn persist(&self, words: &[&str], input: &str, seconds: u64) -> Result<Finished> {
+        let started = self.now();
+        loop {
+            let finished = self.attempt(words, input)?;
+            let complaint = finished.stderr.to_lowercase();
+            let may_pass = !finished.succeeded && PASSING_FAULTS.iter().any(|fault| complaint.contains(fault));
+            if !may_pass || self.now() >= started + seconds {
+                return Ok(finished);
+            }
+            self.terminal.progress(self.now() - started, "the cluster does not answer; trying again");
+            self.pause()?;
+        }
+    }
+
+    /// A call that is safe to repeat. Gives what it printed, unless it complains of something that is not `harmless`.
+    pub fn call_despite(&self, harmless: impl Fn(&str) -> bool, words: &[&str], input: &str) -> Result<String> {
+        let finished = self.persist(words, input, RETRY_SECONDS)?;
+        let is_complaint = |line: &&str| !line.trim().is_empty() && !line.starts_with("Warning:") && !harmless(line);
+        let complaints: Vec<&str> = finished.stderr.lines().filter(is_complaint).take(10).collect();
+        if !finished.succeeded && (!complaints.is_empty() || finished.stderr.is_empty()) {
+            bail!("kubectl {} failed:\n{}", words[0], complaints.join("\n"));
+        }
+        Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
+    }
+
+    pub fn call(&self, words: &[&str], input: &str) -> Result<String> {
+        self.call_despite(|_| false, words, input)
+    }
+
+    /// Runs the user's own command on the same cluster. Tells whether it succeeded.
+    pub fn run_command(&self, command: &[String]) -> Result<bool> {
+        let host = self.terminal.host;
+        // Of several kubeconfigs, the first one's current context counts.
+        let first = (self.given.context.as_ref())
+            .map(|context| json!({"apiVersion": "v1", "kind": "Config", "current-context": context}).to_string());
+        let usual = || {
+            let home = host.variable("HOME").or_else(|| host.variable("USERPROFILE")).unwrap_or_default();
+            host.variable("KUBECONFIG").filter(|paths| !paths.is_empty()).unwrap_or(format!("{home}/.kube/config"))
+        };
+        let paths = self.given.kubeconfig.clone().or_else(|| first.is_some().then(usual));
+        self.terminal.clear();
+        let succeeded =
+            host.run_attached(command, paths.as_deref().map(|paths| Kubeconfig { first: first.as_deref(), paths }));
+        self.heed_interrupt()?;
+        succeeded.with_context(|| format!("cannot run `{}`", command[0]))
+    }
+}

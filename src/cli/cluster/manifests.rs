@@ -1,0 +1,71 @@
+//! The input's objects, as they are sent to a cluster.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Cluster;
+use crate::{
+    config::API_VERSION,
+    generate::{MARKER, short_hash},
+    krm::is_host_annotation,
+    kube::{
+        LOCAL_CONFIG, Object,
+        helm::{self, Event, Hook},
+    },
+    yaml::{Tree, edit},
+};
+
+/// A Job must outlive its end for long enough that its result and its log can be read.
+const MIN_SECONDS_AFTER_FINISHED: i64 = 60;
+
+/// The namespace of the generated Jobs, if they have one in common.
+pub fn generated_namespace<'t>(objects: &[Object<'t>]) -> Option<&'t str> {
+    let jobs = objects.iter().filter(|object| object.is("batch", "Job") && object.annotation(MARKER).exists());
+    let mut namespaces = jobs.filter_map(|job| job.namespace);
+    namespaces.next().filter(|first| namespaces.all(|other| other == *first))
+}
+
+/// The objects that belong in a cluster, each with a name and, if its kind has one, a namespace.
+pub fn as_sent(objects: &[Object<'_>], cluster: &Cluster<'_>, default_namespace: &str) -> Result<Tree> {
+    let mut manifests = Vec::new();
+    for object in objects {
+        let is_delete_hook =
+            Hook::of_any_applier(object).is_some_and(|hook| Event::BOTH.iter().any(|event| hook.runs_at(event.name())));
+        // Hooks are marked as local so that a plain applier leaves them alone.
+        let is_local = object.is_local_config() && !is_delete_hook && !object.annotation(MARKER).exists();
+        if is_local || object.node.get("apiVersion").str() == API_VERSION || object.group == "kustomize.config.k8s.io" {
+            continue;
+        }
+        let (mut manifest, prefix) = (object.node.to_value(), object.node.at("metadata.generateName").str());
+        if object.name.is_empty() {
+            if !is_delete_hook || prefix.is_empty() {
+                let left_out =
+                    object.node.error(format!("this {} has no `metadata.name`, so it is left out", object.kind));
+                cluster.kubectl.terminal.warn(left_out.to_string());
+                continue;
+            }
+            // A name that is the same on every run lets the next run find what this one left.
+            manifest["metadata"]["name"] = format!("{prefix:.55}{}", short_hash(&manifest.to_string())).into();
+        }
+        let is_namespaced = cluster.served(object.group, object.kind)?.is_none_or(|served| served.namespaced);
+        let Some(metadata) = manifest["metadata"].as_object_mut() else { continue };
+        match is_namespaced {
+            true => metadata.insert("namespace".to_owned(), object.namespace.unwrap_or(default_namespace).into()),
+            false => metadata.shift_remove("namespace"),
+        };
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+            annotations.retain(|key, _| key != LOCAL_CONFIG && !is_host_annotation(key));
+            if let Some(hook) = Hook::of_any_applier(object).filter(|_| Hook::of(object).is_none()) {
+                annotations.insert(helm::HOOK.to_owned(), hook.events.join(",").into());
+                annotations.insert(helm::DELETE_POLICY.to_owned(), hook.policies.join(",").into());
+            }
+        }
+        if let Some(seconds) =
+            object.node.at("spec.ttlSecondsAfterFinished").as_i64().filter(|_| object.is("batch", "Job"))
+        {
+            manifest["spec"]["ttlSecondsAfterFinished"] = seconds.max(MIN_SECONDS_AFTER_FINISHED).into();
+        }
+        manifests.push(manifest);
+    }
+    Ok(Tree::parse("<input>", edit::documents(&manifests, false))?)
+}

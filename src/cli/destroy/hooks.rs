@@ -1,0 +1,102 @@
+//! Running the hooks of one event as Helm does.
+//!
+//! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
+
+use anyhow::{Result, bail};
+
+use crate::{
+    cli::cluster::{Cluster, Ending, Key, Patience, Run},
+    config::Duration,
+    generate::{HELM_TIMEOUT, MARKER, Outcome},
+    kube::helm::{BEFORE_CREATION, Event, Hook, ON_FAILURE, ON_SUCCESS},
+    lint::{
+        model::{Entry, Model},
+        timeline,
+    },
+};
+
+/// Helm drops a hook that has an event which it does not know.
+pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m Entry<'t>> {
+    let is_run =
+        |entry: &&Entry<'t>| entry.runs_at(event) && entry.hook.as_ref().and_then(Hook::unknown_event).is_none();
+    let mut hooks: Vec<&Entry<'t>> = model.entries.iter().filter(is_run).collect();
+    hooks.sort_by(|a, b| timeline::order(a, b));
+    hooks
+}
+
+pub struct Hooks<'a, 't> {
+    pub model: &'a Model<'a, 't>,
+    pub cluster: &'a Cluster<'a>,
+    pub timeout: Option<Duration>,
+    /// A Job has passed although a step of it had not done all its work.
+    pub left_work_undone: bool,
+}
+
+impl Hooks<'_, '_> {
+    pub fn run(&mut self, event: Event) -> Result<()> {
+        let (hooks, kubectl) = (in_order(self.model, event), &self.cluster.kubectl);
+        for (position, hook) in hooks.iter().enumerate() {
+            let log = self.run_one(hook, event).inspect_err(|_| {
+                kubectl.clean_up(|| self.remove_failed(hook).and_then(|()| self.remove_succeeded(&hooks[..position])))
+            })?;
+            let clean_up = |_: &_| kubectl.clean_up(|| self.remove_succeeded(&hooks[..=position]));
+            self.left_work_undone |= !has_done_all(hook, &log).inspect_err(clean_up)?;
+        }
+        self.remove_succeeded(&hooks).inspect_err(|_| kubectl.clean_up(|| self.remove_succeeded(&hooks)))
+    }
+
+    /// Gives the log of a Job or Pod that has succeeded.
+    fn run_one(&self, hook: &Entry<'_>, event: Event) -> Result<Vec<String>> {
+        let (key, terminal) = (Key::of(hook), &self.cluster.kubectl.terminal);
+        // A Job that a plain apply or an earlier run left would not run again, whatever its policy says.
+        if hook.has_policy(BEFORE_CREATION) || hook.is_runner() {
+            self.remove(hook)?;
+        }
+        self.cluster.create(&hook.node.to_value())?;
+        if !hook.is_runner() {
+            return Ok(Vec::new());
+        }
+        terminal.say(format!("Running the {} hook {key}", event.name()));
+        let patience = Patience { timeout: self.timeout, with_obstacle: None };
+        let Run { ending, log } = self.cluster.follow(hook, patience, &|line| terminal.say(format!("  | {line}")))?;
+        match ending {
+            Ending::Failed(cause) => bail!("the {} hook {key} did not succeed: {cause}", event.name()),
+            Ending::DidNotStart(cause) => bail!("the {} hook {key} did not start: {cause}", event.name()),
+            Ending::Succeeded => Ok(log),
+        }
+    }
+
+    /// Helm lets a Job run on after its timeout. Here nothing may delete once the user is told that all has stopped.
+    fn remove_failed(&self, hook: &Entry<'_>) -> Result<()> {
+        let must_go = hook.has_policy(ON_FAILURE) || (hook.is_runner() && self.cluster.is_running(&Key::of(hook))?);
+        if must_go { self.remove(hook) } else { Ok(()) }
+    }
+
+    fn remove_succeeded(&self, hooks: &[&Entry<'_>]) -> Result<()> {
+        hooks.iter().rev().filter(|hook| hook.has_policy(ON_SUCCESS)).try_for_each(|hook| self.remove(hook))
+    }
+
+    fn remove(&self, hook: &Entry<'_>) -> Result<()> {
+        let (key, seconds) = (Key::of(hook), self.timeout.unwrap_or(HELM_TIMEOUT).seconds);
+        match hook.kind {
+            // It would take every object of its kind along.
+            "CustomResourceDefinition" => Ok(()),
+            _ if hook.is_runner() => self.cluster.stop(&key, seconds),
+            _ => self.cluster.remove(&[&key], seconds),
+        }
+    }
+}
+
+/// A generated Job succeeds when a guard stops it, so only its log tells what it has done.
+fn has_done_all(hook: &Entry<'_>, log: &[String]) -> Result<bool> {
+    if !hook.is_runner() || !hook.annotation(MARKER).exists() {
+        return Ok(true);
+    }
+    let key = Key::of(hook);
+    match log.iter().find_map(|line| Some((Outcome::of(line)?, line))) {
+        Some((Outcome::Complete, _)) => Ok(true),
+        Some((Outcome::Unfinished, _)) => Ok(false),
+        Some((Outcome::Skipped, line)) => bail!("a guard stopped {key}, so its steps have not run:\n{line}"),
+        None => bail!("{key} has ended, but without its log there is no telling whether a guard stopped it"),
+    }
+}

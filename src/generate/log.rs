@@ -1,0 +1,43 @@
+//! The lines of a Job's log that other commands act on. The shell functions `skip`, `would` and `stop_if_unfinished`
+//! print them, and hooks that are stored in clusters go on doing so, whatever this version prints.
+
+pub(super) const COMPLETE: &str = "Teardown complete";
+
+/// How a Job that succeeded has ended.
+pub enum Outcome {
+    Complete,
+    Unfinished,
+    Skipped,
+}
+
+impl Outcome {
+    pub fn of(line: &str) -> Option<Self> {
+        let endings =
+            [(COMPLETE, Self::Complete), ("Teardown ended", Self::Unfinished), ("Teardown skipped", Self::Skipped)];
+        endings.into_iter().find(|(start, _)| line.starts_with(start)).map(|(_, outcome)| outcome)
+    }
+}
+
+/// What a dry run says that a real one would do.
+pub enum Foreseen<'l> {
+    /// With the guard's reason.
+    Skip(&'l str),
+    /// The verb is as in "deletes", and the path as in `NAMESPACE/NAME`.
+    Object { verb: &'l str, kind: &'l str, path: &'l str },
+}
+
+impl<'l> Foreseen<'l> {
+    pub fn of(line: &'l str) -> Option<Self> {
+        let (verb, rest) = line.strip_prefix("would ")?.split_once(": ")?;
+        let verb = match verb {
+            "skip" => return Some(Self::Skip(rest)),
+            "delete" => "deletes",
+            "patch" => "changes",
+            "await" => "awaits",
+            "keep" => "keeps",
+            "stop at" => "stops at",
+            other => other,
+        };
+        rest.split_once(' ').map(|(kind, path)| Self::Object { verb, kind, path })
+    }
+}

@@ -1,0 +1,105 @@
+//! What `destroy` will not do, and what it will not call finished.
+
+use serde_json::{Value, json};
+
+use super::{DATA, config, operator, populated};
+use crate::{
+    harness::{Scenario, object, rule},
+    support::{BINARY, Ran, Run, assert_has},
+};
+
+fn installed(more: &str) -> Scenario {
+    let s = populated();
+    s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, &format!("appliedBy: kubectl\n{more}"))));
+    s.apply(&operator(&s));
+    s
+}
+
+#[track_caller]
+fn assert_nothing_went(s: &Scenario, ran: Ran, code: i32, causes: &[&str]) {
+    let said = ran.exits(code).both();
+    assert_has(&said, causes);
+    assert!(!said.contains("has finished"), "{said}");
+    assert_eq!((s.find(DATA).len(), s.find("configmap operator").len(), s.hook_objects()), (4, 1, vec![]));
+}
+
+#[test]
+fn a_missing_terminal_tool_or_cluster() {
+    let s = installed("");
+    assert_nothing_went(&s, s.cli("destroy all.yaml").feed("y\n"), 2, &["Cluster: https://", "pass --yes"]);
+    assert_nothing_went(
+        &s,
+        s.cli("destroy all.yaml --yes -- no-such-kpt live destroy").run(),
+        2,
+        &["cannot run `no-such-kpt`"],
+    );
+    let without_kubectl = s.folder.command(BINARY, "destroy all.yaml --yes").env("PATH", "/nowhere").run();
+    assert_nothing_went(&s, without_kubectl, 2, &["cannot run `kubectl`; is it installed"]);
+    assert_nothing_went(&s, s.cli("destroy all.yaml --yes --context other").run(), 2, &["finds no cluster", "other"]);
+    s.folder.write("stranger", s.plane.kubeconfig_with("not-a-token"));
+    assert_nothing_went(
+        &s,
+        s.cli("destroy all.yaml --yes --kubeconfig stranger").run(),
+        2,
+        &["refuses the credentials"],
+    );
+    let down = crate::harness::Proxy::start(&s.plane, |_| Some(crate::harness::Fault::Status(503)));
+    s.folder.write("down", s.plane.kubeconfig_through(down.port, "any"));
+    assert_nothing_went(&s, s.cli("destroy all.yaml --yes --kubeconfig down").run(), 2, &["is unreachable"]);
+}
+
+/// What docs/destroy.md says that its user needs, for this input.
+#[test]
+fn each_missing_right_and_then_none() {
+    let s = installed("");
+    let rules = [
+        rule("", "configmaps serviceaccounts", "get list create delete"),
+        rule("", "pods persistentvolumeclaims", "get list"),
+        rule("", "pods/log", "get"),
+        rule("batch", "jobs", "get list create delete"),
+        rule("rbac.authorization.k8s.io", "roles rolebindings", "get create delete"),
+        rule("cassandra.datastax.com", "cassandradatacenters", "list delete"),
+        rule("cdi.kubevirt.io", "datavolumes", "list delete"),
+    ];
+    let user = s.neighbour();
+    user.kubectl("create serviceaccount user");
+    s.kubectl(&format!("create rolebinding user --role=user --serviceaccount={}:user", user.namespace));
+    s.folder.write("limited", s.plane.kubeconfig_with(user.kubectl("create token user").trim()));
+    let with = |rules: Value| {
+        s.apply(&(object("rbac.authorization.k8s.io/v1", "Role", "user", "") + &format!("rules: {rules}")));
+        s.cli("destroy all.yaml --yes --kubeconfig limited").run()
+    };
+    let lacking = [
+        (0, rule("", "configmaps serviceaccounts", "get list create"), "delete configmaps operator in namespace"),
+        (2, rule("", "pods", "list"), "get pods/log"),
+        (3, rule("batch", "jobs", "get list delete"), "cannot create resource \"jobs\""),
+        (6, rule("cdi.kubevirt.io", "datavolumes", "list"), "attempting to grant RBAC permissions not currently held"),
+    ];
+    for (position, weaker, cause) in lacking {
+        let mut rules = json!(rules);
+        rules[position] = weaker;
+        assert_nothing_went(&s, with(rules), 2, &["nothing was deleted", cause]);
+    }
+    assert_eq!(with(json!(rules)).exits(0).stderr, "");
+    assert_eq!(s.find(DATA).len(), 2);
+}
+
+#[test]
+fn a_guard_that_stops_a_job_stops_the_teardown() {
+    let s = installed("owner: {apiVersion: v1, kind: ConfigMap, name: operator}");
+    let causes = ["a guard stopped Job ", "the owner, ConfigMap operator", "The teardown has not finished"];
+    assert_nothing_went(&s, s.cli("destroy all.yaml --yes").run(), 1, &causes);
+
+    let switch = s.folder.read("all.yaml").split_whitespace().find(|word| word.ends_with("-skip")).unwrap().to_owned();
+    s.kubectl(&format!("create configmap {switch} --from-literal=reason=mine"));
+    assert_nothing_went(&s, s.cli("destroy all.yaml --yes").run(), 2, &["was made by hand"]);
+}
+
+#[test]
+fn a_job_whose_log_cannot_be_read_is_not_taken_on_trust() {
+    let s = Scenario::new("helm4");
+    s.apply(&operator(&s));
+    let ran = s.cli("destroy --yes").feed(s.render(&operator(&s), &config(&s, "")));
+    assert_has(&ran.exits(1).stderr, &["without its log"]);
+    assert_eq!(s.find("configmap operator").len(), 1);
+}
