@@ -9,7 +9,7 @@ use super::{
 use crate::{
     config::{Expression, Teardown, Text},
     error::Result,
-    generate::{self, Context, Document, HOOK_LABEL, Marker, ScriptText, pod},
+    generate::{self, Context, Document, Marker, ScriptText, pod},
     kube::syntax::Syntax,
 };
 
@@ -76,9 +76,10 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
     out += &guards(context);
     out.extend(scripts.iter().filter_map(length_guard));
     let shared = Shared::of(&scripts);
+    let (label, live) = Marker::Live.label();
     let needs_own_account = |object: &Document| {
         !["Job".into(), "ConfigMap".into()].contains(object.get("kind"))
-            || *object.get("metadata").get("labels").get(HOOK_LABEL) == Marker::Live.label().into()
+            || *object.get("metadata").get("labels").get(label) == live.into()
     };
     for run in objects.chunk_by(|a, b| needs_own_account(a) == needs_own_account(b)) {
         let documents: String = run.iter().map(|object| format!("---\n{}", go::object(object, &shared))).collect();

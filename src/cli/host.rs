@@ -22,7 +22,7 @@ pub struct Finished {
 #[derive(Clone, Copy)]
 pub struct Kubeconfig<'a> {
     /// The text of a temporary file that goes before the others.
-    pub first: Option<&'a str>,
+    pub first: &'a str,
     pub paths: &'a str,
 }
 
@@ -41,7 +41,7 @@ pub trait Host {
     /// Runs a program with this standard input.
     fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished>;
     /// Runs a command on this process's own input and output. Tells whether it succeeded.
-    fn run_attached(&self, command: &[String], kubeconfig: Option<Kubeconfig<'_>>) -> io::Result<bool>;
+    fn run_attached(&self, command: &[String], kubeconfig: Kubeconfig<'_>) -> io::Result<bool>;
     /// Whether there is such a file or, for a bare name, such a program on the PATH.
     fn can_run(&self, program: &str) -> bool;
     /// Puts a question on the terminal itself, whatever standard input is, and reads one line.

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::Host;
+use super::{Host, krmignore::IgnoreList};
 use crate::{
     chart::Files,
-    yaml::{MAX_INPUT_BYTES, Tree},
+    kube::kpt::KPTFILE,
+    yaml::{self, MAX_INPUT_BYTES, Tree},
 };
 
 pub const STDIN: &str = "<stdin>";
@@ -93,11 +94,20 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
-/// The charts, and the YAML and JSON files outside them, below `folder`.
+/// The charts, the Kptfiles, and the YAML and JSON files outside charts, below `folder`.
 pub fn charts_and_manifests(host: &dyn Host, folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = walk(host, folder, &|folder| is_chart(host, folder), 0)?;
+    // kpt never applies what a package's `.krmignore` lists.
+    for list in found.clone().iter().filter(|path| path.ends_with(".krmignore")) {
+        let package = list.parent().unwrap_or(folder);
+        if exists(host, &package.join(KPTFILE)) {
+            let ignored = IgnoreList::parse(&shown(list), &yaml::decode(&shown(list), read(host, list)?)?.0)?;
+            found.retain(|path| !path.strip_prefix(package).is_ok_and(|within| ignored.has(within)));
+        }
+    }
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-    found.retain(|path| is_chart(host, path) || (has_extension(path, &["yaml", "yml", "json"]) && !is_hidden(path)));
+    let is_manifest = |path: &Path| has_extension(path, &["yaml", "yml", "json"]) && !is_hidden(path);
+    found.retain(|path| is_chart(host, path) || path.ends_with(KPTFILE) || is_manifest(path));
     Ok(found)
 }
 

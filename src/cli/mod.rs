@@ -9,6 +9,7 @@ mod helm;
 mod host;
 mod init;
 mod inputs;
+mod krmignore;
 mod lint;
 mod live;
 #[cfg(not(target_family = "wasm"))]

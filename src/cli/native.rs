@@ -96,15 +96,12 @@ impl Host for NativeHost {
         })
     }
 
-    fn run_attached(&self, command: &[String], kubeconfig: Option<Kubeconfig<'_>>) -> io::Result<bool> {
-        let mut process = Command::new(&command[0]);
+    fn run_attached(&self, command: &[String], kubeconfig: Kubeconfig<'_>) -> io::Result<bool> {
         let mut file = tempfile::Builder::new().prefix("krm-teardown-").tempfile()?;
-        if let Some(Kubeconfig { first, paths }) = kubeconfig {
-            file.write_all(first.unwrap_or("").as_bytes())?;
-            let paths = first.map(|_| file.path().to_owned()).into_iter().chain(env::split_paths(paths));
-            process.env("KUBECONFIG", env::join_paths(paths).map_err(io::Error::other)?);
-        }
-        Ok(process.args(&command[1..]).status()?.success())
+        file.write_all(kubeconfig.first.as_bytes())?;
+        let paths = [file.path().to_owned()].into_iter().chain(env::split_paths(kubeconfig.paths));
+        let paths = env::join_paths(paths).map_err(io::Error::other)?;
+        Ok(Command::new(&command[0]).args(&command[1..]).env("KUBECONFIG", paths).status()?.success())
     }
 
     fn can_run(&self, program: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The `plan` command.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use anyhow::{Result, bail};
 
@@ -8,9 +8,9 @@ use super::{Host, args, helm::Helm, inputs, live, subjects::Subjects};
 use crate::{
     chart::{Files, Install, repair::render_all},
     config::{API_VERSION, Config},
-    krm,
-    kube::{self, Object},
-    lint::{Settings, model::Model},
+    krm::{self, Notice},
+    kube::{self, MARKER, Object},
+    lint::{self, Settings, model::Model},
     report::{janitor_plan, plan},
     words,
     yaml::{Tree, edit},
@@ -21,6 +21,9 @@ pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
     let subjects = Subjects::read(arguments, host)?;
     let (janitors, generated) = of_configs(&subjects.manifests, arguments)?;
     let mut objects = kube::objects(&subjects.manifests)?;
+    for finding in lint::generated::stale(&objects, arguments.settings()) {
+        host.print_error(&Notice::of_finding(&finding, finding.object.node).to_string());
+    }
     objects.retain(|object| !is_config(object));
     objects.extend(kube::objects(&generated)?);
     let render = |path: &Path| {
@@ -62,12 +65,14 @@ fn is_config(object: &Object<'_>) -> bool {
     object.node.get("apiVersion").str() == API_VERSION
 }
 
-/// A config among the manifests stands for what it generates. Gives each janitor's plan, and each teardown's hooks.
+/// A config whose output is not among the manifests stands for it. Gives each janitor's plan, and each teardown's hooks.
 fn of_configs(trees: &[Tree], arguments: &args::Subjects) -> Result<(Vec<String>, Vec<Tree>)> {
-    let (mut janitors, mut generated) = (Vec::new(), Vec::new());
-    for config in kube::objects(trees)?.into_iter().filter(is_config) {
+    let (mut janitors, mut generated, objects) = (Vec::new(), Vec::new(), kube::objects(trees)?);
+    let markers: HashSet<&str> = objects.iter().filter_map(|object| object.annotation(MARKER).text()).collect();
+    for config in objects.iter().filter(|object| is_config(object)) {
         match Config::read(config.node)? {
             Some(Config::Janitor(janitor)) => janitors.push(janitor_plan::explain(&janitor)),
+            Some(Config::Teardown(config)) if markers.contains(format!("Teardown/{}", config.name).as_str()) => {}
             config => {
                 let changes = krm::transform(trees, config.as_ref(), arguments.release.overrides(), krm::Host::Stream)?;
                 generated.push(Tree::parse("<generated>", edit::documents(&changes.appended, false))?);

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::{Host, args, diff, inputs};
-use crate::{config::API_VERSION, krm, words, yaml::Tree};
+use crate::{config::API_VERSION, krm, kube::kpt::KPTFILE, words, yaml::Tree};
 
 pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
-    let (trees, overrides) = (read_manifests(host, &arguments.paths, config.is_some())?, arguments.release.overrides());
+    let (trees, overrides) =
+        (read_manifests(host, &arguments.paths, config.is_some(), arguments.check)?, arguments.release.overrides());
     let Some(config) = config.as_ref().filter(|_| arguments.check) else {
         return super::finish(host, &krm::render(&trees, config.as_ref(), overrides)?);
     };
@@ -25,15 +26,16 @@ pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     Ok(outcome.exit_code)
 }
 
-/// Files, folders and `-`. Without paths it reads standard input.
-pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool) -> Result<Vec<Tree>> {
+/// Files, folders and `-`. Without paths it reads standard input. The folders' Kptfiles, which tell packages apart,
+/// come first if they are wanted.
+pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool, with_kptfiles: bool) -> Result<Vec<Tree>> {
     let stdin = ["-".into()];
     let mut trees = Vec::new();
     for path in if paths.is_empty() { &stdin[..] } else { paths } {
         if path == Path::new("-") {
             trees.push(Tree::read(inputs::STDIN, inputs::read_stdin(host)?)?);
         } else if inputs::is_folder(host, path)? {
-            trees.extend(read_folder(host, path, has_config)?);
+            trees.extend(read_folder(host, path, has_config, with_kptfiles)?);
         } else {
             trees.push(inputs::read_tree(host, path)?);
         }
@@ -41,7 +43,7 @@ pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool) -> R
     Ok(trees)
 }
 
-fn read_folder(host: &dyn Host, folder: &Path, has_config: bool) -> Result<Vec<Tree>> {
+fn read_folder(host: &dyn Host, folder: &Path, has_config: bool, with_kptfiles: bool) -> Result<Vec<Tree>> {
     let paths = if inputs::is_chart(host, folder) {
         vec![folder.to_owned()]
     } else {
@@ -51,6 +53,10 @@ fn read_folder(host: &dyn Host, folder: &Path, has_config: bool) -> Result<Vec<T
     for path in paths {
         if inputs::is_chart(host, &path) {
             bail!("{}: this is a chart; use `krm-teardown chart`, or pipe `helm template` in", inputs::shown(&path));
+        }
+        if path.ends_with(KPTFILE) {
+            trees.splice(..0, with_kptfiles.then(|| inputs::read_tree(host, &path)).transpose()?);
+            continue;
         }
         let tree = inputs::read_tree(host, &path)?;
         // A config often lies beside its manifests, and no cluster would take it.

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Host, args, inputs};
 use crate::{
+    kube::kpt::KPTFILE,
     lint::Settings,
     words,
     yaml::{self, Encoding, Tree},
@@ -43,7 +44,9 @@ impl Subjects {
             match inputs::enclosing_chart(host, path) {
                 _ if !is_folder && inputs::has_extension(path, &["tgz", "gz"]) => subjects.add_chart(host, path),
                 Some(chart) => subjects.add_chart(host, &chart),
-                None if is_folder => subjects.add_folder(host, path)?,
+                None if is_folder => inputs::charts_and_manifests(host, path)?
+                    .iter()
+                    .try_for_each(|found| subjects.add_found(host, found))?,
                 None => subjects.add_file(host, path, true)?,
             }
         }
@@ -58,18 +61,6 @@ impl Subjects {
         if self.is_new(host, path) {
             self.charts.push(path.to_owned());
         }
-    }
-
-    fn add_folder(&mut self, host: &dyn Host, folder: &Path) -> Result<()> {
-        inputs::charts_and_manifests(host, folder)?.iter().try_for_each(|found| self.add_found(host, found))?;
-        // It shows that the folder is a whole package, which should hold the configs of its generated hooks.
-        let kptfile = folder.join("Kptfile");
-        if inputs::exists(host, &kptfile) && self.is_new(host, &kptfile) {
-            let (text, encoding) = yaml::decode(&inputs::shown(&kptfile), inputs::read(host, &kptfile)?)?;
-            self.manifests.push(Tree::parse(&inputs::shown(&kptfile), text)?);
-            self.sources.push((Some(kptfile), encoding));
-        }
-        Ok(())
     }
 
     fn add_found(&mut self, host: &dyn Host, path: &Path) -> Result<()> {
@@ -91,7 +82,11 @@ impl Subjects {
         let is_cut_off = |root: yaml::Node<'_>| {
             root.text().is_some() || root.get("apiVersion").exists() != root.get("kind").exists()
         };
-        if inputs::holds_manifests(&tree) || (was_named && tree.roots().any(is_cut_off)) {
+        // A Kptfile in a folder shows that a whole package is given, which should hold the configs of its hooks.
+        if inputs::holds_manifests(&tree)
+            || (!was_named && path.ends_with(KPTFILE))
+            || (was_named && tree.roots().any(is_cut_off))
+        {
             self.manifests.push(tree);
             self.sources.push((Some(path.to_owned()), encoding));
         } else if was_named && tree.roots().next().is_some() {

@@ -30,8 +30,6 @@ use crate::{
 };
 
 pub const API_VERSION: &str = "krm-teardown.dev/v1alpha1";
-/// Names the config that an object was generated from, so that the next run can replace it.
-pub const MARKER: &str = "krm-teardown.dev/generated-by";
 
 const KINDS: [&str; 2] = ["Teardown", "ReleaseJanitor"];
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    MARKER, Teardown,
+    Teardown,
     variables::{self, Variables},
 };
 use crate::{
@@ -81,16 +81,14 @@ pub fn has_variable(text: &str) -> bool {
 /// The value of a variable that only `release` may hold.
 fn of_input<'t>(node: Node<'_>, name: &str, input: &[Object<'t>]) -> Result<&'t str> {
     match name {
-        "package" => {
-            kpt::package_context(input).and_then(|context| context.node.at("data.name").text()).ok_or_else(|| {
-                node.error("$(package) has no value: the input lacks kpt's package-context.yaml, or the name in it")
-            })
-        }
+        "package" => kpt::package_name(input).and_then(Node::text).ok_or_else(|| {
+            node.error("$(package) has no value: the input lacks kpt's package-context.yaml, or the name in it")
+        }),
         "inputNamespace" => {
             // Earlier output is where the config used to aim, which is what must not count.
             let counts = |object: &&Object<'t>| {
                 !object.is_local_config()
-                    && !object.annotation(MARKER).exists()
+                    && !object.is_generated()
                     && !kpt::is_inventory(object)
                     && object.node.get("apiVersion").str() != super::API_VERSION
             };

@@ -3,6 +3,7 @@
 use super::{
     Context, Marker,
     library::{assign, call},
+    owner::Owner,
     rights::{Rights, Scope},
     steps::Part,
 };
@@ -14,10 +15,33 @@ use crate::{
     },
     error::Result,
     kube::{helm::Event, kubectl::verbs::Action},
+    yaml::Node,
 };
 
-/// The line of a script that refuses to run under another name than it was generated with.
+/// The shell functions that refuse to run under another name, or in another namespace, than the Job was generated for.
 pub const REFUSES_RENAME: &str = "refuse_if_renamed";
+pub const REFUSES_MOVE: &str = "refuse_if_moved";
+const FORGET_INSTALL: &str = "forget_install";
+
+/// What a Job's steps hold that no later transformer would change.
+#[derive(Default)]
+pub struct Aim {
+    pub names_objects: bool,
+    /// A step acts outside the Job's own namespace.
+    pub reaches_outside: bool,
+    /// Such a step names objects, or holds `$(namespace)`.
+    pub is_tied_outside: bool,
+}
+
+impl Aim {
+    pub fn add(&mut self, part: &Part, keys: Node<'_>) {
+        self.names_objects |= part.names_objects;
+        self.reaches_outside |= part.reaches_outside;
+        let holds_namespace = || keys.to_value().to_string().contains("$(namespace)");
+        self.is_tied_outside |=
+            part.reaches_outside && !self.is_tied_outside && (part.names_objects || holds_namespace());
+    }
+}
 
 /// A look at the cluster, which leaves the file `skipped` if the Job must do nothing.
 pub struct Check {
@@ -25,6 +49,8 @@ pub struct Check {
     /// A line for the Job's own shell, before the look.
     pub first: Option<Text>,
     pub part: Part,
+    /// How the Job ends if it is skipped.
+    pub ending: String,
 }
 
 pub struct Guards<'a> {
@@ -60,41 +86,51 @@ impl<'a> Guards<'a> {
             && self.context.configured_account.is_none()
     }
 
-    /// A rename of the Job changes no name in its script, so by default one that holds names refuses to run.
-    pub fn refuses_rename(&self, steps_name_objects: bool) -> bool {
-        let by_default = steps_name_objects || self.context.owner.is_some();
-        self.config.spec.on_rename.map_or(by_default, |choice| choice == OnRename::Refuse)
+    /// The calls that stop a Job which a later transformer has renamed or moved. By default one that only selects runs.
+    pub fn refusals(&self, mut aim: Aim) -> Vec<Text> {
+        if let Some(owner) = &self.context.owner {
+            aim.add(&owner.part(self.context), self.config.node.get("owner"));
+        }
+        let refuses = |by_default| self.config.spec.on_rename.map_or(by_default, |choice| choice == OnRename::Refuse);
+        let renamed = refuses(aim.names_objects).then(|| REFUSES_RENAME.into());
+        let moved = (aim.reaches_outside && refuses(aim.is_tied_outside))
+            .then(|| call(REFUSES_MOVE, [self.context.namespace()]));
+        renamed.into_iter().chain(moved).collect()
+    }
+
+    /// The line with which the last Job removes the install markers. It is no trap, which an eviction could spring.
+    pub fn last_line(&self, event: Event) -> Option<&'static str> {
+        (self.skips_failed_install() && event == self.last_event).then_some(FORGET_INSTALL)
     }
 
     pub fn checks(&self, event: Event) -> Vec<Check> {
+        let ending = || self.last_line(event).map_or("exit 0".to_owned(), |line| format!("{{ {line}; exit 0; }}"));
         let live = (event == Event::PostDelete && self.has_live_marker()).then(|| self.live_marker());
-        let install = self.skips_failed_install().then(|| self.install(event));
-        let owner = self.context.owner.as_ref().map(|owner| owner.part(self.context));
-        [live, install, owner.map(|part| Check { title: "owner", first: None, part })].into_iter().flatten().collect()
+        let install = self.skips_failed_install().then(|| self.install(event, ending()));
+        let owner =
+            |owner: &Owner| Check { title: "owner", first: None, part: owner.part(self.context), ending: ending() };
+        [live, install, self.context.owner.as_ref().map(owner)].into_iter().flatten().collect()
     }
 
     fn live_marker(&self) -> Check {
         let name = Marker::Live.name(&self.context.stem);
         let line = text![existing_account(self.context), call("check_live_marker", [&name])];
         let part = Part { rights: on_markers(self.context, Action::Get, &[name]), ..Part::default() }.then(line);
-        Check { title: "live marker", first: None, part }
+        Check { title: "live marker", first: None, part, ending: "exit 0".to_owned() }
     }
 
     fn install_markers(&self) -> [Text; 2] {
         [Marker::InstallBegun, Marker::Installed].map(|marker| marker.name(&self.context.stem))
     }
 
-    fn install(&self, event: Event) -> Check {
+    fn install(&self, event: Event, ending: String) -> Check {
         let names = self.install_markers();
         let mut rights = on_markers(self.context, Action::Get, &names);
-        let mut first = call("name_install_markers", &names);
         if event == self.last_event {
             rights.extend(on_markers(self.context, Action::Delete { waits: false }, &names));
-            // After a failed pre-delete hook the release stays, and the next try needs the markers.
-            let handler = if event == Event::PreDelete { "forget_install_if_passed" } else { "forget_install" };
-            first.push(format!("\ntrap {handler} EXIT"));
         }
-        Check { title: "install", first: Some(first), part: Part { rights, ..Part::default() }.then("check_install") }
+        let part = Part { rights, ..Part::default() }.then("check_install");
+        Check { title: "install", first: Some(call("name_install_markers", &names)), part, ending }
     }
 }
 

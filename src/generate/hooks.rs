@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Context, Document, HOOK_LABEL, IGNORE_PREFIX, Input, MARKER, Marker, Setting,
+    Context, Document, HOOK_LABEL, IGNORE_PREFIX, Input, Marker, Setting,
     document::map,
     guards::Guards,
     markers::AsHook,
@@ -23,7 +23,7 @@ use crate::{
     },
     error::{Error, Result},
     kube::{
-        LOCAL_CONFIG, Object,
+        LOCAL_CONFIG, MARKER, Object,
         helm::{self, Event},
         types::Types,
     },
@@ -115,7 +115,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn metadata(&self, name: &Text, scope: &Scope, label: &str, hook: Option<AsHook>) -> Document {
+    fn metadata(&self, name: &Text, scope: &Scope, (label, value): (&str, &str), hook: Option<AsHook>) -> Document {
         let namespace = match scope {
             Scope::Own => self.context.namespace().into(),
             Scope::Namespace(other) => other.into(),
@@ -138,7 +138,7 @@ impl Writer<'_> {
             MARKER => format!("{origin}/{}", self.config.name),
             LOCAL_CONFIG => is_local.then(|| Document::from("true")),
         });
-        map! {"name" => name, "namespace" => namespace, "labels" => map! {HOOK_LABEL => label}, "annotations" => annotations}
+        map! {"name" => name, "namespace" => namespace, "labels" => map! {label => value}, "annotations" => annotations}
     }
 
     fn marker(&self, marker: Marker) -> Document {
@@ -148,7 +148,8 @@ impl Writer<'_> {
 
     fn account_and_rbac(&self, event: Event, name: &Text, script: &Script) -> Vec<Document> {
         let hook = |weight| Some(AsHook { events: event.name(), weight, policies: &helm::POLICIES });
-        let metadata = |name: &Text, scope: &Scope, weight| self.metadata(name, scope, event.name(), hook(weight));
+        let metadata =
+            |name: &Text, scope: &Scope, weight| self.metadata(name, scope, (HOOK_LABEL, event.name()), hook(weight));
         let mut objects = vec![rights::service_account(metadata(name, &Scope::Own, 0))];
         for (index, (scope, rules)) in script.rights.rules().enumerate() {
             // Two namespaces of a chart's config can turn out to be the same one, so their Roles are numbered.
@@ -198,7 +199,7 @@ impl Writer<'_> {
         container.env.push(map! {"name" => GENERATED_AS, "value" => &name});
         let spec = spec_with(container);
         let hook = AsHook { events: event.name(), weight: 10, policies: &[helm::BEFORE_CREATION, helm::ON_SUCCESS] };
-        let metadata = self.metadata(&name, &Scope::Own, event.name(), Some(hook));
+        let metadata = self.metadata(&name, &Scope::Own, (HOOK_LABEL, event.name()), Some(hook));
         let annotations = metadata.get("annotations").clone().with(self.job_annotations(event));
         let metadata = metadata.with(map! {"annotations" => annotations});
         map! {"apiVersion" => "batch/v1", "kind" => "Job", "metadata" => metadata, "spec" => spec}

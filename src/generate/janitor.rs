@@ -4,7 +4,7 @@ use kube_core::Expression as Term;
 use serde_json::{Value, json};
 
 use super::{
-    Document, MARKER, MAX_SCRIPT_BYTES,
+    Document, MAX_SCRIPT_BYTES,
     document::map,
     hooks::short_hash,
     library::{self, assign, call},
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::{Janitor, Text, janitor::Rule, text, variables::Variables},
     error::Result,
-    kube::{kubectl::verbs::Action, selector, types::Types},
+    kube::{MARKER, kubectl::verbs::Action, selector, types::Types},
 };
 
 const IMAGE: &str = "docker.io/alpine/k8s:1.33.4";

@@ -1,6 +1,6 @@
 //! The objects that install and upgrade hooks leave behind.
 
-use super::{MARKER, selection::name_syntax};
+use super::selection::name_syntax;
 use crate::{
     config::Text,
     error::Result,
@@ -24,7 +24,7 @@ pub fn is_leftover(object: &Object<'_>, include_kept: bool) -> bool {
     Hook::of(object).is_some_and(|hook| hook.outlives_install())
         && !object.holds_data()
         && (include_kept || !keep::is_kept(object))
-        && !object.annotation(MARKER).exists()
+        && !object.is_generated()
 }
 
 impl Leftover {

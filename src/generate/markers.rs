@@ -5,7 +5,10 @@ use crate::{
     kube::{Object, helm},
 };
 
-use super::{HOOK_LABEL, MARKER};
+use super::HOOK_LABEL;
+
+/// On the markers that are no hooks, so that no selector can take them.
+pub(super) const MARKER_LABEL: &str = "krm-teardown.dev/marker";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Marker {
@@ -15,9 +18,10 @@ pub enum Marker {
     Live,
     /// An ordinary object, which shows how the applier marks a chart's objects as its own.
     Sample,
-    /// With `Installed`: whichever is newer tells whether the last install has succeeded. One alone would not do, since
-    /// an uninstall without hooks leaves it for the next install to find.
+    /// Made as an install begins. If it is newer than `Installed`, that one is from an earlier release, which was
+    /// uninstalled without hooks, and does not count.
     InstallBegun,
+    /// Made once an install, upgrade or rollback has succeeded.
     Installed,
 }
 
@@ -40,21 +44,20 @@ impl Marker {
         text![stem, ending]
     }
 
-    /// Its value of [`HOOK_LABEL`].
-    pub fn label(self) -> &'static str {
+    /// The key and the value.
+    pub fn label(self) -> (&'static str, &'static str) {
         match self {
-            Self::SkipSwitch => "post-rollback",
-            Self::Live => "live-marker",
-            Self::Sample => "sample",
-            Self::InstallBegun => "pre-install",
-            Self::Installed => "post-install",
+            Self::SkipSwitch => (HOOK_LABEL, "post-rollback"),
+            Self::Live => (MARKER_LABEL, "live"),
+            Self::Sample => (MARKER_LABEL, "sample"),
+            Self::InstallBegun => (HOOK_LABEL, "pre-install"),
+            Self::Installed => (HOOK_LABEL, "post-install"),
         }
     }
 
     pub fn is(self, object: &Object<'_>) -> bool {
-        object.is("", "ConfigMap")
-            && object.annotation(MARKER).exists()
-            && object.label(HOOK_LABEL).str() == self.label()
+        let (key, value) = self.label();
+        object.is("", "ConfigMap") && object.is_generated() && object.label(key).str() == value
     }
 
     pub(super) fn as_hook(self) -> Option<AsHook> {

@@ -18,16 +18,15 @@ mod selection;
 mod steps;
 mod targets;
 
-pub use crate::config::MARKER;
 pub use context::{Context, Input};
 pub use document::{Document, ScriptText, Setting};
-pub use guards::REFUSES_RENAME;
+pub use guards::{REFUSES_MOVE, REFUSES_RENAME};
 pub use hooks::{GENERATED_AS, HELM_TIMEOUT, JOB_NAME, SKIP_REASON, for_manifests, generate, short_hash, stem};
 pub use log::{Foreseen, Outcome};
 pub use markers::Marker;
 pub use script::{DRY_RUN, MAX_SCRIPT_BYTES, has_dry_run};
 
-/// On every generated object and pod of a teardown, so that no selector can take them.
+/// On every hook object and pod, so that no selector can take them.
 pub const HOOK_LABEL: &str = "krm-teardown.dev/hook";
 /// Followed by a rule's name, this annotation silences the rule.
 pub const IGNORE_PREFIX: &str = "ignore.krm-teardown.dev/";

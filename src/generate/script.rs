@@ -2,7 +2,7 @@
 
 use super::{
     Context, Marker, ScriptText,
-    guards::{Check, Guards, REFUSES_RENAME},
+    guards::{Aim, Check, Guards},
     library::{self, call, quote},
     log::COMPLETE,
     rights::Rights,
@@ -64,7 +64,7 @@ pub fn write(
         Event::PreDelete => "stop_uninstall",
         Event::PostDelete => "leave_unfinished",
     };
-    let names_objects = plans.iter().flat_map(|plan| &plan.parts).any(|part| part.names_objects);
+    let mut aim = Aim::default();
     let has_several_parts = plans.iter().map(|plan| plan.parts.len()).sum::<usize>() > 1;
     let (mut rights, mut secrets, mut lines, mut files) = (Rights::default(), Vec::new(), Vec::new(), Vec::new());
     let (mut tries_every_step, mut longest) = (false, None);
@@ -81,6 +81,7 @@ pub fn write(
         longest = longest.max(Some((own.sample().len(), index)));
         lines.push(own);
         for part in plan.parts {
+            aim.add(&part, step.node);
             rights.extend(if use_cluster.is_none() { part.rights } else { Rights::default() });
             part.shell.into_iter().for_each(|file| files.extend((!files.contains(&file)).then_some(file)));
         }
@@ -90,18 +91,20 @@ pub fn write(
     let mut start =
         vec![call("start_job", [budget.seconds.to_string().into(), Marker::SkipSwitch.name(&context.stem)])];
     // The Secret of a `cluster` is a name too, and kustomize changes it only if that Secret is among its objects.
-    let refuses_rename = guards.refuses_rename(names_objects || !secrets.is_empty());
-    start.extend(refuses_rename.then(|| format!("{REFUSES_RENAME} || {stop}").into()));
+    aim.names_objects |= !secrets.is_empty();
+    start.extend(guards.refusals(aim).into_iter().map(|refusal| text![refusal, " || ", stop]));
     start.extend(tries_every_step.then(|| "failed=no".into()));
-    for Check { title, first, part } in guards.checks(event) {
+    for Check { title, first, part, ending } in guards.checks(event) {
         start.extend(first);
         // Without the guard's answer no step may run, so it can take as much of the Job's time as it needs.
         start.push(call("start_step", [title.to_owned(), budget.seconds.to_string()]));
-        start.extend([subshell(&part.lines, stop), "[ ! -e skipped ] || exit 0".into()]);
+        start.extend([subshell(&part.lines, stop), format!("[ ! -e skipped ] || {ending}").into()]);
         rights.extend(part.rights);
     }
     lines.extend(tries_every_step.then(|| format!("[ \"$failed\" = no ] || {stop}").into()));
-    lines.extend(steps.iter().any(may_pass_unfinished).then(|| "stop_if_unfinished".into()));
+    lines.extend(guards.last_line(event).map(Text::from));
+    let may_be_unfinished = guards.last_line(event).is_some() || steps.iter().any(may_pass_unfinished);
+    lines.extend(may_be_unfinished.then(|| "stop_if_unfinished".into()));
     lines.push(format!("[ -n \"$dry_run\" ] || echo '{COMPLETE}'").into());
     let text = text![HEADER, "teardown() {", indented(start.iter().chain(&lines)), "\n}\n"];
 

@@ -3,6 +3,7 @@
 use super::{
     Context, HOOK_LABEL, Marker, guards,
     library::{assign, call, quote},
+    markers::MARKER_LABEL,
     rights::{Rights, Scope},
     steps::Part,
 };
@@ -149,8 +150,7 @@ impl Selection {
         self.allow_list(&mut rights, &self.of);
         if matches!(self.choice, Choice::Release) && !self.is_remote {
             let sample = Marker::Sample.name(&context.stem);
-            let call =
-                call("choose_the_releases", [sample.clone(), format!("{}/{}", self.of.group, self.of.kind).into()]);
+            let call = call("adapt_to_applier", [sample.clone(), format!("{}/{}", self.of.group, self.of.kind).into()]);
             lines.push(text![guards::existing_account(context), call]);
             rights.extend(guards::on_markers(context, Action::Get, &[sample]));
         }
@@ -161,12 +161,16 @@ impl Selection {
             shell: Vec::new(),
             rank: self.rank,
             names_objects: self.names().is_some() || has_named_field,
+            reaches_outside: self.scope != Scope::Own && !self.is_remote,
         }
     }
 
     fn choosing_lines(&self, context: &Context<'_>) -> Vec<Text> {
         // Under HELM_DRIVER=configmap, Helm's records are ConfigMaps.
-        let not_a_hook = format!("!{HOOK_LABEL}{}", if self.is_of("ConfigMap") { ",owner!=helm" } else { "" });
+        let not_a_hook = match self.is_of("ConfigMap") {
+            true => format!("!{HOOK_LABEL},!{MARKER_LABEL},owner!=helm"),
+            false => format!("!{HOOK_LABEL}"),
+        };
         let named = |names: &[Text]| {
             assign("names", Text::join(names, if names.len() > MAX_NAMES_ON_ONE_LINE { "\n  " } else { " " }))
         };

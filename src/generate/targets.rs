@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    Context, Input, MARKER,
+    Context, Input,
     rights::Scope,
     selection::{Choice, Selection, name_syntax},
 };
@@ -100,9 +100,8 @@ fn from_input(
     let (node, own_namespace) = (step.node.get("fromInput"), context.namespace().to_string());
     let namespace_of =
         |object: &Object<'_>| if of.namespaced { object.namespace.unwrap_or(&own_namespace) } else { "" }.to_owned();
-    let belongs_to_release = |object: &Object<'_>| {
-        Hook::of(object).is_none() && !object.is_local_config() && !object.annotation(MARKER).exists()
-    };
+    let belongs_to_release =
+        |object: &Object<'_>| Hook::of(object).is_none() && !object.is_local_config() && !object.is_generated();
     let mut matching: Vec<&Object<'_>> = (input.iter())
         .filter(|object| object.is(&of.group, &of.kind) && belongs_to_release(object))
         .filter(|object| only_in.is_none_or(|namespace| namespace == namespace_of(object)))
@@ -120,6 +119,8 @@ fn from_input(
             format!("every {kind} of the input is marked to be kept, so this step does nothing; see `includeKept`"),
         );
     }
+    // kpt, kustomize and a folder give the same objects in different orders.
+    matching.sort_by_key(|object| object.name);
     let mut groups = BTreeMap::<(usize, String), Vec<Text>>::new();
     for (object, rank) in matching.iter().zip(ranking(&matching, &own_namespace)) {
         object.check_identity(name_syntax(of))?;

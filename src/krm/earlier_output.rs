@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{
     error::{Error, Result},
-    generate::{MARKER, Marker},
-    kube::{Object, kpt},
+    generate::Marker,
+    kube::{MARKER, Object, kpt},
     words,
 };
 

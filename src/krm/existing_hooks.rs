@@ -6,7 +6,6 @@ use super::Notice;
 use crate::{
     config::{Teardown, teardown::ExistingHooks},
     error::{Error, Result},
-    generate::MARKER,
     kube::{
         Object,
         helm::{Event, HOOK, Hook},
@@ -22,7 +21,7 @@ use crate::{
 };
 
 fn is_hand_written(object: &Object<'_>) -> bool {
-    !object.annotation(MARKER).exists()
+    !object.is_generated()
 }
 
 /// The changed files, if any changed.

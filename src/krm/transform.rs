@@ -107,6 +107,15 @@ fn teardown_objects(
     notices: &mut Vec<Notice>,
 ) -> Result<Vec<Value>> {
     let (generated, mut warnings) = generate::for_manifests(config, variables, objects)?;
+    let follows_package = config.node.get("release").to_value().to_string().contains("$(package)");
+    if let Some(name) =
+        follows_package.then(|| kpt::package_name(objects)).flatten().filter(|name| name.str() == "example")
+    {
+        warnings.push(name.error(
+            "$(package) is kpt's placeholder `example`, which every clone shares. Before you apply this package, \
+             set its name here, or fetch it with `kpt pkg get --for-deployment`",
+        ));
+    }
     match host {
         _ if generated.is_empty() => {}
         Host::Stream => warnings.extend(check_release_of_chart(config, settings.release.unwrap_or(""), objects)?),
@@ -125,7 +134,7 @@ fn teardown_objects(
 fn check_release_of_chart(config: &Teardown<'_>, release: &str, objects: &[Object<'_>]) -> Result<Option<Error>> {
     let is_from_helm = objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "))
         || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists());
-    let own = objects.iter().filter(|object| is_from_helm && !object.annotation(generate::MARKER).exists());
+    let own = objects.iter().filter(|object| is_from_helm && !object.is_generated());
     let instances: Vec<&str> = own.filter_map(|object| object.label("app.kubernetes.io/instance").text()).collect();
     let Some(other) = instances.first().filter(|_| !instances.contains(&release)) else { return Ok(None) };
     let fault = config.node.at("release.name").error(format!(

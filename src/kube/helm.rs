@@ -85,12 +85,19 @@ impl Hook {
             let table = [("hooksucceeded", ON_SUCCESS), ("hookfailed", ON_FAILURE)];
             let mut policies = in_helms_words("argocd.argoproj.io/hook-delete-policy", &table);
             policies.push(BEFORE_CREATION.to_owned());
-            (!events.is_empty()).then_some(Self { events, weight: 0, policies })
+            // Argo CD creates all at once, so a Job can count on the others.
+            let weight = i64::from(matches!(object.kind, "Job" | "Pod"));
+            (!events.is_empty()).then_some(Self { events, weight, policies })
         })
     }
 
     pub fn runs_at(&self, event: &str) -> bool {
         self.events.iter().any(|own| own == event)
+    }
+
+    /// Whether Helm runs it at an uninstall.
+    pub fn runs_at_uninstall(&self) -> bool {
+        self.unknown_event().is_none() && Event::BOTH.iter().any(|event| self.runs_at(event.name()))
     }
 
     /// One such word makes Helm drop the object.

@@ -9,4 +9,4 @@ pub mod selector;
 pub mod syntax;
 pub mod types;
 
-pub use object::{LOCAL_CONFIG, Object, objects};
+pub use object::{LOCAL_CONFIG, MARKER, Object, objects};

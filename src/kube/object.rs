@@ -8,6 +8,8 @@ use crate::{
     yaml::{self, Node, Tree},
 };
 
+/// Names the config that an object was generated from, so that the next run can replace it.
+pub const MARKER: &str = "krm-teardown.dev/generated-by";
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 
 #[derive(Clone, Copy)]
@@ -67,6 +69,11 @@ impl<'t> Object<'t> {
     /// Whether it configures a tool, and never reaches a cluster.
     pub fn is_local_config(&self) -> bool {
         self.annotation(LOCAL_CONFIG).text().is_some_and(|value| value != "false") || super::kpt::is_kptfile(self)
+    }
+
+    /// Whether krm-teardown generated it.
+    pub fn is_generated(&self) -> bool {
+        self.annotation(MARKER).exists()
     }
 
     /// The file that kpt or kustomize read it from.

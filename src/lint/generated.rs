@@ -1,25 +1,30 @@
 //! What the linter has to say of hooks that krm-teardown generated, for the commands that generate them.
 
-use super::{Finding, Settings, Severity, lint};
+use super::{Finding, Settings, Severity, lint, rules};
 use crate::{
     config::teardown::ExistingHooks,
-    generate::MARKER,
     kube::{Object, helm::Hook},
 };
+
+/// What `stale-hook` says of them.
+pub fn stale<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Vec<Finding<'t>> {
+    let mut findings = findings(objects, settings, ExistingHooks::Check);
+    findings.retain(|finding| finding.rule.name == rules::STALE_HOOK.name);
+    findings
+}
 
 /// The warnings and errors about the generated ones among `objects`. As for hand-written hooks, an error stays one
 /// only under `existingHooks: check`.
 pub fn findings<'t>(objects: &[Object<'t>], settings: Settings<'_>, mode: ExistingHooks) -> Vec<Finding<'t>> {
-    let is_generated = |object: &Object<'_>| object.annotation(MARKER).exists();
-    if !objects.iter().any(is_generated) {
+    if !objects.iter().any(Object::is_generated) {
         return Vec::new();
     }
     let is_read =
-        |object: &&Object<'t>| mode != ExistingHooks::Ignore || is_generated(object) || Hook::of(object).is_none();
+        |object: &&Object<'t>| mode != ExistingHooks::Ignore || object.is_generated() || Hook::of(object).is_none();
     let objects: Vec<Object<'t>> = objects.iter().filter(is_read).copied().collect();
     let worst = if mode == ExistingHooks::Check { Severity::Error } else { Severity::Warning };
     let mut findings = lint(&objects, settings).findings;
-    findings.retain(|finding| finding.severity >= Severity::Warning && is_generated(&finding.object));
+    findings.retain(|finding| finding.severity >= Severity::Warning && finding.object.is_generated());
     findings.iter_mut().for_each(|finding| finding.severity = finding.severity.min(worst));
     findings
 }

@@ -15,7 +15,6 @@ use super::{
     timeline::{self, Presence},
 };
 use crate::{
-    generate::MARKER,
     kube::{
         Object,
         helm::{Event, Hook},
@@ -161,7 +160,7 @@ impl<'a, 't> Model<'a, 't> {
         let entries = objects.iter().map(|object| Entry { object: *object, hook: Hook::of(object) });
         // `destroy` runs the generated hooks that no applier may.
         let (entries, local_config): (Vec<Entry<'t>>, _) =
-            entries.partition(|entry| !entry.is_local_config() || entry.annotation(MARKER).exists());
+            entries.partition(|entry| !entry.is_local_config() || entry.is_generated());
         let mut by_name: HashMap<_, Vec<usize>> = HashMap::with_capacity(entries.len());
         for (index, entry) in entries.iter().enumerate() {
             by_name.entry((entry.kind, entry.name)).or_default().push(index);

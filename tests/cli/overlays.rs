@@ -106,14 +106,17 @@ fn each_clone_of_a_package_gets_hooks_of_its_own() {
     folder
         .write("it/a/Kptfile", "{apiVersion: kpt.dev/v1, kind: Kptfile, metadata: {name: a}}")
         .write("it/a/package-context.yaml", context("inner"));
-    assert!(!kpt_render(folder.write("it/package-context.yaml", context("blueprint"))).contains("warning"));
+    assert_has(
+        &kpt_render(folder.write("it/package-context.yaml", context("example"))),
+        &["placeholder", "--for-deployment"],
+    );
     assert_has(
         &kpt_render(folder.write("it/package-context.yaml", context("clone"))),
-        &["replacing earlier output", "shop/blueprint-db-"],
+        &["replacing earlier output", "shop/example-db-"],
     );
     assert!(!kpt_render(&folder).contains("warning"));
     let output = folder.read("it/teardown-generated.yaml");
-    assert!(output.contains("name: clone-db-teardown-") && !output.contains("blueprint"));
+    assert!(output.contains("name: clone-db-teardown-") && !output.contains("example-db"));
     assert_eq!(lint(&folder), [""; 0]);
 }
 
@@ -165,6 +168,7 @@ fn the_jobs_of_a_renamed_or_deleted_config_are_not_left_in_silence() {
     kpt_render(&folder);
     edit(&folder, "it/teardown.yaml", "HelmReleases: {fromInput: true}", "HelmReleases: {all: true}");
     assert_eq!(lint(&folder), ["stale-hook:warning"]);
+    assert_has(&folder.cli("plan it").run().exits(0).stderr, &["warning[stale-hook]", "out of date"]);
     edit(&folder, "it/teardown.yaml", "name: teardown", "name: renamed");
     let lost = "came from the config \"teardown\", which is not in the input";
     assert_has(&kpt_render(&folder), &["[warning]", "teardown-generated.yaml:", lost]);
@@ -180,4 +184,30 @@ fn the_jobs_of_a_renamed_or_deleted_config_are_not_left_in_silence() {
     for (words, code) in [("chart shop", 2), ("chart shop/Chart.yaml", 0)] {
         assert_has(&folder.cli(words).run().exits(code).stderr, &["the hooks in templates/teardown.yaml still run"]);
     }
+}
+
+#[test]
+fn a_folder_is_read_as_kpt_reads_it() {
+    let folder = without_selectors();
+    let app = |name: &str, namespace: &str| {
+        folder.read("it/app.yaml").replace("name: ", &format!("name: {name}-")).replace("shop", namespace)
+    };
+    let config = folder.read("it/teardown.yaml").replace("namespace: shop", "namespace: $(inputNamespace)");
+    folder
+        .write("it/.krmignore", "# not applied\nexamples/\n")
+        .write("it/examples/a.yaml", app("example", "elsewhere"));
+    folder.write("it/sub/Kptfile", folder.read("it/Kptfile")).write("it/sub/app.yaml", app("sub", "shop"));
+    folder.write("it/sub/teardown.yaml", config.replace("name: shop", "name: sub")).write("it/teardown.yaml", config);
+    kpt_render(&folder);
+    assert_eq!(lint(&folder), [""; 0]);
+    assert_eq!(folder.cli("render --check -c it/teardown.yaml it").run().ok(), "");
+    let plan = folder.cli("plan it").run().exits(0);
+    assert_eq!(
+        (plan.stdout.matches("  Job ").count(), plan.stdout.contains("example"), plan.stderr.as_str()),
+        (4, false, "")
+    );
+
+    edit(&folder, "it/sub/teardown.yaml", "name: sub", "name: other");
+    assert_eq!(lint(&folder), ["stale-hook:warning"]);
+    assert_has(&folder.cli("destroy it --yes").run().stderr, &["warning[stale-hook]: it/sub/teardown-generated.yaml:"]);
 }

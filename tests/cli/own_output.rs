@@ -113,9 +113,16 @@ fn destroy_refuses_some_input_without_asking_a_cluster() {
     let folder = Folder::new();
     assert_has(&folder.cli("destroy --yes").feed(example_manifests()).exits(2).stderr, &["no delete hook", "-c"]);
     folder
-        .write("base/hook.yaml", correct_hook())
-        .write("base/kustomization.yaml", "resources: [hook.yaml]\nnamePrefix: a-\n");
-    assert_has(&folder.cli("destroy --yes base").run().exits(2).stderr, &["pipe `kustomize build` in"]);
-    assert_has(&folder.cli("destroy --yes base/hook.yaml").run().exits(2).stderr, &["finds no cluster"]);
+        .write("base/hooks/a.yaml", correct_hook())
+        .write("base/kustomization.yaml", "resources: [hooks/a.yaml]\nnamePrefix: a-\n");
+    assert_has(
+        &folder.cli("destroy --yes base").run().exits(2).stderr,
+        &["base/kustomization.yaml: ", "pipe `kustomize build` in"],
+    );
+    assert_has(&folder.cli("destroy --yes base/hooks/a.yaml").run().exits(2).stderr, &["finds no cluster"]);
+    assert_has(
+        &folder.cli("destroy --yes -n staging").feed(render(STEP, "").ok()).exits(2).stderr,
+        &["generated for tenant-a"],
+    );
     assert_has(&folder.cli("plan --context a base").run().exits(2).stderr, &["--live"]);
 }

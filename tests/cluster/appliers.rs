@@ -97,7 +97,7 @@ fn the_helm4_plugin_adds_real_hooks() {
     );
     helm(&format!("install demo ./shop {flags} --post-renderer-args=--nonsense")).exits(1);
     helm(&format!("install demo ./shop {flags}")).ok();
-    assert_eq!((s.hook_objects().len(), s.find("hr,datavolumes,pvc").len()), (1, 4), "only the live marker is no hook");
+    assert_eq!((s.hook_objects().len(), s.find("hr,datavolumes,pvc").len()), (0, 4));
     s.uninstall("demo", 0);
     assert_eq!((s.hook_objects().len(), s.find("hr,datavolumes,pvc").len()), (0, 0));
 }

@@ -60,7 +60,7 @@ fn the_hooks_are_those_of_the_revision_at_the_deletion() {
 fn a_marker_that_is_being_deleted_stops_nothing() {
     let s = with_disks();
     s.chart(CONTROL_PLANE, DISKS).install("demo");
-    let marker = &s.find("configmaps -l krm-teardown.dev/hook=live-marker")[0];
+    let marker = &s.find("configmaps -l krm-teardown.dev/marker=live")[0];
     s.kubectl(&format!(r#"patch {marker} -p {{"metadata":{{"finalizers":["example.com/slow"]}}}}"#));
     assert_has(&s.uninstall("demo", 0), &["Teardown complete"]);
     assert_eq!(s.find("datavolumes"), ["datavolume/neighbours"]);

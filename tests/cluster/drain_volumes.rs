@@ -77,7 +77,7 @@ fn kept_claims_and_kept_volumes_survive_with_their_pods() {
     assert_has(
         &log,
         &[
-            "keeping, as it or its volume is annotated",
+            "keeping, as it or its volume is marked to be kept",
             &format!("PersistentVolumeClaim {}/on-kept-volume", remote.namespace),
         ],
     );

@@ -20,7 +20,7 @@ fn template() -> String {
 /// What the example's hooks made for `release`.
 fn made(s: &Scenario, release: &str) -> Vec<String> {
     let mut found = s.find("serviceaccounts,configmaps,secrets,pvc");
-    found.retain(|name| name.contains(&format!("/{release}-")));
+    found.retain(|name| name.contains(&format!("/{release}-")) && !name.ends_with("-live"));
     found.extend(s.plane.find(&format!("clusterroles {release}-setup-{}", s.namespace)));
     found
 }
@@ -85,7 +85,7 @@ fn what_is_no_hook_is_kept_or_holds_a_claim_stays() {
     s.chart_with_config(&template, &config()).helm("install demo ./shop --set ownPassword=true").ok();
     s.client("kubectl", "create secret generic demo-password").run().ok();
     s.kubectl("annotate secret demo-kept-later helm.sh/resource-policy=keep");
-    assert_has(&s.uninstall("demo", 0), &["keeping, as annotated", "/demo-kept-later "]);
+    assert_has(&s.uninstall("demo", 0), &["keeping, as marked", "/demo-kept-later "]);
     assert_eq!(
         s.find("secrets,datavolumes"),
         ["secret/demo-kept-later", "secret/demo-password", "datavolume/demo-disk"]

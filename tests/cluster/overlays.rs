@@ -93,3 +93,27 @@ fn the_input_namespace_takes_the_hooks_along_with_an_overlay() {
     assert_eq!(production.find("hr,datavolumes"), PRODUCTION);
     assert!(production.calls().is_empty());
 }
+
+#[test]
+fn a_moved_job_refuses_if_a_step_outside_its_namespace_would_stay_behind() {
+    let (production, staging) = (Scenario::new("helm4"), Scenario::new("helm4"));
+    let tenant = format!("tenant/{}", production.namespace);
+    production.apply(&crate::harness::object("example.com/v1", "Tenant", &production.namespace, ""));
+    copy(&production, "name-prefix");
+    edit(
+        &production,
+        "env/staging/kustomization.yaml",
+        "namePrefix: staging-",
+        &format!("namespace: {}", staging.namespace),
+    );
+    let moved = application(&staging, &production, "staging");
+    assert_eq!(moved.sync().delete(true).unwrap().matches("Teardown complete").count(), 2);
+
+    let step = "delete: {apiVersion: example.com/v1, kind: Tenant, clusterScoped: true, names: [$(namespace)]}";
+    edit(&production, "env/base/teardown.yaml", "deleteHelmReleases: {fromInput: true}", step);
+    assert_has(
+        &moved.sync().delete(true).unwrap_err(),
+        &[&format!("and moved to {}, so it deletes nothing", staging.namespace)],
+    );
+    assert_eq!(production.find(&tenant), [tenant]);
+}

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::{Cluster, Key};
+use crate::lint::model::Runner;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Right {
@@ -88,6 +89,32 @@ impl Cluster<'_> {
                 "a right is missing. You may not:\n{}",
                 denied.iter().take(10).map(Right::in_words).collect::<Vec<_>>().join("\n")
             );
+        }
+        Ok(())
+    }
+
+    /// Fails if the pod of this Job would be refused for a reason that does not pass, which creating the Job does not show.
+    pub fn check_pod(&self, runner: &Runner<'_>, has_own_account: bool) -> Result<()> {
+        let mut spec = runner.pod.spec.to_value();
+        // Such an account does not exist yet, and the API server would look no further.
+        if let Some(spec) = spec.as_object_mut().filter(|_| has_own_account) {
+            spec.retain(|key, _| !key.starts_with("serviceAccount"));
+        }
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "probe-", "namespace": runner.namespace}, "spec": spec});
+        // The user need not have the right to create pods, and a quota may be freed by what is deleted first.
+        let answer = self
+            .kubectl
+            .attempt(&["create", "--dry-run=server", "--validate=false", "--filename=-"], &pod.to_string())?;
+        let lasts = |cause: &&str| {
+            cause.starts_with("violates PodSecurity")
+                || (cause.starts_with("error looking up service account")
+                    && runner.account().is_some()
+                    && !has_own_account)
+        };
+        if let Some(cause) =
+            answer.stderr.lines().filter_map(|line| Some(line.split_once("is forbidden: ")?.1)).find(lasts)
+        {
+            bail!("the pod of {} cannot start: {cause}", Key::of(&runner.job));
         }
         Ok(())
     }

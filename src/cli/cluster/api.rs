@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::Kubectl;
 use crate::{
-    generate::MARKER,
     kube::{self, Object, keep, types::group_of},
     yaml::Tree,
 };
@@ -141,12 +140,38 @@ impl<'a> Cluster<'a> {
                 uid: metadata.get("uid").str().to_owned(),
                 is_leaving: metadata.get("deletionTimestamp").exists(),
                 is_kept: keep::is_kept(object),
-                is_generated: object.annotation(MARKER).exists(),
+                is_generated: object.is_generated(),
                 finalizers: metadata.get("finalizers").strs().map(str::to_owned).collect(),
             };
             (Key::of(object), live)
         };
         Ok(kube::objects(&found)?.iter().map(live).collect())
+    }
+
+    /// A kept object that would go with this Namespace or CRD, if there is one.
+    pub fn kept_within(&self, holder: &Key) -> Result<Option<Key>> {
+        let (types, place) = if holder.is_namespace() {
+            let types =
+                self.kubectl.call(&["api-resources", "--namespaced", "--verbs=list,delete", "--output=name"], "")?;
+            (
+                types
+                    .lines()
+                    .filter(|name| !matches!(*name, "events" | "events.events.k8s.io"))
+                    .collect::<Vec<_>>()
+                    .join(","),
+                format!("--namespace={}", holder.name),
+            )
+        } else {
+            (holder.name.clone(), "--all-namespaces".to_owned())
+        };
+        let is_refusal = |line: &str| line.contains("(Forbidden)");
+        let listed = self.kubectl.call_despite(
+            is_refusal,
+            &["get", &types, &place, "--ignore-not-found", "--output=json"],
+            "",
+        )?;
+        let listed = [Tree::parse("<kubectl get>", listed)?];
+        Ok(kube::objects(&listed)?.iter().find(|object| keep::is_kept(object)).map(Key::of))
     }
 
     /// The objects of `plural` in a namespace that a flag such as `--selector=…` chooses.

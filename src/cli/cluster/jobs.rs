@@ -1,15 +1,17 @@
 //! Following a Job or a Pod to its end, and stopping one.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Cluster, Key};
+use super::{
+    Cluster, Key, items,
+    logs::{Log, Logs},
+    text,
+};
 use crate::{config::Duration, generate::HELM_TIMEOUT, kube::Object};
 
-/// How long the pods of a stopped Job are awaited. One on a dead node never goes.
-const STOP_SECONDS: u64 = 15;
+/// How long the pods of a stopped Job are awaited: a little over the usual grace. One on a dead node never goes.
+const STOP_SECONDS: u64 = 35;
 /// A pod that has not started by then is worth a look at its events.
 const USUAL_START_SECONDS: u64 = 3;
 const LAST_LOG_TRIES: usize = 6;
@@ -33,14 +35,6 @@ pub struct Run {
     pub ending: Ending,
     /// The lines of its last pod.
     pub log: Vec<String>,
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or("")
 }
 
 fn ending_of(runner: &Value) -> Option<Ending> {
@@ -93,33 +87,13 @@ impl Cluster<'_> {
         pod.and_then(obstacle_of).or_else(|| {
             let uid = text(&pod.unwrap_or(object)["metadata"]["uid"]);
             // The user need not have the right to list events.
-            let events = self.list(
-                "events",
-                &runner.namespace,
-                &format!("--field-selector=type=Warning,involvedObject.uid={uid}"),
-            );
-            Some(text(&events.ok()?.last()?["message"]).to_owned())
+            let events =
+                self.list("events", &runner.namespace, &format!("--field-selector=involvedObject.uid={uid}")).ok()?;
+            // A warning has passed once something else has happened, such as the start of an image's pull.
+            let time = |event: &&Value| event["lastTimestamp"].as_str().unwrap_or(text(&event["eventTime"])).to_owned();
+            let latest = events.iter().max_by_key(time).filter(|event| event["type"] == "Warning")?;
+            Some(text(&latest["message"]).to_owned())
         })
-    }
-
-    /// The lines that each container of a pod has printed. `None` for one whose log cannot be read.
-    fn logs_of(&self, pod: &Value, has_ended: bool) -> Result<Vec<(String, Option<Vec<String>>)>> {
-        let (name, namespace) = (text(&pod["metadata"]["name"]), text(&pod["metadata"]["namespace"]));
-        let mut logs = Vec::new();
-        for container in items(&pod["spec"]["initContainers"]).chain(items(&pod["spec"]["containers"])) {
-            let container = text(&container["name"]);
-            let read = self.kubectl.attempt(
-                &["logs", name, &format!("--namespace={namespace}"), &format!("--container={container}")],
-                "",
-            )?;
-            let log = String::from_utf8_lossy(&read.stdout);
-            let whole_lines = log.split_inclusive('\n').filter(|line| has_ended || line.ends_with('\n'));
-            logs.push((
-                format!("{name}/{container}"),
-                read.succeeded.then(|| whole_lines.map(|line| line.trim_end().to_owned()).collect()),
-            ));
-        }
-        Ok(logs)
     }
 
     /// Waits for a Job or Pod that has been created, and gives `show` each line of its log as it comes.
@@ -127,7 +101,7 @@ impl Cluster<'_> {
         let (runner, started) = (Key::of(manifest), self.kubectl.now());
         let deadline = manifest.node.at("spec.activeDeadlineSeconds").as_i64().unwrap_or(0).unsigned_abs();
         let limit = patience.timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) });
-        let (mut shown, mut obstacle, mut last_tries) = (BTreeMap::<String, usize>::new(), None::<(u64, String)>, 0);
+        let (mut logs, mut obstacle, mut last_tries) = (Logs::default(), None::<(u64, String)>, 0);
         loop {
             let Some((object, pods)) = self.look_at(&runner)? else {
                 return Ok(Run {
@@ -136,17 +110,7 @@ impl Cluster<'_> {
                 });
             };
             let ending = ending_of(&object);
-            let (mut log, mut is_whole) = (Vec::new(), true);
-            for pod in &pods {
-                (log, is_whole) = (Vec::new(), true);
-                for (container, lines) in self.logs_of(pod, ending.is_some())? {
-                    is_whole &= lines.is_some();
-                    let (lines, count) = (lines.unwrap_or_default(), shown.entry(container).or_default());
-                    lines.iter().skip(*count).for_each(|line| show(line));
-                    *count = lines.len().max(*count);
-                    log.extend(lines);
-                }
-            }
+            let Log { lines: log, is_whole } = logs.read(&self.kubectl, &pods, ending.is_some(), show)?;
             let waited = self.kubectl.now() - started;
             if ending.is_none() && waited >= USUAL_START_SECONDS {
                 let now = log.is_empty().then(|| self.obstacle(&runner, &object, pods.last())).flatten();
@@ -200,10 +164,11 @@ impl Cluster<'_> {
         let started = self.kubectl.now();
         let is_stopping =
             |pod: &Value| ending_of(pod).is_none() && pods.iter().any(|key| pod["metadata"]["name"] == *key.name);
-        while !pods.is_empty()
-            && self.kubectl.now() < started + STOP_SECONDS
-            && self.pods_of(runner)?.iter().any(is_stopping)
-        {
+        while !pods.is_empty() && self.pods_of(runner)?.iter().any(is_stopping) {
+            if self.kubectl.now() >= started + STOP_SECONDS {
+                self.kubectl.terminal.warn(format!("a pod of {runner} has not stopped, and may still be at work"));
+                break;
+            }
             self.kubectl.terminal.progress(self.kubectl.now() - started, &format!("stopping {runner}"));
             self.kubectl.pause()?;
         }

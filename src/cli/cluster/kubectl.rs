@@ -51,14 +51,20 @@ pub struct Kubectl<'a> {
     pub server: String,
     /// The context's own.
     pub namespace: String,
-    is_cleaning_up: Cell<bool>,
+    ignores_interrupts: Cell<bool>,
 }
 
 impl<'a> Kubectl<'a> {
     pub fn connect(host: &'a dyn Host, given: &'a args::Cluster) -> Result<Self> {
         let (context, server, namespace) = (given.context.clone().unwrap_or_default(), String::new(), String::new());
-        let mut kubectl =
-            Self { terminal: Terminal::new(host), given, context, server, namespace, is_cleaning_up: Cell::new(false) };
+        let mut kubectl = Self {
+            terminal: Terminal::new(host),
+            given,
+            context,
+            server,
+            namespace,
+            ignores_interrupts: Cell::new(false),
+        };
         // Without a context kubectl would try a server on this machine.
         let view = kubectl.attempt(&["config", "view", "--minify", "--output=json"], "")?;
         if !view.succeeded {
@@ -87,7 +93,7 @@ impl<'a> Kubectl<'a> {
     }
 
     fn heed_interrupt(&self) -> Result<()> {
-        if self.terminal.host.was_interrupted() && !self.is_cleaning_up.get() {
+        if self.terminal.host.was_interrupted() && !self.ignores_interrupts.get() {
             Err(Interrupted.into())
         } else {
             Ok(())
@@ -100,12 +106,16 @@ impl<'a> Kubectl<'a> {
     }
 
     /// Runs `work` even after Ctrl-C. Its failure is only a warning, so that it hides no earlier one.
-    pub fn clean_up(&self, work: impl FnOnce() -> Result<()>) {
-        let before = self.is_cleaning_up.replace(true);
+    pub fn despite_interrupts(&self, if_it_fails: &str, work: impl FnOnce() -> Result<()>) {
+        let before = self.ignores_interrupts.replace(true);
         if let Err(error) = work() {
-            self.terminal.warn(format!("not all was cleaned up: {error:#}"));
+            self.terminal.warn(format!("{if_it_fails}: {error:#}"));
         }
-        self.is_cleaning_up.set(before);
+        self.ignores_interrupts.set(before);
+    }
+
+    pub fn clean_up(&self, work: impl FnOnce() -> Result<()>) {
+        self.despite_interrupts("not all was cleaned up", work);
     }
 
     /// One try.
@@ -153,16 +163,14 @@ impl<'a> Kubectl<'a> {
     pub fn run_command(&self, command: &[String]) -> Result<bool> {
         let host = self.terminal.host;
         // Of several kubeconfigs, the first one's current context counts.
-        let first = (self.given.context.as_ref())
-            .map(|context| json!({"apiVersion": "v1", "kind": "Config", "current-context": context}).to_string());
+        let first = json!({"apiVersion": "v1", "kind": "Config", "current-context": self.context}).to_string();
         let usual = || {
             let home = host.variable("HOME").or_else(|| host.variable("USERPROFILE")).unwrap_or_default();
             host.variable("KUBECONFIG").filter(|paths| !paths.is_empty()).unwrap_or(format!("{home}/.kube/config"))
         };
-        let paths = self.given.kubeconfig.clone().or_else(|| first.is_some().then(usual));
+        let paths = self.given.kubeconfig.clone().unwrap_or_else(usual);
         self.terminal.clear();
-        let succeeded =
-            host.run_attached(command, paths.as_deref().map(|paths| Kubeconfig { first: first.as_deref(), paths }));
+        let succeeded = host.run_attached(command, Kubeconfig { first: &first, paths: &paths });
         self.heed_interrupt()?;
         succeeded.with_context(|| format!("cannot run `{}`", command[0]))
     }

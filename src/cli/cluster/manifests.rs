@@ -6,11 +6,11 @@ use serde_json::Value;
 use super::Cluster;
 use crate::{
     config::API_VERSION,
-    generate::{MARKER, short_hash},
+    generate::short_hash,
     krm::is_host_annotation,
     kube::{
         LOCAL_CONFIG, Object,
-        helm::{self, Event, Hook},
+        helm::{self, Hook},
     },
     yaml::{Tree, edit},
 };
@@ -20,7 +20,7 @@ const MIN_SECONDS_AFTER_FINISHED: i64 = 60;
 
 /// The namespace of the generated Jobs, if they have one in common.
 pub fn generated_namespace<'t>(objects: &[Object<'t>]) -> Option<&'t str> {
-    let jobs = objects.iter().filter(|object| object.is("batch", "Job") && object.annotation(MARKER).exists());
+    let jobs = objects.iter().filter(|object| object.is("batch", "Job") && object.is_generated());
     let mut namespaces = jobs.filter_map(|job| job.namespace);
     namespaces.next().filter(|first| namespaces.all(|other| other == *first))
 }
@@ -29,10 +29,9 @@ pub fn generated_namespace<'t>(objects: &[Object<'t>]) -> Option<&'t str> {
 pub fn as_sent(objects: &[Object<'_>], cluster: &Cluster<'_>, default_namespace: &str) -> Result<Tree> {
     let mut manifests = Vec::new();
     for object in objects {
-        let is_delete_hook =
-            Hook::of_any_applier(object).is_some_and(|hook| Event::BOTH.iter().any(|event| hook.runs_at(event.name())));
+        let is_delete_hook = Hook::of_any_applier(object).is_some_and(|hook| hook.runs_at_uninstall());
         // Hooks are marked as local so that a plain applier leaves them alone.
-        let is_local = object.is_local_config() && !is_delete_hook && !object.annotation(MARKER).exists();
+        let is_local = object.is_local_config() && !is_delete_hook && !object.is_generated();
         if is_local || object.node.get("apiVersion").str() == API_VERSION || object.group == "kustomize.config.k8s.io" {
             continue;
         }
@@ -57,6 +56,7 @@ pub fn as_sent(objects: &[Object<'_>], cluster: &Cluster<'_>, default_namespace:
             annotations.retain(|key, _| key != LOCAL_CONFIG && !is_host_annotation(key));
             if let Some(hook) = Hook::of_any_applier(object).filter(|_| Hook::of(object).is_none()) {
                 annotations.insert(helm::HOOK.to_owned(), hook.events.join(",").into());
+                annotations.insert(helm::WEIGHT.to_owned(), hook.weight.to_string().into());
                 annotations.insert(helm::DELETE_POLICY.to_owned(), hook.policies.join(",").into());
             }
         }

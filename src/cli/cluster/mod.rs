@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod jobs;
 mod kubectl;
+mod logs;
 mod manifests;
 mod terminal;
 
@@ -14,5 +15,15 @@ pub use kubectl::{Interrupted, Kubectl};
 pub use manifests::{as_sent, generated_namespace};
 pub use terminal::Terminal;
 
+use serde_json::Value;
+
 /// As a shell reports a program that Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or("")
+}

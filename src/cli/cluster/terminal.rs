@@ -1,6 +1,6 @@
 //! Lines of output, above a line of progress that only a terminal gets.
 
-use std::cell::Cell;
+use std::{cell::Cell, io};
 
 use crate::{
     cli::{Host, Stream},
@@ -29,6 +29,12 @@ impl<'h> Terminal<'h> {
     pub fn warn(&self, message: impl AsRef<str>) {
         self.clear();
         self.host.print_error(&format!("warning: {}\n", words::one_line(message.as_ref())));
+    }
+
+    pub fn confirms(&self, question: &str) -> io::Result<bool> {
+        self.clear();
+        let answer = self.host.ask(&format!("{} [y/N] ", words::one_line(question)))?;
+        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
     pub fn progress(&self, seconds: u64, what: &str) {

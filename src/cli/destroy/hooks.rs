@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::{
     cli::cluster::{Cluster, Ending, Key, Patience, Run},
     config::Duration,
-    generate::{HELM_TIMEOUT, MARKER, Outcome},
+    generate::{HELM_TIMEOUT, Outcome},
     kube::helm::{BEFORE_CREATION, Event, Hook, ON_FAILURE, ON_SUCCESS},
     lint::{
         model::{Entry, Model},
@@ -48,8 +48,8 @@ impl Hooks<'_, '_> {
     /// Gives the log of a Job or Pod that has succeeded.
     fn run_one(&self, hook: &Entry<'_>, event: Event) -> Result<Vec<String>> {
         let (key, terminal) = (Key::of(hook), &self.cluster.kubectl.terminal);
-        // A Job that a plain apply or an earlier run left would not run again, whatever its policy says.
-        if hook.has_policy(BEFORE_CREATION) || hook.is_runner() {
+        // What a plain apply or an earlier run left may be out of date, and a Job would not run again.
+        if hook.has_policy(BEFORE_CREATION) || hook.has_policy(ON_SUCCESS) || hook.is_runner() {
             self.remove(hook)?;
         }
         self.cluster.create(&hook.node.to_value())?;
@@ -89,7 +89,7 @@ impl Hooks<'_, '_> {
 
 /// A generated Job succeeds when a guard stops it, so only its log tells what it has done.
 fn has_done_all(hook: &Entry<'_>, log: &[String]) -> Result<bool> {
-    if !hook.is_runner() || !hook.annotation(MARKER).exists() {
+    if !hook.is_runner() || !hook.is_generated() {
         return Ok(true);
     }
     let key = Key::of(hook);

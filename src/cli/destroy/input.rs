@@ -1,16 +1,18 @@
 //! What `destroy` is given, and what it refuses without asking a cluster.
 
+use std::{collections::HashSet, path::Path};
+
 use anyhow::{Result, bail};
 
 use crate::{
-    cli::{Host, args, inputs, render},
-    config::teardown::ExistingHooks,
+    cli::{Host, Stream, args, cluster, inputs, render},
     krm::{self, Notice},
     kube::{
         Object,
-        helm::{Event, Hook},
+        helm::{HOOK, Hook},
+        kpt,
     },
-    lint::{self, Settings, Severity, rules},
+    lint::{self, Settings, Severity},
     yaml::Tree,
 };
 
@@ -19,24 +21,13 @@ const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "K
 /// The manifests, with the config's hooks among them.
 pub fn read(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
     arguments.release.overrides().check()?;
-    if arguments.paths.is_empty() && host.is_terminal(crate::cli::Stream::Input) {
+    if arguments.paths.is_empty() && host.is_terminal(Stream::Input) {
         bail!("name the manifests' files or folders, or pipe them in");
     }
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
-    let trees = render::read_manifests(host, &arguments.paths, config.is_some())?;
-    for tree in trees.iter().filter(|tree| tree.name != inputs::STDIN) {
-        // The files hold the names from before the overlay, which may well be production's.
-        let folder = std::path::Path::new(&tree.name).parent().unwrap_or(".".as_ref());
-        let was_named = |folder: &std::path::Path| {
-            arguments.paths.iter().any(|path| inputs::shown(path) == tree.name)
-                || inputs::exists(host, &folder.join("Kptfile"))
-        };
-        if !was_named(folder) && KUSTOMIZATIONS.iter().any(|name| inputs::exists(host, &folder.join(name))) {
-            bail!(
-                "{}: this belongs to a kustomization, which may rename or move it; pipe `kustomize build` in",
-                tree.name
-            );
-        }
+    let trees = render::read_manifests(host, &arguments.paths, config.is_some(), true)?;
+    for folder in arguments.paths.iter().filter(|path| host.is_folder(path).unwrap_or(false)) {
+        refuse_kustomization(host, folder, &trees)?;
     }
     let Some(config) = config else { return Ok(trees) };
     let outcome = krm::render(&trees, Some(&config), arguments.release.overrides())?;
@@ -47,19 +38,50 @@ pub fn read(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
     Ok(vec![Tree::parse("<input with its hooks>", outcome.output)?])
 }
 
+/// A kustomization's files hold the names from before its overlay, which may well be production's.
+fn refuse_kustomization(host: &dyn Host, named: &Path, trees: &[Tree]) -> Result<()> {
+    // `kpt live` applies the files as they are.
+    if inputs::exists(host, &named.join(kpt::KPTFILE)) {
+        return Ok(());
+    }
+    let (root, mut seen) = (host.canonical(named)?, HashSet::new());
+    for file in trees.iter().filter_map(|tree| host.canonical(Path::new(&tree.name)).ok()) {
+        let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(&root));
+        let mut candidates = folders
+            .filter(|folder| seen.insert(folder.to_path_buf()))
+            .flat_map(|folder| KUSTOMIZATIONS.map(|name| folder.join(name)));
+        if let Some(found) = candidates.find(|path| inputs::exists(host, path)) {
+            bail!(
+                "{}: this may rename or move the objects beside it; pipe `kustomize build` in",
+                inputs::shown(&named.join(found.strip_prefix(&root)?))
+            );
+        }
+    }
+    Ok(())
+}
+
 pub fn check(objects: &[Object<'_>], arguments: &args::Destroy, host: &dyn Host) -> Result<()> {
-    let is_delete_hook =
-        |hook: Hook| hook.unknown_event().is_none() && Event::BOTH.iter().any(|event| hook.runs_at(event.name()));
-    if !objects.iter().filter_map(Hook::of_any_applier).any(is_delete_hook) {
+    if !objects.iter().filter_map(Hook::of_any_applier).any(|hook| hook.runs_at_uninstall()) {
         bail!(
             "the input has no delete hook, so there is no teardown to run. To add those of a config, pass it with -c; \
              `kustomize build` leaves out hooks that were generated under `appliedBy: kubectl`"
         );
     }
+    for object in objects {
+        if let Some(event) = Hook::of(object).as_ref().and_then(Hook::unknown_event) {
+            let message =
+                format!("{} has the unknown event {event:?}, so it is left out, as under Helm", object.title());
+            host.print_error(&Notice::new(Severity::Warning, object.annotation(HOOK).error(message)).to_string());
+        }
+    }
     let given = arguments.release.overrides();
+    if let Some((given, own)) =
+        given.namespace.zip(cluster::generated_namespace(objects)).filter(|(given, own)| given != own)
+    {
+        bail!("--namespace is {given}, but the input's hooks were generated for {own}, and would delete there");
+    }
     let settings = Settings { release: given.release, namespace: given.namespace, ..Settings::default() };
-    let mut stale = lint::generated::findings(objects, settings, ExistingHooks::Check);
-    stale.retain(|finding| finding.rule.name == rules::STALE_HOOK.name);
+    let stale = lint::generated::stale(objects, settings);
     // With a config, `render` has said all this.
     for finding in stale.iter().filter(|_| arguments.config.is_none()) {
         host.print_error(&Notice::of_finding(finding, finding.object.node).to_string());

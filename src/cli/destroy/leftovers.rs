@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     cli::cluster::{Cluster, Key},
-    generate::{HOOK_LABEL, MARKER, SKIP_REASON},
+    generate::{HOOK_LABEL, SKIP_REASON},
     lint::model::Model,
 };
 
@@ -26,7 +26,7 @@ fn switch_of(job: &Value) -> Option<Key> {
 
 impl Leftovers {
     pub fn find(model: &Model<'_, '_>, cluster: &Cluster<'_>) -> Result<Self> {
-        let generated = model.runners.iter().filter(|runner| runner.job.annotation(MARKER).exists());
+        let generated = model.runners.iter().filter(|runner| runner.job.is_generated());
         let switches: HashSet<Key> = generated.filter_map(|runner| switch_of(&runner.job.node.to_value())).collect();
         let mut jobs = Vec::new();
         for namespace in switches.iter().map(|switch| &switch.namespace).collect::<HashSet<_>>() {

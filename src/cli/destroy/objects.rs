@@ -12,21 +12,25 @@ use crate::{
 };
 
 pub struct Objects<'m, 't> {
+    input: &'m [Entry<'t>],
     /// In the order in which they are deleted.
     entries: Vec<(Key, &'m Entry<'t>)>,
     pub live: HashMap<Key, Live>,
     /// Why each one that is spared is.
-    spared: HashMap<Key, &'static str>,
+    spared: HashMap<Key, String>,
+}
+
+/// Whether it takes other objects along when it goes.
+pub fn is_holder(key: &Key) -> bool {
+    key.is_namespace() || key.kind == "CustomResourceDefinition"
 }
 
 impl<'m, 't> Objects<'m, 't> {
-    pub fn find(input: impl Iterator<Item = &'m Entry<'t>>, cluster: &Cluster<'_>) -> Result<Self> {
+    pub fn find(input: &'m [Entry<'t>], cluster: &Cluster<'_>) -> Result<Self> {
         let mut seen = HashSet::new();
-        let mut entries: Vec<(Key, &Entry<'t>)> = input
-            .filter(|entry| entry.hook.is_none())
-            .map(|entry| (Key::of(entry), entry))
-            .filter(|(key, _)| seen.insert(key.clone()))
-            .collect();
+        let mut entries: Vec<(Key, &Entry<'t>)> =
+            input.iter().filter(|entry| entry.hook.is_none()).map(|entry| (Key::of(entry), entry)).collect();
+        entries.retain(|(key, _)| seen.insert(key.clone()));
         // A webhook whose server has gone would refuse the rest. Then comes the reverse of Helm's order of install.
         entries.sort_by_key(|(key, entry)| {
             (
@@ -48,13 +52,25 @@ impl<'m, 't> Objects<'m, 't> {
             _ => key.is_namespace() && namespaces.contains(key.name.as_str()),
         };
         let holders =
-            entries.iter().filter(holds_a_kept_one).map(|(key, _)| (key.clone(), "it would take a kept object along"));
-        let spared = holders.chain(kept.iter().map(|key| ((*key).clone(), "it is marked to be kept"))).collect();
-        Ok(Self { entries, live, spared })
+            entries.iter().filter(holds_a_kept_one).map(|(key, _)| (key, "it would take a kept object along"));
+        let spared = holders.chain(kept.iter().map(|key| (*key, "it is marked to be kept")));
+        let spared = spared.map(|(key, reason)| (key.clone(), reason.to_owned())).collect();
+        Ok(Self { input, entries, live, spared })
+    }
+
+    /// Also spares each Namespace and CRD that holds a kept object which is not in the input, or is a hook there.
+    pub fn spare_holders(&mut self, cluster: &Cluster<'_>) -> Result<()> {
+        let holders: Vec<Key> = self.going().filter(|key| is_holder(key) && self.is_in_place(key)).cloned().collect();
+        for holder in holders {
+            if let Some(kept) = cluster.kept_within(&holder)? {
+                self.spared.insert(holder, format!("it would take a kept object along, {kept}"));
+            }
+        }
+        Ok(())
     }
 
     pub fn refreshed(&self, cluster: &Cluster<'_>) -> Result<Self> {
-        let mut now = Self::find(self.entries.iter().map(|(_, entry)| *entry), cluster)?;
+        let mut now = Self::find(self.input, cluster)?;
         // What the plan showed as kept stays.
         now.spared.extend(self.spared.clone());
         Ok(now)
@@ -64,7 +80,7 @@ impl<'m, 't> Objects<'m, 't> {
         self.entries.iter().map(|(key, _)| key)
     }
 
-    fn is_going(&self, key: &Key) -> bool {
+    pub fn is_going(&self, key: &Key) -> bool {
         self.live.contains_key(key) && !self.spared.contains_key(key)
     }
 
@@ -73,13 +89,17 @@ impl<'m, 't> Objects<'m, 't> {
         self.all().filter(|key| self.is_going(key))
     }
 
-    pub fn live_markers(&self) -> impl Iterator<Item = &Key> {
-        let markers = self.entries.iter().filter(|(_, entry)| Marker::Live.is(entry));
-        markers.map(|(key, _)| key).filter(|key| self.is_going(key))
+    /// Those that should go and have not begun to: the live markers, and the others.
+    pub fn staying(&self) -> (Vec<&Key>, Vec<&Key>) {
+        let staying = self.entries.iter().filter(|(key, _)| self.is_going(key) && self.is_in_place(key));
+        let of = |is_marker: bool| {
+            staying.clone().filter(|(_, entry)| Marker::Live.is(entry) == is_marker).map(|(key, _)| key).collect()
+        };
+        (of(true), of(false))
     }
 
-    pub fn spared(&self) -> impl Iterator<Item = (&Key, &'static str)> {
-        self.all().filter(|key| self.live.contains_key(key)).filter_map(|key| Some((key, *self.spared.get(key)?)))
+    pub fn spared(&self) -> impl Iterator<Item = (&Key, &String)> {
+        self.all().filter(|key| self.live.contains_key(key)).filter_map(|key| Some((key, self.spared.get(key)?)))
     }
 
     /// Whether it exists and is not being deleted.

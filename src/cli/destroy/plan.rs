@@ -1,30 +1,37 @@
-//! What `destroy` is about to do in this cluster, and whether it may.
+//! What `destroy` is about to do in this cluster.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 
-use super::{hooks, leftovers::Leftovers, objects::Objects, record::Record};
+use super::{
+    hooks,
+    leftovers::Leftovers,
+    objects::{Objects, is_holder},
+    record::{Progress, Record},
+};
 use crate::{
     cli::{
-        cluster::{Cluster, Key, Right},
+        cluster::{Cluster, Key},
         inputs,
     },
     kube::helm::Event,
     lint::model::{Entry, Model},
     report,
-    words::count,
+    words::{count, listed},
 };
 
 pub struct Plan<'m, 't> {
     pub model: &'m Model<'m, 't>,
-    command: &'m [String],
+    pub command: &'m [String],
     pub objects: Objects<'m, 't>,
     pub leftovers: Leftovers,
     pub record: Option<Record>,
     /// Those whose hooks are to run.
     pub events: Vec<Event>,
-    /// Why hooks of the input are not.
+    /// That of an unfinished run, which this one takes up.
+    pub progress: Option<Progress>,
+    /// Why hooks of the input are not run.
     reason: Option<String>,
     hook_namespaces: HashSet<&'t str>,
 }
@@ -32,15 +39,19 @@ pub struct Plan<'m, 't> {
 impl<'m, 't> Plan<'m, 't> {
     pub fn new(model: &'m Model<'m, 't>, cluster: &Cluster<'_>, command: &'m [String]) -> Result<Self> {
         let mut plan = Self {
-            objects: Objects::find(model.entries.iter(), cluster)?,
+            objects: Objects::find(&model.entries, cluster)?,
             leftovers: Leftovers::find(model, cluster)?,
             record: Record::of(model),
             events: Event::BOTH.into_iter().filter(|event| !hooks::in_order(model, *event).is_empty()).collect(),
+            progress: None,
             reason: None,
             hook_namespaces: model.delete_hooks().filter_map(|(_, entry)| entry.namespace).collect(),
             model,
             command,
         };
+        if command.is_empty() {
+            plan.objects.spare_holders(cluster)?;
+        }
         let lost = plan.objects.all().find(|key| plan.holds_hooks(key) && !plan.objects.is_in_place(key)).cloned();
         if let Some(namespace) = lost {
             // That is how an earlier run ends, unless it was the command that took the namespace from post-delete hooks.
@@ -53,11 +64,26 @@ impl<'m, 't> Plan<'m, 't> {
             }
             plan.reason = Some(format!("{namespace} is gone or being deleted"));
             plan.events.clear();
-        } else if plan.record.as_ref().is_some_and(|record| record.is_of_unfinished_run(cluster, &plan.objects)) {
-            plan.reason = Some("an earlier run has finished them, and had begun to delete".to_owned());
+        } else if let Some(progress) = plan.record.as_ref().and_then(|record| record.read(cluster, &plan.objects))
+            && (progress.has_begun_to_delete(&plan.objects) || plan.has_lost_a_namespace(cluster))
+        {
+            plan.progress = Some(progress);
+            plan.reason = Some("an earlier run has got past them, and has begun to delete".to_owned());
             plan.events.retain(|event| *event != Event::PreDelete);
         }
         Ok(plan)
+    }
+
+    /// Whether the pre-delete hooks cannot be created again, since they have deleted a namespace that they act in.
+    fn has_lost_a_namespace(&self, cluster: &Cluster<'_>) -> bool {
+        let manifests: Vec<_> =
+            hooks::in_order(self.model, Event::PreDelete).iter().map(|hook| hook.node.to_value()).collect();
+        let complaint = cluster.check_creation(&manifests).err().map(|error| error.to_string()).unwrap_or_default();
+        complaint.contains(": namespaces \"") || complaint.contains("because it is being terminated")
+    }
+
+    pub fn has_passed_command(&self) -> bool {
+        self.progress.as_ref().is_some_and(|progress| progress.has_passed(self.command))
     }
 
     /// Such a Namespace can go only after the hooks have run.
@@ -65,7 +91,7 @@ impl<'m, 't> Plan<'m, 't> {
         key.is_namespace() && self.hook_namespaces.contains(key.name.as_str())
     }
 
-    fn hooks(&self) -> impl Iterator<Item = &'m Entry<'t>> {
+    pub fn hooks(&self) -> impl Iterator<Item = &'m Entry<'t>> {
         self.events.iter().flat_map(|event| hooks::in_order(self.model, *event))
     }
 
@@ -76,14 +102,21 @@ impl<'m, 't> Plan<'m, 't> {
             Some(reason) if !self.events.contains(&event) && !hooks::in_order(self.model, event).is_empty() => {
                 vec![format!("{}: the hooks are not run: {reason}", event.name())]
             }
-            _ => report::plan::hooks(self.model, event),
+            _ => {
+                let places: BTreeSet<&str> = hooks::in_order(self.model, event)
+                    .iter()
+                    .filter(|hook| hook.is_runner())
+                    .filter_map(|hook| hook.namespace)
+                    .collect();
+                let mut lines = report::plan::hooks(self.model, event);
+                lines[0].extend(
+                    (!places.is_empty()).then(|| format!(", in namespace {}", listed(&Vec::from_iter(places)))),
+                );
+                lines
+            }
         };
         let deletes = |key: &Key| {
-            let with = if key.is_namespace() || key.kind == "CustomResourceDefinition" {
-                ", with all of its objects"
-            } else {
-                ""
-            };
+            let with = if is_holder(key) { ", with all of its objects" } else { "" };
             format!("          deletes  {key}{with}")
         };
         let mut lines: Vec<String> =
@@ -96,6 +129,8 @@ impl<'m, 't> Plan<'m, 't> {
             lines.push(format!("then {} of the input{gone}", count(first.len(), "object")));
             lines.extend(first.into_iter().map(deletes));
             lines.extend(self.objects.spared().map(|(key, reason)| format!("          keeps    {key}: {reason}")));
+        } else if self.has_passed_command() {
+            lines.push("the command is not run: it has passed in that run".to_owned());
         } else {
             lines.push(format!("runs {}", inputs::shown_command(self.command)));
         }
@@ -105,26 +140,5 @@ impl<'m, 't> Plan<'m, 't> {
             lines.extend(last.iter().copied().map(deletes));
         }
         lines.iter().for_each(|line| terminal.say(line));
-
-        let post_delete = hooks::in_order(self.model, Event::PostDelete);
-        let is_needed =
-            |key: &&&Key| !self.command.is_empty() && post_delete.iter().any(|hook| hook.namespace == Some(&key.name));
-        for namespace in last.iter().filter(is_needed) {
-            terminal.warn(format!("if the command deletes {namespace}, the post-delete hooks in it cannot run"));
-        }
-    }
-
-    pub fn check(&self, cluster: &Cluster<'_>) -> Result<()> {
-        if let Some(program) = self.command.first().filter(|program| !cluster.kubectl.terminal.host.can_run(program)) {
-            bail!("cannot run `{program}`; is it installed, and on the PATH?");
-        }
-        let hooks: Vec<Key> = self.hooks().map(|hook| Key::of(hook)).collect();
-        let mut rights: Vec<Right> =
-            self.hooks().filter(|hook| hook.is_runner()).flat_map(|hook| Right::to_follow(&Key::of(hook))).collect();
-        for key in hooks.iter().chain(self.leftovers.all()).chain(self.objects.going()) {
-            rights.extend(cluster.rights_to_remove(key)?);
-        }
-        cluster.check_rights(rights)?;
-        cluster.check_creation(&self.hooks().map(|hook| hook.node.to_value()).collect::<Vec<_>>())
     }
 }

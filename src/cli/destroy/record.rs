@@ -1,15 +1,15 @@
-//! A note in the cluster that the pre-delete hooks have passed. They may need objects that are deleted next, so a run
-//! that takes up an unfinished teardown must not depend on running them again.
+//! A note in the cluster of how far a teardown has got. Pre-delete hooks may need objects that are deleted next, and a
+//! command may fail on what it has deleted itself, so a second run must not depend on repeating either.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{hooks, objects::Objects};
+use super::objects::Objects;
 use crate::{
     cli::cluster::{Cluster, Key},
     generate::{HOOK_LABEL, short_hash},
-    kube::helm::Event,
     lint::model::Model,
 };
 
@@ -17,47 +17,73 @@ pub struct Record {
     pub key: Key,
 }
 
-/// Short, so that a ConfigMap holds those of a hundred thousand objects.
-fn identities(objects: &Objects<'_, '_>) -> BTreeSet<String> {
-    objects.live.values().filter(|live| !live.is_leaving).map(|live| short_hash(&live.uid)).collect()
+/// What is known once the pre-delete hooks have passed.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// A hook has passed without doing all its work.
+    pub left_work_undone: bool,
+    /// A hash of the command, once that has passed too.
+    command: Option<String>,
+    /// The objects that were in place, from a hash of each name to one of its UID. A ConfigMap holds 40,000 of these.
+    objects: BTreeMap<String, String>,
+}
+
+/// Each object of the input, with its identity if it is in place.
+fn identities<'o>(objects: &'o Objects<'_, '_>) -> impl Iterator<Item = (String, Option<String>)> + 'o {
+    let identity = |key: &Key| objects.live.get(key).filter(|live| !live.is_leaving).map(|live| short_hash(&live.uid));
+    objects.all().map(move |key| (short_hash(&format!("{} {key}", key.group)), identity(key)))
+}
+
+impl Progress {
+    pub fn new(objects: &Objects<'_, '_>, left_work_undone: bool) -> Self {
+        let objects = identities(objects).filter_map(|(name, identity)| Some((name, identity?))).collect();
+        Self { left_work_undone, command: None, objects }
+    }
+
+    pub fn pass(&mut self, command: &[String]) {
+        self.command = Some(short_hash(&command.join("\0")));
+    }
+
+    pub fn has_passed(&self, command: &[String]) -> bool {
+        self.command == Some(short_hash(&command.join("\0")))
+    }
+
+    pub fn has_begun_to_delete(&self, objects: &Objects<'_, '_>) -> bool {
+        identities(objects).any(|(name, identity)| identity.is_none() && self.objects.contains_key(&name))
+    }
 }
 
 impl Record {
-    /// `None` if the input has no pre-delete Job or Pod.
+    /// `None` if no hook of the input is a Job or Pod.
     pub fn of(model: &Model<'_, '_>) -> Option<Self> {
-        let runners: Vec<Key> = hooks::in_order(model, Event::PreDelete)
-            .iter()
-            .filter(|hook| hook.is_runner())
-            .map(|hook| Key::of(hook))
-            .collect();
+        let mut runners: Vec<Key> = model.runners.iter().map(|runner| Key::of(&runner.job)).collect();
+        runners.sort_by_key(Key::to_string);
         let name =
             format!("krm-teardown-destroy-{}", short_hash(&runners.iter().map(Key::to_string).collect::<String>()));
         Some(Self { key: Key::new("", "ConfigMap", &runners.first()?.namespace, &name) })
     }
 
-    /// Whether some of the objects that it lists have gone since, and none has been applied again.
-    pub fn is_of_unfinished_run(&self, cluster: &Cluster<'_>, objects: &Objects<'_, '_>) -> bool {
-        let found = cluster.list(
-            "configmaps",
-            &self.key.namespace,
-            &format!("--field-selector=metadata.name={}", self.key.name),
-        );
-        let Some(record) = found.ok().and_then(|mut found| found.pop()) else { return false };
-        let then: BTreeSet<String> =
-            record["data"]["objects"].as_str().unwrap_or("").split_whitespace().map(str::to_owned).collect();
-        let now = identities(objects);
-        now.is_subset(&then) && now != then
+    /// `None` if there is none, or if an object has been applied since: that is a new life of the package.
+    pub fn read(&self, cluster: &Cluster<'_>, objects: &Objects<'_, '_>) -> Option<Progress> {
+        let by_name = format!("--field-selector=metadata.name={}", self.key.name);
+        let record = cluster.list("configmaps", &self.key.namespace, &by_name).ok()?.pop()?;
+        let progress: Progress = serde_json::from_str(record["data"]["progress"].as_str()?).ok()?;
+        let is_as_before =
+            identities(objects).all(|(name, now)| now.is_none() || now.as_ref() == progress.objects.get(&name));
+        is_as_before.then_some(progress)
     }
 
     /// Without it a second run starts from the first hook, so a failure here stops nothing.
-    pub fn write(&self, cluster: &Cluster<'_>, objects: &Objects<'_, '_>) {
+    pub fn write(&self, cluster: &Cluster<'_>, progress: &Progress) {
         let metadata =
             json!({"name": self.key.name, "namespace": self.key.namespace, "labels": {HOOK_LABEL: "destroy"}});
-        let reason = "`krm-teardown destroy` has run the pre-delete hooks, and removes this when it has finished";
-        let data = json!({"reason": reason, "objects": Vec::from_iter(identities(objects)).join(" ")});
+        let reason = "`krm-teardown destroy` notes here how far it has got, and removes this when it has finished";
+        let data = json!({"reason": reason, "progress": json!(progress).to_string()});
         let record = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
-        if let Err(error) = cluster.delete(&[&self.key]).and_then(|()| cluster.create(&record)) {
-            cluster.kubectl.terminal.warn(format!("a second run would repeat the pre-delete hooks: {error:#}"));
-        }
+        // Ctrl-C between the two calls would lose it.
+        cluster.kubectl.despite_interrupts("a second run would start from the first hook", || {
+            cluster.delete(&[&self.key]).and_then(|()| cluster.create(&record))
+        });
     }
 }

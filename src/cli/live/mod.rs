@@ -10,7 +10,7 @@ use super::{
     cluster::{self, Cluster, Ending, INTERRUPTED, Interrupted, Key, Kubectl, Patience, Right, Run, Terminal},
 };
 use crate::{
-    generate::{Foreseen, HELM_TIMEOUT, MARKER},
+    generate::{Foreseen, HELM_TIMEOUT},
     kube::{self, Object},
     lint::{Settings, model::Model, timeline},
     words,
@@ -35,7 +35,7 @@ pub fn run(written: &[Object<'_>], arguments: &args::Plan, host: &dyn Host) -> R
     let (mut exit_code, mut has_run_one) = (0, false);
     for runner in runners {
         terminal.say(format!("{}: {}", runner.event.name(), Key::of(&runner.job)));
-        if !runner.job.annotation(MARKER).exists() {
+        if !runner.job.is_generated() {
             terminal.say("  left out: it is hand-written, so what it would delete is not shown");
             continue;
         }

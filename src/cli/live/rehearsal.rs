@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::cluster::Key,
-    generate::{DRY_RUN, HOOK_LABEL, JOB_NAME, MARKER, has_dry_run, short_hash},
+    generate::{DRY_RUN, HOOK_LABEL, JOB_NAME, has_dry_run, short_hash},
     kube::{self, helm},
     lint::{
         Settings,
@@ -55,7 +55,7 @@ impl Rehearsal {
         let mut job = copy_of(&model.entries[runner.entry]);
         let mut copies = Vec::new();
         let account = runner.account().and_then(|need| need.found).map(|(position, _)| &model.entries[position]);
-        if let Some(account) = account.filter(|account| account.annotation(MARKER).exists()) {
+        if let Some(account) = account.filter(|account| account.is_generated()) {
             job["spec"]["template"]["spec"]["serviceAccountName"] = name_of_copy(account).into();
             copies.push(copy_of(account));
             for grant in runner.grants.iter().filter(|grant| grant.is_direct) {

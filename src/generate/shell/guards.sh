@@ -8,6 +8,14 @@ refuse_if_renamed() {
   [ -n "$dry_run" ]
 }
 
+# refuse_if_moved NAMESPACE: a step outside the Job's own namespace does not follow the Job to another.
+refuse_if_moved() {
+  [ "$POD_NAMESPACE" != "$1" ] || return 0
+  echo "error: this Job was generated for namespace $1 and moved to $POD_NAMESPACE, so it deletes nothing."
+  echo 'error: outside that namespace its script still aims at the objects from before the move. Run krm-teardown last.'
+  [ -n "$dry_run" ]
+}
+
 ## Deleting an Argo CD Application without its objects still runs the hooks.
 check_live_marker() {
   #if existing_account
@@ -27,17 +35,16 @@ check_install() {
   lines "$found" | cut -f 1 | awk -v begun="$namespace/$begun" '
     NF { if ($3 == begun) started = $NF; else ended = $NF }
     END { exit ended == "" || ended < started }' ||
-    skip "Helm has not finished an install or upgrade of this release, and onFailedInstall is skip"
+    skip "Helm has not finished an install or upgrade of this release with onFailedInstall: skip. If Helm is not the applier, as under Argo CD, remove that key"
 }
 
-# Helm leaves hooks in the cluster, so the last Job removes the markers as it ends. One that stays does no harm.
+# Helm leaves hooks in the cluster, so the last Job removes the markers unless it fails. One that stays does no harm.
 forget_install() {
+  [ -z "$dry_run" ] || return 0
   kind=ConfigMap type=configmaps namespace=$POD_NAMESPACE names="$begun $installed" action=delete
   step_end=$(($(date +%s) + 10))
-  [ -n "$dry_run" ] || (repeat find_objects delete_rows) >forgetting || cat forgetting
+  (repeat find_objects delete_rows) >forgetting || { cat forgetting; touch unfinished; }
 }
-
-forget_install_if_passed() { [ $? != 0 ] || forget_install; }
 
 # The owner tells a real uninstall from one that Flux makes to remedy a failed install.
 check_owner() {

@@ -55,9 +55,9 @@ spare_kept() {
   keep_marks='@KEEP_MARKS@'
 }
 
-# choose_the_releases SAMPLE GROUP/KIND: finds out from that ConfigMap of the chart how its applier marks the objects that it owns.
+# adapt_to_applier SAMPLE GROUP/KIND: finds out from that ConfigMap of the chart how its applier marks the objects that it owns.
 # The step has chosen Helm's marks, which also hold if there is no sample, as after an install that failed early.
-choose_the_releases() {
+adapt_to_applier() {
   its_namespace=$namespace namespace=$POD_NAMESPACE sample=$(renamed "$1") its_type=$type type='' found=''
   if [ -n "$existing_account" ] && ! kube 10 10 get configmaps --field-selector="metadata.name=$sample" && grep -q Forbidden errors; then
     echo "warning: the account may not list ConfigMap $sample, so fromInput finds objects only if Helm installed them"
@@ -66,6 +66,8 @@ choose_the_releases() {
   fi
   if lines "$found" | grep -v '"meta.helm.sh/release-name":' | grep -q .; then
     application=$(lines "$found" | sed -n 's|.*"argocd.argoproj.io/tracking-id":"\([^:"]*\):.*|\1|p')
+    ## Argo CD does not annotate CRDs.
+    [ "$kind" != CustomResourceDefinition ] || application=''
     [ -n "$application" ] ||
       fail 'fromInput cannot find the objects of this chart: neither Helm nor Argo CD has annotated them. Use names or a selector'
     labels=${labels#*,} only_annotated="\"argocd.argoproj.io/tracking-id\":\"$application:$2:"

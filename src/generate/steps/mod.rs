@@ -60,8 +60,10 @@ pub struct Part {
     pub shell: Vec<&'static str>,
     /// A part relies on those of a lower rank in its step, and on no others.
     pub rank: usize,
-    /// Its lines hold names of objects, which a transformer that renames those would not change.
+    /// It finds its objects by name. A later transformer would rename those, but not the names in the script.
     pub names_objects: bool,
+    /// It acts in the Job's cluster, but not in the Job's own namespace.
+    pub reaches_outside: bool,
 }
 
 impl Part {

@@ -3,11 +3,11 @@ use std::collections::HashSet;
 use super::Rule;
 use crate::{
     config::{API_VERSION, Config, Overrides, release},
-    generate::{self, GENERATED_AS, MARKER, Marker, REFUSES_RENAME},
-    kube::{Object, kpt},
+    generate::{self, GENERATED_AS, Marker, REFUSES_MOVE, REFUSES_RENAME},
+    kube::{MARKER, Object, kpt},
     lint::{
         Finding, Severity,
-        model::{Entry, Model, Runner},
+        model::{Entry, Model, Runner, is_same_namespace},
     },
     words,
     yaml::Node,
@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
     explanation: "\
         A generated script holds the names that the objects had when krm-teardown ran. A later `namePrefix` renames
         the Job and the objects, but leaves the script aimed at the old names, which may be production's. It is an
-        error if the Job will refuse to run for that reason.
+        error if the Job will refuse to run for that reason, or because a later `namespace` has moved it.
 
         It is a warning if the Job runs all the same, if a config in the input would now generate something else, if
         a package no longer holds the config that a Job came from, and if no other object is in the Job's namespace.
@@ -33,22 +33,58 @@ pub static RULE: Rule = Rule {
 };
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let generated = model.runners.iter().filter(|runner| runner.job.annotation(MARKER).exists());
-    let mut findings: Vec<Finding<'t>> = generated.clone().filter_map(renamed).collect();
+    let generated = model.runners.iter().filter(|runner| runner.job.is_generated());
+    let mut findings: Vec<Finding<'t>> =
+        generated.clone().flat_map(|runner| [renamed(runner), moved(runner)]).flatten().collect();
     // A chart's template is rendered afresh for each release. The two Jobs of one config have the rest in common.
-    let mut seen = HashSet::new();
+    let (mut seen, packages) = (HashSet::new(), kpt::packages(all(model).map(|entry| entry.object)));
     for runner in generated {
         let Some(config) = runner.job.annotation(MARKER).str().strip_prefix("Teardown/") else { continue };
-        if seen.insert((config, &runner.namespace)) {
+        let package = kpt::package_of(&runner.job, &packages);
+        if seen.insert((config, &runner.namespace, package)) {
+            let origin = Origin { config, package, packages: &packages };
             findings.extend(in_wrong_namespace(model, runner));
-            findings.extend(without_config(model, runner, config).or_else(|| out_of_date(model, runner, config)));
+            findings.extend(without_config(model, runner, &origin).or_else(|| out_of_date(model, runner, &origin)));
         }
     }
     findings
 }
 
+/// Where a Job was generated.
+struct Origin<'a> {
+    config: &'a str,
+    /// The folder of its kpt package, among all the input's.
+    package: Option<&'a str>,
+    packages: &'a [&'a str],
+}
+
+impl Origin<'_> {
+    fn holds(&self, object: &Object<'_>) -> bool {
+        kpt::package_of(object, self.packages) == self.package
+    }
+}
+
 fn variable<'t>(runner: &Runner<'t>, name: &str) -> Option<Node<'t>> {
     runner.pod.containers().flat_map(|container| container.get("env").items()).find(|it| it.get("name").str() == name)
+}
+
+/// What the script passes to one of its refusals, if it calls that.
+fn arguments_of<'t>(runner: &Runner<'t>, refusal: &str) -> Option<&'t str> {
+    let mut lines = runner.pod.containers().flat_map(|container| container.get("command").strs()).flat_map(str::lines);
+    lines
+        .find_map(|line| Some(line.trim_start().strip_prefix(refusal)?.split_once(" || ")?.0.trim_matches([' ', '\''])))
+}
+
+fn moved<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let original =
+        arguments_of(runner, REFUSES_MOVE).filter(|original| !is_same_namespace(original, &runner.namespace))?;
+    let message = format!(
+        "{} was generated for namespace {original} and then moved, and it acts outside its own, so it will refuse to run",
+        runner.job.title()
+    );
+    let finding =
+        Finding::new(Severity::Error, &runner.job, message).at(runner.job.node.at("metadata.namespace"), "now here");
+    Some(finding.help("run krm-teardown last: move its config to the overlay that sets the namespace"))
 }
 
 fn renamed<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
@@ -56,8 +92,7 @@ fn renamed<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
     if original.str() == runner.job.name {
         return None;
     }
-    let mut lines = runner.pod.containers().flat_map(|container| container.get("command").strs()).flat_map(str::lines);
-    let (severity, outcome) = match lines.any(|line| line.trim_start().starts_with(&format!("{REFUSES_RENAME} ||"))) {
+    let (severity, outcome) = match arguments_of(runner, REFUSES_RENAME).is_some() {
         true => (Severity::Error, "so it will refuse to run"),
         false => (Severity::Warning, "and its script still selects what it did before the rename"),
     };
@@ -68,7 +103,7 @@ fn renamed<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
 
 fn in_wrong_namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
     let mut others = Vec::new();
-    for entry in model.entries.iter().filter(|entry| !entry.annotation(MARKER).exists() && !kpt::is_inventory(entry)) {
+    for entry in model.entries.iter().filter(|entry| !entry.is_generated() && !kpt::is_inventory(entry)) {
         let is_namespaced = || model.types.find(entry.group, entry.kind).is_some_and(|of| of.namespaced);
         match entry.namespace.or(entry.is("", "Namespace").then_some(entry.name)) {
             Some(namespace) if namespace == runner.namespace => return None,
@@ -104,8 +139,8 @@ fn is_config(object: &Object<'_>, name: &str) -> bool {
         || (object.name == name && (is_teardown(object) || (object.is_local_config() && object.kind == "ConfigMap")))
 }
 
-fn without_config<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, config: &str) -> Option<Finding<'t>> {
-    let settings = model.settings;
+fn without_config<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+    let (settings, config) = (model.settings, origin.config);
     if settings.config == Some(config) || all(model).any(|entry| is_config(entry, config)) {
         return None;
     }
@@ -115,7 +150,7 @@ fn without_config<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, config: &str) 
         settings.config.and(settings.release.zip(settings.namespace)).is_some_and(|(release, namespace)| {
             !is_from_a_base && runner.job.name.starts_with(&generate::stem(release, namespace, config))
         });
-    let should_hold_it = all(model).any(|entry| kpt::is_kptfile(entry) || is_teardown(entry));
+    let should_hold_it = origin.package.is_some() || all(model).any(|entry| is_teardown(entry));
     let message = format!(
         "{} came from the config {config:?}, which is not in the input, and it would still run at an uninstall",
         runner.job.title()
@@ -127,12 +162,17 @@ fn without_config<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, config: &str) 
     (should_hold_it || is_for_this_release).then(|| finding.help(help))
 }
 
-fn out_of_date<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, name: &str) -> Option<Finding<'t>> {
+fn out_of_date<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+    let name = origin.config;
     // In a pipeline, another config's turn may come later. With several of one name, each has only a part of the input.
-    let configs: Vec<_> = all(model).filter(|entry| is_teardown(entry) && entry.name == name).collect();
+    let configs: Vec<_> =
+        all(model).filter(|entry| is_teardown(entry) && entry.name == name && origin.holds(entry)).collect();
     let ([written], None) = (&configs[..], model.settings.config) else { return None };
     let Ok(Some(Config::Teardown(config))) = Config::read(written.node) else { return None };
-    let input: Vec<Object<'t>> = all(model).map(|entry| entry.object).collect();
+    let input: Vec<Object<'t>> = all(model)
+        .map(|entry| entry.object)
+        .filter(|object| kpt::is_within(object, origin.package.unwrap_or("")))
+        .collect();
     let overrides = Overrides { release: model.settings.release, namespace: model.settings.namespace };
     let (fresh, _) =
         generate::for_manifests(&config, release::variables(&config, overrides, &input).ok()?, &input).ok()?;
@@ -144,12 +184,12 @@ fn out_of_date<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, name: &str) -> Op
         model.runners.iter().filter(|other| other.job.annotation(MARKER).str() == runner.job.annotation(MARKER).str());
     let original =
         |other: &Runner<'t>| variable(other, GENERATED_AS).map_or(other.job.name, |it| it.get("value").str());
-    let present: HashSet<&str> = siblings.map(original).collect();
+    let present: HashSet<&str> = siblings.filter(|other| origin.holds(&other.job)).map(original).collect();
     // Outside kpt, flags may have named another release than the config does.
     let is_same_release = fresh.first().is_none_or(|switch| {
         model.entries.iter().any(|entry| Marker::SkipSwitch.is(entry) && switch["metadata"]["name"] == entry.name)
     });
-    let is_comparable = is_same_release || all(model).any(|entry| kpt::is_kptfile(entry));
+    let is_comparable = is_same_release || origin.package.is_some();
     let finding =
         Finding::new(Severity::Warning, &runner.job, format!("the hooks of the config {name:?} are out of date"))
             .related(written.node.at("metadata.name"), "this now generates others")
@@ -182,6 +222,19 @@ mod tests {
         renamed(CONFIG).finds("stale-hook:error").says("will refuse to run");
         renamed(&CONFIG.replace("names: [db]", "selector: a=b")).finds("stale-hook:warning").says("still selects");
         renamed(&CONFIG.replace("spec: {", "spec: {onRename: run, ")).finds("stale-hook:warning");
+    }
+
+    #[test]
+    fn a_move_matters_only_to_a_step_outside_the_jobs_namespace() {
+        let moved = |step: &str| {
+            generated(&CONFIG.replace("deleteHelmReleases: {names: [db]}", step))
+                .with("namespace: shop", "namespace: staging")
+        };
+        let volumes = |target: &str| moved(&format!("delete: {{apiVersion: v1, kind: PersistentVolume, {target}}}"));
+        volumes("names: [a]").finds("stale-hook:error").says("generated for namespace shop");
+        volumes("selector: a=$(namespace)").finds("stale-hook:error");
+        volumes("selector: a=b").finds("");
+        moved("deleteHelmReleases: {names: [db]}").finds("");
     }
 
     #[test]

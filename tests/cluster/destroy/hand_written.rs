@@ -42,6 +42,7 @@ fn the_order_and_what_is_left_are_as_under_helm() {
         let expected = helm.install("demo").uninstall("demo", code);
         ours.apply(&object("v1", "ConfigMap", "ordinary", ""));
         let ran = ours.cli(&format!("destroy --yes -n {}", ours.namespace)).feed(hooks(last_script)).exits(code);
+        assert_has(&ran.stderr, &["Job \"dropped\" has the unknown event"]);
         let log: String =
             ran.stdout.lines().filter_map(|line| Some(format!("{}\n", line.strip_prefix("  | ")?))).collect();
         assert!(log.starts_with("ninth-b\nninth-c\ntenth\n"), "{log}");
@@ -64,6 +65,8 @@ fn a_job_that_an_apply_left_runs_again_and_so_do_those_of_argo_cd() {
     let argo = argo
         .replace("name: NAME", "generateName: argo-")
         .replace("{\"backoffLimit\"", "{\"ttlSecondsAfterFinished\":0,\"backoffLimit\"");
+    let argo = argo.replace("\"restartPolicy\"", "\"serviceAccountName\":\"later-by-name\",\"restartPolicy\"")
+        + &object("v1", "ServiceAccount", "later-by-name", "annotations: {argocd.argoproj.io/hook: PostDelete}");
     let output = s.cli(&format!("destroy --yes -n {}", s.namespace)).feed(applied + &argo).ok();
     assert_has(&output, &["  | again\\u{1b}[2J\n", "  | argo\n"]);
     assert_eq!(s.find("jobs"), [""; 0]);

@@ -190,3 +190,14 @@ fn a_namespace_that_holds_the_hooks_goes_after_them() {
     );
     assert_has(&s.cli("destroy all.yaml --yes").run().ok(), &["the hooks are not run: Namespace ", "No hook was run."]);
 }
+
+#[test]
+fn a_kept_object_that_is_not_in_the_input_holds_its_namespace_too() {
+    let s = Scenario::new("helm4").with_logs();
+    s.disk("golden", "demo");
+    s.kubectl("annotate datavolume golden helm.sh/resource-policy=keep");
+    s.folder.write("teardown.yaml", config(&s, ""));
+    let output = s.cli("destroy --yes -c teardown.yaml").feed(object("v1", "Namespace", &s.namespace, "")).ok();
+    assert_has(&output, &["it would take a kept object along, DataVolume "]);
+    assert_eq!(s.find("datavolumes"), ["datavolume/golden"]);
+}

@@ -103,3 +103,49 @@ fn a_job_whose_log_cannot_be_read_is_not_taken_on_trust() {
     assert_has(&ran.exits(1).stderr, &["without its log"]);
     assert_eq!(s.find("configmap operator").len(), 1);
 }
+
+#[test]
+fn a_command_that_leaves_the_objects_has_not_finished_the_teardown() {
+    let s = installed("");
+    let ran = s.cli("destroy all.yaml --yes -- true").run().exits(0);
+    assert_has(&ran.both(), &["/operator is still in the cluster", "has ended with 1 object of the input in place"]);
+
+    // With a live marker, the post-delete Job does not run under the release. It does once the command has done its work.
+    s.disk("demo", "demo");
+    s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, ""))).write("operator.yaml", operator(&s));
+    s.kubectl("apply -f all.yaml");
+    assert_has(
+        &s.cli("destroy all.yaml --yes -- true").run().exits(1).stderr,
+        &["a guard stopped", "-live still exists"],
+    );
+    assert_eq!(s.find("datavolumes").len(), 2);
+    s.cli("destroy all.yaml --yes -- kubectl delete -f operator.yaml").run().ok();
+    assert_eq!((s.find("datavolumes").len(), s.find("configmaps").len(), s.hook_objects()), (1, 1, vec![]));
+}
+
+#[test]
+fn a_post_delete_hook_that_could_not_run_is_found_first() {
+    let s = installed("");
+    s.kubectl("create serviceaccount ordinary");
+    let hook = super::hand_written::job("last", "helm.sh/hook: post-delete", "true");
+    let as_account =
+        |name: &str| hook.replace("\"restartPolicy\"", &format!("\"serviceAccountName\":\"{name}\",\"restartPolicy\""));
+    let inputs = [
+        (as_account("ordinary") + &object("v1", "ServiceAccount", "ordinary", ""), "which would be gone by then"),
+        (as_account("nowhere"), "serviceaccount \"nowhere\" not found"),
+        (hook.replace("\"runAsNonRoot\":true", "\"runAsNonRoot\":false"), "violates PodSecurity"),
+        (s.render("", &config(&s, "onFailedInstall: skip")), "a guard would stop the Jobs"),
+    ];
+    for (hooks, cause) in inputs {
+        let ran = s.cli(&format!("destroy --yes -n {}", s.namespace)).feed(operator(&s) + &hooks);
+        assert_nothing_went(&s, ran, 2, &[cause]);
+    }
+}
+
+#[test]
+fn on_a_terminal_it_asks_again_if_the_command_has_deleted_nothing() {
+    let s = installed("");
+    let ran = s.shell("script -qec 'krm-teardown destroy all.yaml -- true' /dev/null").feed("y\nn\n").exits(1);
+    assert_has(&ran.stdout, &["has left 1 object of the input in place", "all the same? [y/N]"]);
+    assert_eq!(s.find("datavolumes").len(), 2);
+}

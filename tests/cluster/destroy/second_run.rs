@@ -90,3 +90,69 @@ fn its_own_calls_outlast_passing_faults() {
     assert_torn_down(&s, s.cli("destroy all.yaml --yes --kubeconfig shaky").run());
     assert!(proxy.faults() > 5);
 }
+
+#[test]
+fn work_that_the_first_run_left_undone_is_not_forgotten() {
+    let s = populated();
+    let impatient =
+        config(&s, "appliedBy: kubectl").replace("app=$(release)", "app=$(release), timeout: 2s, onTimeout: continue");
+    let secret = object("v1", "Secret", "password", "");
+    s.folder.write("all.yaml", s.render(&secret, &impatient)).write("secret.yaml", &secret);
+    s.apply(&secret);
+    s.cli("destroy all.yaml --yes -- sh -c")
+        .arg(format!("kubectl delete -n {} -f secret.yaml; false", s.namespace))
+        .run()
+        .exits(1);
+    assert_has(
+        &s.cli("destroy all.yaml --yes").run().ok(),
+        &["the hooks are not run", "has ended with work left undone"],
+    );
+}
+
+#[test]
+fn the_install_markers_of_a_plain_apply_outlast_a_run_that_fails() {
+    let s = populated();
+    let config = config(&s, "onFailedInstall: skip");
+    s.folder.write("all.yaml", s.render(&operator(&s), config.split("  postDelete").next().unwrap()));
+    s.kubectl("apply -f all.yaml");
+    s.cli("destroy all.yaml --yes -- false").run().exits(1);
+    assert_has(&s.cli("destroy all.yaml --yes").run().ok(), &["The teardown has finished."]);
+    assert_eq!(s.hook_objects(), [""; 0]);
+}
+
+#[test]
+fn a_command_that_has_passed_is_not_run_again() {
+    let s = populated();
+    let policy = "helm.sh/hook: post-delete, helm.sh/hook-delete-policy: hook-succeeded";
+    s.folder.write("operator.yaml", operator(&s));
+    let words = "destroy all.yaml --yes -- kubectl delete -f operator.yaml";
+    install(&s, &job("last", policy, "false"));
+    s.cli(words).run().exits(1);
+    s.folder.write("all.yaml", s.folder.read("all.yaml").replace("\"false\"]", "\"true\"]"));
+    assert_has(&assert_torn_down(&s, s.cli(words).run()), &["the command is not run"]);
+}
+
+#[test]
+fn a_smaller_input_is_not_taken_for_a_teardown_that_has_begun() {
+    let s = populated();
+    let secret = object("v1", "Secret", "dropped-later", "");
+    install(&s, &secret);
+    s.apply(&secret);
+    s.cli("destroy all.yaml --yes -- false").run().exits(1);
+    install(&s, "");
+    assert_has(&s.cli("destroy all.yaml --yes").run().ok(), &["Running the pre-delete hook"]);
+}
+
+#[test]
+fn pre_delete_hooks_that_have_removed_a_namespace_of_their_own_are_not_needed_again() {
+    let (s, other) = (Scenario::new("helm4").with_logs(), Scenario::new("helm4"));
+    let steps = format!(
+        "preDelete:\n- deleteDataVolumes: {{all: true, namespace: {0}}}\n- delete: {{apiVersion: v1, kind: Namespace, names: [{0}]}}",
+        other.namespace
+    );
+    s.folder.write("all.yaml", s.render(&operator(&s), &crate::support::teardown(&steps)));
+    s.apply(&operator(&s));
+    s.cli("destroy all.yaml --yes -- false").run().exits(1);
+    s.cli("destroy all.yaml --yes").run().ok();
+    assert_eq!((s.find("configmap operator"), s.hook_objects()), (vec![], vec![]));
+}

@@ -100,16 +100,13 @@ export const host = {
     return { succeeded: ended.status === 0, stdout: ended.stdout, stderr: ended.stderr.toString() };
   },
 
-  /** @type {(command: string[], first: string | undefined, kubeconfigs: string | undefined) => boolean} */
+  /** @type {(command: string[], first: string, kubeconfigs: string) => boolean} */
   runAttached([program, ...words], first, kubeconfigs) {
     const folder = fs.mkdtempSync(paths.join(tmpdir(), "krm-teardown-"));
     try {
-      const env = { ...process.env };
-      if (kubeconfigs !== undefined) env.KUBECONFIG = kubeconfigs;
-      if (first !== undefined) {
-        fs.writeFileSync(paths.join(folder, "context"), first);
-        env.KUBECONFIG = paths.join(folder, "context") + paths.delimiter + kubeconfigs;
-      }
+      const file = paths.join(folder, "context");
+      fs.writeFileSync(file, first);
+      const env = { ...process.env, KUBECONFIG: file + paths.delimiter + kubeconfigs };
       const ended = spawnSync(program, words, { stdio: "inherit", env });
       if (ended.error) throw ended.error;
       return ended.status === 0;

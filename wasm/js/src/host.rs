@@ -36,12 +36,7 @@ extern "C" {
     #[wasm_bindgen(method, catch, js_name = run)]
     fn js_run(this: &NodeHost, program: &str, arguments: Vec<String>, input: &[u8]) -> Result<Ended, Thrown>;
     #[wasm_bindgen(method, catch, js_name = runAttached)]
-    fn js_run_attached(
-        this: &NodeHost,
-        command: Vec<String>,
-        first: Option<&str>,
-        paths: Option<&str>,
-    ) -> Result<bool, Thrown>;
+    fn js_run_attached(this: &NodeHost, command: Vec<String>, first: &str, paths: &str) -> Result<bool, Thrown>;
     #[wasm_bindgen(method, js_name = canRun)]
     fn js_can_run(this: &NodeHost, program: &str) -> bool;
     #[wasm_bindgen(method, catch, js_name = ask)]
@@ -119,8 +114,8 @@ impl Host for NodeHost {
         Ok(self.js_run(program, arguments.to_vec(), input)?.into())
     }
 
-    fn run_attached(&self, command: &[String], kubeconfig: Option<Kubeconfig<'_>>) -> io::Result<bool> {
-        Ok(self.js_run_attached(command.to_vec(), kubeconfig.and_then(|it| it.first), kubeconfig.map(|it| it.paths))?)
+    fn run_attached(&self, command: &[String], kubeconfig: Kubeconfig<'_>) -> io::Result<bool> {
+        Ok(self.js_run_attached(command.to_vec(), kubeconfig.first, kubeconfig.paths)?)
     }
 
     fn can_run(&self, program: &str) -> bool {

@@ -1,0 +1,124 @@
+//! Carrying out a plan that the user has confirmed.
+
+use anyhow::{Result, bail};
+
+use super::{hooks::Hooks, objects::Objects, plan::Plan, record::Progress};
+use crate::{
+    cli::{
+        args,
+        cluster::{Cluster, Key},
+        inputs,
+    },
+    generate::{HELM_TIMEOUT, Marker},
+    kube::{MARKER, Object, helm::Event},
+    lint::model::Entry,
+    words::count,
+};
+
+/// How long post-delete hooks are held back for objects that linger. Such a hook may be what frees them.
+const SECONDS_BEFORE_POST_DELETE: u64 = 30;
+
+pub fn carry_out(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, arguments: &args::Destroy) -> Result<()> {
+    let (terminal, seconds) = (&cluster.kubectl.terminal, arguments.timeout.unwrap_or(HELM_TIMEOUT).seconds);
+    let left_work_undone = plan.progress.as_ref().is_some_and(|progress| progress.left_work_undone);
+    let mut hooks = Hooks { model: plan.model, cluster, timeout: arguments.timeout, left_work_undone };
+    let has_pre_delete = plan.events.contains(&Event::PreDelete);
+    plan.leftovers.remove(cluster, seconds)?;
+    if has_pre_delete {
+        hooks.run(Event::PreDelete)?;
+        restore_install_markers(plan, cluster)?;
+    }
+    // The hooks have taken time, in which someone may have marked an object to be kept.
+    let mut objects = plan.objects.refreshed(cluster)?;
+    let mut progress = plan.progress.clone().unwrap_or_else(|| Progress::new(&objects, hooks.left_work_undone));
+    let note = |progress: &Progress| {
+        plan.record.iter().filter(|_| !plan.events.is_empty()).for_each(|record| record.write(cluster, progress))
+    };
+    note(&progress);
+    if arguments.command.is_empty() {
+        objects.spare_holders(cluster)?;
+    }
+
+    let (last, deleted): (Vec<&Key>, Vec<&Key>) = objects.going().partition(|key| plan.holds_hooks(key));
+    let (last, deleted) = if arguments.command.is_empty() {
+        terminal.say("Deleting the input's objects");
+        cluster.delete(&deleted)?;
+        (last, deleted)
+    } else {
+        if !plan.has_passed_command() {
+            run_command(&arguments.command, cluster)?;
+            progress.pass(&arguments.command);
+        }
+        if plan.events.contains(&Event::PostDelete) {
+            note(&progress);
+            prepare_for_post_delete(&objects.refreshed(cluster)?, cluster, arguments)?;
+        }
+        Default::default()
+    };
+    if plan.events.contains(&Event::PostDelete) {
+        cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
+        hooks.run(Event::PostDelete)?;
+    }
+    cluster.expect_gone(&deleted, seconds)?;
+    cluster.kubectl.clean_up(|| remove_own_objects(plan, cluster));
+    last.iter().for_each(|namespace| terminal.say(format!("Deleting {namespace}")));
+    cluster.remove(&last, seconds)?;
+
+    // A command may have left them, or a controller may have made them again.
+    let now = objects.refreshed(cluster)?;
+    let staying: Vec<&Key> = now.going().filter(|key| now.is_in_place(key)).collect();
+    staying.iter().take(10).for_each(|key| terminal.warn(format!("{key} is still in the cluster, or is there again")));
+    terminal.say(match (staying.len(), hooks.left_work_undone, plan.events.is_empty()) {
+        (1.., ..) => format!("The teardown has ended with {} of the input in place.", count(staying.len(), "object")),
+        (_, true, _) => "The teardown has ended with work left undone; see the warnings in the Jobs' logs.".to_owned(),
+        (_, _, true) => "The input's objects are gone. No hook was run.".to_owned(),
+        _ => "The teardown has finished.".to_owned(),
+    });
+    Ok(())
+}
+
+/// Under `onFailedInstall: skip` a config's last Job removes its marker. If that was the pre-delete one, a second run
+/// would be stopped for want of it.
+fn restore_install_markers(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
+    let has_passed = |marker: &Entry<'_>| {
+        let is_of_its_config = |job: &Object<'_>| {
+            job.annotation(MARKER).str() == marker.annotation(MARKER).str() && job.namespace == marker.namespace
+        };
+        plan.model.runners.iter().any(|runner| runner.event == Event::PreDelete && is_of_its_config(&runner.job))
+    };
+    let mut markers = plan.model.entries.iter().filter(|entry| Marker::Installed.is(entry) && has_passed(entry));
+    markers.try_for_each(|marker| cluster.create(&marker.node.to_value()))
+}
+
+fn run_command(command: &[String], cluster: &Cluster<'_>) -> Result<()> {
+    let shown = inputs::shown_command(command);
+    cluster.kubectl.terminal.say(format!("Running {shown}"));
+    if !cluster.kubectl.run_command(command)? {
+        bail!("`{shown}` has failed");
+    }
+    Ok(())
+}
+
+/// Looks at what the command has left. Post-delete hooks take it for granted that the release has gone.
+fn prepare_for_post_delete(objects: &Objects<'_, '_>, cluster: &Cluster<'_>, arguments: &args::Destroy) -> Result<()> {
+    let (terminal, (markers, others)) = (&cluster.kubectl.terminal, objects.staying());
+    let Some(first) = others.first() else {
+        // The command need not know of the live marker. With nothing else in the input, though, there is no telling.
+        return if objects.all().count() > markers.len() { cluster.delete(&markers) } else { Ok(()) };
+    };
+    terminal
+        .warn(format!("the command has left {} of the input in place, such as {first}", count(others.len(), "object")));
+    if !arguments.yes && !terminal.confirms("Run the post-delete hooks all the same?")? {
+        bail!("the post-delete hooks have not run");
+    }
+    Ok(())
+}
+
+/// The record, and the generated hooks that a plain apply left and that no delete policy has removed.
+fn remove_own_objects(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
+    let hooks = plan.model.entries.iter().filter(|entry| entry.hook.is_some() && entry.is_generated());
+    let own: Vec<Key> =
+        hooks.map(|entry| Key::of(entry)).chain(plan.record.iter().map(|record| record.key.clone())).collect();
+    let found = cluster.find(&own.iter().collect::<Vec<_>>())?;
+    cluster.delete(&found.keys().collect::<Vec<_>>())
+}
