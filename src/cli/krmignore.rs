@@ -25,7 +25,8 @@ impl IgnoreList {
             Ok(Rule { pattern, is_exception: line.starts_with('!'), only_for_folders: line.ends_with('/') })
         };
         let lines =
-            text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+            text.lines().enumerate().flat_map(|(index, line)| line.split('\r').map(move |part| (index, part.trim())));
+        let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
         lines.map(rule).collect::<Result<_>>().map(Self)
     }
 
@@ -48,7 +49,7 @@ mod tests {
     #[test]
     fn it_reads_as_git_does() {
         let list =
-            IgnoreList::parse("list", "# a.yaml\r\nexamples/\r\n/top.yaml\r\n*.json\r\n!real.json\r\ndocs/*.yaml\r\n")
+            IgnoreList::parse("list", "# a.yaml\r\nexamples/\r\n/top.yaml\r\n*.json\r!real.json\r\ndocs/*.yaml\r\n")
                 .unwrap();
         for path in ["examples/real.json", "a/examples/b.yaml", "top.yaml", "a/b.json", "docs/a.yaml"] {
             assert!(list.has(Path::new(path)), "{path}");
