@@ -65,14 +65,14 @@ fn is_config(object: &Object<'_>) -> bool {
     object.node.get("apiVersion").str() == API_VERSION
 }
 
-/// A config whose output is not among the manifests stands for it. Gives each janitor's plan, and each teardown's hooks.
+/// A config whose output is not among the manifests stands for it. Gives the janitors' plans, and the hooks.
 fn of_configs(trees: &[Tree], arguments: &args::Subjects) -> Result<(Vec<String>, Vec<Tree>)> {
     let (mut janitors, mut generated, objects) = (Vec::new(), Vec::new(), kube::objects(trees)?);
     let markers: HashSet<&str> = objects.iter().filter_map(|object| object.annotation(MARKER).text()).collect();
     for config in objects.iter().filter(|object| is_config(object)) {
         match Config::read(config.node)? {
             Some(Config::Janitor(janitor)) => janitors.push(janitor_plan::explain(&janitor)),
-            Some(Config::Teardown(config)) if markers.contains(format!("Teardown/{}", config.name).as_str()) => {}
+            Some(Config::Teardown(config)) if markers.contains(config.marker().as_str()) => {}
             config => {
                 let changes = krm::transform(trees, config.as_ref(), arguments.release.overrides(), krm::Host::Stream)?;
                 generated.push(Tree::parse("<generated>", edit::documents(&changes.appended, false))?);

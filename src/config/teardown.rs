@@ -150,6 +150,11 @@ impl<'t> Teardown<'t> {
         Ok(Self { name, spec, owner_type, pre_delete: steps("preDelete")?, post_delete: steps("postDelete")?, node })
     }
 
+    /// The value of the annotation by which its output is found again, outside a chart.
+    pub fn marker(&self) -> String {
+        format!("Teardown/{}", self.name)
+    }
+
     pub fn steps(&self, event: Event) -> &[Step<'t>] {
         match event {
             Event::PreDelete => &self.pre_delete,

@@ -37,9 +37,8 @@ impl Aim {
     pub fn add(&mut self, part: &Part, keys: Node<'_>) {
         self.names_objects |= part.names_objects;
         self.reaches_outside |= part.reaches_outside;
-        let holds_namespace = || keys.to_value().to_string().contains("$(namespace)");
-        self.is_tied_outside |=
-            part.reaches_outside && !self.is_tied_outside && (part.names_objects || holds_namespace());
+        self.is_tied_outside =
+            self.is_tied_outside || (part.reaches_outside && (part.names_objects || keys.mentions("$(namespace)")));
     }
 }
 

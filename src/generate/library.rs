@@ -30,7 +30,7 @@ pub const FOR_THE_JANITOR: &[&str] = &[
     include_str!("shell/job.sh"),
 ];
 
-/// The functions of `files` that `steps` call, directly or not, each with its comment. An empty line goes above a comment.
+/// The functions of `files` that `steps` call, directly or not, each with its comment under an empty line.
 pub fn functions_for(steps: &Text, files: &[&str]) -> Vec<String> {
     // What stands in single quotes is the user's text.
     let code: String = steps.sample().replace(r"'\''", "").split('\'').step_by(2).collect();

@@ -107,7 +107,7 @@ impl Selection {
         self.names().is_some_and(|names| names.len() > MAX_LISTED_ONE_BY_ONE) && !self.is_of("Secret")
     }
 
-    /// Many Secrets are listed one by one, which is slow. So they are taken a few at a time, each few in a part of its own.
+    /// Many Secrets are listed one by one, which is slow. So a few at a time get a part of their own.
     pub fn divided(self) -> Vec<Self> {
         let (names, choice): (_, fn(Vec<Text>) -> Choice) = match &self.choice {
             Choice::Names(names) if self.is_of("Secret") => (names, Choice::Names),

@@ -9,6 +9,7 @@ use crate::{
     generate::Marker,
     kube::{MARKER, Object, kpt},
     words,
+    yaml::Node,
 };
 
 pub struct EarlierOutput<'t> {
@@ -60,14 +61,16 @@ impl<'t> EarlierOutput<'t> {
             .then(|| Error::at_line(&head.node.tree.name, head.node.line(), message))
     }
 
-    /// What to tell a user whose Kptfile may hide it from the function.
-    pub fn if_hidden(&self) -> Option<String> {
-        self.objects.is_empty().then(|| {
-            format!(
-                "kpt's `selectors` or `exclude` hide part of the package from this function. If they hide its own output, \
-                 every render adds another copy of it. Add the selector `- annotations: {{{MARKER}: {}}}`, or remove them",
-                self.marker
-            )
-        })
+    /// A warning at the config, if kpt shows the function only a part of the package, and none of its output is in that.
+    pub fn warning_if_hidden(&self, input: &[Object<'_>], spec: Node<'_>) -> Option<Error> {
+        let config = Object::new(spec.parent().unwrap_or(spec));
+        let message = format!(
+            "kpt's `selectors` or `exclude` hide part of the package from this function. If they hide its own output, \
+             every render adds another copy of it. Add the selector `- annotations: {{{MARKER}: {}}}`, or remove them",
+            self.marker
+        );
+        let is_filtered = input.first().into_iter().chain([&config]).any(kpt::is_filtered);
+        (is_filtered && self.objects.is_empty())
+            .then(|| Error::at_line(&config.node.tree.name, config.node.line(), message))
     }
 }

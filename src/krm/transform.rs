@@ -53,46 +53,27 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
     let repaired = existing_hooks::treat(input, &original, teardown, settings, &mut changes.notices)?;
     let trees = repaired.as_deref().unwrap_or(input);
     let objects = if repaired.is_some() { objects(trees)? } else { original };
-    let output = match config {
-        Some(Config::Teardown(config)) => Some((
-            teardown_objects(
-                config,
-                variables.clone().unwrap_or_default(),
-                settings,
-                &objects,
-                host,
-                &mut changes.notices,
-            )?,
-            format!("Teardown/{}", config.name),
-            config.node,
-        )),
-        Some(Config::Janitor(config)) => {
-            let missing = || {
-                config
-                    .node
-                    .parent()
-                    .unwrap_or(config.node)
-                    .get("metadata")
-                    .error("a janitor needs `metadata.namespace`, or --namespace")
-            };
-            let home = overrides.namespace.or(config.namespace.as_deref()).ok_or_else(missing)?;
-            Some((janitor::generate(config, home)?, janitor::marker(config), config.node))
-        }
-        None => None,
+    let output_of = |generated, marker, spec| {
+        EarlierOutput::find(&objects, marker).map(|earlier| Output { generated, earlier, spec })
     };
-    let output = output
-        .map(|(generated, marker, spec)| {
-            Ok(Output { generated, earlier: EarlierOutput::find(&objects, marker)?, spec })
-        })
-        .transpose()?;
+    let output = match (config, &variables) {
+        (Some(Config::Teardown(config)), Some(variables)) => {
+            let generated = teardown_objects(config, variables, &objects, host, &mut changes.notices)?;
+            Some(output_of(generated, config.marker(), config.node)?)
+        }
+        (Some(Config::Janitor(config)), _) => {
+            let metadata = config.node.parent().unwrap_or(config.node).get("metadata");
+            let missing = || metadata.error("a janitor needs `metadata.namespace`, or --namespace");
+            let home = overrides.namespace.or(config.namespace.as_deref()).ok_or_else(missing)?;
+            Some(output_of(janitor::generate(config, home)?, janitor::marker(config), config.node)?)
+        }
+        _ => None,
+    };
     let mode = teardown.map(|config| config.spec.existing_hooks).unwrap_or_default();
     changes.notices.extend(own_output::check(&objects, output.as_ref(), settings, mode)?);
     if let Some(output) = output {
-        let config = Object::new(output.spec.parent().unwrap_or(output.spec));
-        let hidden =
-            output.earlier.if_hidden().filter(|_| objects.iter().take(1).chain([&config]).any(kpt::is_filtered));
-        let warning = |message| Error::at_line(&config.node.tree.name, config.node.line(), message);
-        changes.notices.extend(hidden.map(|message| Notice::new(Severity::Warning, warning(message))));
+        let hidden = output.earlier.warning_if_hidden(&objects, output.spec);
+        changes.notices.extend(hidden.map(|warning| Notice::new(Severity::Warning, warning)));
         (changes.edits, changes.appended) = placement::place(trees, output, host, &mut changes.notices);
     }
     Ok(Changes { repaired, ..changes })
@@ -100,25 +81,17 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
 
 fn teardown_objects(
     config: &Teardown<'_>,
-    variables: Variables,
-    settings: Settings<'_>,
+    variables: &Variables,
     objects: &[Object<'_>],
     host: Host,
     notices: &mut Vec<Notice>,
 ) -> Result<Vec<Value>> {
-    let (generated, mut warnings) = generate::for_manifests(config, variables, objects)?;
-    let follows_package = config.node.get("release").to_value().to_string().contains("$(package)");
-    if let Some(name) =
-        follows_package.then(|| kpt::package_name(objects)).flatten().filter(|name| name.str() == "example")
-    {
-        warnings.push(name.error(
-            "$(package) is kpt's placeholder `example`, which every clone shares. Before you apply this package, \
-             set its name here, or fetch it with `kpt pkg get --for-deployment`",
-        ));
-    }
+    let (generated, mut warnings) = generate::for_manifests(config, variables.clone(), objects)?;
+    warnings.extend(check_package_name(config, objects));
+    let release = variables.release.clone().unwrap_or_default().to_string();
     match host {
         _ if generated.is_empty() => {}
-        Host::Stream => warnings.extend(check_release_of_chart(config, settings.release.unwrap_or(""), objects)?),
+        Host::Stream => warnings.extend(check_release_of_chart(config, &release, objects)?),
         Host::Function if config.spec.applied_by.is_some() => {}
         Host::Function => warnings.push(config.node.get("appliedBy").error(
             "only Helm and Argo CD run delete hooks; under any other applier these Jobs do nothing. \
@@ -127,6 +100,16 @@ fn teardown_objects(
     }
     notices.extend(warnings.into_iter().map(|warning| Notice::new(Severity::Warning, warning)));
     Ok(generated)
+}
+
+fn check_package_name(config: &Teardown<'_>, objects: &[Object<'_>]) -> Option<Error> {
+    let name = config.node.get("release").mentions("$(package)").then(|| kpt::package_name(objects))??;
+    (name.str() == "example").then(|| {
+        name.error(
+            "$(package) is kpt's placeholder `example`, which every clone shares. Before you apply this package, \
+             set its name here, or fetch it with `kpt pkg get --for-deployment`",
+        )
+    })
 }
 
 /// Helm tells a post-renderer nothing of the release, so a stale name would aim the hooks at another one. Gives a

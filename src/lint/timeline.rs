@@ -75,7 +75,7 @@ pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, applier: Opti
     }
 }
 
-/// Whether the applier leaves this ordinary object in place. `destroy`, which stands in for a plain one, heeds every mark.
+/// Whether the applier leaves this ordinary object in place. For a plain one, `destroy` heeds every mark.
 pub fn is_kept(object: &Entry<'_>, applier: Option<AppliedBy>) -> bool {
     match applier {
         None | Some(AppliedBy::Kubectl) => keep::is_kept(object),

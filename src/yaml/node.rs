@@ -213,6 +213,11 @@ impl<'t> Node<'t> {
         }
     }
 
+    /// Whether a key or a string anywhere inside it holds `words`, which need no escape in JSON.
+    pub fn mentions(self, words: &str) -> bool {
+        self.to_value().to_string().contains(words)
+    }
+
     pub fn span(self) -> Range<usize> {
         let span = &self.slot().span;
         span.start as usize..span.end as usize

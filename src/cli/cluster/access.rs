@@ -93,7 +93,7 @@ impl Cluster<'_> {
         Ok(())
     }
 
-    /// Fails if the pod of this Job would be refused for a reason that does not pass, which creating the Job does not show.
+    /// Fails if the pod of this Job would be refused for good. A dry run of the Job itself does not show that.
     pub fn check_pod(&self, runner: &Runner<'_>, has_own_account: bool) -> Result<()> {
         let mut spec = runner.pod.spec.to_value();
         // Such an account does not exist yet, and the API server would look no further.

@@ -110,7 +110,7 @@ fn a_command_that_leaves_the_objects_has_not_finished_the_teardown() {
     let ran = s.cli("destroy all.yaml --yes -- true").run().exits(0);
     assert_has(&ran.both(), &["/operator is still in the cluster", "has ended with 1 object of the input in place"]);
 
-    // With a live marker, the post-delete Job does not run under the release. It does once the command has done its work.
+    // A live marker holds the post-delete Job back until the command has done its work.
     s.disk("demo", "demo");
     s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, ""))).write("operator.yaml", operator(&s));
     s.kubectl("apply -f all.yaml");

@@ -1,6 +1,6 @@
 //! A stand-in for an Argo CD Application, version 3.3 or later.
 //!
-//! It follows `finalizeApplicationDeletion` in `controller/appcontroller.go` and `executeHooks` in `controller/hook.go`,
+//! It follows `finalizeApplicationDeletion` in `controller/appcontroller.go`, and `controller/hook.go`,
 //! as of <https://github.com/argoproj/argo-cd/tree/37ee0097cf>. Its hooks are those with Helm's annotation.
 
 use std::{cell::RefCell, thread::sleep, time::Duration};
