@@ -100,7 +100,7 @@ fn json_stays_json() {
         assert_eq!(items(&serde_json::from_str::<Value>(&output).unwrap()["items"]).len(), 13);
 
         let output = rendered(&objects.iter().map(print).collect::<String>(), &example_config());
-        assert_eq!(serde_json::Deserializer::from_str(&output).into_iter::<Value>().map(Result::unwrap).count(), 12);
+        assert_eq!(serde_json::Deserializer::from_str(&output).into_iter::<Value>().map(Result::unwrap).count(), 13);
         assert_eq!(rendered(&output, &example_config()), output);
     }
 }
