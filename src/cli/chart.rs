@@ -35,11 +35,11 @@ fn chart_for(host: &dyn Host, path: &Path) -> Result<Option<PathBuf>> {
         return Ok(Some(path.to_owned()));
     }
     Ok(inputs::enclosing_chart(host, path).filter(|folder| {
-        let has_lost_it = has_template(host, folder) && !inputs::exists(host, &folder.join(CONFIG_PATH));
-        if has_lost_it {
+        let has_config = inputs::exists(host, &folder.join(CONFIG_PATH));
+        if !has_config && has_template(host, folder) {
             host.print_error(&format!("warning: {}\n", words::one_line(&lost_config(folder))));
         }
-        inputs::exists(host, &folder.join(CONFIG_PATH))
+        has_config
     }))
 }
 

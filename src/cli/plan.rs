@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::{Host, args, helm::Helm, inputs, live, subjects::Subjects};
 use crate::{
     chart::{Files, Install, repair::render_all},
-    config::{API_VERSION, Config},
+    config::{self, Config},
     krm::{self, Notice},
     kube::{self, MARKER, Object},
     lint::{self, Settings, model::Model},
@@ -19,12 +19,12 @@ use crate::{
 pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
     let arguments = &plan.subjects;
     let subjects = Subjects::read(arguments, host)?;
-    let (janitors, generated) = of_configs(&subjects.manifests, arguments)?;
     let mut objects = kube::objects(&subjects.manifests)?;
+    let (janitors, generated) = of_configs(&subjects.manifests, &objects, arguments)?;
     for finding in lint::generated::stale(&objects, arguments.settings()) {
         host.print_error(&Notice::of_finding(&finding, finding.object.node).to_string());
     }
-    objects.retain(|object| !is_config(object));
+    objects.retain(|object| !config::is_config(object.node));
     objects.extend(kube::objects(&generated)?);
     let render = |path: &Path| {
         let helm = Helm { host, values: &arguments.values, shown: inputs::shown(path) };
@@ -61,15 +61,11 @@ pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
     Ok(0)
 }
 
-fn is_config(object: &Object<'_>) -> bool {
-    object.node.get("apiVersion").str() == API_VERSION
-}
-
 /// A config whose output is not among the manifests stands for it. Gives the janitors' plans, and the hooks.
-fn of_configs(trees: &[Tree], arguments: &args::Subjects) -> Result<(Vec<String>, Vec<Tree>)> {
-    let (mut janitors, mut generated, objects) = (Vec::new(), Vec::new(), kube::objects(trees)?);
+fn of_configs(trees: &[Tree], objects: &[Object<'_>], arguments: &args::Subjects) -> Result<(Vec<String>, Vec<Tree>)> {
+    let (mut janitors, mut generated) = (Vec::new(), Vec::new());
     let markers: HashSet<&str> = objects.iter().filter_map(|object| object.annotation(MARKER).text()).collect();
-    for config in objects.iter().filter(|object| is_config(object)) {
+    for config in objects.iter().filter(|object| config::is_config(object.node)) {
         match Config::read(config.node)? {
             Some(Config::Janitor(janitor)) => janitors.push(janitor_plan::explain(&janitor)),
             Some(Config::Teardown(config)) if markers.contains(config.marker().as_str()) => {}

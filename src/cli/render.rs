@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::{Host, args, diff, inputs};
-use crate::{config::API_VERSION, krm, kube::kpt::KPTFILE, words, yaml::Tree};
+use crate::{config, krm, kube::kpt::KPTFILE, words, yaml::Tree};
 
 pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
@@ -60,7 +60,7 @@ fn read_folder(host: &dyn Host, folder: &Path, has_config: bool, with_kptfiles: 
         }
         let tree = inputs::read_tree(host, &path)?;
         // A config often lies beside its manifests, and no cluster would take it.
-        let is_config = has_config && tree.roots().all(|root| root.get("apiVersion").str() == API_VERSION);
+        let is_config = has_config && tree.roots().all(config::is_config);
         if inputs::holds_manifests(&tree) && !is_config {
             trees.push(tree);
         }

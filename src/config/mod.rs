@@ -33,6 +33,11 @@ pub const API_VERSION: &str = "krm-teardown.dev/v1alpha1";
 
 const KINDS: [&str; 2] = ["Teardown", "ReleaseJanitor"];
 
+/// Whether this document is meant as a config, valid or not. No cluster would take it.
+pub fn is_config(root: Node<'_>) -> bool {
+    root.get("apiVersion").str() == API_VERSION
+}
+
 pub enum Config<'t> {
     Teardown(Box<Teardown<'t>>),
     Janitor(Box<Janitor<'t>>),

@@ -90,7 +90,7 @@ fn of_input<'t>(node: Node<'_>, name: &str, input: &[Object<'t>]) -> Result<&'t 
                 !object.is_local_config()
                     && !object.is_generated()
                     && !kpt::is_inventory(object)
-                    && object.node.get("apiVersion").str() != super::API_VERSION
+                    && !super::is_config(object.node)
             };
             let stated: BTreeSet<&str> = input.iter().filter(counts).filter_map(|object| object.namespace).collect();
             let fault = match stated.into_iter().take(4).collect::<Vec<_>>()[..] {

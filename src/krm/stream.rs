@@ -7,7 +7,7 @@ use super::{
     transform::{Host, transform},
 };
 use crate::{
-    config::{API_VERSION, Config, Overrides},
+    config::{self, Config, Overrides},
     error::Result,
     kube::objects,
     lint::Severity,
@@ -21,7 +21,7 @@ pub fn render(input: &[Tree], config: Option<&Tree>, overrides: Overrides<'_>) -
     let config = config.map(Config::from_file).transpose()?;
     let mut changes = transform(input, config.as_ref(), overrides, Host::Stream)?;
     if config.is_none() {
-        let unused = objects(input)?.into_iter().filter(|object| object.node.get("apiVersion").str() == API_VERSION);
+        let unused = objects(input)?.into_iter().filter(|object| config::is_config(object.node));
         let warning = "this config is passed through as a manifest; to use it, name its file with --config";
         changes.notices.extend(unused.map(|object| Notice::new(Severity::Warning, object.node.error(warning))));
     }

@@ -53,19 +53,22 @@ impl Right {
 }
 
 impl Cluster<'_> {
-    /// What it takes to delete this object, and to see it go.
-    pub fn rights_to_remove(&self, key: &Key) -> Result<Vec<Right>> {
-        let Some(served) = self.served(&key.group, &key.kind)? else { return Ok(Vec::new()) };
-        // A request for a Namespace counts as made in it.
-        let namespace = if key.is_namespace() { &key.name } else { &key.namespace };
-        let right = |verb| Right {
-            verb,
-            group: key.group.clone(),
-            resource: served.plural.clone(),
-            namespace: namespace.clone(),
-            name: key.name.clone(),
-        };
-        Ok(vec![right("get"), right("delete")])
+    /// What it takes to delete these objects, and to see them go.
+    pub fn rights_to_remove<'k>(&self, keys: impl IntoIterator<Item = &'k Key>) -> Result<Vec<Right>> {
+        let mut rights = Vec::new();
+        for key in keys {
+            let Some(served) = self.served(&key.group, &key.kind)? else { continue };
+            // A request for a Namespace counts as made in it.
+            let namespace = if key.is_namespace() { &key.name } else { &key.namespace };
+            rights.extend(["get", "delete"].map(|verb| Right {
+                verb,
+                group: key.group.clone(),
+                resource: served.plural.clone(),
+                namespace: namespace.clone(),
+                name: key.name.clone(),
+            }));
+        }
+        Ok(rights)
     }
 
     fn denied(&self, rights: BTreeSet<Right>) -> Result<BTreeSet<Right>> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Cluster;
 use crate::{
-    config::API_VERSION,
+    config,
     generate::short_hash,
     krm::is_host_annotation,
     kube::{
@@ -32,7 +32,7 @@ pub fn as_sent(objects: &[Object<'_>], cluster: &Cluster<'_>, default_namespace:
         let is_delete_hook = Hook::of_any_applier(object).is_some_and(|hook| hook.runs_at_uninstall());
         // Hooks are marked as local so that a plain applier leaves them alone.
         let is_local = object.is_local_config() && !is_delete_hook && !object.is_generated();
-        if is_local || object.node.get("apiVersion").str() == API_VERSION || object.group == "kustomize.config.k8s.io" {
+        if is_local || config::is_config(object.node) || object.group == "kustomize.config.k8s.io" {
             continue;
         }
         let (mut manifest, prefix) = (object.node.to_value(), object.node.at("metadata.generateName").str());

@@ -66,7 +66,7 @@ pub fn carry_out(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, arguments: &args::D
 
     // A command may have left them, or a controller may have made them again.
     let now = objects.refreshed(cluster)?;
-    let staying: Vec<&Key> = now.going().filter(|key| now.is_in_place(key)).collect();
+    let staying: Vec<&Key> = now.yet_to_go().collect();
     staying.iter().take(10).for_each(|key| terminal.warn(format!("{key} is still in the cluster, or is there again")));
     terminal.say(match (staying.len(), hooks.left_work_undone, plan.events.is_empty()) {
         (1.., ..) => format!("The teardown has ended with {} of the input in place.", count(staying.len(), "object")),

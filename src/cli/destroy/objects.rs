@@ -60,7 +60,7 @@ impl<'m, 't> Objects<'m, 't> {
 
     /// Also spares each Namespace and CRD that holds a kept object which is not in the input, or is a hook there.
     pub fn spare_holders(&mut self, cluster: &Cluster<'_>) -> Result<()> {
-        let holders: Vec<Key> = self.going().filter(|key| is_holder(key) && self.is_in_place(key)).cloned().collect();
+        let holders: Vec<Key> = self.yet_to_go().filter(|key| is_holder(key)).cloned().collect();
         for holder in holders {
             if let Some(kept) = cluster.kept_within(&holder)? {
                 self.spared.insert(holder, format!("it would take a kept object along, {kept}"));
@@ -89,7 +89,12 @@ impl<'m, 't> Objects<'m, 't> {
         self.all().filter(|key| self.is_going(key))
     }
 
-    /// Those that should go and have not begun to: the live markers, and the others.
+    /// Those that should go, and have not begun to.
+    pub fn yet_to_go(&self) -> impl Iterator<Item = &Key> {
+        self.going().filter(|key| self.is_in_place(key))
+    }
+
+    /// The same, as the live markers and the others.
     pub fn staying(&self) -> (Vec<&Key>, Vec<&Key>) {
         let staying = self.entries.iter().filter(|(key, _)| self.is_going(key) && self.is_in_place(key));
         let of = |is_marker: bool| {

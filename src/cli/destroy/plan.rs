@@ -55,7 +55,7 @@ impl<'m, 't> Plan<'m, 't> {
         let lost = plan.objects.all().find(|key| plan.holds_hooks(key) && !plan.objects.is_in_place(key)).cloned();
         if let Some(namespace) = lost {
             // That is how an earlier run ends, unless its command took the namespace from post-delete hooks.
-            let is_finished = !plan.objects.going().any(|key| plan.objects.is_in_place(key) && !key.is_namespace())
+            let is_finished = plan.objects.yet_to_go().all(Key::is_namespace)
                 && (command.is_empty() || !plan.events.contains(&Event::PostDelete));
             if !is_finished {
                 bail!(

@@ -1,5 +1,7 @@
 //! Finding, before anything is deleted, what would stop a teardown halfway.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 
 use super::plan::Plan;
@@ -18,15 +20,14 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
     if plan.command.is_empty() && plan.model.entries.iter().any(|entry| kpt::is_inventory(entry)) {
         terminal.warn("kpt has an inventory of this package; to go by that, add `-- kpt live destroy DIR`");
     }
-    let runners = plan.hooks().filter(|hook| hook.is_runner());
-    let mut rights: Vec<Right> = runners.flat_map(|hook| Right::to_follow(&Key::of(hook))).collect();
-    let hooks: Vec<Key> = plan.hooks().map(|hook| Key::of(hook)).collect();
-    for key in hooks.iter().chain(plan.leftovers.all()).chain(plan.objects.going()) {
-        rights.extend(cluster.rights_to_remove(key)?);
-    }
+    let hooks: Vec<_> = plan.hooks().collect();
+    let keys: Vec<Key> = hooks.iter().map(|hook| Key::of(hook)).collect();
+    let mut rights = cluster.rights_to_remove(keys.iter().chain(plan.leftovers.all()).chain(plan.objects.going()))?;
+    rights.extend(hooks.iter().filter(|hook| hook.is_runner()).flat_map(|hook| Right::to_follow(&Key::of(hook))));
     cluster.check_rights(rights)?;
-    cluster.check_creation(&plan.hooks().map(|hook| hook.node.to_value()).collect::<Vec<_>>())?;
-    for runner in plan.model.runners.iter().filter(|runner| plan.hooks().any(|hook| hook.node == runner.job.node)) {
+    cluster.check_creation(&hooks.iter().map(|hook| hook.node.to_value()).collect::<Vec<_>>())?;
+    let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
+    for runner in plan.model.runners.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
         let has_own_account = runner
             .account()
             .and_then(|need| need.found)

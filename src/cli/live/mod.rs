@@ -66,11 +66,7 @@ fn rehearse(rehearsal: &Rehearsal, cluster: &Cluster<'_>, arguments: &args::Plan
     let objects = kube::objects(std::slice::from_ref(&rehearsal.copies))?;
     let keys: Vec<Key> = objects.iter().map(Key::of).collect();
     let (Some(job), Some((job_key, others))) = (objects.last(), keys.split_last()) else { return Ok(()) };
-    let mut rights = Right::to_follow(job_key);
-    for key in &keys {
-        rights.extend(cluster.rights_to_remove(key)?);
-    }
-    cluster.check_rights(rights)?;
+    cluster.check_rights([Right::to_follow(job_key), cluster.rights_to_remove(&keys)?].concat())?;
 
     let remove = || {
         cluster.stop(job_key, HELM_TIMEOUT.seconds)?;

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use super::Rule;
 use crate::{
-    config::{API_VERSION, Config, Overrides, release},
+    config::{self, Config, Overrides, release},
     generate::{self, GENERATED_AS, Marker, REFUSES_MOVE, REFUSES_RENAME},
     kube::{MARKER, Object, kpt},
     lint::{
@@ -128,7 +128,7 @@ fn all<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = &'m Entry<'t>> 
 }
 
 fn is_teardown(object: &Object<'_>) -> bool {
-    object.kind == "Teardown" && object.node.get("apiVersion").str() == API_VERSION
+    object.kind == "Teardown" && config::is_config(object.node)
 }
 
 /// Whether it is the config of this name, in any of its forms.
