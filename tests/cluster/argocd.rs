@@ -94,6 +94,21 @@ fn from_input_in_a_chart_finds_the_applications_objects() {
 }
 
 #[test]
+fn from_input_in_a_chart_fails_for_definitions_which_argo_cd_does_not_annotate() {
+    let s = Scenario::new("helm4");
+    let group = format!("{}.example.com", s.namespace);
+    let definition = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("widgets.{group}"), "")
+        + &format!(
+            "spec: {{group: {group}, scope: Namespaced, names: {{kind: Widget, plural: widgets}}, versions: \
+             [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]}}\n"
+        );
+    let step = "delete: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, fromInput: true}";
+    let log = of_chart(s.chart(&definition, &format!("preDelete:\n- {step}"))).sync().delete(true).unwrap_err();
+    assert_has(&log, &["error: fromInput cannot find the objects of this chart"]);
+    assert_eq!(s.find(&format!("crd widgets.{group}")).len(), 1);
+}
+
+#[test]
 fn from_input_in_a_chart_fails_with_the_cause_where_nothing_marks_the_objects() {
     let s = Scenario::new("helm4").with_logs();
     s.chart(&tenant_chart(), FROM_INPUT);

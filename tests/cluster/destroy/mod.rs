@@ -143,6 +143,19 @@ fn the_npm_package_runs_a_command_in_the_context_that_was_named() {
 }
 
 #[test]
+fn a_switch_of_context_meanwhile_moves_neither_the_command_nor_the_hooks() {
+    let s = populated();
+    s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, "appliedBy: kubectl")));
+    s.apply(&operator(&s));
+    let own = s.plane.folder.read("kubeconfig");
+    let switched = own.replace("\"current-context\":\"test\"", "\"current-context\":\"production\"");
+    assert_ne!(own, switched);
+    s.folder.write("own", own).write("switched", switched);
+    s.folder.write("command.sh", format!("cp switched own && kubectl delete configmap operator -n {}", s.namespace));
+    assert_torn_down(&s, s.cli("destroy all.yaml --yes --kubeconfig own -- sh command.sh").run());
+}
+
+#[test]
 fn kept_and_local_objects_stay_with_their_namespace_and_definition() {
     let s = Scenario::new("helm4").with_logs();
     let (spare, group) = (format!("{}-spare", s.namespace), format!("{}.example.com", s.namespace));

@@ -32,9 +32,12 @@ impl<'s> Application<'s> {
         Self { s, name, render: Box::new(render), tracked: RefCell::default() }
     }
 
-    /// The source's objects, each with the annotation by which Argo CD knows it for its own.
+    /// The source's objects, each with the annotation by which Argo CD knows it for its own. A CRD gets none.
     fn targets(&self) -> Vec<Value> {
         let track = |mut object: Value| {
+            if object["kind"] == "CustomResourceDefinition" {
+                return object;
+            }
             let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
             let id =
                 format!("{}:{group}/{}:{}/{}", self.name, text(&object["kind"]), self.s.namespace, name_of(&object));
