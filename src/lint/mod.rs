@@ -7,6 +7,7 @@ pub mod denials;
 mod edits;
 mod finding;
 pub mod generated;
+pub mod missed_rename;
 pub mod model;
 pub mod pod;
 pub mod rbac;

@@ -100,6 +100,14 @@ impl<'t> Runner<'t> {
         self.job.node.at("spec.activeDeadlineSeconds").as_i64().or(self.pod.spec.get("activeDeadlineSeconds").as_i64())
     }
 
+    /// What a generated script passes to one of its refusals, if it calls that.
+    pub fn arguments_of(&self, refusal: &str) -> Option<&'t str> {
+        let commands = self.pod.containers().flat_map(|container| container.get("command").strs());
+        let call =
+            commands.flat_map(str::lines).find_map(|line| line.trim_start().strip_prefix(refusal)?.split_once(" || "));
+        Some(call?.0.trim_matches([' ', '\'']))
+    }
+
     pub fn account(&self) -> Option<&Need<'t>> {
         self.needs.iter().find(|need| need.kind == "ServiceAccount")
     }

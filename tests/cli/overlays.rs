@@ -49,6 +49,21 @@ fn lint_sees_a_later_rename_and_destroy_refuses_it() {
 }
 
 #[test]
+fn destroy_does_not_revive_a_renamed_job_with_the_config_of_the_base() {
+    let folder = copy_of("name-prefix");
+    let destroy = || folder.cli("destroy --yes -c it/base/teardown.yaml -").feed(build(&folder, "staging").ok());
+    // `fromInput` takes the overlay's names, so it gets as far as looking for a cluster.
+    assert_has(&destroy().exits(2).stderr, &["finds no cluster"]);
+    edit(
+        &folder,
+        "it/base/teardown.yaml",
+        "deleteDataVolumes: {fromInput: true}",
+        "deleteDataVolumes: {names: [disk]}",
+    );
+    assert_has(&destroy().exits(2).stderr, &["nothing was deleted", "give the overlay a config of its own"]);
+}
+
+#[test]
 fn what_counts_as_naming_an_object() {
     let refuses = |spec: &str| render(spec, "").ok().contains("refuse_if_renamed ||");
     let selecting = |keys: &str| format!("preDelete:\n- deleteDataVolumes: {{selector: a=b{keys}}}");

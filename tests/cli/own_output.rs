@@ -124,5 +124,14 @@ fn destroy_refuses_some_input_without_asking_a_cluster() {
         &folder.cli("destroy --yes -n staging").feed(render(STEP, "").ok()).exits(2).stderr,
         &["generated for tenant-a"],
     );
+    folder.write("teardown.yaml", teardown(STEP));
+    for nothing in ["", "\n---\n# a comment\n"] {
+        assert_has(&folder.cli("destroy --yes -c teardown.yaml -").feed(nothing).exits(2).stderr, &["no manifests"]);
+    }
+    folder.write("staging/kustomization.yaml", "resources: [../base]\n").write("staging/teardown.yaml", teardown(STEP));
+    assert_has(
+        &folder.cli("destroy --yes -c staging/teardown.yaml staging").run().exits(2).stderr,
+        &["staging/kustomization.yaml: "],
+    );
     assert_has(&folder.cli("plan --context a base").run().exits(2).stderr, &["--live"]);
 }

@@ -109,7 +109,7 @@ impl<'a> Kubectl<'a> {
     pub fn despite_interrupts(&self, if_it_fails: &str, work: impl FnOnce() -> Result<()>) {
         let before = self.ignores_interrupts.replace(true);
         if let Err(error) = work() {
-            self.terminal.warn(format!("{if_it_fails}: {error:#}"));
+            self.terminal.warn(format!("{if_it_fails}: {error:#}").replace('\n', " "));
         }
         self.ignores_interrupts.set(before);
     }

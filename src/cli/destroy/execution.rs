@@ -51,9 +51,10 @@ pub fn carry_out(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, arguments: &args::D
         }
         if plan.events.contains(&Event::PostDelete) {
             note(&progress);
-            prepare_for_post_delete(&objects.refreshed(cluster)?, cluster, arguments)?;
+            prepare_for_post_delete(plan, &objects.refreshed(cluster)?, cluster, arguments)?;
         }
-        Default::default()
+        // It need not have waited for what it deleted.
+        (Vec::new(), objects.going().collect())
     };
     if plan.events.contains(&Event::PostDelete) {
         cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
@@ -100,7 +101,15 @@ fn run_command(command: &[String], cluster: &Cluster<'_>) -> Result<()> {
 }
 
 /// Looks at what the command has left. Post-delete hooks take it for granted that the release has gone.
-fn prepare_for_post_delete(objects: &Objects<'_, '_>, cluster: &Cluster<'_>, arguments: &args::Destroy) -> Result<()> {
+fn prepare_for_post_delete(
+    plan: &Plan<'_, '_>,
+    objects: &Objects<'_, '_>,
+    cluster: &Cluster<'_>,
+    arguments: &args::Destroy,
+) -> Result<()> {
+    if let Some(namespace) = plan.lost_namespace(objects) {
+        return Err(plan.cannot_run_without(namespace));
+    }
     let (terminal, (markers, others)) = (&cluster.kubectl.terminal, objects.staying());
     let Some(first) = others.first() else {
         // The command need not know of the live marker. With nothing else in the input, though, there is no telling.
@@ -108,10 +117,15 @@ fn prepare_for_post_delete(objects: &Objects<'_, '_>, cluster: &Cluster<'_>, arg
     };
     terminal
         .warn(format!("the command has left {} of the input in place, such as {first}", count(others.len(), "object")));
-    if !arguments.yes && !terminal.confirms("Run the post-delete hooks all the same?")? {
-        bail!("the post-delete hooks have not run");
+    match markers.first() {
+        Some(marker) if arguments.yes => bail!(
+            "the post-delete hooks have not run, since the live marker says that the release is still there. \
+             Delete those objects or, if they are to stay, {marker}"
+        ),
+        None if arguments.yes => Ok(()),
+        _ if terminal.confirms("Run the post-delete hooks all the same?")? => cluster.delete(&markers),
+        _ => bail!("the post-delete hooks have not run"),
     }
-    Ok(())
 }
 
 /// The record, and the generated hooks that a plain apply left and that no delete policy has removed.

@@ -15,6 +15,9 @@ use crate::{
     },
 };
 
+/// A generated Job cannot tell who runs it.
+const ADVICE_CAVEAT: &str = "\nWhat its log says of Helm, Argo CD and skipping the teardown does not hold here.";
+
 /// Helm drops a hook that has an event which it does not know.
 pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m Entry<'t>> {
     let is_run =
@@ -60,7 +63,10 @@ impl Hooks<'_, '_> {
         let patience = Patience { timeout: self.timeout, with_obstacle: None };
         let Run { ending, log } = self.cluster.follow(hook, patience, &|line| terminal.say(format!("  | {line}")))?;
         match ending {
-            Ending::Failed(cause) => bail!("the {} hook {key} did not succeed: {cause}", event.name()),
+            Ending::Failed(cause) => {
+                let caveat = if hook.is_generated() { ADVICE_CAVEAT } else { "" };
+                bail!("the {} hook {key} did not succeed: {cause}{caveat}", event.name())
+            }
             Ending::DidNotStart(cause) => bail!("the {} hook {key} did not start: {cause}", event.name()),
             Ending::Succeeded => Ok(log),
         }

@@ -1,6 +1,6 @@
 //! What `destroy` is given, and what it refuses without asking a cluster.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Result, bail};
 
@@ -8,7 +8,7 @@ use crate::{
     cli::{Host, Stream, args, cluster, inputs, render},
     krm::{self, Notice},
     kube::{
-        Object,
+        self, Object,
         helm::{HOOK, Hook},
         kpt,
     },
@@ -27,7 +27,12 @@ pub fn read(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
     let trees = render::read_manifests(host, &arguments.paths, config.is_some(), true)?;
     for folder in arguments.paths.iter().filter(|path| host.is_folder(path).unwrap_or(false)) {
-        refuse_kustomization(host, folder, &trees)?;
+        refuse_kustomization(host, folder)?;
+    }
+    let given = kube::objects(&trees)?;
+    // The hooks of a config would delete the data of an application that then stays.
+    if given.is_empty() {
+        bail!("nothing was deleted: the input holds no manifests. If they are piped in, that command may have failed");
     }
     let Some(config) = config else { return Ok(trees) };
     let outcome = krm::render(&trees, Some(&config), arguments.release.overrides())?;
@@ -35,27 +40,38 @@ pub fn read(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
     if outcome.exit_code != 0 {
         bail!("nothing was deleted, because of the errors above");
     }
-    Ok(vec![Tree::parse("<input with its hooks>", outcome.output)?])
+    let rendered = vec![Tree::parse("<input with its hooks>", outcome.output)?];
+    refuse_revived_jobs(&given, &kube::objects(&rendered)?)?;
+    Ok(rendered)
+}
+
+/// A renamed Job refuses to run. Made again by the same config, it would have its old name, and aim as before.
+fn refuse_revived_jobs(given: &[Object<'_>], rendered: &[Object<'_>]) -> Result<()> {
+    let jobs: Vec<_> = rendered.iter().filter(|object| object.is("batch", "Job") && object.is_generated()).collect();
+    for finding in lint::generated::stale(given, Settings::default()) {
+        if finding.severity == Severity::Error && jobs.iter().any(|job| finding.object.name.contains(job.name)) {
+            bail!(
+                "nothing was deleted: {}. The config makes the same Job again, which may aim at another environment; \
+                 give the overlay a config of its own",
+                finding.message
+            );
+        }
+    }
+    Ok(())
 }
 
 /// A kustomization's files hold the names from before its overlay, which may well be production's.
-fn refuse_kustomization(host: &dyn Host, named: &Path, trees: &[Tree]) -> Result<()> {
+fn refuse_kustomization(host: &dyn Host, named: &Path) -> Result<()> {
     // `kpt live` applies the files as they are.
     if inputs::exists(host, &named.join(kpt::KPTFILE)) {
         return Ok(());
     }
-    let (root, mut seen) = (host.canonical(named)?, HashSet::new());
-    for file in trees.iter().filter_map(|tree| host.canonical(Path::new(&tree.name)).ok()) {
-        let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(&root));
-        let mut candidates = folders
-            .filter(|folder| seen.insert(folder.to_path_buf()))
-            .flat_map(|folder| KUSTOMIZATIONS.map(|name| folder.join(name)));
-        if let Some(found) = candidates.find(|path| inputs::exists(host, path)) {
-            bail!(
-                "{}: this may rename or move the objects beside it; pipe `kustomize build` in",
-                inputs::shown(&named.join(found.strip_prefix(&root)?))
-            );
-        }
+    let files = inputs::charts_and_manifests(host, named)?;
+    let holders = files.iter().flat_map(|file| file.ancestors().skip(1).take_while(|folder| folder.starts_with(named)));
+    let folders: BTreeSet<&Path> = holders.collect();
+    let mut candidates = folders.iter().flat_map(|folder| KUSTOMIZATIONS.map(|name| folder.join(name)));
+    if let Some(found) = candidates.find(|path| inputs::exists(host, path)) {
+        bail!("{}: this may rename or move the objects beside it; pipe `kustomize build` in", inputs::shown(&found));
     }
     Ok(())
 }

@@ -16,7 +16,8 @@ pub struct Leftovers {
     switches: Vec<Key>,
 }
 
-fn switch_of(job: &Value) -> Option<Key> {
+/// The skip switch that a generated Job looks for.
+pub fn switch_of(job: &Value) -> Option<Key> {
     let containers = job["spec"]["template"]["spec"]["containers"].as_array()?;
     let mut variables = containers.iter().filter_map(|container| container["env"].as_array()).flatten();
     let name =

@@ -47,7 +47,7 @@ pub fn run(arguments: &args::Destroy, host: &dyn Host) -> Result<u8> {
     Ok(result.map_or_else(
         |error| {
             super::report(host, &error);
-            host.print_error("The teardown has not finished. Run the same command again to finish it.\n");
+            host.print_error("The teardown has not finished. Mend the cause, and run `destroy` again to finish it.\n");
             if error.is::<Interrupted>() { INTERRUPTED } else { 1 }
         },
         |()| 0,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{
     cli::cluster::{Cluster, Key, Live},
     generate::Marker,
-    kube::keep,
+    kube::{keep, types::CDI_GROUP},
     lint::{model::Entry, timeline},
 };
 
@@ -58,12 +58,26 @@ impl<'m, 't> Objects<'m, 't> {
         Ok(Self { input, entries, live, spared })
     }
 
-    /// Also spares each Namespace and CRD that holds a kept object which is not in the input, or is a hook there.
+    /// Also spares each Namespace, CRD and DataVolume that holds a kept object in the cluster.
     pub fn spare_holders(&mut self, cluster: &Cluster<'_>) -> Result<()> {
         let holders: Vec<Key> = self.yet_to_go().filter(|key| is_holder(key)).cloned().collect();
         for holder in holders {
             if let Some(kept) = cluster.kept_within(&holder)? {
                 self.spared.insert(holder, format!("it would take a kept object along, {kept}"));
+            }
+        }
+        self.spare_data_volumes(cluster)
+    }
+
+    /// A DataVolume owns the claim of its name.
+    fn spare_data_volumes(&mut self, cluster: &Cluster<'_>) -> Result<()> {
+        let volumes = self.yet_to_go().filter(|key| key.group == CDI_GROUP && key.kind == "DataVolume");
+        let claim_of = |volume: &Key| Key::new("", "PersistentVolumeClaim", &volume.namespace, &volume.name);
+        let pairs: Vec<(Key, Key)> = volumes.map(|volume| (volume.clone(), claim_of(volume))).collect();
+        let claims = cluster.find(&pairs.iter().map(|(_, claim)| claim).collect::<Vec<_>>())?;
+        for (volume, claim) in pairs {
+            if claims.get(&claim).is_some_and(|live| live.is_kept) || self.spared.contains_key(&claim) {
+                self.spared.insert(volume, format!("it would take a kept object along, {claim}"));
             }
         }
         Ok(())
@@ -105,6 +119,12 @@ impl<'m, 't> Objects<'m, 't> {
 
     pub fn spared(&self) -> impl Iterator<Item = (&Key, &String)> {
         self.all().filter(|key| self.live.contains_key(key)).filter_map(|key| Some((key, self.spared.get(key)?)))
+    }
+
+    /// Those whose keep mark has not been applied.
+    pub fn kept_only_in_input(&self) -> impl Iterator<Item = &Key> {
+        let lacks_mark = |key| self.live.get(key).is_some_and(|live| !live.is_kept && !live.is_leaving);
+        self.entries.iter().filter(move |(key, entry)| keep::is_kept(entry) && lacks_mark(key)).map(|(key, _)| key)
     }
 
     /// Whether it exists and is not being deleted.

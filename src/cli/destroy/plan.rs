@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 
 use super::{
     hooks,
@@ -52,15 +52,12 @@ impl<'m, 't> Plan<'m, 't> {
         if command.is_empty() {
             plan.objects.spare_holders(cluster)?;
         }
-        let lost = plan.objects.all().find(|key| plan.holds_hooks(key) && !plan.objects.is_in_place(key)).cloned();
-        if let Some(namespace) = lost {
+        if let Some(namespace) = plan.lost_namespace(&plan.objects).cloned() {
             // That is how an earlier run ends, unless its command took the namespace from post-delete hooks.
             let is_finished = plan.objects.yet_to_go().all(Key::is_namespace)
                 && (command.is_empty() || !plan.events.contains(&Event::PostDelete));
             if !is_finished {
-                bail!(
-                    "the hooks cannot run, since {namespace} is gone or being deleted. Create it, and run this again"
-                );
+                return Err(plan.cannot_run_without(&namespace));
             }
             plan.reason = Some(format!("{namespace} is gone or being deleted"));
             plan.events.clear();
@@ -72,6 +69,16 @@ impl<'m, 't> Plan<'m, 't> {
             plan.events.retain(|event| *event != Event::PreDelete);
         }
         Ok(plan)
+    }
+
+    /// A Namespace of the input that hooks are in, if it is gone or being deleted.
+    pub fn lost_namespace<'o>(&self, objects: &'o Objects<'_, '_>) -> Option<&'o Key> {
+        objects.all().find(|key| self.holds_hooks(key) && !objects.is_in_place(key))
+    }
+
+    pub fn cannot_run_without(&self, namespace: &Key) -> Error {
+        let how = if self.command.is_empty() { "" } else { " without the command, which would delete it too soon" };
+        anyhow!("the hooks cannot run, since {namespace} is gone or being deleted. Create it, and run this again{how}")
     }
 
     /// Whether the pre-delete hooks cannot be created again, since they have deleted a namespace that they act in.

@@ -9,7 +9,7 @@ use crate::{
     cli::cluster::{Cluster, Key, Right},
     generate::Marker,
     kube::{helm::Event, kpt},
-    lint::{model::Runner, timeline::Presence},
+    lint::{missed_rename, model::Runner, timeline::Presence},
 };
 
 pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
@@ -28,6 +28,10 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
     cluster.check_creation(&hooks.iter().map(|hook| hook.node.to_value()).collect::<Vec<_>>())?;
     let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
     for runner in plan.model.runners.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
+        if let Some(fault) = missed_rename::find(plan.model, runner) {
+            bail!("{fault}; {}", missed_rename::ADVICE);
+        }
+        check_keep_marks(plan, runner)?;
         let has_own_account = runner
             .account()
             .and_then(|need| need.found)
@@ -36,6 +40,24 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
         check_needs(plan, runner, cluster)?;
     }
     check_install_markers(plan, cluster)
+}
+
+/// A hook goes by the marks in the cluster, so it could delete what the input says to keep.
+fn check_keep_marks(plan: &Plan<'_, '_>, runner: &Runner<'_>) -> Result<()> {
+    let calls = &runner.trace.calls;
+    let selections = calls.iter().filter(|call| call.deletes() && call.possible_names(calls).is_none());
+    let mut kinds: HashSet<&str> = selections.map(|call| call.request.of.kind.as_str()).collect();
+    if kinds.contains("DataVolume") {
+        kinds.insert("PersistentVolumeClaim");
+    }
+    if let Some(key) = plan.objects.kept_only_in_input().find(|key| kinds.contains(key.kind.as_str())) {
+        bail!(
+            "{key} is marked to be kept in the input, but not in the cluster, where the hook {} may select it. \
+             Apply the mark first",
+            Key::of(&runner.job)
+        );
+    }
+    Ok(())
 }
 
 /// A post-delete hook cannot use what is deleted before it.

@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::objects::Objects;
+use super::{leftovers::switch_of, objects::Objects};
 use crate::{
     cli::cluster::{Cluster, Key},
     generate::{HOOK_LABEL, short_hash},
+    kube::Object,
     lint::model::Model,
 };
 
@@ -57,8 +58,11 @@ impl Progress {
 impl Record {
     /// `None` if no hook of the input is a Job or Pod.
     pub fn of(model: &Model<'_, '_>) -> Option<Self> {
-        let mut runners: Vec<Key> = model.runners.iter().map(|runner| Key::of(&runner.job)).collect();
+        // A generated Job's name changes when its config is mended. That of its skip switch does not.
+        let lasting = |job: &Object<'_>| switch_of(&job.node.to_value()).unwrap_or_else(|| Key::of(job));
+        let mut runners: Vec<Key> = model.runners.iter().map(|runner| lasting(&runner.job)).collect();
         runners.sort_by_key(Key::to_string);
+        runners.dedup();
         let name =
             format!("krm-teardown-destroy-{}", short_hash(&runners.iter().map(Key::to_string).collect::<String>()));
         Some(Self { key: Key::new("", "ConfigMap", &runners.first()?.namespace, &name) })

@@ -7,7 +7,7 @@ use crate::{
     },
     error::Result,
     generate::{Context, selection::Selection, targets},
-    kube::kubectl::verbs::Action,
+    kube::{kubectl::verbs::Action, types::CDI_GROUP},
 };
 
 pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
@@ -21,7 +21,7 @@ pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, context: &Context
 
 /// Deletes and waits. A DataVolume's claim is looked after whichever step deletes it.
 pub(super) fn part(step: &Step<'_>, selection: &Selection, context: &Context<'_>) -> Part {
-    if selection.of.is("cdi.kubevirt.io", "DataVolume") {
+    if selection.of.is(CDI_GROUP, "DataVolume") {
         delete_data_volumes::part(step, selection, context)
     } else {
         preparing(step, selection, context).calling("delete_and_wait", include_str!("delete.sh"))

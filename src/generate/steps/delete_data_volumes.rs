@@ -6,11 +6,11 @@ use crate::{
     },
     error::Result,
     generate::{Context, selection::Selection, targets},
-    kube::kubectl::verbs::Action,
+    kube::{kubectl::verbs::Action, types::CDI_GROUP},
 };
 
 pub fn plan(step: &Step<'_>, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
-    let of = context.types.of("cdi.kubevirt.io", "DataVolume");
+    let of = context.types.of(CDI_GROUP, "DataVolume");
     let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;
     Ok(selections.iter().map(|selection| part(step, selection, context)).collect())
 }

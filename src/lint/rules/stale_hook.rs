@@ -6,7 +6,7 @@ use crate::{
     generate::{self, GENERATED_AS, Marker, REFUSES_MOVE, REFUSES_RENAME},
     kube::{MARKER, Object, kpt},
     lint::{
-        Finding, Severity,
+        Finding, Severity, missed_rename,
         model::{Entry, Model, Runner, is_same_namespace},
     },
     words,
@@ -24,6 +24,7 @@ pub static RULE: Rule = Rule {
 
         It is a warning if the Job runs all the same, if a config in the input would now generate something else, if
         a package no longer holds the config that a Job came from, and if no other object is in the Job's namespace.
+        So it is if a step names `db`, while the input has `staging-db` and all its objects have that prefix.
 
         Run krm-teardown last in the pipeline, and again after each change of its config. Delete the output of a
         config that you have renamed or removed.",
@@ -34,8 +35,8 @@ pub static RULE: Rule = Rule {
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let generated = model.runners.iter().filter(|runner| runner.job.is_generated());
-    let mut findings: Vec<Finding<'t>> =
-        generated.clone().flat_map(|runner| [renamed(runner), moved(runner)]).flatten().collect();
+    let of_job = |runner| [renamed(runner).or_else(|| with_old_names(model, runner)), moved(runner)];
+    let mut findings: Vec<Finding<'t>> = generated.clone().flat_map(of_job).flatten().collect();
     // A chart's template is rendered afresh for each release. The two Jobs of one config have the rest in common.
     let (mut seen, packages) = (HashSet::new(), kpt::packages(all(model).map(|entry| entry.object)));
     for runner in generated {
@@ -68,16 +69,13 @@ fn variable<'t>(runner: &Runner<'t>, name: &str) -> Option<Node<'t>> {
     runner.pod.containers().flat_map(|container| container.get("env").items()).find(|it| it.get("name").str() == name)
 }
 
-/// What the script passes to one of its refusals, if it calls that.
-fn arguments_of<'t>(runner: &Runner<'t>, refusal: &str) -> Option<&'t str> {
-    let mut lines = runner.pod.containers().flat_map(|container| container.get("command").strs()).flat_map(str::lines);
-    lines
-        .find_map(|line| Some(line.trim_start().strip_prefix(refusal)?.split_once(" || ")?.0.trim_matches([' ', '\''])))
+fn with_old_names<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    Some(Finding::new(Severity::Warning, &runner.job, missed_rename::find(model, runner)?).help(missed_rename::ADVICE))
 }
 
 fn moved<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
     let original =
-        arguments_of(runner, REFUSES_MOVE).filter(|original| !is_same_namespace(original, &runner.namespace))?;
+        runner.arguments_of(REFUSES_MOVE).filter(|original| !is_same_namespace(original, &runner.namespace))?;
     let message = format!(
         "{} was generated for namespace {original} and then moved, and it acts outside its own, so it will refuse to run",
         runner.job.title()
@@ -92,7 +90,7 @@ fn renamed<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
     if original.str() == runner.job.name {
         return None;
     }
-    let (severity, outcome) = match arguments_of(runner, REFUSES_RENAME).is_some() {
+    let (severity, outcome) = match runner.arguments_of(REFUSES_RENAME).is_some() {
         true => (Severity::Error, "so it will refuse to run"),
         false => (Severity::Warning, "and its script still selects what it did before the rename"),
     };
@@ -222,6 +220,24 @@ mod tests {
         renamed(CONFIG).finds("stale-hook:error").says("will refuse to run");
         renamed(&CONFIG.replace("names: [db]", "selector: a=b")).finds("stale-hook:warning").says("still selects");
         renamed(&CONFIG.replace("spec: {", "spec: {onRename: run, ")).finds("stale-hook:warning");
+    }
+
+    #[test]
+    fn a_step_has_the_name_from_before_an_overlay() {
+        let beside = |config: &str, names: &[&str]| {
+            names.iter().fold(generated(config), |case, name| {
+                case.plus(&format!(
+                    "{{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {{name: {name}}}}}"
+                ))
+            })
+        };
+        for renamed in [["staging-db", "staging-web"], ["web-eu", "db-eu"], ["eu-test-db-2", "eu-test-web-2"]] {
+            beside(CONFIG, &renamed).finds("stale-hook:warning").says("acts on HelmRelease \"db\"");
+            beside(&CONFIG.replace("spec: {", "spec: {onRename: run, "), &renamed).finds("");
+        }
+        for unrelated in [&["db", "db-eu"][..], &["staging-db", "web"], &["db-backup", "web"], &["mongodb"], &[]] {
+            beside(CONFIG, unrelated).finds("");
+        }
     }
 
     #[test]

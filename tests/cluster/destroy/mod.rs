@@ -214,3 +214,15 @@ fn a_kept_object_that_is_not_in_the_input_holds_its_namespace_too() {
     assert_has(&output, &["it would take a kept object along, DataVolume "]);
     assert_eq!(s.find("datavolumes"), ["datavolume/golden"]);
 }
+
+#[test]
+fn a_data_volume_whose_claim_is_kept_stays() {
+    let s = populated();
+    s.disk("spare", "none");
+    s.kubectl("annotate persistentvolumeclaim other helm.sh/resource-policy=keep");
+    s.apply(&operator(&s));
+    s.folder.write("teardown.yaml", config(&s, "appliedBy: kubectl"));
+    let volumes = ["other", "spare"].map(|name| object("cdi.kubevirt.io/v1beta1", "DataVolume", name, ""));
+    let ran = s.cli("destroy --yes -c teardown.yaml").feed(operator(&s) + &volumes.concat());
+    assert_has(&assert_torn_down(&s, ran), &["it would take a kept object along, PersistentVolumeClaim "]);
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{DATA, config, operator, populated};
 use crate::{
     harness::{Scenario, object, rule},
-    support::{BINARY, Ran, Run, assert_has},
+    support::{BINARY, Ran, Run, assert_has, teardown},
 };
 
 fn installed(more: &str) -> Scenario {
@@ -116,7 +116,7 @@ fn a_command_that_leaves_the_objects_has_not_finished_the_teardown() {
     s.kubectl("apply -f all.yaml");
     assert_has(
         &s.cli("destroy all.yaml --yes -- true").run().exits(1).stderr,
-        &["a guard stopped", "-live still exists"],
+        &["the post-delete hooks have not run", "the live marker says", "-live"],
     );
     assert_eq!(s.find("datavolumes").len(), 2);
     s.cli("destroy all.yaml --yes -- kubectl delete -f operator.yaml").run().ok();
@@ -148,4 +148,68 @@ fn on_a_terminal_it_asks_again_if_the_command_has_deleted_nothing() {
     let ran = s.shell("script -qec 'krm-teardown destroy all.yaml -- true' /dev/null").feed("y\nn\n").exits(1);
     assert_has(&ran.stdout, &["has left 1 object of the input in place", "all the same? [y/N]"]);
     assert_eq!(s.find("datavolumes").len(), 2);
+}
+
+#[test]
+fn a_config_with_the_names_from_before_an_overlay() {
+    let s = installed("");
+    s.disk("staging-demo", "staging");
+    let built = object("cdi.kubevirt.io/v1beta1", "DataVolume", "staging-demo", &format!("namespace: {}", s.namespace));
+    let destroy = |name: &str| {
+        let release = format!("release: {{name: demo, namespace: {}}}\nappliedBy: kubectl", s.namespace);
+        s.folder.write(
+            "teardown.yaml",
+            teardown(&format!("{release}\npreDelete:\n- deleteDataVolumes: {{names: [{name}]}}")),
+        );
+        s.cli("destroy --yes -c teardown.yaml -").feed(&built)
+    };
+    assert_has(&destroy("demo").exits(2).stderr, &["nothing was deleted", "the input has only \"staging-demo\""]);
+    assert_eq!(s.find("datavolumes").len(), 3);
+    destroy("staging-demo").ok();
+    assert_eq!(s.find("datavolumes"), ["datavolume/demo", "datavolume/other"]);
+}
+
+#[test]
+fn a_keep_mark_that_a_hook_cannot_see() {
+    let s = installed("");
+    s.folder.write("teardown.yaml", config(&s, "appliedBy: kubectl"));
+    let destroy = |api_version: &str, kind: &str| {
+        let kept = object(api_version, kind, "demo", "annotations: {helm.sh/resource-policy: keep}");
+        s.cli("destroy --yes -c teardown.yaml -").feed(operator(&s) + &kept)
+    };
+    for (api_version, kind) in [("cdi.kubevirt.io/v1beta1", "DataVolume"), ("v1", "PersistentVolumeClaim")] {
+        assert_nothing_went(&s, destroy(api_version, kind), 2, &[kind, "Apply the mark first"]);
+    }
+    s.kubectl("annotate persistentvolumeclaim demo helm.sh/resource-policy=keep");
+    destroy("v1", "PersistentVolumeClaim").ok();
+    assert_eq!((s.find("datavolumes").len(), s.find("configmap operator").len()), (2, 0));
+}
+
+#[test]
+fn an_object_that_sticks_after_a_command_which_does_not_wait() {
+    let s = Scenario::new("helm4").with_logs();
+    let stuck =
+        object("v1", "Secret", "stuck", &format!("namespace: {}\n  finalizers: [example.com/hold]", s.namespace));
+    s.apply(&stuck);
+    let hook = super::hand_written::job(
+        "first",
+        "helm.sh/hook: pre-delete, helm.sh/hook-delete-policy: hook-succeeded",
+        "true",
+    );
+    s.folder.write("stuck.yaml", &stuck).write("hook.yaml", hook);
+    let words = format!(
+        "destroy stuck.yaml hook.yaml -n {} --yes --timeout 15s -- kubectl delete --wait=false -f stuck.yaml",
+        s.namespace
+    );
+    assert_has(&s.cli(&words).run().exits(1).stderr, &["/stuck", "example.com/hold", "has not finished"]);
+}
+
+#[test]
+fn a_command_that_takes_the_namespace_from_the_post_delete_hooks() {
+    let s = Scenario::new("helm4").with_logs();
+    s.folder.write("namespace.yaml", object("v1", "Namespace", &s.namespace, ""));
+    s.folder.write("teardown.yaml", config(&s, "appliedBy: kubectl"));
+    let ran =
+        s.cli("destroy --yes -c teardown.yaml namespace.yaml -- kubectl delete --wait=false -f namespace.yaml").run();
+    assert_has(&ran.exits(1).stderr, &["is gone or being deleted", "run this again without the command"]);
 }

@@ -156,3 +156,13 @@ fn pre_delete_hooks_that_have_removed_a_namespace_of_their_own_are_not_needed_ag
     s.cli("destroy all.yaml --yes").run().ok();
     assert_eq!((s.find("configmap operator"), s.hook_objects()), (vec![], vec![]));
 }
+
+#[test]
+fn a_config_that_is_mended_between_the_runs_keeps_the_progress() {
+    let s = populated();
+    install(&s, "");
+    let half_done = format!("kubectl -n {} delete configmap operator; false", s.namespace);
+    s.cli("destroy all.yaml --yes -- sh -c").arg(half_done).run().exits(1);
+    s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, "appliedBy: kubectl\ntimeout: 2m")));
+    assert_has(&assert_torn_down(&s, s.cli("destroy all.yaml --yes").run()), &["pre-delete: the hooks are not run"]);
+}
