@@ -1,6 +1,6 @@
 //! What the linter has to say of hooks that krm-teardown generated, for the commands that generate them.
 
-use super::{Finding, Settings, Severity, lint, rules};
+use super::{Finding, Settings, Severity, lint, model::Model, rules};
 use crate::{
     config::teardown::ExistingHooks,
     kube::{Object, helm::Hook},
@@ -11,6 +11,13 @@ pub fn stale<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Vec<Finding<
     let mut findings = findings(objects, settings, ExistingHooks::Check);
     findings.retain(|finding| finding.rule.name == rules::STALE_HOOK.name);
     findings
+}
+
+/// The namespace of a generated Job, if the other objects are all elsewhere.
+pub fn wrong_namespace(objects: &[Object<'_>], settings: Settings<'_>) -> Option<String> {
+    let model = Model::new(objects, settings);
+    let mut generated = model.runners.iter().filter(|runner| runner.job.is_generated());
+    generated.find(|runner| rules::in_wrong_namespace(&model, runner).is_some()).map(|runner| runner.namespace.clone())
 }
 
 /// The warnings and errors about the generated ones among `objects`. As for hand-written hooks, an error stays one

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use super::model::{Entry, Model, Runner};
-use crate::generate::REFUSES_RENAME;
+use crate::{generate::REFUSES_RENAME, kube::kpt};
 
 pub const ADVICE: &str = "give the overlay a config with its own names, or use `fromInput`. If the name is meant as it \
                           stands, set `onRename: run`";
@@ -25,7 +25,8 @@ pub fn find(model: &Model<'_, '_>, runner: &Runner<'_>) -> Option<String> {
     }
     model.entries.iter().for_each(|entry| _ = named.remove(&(entry.kind, entry.name)));
 
-    let is_renamable = |entry: &&Entry<'_>| !entry.is_generated() && !NEVER_RENAMED.contains(&entry.kind);
+    let is_renamable =
+        |entry: &&Entry<'_>| !entry.is_generated() && !kpt::is_inventory(entry) && !NEVER_RENAMED.contains(&entry.kind);
     let entries: Vec<&Entry<'_>> = model.entries.iter().filter(is_renamable).collect();
     // A generated ConfigMap has a hash after its suffix.
     let all_have =

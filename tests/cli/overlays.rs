@@ -75,6 +75,17 @@ fn what_counts_as_naming_an_object() {
 }
 
 #[test]
+fn destroy_refuses_a_stale_namespace_unless_it_is_named() {
+    let folder = copy_of("overlay-namespace");
+    let built = build(&folder, "staging").ok();
+    for config in ["", "-c it/staging/teardown.yaml"] {
+        let said = |flag: &str| folder.cli(&format!("destroy --yes {config} {flag} -")).feed(&built).exits(2).stderr;
+        assert_has(&said(""), &["nothing was deleted: the hooks would delete in namespace shop,"]);
+        assert_has(&said("-n shop"), &["finds no cluster"]);
+    }
+}
+
+#[test]
 fn a_stale_namespace_draws_a_warning_and_the_input_namespace_mends_it() {
     let folder = copy_of("overlay-namespace");
     let causes = ["warning[stale-hook]", "will run in namespace shop,", "are in shop-staging", "$(inputNamespace)"];

@@ -119,6 +119,9 @@ fn destroy_refuses_some_input_without_asking_a_cluster() {
         &folder.cli("destroy --yes base").run().exits(2).stderr,
         &["base/kustomization.yaml: ", "pipe `kustomize build` in"],
     );
+    folder.write("base/Kptfile", "{apiVersion: kpt.dev/v1, kind: Kptfile, metadata: {name: base}}");
+    assert_has(&folder.cli("destroy --yes base").run().exits(2).stderr, &["pipe `kustomize build` in"]);
+    assert_has(&folder.cli("destroy --yes base -- kpt live destroy base").run().exits(2).stderr, &["finds no cluster"]);
     assert_has(&folder.cli("destroy --yes base/hooks/a.yaml").run().exits(2).stderr, &["finds no cluster"]);
     assert_has(
         &folder.cli("destroy --yes -n staging").feed(render(STEP, "").ok()).exits(2).stderr,

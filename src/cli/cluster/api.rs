@@ -1,45 +1,18 @@
 //! Finding, creating and deleting objects.
 
-use std::{cell::RefCell, collections::HashMap, fmt};
+use std::{cell::RefCell, collections::HashMap};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::Kubectl;
+use super::{
+    Key, Kubectl,
+    discovery::{Discovery, Served},
+};
 use crate::{
-    kube::{self, Object, keep, types::group_of},
+    kube::{self, Object, keep},
     yaml::Tree,
 };
-
-/// What identifies an object. The namespace is empty if it has none.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
-    pub group: String,
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { group: group.to_owned(), kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
-    }
-
-    pub fn of(object: &Object<'_>) -> Self {
-        Self::new(object.group, object.kind, object.namespace.unwrap_or(""), object.name)
-    }
-
-    pub fn is_namespace(&self) -> bool {
-        self.group.is_empty() && self.kind == "Namespace"
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, namespace, name, .. } = self;
-        write!(f, "{kind} {namespace}{}{name}", if namespace.is_empty() { "" } else { "/" })
-    }
-}
 
 /// An object as it is in the cluster.
 pub struct Live {
@@ -50,23 +23,9 @@ pub struct Live {
     pub finalizers: Vec<String>,
 }
 
-#[derive(Clone)]
-pub struct Served {
-    api_version: String,
-    pub plural: String,
-    pub namespaced: bool,
-}
-
-#[derive(Default)]
-struct Discovery {
-    types: HashMap<(String, String), Served>,
-    /// kubectl's words about the API groups that did not answer.
-    complaint: String,
-}
-
 pub struct Cluster<'a> {
     pub kubectl: Kubectl<'a>,
-    discovery: RefCell<Discovery>,
+    pub(super) discovery: RefCell<Discovery>,
 }
 
 impl<'a> Cluster<'a> {
@@ -74,42 +33,6 @@ impl<'a> Cluster<'a> {
         let cluster = Self { kubectl, discovery: RefCell::default() };
         cluster.discover()?;
         Ok(cluster)
-    }
-
-    /// One aggregated API that is down fails the command, although it lists all the others.
-    fn discover(&self) -> Result<()> {
-        let words = ["api-resources", "--no-headers"];
-        let (table, complaint) = match self.kubectl.attempt(&words, "")? {
-            partial if !partial.stdout.is_empty() => {
-                (String::from_utf8_lossy(&partial.stdout).into_owned(), partial.stderr)
-            }
-            _ => (self.kubectl.call(&words, "")?, String::new()),
-        };
-        let row = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [plural, .., api_version, namespaced, kind] => {
-                let served = Served {
-                    api_version: api_version.to_owned(),
-                    plural: plural.to_owned(),
-                    namespaced: namespaced == "true",
-                };
-                Some(((group_of(api_version).to_owned(), kind.to_owned()), served))
-            }
-            _ => None,
-        };
-        self.discovery.replace(Discovery { types: table.lines().filter_map(row).collect(), complaint });
-        Ok(())
-    }
-
-    /// `None` if the cluster does not have the type, and so has no such object.
-    pub fn served(&self, group: &str, kind: &str) -> Result<Option<Served>> {
-        let Discovery { types, complaint } = &*self.discovery.borrow();
-        let served = types.get(&(group.to_owned(), kind.to_owned()));
-        if served.is_none()
-            && complaint.contains(&if group.is_empty() { " v1:".to_owned() } else { format!(" {group}/") })
-        {
-            bail!("cannot tell whether the cluster has any {kind}:\n{}", complaint.lines().last().unwrap_or(""));
-        }
-        Ok(served.cloned())
     }
 
     /// Has kubectl act on objects by manifest, which unlike names has no limit of calls a second.

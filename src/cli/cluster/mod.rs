@@ -2,15 +2,18 @@
 
 mod access;
 mod api;
+mod discovery;
 mod jobs;
+mod key;
 mod kubectl;
 mod logs;
 mod manifests;
 mod terminal;
 
 pub use access::Right;
-pub use api::{Cluster, Key, Live};
+pub use api::{Cluster, Live};
 pub use jobs::{Ending, Patience, Run};
+pub use key::Key;
 pub use kubectl::{Interrupted, Kubectl};
 pub use manifests::{as_sent, generated_namespace};
 pub use terminal::Terminal;

@@ -2,16 +2,15 @@
 
 use anyhow::{Result, bail};
 
-use super::{hooks::Hooks, objects::Objects, plan::Plan, record::Progress};
+use super::{hooks::Hooks, install_markers, objects::Objects, plan::Plan, record::Progress};
 use crate::{
     cli::{
         args,
         cluster::{Cluster, Key},
         inputs,
     },
-    generate::{HELM_TIMEOUT, Marker},
-    kube::{MARKER, Object, helm::Event},
-    lint::model::Entry,
+    generate::HELM_TIMEOUT,
+    kube::helm::Event,
     words::count,
 };
 
@@ -19,51 +18,17 @@ use crate::{
 const SECONDS_BEFORE_POST_DELETE: u64 = 30;
 
 pub fn carry_out(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, arguments: &args::Destroy) -> Result<()> {
-    let (terminal, seconds) = (&cluster.kubectl.terminal, arguments.timeout.unwrap_or(HELM_TIMEOUT).seconds);
+    let terminal = &cluster.kubectl.terminal;
     let left_work_undone = plan.progress.as_ref().is_some_and(|progress| progress.left_work_undone);
-    let mut hooks = Hooks { model: plan.model, cluster, timeout: arguments.timeout, left_work_undone };
-    let has_pre_delete = plan.events.contains(&Event::PreDelete);
-    plan.leftovers.remove(cluster, seconds)?;
-    if has_pre_delete {
-        hooks.run(Event::PreDelete)?;
-        restore_install_markers(plan, cluster)?;
-    }
-    // The hooks have taken time, in which someone may have marked an object to be kept.
-    let mut objects = plan.objects.refreshed(cluster)?;
-    let mut progress = plan.progress.clone().unwrap_or_else(|| Progress::new(&objects, hooks.left_work_undone));
-    let note = |progress: &Progress| {
-        plan.record.iter().filter(|_| !plan.events.is_empty()).for_each(|record| record.write(cluster, progress))
-    };
-    note(&progress);
-    if arguments.command.is_empty() {
-        objects.spare_holders(cluster)?;
-    }
-
-    let (last, deleted): (Vec<&Key>, Vec<&Key>) = objects.going().partition(|key| plan.holds_hooks(key));
-    let (last, deleted) = if arguments.command.is_empty() {
-        terminal.say("Deleting the input's objects");
-        cluster.delete(&deleted)?;
-        (last, deleted)
-    } else {
-        if !plan.has_passed_command() {
-            run_command(&arguments.command, cluster)?;
-            progress.pass(&arguments.command);
-        }
-        if plan.events.contains(&Event::PostDelete) {
-            note(&progress);
-            prepare_for_post_delete(plan, &objects.refreshed(cluster)?, cluster, arguments)?;
-        }
-        // It need not have waited for what it deleted.
-        (Vec::new(), objects.going().collect())
-    };
-    if plan.events.contains(&Event::PostDelete) {
-        cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
-        hooks.run(Event::PostDelete)?;
-    }
-    cluster.expect_gone(&deleted, seconds)?;
+    let mut hooks =
+        Hooks { model: plan.model, cluster, timeout: arguments.timeout, left_work_undone, passed: Vec::new() };
+    let objects = tear_down(plan, &mut hooks, arguments).inspect_err(|_| {
+        cluster.kubectl.despite_interrupts("a guard may stop a second run", || install_markers::restore(&hooks))
+    })?;
     cluster.kubectl.clean_up(|| remove_own_objects(plan, cluster));
+    let last: Vec<&Key> = objects.going().filter(|key| plan.deletes_last(key)).collect();
     last.iter().for_each(|namespace| terminal.say(format!("Deleting {namespace}")));
-    cluster.remove(&last, seconds)?;
+    cluster.remove(&last, seconds_to_wait(arguments))?;
 
     // A command may have left them, or a controller may have made them again.
     let now = objects.refreshed(cluster)?;
@@ -78,17 +43,54 @@ pub fn carry_out(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, arguments: &args::D
     Ok(())
 }
 
-/// Under `onFailedInstall: skip` a config's last Job removes its marker. If that was the pre-delete one, a second run
-/// would be stopped for want of it.
-fn restore_install_markers(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
-    let has_passed = |marker: &Entry<'_>| {
-        let is_of_its_config = |job: &Object<'_>| {
-            job.annotation(MARKER).str() == marker.annotation(MARKER).str() && job.namespace == marker.namespace
-        };
-        plan.model.runners.iter().any(|runner| runner.event == Event::PreDelete && is_of_its_config(&runner.job))
+fn seconds_to_wait(arguments: &args::Destroy) -> u64 {
+    arguments.timeout.unwrap_or(HELM_TIMEOUT).seconds
+}
+
+/// Everything up to the end of the post-delete hooks. Gives the objects as they were after the pre-delete ones.
+fn tear_down<'m, 't>(
+    plan: &Plan<'m, 't>,
+    hooks: &mut Hooks<'_, '_>,
+    arguments: &args::Destroy,
+) -> Result<Objects<'m, 't>> {
+    let (cluster, seconds) = (hooks.cluster, seconds_to_wait(arguments));
+    plan.leftovers.remove(cluster, seconds)?;
+    if plan.events.contains(&Event::PreDelete) {
+        hooks.run(Event::PreDelete)?;
+        install_markers::restore(hooks)?;
+    }
+    // The hooks have taken time, in which someone may have marked an object to be kept.
+    let mut objects = plan.objects.refreshed(cluster)?;
+    let mut progress = plan.progress.clone().unwrap_or_else(|| Progress::new(&objects, hooks.left_work_undone));
+    let note = |progress: &Progress| {
+        plan.record.iter().filter(|_| !plan.events.is_empty()).for_each(|record| record.write(cluster, progress))
     };
-    let mut markers = plan.model.entries.iter().filter(|entry| Marker::Installed.is(entry) && has_passed(entry));
-    markers.try_for_each(|marker| cluster.create(&marker.node.to_value()))
+    note(&progress);
+    if arguments.command.is_empty() {
+        objects.spare_holders(cluster)?;
+    }
+
+    let deleted: Vec<&Key> = objects.going().filter(|key| !plan.deletes_last(key)).collect();
+    if arguments.command.is_empty() {
+        cluster.kubectl.terminal.say("Deleting the input's objects");
+        cluster.delete(&deleted)?;
+    } else {
+        if !plan.has_passed_command() {
+            run_command(&arguments.command, cluster)?;
+            progress.pass(&arguments.command);
+        }
+        if plan.events.contains(&Event::PostDelete) {
+            note(&progress);
+            prepare_for_post_delete(plan, &objects.refreshed(cluster)?, cluster, arguments)?;
+        }
+    }
+    // A command need not have waited either.
+    if plan.events.contains(&Event::PostDelete) {
+        cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
+        hooks.run(Event::PostDelete)?;
+    }
+    cluster.expect_gone(&deleted, seconds)?;
+    Ok(objects)
 }
 
 fn run_command(command: &[String], cluster: &Cluster<'_>) -> Result<()> {
@@ -107,10 +109,11 @@ fn prepare_for_post_delete(
     cluster: &Cluster<'_>,
     arguments: &args::Destroy,
 ) -> Result<()> {
-    if let Some(namespace) = plan.lost_namespace(objects) {
+    if let Some(namespace) = plan.lost_namespace(objects, &[Event::PostDelete]) {
         return Err(plan.cannot_run_without(namespace));
     }
-    let (terminal, (markers, others)) = (&cluster.kubectl.terminal, objects.staying());
+    let (terminal, live_markers) = (&cluster.kubectl.terminal, objects.live_markers());
+    let (markers, others): (Vec<&Key>, Vec<&Key>) = objects.yet_to_go().partition(|key| live_markers.contains(key));
     let Some(first) = others.first() else {
         // The command need not know of the live marker. With nothing else in the input, though, there is no telling.
         return if objects.all().count() > markers.len() { cluster.delete(&markers) } else { Ok(()) };

@@ -33,6 +33,8 @@ pub struct Hooks<'a, 't> {
     pub timeout: Option<Duration>,
     /// A Job has passed although a step of it had not done all its work.
     pub left_work_undone: bool,
+    /// The hooks that have run, and that no guard has stopped.
+    pub passed: Vec<&'a Entry<'t>>,
 }
 
 impl Hooks<'_, '_> {
@@ -44,6 +46,7 @@ impl Hooks<'_, '_> {
             })?;
             let clean_up = |_: &_| kubectl.clean_up(|| self.remove_succeeded(&hooks[..=position]));
             self.left_work_undone |= !has_done_all(hook, &log).inspect_err(clean_up)?;
+            self.passed.push(hook);
         }
         self.remove_succeeded(&hooks).inspect_err(|_| kubectl.clean_up(|| self.remove_succeeded(&hooks)))
     }

@@ -26,10 +26,16 @@ pub fn read(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
     }
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
     let trees = render::read_manifests(host, &arguments.paths, config.is_some(), true)?;
-    for folder in arguments.paths.iter().filter(|path| host.is_folder(path).unwrap_or(false)) {
-        refuse_kustomization(host, folder)?;
-    }
     let given = kube::objects(&trees)?;
+    let runs_kpt =
+        arguments.command.first().is_some_and(|program| Path::new(program).file_stem() == Some("kpt".as_ref()));
+    // `kpt live` applies the files as they are. A Kptfile alone is no sign of it, since `kpt pkg get` adds one.
+    let is_applied_by_kpt = runs_kpt || given.iter().any(kpt::is_inventory);
+    for folder in arguments.paths.iter().filter(|path| host.is_folder(path).unwrap_or(false)) {
+        if !(is_applied_by_kpt && inputs::exists(host, &folder.join(kpt::KPTFILE))) {
+            refuse_kustomization(host, folder)?;
+        }
+    }
     // The hooks of a config would delete the data of an application that then stays.
     if given.is_empty() {
         bail!("nothing was deleted: the input holds no manifests. If they are piped in, that command may have failed");
@@ -62,10 +68,6 @@ fn refuse_revived_jobs(given: &[Object<'_>], rendered: &[Object<'_>]) -> Result<
 
 /// A kustomization's files hold the names from before its overlay, which may well be production's.
 fn refuse_kustomization(host: &dyn Host, named: &Path) -> Result<()> {
-    // `kpt live` applies the files as they are.
-    if inputs::exists(host, &named.join(kpt::KPTFILE)) {
-        return Ok(());
-    }
     let files = inputs::charts_and_manifests(host, named)?;
     let holders = files.iter().flat_map(|file| file.ancestors().skip(1).take_while(|folder| folder.starts_with(named)));
     let folders: BTreeSet<&Path> = holders.collect();
@@ -104,6 +106,12 @@ pub fn check(objects: &[Object<'_>], arguments: &args::Destroy, host: &dyn Host)
     }
     if stale.iter().any(|finding| finding.severity == Severity::Error) {
         bail!("nothing was deleted, since a Job would refuse to run");
+    }
+    if let Some(own) = lint::generated::wrong_namespace(objects, settings).filter(|_| given.namespace.is_none()) {
+        bail!(
+            "nothing was deleted: the hooks would delete in namespace {own}, where the input has no other object. \
+             If that is meant, pass `--namespace {own}`"
+        );
     }
     Ok(())
 }

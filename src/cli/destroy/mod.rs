@@ -3,8 +3,10 @@
 mod execution;
 mod hooks;
 mod input;
+mod install_markers;
 mod leftovers;
 mod objects;
+mod overview;
 mod plan;
 mod preflight;
 mod record;
@@ -34,8 +36,11 @@ pub fn run(arguments: &args::Destroy, host: &dyn Host) -> Result<u8> {
     let settings = Settings { namespace: Some(namespace), applied_by: Some(AppliedBy::Helm), ..Settings::default() };
     let model = Model::new(&kube::objects(&sent)?, settings);
     let plan = Plan::new(&model, &cluster, &arguments.command).context("nothing was deleted")?;
-    plan.show(&cluster);
-    preflight::check(&plan, &cluster).context("nothing was deleted")?;
+    overview::show(&plan, &cluster);
+    if !arguments.command.is_empty() {
+        preflight::warn_of_other_namespace(&written, namespace, &cluster)?;
+    }
+    preflight::check(&plan, &cluster, !arguments.yes).context("nothing was deleted")?;
     if !arguments.yes && !is_confirmed(&cluster.kubectl, host)? {
         host.print_error("Nothing was deleted.\n");
         return Ok(1);

@@ -108,13 +108,8 @@ impl<'m, 't> Objects<'m, 't> {
         self.going().filter(|key| self.is_in_place(key))
     }
 
-    /// The same, as the live markers and the others.
-    pub fn staying(&self) -> (Vec<&Key>, Vec<&Key>) {
-        let staying = self.entries.iter().filter(|(key, _)| self.is_going(key) && self.is_in_place(key));
-        let of = |is_marker: bool| {
-            staying.clone().filter(|(_, entry)| Marker::Live.is(entry) == is_marker).map(|(key, _)| key).collect()
-        };
-        (of(true), of(false))
+    pub fn live_markers(&self) -> HashSet<&Key> {
+        self.entries.iter().filter(|(_, entry)| Marker::Live.is(entry)).map(|(key, _)| key).collect()
     }
 
     pub fn spared(&self) -> impl Iterator<Item = (&Key, &String)> {

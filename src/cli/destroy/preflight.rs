@@ -4,15 +4,24 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 
-use super::plan::Plan;
+use super::{install_markers, plan::Plan};
 use crate::{
     cli::cluster::{Cluster, Key, Right},
-    generate::Marker,
-    kube::{helm::Event, kpt},
-    lint::{missed_rename, model::Runner, timeline::Presence},
+    kube::{
+        Object,
+        helm::{Event, Hook},
+        kpt,
+        types::CDI_GROUP,
+    },
+    lint::{
+        call::{Call, Reach},
+        missed_rename,
+        model::Runner,
+        timeline::Presence,
+    },
 };
 
-pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
+pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Result<()> {
     let terminal = &cluster.kubectl.terminal;
     if let Some(program) = plan.command.first().filter(|program| !terminal.host.can_run(program)) {
         bail!("cannot run `{program}`; is it installed, and on the PATH?");
@@ -29,7 +38,11 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
     let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
     for runner in plan.model.runners.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
         if let Some(fault) = missed_rename::find(plan.model, runner) {
-            bail!("{fault}; {}", missed_rename::ADVICE);
+            // It is a guess, which someone at a terminal can judge.
+            if !will_ask {
+                bail!("{fault}; {}", missed_rename::ADVICE);
+            }
+            terminal.warn(format!("{fault}; {}", missed_rename::ADVICE));
         }
         check_keep_marks(plan, runner)?;
         let has_own_account = runner
@@ -39,18 +52,20 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
         cluster.check_pod(runner, has_own_account)?;
         check_needs(plan, runner, cluster)?;
     }
-    check_install_markers(plan, cluster)
+    install_markers::check(plan, cluster)
 }
 
-/// A hook goes by the marks in the cluster, so it could delete what the input says to keep.
+/// A generated Job goes by the marks in the cluster, so it could delete what the input says to keep.
 fn check_keep_marks(plan: &Plan<'_, '_>, runner: &Runner<'_>) -> Result<()> {
     let calls = &runner.trace.calls;
-    let selections = calls.iter().filter(|call| call.deletes() && call.possible_names(calls).is_none());
-    let mut kinds: HashSet<&str> = selections.map(|call| call.request.of.kind.as_str()).collect();
-    if kinds.contains("DataVolume") {
-        kinds.insert("PersistentVolumeClaim");
-    }
-    if let Some(key) = plan.objects.kept_only_in_input().find(|key| kinds.contains(key.kind.as_str())) {
+    let selects = |call: &&Call<'_>| call.deletes() && call.uses_account && call.possible_names(calls).is_none();
+    let selections: Vec<_> = calls.iter().filter(selects).filter(|_| runner.job.is_generated()).collect();
+    let may_take = |call: &Call<'_>, key: &Key| {
+        let takes_claim = call.request.of.is(CDI_GROUP, "DataVolume") && key.kind == "PersistentVolumeClaim";
+        let is_elsewhere = matches!(&call.reach, Reach::Namespace(namespace) if *namespace != key.namespace);
+        (call.request.of.is(&key.group, &key.kind) || takes_claim) && !is_elsewhere
+    };
+    if let Some(key) = plan.objects.kept_only_in_input().find(|key| selections.iter().any(|call| may_take(call, key))) {
         bail!(
             "{key} is marked to be kept in the input, but not in the cluster, where the hook {} may select it. \
              Apply the mark first",
@@ -78,15 +93,19 @@ fn check_needs(plan: &Plan<'_, '_>, runner: &Runner<'_>, cluster: &Cluster<'_>) 
     Ok(())
 }
 
-fn check_install_markers(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
-    let markers = plan.model.entries.iter().filter(|entry| Marker::Installed.is(entry) && !plan.events.is_empty());
-    let markers: Vec<Key> = markers.map(|marker| Key::of(marker)).collect();
-    let found = cluster.find(&markers.iter().collect::<Vec<_>>())?;
-    if let Some(missing) = markers.iter().find(|marker| !found.contains_key(marker)) {
-        bail!(
-            "a guard would stop the Jobs: they have `onFailedInstall: skip`, and Helm has not made {missing}. \
-             Remove that key from the config, and generate the hooks again"
-        );
+/// The command is given the context, but not the namespace that `destroy` assumes.
+pub fn warn_of_other_namespace(written: &[Object<'_>], assumed: &str, cluster: &Cluster<'_>) -> Result<()> {
+    let own = &cluster.kubectl.namespace;
+    let is_ordinary = |object: &&Object<'_>| !object.is_local_config() && Hook::of_any_applier(object).is_none();
+    for object in written.iter().filter(|object| assumed != own && object.namespace.is_none()).filter(is_ordinary) {
+        if cluster.served(object.group, object.kind)?.is_some_and(|served| served.namespaced) {
+            cluster.kubectl.terminal.warn(format!(
+                "{} states no namespace, and is taken to be in {assumed}. Unless the command says so too, it will \
+                 delete in the context's, {own}",
+                object.title()
+            ));
+            break;
+        }
     }
     Ok(())
 }

@@ -101,8 +101,7 @@ fn only_reads(mut job: Value) -> Result<bool> {
     job["metadata"]["annotations"][helm::HOOK] = "pre-delete".into();
     let tree = [Tree::parse("<copy>", edit::documents(&[job], false))?];
     let model = Model::new(&kube::objects(&tree)?, Settings::default());
-    Ok(model.runners.iter().all(|runner| {
-        runner.trace.unfollowed.is_empty()
-            && runner.trace.calls.iter().all(|call| call.request.action.changes_nothing())
-    }))
+    let [runner] = &model.runners[..] else { return Ok(false) };
+    Ok(runner.trace.unfollowed.is_empty()
+        && runner.trace.calls.iter().all(|call| call.request.action.changes_nothing()))
 }

@@ -29,7 +29,7 @@ mod case;
 
 pub use missing_teardown::{operated_resources, remote_helm_releases};
 pub use not_analysed::RULE as NOT_ANALYSED;
-pub use stale_hook::RULE as STALE_HOOK;
+pub use stale_hook::{RULE as STALE_HOOK, in_wrong_namespace};
 
 use super::{Finding, model::Model};
 use crate::lint::Severity;

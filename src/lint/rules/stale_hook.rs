@@ -99,7 +99,7 @@ fn renamed<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
     Some(finding.help("run krm-teardown last: move its config to the overlay that renames"))
 }
 
-fn in_wrong_namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+pub fn in_wrong_namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
     let mut others = Vec::new();
     for entry in model.entries.iter().filter(|entry| !entry.is_generated() && !kpt::is_inventory(entry)) {
         let is_namespaced = || model.types.find(entry.group, entry.kind).is_some_and(|of| of.namespaced);

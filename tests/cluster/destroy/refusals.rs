@@ -164,6 +164,9 @@ fn a_config_with_the_names_from_before_an_overlay() {
         s.cli("destroy --yes -c teardown.yaml -").feed(&built)
     };
     assert_has(&destroy("demo").exits(2).stderr, &["nothing was deleted", "the input has only \"staging-demo\""]);
+    s.folder.write("built.yaml", &built);
+    let asked = s.shell("script -qec 'krm-teardown destroy -c teardown.yaml built.yaml' /dev/null").feed("n\n");
+    assert_has(&asked.exits(1).stdout, &["the input has only", "[y/N]"]);
     assert_eq!(s.find("datavolumes").len(), 3);
     destroy("staging-demo").ok();
     assert_eq!(s.find("datavolumes"), ["datavolume/demo", "datavolume/other"]);
@@ -212,4 +215,14 @@ fn a_command_that_takes_the_namespace_from_the_post_delete_hooks() {
     let ran =
         s.cli("destroy --yes -c teardown.yaml namespace.yaml -- kubectl delete --wait=false -f namespace.yaml").run();
     assert_has(&ran.exits(1).stderr, &["is gone or being deleted", "run this again without the command"]);
+}
+
+#[test]
+fn a_command_that_would_look_in_another_namespace_draws_a_warning() {
+    let s = installed("");
+    let hooks = s.render("", &config(&s, "appliedBy: kubectl"));
+    let said = |manifest: String| s.cli("destroy - -- true").feed(manifest + &hooks).exits(2).stderr;
+    let cause = "Unless the command says so too, it will delete in the context's, default";
+    assert_has(&said(object("v1", "ConfigMap", "operator", "")), &[cause]);
+    assert!(!said(operator(&s)).contains(cause));
 }

@@ -166,3 +166,41 @@ fn a_config_that_is_mended_between_the_runs_keeps_the_progress() {
     s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, "appliedBy: kubectl\ntimeout: 2m")));
     assert_has(&assert_torn_down(&s, s.cli("destroy all.yaml --yes").run()), &["pre-delete: the hooks are not run"]);
 }
+
+#[test]
+fn the_install_markers_outlast_a_later_hook_that_fails() {
+    for event in ["pre-delete", "post-delete"] {
+        let s = populated();
+        let config = config(&s, "onFailedInstall: skip");
+        let config = if event == "pre-delete" { config.split("  postDelete").next().unwrap() } else { &config };
+        let rendered = s.render(&operator(&s), config);
+        s.apply(&rendered);
+        let annotations =
+            format!("helm.sh/hook: {event}, helm.sh/hook-weight: '999', helm.sh/hook-delete-policy: hook-succeeded");
+        let destroy = |script: &str| s.cli("destroy --yes").feed(rendered.clone() + &job("last", &annotations, script));
+        assert_has(&destroy("false").exits(1).both(), &["Teardown complete", "/last did not succeed"]);
+        assert_has(&destroy("true").ok(), &["The teardown has finished."]);
+        assert_eq!(s.hook_objects(), [""; 0]);
+    }
+}
+
+#[test]
+fn post_delete_hooks_do_not_need_a_namespace_that_only_pre_delete_ones_use() {
+    for first_command_fails in [false, true] {
+        let (s, other) = (populated(), Scenario::new("helm4"));
+        let step = format!("preDelete:\n  - deleteDataVolumes: {{all: true, namespace: {}}}", other.namespace);
+        let objects = operator(&s) + &object("v1", "Namespace", &other.namespace, "");
+        s.folder.write("all.yaml", s.render(&objects, &config(&s, "appliedBy: kubectl").replace("preDelete:", &step)));
+        s.folder
+            .write("objects.yaml", objects)
+            .write("command.sh", "kubectl delete -f objects.yaml --ignore-not-found && test ! -e fails");
+        s.apply(&operator(&s));
+        let destroy = || s.cli("destroy all.yaml --yes -- sh command.sh").run();
+        if first_command_fails {
+            s.folder.write("fails", "");
+            destroy().exits(1);
+            std::fs::remove_file(s.folder.path("fails")).unwrap();
+        }
+        assert_torn_down(&s, destroy());
+    }
+}

@@ -1,0 +1,36 @@
+//! The markers of `onFailedInstall: skip`, without which a config's Jobs do nothing.
+
+use anyhow::{Result, bail};
+
+use super::{hooks::Hooks, plan::Plan};
+use crate::{
+    cli::cluster::{Cluster, Key},
+    generate::Marker,
+    kube::MARKER,
+    lint::model::Entry,
+};
+
+pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
+    let markers = plan.model.entries.iter().filter(|entry| Marker::Installed.is(entry) && !plan.events.is_empty());
+    let markers: Vec<Key> = markers.map(|marker| Key::of(marker)).collect();
+    let found = cluster.find(&markers.iter().collect::<Vec<_>>())?;
+    if let Some(missing) = markers.iter().find(|marker| !found.contains_key(marker)) {
+        bail!(
+            "a guard would stop the Jobs: they have `onFailedInstall: skip`, and Helm has not made {missing}. \
+             Remove that key from the config, and generate the hooks again"
+        );
+    }
+    Ok(())
+}
+
+/// A config's last Job removes its marker, and a second run would be stopped for want of it. A Job that has passed
+/// shows that the marker was valid.
+pub fn restore(hooks: &Hooks<'_, '_>) -> Result<()> {
+    let has_passed = |marker: &Entry<'_>| {
+        let config = marker.annotation(MARKER).str();
+        let mut jobs = hooks.passed.iter().filter(|hook| hook.is_runner());
+        jobs.any(|job| job.annotation(MARKER).str() == config && job.namespace == marker.namespace)
+    };
+    let mut markers = hooks.model.entries.iter().filter(|entry| Marker::Installed.is(entry) && has_passed(entry));
+    markers.try_for_each(|marker| hooks.cluster.create(&marker.node.to_value()))
+}
