@@ -16,7 +16,9 @@ const NEVER_RENAMED: [&str; 3] = ["Namespace", "CustomResourceDefinition", "APIS
 /// Describes an object that the Job changes by name, and that the input has only under the prefix or suffix of all its
 /// objects.
 pub fn find(model: &Model<'_, '_>, runner: &Runner<'_>) -> Option<String> {
-    runner.arguments_of(REFUSES_RENAME).filter(|_| runner.job.is_generated())?;
+    if !runner.job.is_generated() || runner.arguments_of(REFUSES_RENAME).is_none() {
+        return None;
+    }
     let calls = &runner.trace.calls;
     let mut named = HashSet::new();
     for call in calls.iter().filter(|call| call.uses_account && !call.request.action.changes_nothing()) {

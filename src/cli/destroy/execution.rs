@@ -84,7 +84,7 @@ fn tear_down<'m, 't>(
             prepare_for_post_delete(plan, &objects.refreshed(cluster)?, cluster, arguments)?;
         }
     }
-    // A command need not have waited either.
+    // These waits follow a command too, since it may return before its objects are gone.
     if plan.events.contains(&Event::PostDelete) {
         cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
         hooks.run(Event::PostDelete)?;

@@ -107,7 +107,9 @@ pub fn check(objects: &[Object<'_>], arguments: &args::Destroy, host: &dyn Host)
     if stale.iter().any(|finding| finding.severity == Severity::Error) {
         bail!("nothing was deleted, since a Job would refuse to run");
     }
-    if let Some(own) = lint::generated::wrong_namespace(objects, settings).filter(|_| given.namespace.is_none()) {
+    if given.namespace.is_none()
+        && let Some(own) = lint::generated::wrong_namespace(objects, settings)
+    {
         bail!(
             "nothing was deleted: the hooks would delete in namespace {own}, where the input has no other object. \
              If that is meant, pass `--namespace {own}`"

@@ -57,9 +57,12 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Resu
 
 /// A generated Job goes by the marks in the cluster, so it could delete what the input says to keep.
 fn check_keep_marks(plan: &Plan<'_, '_>, runner: &Runner<'_>) -> Result<()> {
+    if !runner.job.is_generated() {
+        return Ok(());
+    }
     let calls = &runner.trace.calls;
     let selects = |call: &&Call<'_>| call.deletes() && call.uses_account && call.possible_names(calls).is_none();
-    let selections: Vec<_> = calls.iter().filter(selects).filter(|_| runner.job.is_generated()).collect();
+    let selections: Vec<_> = calls.iter().filter(selects).collect();
     let may_take = |call: &Call<'_>, key: &Key| {
         let takes_claim = call.request.of.is(CDI_GROUP, "DataVolume") && key.kind == "PersistentVolumeClaim";
         let is_elsewhere = matches!(&call.reach, Reach::Namespace(namespace) if *namespace != key.namespace);
@@ -96,8 +99,11 @@ fn check_needs(plan: &Plan<'_, '_>, runner: &Runner<'_>, cluster: &Cluster<'_>) 
 /// The command is given the context, but not the namespace that `destroy` assumes.
 pub fn warn_of_other_namespace(written: &[Object<'_>], assumed: &str, cluster: &Cluster<'_>) -> Result<()> {
     let own = &cluster.kubectl.namespace;
+    if assumed == own {
+        return Ok(());
+    }
     let is_ordinary = |object: &&Object<'_>| !object.is_local_config() && Hook::of_any_applier(object).is_none();
-    for object in written.iter().filter(|object| assumed != own && object.namespace.is_none()).filter(is_ordinary) {
+    for object in written.iter().filter(|object| object.namespace.is_none()).filter(is_ordinary) {
         if cluster.served(object.group, object.kind)?.is_some_and(|served| served.namespaced) {
             cluster.kubectl.terminal.warn(format!(
                 "{} states no namespace, and is taken to be in {assumed}. Unless the command says so too, it will \
