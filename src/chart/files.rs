@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, io::Read, rc::Rc};
 use crate::{
     error::{Error, Result},
     words,
-    yaml::Tree,
+    yaml::{Node, Tree},
 };
 
 /// Helm's own limit for an unpacked chart.
@@ -167,7 +167,21 @@ impl Files {
     }
 
     pub fn has_fullname_helper(&self) -> bool {
-        let quoted = format!("\"{}\"", self.fullname_helper());
+        self.has_helper(&self.fullname_helper())
+    }
+
+    /// Whether the value at this dotted path is global, or belongs to a dependency.
+    pub fn has_subchart_for(&self, path: &str) -> bool {
+        let key = path.split('.').next().unwrap_or(path);
+        let lists = ["Chart.yaml", "requirements.yaml"].into_iter().filter_map(|file| self.parsed(file)?.ok());
+        let is_it = |dependency: Node<'_>| {
+            [dependency.get("name").str(), dependency.get("alias").str(), "global"].contains(&key)
+        };
+        lists.into_iter().any(|tree| tree.roots().flat_map(|root| root.get("dependencies").items()).any(is_it))
+    }
+
+    pub fn has_helper(&self, name: &str) -> bool {
+        let quoted = format!("\"{name}\"");
         let mut templates = self.files.iter().filter(|(path, _)| path.contains("templates/"));
         templates.any(|(_, file)| {
             let text = String::from_utf8_lossy(&file.bytes);

@@ -4,26 +4,64 @@ use serde_json::Value;
 
 use super::scripts::Shared;
 use crate::{
-    config::{Expression, Piece, Text},
+    config::{Condition, Escape, Expression, Piece, Text},
     generate::{Document, Setting},
     yaml::emit::{self, Entry, Layout},
 };
 
-pub fn expression(expression: Expression) -> &'static str {
-    match expression {
-        Expression::Release => ".Release.Name",
-        Expression::Namespace => ".Release.Namespace",
-        Expression::Fullname => "$fullname",
-        Expression::Stem => "$stem",
-        Expression::Account => "$account",
+/// An operand whose value is that of `own`.
+pub fn expression(own: &Expression) -> String {
+    match own {
+        Expression::Release => ".Release.Name".to_owned(),
+        Expression::Namespace => ".Release.Namespace".to_owned(),
+        Expression::Fullname => "$fullname".to_owned(),
+        Expression::Stem => "$stem".to_owned(),
+        Expression::Account => "$account".to_owned(),
+        Expression::Value(_) | Expression::Include(_) => format!("(get $given {})", key(own)),
+        Expression::Escaped(inner, escape) => {
+            let as_json = if *escape == Escape::Json { r#" | toJson | trimPrefix "\"" | trimSuffix "\"""# } else { "" };
+            let replace = |(from, to): &(&str, &str)| format!(" | replace {} {}", string(*from), string(*to));
+            format!("({}{as_json}{})", expression(inner), escape.replacements().iter().map(replace).collect::<String>())
+        }
+        Expression::Sum(terms) => {
+            let term = |(when, number): &(Condition, u64)| match *when == Condition::ALWAYS {
+                true => format!(" {number}"),
+                false => format!(" (ternary {number} 0 {})", condition(when)),
+            };
+            format!("(add{})", terms.iter().map(term).collect::<String>())
+        }
     }
 }
+
+/// What a value or helper goes by in the template's `$given` and `$on`.
+pub fn key(given: &Expression) -> String {
+    string(given.to_string().trim_start_matches("$(").trim_end_matches(')'))
+}
+
+/// An operand that is `true` or `false`.
+pub fn condition(own: &Condition) -> String {
+    let all = |parts: &[Condition]| parts.iter().map(|part| format!(" {}", condition(part))).collect::<String>();
+    match own {
+        Condition::On(switch) => format!("(hasKey $on {})", key(switch)),
+        Condition::Not(inner) => format!("(not {})", condition(inner)),
+        Condition::All(parts) if !parts.is_empty() => format!("(and{})", all(parts)),
+        Condition::Any(parts) if !parts.is_empty() => format!("(or{})", all(parts)),
+        _ => (*own == Condition::ALWAYS).to_string(),
+    }
+}
+
+pub fn start_if(own: &Condition) -> String {
+    format!("{{{{- if {} }}}}", condition(own))
+}
+
+pub const END: &str = "{{- end }}";
 
 /// An operand whose value is `text`.
 pub fn string(text: impl Into<Text>) -> String {
     let operand = |piece: &Piece| match piece {
         Piece::Literal(text) => emit::quoted(text),
-        Piece::Expression(own) => expression(*own).to_owned(),
+        Piece::Expression(own) => expression(own),
+        Piece::If(_) | Piece::End => emit::quoted(""),
     };
     match text.into().pieces() {
         [] => emit::quoted(""),
@@ -51,7 +89,9 @@ pub fn value(document: &Document) -> String {
 pub fn printing(text: &Text, spell: impl Fn(&str) -> String) -> String {
     let piece = |piece: &Piece| match piece {
         Piece::Literal(text) => verbatim(&spell(text)),
-        Piece::Expression(own) => format!("{{{{ {} }}}}", expression(*own)),
+        Piece::Expression(own) => format!("{{{{ {} }}}}", expression(own)),
+        Piece::If(own) => start_if(own),
+        Piece::End => END.to_owned(),
     };
     text.pieces().iter().map(piece).collect()
 }
@@ -80,7 +120,7 @@ fn layout(document: &Document, shared: &Shared<'_>) -> Layout {
                 let key = key.known().map_or_else(|| quoted(key), |key| verbatim(&emit::string(key)));
                 match value {
                     Document::FromValues(setting) if may_be_empty(setting) => {
-                        let between = Some((format!("{{{{- with {} }}}}", pipeline(setting)), "{{- end }}".to_owned()));
+                        let between = Some((format!("{{{{- with {} }}}}", pipeline(setting)), END.to_owned()));
                         Entry { key, value: as_json("."), between }
                     }
                     _ => Entry { key, value: layout(value, shared), between: None },
@@ -88,6 +128,7 @@ fn layout(document: &Document, shared: &Shared<'_>) -> Layout {
             };
             Layout::Map(entries.iter().map(entry).collect())
         }
+        Document::OnlyIf(own, item) => Layout::Between(start_if(own), Box::new(layout(item, shared)), END.to_owned()),
         Document::Script(script) => Layout::Lines(shared.printing(script)),
         Document::FromValues(setting) => as_json(&pipeline(setting)),
     }

@@ -29,7 +29,9 @@ struct Rendering {
 
 impl Rendering {
     fn fill(&self, pattern: &Text) -> Text {
-        let value = |expression| self.values.iter().find(|(own, _)| *own == expression).map_or("", |(_, value)| value);
+        let value = |expression: &Expression| {
+            self.values.iter().find(|(own, _)| own == expression).map_or("", |(_, value)| value)
+        };
         pattern.filled(value).into()
     }
 
@@ -38,7 +40,7 @@ impl Rendering {
         [true, false].map(|with_fullname| {
             let values =
                 self.values.iter().filter(|(expression, _)| with_fullname || *expression != Expression::Fullname);
-            values.fold(text.clone(), |text, (expression, value)| text.replace(value, *expression))
+            values.fold(text.clone(), |text, (expression, value)| text.replace(value, expression.clone()))
         })
     }
 
@@ -74,7 +76,7 @@ pub fn find(
         config.all_steps().any(|step| matches!(step.action, Action::DeleteHookLeftovers) && step.common.include_kept);
     let rendering = |files: &Files, release: &str, letter: char| {
         let namespace = &format!("{:.20}zq{letter}", install.namespace);
-        read(&render(files, Install { release, namespace })?, release, namespace, include_kept)
+        read(&render(files, Install { release, namespace, set: &[] })?, release, namespace, include_kept)
     };
     let first = rendering(&files, &release("qza"), 'a')?;
     let others =
@@ -91,7 +93,7 @@ pub fn find(
             .collect();
         let is_in_hand = candidates.iter().any(|candidate| has_own_step(config, candidate));
         let holds = |candidate: &Leftover| {
-            candidate.name.expressions().any(|expression| expression != Expression::Namespace)
+            candidate.name.expressions().any(|expression| *expression != Expression::Namespace)
                 && !candidate.name.sample().ends_with(GENERATED)
                 && others.iter().all(|other| other.has(candidate))
         };
@@ -157,7 +159,7 @@ fn has_own_step(config: &Teardown<'_>, leftover: &Leftover) -> bool {
         of.gvk.kind == leftover.of.kind
             && match &objects.target {
                 Target::Names(names) => names.iter().any(is_its_name),
-                Target::Selector(_) => true,
+                Target::Matching { .. } => true,
                 Target::All | Target::FromInput => false,
             }
     })

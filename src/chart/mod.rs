@@ -1,6 +1,8 @@
 //! Helm charts: the template that holds the hooks, and reading what a chart renders to.
 
+mod advice;
 mod files;
+mod given;
 mod go;
 mod leftovers;
 pub mod propose;
@@ -19,14 +21,14 @@ use crate::{
     config::{
         Overrides, Teardown,
         step::{Action, Step},
-        teardown::AppliedBy,
+        teardown::{AppliedBy, ExistingHooks},
         type_name::TypeName,
         variables::Variables,
     },
     error::Error,
     generate::{Context, Input},
-    kube::{self, helm::Hook, types::Types},
-    lint::{self, Finding, Settings},
+    kube::{self, types::Types},
+    lint::{self, Finding, Settings, Severity},
     yaml::Tree,
 };
 
@@ -41,12 +43,18 @@ const NEEDS_DEFINITIONS: &str =
 pub struct Install<'a> {
     pub release: &'a str,
     pub namespace: &'a str,
+    /// Values as `K=V`, over those that the user gave.
+    pub set: &'a [String],
 }
 
 impl<'a> From<Overrides<'a>> for Install<'a> {
     /// With `helm template`'s own defaults.
     fn from(given: Overrides<'a>) -> Self {
-        Self { release: given.release.unwrap_or("release-name"), namespace: given.namespace.unwrap_or("default") }
+        Self {
+            release: given.release.unwrap_or("release-name"),
+            namespace: given.namespace.unwrap_or("default"),
+            set: &[],
+        }
     }
 }
 
@@ -69,11 +77,13 @@ pub fn write_template(
     };
     let variables = Variables::of_chart(files.has_fullname_helper());
     let context = Context::new(config, variables, Input::Chart { leftovers }, types)?;
-    warn_of_from_input(config, &context, || render(&files, install).ok(), install);
-    Ok((template::write(config, &context, &files.name)?, context.warnings.take()))
+    let template = template::write(config, &context, &files.name)?;
+    advice::warn(config, &context, &files, install, render);
+    Ok((template, context.warnings.take()))
 }
 
-/// Lints the chart with this template in it, and gives `report` each finding about the generated hooks.
+/// Lints the chart with this template in it, and gives `report` each finding about the generated hooks. Under
+/// `existingHooks: check` it also gets those about the hand-written ones.
 pub fn lint_template<T>(
     config: &Teardown<'_>,
     template: &str,
@@ -88,53 +98,13 @@ pub fn lint_template<T>(
     let (release, namespace) = (Some(install.release), Some(install.namespace));
     let settings =
         Settings { release, namespace, applied_by: config.spec.applied_by.or(Some(AppliedBy::Helm)), config: None };
-    let findings = lint::generated::findings(&kube::objects(&rendered)?, settings, config.spec.existing_hooks);
+    let objects = kube::objects(&rendered)?;
+    let mut findings = lint::generated::findings(&objects, settings, config.spec.existing_hooks);
+    if config.spec.existing_hooks == ExistingHooks::Check {
+        let is_shown = |finding: &Finding<'_>| !finding.object.is_generated() && finding.severity >= Severity::Warning;
+        findings.extend(lint::lint(&objects, settings).findings.into_iter().filter(is_shown));
+    }
     Ok(findings.iter().map(report).collect())
-}
-
-/// In a chart, `fromInput` finds its objects only when the Job runs, and in one namespace. If the chart renders, this
-/// warns of those that it would miss.
-fn warn_of_from_input(
-    config: &Teardown<'_>,
-    context: &Context<'_>,
-    render: impl FnOnce() -> Option<Tree>,
-    install: Install<'_>,
-) {
-    let is_from_input = |step: &&Step<'_>| step.is_from_input();
-    for step in config.post_delete.iter().filter(is_from_input) {
-        context.warn(
-            step.node.get("fromInput"),
-            "Helm deletes the release's own objects before postDelete; use preDelete",
-        );
-    }
-    let steps: Vec<_> = config.pre_delete.iter().filter(is_from_input).collect();
-    for step in
-        steps.iter().filter(|step| config.spec.applied_by == Some(AppliedBy::Kubectl) && step.common.cluster.is_none())
-    {
-        context.warn(
-            step.node.get("fromInput"),
-            "in a chart this finds only what Helm or Argo CD has applied, so the Job will fail; use `names` or a `selector`",
-        );
-    }
-    let rendered: Vec<Tree> = (!steps.is_empty()).then(render).flatten().into_iter().collect();
-    let Some(objects) = kube::objects(&rendered).ok().filter(|_| !rendered.is_empty()) else { return };
-    for step in steps {
-        let kind = step.objects().map_or("", |(kind, _)| kind);
-        let mut own = objects.iter().filter(|object| object.kind == kind && Hook::of(object).is_none()).peekable();
-        let has_other_steps = config.pre_delete.iter().any(|other| {
-            other.name == step.name && other.objects().is_some_and(|(_, objects)| objects.namespace.is_some())
-        });
-        if own.peek().is_none() {
-            context.warn(step.node.get("fromInput"), format!("with these values the chart has no {kind}"));
-        } else if let Some(missed) =
-            own.find(|object| !has_other_steps && object.namespace.is_some_and(|own| own != install.namespace))
-        {
-            context.warn(
-                step.node.get("fromInput"),
-                format!("{} is in another namespace; give it a step with that `namespace`", missed.title()),
-            );
-        }
-    }
 }
 
 /// Whether a type's plural or scope has to come from the chart's CRDs.

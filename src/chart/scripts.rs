@@ -57,13 +57,19 @@ fn name_of(run: &[String]) -> String {
 /// Fails the install if a long release name makes `script` too long to start. `None` if no name could.
 pub fn length_guard(script: &ScriptText) -> Option<String> {
     let fixed = script.len_with("");
-    let mut counts: BTreeMap<Expression, usize> = BTreeMap::new();
+    let mut counts: BTreeMap<&Expression, usize> = BTreeMap::new();
     script.steps.expressions().for_each(|expression| *counts.entry(expression).or_default() += 1);
-    (fixed + counts.values().sum::<usize>() * Syntax::Name.max_length() > MAX_SCRIPT_BYTES).then(|| {
-        let term = |(expression, count)| format!(" (mul {count} (len {}))", go::expression(expression));
+    // An escape can make six characters of one.
+    let longest = |expression: &Expression| match expression {
+        Expression::Escaped(..) => 6 * Syntax::Text.max_length(),
+        _ => Syntax::Name.max_length(),
+    };
+    let most: usize = counts.iter().map(|(expression, count)| count * longest(expression)).sum();
+    (fixed + most > MAX_SCRIPT_BYTES).then(|| {
+        let term = |(expression, count)| format!(" (mul {count} (len (print {})))", go::expression(expression));
         let length = format!("(add {fixed}{})", counts.into_iter().map(term).collect::<String>());
         let message = go::string(format!(
-            "teardown.yaml: with this release's name a hook's script has %d bytes, and a pod cannot start with more than {MAX_SCRIPT_BYTES}"
+            "teardown.yaml: with this release's name and values a hook's script has %d bytes, and a pod cannot start with more than {MAX_SCRIPT_BYTES}"
         ));
         format!("{{{{- if gt {length} {MAX_SCRIPT_BYTES} }}}}{{{{ fail (printf {message} {length}) }}}}{{{{ end }}}}\n")
     })

@@ -1,13 +1,13 @@
 //! `templates/teardown.yaml`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    go,
+    given, go,
     scripts::{Shared, length_guard},
 };
 use crate::{
-    config::{Expression, Teardown, Text},
+    config::{Condition, Expression, Teardown, pod::PodKey},
     error::Result,
     generate::{self, Context, Document, Marker, ScriptText, pod},
     kube::syntax::Syntax,
@@ -23,7 +23,7 @@ pub fn is_generated(template: &str) -> bool {
 
 pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> Result<String> {
     let header = format!("{{{{- /* {GENERATED} from teardown.yaml. Edit that, and run `krm-teardown chart`. */}}}}\n");
-    let objects = generate::generate(config, context, &pod::settings_from_values())?;
+    let (objects, has_steps) = generate::generate(config, context, &pod::settings_from_values())?;
     if objects.is_empty() {
         return Ok(header);
     }
@@ -33,7 +33,7 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
     for document in objects.iter().chain([&pod]) {
         document.visit(&mut |part| {
             if let Document::Text(text) | Document::Script(ScriptText { steps: text, .. }) = part {
-                uses_fullname |= text.expressions().any(|expression| expression == Expression::Fullname);
+                uses_fullname |= text.expressions().any(|expression| *expression.unescaped() == Expression::Fullname);
             }
             if let Document::Script(script) = part {
                 scripts.push(script.clone());
@@ -54,13 +54,17 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
     if uses_fullname {
         lines.push(format!("$fullname := include {} .", go::string(format!("{chart_name}.fullname"))));
     }
-    lines.push("$pod := dict".to_owned());
+    let checks = context.variables.deferred.borrow();
+    let mut out = actions(&lines) + &given::checks(&checks, &has_steps);
+    let mut lines = vec!["$pod := dict".to_owned()];
     if let Document::Map(entries) = &pod {
         lines.extend(
             entries.iter().map(|(key, value)| format!("$_ := set $pod {} {}", go::string(key), go::value(value))),
         );
     }
-    let mut out = header + include_str!("enabled.tpl") + &actions(&lines) + include_str!("values.tpl");
+    let with_globals = |lines| if config.spec.globals == Some(true) { lines } else { "" };
+    out +=
+        &(actions(&lines) + &locks(config) + include_str!("values.tpl") + with_globals(include_str!("registry.tpl")));
     out += &actions(&[
         format!("$_ := set $pod \"tolerations\" (concat {} $pod.tolerations)", go::value(&Value::from(pod::tolerations()).into())),
         "/* OpenShift gives each namespace its own range of users. */".to_owned(),
@@ -73,23 +77,59 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> 
         },
         "$account := $pod.serviceAccountName | default \"\"".to_owned(),
     ]);
-    out += &guards(context);
+    out += &account_guard();
     out.extend(scripts.iter().filter_map(length_guard));
     let shared = Shared::of(&scripts);
+    out += &documents(&objects, &shared);
+    let values =
+        [include_str!("own_values.tpl"), with_globals(include_str!("globals.tpl")), include_str!("enabled.tpl")];
+    let body = given::switches(&checks) + &given::only_if(&has_steps, out);
+    Ok(header + &values.concat() + &body + "{{- end }}\n" + &shared.definitions())
+}
+
+fn documents(objects: &[Document], shared: &Shared<'_>) -> String {
+    let always = Condition::ALWAYS;
+    let objects: Vec<(&Condition, &Document)> = (objects.iter())
+        .map(|object| match object {
+            Document::OnlyIf(condition, object) => (condition, &**object),
+            object => (&always, object),
+        })
+        .collect();
     let (label, live) = Marker::Live.label();
     let needs_own_account = |object: &Document| {
         !["Job".into(), "ConfigMap".into()].contains(object.get("kind"))
             || *object.get("metadata").get("labels").get(label) == live.into()
     };
-    for run in objects.chunk_by(|a, b| needs_own_account(a) == needs_own_account(b)) {
-        let documents: String = run.iter().map(|object| format!("---\n{}", go::object(object, &shared))).collect();
-        out += &if needs_own_account(&run[0]) {
-            format!("{{{{- if not $account }}}}\n{documents}{{{{- end }}}}\n")
+    let alike = |run: &[(&Condition, &Document)]| {
+        let texts: String = run.iter().map(|(_, object)| format!("---\n{}", go::object(object, shared))).collect();
+        let texts = if needs_own_account(run[0].1) {
+            format!("{{{{- if not $account }}}}\n{texts}{{{{- end }}}}\n")
         } else {
-            documents
+            texts
         };
-    }
-    Ok(out + "{{- end }}\n" + &shared.definitions())
+        given::only_if(run[0].0, texts)
+    };
+    objects.chunk_by(|a, b| a.0 == b.0 && needs_own_account(a.1) == needs_own_account(b.1)).map(alike).collect()
+}
+
+/// Fails the render if a value would change a key of the pod that the config locks.
+fn locks(config: &Teardown<'_>) -> String {
+    let refusal = |(key, value): (String, String)| {
+        let name = value.replacen("$values", "teardown", 1).replacen('$', "", 1);
+        let message = go::string(format!("{name} cannot be set: teardown.yaml locks the hooks' {key}"));
+        format!("{{{{- if {value} }}}}{{{{ fail {message} }}}}{{{{ end }}}}\n")
+    };
+    let values_for = |key: &PodKey| {
+        let name = json!(key).as_str().unwrap_or_default().to_owned();
+        let global = match key {
+            PodKey::Image => Some("$global.imageRegistry"),
+            PodKey::ImagePullSecrets => Some("$global.imagePullSecrets"),
+            _ => None,
+        };
+        let global = global.filter(|_| config.spec.globals == Some(true)).map(str::to_owned);
+        [format!("$values.{name}")].into_iter().chain(global).map(move |value| (name.clone(), value))
+    };
+    config.spec.lock.iter().flat_map(values_for).map(refusal).collect()
 }
 
 /// Actions that print nothing.
@@ -98,24 +138,9 @@ fn actions(lines: &[String]) -> String {
     lines.iter().map(|line| format!("{{{{- {line}{}}}}}\n", if line.ends_with("*/") { "" } else { " " })).collect()
 }
 
-/// A value that makes a name or selector invalid fails the install. At uninstall it would be too late.
-fn guards(context: &Context<'_>) -> String {
-    const DNS: &str = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?";
-    let guard = |(text, syntax): &(Text, Syntax)| {
-        let pattern = match syntax {
-            Syntax::Namespace => "[a-z0-9]([-a-z0-9]*[a-z0-9])?",
-            Syntax::Name | Syntax::JobName => DNS,
-            _ => "[-A-Za-z0-9_.:/]+",
-        };
-        let (value, limit) = (go::string(text), syntax.max_length());
-        let message = go::string(format!("teardown.yaml: {text} gives %q, which is too long or not valid"));
-        format!(
-            "{{{{- if or (gt (len {value}) {limit}) (not (regexMatch \"^{pattern}$\" {value})) }}}}{{{{ fail (printf {message} {value}) }}}}{{{{ end }}}}\n"
-        )
-    };
-    let account = format!(
-        "{{{{- if not (regexMatch \"^({DNS})?$\" {0}) }}}}{{{{ fail (printf \"teardown.serviceAccountName %q is not valid\" {0}) }}}}{{{{ end }}}}\n",
-        go::string(Expression::Account)
-    );
-    account + &context.variables.deferred.borrow().iter().map(guard).collect::<String>()
+fn account_guard() -> String {
+    format!(
+        "{{{{- if not (regexMatch \"^({})?$\" $account) }}}}{{{{ fail (printf \"teardown.serviceAccountName %q is not valid\" $account) }}}}{{{{ end }}}}\n",
+        Syntax::Name.pattern()
+    )
 }

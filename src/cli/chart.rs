@@ -98,7 +98,8 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
         // The template does not depend on the chart's values, so a chart that needs some still gets it.
         Err(error) => {
             let cause = format!("{error:#}").lines().take(2).collect::<Vec<_>>().join(" ");
-            notices.push(Notice::new(Severity::Info, config.node.error(format!("the hooks were not linted: {cause}"))));
+            let severity = if cause.contains(&format!("{CONFIG_PATH}: ")) { Severity::Warning } else { Severity::Info };
+            notices.push(Notice::new(severity, config.node.error(format!("the hooks were not linted: {cause}"))));
         }
     }
     notices.iter().for_each(|notice| host.print_error(&notice.to_string()));

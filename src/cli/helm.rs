@@ -19,14 +19,14 @@ pub struct Helm<'a> {
 
 impl Helm<'_> {
     /// Renders a copy, so that a change can be tried before the user's files are touched.
-    pub fn render(&self, chart: &Files, Install { release, namespace }: Install<'_>) -> Result<Tree> {
+    pub fn render(&self, chart: &Files, Install { release, namespace, set }: Install<'_>) -> Result<Tree> {
         let program = self.host.variable("HELM_BIN").unwrap_or_else(|| "helm".to_owned());
         let fixed = ["template", release, "{}", "--namespace", namespace, "--include-crds"].map(str::to_owned);
         let files = self.values.files.iter().map(|file| format!("--values={file}"));
         let arguments: Vec<String> = fixed
             .into_iter()
             .chain(files)
-            .chain(self.values.set.iter().map(|value| format!("--set={value}")))
+            .chain(self.values.set.iter().chain(set).map(|value| format!("--set={value}")))
             .collect();
         // Helm prints these as they are, in any encoding.
         let texts: BTreeMap<&str, String> = chart

@@ -30,7 +30,7 @@ pub fn read(config_map: Node<'_>) -> Result<Option<Teardown<'_>>> {
         Step { name: "suspendHelmReleases", action, common: Common::default(), node: data.get("helmReleases") }
     });
     let delete = text("dataVolumeSelector")?.map(|selector| {
-        let action = Action::DeleteDataVolumes(Target::Selector(Selector::Text(selector)).into());
+        let action = Action::DeleteDataVolumes(Target::from(Selector::Text(selector)).into());
         Step { name: "deleteDataVolumes", action, common: Common::default(), node: data.get("dataVolumeSelector") }
     });
     let name = match config_map.at("metadata.name") {

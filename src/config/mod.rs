@@ -1,9 +1,11 @@
 //! The config files: reading them, and refusing what is wrong with its line.
 
+mod condition;
 mod cron;
 mod duration;
 pub mod janitor;
 mod key_values;
+pub mod name_pattern;
 pub mod pod;
 pub mod release;
 pub mod schema;
@@ -15,12 +17,13 @@ mod text;
 pub mod type_name;
 pub mod variables;
 
+pub use condition::Condition;
 pub use duration::Duration;
 pub use janitor::Janitor;
 pub use release::Overrides;
 pub use teardown::Teardown;
 pub(crate) use text::text;
-pub use text::{Expression, Piece, Text};
+pub use text::{Escape, Expression, Piece, Text};
 
 use crate::{
     error::{Error, Result},

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value, json};
 
-use super::variables::Variables;
+use super::{Text, variables::Variables};
 use crate::{error::Result, kube::syntax::Syntax, words, yaml::Node};
 
 /// Settings of the pod that runs the script.
@@ -34,6 +34,22 @@ pub struct Pod {
     security_context: Option<PodSecurityContext>,
     /// Runs as this existing account. No account and no RBAC are emitted.
     service_account_name: Option<String>,
+}
+
+/// A key of `pod`.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum PodKey {
+    Image,
+    ImagePullSecrets,
+    NodeSelector,
+    Tolerations,
+    PriorityClassName,
+    Resources,
+    Labels,
+    Annotations,
+    SecurityContext,
+    ServiceAccountName,
 }
 
 /// A Secret's name, bare or as `{name: ...}`.
@@ -94,12 +110,14 @@ fn check(key: &str, value: &Value, node: Node<'_>, variables: &Variables) -> Res
     let mut items = value.as_array().into_iter().flatten().zip(node.items());
     let valid = |node, text: &str, syntax| variables.expand_checked(node, text, syntax).map(drop);
     match key {
-        "image" if text(value).is_empty() || text(value).contains(char::is_whitespace) => {
-            Err(node.error(format!("{value} is not the name of an image")))
+        "image" => {
+            let image = variables.expand(node, text(value))?;
+            (variables.check(node, &image, Syntax::Image))
+                .map_err(|_| node.error(format!("{value} is not the name of an image")))
         }
         "priorityClassName" | "serviceAccountName" => valid(node, text(value), Syntax::Name),
         "imagePullSecrets" => items.try_for_each(|(secret, node)| valid(node, text(&secret["name"]), Syntax::Name)),
-        "annotations" => entries.try_for_each(|(key, _)| valid(node.get(key), &key.to_lowercase(), Syntax::LabelKey)),
+        "annotations" => entries.try_for_each(|(key, _)| check_annotation_key(node.get(key), key, variables).map(drop)),
         "labels" | "nodeSelector" => entries.try_for_each(|(key, value)| {
             valid(node.get(key), key, Syntax::LabelKey)?;
             valid(node.get(key), text(value), Syntax::LabelValue)
@@ -110,6 +128,13 @@ fn check(key: &str, value: &Value, node: Node<'_>, variables: &Variables) -> Res
             .try_for_each(|(_, quantity)| check_quantity(quantity)),
         _ => Ok(()),
     }
+}
+
+/// Unlike a label's key, it may have capitals in its prefix.
+pub fn check_annotation_key(node: Node<'_>, key: &str, variables: &Variables) -> Result<Text> {
+    let key = variables.expand(node, key)?;
+    let checked = key.known().map_or_else(|| key.clone(), |known| known.to_lowercase().into());
+    variables.check(node, &checked, Syntax::LabelKey).map(|()| key)
 }
 
 fn check_toleration(node: Node<'_>) -> Result<()> {

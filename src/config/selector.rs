@@ -78,10 +78,7 @@ impl Selector {
 /// The selector for kubectl's `--field-selector`.
 pub fn resolve_fields(node: Node<'_>, text: &str, variables: &Variables) -> Result<Text> {
     let whole = variables.expand(node, text)?;
-    let is_safe = |word: &str| {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:@".contains(c);
-        variables.expand(node, word).is_ok_and(|word| word.sample().chars().all(is_plain))
-    };
+    let is_safe = |word: &str| variables.expand_checked(node, word, Syntax::FieldWord).is_ok();
     // A field selector has no sets, but one with a single value means the same as `=` or `!=`.
     let as_field_term = |term: &Term| match selector::key_and_values(term) {
         (key, values) if !key.is_empty() && is_safe(key) && matches!(values[..], [value] if is_safe(value)) => {

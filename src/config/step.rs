@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Duration,
+    condition::Switches,
     target::{Objects, Target, TargetKeys},
     type_name::{TypeKeys, TypeName},
 };
@@ -30,6 +31,10 @@ pub enum Action {
     DeleteDataVolumes(Objects),
     Delete(TypeName, Objects),
     RequireAbsent(TypeName, Objects),
+    WaitAbsent(TypeName, Objects),
+    Patch(TypeName, Objects, Merge),
+    Scale(TypeName, Objects, Replicas),
+    RemoveFinalizers(TypeName, Objects, Finalizers),
     DeleteHookLeftovers,
     DrainVolumes,
     PurgeFlux(Flux),
@@ -45,7 +50,7 @@ pub(super) struct Form {
     read: fn(Node<'_>, &str) -> Result<Action>,
 }
 
-pub(super) static FORMS: [Form; 8] = [
+pub(super) static FORMS: [Form; 12] = [
     Form {
         name: "suspendHelmReleases",
         summary: "Suspends Flux HelmReleases, so that deleting them skips their uninstall.",
@@ -75,6 +80,40 @@ pub(super) static FORMS: [Form; 8] = [
         summary: "Refuses the uninstall while such objects exist. Allowed only at the start of preDelete.",
         own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema],
         read: |node, name| Ok(Action::RequireAbsent(TypeName::read(node)?, Objects::read(node, name)?)),
+    },
+    Form {
+        name: "waitAbsent",
+        summary: "Waits until such objects are gone, and deletes nothing.",
+        own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema],
+        read: |node, name| Ok(Action::WaitAbsent(TypeName::read(node)?, Objects::read(node, name)?)),
+    },
+    Form {
+        name: "patch",
+        summary: "Applies a merge patch to objects.",
+        own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema, Merge::json_schema],
+        read: |node, name| {
+            Ok(Action::Patch(TypeName::read(node)?, Objects::read(node, name)?, yaml::deserialize_part(node)?))
+        },
+    },
+    Form {
+        name: "scale",
+        summary: "Sets the replicas of workloads, and waits until their surplus pods are gone.",
+        own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema, Replicas::json_schema],
+        read: |node, name| {
+            Ok(Action::Scale(TypeName::read(node)?, Objects::read(node, name)?, yaml::deserialize_part(node)?))
+        },
+    },
+    Form {
+        name: "removeFinalizers",
+        summary: "Removes the listed finalizers, without deleting. Skipped once an earlier step has failed or left something.",
+        own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema, Finalizers::json_schema],
+        read: |node, name| {
+            Ok(Action::RemoveFinalizers(
+                TypeName::read(node)?,
+                Objects::read(node, name)?,
+                yaml::deserialize_part(node)?,
+            ))
+        },
     },
     Form {
         name: "deleteHookLeftovers",
@@ -117,6 +156,48 @@ pub struct Common {
     pub cluster: Option<Cluster>,
     /// Also acts on objects that are marked to be kept, for Helm, Argo CD, Flux or kpt.
     pub include_kept: bool,
+    /// In a chart: the step runs only if this is true or, for a list, if all are.
+    pub when: Option<Switches>,
+    /// In a chart: the step does not run if this is true or, for a list, if any is.
+    pub unless: Option<Switches>,
+    /// `false` does not wait until what the step deleted is gone.
+    pub wait: Option<bool>,
+    /// What happens when the step fails, as it does when its `cluster` is unreachable.
+    pub on_error: OnError,
+}
+
+impl Common {
+    pub fn waits(&self) -> bool {
+        self.wait != Some(false)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Merge {
+    /// A JSON merge patch. A `null` removes a key.
+    pub merge: Map<String, Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Replicas {
+    /// How many pods each workload keeps.
+    pub replicas: u16,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Finalizers {
+    /// The finalizers to remove. All others stay.
+    pub finalizers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnError {
+    /// The Job fails.
+    #[default]
+    Fail,
+    /// The failure is logged, and the next step runs.
+    Continue,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -188,8 +269,7 @@ impl<'t> Step<'t> {
                 Some(("HelmRelease", objects))
             }
             Action::DeleteDataVolumes(objects) => Some(("DataVolume", objects)),
-            Action::Delete(of, objects) | Action::RequireAbsent(of, objects) => Some((&of.gvk.kind, objects)),
-            Action::DeleteHookLeftovers | Action::DrainVolumes | Action::PurgeFlux(_) => None,
+            _ => self.typed_objects().map(|(of, objects)| (of.gvk.kind.as_str(), objects)),
         }
     }
 
@@ -199,8 +279,17 @@ impl<'t> Step<'t> {
 
     /// The type that its `apiVersion` and `kind` name, if it takes those.
     pub fn type_name(&self) -> Option<&TypeName> {
+        self.typed_objects().map(|(of, _)| of)
+    }
+
+    fn typed_objects(&self) -> Option<(&TypeName, &Objects)> {
         match &self.action {
-            Action::Delete(of, _) | Action::RequireAbsent(of, _) => Some(of),
+            Action::Delete(of, objects) | Action::RequireAbsent(of, objects) | Action::WaitAbsent(of, objects) => {
+                Some((of, objects))
+            }
+            Action::Patch(of, objects, _)
+            | Action::Scale(of, objects, _)
+            | Action::RemoveFinalizers(of, objects, _) => Some((of, objects)),
             Action::SuspendHelmReleases(_) | Action::DeleteHelmReleases(_) | Action::DeleteDataVolumes(_) => None,
             Action::DeleteHookLeftovers | Action::DrainVolumes | Action::PurgeFlux(_) => None,
         }

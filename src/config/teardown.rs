@@ -3,7 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Duration, pod::Pod, step::Step, type_name::TypeName};
+use super::{
+    Duration,
+    pod::{Pod, PodKey},
+    step::Step,
+    type_name::TypeName,
+};
 use crate::{
     error::Result,
     kube::helm::Event,
@@ -50,6 +55,10 @@ pub struct Spec {
     pub applied_by: Option<AppliedBy>,
     /// What happens to hand-written delete hooks in the input.
     pub existing_hooks: ExistingHooks,
+    /// Has a chart's pods follow `global.imageRegistry`, `global.imagePullSecrets` and `global.teardown`.
+    pub globals: Option<bool>,
+    /// The keys of `pod` that a chart's values may not override. Setting one fails the render.
+    pub lock: Vec<PodKey>,
 }
 
 /// A step. Its keys depend on its name, so [`Step::read`] reads it.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    config::{Text, variables::Variables},
+    config::{Condition, Text, variables::Variables},
     error::Result,
     yaml::Node,
 };
@@ -19,6 +19,8 @@ pub enum Document {
     Map(Vec<(Text, Document)>),
     Script(ScriptText),
     FromValues(Setting),
+    /// An object, or an item of a list, that is left out unless the condition holds.
+    OnlyIf(Condition, Box<Document>),
 }
 
 /// A Job's script. Its functions are kept apart, so that a template can hold those of two Jobs once.
@@ -82,6 +84,15 @@ impl Document {
         })
     }
 
+    pub fn only_if(self, condition: &Condition) -> Self {
+        match self {
+            _ if *condition == Condition::ALWAYS => self,
+            Self::OnlyIf(own, inner) if own == *condition => Self::OnlyIf(own, inner),
+            Self::OnlyIf(own, inner) => Self::OnlyIf(Condition::all([condition.clone(), own]), inner),
+            other => Self::OnlyIf(condition.clone(), Box::new(other)),
+        }
+    }
+
     pub fn get(&self, key: &str) -> &Self {
         let Self::Map(entries) = self else { return &Self::Absent };
         entries.iter().find(|(own, _)| own.known() == Some(key)).map_or(&Self::Absent, |(_, value)| value)
@@ -104,6 +115,7 @@ impl Document {
                 see(&key.into());
                 value.visit(see);
             }),
+            Self::OnlyIf(_, inner) => inner.visit(see),
             _ => {}
         }
     }
@@ -112,6 +124,7 @@ impl Document {
     pub fn to_json(&self) -> Value {
         match self {
             Self::Absent | Self::FromValues(_) => Value::Null,
+            Self::OnlyIf(_, inner) => inner.to_json(),
             Self::Plain(value) => value.clone(),
             Self::Text(text) => text.to_string().into(),
             Self::List(items) => items.iter().map(Self::to_json).collect(),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     config::{
-        Expression, Teardown, Text,
+        Condition, Expression, Teardown, Text,
         teardown::{AppliedBy, OnFailedInstall, OnRename},
         text,
     },
@@ -49,19 +49,19 @@ pub struct Check {
     pub first: Option<Text>,
     pub part: Part,
     /// How the Job ends if it is skipped.
-    pub ending: String,
+    pub ending: Text,
 }
 
 pub struct Guards<'a> {
     config: &'a Teardown<'a>,
     context: &'a Context<'a>,
-    /// The event of the last Job to run, which removes the install markers.
-    last_event: Event,
+    /// When there is a post-delete Job. The last Job to run removes the install markers.
+    has_post_delete: Condition,
 }
 
 impl<'a> Guards<'a> {
-    pub fn new(config: &'a Teardown<'a>, context: &'a Context<'a>, last_event: Event) -> Result<Self> {
-        let guards = Self { config, context, last_event };
+    pub fn new(config: &'a Teardown<'a>, context: &'a Context<'a>, has_post_delete: Condition) -> Result<Self> {
+        let guards = Self { config, context, has_post_delete };
         let node = config.node.get("onFailedInstall");
         if guards.skips_failed_install() && config.spec.applied_by.is_some_and(|applier| applier != AppliedBy::Helm) {
             return Err(node.error("`skip` needs Helm, and `appliedBy` names another applier; remove one of the two"));
@@ -80,7 +80,7 @@ impl<'a> Guards<'a> {
 
     /// An existing account may not be allowed to read the marker. In a chart, values can still name one.
     pub fn has_live_marker(&self) -> bool {
-        self.last_event == Event::PostDelete
+        self.has_post_delete != Condition::NEVER
             && matches!(self.config.spec.applied_by, None | Some(AppliedBy::Argocd))
             && self.context.configured_account.is_none()
     }
@@ -98,12 +98,22 @@ impl<'a> Guards<'a> {
     }
 
     /// The line with which the last Job removes the install markers. It is no trap, which an eviction could spring.
-    pub fn last_line(&self, event: Event) -> Option<&'static str> {
-        (self.skips_failed_install() && event == self.last_event).then_some(FORGET_INSTALL)
+    pub fn last_line(&self, event: Event) -> Option<Text> {
+        let is_last = self.is_last(event);
+        (self.skips_failed_install() && is_last != Condition::NEVER)
+            .then(|| Text::from(FORGET_INSTALL).lines_if(&is_last))
+    }
+
+    fn is_last(&self, event: Event) -> Condition {
+        if event == Event::PostDelete { Condition::ALWAYS } else { self.has_post_delete.clone().not() }
     }
 
     pub fn checks(&self, event: Event) -> Vec<Check> {
-        let ending = || self.last_line(event).map_or("exit 0".to_owned(), |line| format!("{{ {line}; exit 0; }}"));
+        let ending = || match self.last_line(event) {
+            Some(line) if line.known().is_some() => text!["{ ", line, "; exit 0; }"],
+            Some(lines) => text!["{\n", lines, "\nexit 0; }"],
+            None => "exit 0".into(),
+        };
         let live = (event == Event::PostDelete && self.has_live_marker()).then(|| self.live_marker());
         let install = self.skips_failed_install().then(|| self.install(event, ending()));
         let owner =
@@ -115,18 +125,19 @@ impl<'a> Guards<'a> {
         let name = Marker::Live.name(&self.context.stem);
         let line = text![existing_account(self.context), call("check_live_marker", [&name])];
         let part = Part { rights: on_markers(self.context, Action::Get, &[name]), ..Part::default() }.then(line);
-        Check { title: "live marker", first: None, part, ending: "exit 0".to_owned() }
+        Check { title: "live marker", first: None, part, ending: "exit 0".into() }
     }
 
     fn install_markers(&self) -> [Text; 2] {
         [Marker::InstallBegun, Marker::Installed].map(|marker| marker.name(&self.context.stem))
     }
 
-    fn install(&self, event: Event, ending: String) -> Check {
+    fn install(&self, event: Event, ending: Text) -> Check {
         let names = self.install_markers();
         let mut rights = on_markers(self.context, Action::Get, &names);
-        if event == self.last_event {
-            rights.extend(on_markers(self.context, Action::Delete { waits: false }, &names));
+        let is_last = self.is_last(event);
+        if is_last != Condition::NEVER {
+            rights.extend_if(&is_last, on_markers(self.context, Action::Delete { waits: false }, &names));
         }
         let part = Part { rights, ..Part::default() }.then("check_install");
         Check { title: "install", first: Some(call("name_install_markers", &names)), part, ending }

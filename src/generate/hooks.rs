@@ -10,12 +10,12 @@ use super::{
     markers::AsHook,
     pod::{self, Container},
     rights::{self, Scope},
-    script::{self, KUBECONFIGS, Script},
+    script::{self, KUBECONFIGS, Planned, Script},
 };
 use crate::{
     config::{
-        Duration, Teardown, Text,
-        step::{OnTimeout, Step},
+        Condition, Duration, Teardown, Text,
+        step::{Common, OnError, OnTimeout, Step},
         target::Target,
         teardown::AppliedBy,
         text,
@@ -63,12 +63,20 @@ pub fn for_manifests(
     let context = Context::new(config, variables, Input::Manifests(input), Types::new(input))?;
     let settings = pod::settings(pod::KUBECTL_IMAGE, &context.pod);
     let settings = Document::expanded(&settings, config.node.get("pod"), &context.variables)?;
-    let generated = generate(config, &context, &settings)?;
+    for key in ["globals", "lock"].into_iter().filter(|key| config.node.get(key).exists()) {
+        context.warn(config.node.get(key), format!("`{key}` is about a chart's values, and has no effect here"));
+    }
+    let (generated, _) = generate(config, &context, &settings)?;
     Ok((generated.iter().map(Document::to_json).collect(), context.warnings.take()))
 }
 
-/// The skip switch and the other markers, then each event's account, RBAC and Job. `settings` are the pods'.
-pub fn generate(config: &Teardown<'_>, context: &Context<'_>, settings: &Document) -> Result<Vec<Document>> {
+/// The skip switch and the other markers, then each event's account, RBAC and Job. `settings` are the pods'. All are
+/// left out unless the condition that comes with them holds.
+pub fn generate(
+    config: &Teardown<'_>,
+    context: &Context<'_>,
+    settings: &Document,
+) -> Result<(Vec<Document>, Condition)> {
     let budget = config.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
     if budget > DEFAULT_TIMEOUT {
         let needed = Duration { seconds: (budget.seconds + DEADLINE_MARGIN).next_multiple_of(60) };
@@ -77,33 +85,45 @@ pub fn generate(config: &Teardown<'_>, context: &Context<'_>, settings: &Documen
             format!("Helm waits {HELM_TIMEOUT} for a hook, start-up included; use `helm uninstall --timeout {needed}`");
         context.warn(config.node.get("timeout"), message);
     }
-    let plan = |event| Ok((event, script::plan(event, config.steps(event), budget, context)?));
-    let plans = Event::BOTH.into_iter().map(plan).collect::<Result<Vec<_>>>()?;
-    let last = plans.iter().rfind(|(_, plans)| plans.iter().any(|plan| !plan.parts.is_empty()));
-    let Some((last_event, _)) = last else { return Ok(Vec::new()) };
-    let (guards, writer) = (Guards::new(config, context, *last_event)?, Writer { config, context, settings, budget });
-
-    let finds_by_applier = |step: &Step<'_>| step.is_from_input() && step.common.cluster.is_none();
-    let markers = [
-        (Marker::SkipSwitch, true),
-        (Marker::InstallBegun, guards.skips_failed_install()),
-        (Marker::Installed, guards.skips_failed_install()),
-        (Marker::Sample, context.is_chart() && config.all_steps().any(finds_by_applier)),
-        (Marker::Live, guards.has_live_marker()),
-    ];
-    let mut objects: Vec<Document> =
-        markers.into_iter().filter(|(_, is_needed)| *is_needed).map(|(marker, _)| writer.marker(marker)).collect();
-    for (event, plans) in plans {
-        let Some(script) = script::write(event, config.steps(event), plans, budget, &guards, context)? else {
-            continue;
-        };
-        let name = text![&context.stem, "-", event.name()];
-        if context.configured_account.is_none() {
-            objects.extend(writer.account_and_rbac(event, &name, &script));
-        }
-        objects.push(writer.job(event, &name, script));
+    let plan = |event| script::plan(event, config.steps(event), budget, context);
+    let (pre_delete, post_delete) = (plan(Event::PreDelete)?, plan(Event::PostDelete)?);
+    let all = || pre_delete.iter().chain(&post_delete);
+    let (has_pre_delete, has_post_delete, has_any) =
+        (any_is_on(&pre_delete), any_is_on(&post_delete), any_is_on(all()));
+    if has_any == Condition::NEVER {
+        return Ok((Vec::new(), has_any));
     }
-    Ok(objects)
+    let guards = Guards::new(config, context, has_post_delete.clone())?;
+    let writer = Writer { config, context, settings, budget };
+
+    let finds_by_applier = |planned: &&Planned<'_>| {
+        context.is_chart() && planned.step.is_from_input() && planned.step.common.cluster.is_none()
+    };
+    let only_if = |is_needed, condition: &Condition| if is_needed { condition.clone() } else { Condition::NEVER };
+    let markers = [
+        (Marker::SkipSwitch, Condition::ALWAYS),
+        (Marker::InstallBegun, only_if(guards.skips_failed_install(), &Condition::ALWAYS)),
+        (Marker::Installed, only_if(guards.skips_failed_install(), &Condition::ALWAYS)),
+        (Marker::Sample, any_is_on(all().filter(finds_by_applier))),
+        (Marker::Live, only_if(guards.has_live_marker(), &has_post_delete)),
+    ];
+    let unless_implied = |condition: Condition| if condition == has_any { Condition::ALWAYS } else { condition };
+    let markers = markers.into_iter().filter(|(_, condition)| *condition != Condition::NEVER);
+    let mut objects: Vec<Document> =
+        markers.map(|(marker, condition)| writer.marker(marker).only_if(&unless_implied(condition))).collect();
+    let events = [(Event::PreDelete, pre_delete, has_pre_delete), (Event::PostDelete, post_delete, has_post_delete)];
+    for (event, planned, has_steps) in events {
+        let Some(script) = script::write(event, planned, budget, &guards, context)? else { continue };
+        let (name, has_steps) = (text![&context.stem, "-", event.name()], unless_implied(has_steps));
+        let rbac = context.configured_account.is_none().then(|| writer.account_and_rbac(event, &name, &script));
+        let job = writer.job(event, &name, script);
+        objects.extend(rbac.into_iter().flatten().chain([job]).map(|object| object.only_if(&has_steps)));
+    }
+    Ok((objects, has_any))
+}
+
+fn any_is_on<'p>(steps: impl IntoIterator<Item = &'p Planned<'p>>) -> Condition {
+    Condition::any(steps.into_iter().map(|planned| planned.condition.clone()))
 }
 
 struct Writer<'a> {
@@ -156,7 +176,8 @@ impl Writer<'_> {
             let role =
                 if matches!(scope, Scope::Namespace(_)) { text![name, format!("-{index}")] } else { name.clone() };
             let account = (name, &self.context.namespace());
-            objects.extend(rights::role_and_binding(metadata(&role, scope, 5), rules, account));
+            let pair = rights::role_and_binding(metadata(&role, scope, 5), rules, account);
+            objects.extend(pair.map(|object| object.only_if(&script.rights.condition_of(scope))));
         }
         objects
     }
@@ -180,7 +201,8 @@ impl Writer<'_> {
             (labels, self.context.configured_account.as_ref().unwrap_or(name).into())
         };
         let folders = (0..).map(|index| format!("{KUBECONFIGS}/{index}"));
-        let secrets = script.secrets.iter().cloned().zip(folders).collect();
+        let secrets =
+            script.secrets.into_iter().zip(folders).map(|((secret, when), folder)| (secret, folder, when)).collect();
         let mut container = Container {
             name: "teardown",
             script: Document::Script(script.text),
@@ -227,8 +249,15 @@ impl Writer<'_> {
 
 /// The lint rules that warn of what the steps ask for.
 fn silenced_rules(steps: &[Step<'_>]) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let takes_all = steps.iter().filter_map(Step::objects).any(|(_, objects)| matches!(objects.target, Target::All));
-    let goes_on = steps.iter().any(|step| step.common.on_timeout == OnTimeout::Continue);
-    let broad = takes_all.then_some(("broad-delete", "the config asks for all objects of a kind"));
-    broad.into_iter().chain(goes_on.then_some(("swallowed-error", "the config asks to continue after a timeout")))
+    let objects = || steps.iter().filter_map(Step::objects).map(|(_, objects)| objects);
+    let takes_all = objects().any(|objects| matches!(objects.target, Target::All));
+    let broad = (takes_all.then_some("the config asks for all objects of a kind"))
+        .or(objects().any(|objects| objects.all_namespaces).then_some("the config asks for all namespaces"));
+    let any = |asks: fn(&Common) -> bool| steps.iter().any(|step| asks(&step.common));
+    let goes_on = (any(|step| step.on_error == OnError::Continue)
+        .then_some("the config asks to continue after an error"))
+    .or(any(|step| step.on_timeout == OnTimeout::Continue).then_some("the config asks to continue after a timeout"));
+    [("broad-delete", broad), ("swallowed-error", goes_on)]
+        .into_iter()
+        .filter_map(|(rule, reason)| Some((rule, reason?)))
 }

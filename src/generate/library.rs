@@ -16,6 +16,7 @@ pub const FOR_HOOKS: &[&str] = &[
     include_str!("shell/cluster.sh"),
     include_str!("shell/endings.sh"),
     include_str!("shell/select.sh"),
+    include_str!("shell/narrow.sh"),
     include_str!("shell/rows.sh"),
     include_str!("shell/calls.sh"),
     include_str!("shell/discovery.sh"),

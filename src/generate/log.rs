@@ -1,4 +1,4 @@
-//! The lines of a Job's log that other commands act on. The shell functions `skip`, `would` and `stop_if_unfinished`
+//! The lines of a Job's log that other commands act on. The shell functions `skip`, `would` and `stop_if_…`
 //! print them, and hooks that are stored in clusters go on doing so, whatever this version prints.
 
 pub(super) const COMPLETE: &str = "Teardown complete";
@@ -12,8 +12,12 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn of(line: &str) -> Option<Self> {
-        let endings =
-            [(COMPLETE, Self::Complete), ("Teardown ended", Self::Unfinished), ("Teardown skipped", Self::Skipped)];
+        let endings = [
+            (COMPLETE, Self::Complete),
+            ("Teardown done", Self::Complete),
+            ("Teardown ended", Self::Unfinished),
+            ("Teardown skipped", Self::Skipped),
+        ];
         endings.into_iter().find(|(start, _)| line.starts_with(start)).map(|(_, outcome)| outcome)
     }
 }
@@ -32,7 +36,7 @@ impl<'l> Foreseen<'l> {
         let verb = match verb {
             "skip" => return Some(Self::Skip(rest)),
             "delete" => "deletes",
-            "patch" => "changes",
+            "patch" | "edit" => "changes",
             "await" => "awaits",
             "keep" => "keeps",
             "stop at" => "stops at",

@@ -10,6 +10,7 @@ pub mod leftovers;
 mod library;
 mod log;
 mod markers;
+pub mod narrowing;
 mod owner;
 pub mod pod;
 mod rights;

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Document, Setting, document::map};
-use crate::config::Text;
+use crate::config::{Condition, Text};
 
 pub const KUBECTL_IMAGE: &str = "docker.io/clastix/kubectl:v1.36.3";
 
@@ -67,8 +67,8 @@ pub struct Container<'a> {
     pub name: &'a str,
     pub script: Document,
     pub env: Vec<Document>,
-    /// Secrets, and where each is mounted.
-    pub secrets: Vec<(Text, String)>,
+    /// Secrets, where each is mounted, and when.
+    pub secrets: Vec<(Text, String, Condition)>,
     pub account: Document,
     pub needs_token: bool,
 }
@@ -88,11 +88,14 @@ pub fn job_spec(deadline_seconds: u64, settings: &Document, container: Container
 fn template(settings: &Document, container: Container<'_>) -> Document {
     let mut mounts = vec![map! {"name" => "home", "mountPath" => "/tmp"}];
     let mut volumes = vec![map! {"name" => "home", "emptyDir" => json!({})}];
-    for (index, (secret, folder)) in container.secrets.iter().enumerate() {
+    for (index, (secret, folder, condition)) in container.secrets.iter().enumerate() {
         let name = format!("kubeconfig-{index}");
-        mounts.push(json!({"name": name, "mountPath": folder, "readOnly": true}).into());
+        mounts.push(Document::from(json!({"name": name, "mountPath": folder, "readOnly": true})).only_if(condition));
         // Always optional: without its Secret the pod would never start, and no log would say why.
-        volumes.push(map! {"name" => name, "secret" => map! {"secretName" => secret, "optional" => json!(true)}});
+        volumes.push(
+            map! {"name" => name, "secret" => map! {"secretName" => secret, "optional" => json!(true)}}
+                .only_if(condition),
+        );
     }
     let env: Vec<Document> = std::iter::once(map! {"name" => "HOME", "value" => "/tmp"}).chain(container.env).collect();
     let setting = |key: &str| Some(settings.get(key).clone()).filter(|value| *value != map! {});

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Document, document::map, library::quote};
 use crate::{
-    config::Text,
+    config::{Condition, Text},
     kube::{
         kubectl::verbs::{self, Action},
         types::{RBAC_GROUP, Type},
@@ -35,6 +35,8 @@ impl Scope {
 /// One verb on one type.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Grant {
+    /// That of the step that needs it.
+    condition: Condition,
     group: String,
     resource: String,
     verb: &'static str,
@@ -53,7 +55,7 @@ impl Rights {
     pub fn allow(&mut self, scope: &Scope, target: &Type, action: Action, by_name: bool, names: Option<&[Text]>) {
         for need in verbs::needs(action, by_name) {
             let resource = need.subresource.map_or(target.plural.clone(), |part| format!("{}/{part}", target.plural));
-            let grant = Grant { group: target.group.clone(), resource, verb: need.verb };
+            let grant = Grant { condition: Condition::ALWAYS, group: target.group.clone(), resource, verb: need.verb };
             self.add(scope.clone(), grant, names.map(|names| names.iter().cloned().collect()));
         }
     }
@@ -67,9 +69,22 @@ impl Rights {
     }
 
     pub fn extend(&mut self, other: Self) {
+        self.extend_if(&Condition::ALWAYS, other);
+    }
+
+    /// Adds rights that are granted only while `condition` holds.
+    pub fn extend_if(&mut self, condition: &Condition, other: Self) {
         for (scope, grants) in other.scopes {
-            grants.into_iter().for_each(|(grant, names)| self.add(scope.clone(), grant, names));
+            for (grant, names) in grants {
+                let condition = Condition::all([condition.clone(), grant.condition.clone()]);
+                self.add(scope.clone(), Grant { condition, ..grant }, names);
+            }
         }
+    }
+
+    /// When a scope has any rule.
+    pub fn condition_of(&self, scope: &Scope) -> Condition {
+        Condition::any(self.scopes.get(scope).into_iter().flatten().map(|(grant, _)| grant.condition.clone()))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,14 +94,15 @@ impl Rights {
     /// The `rules` of each scope's Role.
     pub fn rules(&self) -> impl Iterator<Item = (&Scope, Vec<Document>)> {
         self.scopes.iter().map(|(scope, grants)| {
-            let mut verbs: BTreeMap<(&str, &str, &Names), Vec<&str>> = BTreeMap::new();
+            let mut verbs: BTreeMap<(&Condition, &str, &str, &Names), Vec<&str>> = BTreeMap::new();
             for (grant, names) in grants {
-                verbs.entry((&grant.group, &grant.resource, names)).or_default().push(grant.verb);
+                verbs.entry((&grant.condition, &grant.group, &grant.resource, names)).or_default().push(grant.verb);
             }
-            let rule = |((group, resource, names), verbs): ((&str, &str, &Names), Vec<&str>)| {
+            let rule = |((condition, group, resource, names), verbs): ((&Condition, &str, &str, &Names), Vec<&str>)| {
                 let names = names.as_ref().map(|names| Document::List(names.iter().map(Document::from).collect()));
                 Document::from(json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}))
                     .with(map! {"resourceNames" => names})
+                    .only_if(condition)
             };
             (scope, verbs.into_iter().map(rule).collect())
         })

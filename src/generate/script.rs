@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     config::{
-        Duration, Text,
-        step::{Action, OnTimeout, Step},
+        Condition, Duration, Text,
+        step::{Action, OnError, OnTimeout, Step},
         text,
     },
     error::Result,
@@ -40,49 +40,78 @@ pub fn has_dry_run(script: &str) -> bool {
 pub struct Script {
     pub text: ScriptText,
     pub rights: Rights,
-    /// The kubeconfig Secrets, each mounted in the folder named by its position.
-    pub secrets: Vec<Text>,
+    /// The kubeconfig Secrets, each mounted in the folder named by its position, and when each is needed.
+    pub secrets: Vec<(Text, Condition)>,
+}
+
+/// A step, with what it does and when.
+pub struct Planned<'s> {
+    pub step: &'s Step<'s>,
+    plan: Plan,
+    /// Never, for a step with nothing to do.
+    pub condition: Condition,
+    /// The name and the key of its kubeconfig Secret.
+    kubeconfig: Option<(Text, Text)>,
 }
 
 /// What each step of an event does.
-pub fn plan(event: Event, steps: &[Step<'_>], budget: Duration, context: &Context<'_>) -> Result<Vec<Plan>> {
+pub fn plan<'s>(
+    event: Event,
+    steps: &'s [Step<'s>],
+    budget: Duration,
+    context: &Context<'_>,
+) -> Result<Vec<Planned<'s>>> {
     check_order(event, steps)?;
     check_timeouts(steps, budget)?;
-    steps.iter().map(|step| steps::plan(step, context)).collect()
+    let planned = |step| {
+        let condition = Condition::of(step, &context.variables)?;
+        context.variables.under(&condition, || {
+            let plan = steps::plan(step, context)?;
+            let condition = if plan.parts.is_empty() { Condition::NEVER } else { condition.clone() };
+            Ok(Planned { step, plan, condition, kubeconfig: kubeconfig(step, context)? })
+        })
+    };
+    steps.iter().map(planned).collect()
 }
 
 /// `None` if the steps have nothing to do.
 pub fn write(
     event: Event,
-    steps: &[Step<'_>],
-    plans: Vec<Plan>,
+    planned: Vec<Planned<'_>>,
     budget: Duration,
     guards: &Guards<'_>,
     context: &Context<'_>,
 ) -> Result<Option<Script>> {
+    let steps: Vec<&Step<'_>> = planned.iter().map(|planned| planned.step).collect();
     let stop = match event {
         Event::PreDelete => "stop_uninstall",
         Event::PostDelete => "leave_unfinished",
     };
     let mut aim = Aim::default();
-    let has_several_parts = plans.iter().map(|plan| plan.parts.len()).sum::<usize>() > 1;
+    let has_several_parts = planned.iter().map(|planned| planned.plan.parts.len()).sum::<usize>() > 1;
     let (mut rights, mut secrets, mut lines, mut files) = (Rights::default(), Vec::new(), Vec::new(), Vec::new());
     let (mut tries_every_step, mut longest) = (false, None);
-    for (index, ((step, plan), seconds)) in steps.iter().zip(plans).zip(seconds_of(steps)).enumerate() {
-        if plan.parts.is_empty() {
-            continue;
-        }
-        let use_cluster = use_cluster(step, &mut secrets, context)?;
-        let goes_on = event == Event::PostDelete && !plan.is_prerequisite && has_several_parts;
-        tries_every_step |= goes_on;
+    let times: Vec<_> =
+        planned.iter().map(|planned| (planned.condition.clone(), planned.step.common.timeout)).collect();
+    for (index, planned) in planned.into_iter().enumerate().filter(|(_, planned)| !planned.plan.parts.is_empty()) {
+        let use_cluster = use_cluster(&planned, &mut secrets);
+        let Planned { step, plan, condition, .. } = planned;
+        let on_failure = match step.common.on_error {
+            OnError::Continue => OnFailure::PassOver,
+            OnError::Fail if event == Event::PostDelete && !plan.is_prerequisite && has_several_parts => {
+                OnFailure::Note
+            }
+            OnError::Fail => OnFailure::Stop(stop),
+        };
+        tries_every_step |= matches!(on_failure, OnFailure::Note);
         let title = format!("{}/{} {}", index + 1, steps.len(), step.name);
-        let parts = parts_text(step, &plan.parts, use_cluster.as_ref(), (!goes_on).then_some(stop));
-        let own = text!["start_step ", quote(title), " ", seconds, parts];
+        let parts = parts_text(step, &plan.parts, use_cluster.as_ref(), on_failure);
+        let own = text!["start_step ", quote(title), " ", seconds(step, &times[index + 1..]), parts];
         longest = longest.max(Some((own.sample().len(), index)));
-        lines.push(own);
+        lines.push(own.lines_if(&condition));
         for part in plan.parts {
             aim.add(&part, step.node);
-            rights.extend(if use_cluster.is_none() { part.rights } else { Rights::default() });
+            rights.extend_if(&condition, if use_cluster.is_none() { part.rights } else { Rights::default() });
             part.shell.into_iter().for_each(|file| files.extend((!files.contains(&file)).then_some(file)));
         }
     }
@@ -98,13 +127,15 @@ pub fn write(
         start.extend(first);
         // Without the guard's answer no step may run, so it can take as much of the Job's time as it needs.
         start.push(call("start_step", [title.to_owned(), budget.seconds.to_string()]));
-        start.extend([subshell(&part.lines, stop), format!("[ ! -e skipped ] || {ending}").into()]);
+        start.extend([subshell(&part.lines, stop), text!["[ ! -e skipped ] || ", ending]]);
         rights.extend(part.rights);
     }
     lines.extend(tries_every_step.then(|| format!("[ \"$failed\" = no ] || {stop}").into()));
-    lines.extend(guards.last_line(event).map(Text::from));
-    let may_be_unfinished = guards.last_line(event).is_some() || steps.iter().any(may_pass_unfinished);
+    lines.extend(guards.last_line(event));
+    let may_be_unfinished = guards.last_line(event).is_some() || steps.iter().any(|step| may_pass_unfinished(step));
     lines.extend(may_be_unfinished.then(|| "stop_if_unfinished".into()));
+    let may_not_wait = |step: &&Step<'_>| !step.common.waits() || matches!(step.action, Action::Scale(..));
+    lines.extend(steps.iter().any(may_not_wait).then(|| "stop_if_unawaited".into()));
     lines.push(format!("[ -n \"$dry_run\" ] || echo '{COMPLETE}'").into());
     let text = text![HEADER, "teardown() {", indented(start.iter().chain(&lines)), "\n}\n"];
 
@@ -122,19 +153,33 @@ pub fn write(
     Ok(Some(Script { text, rights, secrets }))
 }
 
-/// The subshells of one step. `stop` ends the Job after a failure; without it, the failure is only noted.
-fn parts_text(step: &Step<'_>, parts: &[Part], use_cluster: Option<&Text>, stop: Option<&str>) -> Text {
+#[derive(Clone, Copy)]
+enum OnFailure {
+    /// This shell function ends the Job.
+    Stop(&'static str),
+    /// The Job fails once it has tried the other steps.
+    Note,
+    PassOver,
+}
+
+/// The subshells of one step.
+fn parts_text(step: &Step<'_>, parts: &[Part], use_cluster: Option<&Text>, on_failure: OnFailure) -> Text {
     let extension = (step.common.on_timeout == OnTimeout::RemoveFinalizers).then(|| Text::from("allow_ten_seconds"));
     let mut text = Text::default();
     for equals in parts.chunk_by(|a, b| a.rank == b.rank) {
         // One part's failure must not keep the others of its rank from their work.
-        let on_failure = stop.map_or("failed=yes", |stop| if equals.len() > 1 { "part_failed=yes" } else { stop });
+        let (handler, stop) = match on_failure {
+            OnFailure::Stop(stop) if equals.len() > 1 => ("part_failed=yes", Some(stop)),
+            OnFailure::Stop(stop) => (stop, None),
+            OnFailure::Note => ("failed=yes", None),
+            OnFailure::PassOver => ("pass_over_error", None),
+        };
         for part in equals {
             let extension = extension.iter().filter(|_| !std::ptr::eq(part, &parts[0]));
-            let lines = subshell(extension.chain(use_cluster).chain(&part.lines), on_failure);
+            let lines = subshell(extension.chain(use_cluster).chain(&part.lines), handler);
             text.push(text!["\n", lines]);
         }
-        if let Some(stop) = stop.filter(|_| equals.len() > 1) {
+        if let Some(stop) = stop {
             text.push(format!("\n[ -z \"${{part_failed-}}\" ] || {stop}"));
         }
     }
@@ -155,39 +200,44 @@ fn subshell<'l>(lines: impl IntoIterator<Item = &'l Text>, on_failure: &str) -> 
 
 fn may_pass_unfinished(step: &Step<'_>) -> bool {
     step.common.on_timeout == OnTimeout::Continue
+        || step.common.on_error == OnError::Continue
         || step.common.cluster.as_ref().is_some_and(|cluster| cluster.optional)
 }
 
-fn use_cluster(step: &Step<'_>, secrets: &mut Vec<Text>, context: &Context<'_>) -> Result<Option<Text>> {
+fn kubeconfig(step: &Step<'_>, context: &Context<'_>) -> Result<Option<(Text, Text)>> {
     let Some(cluster) = &step.common.cluster else { return Ok(None) };
     let (node, variables) = (step.node.get("cluster"), &context.variables);
     let secret = variables.expand_checked(node.get("secret"), &cluster.secret, Syntax::Name)?;
     let key =
         variables.expand_checked(node.get("key"), cluster.key.as_deref().unwrap_or("kubeconfig"), Syntax::SecretKey)?;
-    let position = secrets.iter().position(|known| *known == secret).unwrap_or_else(|| {
-        secrets.push(secret.clone());
-        secrets.len() - 1
-    });
-    let need = if cluster.optional { "optional" } else { "required" };
-    Ok(Some(call("use_cluster", [secret, key, format!("{KUBECONFIGS}/{position}").into(), need.into()])))
+    Ok(Some((secret, key)))
 }
 
-/// Each step's time as a word of the script. A step without a timeout shares what the later ones have not reserved.
-fn seconds_of(steps: &[Step<'_>]) -> Vec<String> {
-    let (mut sharing, mut reserved) = (0, 0);
-    let word = |step: &Step<'_>| match step.common.timeout {
-        Some(own) => {
-            reserved += own.seconds;
-            own.seconds.to_string()
+fn use_cluster(planned: &Planned<'_>, secrets: &mut Vec<(Text, Condition)>) -> Option<Text> {
+    let (secret, key) = planned.kubeconfig.clone()?;
+    let position = secrets.iter().position(|(known, _)| *known == secret).unwrap_or_else(|| {
+        secrets.push((secret.clone(), Condition::NEVER));
+        secrets.len() - 1
+    });
+    secrets[position].1 = Condition::any([secrets[position].1.clone(), planned.condition.clone()]);
+    let need = if planned.step.common.cluster.as_ref()?.optional { "optional" } else { "required" };
+    Some(call("use_cluster", [secret, key, format!("{KUBECONFIGS}/{position}").into(), need.into()]))
+}
+
+/// A step's time, as a word of the script. Without a timeout it shares what the later ones
+/// have not reserved.
+fn seconds(step: &Step<'_>, later: &[(Condition, Option<Duration>)]) -> Text {
+    if let Some(own) = step.common.timeout {
+        return own.seconds.to_string().into();
+    }
+    let (mut sharing, mut reserved) = (vec![(Condition::ALWAYS, 1)], Vec::new());
+    for (condition, timeout) in later.iter().filter(|(condition, _)| *condition != Condition::NEVER) {
+        match timeout {
+            Some(own) => reserved.push((condition.clone(), own.seconds)),
+            None => sharing.push((condition.clone(), 1)),
         }
-        None => {
-            sharing += 1;
-            format!("\"$(share {sharing} {reserved})\"")
-        }
-    };
-    let mut words: Vec<String> = steps.iter().rev().map(word).collect();
-    words.reverse();
-    words
+    }
+    text!["\"$(share ", Text::sum(&sharing), " ", Text::sum(&reserved), ")\""]
 }
 
 fn check_timeouts(steps: &[Step<'_>], budget: Duration) -> Result<()> {

@@ -26,7 +26,7 @@ const MAX_NAMES_ON_ONE_LINE: usize = 4;
 pub enum Choice {
     /// Listed by the user, which overrides every protection.
     Names(Vec<Text>),
-    /// Found in the input.
+    /// Found in the input, or given by a chart's values.
     Found(Vec<Text>),
     /// Hooks of the input. An object that has such a name but is no hook was made by someone else, and stays.
     Hooks(Vec<Text>),
@@ -42,6 +42,10 @@ pub struct Selection {
     pub scope: Scope,
     pub choice: Choice,
     pub fields: Option<Text>,
+    /// Lines that narrow the choice once the objects are listed.
+    pub narrowing: Vec<Text>,
+    /// Its `scope` is then the cluster.
+    pub all_namespaces: bool,
     pub is_remote: bool,
     /// Lower ranks go first.
     pub rank: usize,
@@ -74,6 +78,8 @@ impl Selection {
             spares_kept: !matches!(choice, Choice::Names(_)),
             choice,
             fields: None,
+            narrowing: Vec::new(),
+            all_namespaces: false,
             is_remote: false,
             rank: 0,
         }
@@ -104,7 +110,9 @@ impl Selection {
 
     /// Many names are listed in one call. That takes the right to list the whole type, which for Secrets is too much.
     fn has_many_names(&self) -> bool {
-        self.names().is_some_and(|names| names.len() > MAX_LISTED_ONE_BY_ONE) && !self.is_of("Secret")
+        self.names().is_some_and(|names| names.len() > MAX_LISTED_ONE_BY_ONE)
+            && !self.is_of("Secret")
+            && !self.all_namespaces
     }
 
     /// Many Secrets are listed one by one, which is slow. So a few at a time get a part of their own.
@@ -123,8 +131,12 @@ impl Selection {
     pub fn part(&self, context: &Context<'_>, check_type: Text) -> Part {
         let (kind, qualified) = (assign("kind", &self.of.kind), assign("type", self.of.qualified()));
         let mut lines = vec![text![kind, " ", qualified, " namespace=", self.scope.word()]];
+        lines.extend(self.all_namespaces.then(|| "in_all_namespaces".into()));
         lines.extend(self.choosing_lines(context));
-        let not_helms = (self.is_of("Secret") && self.names().is_none()).then(|| "type!=helm.sh/release.v1".into());
+        lines.extend(self.narrowing.iter().cloned());
+        let is_given = self.names().is_some_and(|names| names.iter().any(Text::is_given));
+        let not_helms =
+            (self.is_of("Secret") && (self.names().is_none() || is_given)).then(|| "type!=helm.sh/release.v1".into());
         let fields: Vec<Text> = self.fields.clone().into_iter().chain(not_helms).collect();
         lines.extend((!fields.is_empty()).then(|| assign("fields", Text::join(fields, ","))));
         lines.extend(self.spares_kept.then(|| SPARE_KEPT.into()));
@@ -136,6 +148,11 @@ impl Selection {
                 lines.push(call("spare_name", [Marker::Live.name(&context.stem)]));
             }
             Choice::Names(_) => {}
+            // Whoever sets a value must not be able to aim the Job at its own objects, or at Helm's.
+            Choice::Found(_) if is_given && self.may_be_a_hook() => {
+                lines.push(assign("labels", self.not_a_hook()));
+                lines.extend(self.sparing_lines(context));
+            }
             _ => lines.extend(self.sparing_lines(context)),
         }
         lines.extend(self.has_many_names().then(|| assign("many_names", "yes")));
@@ -160,17 +177,23 @@ impl Selection {
             rights,
             shell: Vec::new(),
             rank: self.rank,
-            names_objects: self.names().is_some() || has_named_field,
+            names_objects: self.names().is_some()
+                || has_named_field
+                || self.narrowing.iter().any(|line| line.sample().starts_with("name_pattern=")),
             reaches_outside: self.scope != Scope::Own && !self.is_remote,
         }
     }
 
-    fn choosing_lines(&self, context: &Context<'_>) -> Vec<Text> {
+    fn not_a_hook(&self) -> String {
         // Under HELM_DRIVER=configmap, Helm's records are ConfigMaps.
-        let not_a_hook = match self.is_of("ConfigMap") {
+        match self.is_of("ConfigMap") {
             true => format!("!{HOOK_LABEL},!{MARKER_LABEL},owner!=helm"),
             false => format!("!{HOOK_LABEL}"),
-        };
+        }
+    }
+
+    fn choosing_lines(&self, context: &Context<'_>) -> Vec<Text> {
+        let not_a_hook = self.not_a_hook();
         let named = |names: &[Text]| {
             assign("names", Text::join(names, if names.len() > MAX_NAMES_ON_ONE_LINE { "\n  " } else { " " }))
         };
@@ -210,7 +233,8 @@ impl Selection {
         if self.is_remote {
             return lines;
         }
-        let spare_in = |scope: &Scope, name: &Text| text!["spare_name ", quote(name), " ", scope.word()];
+        let spare = if self.all_namespaces { "spare_path " } else { "spare_name " };
+        let spare_in = |scope: &Scope, name: &Text| text![spare, quote(name), " ", scope.word()];
         if let Some(account) = context.existing_account().filter(|_| self.is_of("ServiceAccount")) {
             lines.push(spare_in(&Scope::Own, &account));
         }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    Context, Input,
+    Context, Input, narrowing,
     rights::Scope,
     selection::{Choice, Selection, name_syntax},
 };
 use crate::{
     config::{
         Text, selector,
-        step::Step,
+        step::{Action, Step},
         target::{Objects, Target},
     },
     error::Result,
@@ -41,9 +41,17 @@ pub fn resolve(
     let namespace = context.namespace_key(node, objects.namespace.as_deref(), of)?;
     let one = |choice| vec![Selection::new(of.clone(), namespace.clone(), choice, context)];
     let mut selections = match (&objects.target, &context.input) {
-        (Target::Names(names), _) => one(Choice::Names(names_of(node.get("names"), names, of, context)?)),
-        (Target::Selector(labels), _) => one(Choice::Labels(labels.resolve(node.get("selector"), variables)?)),
-        (Target::All, _) => one(Choice::All),
+        (Target::Names(names), _) => {
+            // Only a name that the config itself states overrides the protections.
+            let names = names_of(node.get("names"), names, of, context)?;
+            let (given, stated): (Vec<Text>, _) = names.into_iter().partition(Text::is_given);
+            let stated = (!stated.is_empty()).then_some(Choice::Names(stated));
+            stated.into_iter().chain((!given.is_empty()).then_some(Choice::Found(given))).flat_map(one).collect()
+        }
+        (Target::Matching { selector: Some(labels), .. }, _) => {
+            one(Choice::Labels(labels.resolve(node.get("selector"), variables)?))
+        }
+        (Target::Matching { selector: None, .. } | Target::All, _) => one(Choice::All),
         (Target::FromInput, Input::Chart { .. }) => one(Choice::Release),
         (Target::FromInput, Input::Manifests(input)) => {
             from_input(step, of, namespace.as_ref().and_then(Text::known), input, context, ranking)?
@@ -51,14 +59,43 @@ pub fn resolve(
     };
     let fields = objects.field_selector.as_ref().map(|text| fields_of(node.get("fieldSelector"), text, of, context));
     let (fields, is_remote) = (fields.transpose()?, step.common.cluster.is_some());
+    let narrowing = narrowing::lines(node, objects, variables)?;
+    if objects.all_namespaces {
+        check_all_namespaces(step, of, objects, context)?;
+    }
     for selection in &mut selections {
-        selection.fields = fields.clone();
+        (selection.fields, selection.narrowing) = (fields.clone(), narrowing.clone());
+        if objects.all_namespaces {
+            (selection.all_namespaces, selection.scope) = (true, Scope::Cluster);
+        }
         // In another cluster, a namespace that the step names stays that one even if an overlay moves the Job.
         if is_remote && selection.scope == Scope::Own && objects.namespace.is_some() {
             selection.scope = Scope::Namespace(context.namespace());
         }
     }
     Ok(selections.into_iter().flat_map(|selection| selection.for_step(step).divided()).collect())
+}
+
+fn check_all_namespaces(step: &Step<'_>, of: &Type, objects: &Objects, context: &Context<'_>) -> Result<()> {
+    let (node, kind) = (step.node.get("allNamespaces"), &of.kind);
+    if !of.namespaced {
+        return Err(node.error(format!("{kind} is cluster-scoped, so it takes no `allNamespaces`")));
+    }
+    if matches!((&step.action, &objects.target), (Action::Delete(..), Target::All)) && of.origin == Origin::BuiltIn {
+        return Err(node.error(format!(
+            "this would delete every {kind} of the cluster; choose them by `selector`, `namePattern` or `annotations`"
+        )));
+    }
+    let target = ["names", "selector", "namePattern", "annotations", "fieldSelector", "where"];
+    let has = |variable| target.iter().any(|key| step.node.get(key).mentions(variable));
+    if (has("$(release)") || has("$(fullname)")) && !has("$(namespace)") && step.common.cluster.is_none() {
+        context.warn(
+            node,
+            "a release's name is unique only within its namespace, so this also takes the objects of a release of the \
+             same name in another; let the target hold $(namespace) too",
+        );
+    }
+    Ok(())
 }
 
 fn fields_of(node: Node<'_>, text: &str, of: &Type, context: &Context<'_>) -> Result<Text> {

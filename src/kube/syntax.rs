@@ -17,14 +17,30 @@ pub enum Syntax {
     LabelKey,
     LabelValue,
     SecretKey,
+    PartOfName,
+    /// A key or value of a field selector, as far as it needs no escape.
+    FieldWord,
+    /// Not one of the [`VOLUME_PROTECTIONS`].
+    RemovableFinalizer,
+    Image,
+    /// Any text that is not empty, and that YAML can hold.
+    Text,
 }
+
+/// The finalizers with which Kubernetes keeps a volume that is in use, and the kinds that have them.
+pub const VOLUME_PROTECTIONS: [(&str, &str); 3] = [
+    ("kubernetes.io/pvc-protection", "PersistentVolumeClaim"),
+    ("kubernetes.io/pv-protection", "PersistentVolume"),
+    ("kubernetes.io/vac-protection", "VolumeAttributesClass"),
+];
 
 impl Syntax {
     pub fn max_length(self) -> usize {
         match self {
             Self::Namespace | Self::JobName | Self::LabelValue => 63,
-            Self::Name | Self::RoleName | Self::SecretKey => 253,
-            Self::LabelKey => 253 + 1 + 63,
+            Self::Name | Self::RoleName | Self::SecretKey | Self::PartOfName => 253,
+            Self::LabelKey | Self::RemovableFinalizer => 253 + 1 + 63,
+            Self::FieldWord | Self::Image | Self::Text => 4096,
         }
     }
 
@@ -56,6 +72,14 @@ impl Syntax {
                 ("label value", "letters, digits, `-`, `_` and `.`, with a letter or digit at each end")
             }
             Self::SecretKey => ("key", "letters, digits, `-`, `_` and `.`"),
+            Self::PartOfName => ("part of a name", "letters, digits, `-`, `_`, `.` and `:`"),
+            Self::FieldWord => ("part of a field selector", "letters, digits and `-_./:@`"),
+            Self::RemovableFinalizer => (
+                "finalizer to remove",
+                "a name such as example.com/cleanup, but none of those with which Kubernetes protects a volume in use",
+            ),
+            Self::Image => ("image", "a name without spaces"),
+            Self::Text => ("text", "some printable characters"),
         };
         if text.len() > self.max_length() {
             Some(format!(
@@ -84,6 +108,32 @@ impl Syntax {
                 let (prefix, name) = text.split_once('/').unwrap_or(("a", text));
                 Self::Name.fault(prefix).is_none() && name.len() <= 63 && is_word(name, "-_.")
             }
+            Self::PartOfName => is_word(&format!("a{text}a"), "-_.:"),
+            Self::FieldWord => is_word(&format!("a{text}a"), "-_./:@"),
+            Self::RemovableFinalizer => {
+                Self::LabelKey.is_well_formed(text) && VOLUME_PROTECTIONS.iter().all(|(name, _)| *name != text)
+            }
+            Self::Image => !text.is_empty() && !text.contains(char::is_whitespace),
+            Self::Text => !text.is_empty(),
+        }
+    }
+
+    /// The same rules in Go's syntax, for text that is not empty. They leave out the length and the
+    /// [`VOLUME_PROTECTIONS`].
+    pub fn pattern(self) -> String {
+        const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+        const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
+        match self {
+            Self::Namespace => LABEL.to_owned(),
+            Self::Name | Self::JobName => format!("{LABEL}([.]{LABEL})*"),
+            Self::RoleName => "[A-Za-z0-9]([-A-Za-z0-9_.:]*[A-Za-z0-9])?".to_owned(),
+            Self::LabelKey | Self::RemovableFinalizer => format!("({}/)?{WORD}", Self::Name.pattern()),
+            Self::LabelValue => WORD.to_owned(),
+            Self::SecretKey => "[.]?[-A-Za-z0-9_][-A-Za-z0-9_.]*".to_owned(),
+            Self::PartOfName => "[-A-Za-z0-9_.:]+".to_owned(),
+            Self::FieldWord => "[-A-Za-z0-9_./:@]+".to_owned(),
+            Self::Image => "[!-~]+".to_owned(),
+            Self::Text => r"[^\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]+".to_owned(),
         }
     }
 }

@@ -29,6 +29,8 @@ pub enum Layout {
     Lines(String),
     List(Vec<Layout>),
     Map(Vec<Entry>),
+    /// An item of a list, with lines to write above and below it, at its margin.
+    Between(String, Box<Layout>, String),
 }
 
 pub struct Entry {
@@ -116,7 +118,7 @@ impl Layout {
             |entry: &Entry| Some(format!("{}: {}", entry.key, entry.value.flow().filter(|_| entry.between.is_none())?));
         match self {
             Self::Scalar { in_flow, .. } => in_flow.clone(),
-            Self::Lines(_) => None,
+            Self::Lines(_) | Self::Between(..) => None,
             Self::List(items) => {
                 Some(format!("[{}]", items.iter().map(Self::flow).collect::<Option<Vec<_>>>()?.join(", ")))
             }
@@ -158,8 +160,14 @@ impl Layout {
             }
             Self::List(items) => {
                 for item in items {
+                    let (above, item, below) = match item {
+                        Self::Between(above, item, below) => (Some(above), &**item, Some(below)),
+                        item => (None, item, None),
+                    };
+                    above.iter().for_each(|above| start_line(out, &format!("{above}\n")));
                     start_line(out, "-");
                     item.write_value(out, indent + 2, may_inline_maps, " ");
+                    below.iter().for_each(|below| start_line(out, &format!("{below}\n")));
                 }
             }
             other => other.write_value(out, indent, may_inline_maps, ""),

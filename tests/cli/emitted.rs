@@ -104,6 +104,12 @@ fn scripts() -> Vec<(String, Value)> {
     let guarded = ["pre", "post"].map(|event| {
         format!("onFailedInstall: skip\n{event}Delete:\n- deleteDataVolumes: {{all: true, includeKept: true}}")
     });
+    let narrowed = ["wait: false", "onError: continue"].map(|key| {
+        format!(
+            "preDelete:\n- deleteDataVolumes: {{allNamespaces: true, namePattern: a.*, where: {{a: b}}, {key}}}\n\
+             - scale: {{apiVersion: apps/v1, kind: Deployment, allNamespaces: true, names: [a], replicas: 0, {key}}}"
+        )
+    });
     let folder = Folder::new();
     folder.chart("shop", "").write(
         "shop/teardown.yaml",
@@ -113,7 +119,7 @@ fn scripts() -> Vec<(String, Value)> {
     let outputs = examples()
         .into_iter()
         .map(|folder| render_example(&folder))
-        .chain(steps.iter().chain(&guarded).map(|spec| render(spec, "").ok()))
+        .chain(steps.iter().chain(&guarded).chain(&narrowed).map(|spec| render(spec, "").ok()))
         .chain([folder.tool("helm4", "template shop").run().ok()]);
     let generated = outputs
         .flat_map(|output| documents(&output))

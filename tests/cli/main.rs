@@ -19,6 +19,7 @@ mod schema;
 mod step_errors;
 #[path = "../support/mod.rs"]
 mod support;
+mod values;
 
 use support::{Folder, Ran, Run, teardown, testdata};
 

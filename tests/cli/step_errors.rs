@@ -119,3 +119,73 @@ fn chart_refuses_a_hook_name_that_it_cannot_follow() {
     let by_name = format!("{LEFTOVERS}\n- delete: {{apiVersion: batch/v1, kind: Job, names: [migrate]}}");
     chart("helm4", &hook("name: migrate"), &by_name).ok();
 }
+
+#[test]
+fn a_name_pattern_must_be_portable_and_hold_some_text() {
+    let with = |pattern: &str| format!("delete: {{apiVersion: v1, kind: Secret, namePattern: '{pattern}'}}");
+    for pattern in [".*", "[a-z]+", "a|.*", "(data)?.*", r"\w+-\d+", ".*-.*", ""] {
+        step_refused(&with(pattern), "without any literal text");
+    }
+    for (pattern, cause) in [
+        ("a(", "unclosed group"),
+        ("(?i)a", "not supported"),
+        (r"a\b", "not supported"),
+        ("a[$(release)]", "cannot stand inside"),
+        ("a b", "asks for ' '"),
+        ("a{300}", "255 at most"),
+        ("a(b|)", "is empty"),
+        ("a$b", "nothing can follow"),
+    ] {
+        step_refused(&with(pattern), cause);
+    }
+    let output = render(&format!("preDelete:\n- {}", with(r"^(?:a\.b|$(release))[-\d_]{2,}?.$")), "").ok();
+    assert_has(&output, &["name_pattern='^(a[.]b|demo)[0-9_-]{2,}.$'"]);
+}
+
+#[test]
+fn targets_that_contradict_themselves_or_take_too_much() {
+    for (keys, cause) in [
+        ("names: [a], namePattern: a", "more than one target"),
+        ("where: {a: b}", "has no target"),
+        ("annotations: {}", "`annotations` is empty"),
+        ("annotations: {a: }", "has no value"),
+        ("all: true, where: {'spec.rules[*].host': a}", "not a path"),
+        ("all: true, where: {metadata.labels.example.com/a: b}", "write each dot"),
+        ("all: true, allNamespaces: true", "every Secret of the cluster"),
+        ("names: [a], allNamespaces: true, namespace: b", "excludes `namespace`"),
+        ("fromInput: true, allNamespaces: true", "excludes `fromInput`"),
+        ("names: [a], when: true", "a variable such as"),
+        ("names: [a], when: $(release)", "not one variable"),
+        ("names: [$(values.)]", "not like $(values.a.b)"),
+        ("names: [a], wait: false, onTimeout: removeFinalizers", "does not wait"),
+    ] {
+        step_refused(&format!("delete: {{apiVersion: v1, kind: Secret, {keys}}}"), cause);
+    }
+    step_refused("delete: {apiVersion: v1, kind: Node, names: [a], allNamespaces: true}", "cluster-scoped");
+    let everywhere = |labels| {
+        render(&format!("preDelete:\n- deleteDataVolumes: {{allNamespaces: true, selector: {labels}}}"), "")
+            .exits(0)
+            .stderr
+    };
+    assert_has(&everywhere("{a: $(release)}"), &["unique only within its namespace"]);
+    assert!(!everywhere("{a: $(release), b: $(namespace)}").contains("unique"));
+}
+
+#[test]
+fn steps_that_change_objects_refuse_what_would_fail_or_do_harm() {
+    let claims = "apiVersion: v1, kind: PersistentVolumeClaim, names: [a]";
+    for (step, keys, cause) in [
+        ("patch", "", "`merge`"),
+        ("patch", ", merge: {}", "`merge` is empty"),
+        ("patch", ", merge: {metadata: {name: b}}", "cannot change `name`"),
+        ("patch", ", merge: {metadata: {labels: {a: 1}}}", "text in quotes"),
+        ("patch", ", merge: {metadata: {finalizers: null}}", "protects a volume"),
+        ("scale", ", replicas: 0", "has no replicas"),
+        ("removeFinalizers", ", finalizers: []", "is empty"),
+        ("removeFinalizers", ", finalizers: [a.b/c, kubernetes.io/pvc-protection]", "protects a volume"),
+        ("waitAbsent", ", wait: false", "without waiting"),
+        ("waitAbsent", ", onTimeout: removeFinalizers", "deletes nothing"),
+    ] {
+        step_refused(&format!("{step}: {{{claims}{keys}}}"), cause);
+    }
+}

@@ -3,7 +3,9 @@
 mod appliers;
 mod argocd;
 mod bad_day;
+mod best_effort;
 mod built_in_roles;
+mod changes;
 mod destroy;
 mod drain_volumes;
 mod failed_install;
@@ -24,7 +26,9 @@ mod purge_flux;
 mod require_absent;
 #[path = "../support/mod.rs"]
 mod support;
+mod targets;
 mod uninstall;
+mod values;
 
 use harness::{Scenario, helm_release};
 

@@ -10,7 +10,11 @@ change() {
   batch=$1 count=$(lines "$1" | grep -c .) answer=''; shift
   [ "$count" != 0 ] || return 0
   batch=$(lines "$batch" "$batch" | sed -n "$((stalls % count + 1)),$((stalls % count + (slice > 5 ? 1 : count)))p")
+  #if patch_objects scale_objects
+  kube 2 "$slice" "$@" -o "${printed-name}" -f - <<EOF
+  #else
   kube 2 "$slice" "$@" -o name -f - <<EOF
+  #end
 $(lines "$batch" | as_manifests)
 EOF
   case $?:$answer in

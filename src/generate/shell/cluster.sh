@@ -21,7 +21,7 @@ use_cluster() {
     say "kubectl: $(known_cause)"
     ! grep -qE 'x509|logged in|Forbidden|invalid|executable|unable to read' errors || refusals=$((refusals + 1))
     if [ "$refusals" -ge 20 ] || [ "$(seconds_left)" -le 0 ]; then
-      fail "the cluster in Secret $1 is unreachable, or refuses its credentials"
+      fail "the cluster in Secret $1 is unreachable, or refuses its credentials. To go on without it, give the step onError: continue"
     fi
     sleep 1
   done

@@ -20,7 +20,7 @@ pass_if_not_installed() { is_served || exit 0; on_missing_type=pass_if_not_insta
 # A wrong plural would pass for a missing type, and a wrong scope would have kubectl look in another place.
 check_names() {
   plural="\"name\":\"${type%%.*}\"" singular="\"kind\":\"$kind\"" namespaced=false
-  [ -z "$namespace" ] || namespaced=true
+  [ -z "$namespace${all_namespaces-}" ] || namespaced=true
   served=$(lines "$answer" | tr -d ' \n' | tr '{' '\n' | grep -v '"name":"[^"]*/' | grep -F -e "$plural" -e "$singular")
   [ -z "$served" ] || lines "$served" | grep -F "$plural" | grep -F "$singular" | grep -qF "\"namespaced\":$namespaced" ||
     fail "$kind is not served as $type with namespaced: $namespaced; set resource or clusterScoped. Served: $served"

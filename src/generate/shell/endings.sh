@@ -20,3 +20,18 @@ stop_if_unfinished() {
   echo 'Teardown ended with work left undone; see the warnings above'
   exit 0
 }
+
+stop_if_unawaited() {
+  [ -e unawaited ] || return 0
+  echo 'Teardown done, without waiting for everything to go'
+  exit 0
+}
+
+# What follows a step's failure under onError: continue.
+pass_over_error() {
+  #if require_absent
+  [ ! -e refused ] || stop_uninstall
+  #end
+  echo 'warning: this step has failed; going on, as onError says'
+  touch unfinished
+}

@@ -2,7 +2,8 @@
 # Listing objects. Each is one line of text, called a row.
 
 # list TYPE LABELS FIELDS NAMES: sets $found to the objects that the API server selects, one to a row.
-## A row is like: v1 ConfigMap shop/state deleted=TIME finalizers=["a"] $extra, then a tab and its annotations as JSON
+## A row is like: v1 ConfigMap shop/state deleted=TIME finalizers=["a"] $extra, then a tab, its uid if a step
+## needs that, and its annotations as JSON
 list() {
   #if many_names
   if [ -n "${many_names-}" ] && [ -n "$4" ]; then
@@ -14,12 +15,19 @@ list() {
   #if any_name
   [ -z "${any_name-}" ] || row="${row%%/*}/{'\\t'}{.metadata}{'\\t'} ${row##* }"
   #end
+  #if require_field no_wait patch_objects scale_objects
+  format="jsonpath={range .items[*]}$row finalizers={.metadata.finalizers} $extra{'\\t'}{.metadata.uid} {.metadata.annotations} @KEEP_LABEL@{'\\n'}{end}"
+  #else
   format="jsonpath={range .items[*]}$row finalizers={.metadata.finalizers} $extra{'\\t'}{.metadata.annotations} @KEEP_LABEL@{'\\n'}{end}"
+  #end
   for name in ${4:-'*'}; do
     [ "$name" != '*' ] || name=''
     ask get "$1" ${list_flags-} --selector="$2" --field-selector="${name:+metadata.name=$name,}$3" -o "$format"
     #if any_name
     [ -z "${any_name-}" ] || answer=$(lines "$answer" | escape_names)
+    #end
+    #if require_field
+    [ -z "${tests-}" ] || [ "$1" != "$type" ] || [ -z "$answer" ] || drop_failing "$1" "$2" "${name:+metadata.name=$name,}$3"
     #end
     found=$(lines "$found" "$(lines "$answer" | grep -F "${name:+/$name deleted=}")" | grep .)
   done

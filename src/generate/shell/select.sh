@@ -41,8 +41,17 @@ find_objects() {
   #if only_annotated
   drop_unmarked
   #end
+  #if name_pattern
+  [ -z "${name_pattern-}" ] || drop_other_names
+  #end
+  #if spare_path
+  for path in ${spared_paths-}; do found=$(lines "$found" | grep -vF " $path deleted="); done
+  #end
   kept=$(lines "$found" | to_be_kept) rows=$(lines "$found" | to_be_kept -v | cut -f 1)
   report 'keeping, as marked to be kept' "$kept"
+  #if no_wait
+  [ -z "${no_wait-}" ] || leave_the_deleted
+  #end
 }
 
 # Leaves in $found only the rows whose annotations, as JSON, hold each word of $only_annotated.

@@ -32,6 +32,7 @@ pub(super) fn part(step: &Step<'_>, selection: &Selection, context: &Context<'_>
 pub(super) fn preparing(step: &Step<'_>, selection: &Selection, context: &Context<'_>) -> Part {
     let mut part = super::selecting(selection, context).heeding_on_timeout(step);
     selection.allow_change(&mut part.rights, &selection.of, Action::Delete { waits: false });
+    part.lines.extend((!step.common.waits()).then(|| "no_wait=yes".into()));
     if step.common.on_timeout == OnTimeout::RemoveFinalizers {
         selection.allow_change(&mut part.rights, &selection.of, Action::Patch { from_manifest: true });
     }

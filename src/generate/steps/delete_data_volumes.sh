@@ -25,14 +25,17 @@ find_data_volumes() {
   kept=$(lines "$kept" "$held")
   find_leaving_claims
   rows=$(lines "$volumes" | named_in "$kept" -v)
+  #if no_wait
+  [ -z "${no_wait-}" ] || { leave_unawaited "$awaited"; awaited=''; }
+  #end
 }
 
 ## Awaits the claims of the DataVolumes that have gone. Those that an earlier run deleted are known by their labels.
 find_leaving_claims() {
   claims=$(lines "$found" | named_in "$deleted")
-  #if fields spare_name
-  # A selector on a DataVolume's fields cannot be applied to claims.
-  if [ -n "$fields" ]; then found=''; elif [ -z "$names" ]; then list persistentvolumeclaims "$labels" '' ''; fi
+  #if fields spare_name name_pattern require_field
+  # What is asked of a DataVolume's name or fields cannot be asked of claims.
+  if [ -n "$fields${name_pattern-}${tests-}" ]; then found=''; elif [ -z "$names" ]; then list persistentvolumeclaims "$labels" '' ''; fi
   #else
   [ -n "$names" ] || list persistentvolumeclaims "$labels" '' ''
   #end
@@ -41,4 +44,14 @@ find_leaving_claims() {
   #end
   claims=$(lines "$claims" "$(lines "$found" | to_be_kept -v | cut -f 1 | being_deleted)" | grep '"kind":"DataVolume"')
   awaited=$(lines "$claims" | named_in "$(lines "$volumes" "$kept")" -v | sort -u -k 3,3)
+}
+
+# A DataVolume and its claim are paired by name, so this takes one namespace at a time.
+delete_data_volumes_everywhere() {
+  find_objects
+  all_namespaces='' list_flags='' status=0
+  for namespace in $(lines "$found" | cut -d ' ' -f 3 | cut -d / -f 1 | sort -u); do
+    (delete_data_volumes) || status=1
+  done
+  return "$status"
 }

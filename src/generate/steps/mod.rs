@@ -6,9 +6,13 @@ mod delete_data_volumes;
 mod delete_helm_releases;
 mod delete_hook_leftovers;
 mod drain_volumes;
+mod patch;
 mod purge_flux;
+mod remove_finalizers;
 mod require_absent;
+mod scale;
 mod suspend_helm_releases;
+mod wait_absent;
 
 use super::{Context, rights::Rights, selection::Selection};
 use crate::{
@@ -21,12 +25,17 @@ use crate::{
 };
 
 pub fn plan(step: &Step<'_>, context: &Context<'_>) -> Result<Plan> {
+    check_waiting(step, context)?;
     match &step.action {
         Action::SuspendHelmReleases(objects) => suspend_helm_releases::plan(step, objects, context),
         Action::DeleteHelmReleases(objects) => delete_helm_releases::plan(step, objects, context),
         Action::DeleteDataVolumes(objects) => delete_data_volumes::plan(step, objects, context),
         Action::Delete(of, objects) => delete::plan(step, of, objects, context),
         Action::RequireAbsent(of, objects) => require_absent::plan(step, of, objects, context),
+        Action::WaitAbsent(of, objects) => wait_absent::plan(step, of, objects, context),
+        Action::Patch(of, objects, merge) => patch::plan(step, of, objects, merge, context),
+        Action::Scale(of, objects, replicas) => scale::plan(step, of, objects, replicas, context),
+        Action::RemoveFinalizers(of, objects, listed) => remove_finalizers::plan(step, of, objects, listed, context),
         Action::DeleteHookLeftovers => delete_hook_leftovers::plan(step, context),
         Action::DrainVolumes => drain_volumes::plan(step),
         Action::PurgeFlux(flux) => purge_flux::plan(step, flux, context),
@@ -97,10 +106,38 @@ fn helm_releases(context: &Context<'_>) -> Type {
     context.types.of("helm.toolkit.fluxcd.io", "HelmRelease")
 }
 
-fn warn_of_unused_on_timeout(step: &Step<'_>, context: &Context<'_>) {
-    if step.common.on_timeout != OnTimeout::Fail {
-        let message = format!("{} waits for nothing, so `onTimeout` has no effect", step.name);
-        context.warn(step.node.get("onTimeout"), message);
+/// Whether `wait` and `onTimeout` mean something for this step.
+fn check_waiting(step: &Step<'_>, context: &Context<'_>) -> Result<()> {
+    let (name, common) = (step.name, &step.common);
+    let (on_timeout, wait) = (step.node.get("onTimeout"), step.node.get("wait"));
+    let forces = common.on_timeout == OnTimeout::RemoveFinalizers;
+    match step.action {
+        Action::SuspendHelmReleases(_) | Action::RequireAbsent(..) if common.on_timeout != OnTimeout::Fail => {
+            context.warn(on_timeout, format!("{name} waits for nothing, so `onTimeout` has no effect"));
+        }
+        Action::WaitAbsent(..) | Action::Patch(..) | Action::Scale(..) | Action::RemoveFinalizers(..) if forces => {
+            return Err(on_timeout.error(format!("{name} deletes nothing, so it takes `fail` or `continue`")));
+        }
+        _ => {}
+    }
+    match step.action {
+        Action::SuspendHelmReleases(_)
+        | Action::RequireAbsent(..)
+        | Action::Patch(..)
+        | Action::RemoveFinalizers(..)
+            if common.wait.is_some() =>
+        {
+            context.warn(wait, format!("{name} waits for nothing, so `wait` has no effect"));
+            Ok(())
+        }
+        _ if common.waits() => Ok(()),
+        Action::WaitAbsent(..) | Action::DrainVolumes | Action::PurgeFlux(_) => {
+            Err(wait.error(format!("{name} cannot do its work without waiting; `timeout` and `onTimeout` limit that")))
+        }
+        _ if forces => {
+            Err(wait.error("`onTimeout: removeFinalizers` acts when a wait ends, and this step does not wait"))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -6,7 +6,6 @@ use crate::{
 };
 
 pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
-    super::warn_of_unused_on_timeout(step, context);
     let of = of.resolve(step.node, &context.types)?;
     let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;
     let part = |selection| {

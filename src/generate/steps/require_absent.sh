@@ -6,5 +6,8 @@ require_absent() {
   find_objects
   type=''
   [ -z "$dry_run" ] || { would 'stop at' "$rows"; return; }
+  #if pass_over_error
+  [ -z "$rows" ] || touch refused
+  #end
   [ -z "$rows" ] || fail 'the release cannot be uninstalled while these exist; nothing has been deleted'
 }

@@ -7,7 +7,6 @@ use crate::{
 };
 
 pub fn plan(step: &Step<'_>, objects: &Objects, context: &Context<'_>) -> Result<Plan> {
-    super::warn_of_unused_on_timeout(step, context);
     let selections = targets::resolve(step, &super::helm_releases(context), objects, context, targets::UNRANKED)?;
     let part = |selection: &Selection| {
         let mut part = super::selecting(selection, context);

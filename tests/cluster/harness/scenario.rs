@@ -288,7 +288,7 @@ impl Scenario {
                 if !calls
                     .iter()
                     .filter(by_role)
-                    .any(|call| call["verb"] == *verb && call["objectRef"]["resource"] == rule["resources"][0])
+                    .any(|call| call["verb"] == *verb && resource_of(call) == rule["resources"][0])
                 {
                     spare.insert(format!("{}: {verb} {}", name_of(role), rule["resources"]));
                 }
@@ -296,6 +296,12 @@ impl Scenario {
         }
         assert!(spare.is_empty(), "never used: {spare:?}");
     }
+}
+
+/// As a Role names it.
+fn resource_of(call: &Value) -> String {
+    let parts = ["resource", "subresource"].into_iter().filter_map(|key| call["objectRef"][key].as_str());
+    parts.collect::<Vec<_>>().join("/")
 }
 
 pub fn data_volume(name: &str, cluster: &str) -> Value {

@@ -1,0 +1,3 @@
+{{- define "shop.tlsSecret" -}}
+{{ .Values.tls.secret | default (printf "%s-tls" .Release.Name) }}
+{{- end }}

@@ -1,0 +1,3 @@
+global: {imageRegistry: "", imagePullSecrets: []}
+tls: {external: false, secret: ""}
+persistence: {deleteOnUninstall: false, store: orders}
