@@ -19,7 +19,7 @@ pub fn warn(config: &Teardown<'_>, context: &Context<'_>, files: &Files, install
     let values = values.as_ref().and_then(|tree| tree.roots().next());
     warn_of_keys_without_effect(config, context);
     warn_of_unknown_names(config, context, files, values);
-    warn_of_globals(config, context, values);
+    warn_of_globals(config, context, files);
     warn_of_strict_schema(config, context, files, install, render);
     warn_of_from_input(config, context, || render(files, install).ok(), install);
 }
@@ -67,10 +67,15 @@ fn warn_of_unknown_names(config: &Teardown<'_>, context: &Context<'_>, files: &F
     }
 }
 
-fn warn_of_globals(config: &Teardown<'_>, context: &Context<'_>, values: Option<Node<'_>>) {
-    let has = |key: &&str| values.is_some_and(|values| values.get("global").get(key).exists());
-    let key = ["imageRegistry", "imagePullSecrets", "teardown"].into_iter().find(has);
-    if let Some(key) = key.filter(|_| config.spec.globals.is_none()) {
+/// One of the global values that `globals` is about, if `values.yaml` has any.
+pub fn global_key(files: &Files) -> Option<&'static str> {
+    let values = files.parsed("values.yaml")?.ok()?;
+    let global = values.roots().next()?.get("global");
+    ["imageRegistry", "imagePullSecrets", "teardown"].into_iter().find(|key| global.get(key).exists())
+}
+
+fn warn_of_globals(config: &Teardown<'_>, context: &Context<'_>, files: &Files) {
+    if let Some(key) = global_key(files).filter(|_| config.spec.globals.is_none()) {
         let message =
             format!("values.yaml has global.{key}, which the hooks do not follow; set `globals` to true or false");
         context.warn(config.node.key().unwrap_or(config.node), message);

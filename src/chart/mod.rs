@@ -1,5 +1,6 @@
 //! Helm charts: the template that holds the hooks, and reading what a chart renders to.
 
+pub mod adopt;
 mod advice;
 mod files;
 mod given;
@@ -31,6 +32,8 @@ use crate::{
     lint::{self, Finding, Settings, Severity},
     yaml::Tree,
 };
+
+pub const CONFIG_PATH: &str = "teardown.yaml";
 
 /// `helm template` on a chart's files.
 pub type Render<'a> = &'a dyn Fn(&Files, Install<'_>) -> anyhow::Result<Tree>;

@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::Install;
+use super::{Files, Install};
 use crate::{
     config::{API_VERSION, Overrides},
     generate::leftovers::is_leftover,
-    kube::{Object, syntax::Syntax, types::RBAC_GROUP},
+    kube::{
+        Object,
+        helm::{self, Hook},
+        syntax::Syntax,
+        types::RBAC_GROUP,
+    },
     lint::{
         Settings,
         model::{Entry, Model},
@@ -23,7 +28,13 @@ struct Proposal {
     is_on: bool,
 }
 
-/// `None` if the chart needs no config. `can_name_leftovers` says whether `chart` would take `deleteHookLeftovers`.
+/// What `init` looks for, and what no rendered chart can show.
+pub const LOOKED_FOR: &str = "HelmReleases for another cluster, an operator's own resources, the claims of StatefulSets, \
+    KubeVirt's disks, and what install hooks leave";
+pub const UNSEEN: &str = "what a controller makes while the release runs, such as claims, Secrets, webhooks and finalizers, \
+    nor what other values would render";
+
+/// `None` if no need is seen. `can_name_leftovers` says whether `chart` would take `deleteHookLeftovers`.
 pub fn config(objects: &[Object<'_>], given: Overrides<'_>, can_name_leftovers: &dyn Fn() -> bool) -> Option<String> {
     let install = Install::from(given);
     let model = Model::new(objects, Settings { namespace: Some(install.namespace), ..Settings::default() });
@@ -35,27 +46,7 @@ pub fn config(objects: &[Object<'_>], given: Overrides<'_>, can_name_leftovers: 
         return None;
     }
     let mut text = "# Proposed by `krm-teardown init`. Steps that delete data are commented out.\n".to_owned();
-    if !model.runners.is_empty() {
-        text += &format!(
-            "# The chart already has {}, which may do some of this.\n",
-            count(model.runners.len(), "delete hook")
-        );
-    }
-    text += &format!("apiVersion: {API_VERSION}\nkind: Teardown\nmetadata:\n  name: teardown\n");
-    text += "  annotations: {config.kubernetes.io/local-config: \"true\"}\nspec:\n";
-    if given.release.is_some() || given.namespace.is_some() {
-        text += &format!(
-            "  release: {{name: {}, namespace: {}}}\n",
-            emit::string(install.release),
-            emit::string(install.namespace)
-        );
-    }
-    text += "  # A Job that kustomize or kpt renames later may aim at another environment, so it deletes nothing.\n  onRename: refuse\n";
-    if pre_delete.iter().chain(&post_delete).any(|proposal| !proposal.is_on) {
-        text += "  # A failed first install must not take data that was there before it. This needs Helm: remove it for Argo CD.\n";
-        text += "  onFailedInstall: skip\n";
-    }
-    text += "  # Under Flux, also set `owner` to the release's HelmRelease: Flux uninstalls to remedy a failure.\n";
+    text += &start(given, pre_delete.iter().chain(&post_delete).any(|proposal| !proposal.is_on));
     for (key, proposals) in [("preDelete", pre_delete), ("postDelete", post_delete)] {
         text.extend((!proposals.is_empty()).then(|| format!("  {key}:\n")));
         for Proposal { reason, step, is_on } in proposals {
@@ -64,6 +55,23 @@ pub fn config(objects: &[Object<'_>], given: Overrides<'_>, can_name_leftovers: 
         }
     }
     Some(text)
+}
+
+/// A config up to its steps, with the safe setting of each guard.
+pub fn start(given: Overrides<'_>, deletes_data: bool) -> String {
+    let mut text = format!("apiVersion: {API_VERSION}\nkind: Teardown\nmetadata:\n  name: teardown\n");
+    text += "  annotations: {config.kubernetes.io/local-config: \"true\"}\nspec:\n";
+    if given.release.is_some() || given.namespace.is_some() {
+        let Install { release, namespace, .. } = given.into();
+        text += &format!("  release: {{name: {}, namespace: {}}}\n", emit::string(release), emit::string(namespace));
+    }
+    text += "  # Under Flux, also set `owner` to the release's HelmRelease: Flux uninstalls to remedy a failure.\n";
+    text += "  # A Job that kustomize or kpt renames later may aim at another environment, so it deletes nothing.\n  onRename: refuse\n";
+    if deletes_data {
+        text += "  # A failed first install must not take data that was there before it. This needs Helm: remove it for Argo CD.\n";
+        text += "  onFailedInstall: skip\n";
+    }
+    text
 }
 
 fn with_variable(text: &str, install: Install<'_>) -> String {
@@ -153,4 +161,26 @@ fn leftovers(model: &Model<'_, '_>, can_name_them: &dyn Fn() -> bool) -> Option<
     };
     let reason = format!("Install hooks leave {} behind.{caution}", count(left.len(), "object"));
     Some(Proposal { reason, step: "deleteHookLeftovers: {}".to_owned(), is_on: caution.is_empty() })
+}
+
+/// The files with a hand-written delete hook: those that were rendered, and those that other values would render.
+pub fn files_with_hooks(files: &Files, objects: &[Object<'_>]) -> Vec<String> {
+    let is_delete =
+        |text: &str| ["pre-delete", "post-delete", "PreDelete", "PostDelete"].iter().any(|event| text.contains(event));
+    let annotates = |line: &str| {
+        (line.contains(helm::HOOK) || line.contains("argoproj.io/hook"))
+            && !line.trim_start().starts_with('#')
+            && is_delete(line)
+    };
+    let templates = files.files.iter().filter(|(path, _)| path.contains("templates/"));
+    let texts = templates.map(|(_, file)| (file, String::from_utf8_lossy(&file.bytes)));
+    let written = texts.filter(|(_, text)| !super::is_generated(text) && text.lines().any(annotates));
+    let mut found: Vec<String> = written.map(|(file, _)| file.shown.clone()).collect();
+    if found.is_empty() {
+        let is_hook = |object: &&Object<'_>| {
+            Hook::of_any_applier(object).is_some_and(|hook| hook.events.iter().any(|event| is_delete(event)))
+        };
+        found.extend(objects.iter().filter(is_hook).filter(|object| !object.is_generated()).map(Object::title));
+    }
+    found
 }

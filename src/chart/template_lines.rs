@@ -32,7 +32,7 @@ fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
 }
 
 /// The end of the action that starts at `start`. Its strings and comments may hold `}}`.
-fn action_end(text: &str, start: usize) -> usize {
+pub fn action_end(text: &str, start: usize) -> usize {
     let (bytes, mut index) = (text.as_bytes(), start + 2);
     while index < bytes.len() && !bytes[index..].starts_with(b"}}") {
         let closer: &[u8] = match &bytes[index..] {

@@ -37,6 +37,8 @@ pub enum Command {
     Destroy(Destroy),
     /// Propose DIR/teardown.yaml from what the chart holds
     Init(Init),
+    /// Turn a chart's hand-written delete hooks into DIR/teardown.yaml, and remove them
+    Adopt(Adopt),
     /// Explain a lint rule, or all of them
     Explain { rule: Option<String> },
     /// Print the JSON Schema of the config files
@@ -163,6 +165,20 @@ pub struct Init {
     /// The chart's folder
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
+    #[command(flatten)]
+    pub release: Release,
+    #[command(flatten)]
+    pub values: Values,
+}
+
+#[derive(Args)]
+pub struct Adopt {
+    /// The chart's folder
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    /// Print the changes as a patch and write nothing
+    #[arg(long)]
+    pub diff: bool,
     #[command(flatten)]
     pub release: Release,
     #[command(flatten)]

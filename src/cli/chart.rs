@@ -6,14 +6,12 @@ use anyhow::{Result, bail};
 
 use super::{Host, args, diff, helm::Helm, inputs};
 use crate::{
-    chart::{self, Files, Install, TEMPLATE_PATH},
-    config::{Config, Overrides, release},
+    chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH},
+    config::{Config, Overrides, Teardown, release},
     krm::Notice,
     lint::{Finding, Severity},
     words, yaml,
 };
-
-pub const CONFIG_PATH: &str = "teardown.yaml";
 
 /// One bad chart does not stop the others.
 pub fn run(arguments: &args::Chart, host: &dyn Host) -> u8 {
@@ -37,14 +35,13 @@ fn chart_for(host: &dyn Host, path: &Path) -> Result<Option<PathBuf>> {
     Ok(inputs::enclosing_chart(host, path).filter(|folder| {
         let has_config = inputs::exists(host, &folder.join(CONFIG_PATH));
         if !has_config && has_template(host, folder) {
-            host.print_error(&format!("warning: {}\n", words::one_line(&lost_config(folder))));
+            host.print_error(&format!("warning: {}\n", words::one_line(&lost_config(&inputs::shown(folder)))));
         }
         has_config
     }))
 }
 
-fn lost_config(folder: &Path) -> String {
-    let shown = inputs::shown(folder);
+pub fn lost_config(shown: &str) -> String {
     format!(
         "{shown}: the chart has no {CONFIG_PATH}, but the hooks in {TEMPLATE_PATH} still run; restore the one or delete the other"
     )
@@ -55,6 +52,22 @@ fn has_template(host: &dyn Host, folder: &Path) -> bool {
         .is_ok_and(|bytes| chart::is_generated(&String::from_utf8_lossy(&bytes)))
 }
 
+pub fn check_not_hidden(files: &Files, shown: &str) -> Result<()> {
+    if files.ignores(TEMPLATE_PATH) {
+        bail!("{shown}: .helmignore hides {TEMPLATE_PATH} from Helm; to hide only the config, write `/{CONFIG_PATH}`");
+    }
+    Ok(())
+}
+
+/// The template does not depend on these, but some charts render only under certain names.
+pub fn release_to_render<'a>(given: Overrides<'a>, config: &'a Teardown<'_>) -> Overrides<'a> {
+    let (written, is_literal) = (&config.spec.release, |text: &&str| !release::has_variable(text));
+    Overrides {
+        release: given.release.or(written.name.as_deref().filter(is_literal)),
+        namespace: given.namespace.or(written.namespace.as_deref().filter(is_literal)),
+    }
+}
+
 fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8> {
     let shown = inputs::shown(folder);
     if !inputs::is_chart(host, folder) {
@@ -62,7 +75,7 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
     }
     if !inputs::exists(host, &folder.join(CONFIG_PATH)) {
         if has_template(host, folder) {
-            bail!(lost_config(folder));
+            bail!(lost_config(&shown));
         }
         bail!(
             "{shown}: the chart has no {CONFIG_PATH}; write one, or see whether `krm-teardown init` finds a need for one"
@@ -74,19 +87,8 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
     };
     let helm = Helm { host, values: &arguments.values, shown };
     let files = inputs::read_chart(host, folder)?;
-    if files.ignores(TEMPLATE_PATH) {
-        bail!(
-            "{}: .helmignore hides {TEMPLATE_PATH} from Helm; to hide only the config, write `/{CONFIG_PATH}`",
-            helm.shown
-        );
-    }
-    // The template does not depend on these, but some charts render only under certain names.
-    let (given, written) = (arguments.release.overrides(), &config.spec.release);
-    let is_literal = |text: &&str| !release::has_variable(text);
-    let given = Overrides {
-        release: given.release.or(written.name.as_deref().filter(is_literal)),
-        namespace: given.namespace.or(written.namespace.as_deref().filter(is_literal)),
-    };
+    check_not_hidden(&files, &helm.shown)?;
+    let given = release_to_render(arguments.release.overrides(), &config);
     given.check()?;
     let render = |files: &Files, install: Install<'_>| helm.render(files, install);
     let (template, warnings) = chart::write_template(&config, &files, given.into(), &render)?;

@@ -7,18 +7,26 @@ use crate::words;
 
 /// A unified diff for `git apply`. On a terminal, what it would act on is escaped.
 pub fn unified(path: &str, old: &str, new: &str, host: &dyn Host) -> String {
-    let path = from_working_folder(path, host).unwrap_or_else(|| path.to_owned());
-    let path = path.trim_start_matches('/');
+    of_file(path, Some(old), Some(new), host)
+}
+
+/// The same for a file that may be new, or removed.
+pub fn of_file(path: &str, old: Option<&str>, new: Option<&str>, host: &dyn Host) -> String {
+    let path = from_working_folder(Path::new(path), host).unwrap_or_else(|| path.to_owned());
+    let name = |side, text: Option<&str>| {
+        text.map_or("/dev/null".to_owned(), |_| format!("{side}/{}", path.trim_start_matches('/')))
+    };
     let mut options = diffy::DiffOptions::new();
-    options.set_original_filename(format!("a/{path}")).set_modified_filename(format!("b/{path}"));
+    options.set_original_filename(name("a", old)).set_modified_filename(name("b", new));
     let formatter = diffy::PatchFormatter::new().suppress_blank_empty(false);
-    let patch = formatter.fmt_patch(&options.create_patch(old, new)).to_string();
+    let patch = formatter.fmt_patch(&options.create_patch(old.unwrap_or(""), new.unwrap_or(""))).to_string();
     if host.is_terminal(Stream::Output) { printable(&patch) } else { patch }
 }
 
 /// git takes no path that is absolute or has `..` in it.
-fn from_working_folder(path: &str, host: &dyn Host) -> Option<String> {
-    let (file, here) = (host.canonical(Path::new(path)).ok()?, host.canonical(Path::new(".")).ok()?);
+fn from_working_folder(path: &Path, host: &dyn Host) -> Option<String> {
+    let new_file = || Some(host.canonical(path.parent()?).ok()?.join(path.file_name()?));
+    let (file, here) = (host.canonical(path).ok().or_else(new_file)?, host.canonical(Path::new(".")).ok()?);
     Some(file.strip_prefix(here).ok()?.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/"))
 }
 

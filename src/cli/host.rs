@@ -31,6 +31,8 @@ pub trait Host {
     fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>>;
     /// Replaces a file through a temporary one, keeping its mode and any link to it. Creates its folders.
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()>;
+    /// Removes a file.
+    fn remove(&self, path: &Path) -> io::Result<()>;
     /// Follows links.
     fn is_folder(&self, path: &Path) -> io::Result<bool>;
     /// The names in a folder.

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 
-use super::{Host, args, chart::CONFIG_PATH, helm::Helm, inputs};
+use super::{Host, args, helm::Helm, inputs};
 use crate::{
-    chart::{self, Files, Install, TEMPLATE_PATH, propose},
+    chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose},
     config::{API_VERSION, Config},
     kube, words,
     yaml::Tree,
@@ -32,8 +32,18 @@ pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
     };
     let rendered = [render(&files, given.into())?];
     let say = |text: String| host.print_error(&(words::one_line(&text) + "\n"));
-    let Some(config) = propose::config(&kube::objects(&rendered)?, given, &can_name_leftovers) else {
-        say(format!("{shown} needs no {CONFIG_PATH}: with these values, nothing was found that hangs or stays behind"));
+    let objects = kube::objects(&rendered)?;
+    let hooks = propose::files_with_hooks(&files, &objects);
+    if !hooks.is_empty() {
+        let places = words::listed(&hooks);
+        say(format!(
+            "{shown} has hand-written delete hooks, in {places}; `krm-teardown adopt {shown}` turns them into steps"
+        ));
+    }
+    let Some(config) = propose::config(&objects, given, &can_name_leftovers) else {
+        let other = if hooks.is_empty() { "" } else { " other" };
+        say(format!("no{other} need for a teardown was seen in {shown}. `init` looked for {}", propose::LOOKED_FOR));
+        say(format!("it cannot see {}", propose::UNSEEN));
         return Ok(0);
     };
     super::print(host, &config)?;

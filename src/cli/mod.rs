@@ -1,5 +1,6 @@
 //! The command line. All of its I/O goes through [`Host`], so that Node can run it too.
 
+mod adopt;
 mod args;
 mod chart;
 mod cluster;
@@ -63,6 +64,7 @@ fn dispatch(command: Option<Command>, host: &dyn Host) -> anyhow::Result<u8> {
         Some(Command::Plan(arguments)) => plan::run(&arguments, host),
         Some(Command::Destroy(arguments)) => destroy::run(&arguments, host),
         Some(Command::Init(arguments)) => init::run(&arguments, host),
+        Some(Command::Adopt(arguments)) => adopt::run(&arguments, host),
         Some(Command::Explain { rule }) => print(host, &explanation(rule.as_deref())?).map(|()| 0),
         Some(Command::Schema) => print(host, &format!("{:#}\n", config::schema::schema())).map(|()| 0),
         Some(Command::Completions { shell }) => {

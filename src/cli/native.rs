@@ -57,6 +57,10 @@ impl Host for NativeHost {
         temporary.persist(&path).map(drop).map_err(|failure| failure.error)
     }
 
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
     fn is_folder(&self, path: &Path) -> io::Result<bool> {
         Ok(fs::metadata(path)?.is_dir())
     }

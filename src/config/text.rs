@@ -122,7 +122,7 @@ impl Text {
         let escaped = |piece: &Piece| match piece {
             Piece::Literal(text) => escape.apply(text).into(),
             Piece::Expression(expression) => Expression::Escaped(Box::new(expression.clone()), escape).into(),
-            other => Self(vec![other.clone()]),
+            other => other.clone().into(),
         };
         self.0.iter().map(escaped).collect()
     }
@@ -132,9 +132,7 @@ impl Text {
         if *condition == Condition::ALWAYS {
             return self;
         }
-        [Self(vec![Piece::If(condition.clone())]), "\n".into(), self, "\n".into(), Self(vec![Piece::End])]
-            .into_iter()
-            .collect()
+        [Piece::If(condition.clone()).into(), "\n".into(), self, "\n".into(), Piece::End.into()].into_iter().collect()
     }
 
     /// The sum of those numbers whose condition holds.
@@ -166,7 +164,7 @@ impl Text {
             Piece::Literal(text) => {
                 text.split(from).flat_map(|part| [to.clone(), part.into()]).skip(1).collect::<Self>()
             }
-            other => Self(vec![other.clone()]),
+            other => other.clone().into(),
         };
         self.0.iter().map(replace).collect()
     }
@@ -240,6 +238,12 @@ impl From<&Text> for Text {
 impl From<Expression> for Text {
     fn from(expression: Expression) -> Self {
         Self(vec![Piece::Expression(expression)])
+    }
+}
+
+impl From<Piece> for Text {
+    fn from(piece: Piece) -> Self {
+        Self(vec![piece])
     }
 }
 

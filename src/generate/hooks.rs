@@ -29,7 +29,7 @@ use crate::{
     },
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration { seconds: 240 };
+pub const DEFAULT_TIMEOUT: Duration = Duration { seconds: 240 };
 /// How long Helm waits for a hook, unless it is told otherwise.
 pub const HELM_TIMEOUT: Duration = Duration { seconds: 300 };
 /// The Job's deadline is this many seconds after the script's, so that the pod can start and report in time.

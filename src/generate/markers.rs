@@ -44,6 +44,13 @@ impl Marker {
         text![stem, ending]
     }
 
+    /// Whether a Job would remove a ConfigMap of this name when it has done its steps.
+    pub fn is_name_of_install_marker(name: &str) -> bool {
+        [Self::InstallBegun, Self::Installed]
+            .iter()
+            .any(|marker| name.ends_with(&marker.name(&Text::default()).to_string()))
+    }
+
     /// The key and the value.
     pub fn label(self) -> (&'static str, &'static str) {
         match self {

@@ -22,7 +22,9 @@ mod targets;
 pub use context::{Context, Input};
 pub use document::{Document, ScriptText, Setting};
 pub use guards::{REFUSES_MOVE, REFUSES_RENAME};
-pub use hooks::{GENERATED_AS, HELM_TIMEOUT, JOB_NAME, SKIP_REASON, for_manifests, generate, short_hash, stem};
+pub use hooks::{
+    DEFAULT_TIMEOUT, GENERATED_AS, HELM_TIMEOUT, JOB_NAME, SKIP_REASON, for_manifests, generate, short_hash, stem,
+};
 pub use log::{Foreseen, Outcome};
 pub use markers::Marker;
 pub use script::{DRY_RUN, MAX_SCRIPT_BYTES, has_dry_run};

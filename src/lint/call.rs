@@ -1,9 +1,11 @@
 //! One kubectl command on one type, or on one object.
 
+use std::rc::Rc;
+
 use super::{
     Place,
     finding::shown,
-    shell::{Fate, Filter, Value},
+    shell::{Fate, Filter, Premise, Value},
 };
 use crate::{
     config::Duration,
@@ -58,6 +60,10 @@ pub struct Call<'t> {
     pub follows_probe: bool,
     /// False in another cluster, or with other credentials.
     pub uses_account: bool,
+    /// Those after `kubectl`.
+    pub words: Rc<[Value<'t>]>,
+    /// It runs only if all of these turn out so.
+    pub premises: Rc<[Premise<'t>]>,
 }
 
 impl<'t> Call<'t> {

@@ -17,7 +17,7 @@ mod shell;
 pub mod timeline;
 
 pub use finding::{Finding, Fix, Label, Place, Safety, Severity, shown};
-pub use shell::Filter;
+pub use shell::{Fate, Filter, NAMES_NO_OBJECTS, Premise, Route, Test, is_shell};
 
 use std::collections::HashSet;
 

@@ -108,6 +108,11 @@ impl<'t> Runner<'t> {
         Some(call?.0.trim_matches([' ', '\'']))
     }
 
+    /// The calls that do more than read.
+    pub fn changes(&self) -> impl Iterator<Item = &Call<'t>> {
+        self.trace.calls.iter().filter(|call| !call.request.action.changes_nothing())
+    }
+
     pub fn account(&self) -> Option<&Need<'t>> {
         self.needs.iter().find(|need| need.kind == "ServiceAccount")
     }

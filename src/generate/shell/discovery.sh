@@ -21,7 +21,7 @@ pass_if_not_installed() { is_served || exit 0; on_missing_type=pass_if_not_insta
 check_names() {
   plural="\"name\":\"${type%%.*}\"" singular="\"kind\":\"$kind\"" namespaced=false
   [ -z "$namespace${all_namespaces-}" ] || namespaced=true
-  served=$(lines "$answer" | tr -d ' \n' | tr '{' '\n' | grep -v '"name":"[^"]*/' | grep -F -e "$plural" -e "$singular")
-  [ -z "$served" ] || lines "$served" | grep -F "$plural" | grep -F "$singular" | grep -qF "\"namespaced\":$namespaced" ||
+  served=$(lines "$answer" | tr -d ' \n' | tr '{' '\n' | grep -v '"name":"[^"]*/' | grep -iF -e "$plural" -e "$singular")
+  [ -z "$served" ] || lines "$served" | grep -F "$plural" | grep -iF "$singular" | grep -qF "\"namespaced\":$namespaced" ||
     fail "$kind is not served as $type with namespaced: $namespaced; set resource or clusterScoped. Served: $served"
 }

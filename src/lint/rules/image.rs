@@ -29,7 +29,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     containers.filter_map(finding).collect()
 }
 
-fn fault(image: &Image<'_>) -> Option<&'static str> {
+pub fn fault(image: &Image<'_>) -> Option<&'static str> {
     let is_floating = !image.has_digest && image.tag.is_none_or(|tag| tag == "latest" || tag == "latest-dev");
     let on_hub = image.repository.trim_start_matches("docker.io/");
     let is_frozen = ["bitnamilegacy/", "k8s.gcr.io/", "gcr.io/google_containers/", "gcr.io/google-containers/"]

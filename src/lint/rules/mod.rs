@@ -27,7 +27,9 @@ mod unschedulable;
 #[cfg(test)]
 mod case;
 
+pub use image::fault as image_fault;
 pub use missing_teardown::{operated_resources, remote_helm_releases};
+pub use no_shell::has_no_shell;
 pub use not_analysed::RULE as NOT_ANALYSED;
 pub use stale_hook::{RULE as STALE_HOOK, in_wrong_namespace};
 

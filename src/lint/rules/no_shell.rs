@@ -39,7 +39,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     findings
 }
 
-fn has_no_shell(image: &Image<'_>) -> bool {
+pub fn has_no_shell(image: &Image<'_>) -> bool {
     let tag = image.tag.unwrap_or("");
     ["registry.k8s.io/kubectl", "k8s.gcr.io/kubectl", "rancher/kubectl"].iter().any(|known| image.is(known))
         || (image.is("chainguard/kubectl") && !tag.ends_with("-dev") && (image.tag.is_some() || !image.has_digest))

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::{
     Fate, Loss, Value,
     ast::{Statement, Word},
+    premises::{Extent, Premise, Test},
     state::State,
     walk::{Context, Flow, UNDECIDED, Walker},
 };
@@ -31,7 +32,20 @@ impl<'t> Walker<'_, 't> {
         match succeeded {
             Some(succeeded) if succeeded != is_and => Flow::Next(Some(succeeded)),
             Some(_) => self.statement(right, context),
-            None => self.one_of(vec![std::slice::from_ref(right), &[]], context),
+            None => {
+                let succeeded = self.premise(context.script.place(&left.span));
+                let goes_on = if is_and { succeeded.clone() } else { succeeded.negated() };
+                let (flow, tests) = self
+                    .branch(vec![(goes_on.clone(), std::slice::from_ref(right)), (goes_on.negated(), &[])], context);
+                self.succeeds_if(match (&succeeded.test, &tests[0]) {
+                    (_, (test, true)) if !is_and && *test == Test::always() => Test::always(),
+                    (Test::Calls(first), (Test::Calls(second), true)) if is_and && succeeded.holds => {
+                        Test::Calls(first.iter().chain(second.iter()).copied().collect())
+                    }
+                    _ => Test::Other,
+                });
+                flow
+            }
         }
     }
 
@@ -54,19 +68,45 @@ impl<'t> Walker<'_, 't> {
     }
 
     /// Follows each of the branches, one of which is taken.
-    pub fn one_of(&mut self, branches: Vec<&[Statement]>, context: &Context<'t>) -> Flow {
-        if let [only] = branches[..] {
+    pub fn one_of(&mut self, branches: Vec<(Premise<'t>, &[Statement])>, context: &Context<'t>) -> Flow {
+        if let [(_, only)] = branches[..] {
             return self.block(only, context);
         }
-        let before = self.state.clone();
-        let mut ends = Vec::new();
-        for branch in branches {
-            self.state = before.clone();
-            if self.perhaps(|walker| walker.block(branch, context)) != Flow::Left {
+        let (flow, _) = self.branch(branches, context);
+        self.succeeds_if(Test::Other);
+        flow
+    }
+
+    /// Also tells what the success of each branch means.
+    fn branch(
+        &mut self,
+        branches: Vec<(Premise<'t>, &[Statement])>,
+        context: &Context<'t>,
+    ) -> (Flow, Vec<(Test, bool)>) {
+        let (before, known, jumped_before) = (self.state.clone(), self.premises.len(), self.jumped);
+        let (mut ends, mut tests, mut taken, mut lasting) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut jumped_by_any, mut left_for) = (None, None);
+        for (premise, branch) in branches {
+            (self.state, self.jumped) = (before.clone(), None);
+            let flow = self.assuming(premise.clone(), |walker| walker.perhaps(|walker| walker.block(branch, context)));
+            let own = self.premises.split_off(known);
+            if flow == Flow::Left {
+                left_for = left_for.max(self.jumped.or(Some(Extent::Script)));
+            } else {
                 ends.push(self.state.clone());
+                taken.push(premise);
+                lasting.extend(own);
             }
+            jumped_by_any = jumped_by_any.max(self.jumped);
+            tests.push(self.test.clone());
         }
-        self.resume(ends)
+        self.jumped = jumped_before.max(jumped_by_any);
+        // What follows runs only if a branch that has not left was taken.
+        if let Some(extent) = left_for {
+            taken.into_iter().for_each(|premise| self.assume(Premise { extent, ..premise }));
+        }
+        self.premises.extend(lasting);
+        (self.resume(ends), tests)
     }
 
     /// Runs what may not run, so that what it prints is not known.
@@ -91,7 +131,8 @@ impl<'t> Walker<'_, 't> {
 
     pub fn case(&mut self, subject: &Word, arms: &[(Vec<Word>, Vec<Statement>)], context: &Context<'t>) -> Flow {
         let subject = self.string(subject, context);
-        let mut branches: Vec<&[Statement]> = Vec::new();
+        let mut branches: Vec<(Premise<'t>, &[Statement])> = Vec::new();
+        let matches = Self::unknown_premise(subject.at.clone());
         for (patterns, body) in arms {
             let patterns: Vec<Value<'t>> = patterns.iter().map(|pattern| self.string(pattern, context)).collect();
             let verdict = |pattern: &Value<'t>| {
@@ -102,12 +143,13 @@ impl<'t> Walker<'_, 't> {
                 }
             };
             let verdicts: Vec<Option<bool>> = patterns.iter().map(verdict).collect();
-            branches.extend(verdicts.iter().any(|verdict| *verdict != Some(false)).then_some(&body[..]));
+            branches
+                .extend(verdicts.iter().any(|verdict| *verdict != Some(false)).then(|| (matches.clone(), &body[..])));
             if verdicts.contains(&Some(true)) {
                 return self.one_of(branches, context);
             }
         }
-        branches.push(&[]);
+        branches.push((matches, &[]));
         self.one_of(branches, context)
     }
 }

@@ -1,9 +1,11 @@
 //! The commands that act on the shell itself.
 
 use super::{
-    Fate, Value,
+    Fate, Route, Value,
+    premises::{Extent, Test},
     walk::{Context, Flow, SUCCEEDED, UNDECIDED, Walker},
 };
+use crate::kube::kubectl::UNKNOWN;
 
 pub const NAMES: [&str; 21] = [
     ":",
@@ -37,10 +39,19 @@ impl<'t> Walker<'_, 't> {
         match name.text.as_str() {
             ":" | "true" => {}
             "false" => return Some(Flow::Next(Some(false))),
-            "[" => return Some(Flow::Next(test(&arguments[..arguments.len().saturating_sub(1)], false))),
-            "test" => return Some(Flow::Next(test(arguments, false))),
-            "exit" => return Some(Flow::Left),
+            "[" => return Some(self.test(&arguments[..arguments.len().saturating_sub(1)], false)),
+            "test" => return Some(self.test(arguments, false)),
+            "exit" => {
+                self.jumped = Some(Extent::Script);
+                return Some(Flow::Left);
+            }
             word @ ("return" | "break" | "continue") => {
+                self.jumped = self.jumped.max(Some(match (word, arguments) {
+                    ("continue", []) => Extent::Round,
+                    ("break", []) => Extent::Loop,
+                    ("return", _) => Extent::Function,
+                    _ => Extent::Script,
+                }));
                 if let Some(frame) = self.frames.iter_mut().rfind(|frame| frame.is_function == (word == "return")) {
                     frame.exits.push(self.state.clone());
                 }
@@ -98,6 +109,7 @@ impl<'t> Walker<'_, 't> {
                 if let Some(handler) = arguments.first().filter(|handler| handler.text != "-") {
                     self.captured(|walker| {
                         walker.subshell(Fate::Handled, context, |walker, context| {
+                            walker.assume(Self::unknown_premise(at()));
                             walker.source(handler, &Context { is_guarded: true, ..context.clone() })
                         })
                     });
@@ -105,7 +117,22 @@ impl<'t> Walker<'_, 't> {
             }
             _ => return None,
         }
+        self.succeeds_if(Test::always());
         Some(SUCCEEDED)
+    }
+
+    /// `[`, or `[[` if `has_patterns`.
+    pub fn test(&mut self, words: &[Value<'t>], has_patterns: bool) -> Flow {
+        let is_a_list = |value: &Value<'t>| !value.listings.is_empty() && value.route != Route::Other;
+        let (list, holds) = match words {
+            [flag, list] if matches!(flag.text.as_str(), "-n" | "-z") => (Some(list), flag.text == "-n"),
+            [list] => (Some(list), true),
+            _ => (None, true),
+        };
+        let test =
+            list.filter(|list| is_a_list(list)).map_or(Test::Other, |list| Test::Calls(list.listings[..].into()));
+        self.test = (test, holds);
+        Flow::Next(verdict(words, has_patterns))
     }
 
     /// Reads a shell's or `set`'s options, and gives the words after them.
@@ -153,13 +180,14 @@ impl<'t> Walker<'_, 't> {
                 words.get(index..if index + 1 == names.len() { words.len() } else { index + 1 }).unwrap_or_default();
             // Without its IFS it is not known where a line with several parts is cut.
             let is_clear = names.len() == 1 || (line.known().is_some() && words.len() >= names.len());
-            self.state.set(name, if is_clear { Value::join(own, " ", line.at.clone()) } else { line.blurred() });
+            self.state
+                .set(name, if is_clear { Value::join(own, " ", line.at.clone()) } else { line.with_text(UNKNOWN) });
         }
     }
 }
 
 /// The verdict of `[`, or of `[[` if `has_patterns`, where it is known.
-pub fn test(words: &[Value<'_>], has_patterns: bool) -> Option<bool> {
+fn verdict(words: &[Value<'_>], has_patterns: bool) -> Option<bool> {
     let words: Vec<&str> = words.iter().map(Value::known).collect::<Option<_>>()?;
     let (is_negated, words) = match &words[..] {
         ["!", rest @ ..] if !rest.is_empty() => (true, rest),

@@ -3,6 +3,7 @@
 use super::{
     Fate, Loss, Value,
     ast::{Assignment, Statement, Word},
+    premises::{Extent, Test},
     programs::{self, WRAPPERS},
     walk::{Context, Flow, Frame, SUCCEEDED, UNDECIDED, Walker},
 };
@@ -17,6 +18,7 @@ impl<'t> Walker<'_, 't> {
         context: &Context<'t>,
     ) -> Flow {
         if words.is_empty() {
+            self.succeeds_if(Test::always());
             let context = context.with_status(self.fate(context));
             assignments.iter().for_each(|assignment| self.assign(assignment, &context));
             return UNDECIDED;
@@ -43,9 +45,10 @@ impl<'t> Walker<'_, 't> {
         let context = Context { script: function.script.clone(), status: fate, on_return: fate, ..context.clone() };
         let arguments = std::mem::replace(&mut self.state.arguments, command[1..].into());
         self.frames.push(Frame { is_function: true, ..Frame::default() });
-        let mut flow = self.statement(&body, &context);
+        let mut flow = self.within(Extent::Function, |walker| walker.statement(&body, &context));
         let Frame { mut exits, hidden, .. } = self.frames.pop().unwrap_or_default();
         if !exits.is_empty() {
+            self.succeeds_if(Test::Other);
             exits.extend((flow != Flow::Left).then(|| self.state.clone()));
             flow = self.resume(exits);
         }
@@ -61,6 +64,7 @@ impl<'t> Walker<'_, 't> {
             || at.clone(),
             1,
             |walker| {
+                let (before, _) = std::mem::replace(&mut walker.test, (Test::Other, true));
                 if let Some(flow) = walker.builtin(program, arguments, context) {
                     return flow;
                 }
@@ -73,7 +77,10 @@ impl<'t> Walker<'_, 't> {
                     "echo" | "printf" | "test" | "false" => walker
                         .builtin(&program.with_text(programs::base_name(&program.text)), arguments, context)
                         .unwrap_or(UNDECIDED),
-                    name if programs::is_local(name) => walker.local_program(name, arguments, at, context),
+                    name if programs::is_local(name) => {
+                        walker.succeeds_if(local_test(name, arguments, before));
+                        walker.local_program(name, arguments, at, context)
+                    }
                     _ => match walker.file(&program.text) {
                         Some(script) => walker.script_file(&script, arguments, at, context),
                         None => walker.other_program(program, arguments, at, context),
@@ -284,3 +291,16 @@ impl<'t> Walker<'_, 't> {
 }
 
 const MAX_COMMANDS: usize = 500;
+
+/// What a local program's success means, after a command whose success meant `before`.
+fn local_test(name: &str, arguments: &[Value<'_>], before: Test) -> Test {
+    let (flags, operands): (Vec<&str>, Vec<&str>) =
+        arguments.iter().map(|word| word.text.as_str()).partition(|word| word.starts_with('-'));
+    let finds = name == "grep" && flags.iter().all(|flag| flag[1..].chars().all(|letter| "qwxFE".contains(letter)));
+    match (before, &operands[..]) {
+        _ if name == "sleep" => Test::always(),
+        (Test::Discovery, [pattern]) if finds => Test::Served((*pattern).into()),
+        (listed @ Test::Calls(_), ["."]) if finds && listed != Test::always() => listed,
+        _ => Test::Other,
+    }
+}

@@ -1,7 +1,10 @@
 //! A kubectl command in a script: the calls that it makes, and what it prints.
 
+use std::rc::Rc;
+
 use super::{
     Fate, Filter, Value,
+    premises::Test,
     walk::{Context, Flow, UNDECIDED, Walker},
 };
 use crate::{
@@ -19,6 +22,8 @@ use crate::{
         call::{Call, Reach},
     },
 };
+
+pub const NAMES_NO_OBJECTS: &str = "this kubectl call names no objects";
 
 impl<'t> Walker<'_, 't> {
     pub fn kubectl(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
@@ -50,6 +55,10 @@ impl<'t> Walker<'_, 't> {
         {
             self.trace.request_timeouts.push(words[flag.words.clone()].iter().map(|word| word.at.clone()).collect());
         }
+        if has_own_credentials {
+            self.trace.with_other_credentials.push(at.clone());
+        }
+        let is_discovery = matches!(reading, Reading::Discovery);
         let requests = match reading {
             Reading::Requests(requests) => requests,
             // Rights in another cluster are that cluster's matter.
@@ -62,7 +71,7 @@ impl<'t> Walker<'_, 't> {
                 ));
                 return self.give_up(at, format!("this kubectl call cannot be followed: {reason}"));
             }
-            Reading::Incomplete => return self.give_up(at, "this kubectl call names no objects"),
+            Reading::Incomplete => return self.give_up(at, NAMES_NO_OBJECTS),
             Reading::Discovery | Reading::Free => {
                 self.has_probed |= matches!(reading, Reading::Discovery);
                 Vec::new()
@@ -73,7 +82,14 @@ impl<'t> Walker<'_, 't> {
                 .unfollowed
                 .push((at.clone(), "this kubectl call has credentials of its own, whose rights are not known".into()));
         }
+        let positions = self.trace.calls.len()..self.trace.calls.len() + requests.len();
+        self.succeeds_if(match is_discovery {
+            true => Test::Discovery,
+            false if requests.is_empty() => Test::Other,
+            false => Test::Calls(positions.collect()),
+        });
         let mut printed = Value::new("", at.clone());
+        let (words, premises): (Rc<[_]>, Rc<[_]>) = (words.into(), self.current_premises().into());
         for request in requests {
             self.has_probed |= request.action == Action::Get && request.of.kind == "CustomResourceDefinition";
             if request.action == Action::Get {
@@ -82,8 +98,8 @@ impl<'t> Walker<'_, 't> {
                     &if is_typed { format!("{}/{UNKNOWN}\n", request.of.qualified()) } else { format!("{UNKNOWN}\n") };
                 printed.listings.push(self.trace.calls.len());
             }
-            let call = self.call_for(request, &arguments, words, at, context);
-            self.trace.calls.push(Call { uses_account: !has_own_credentials, ..call });
+            let call = self.call_for(request, &arguments, &words, at, context);
+            self.trace.calls.push(Call { uses_account: !has_own_credentials, premises: premises.clone(), ..call });
             self.charge(512);
         }
         if arguments
@@ -117,7 +133,7 @@ impl<'t> Walker<'_, 't> {
         &self,
         request: Request,
         arguments: &Arguments<'_>,
-        words: &[Value<'t>],
+        words: &Rc<[Value<'t>]>,
         at: &Place<'t>,
         context: &Context<'t>,
     ) -> Call<'t> {
@@ -168,6 +184,8 @@ impl<'t> Walker<'_, 't> {
             is_optional: context.is_optional,
             follows_probe: self.has_probed,
             uses_account: true,
+            words: words.clone(),
+            premises: Rc::default(),
             request,
         }
     }

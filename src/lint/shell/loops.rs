@@ -3,6 +3,7 @@
 use super::{
     Fate, Loss, Value,
     ast::{Statement, Word},
+    premises::{Extent, Premise, Test},
     walk::{Context, Flow, Frame, UNDECIDED, Walker},
 };
 
@@ -10,7 +11,8 @@ impl<'t> Walker<'_, 't> {
     /// One round of a loop. Without `set -e` only the last round's status counts.
     fn round(&mut self, body: &[Statement], context: &Context<'t>) -> Flow {
         self.frames.push(Frame::default());
-        let flow = self.block(body, &context.with_status(Fate::Lost(Loss::NoErrexit)));
+        let flow =
+            self.within(Extent::Round, |walker| walker.block(body, &context.with_status(Fate::Lost(Loss::NoErrexit))));
         let mut ends = self.frames.pop().map(|frame| frame.exits).unwrap_or_default();
         ends.extend((flow != Flow::Left).then(|| self.state.clone()));
         self.resume(ends)
@@ -37,16 +39,18 @@ impl<'t> Walker<'_, 't> {
         body: &[Statement],
         context: &Context<'t>,
     ) -> Flow {
-        for item in items {
+        let has_left = |walker: &mut Self, item: &Value<'t>| {
+            let is_listed =
+                Premise { test: Test::Calls(item.listings[..].into()), ..Self::unknown_premise(item.at.clone()) };
             let round = |walker: &mut Self| {
                 bind(walker, item);
-                walker.round(body, context)
+                walker.assuming(is_listed.clone(), |walker| walker.round(body, context))
             };
-            if (if item.known().is_some() { round(self) } else { self.rounds(round) }) == Flow::Left {
-                return Flow::Left;
-            }
-        }
-        UNDECIDED
+            (if item.known().is_some() { round(walker) } else { walker.rounds(round) }) == Flow::Left
+        };
+        let has_left = self.within(Extent::Loop, |walker| items.iter().any(|item| has_left(walker, item)));
+        self.succeeds_if(Test::Other);
+        if has_left { Flow::Left } else { UNDECIDED }
     }
 
     pub fn for_loop(
@@ -83,12 +87,16 @@ impl<'t> Walker<'_, 't> {
         let counts =
             ["-lt", "-le", "-gt", "-ge", "-eq", "((", "date ", "SECONDS"].iter().any(|sign| text.contains(sign));
         let calls = self.trace.calls.len();
-        self.rounds(|walker| match walker.block(condition, &context.tested(Fate::Handled, true)) {
+        let round = |walker: &mut Self| match walker.block(condition, &context.tested(Fate::Handled, true)) {
             Flow::Next(holds) if holds != Some(is_until) => {
-                walker.round(body, &Context { is_guarded: true, ..context.clone() })
+                let succeeded = walker.premise(context.script.place(&condition.last().unwrap_or(statement).span));
+                let goes_on = if is_until { succeeded.negated() } else { succeeded };
+                walker.assuming(goes_on, |walker| walker.round(body, &Context { is_guarded: true, ..context.clone() }))
             }
             other => other,
-        });
+        };
+        self.within(Extent::Loop, |walker| walker.rounds(round));
+        self.succeeds_if(Test::Other);
         if text.contains("sleep ") && !counts && !context.is_bounded && self.trace.calls.len() > calls {
             let keyword = statement.span.start..statement.span.start + "while".len();
             self.trace.endless_loops.push(context.script.place(&keyword));

@@ -9,6 +9,7 @@ mod fate;
 mod kubectl;
 mod loops;
 mod lower;
+mod premises;
 mod programs;
 mod script;
 mod split;
@@ -17,6 +18,8 @@ mod value;
 mod walk;
 
 pub use fate::{Fate, Loss};
+pub use kubectl::NAMES_NO_OBJECTS;
+pub use premises::{Premise, Test};
 pub use programs::is_shell;
-pub use value::{Filter, Value};
+pub use value::{Filter, Route, Value};
 pub use walk::{Trace, World, follow};

@@ -1,6 +1,6 @@
 //! What is known of programs by their name.
 
-use super::{Filter, Value, builtins};
+use super::{Filter, Route, Value, builtins};
 
 /// These never reach the API server, and their failure is not the teardown's.
 const LOCAL: &str = "alias awk base64 basename cat chmod cp cut date dirname egrep env envsubst expr fgrep find getopts grep \
@@ -73,5 +73,18 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
     if filter > printed.filter {
         printed.filter = filter;
     }
+    printed.route = route(name, arguments, input);
     printed
+}
+
+fn route(name: &str, arguments: &[Value<'_>], input: &Value<'_>) -> Route {
+    let words = || arguments.iter().map(|word| word.text.clone());
+    let is_typed = input.text.contains('/');
+    match (name, words().collect::<String>().replace(' ', "").as_str()) {
+        ("cat" | "sort" | "uniq", "") | ("sort", "-u") | ("grep", ".") => input.route.clone(),
+        ("awk", "{print$1}") if !is_typed => input.route.clone(),
+        ("awk", "-F/{print$2}") | ("cut", "-d/-f2") if is_typed => input.route.clone(),
+        ("grep", _) if input.route == Route::Direct => Route::Grep { arguments: words().collect(), is_typed },
+        _ => Route::Other,
+    }
 }

@@ -18,6 +18,17 @@ pub enum Filter {
     Other,
 }
 
+/// Exactly how the names that a call listed have reached a place. [`Filter`] tells only whether they were narrowed.
+#[derive(Clone, Default, PartialEq)]
+pub enum Route {
+    #[default]
+    Direct,
+    /// Through grep with these arguments. `is_typed` tells whether each line was then like `type/name`.
+    Grep { arguments: Rc<[String]>, is_typed: bool },
+    /// Through something that may have changed them, or picked among them.
+    Other,
+}
+
 #[derive(Clone)]
 pub struct Value<'t> {
     /// With [`UNKNOWN`] for each part that is known only at run time.
@@ -27,11 +38,12 @@ pub struct Value<'t> {
     /// The calls whose output it holds, by their position in the trace.
     pub listings: Vec<usize>,
     pub filter: Filter,
+    pub route: Route,
 }
 
 impl<'t> Value<'t> {
     pub fn new(text: impl Into<String>, at: Place<'t>) -> Self {
-        Self { text: text.into(), at, listings: Vec::new(), filter: Filter::None }
+        Self { text: text.into(), at, listings: Vec::new(), filter: Filter::None, route: Route::Direct }
     }
 
     pub fn unknown(at: Place<'t>) -> Self {
@@ -44,11 +56,17 @@ impl<'t> Value<'t> {
 
     /// Other text from the same source.
     pub fn with_text(&self, text: impl Into<String>) -> Self {
-        Self { text: text.into(), at: self.at.clone(), listings: self.listings.clone(), filter: self.filter.clone() }
+        Self {
+            text: text.into(),
+            at: self.at.clone(),
+            listings: self.listings.clone(),
+            filter: self.filter.clone(),
+            route: self.route.clone(),
+        }
     }
 
     pub fn blurred(&self) -> Self {
-        self.with_text(UNKNOWN)
+        Self { route: Route::Other, ..self.with_text(UNKNOWN) }
     }
 
     pub fn push(&mut self, other: &Self) {
@@ -58,6 +76,10 @@ impl<'t> Value<'t> {
         self.text += &other.text;
         if self.text.len() > MAX_BYTES {
             self.text = UNKNOWN.into();
+        }
+        if !other.listings.is_empty() {
+            let agrees = self.listings.is_empty() || self.route == other.route;
+            self.route = if agrees { other.route.clone() } else { Route::Other };
         }
         for listing in &other.listings {
             if !self.listings.contains(listing) {
@@ -73,7 +95,11 @@ impl<'t> Value<'t> {
     pub fn or(&self, other: &Self) -> Self {
         let mut either = self.clone();
         either.push(other);
-        either.with_text(if self.text == other.text { self.text.clone() } else { UNKNOWN.into() })
+        match (self.text.as_str(), other.text.as_str()) {
+            (own, theirs) if own == theirs => either.with_text(own),
+            ("", only) | (only, "") if only.chars().eq([UNKNOWN]) => either.with_text(UNKNOWN),
+            _ => either.blurred(),
+        }
     }
 
     pub fn join(values: &[Self], separator: &str, at: Place<'t>) -> Self {

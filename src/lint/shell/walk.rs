@@ -7,6 +7,7 @@ use super::{
     ast::{Input, Kind, Statement},
     fate::leaves_failing,
     lower,
+    premises::{Extent, Premise, Test},
     script::Script,
     split,
     state::{State, Values},
@@ -46,6 +47,8 @@ pub struct Trace<'t> {
     pub endless_loops: Vec<Place<'t>>,
     /// The words of each `--request-timeout` that turns off the pod's credentials.
     pub request_timeouts: Vec<Vec<Place<'t>>>,
+    /// The kubectl commands that do not run as the pod's account.
+    pub with_other_credentials: Vec<Place<'t>>,
 }
 
 pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace<'t>) {
@@ -79,6 +82,9 @@ pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace
         has_probed: false,
         has_own_config: false,
         doubts: 0,
+        test: (Test::Other, true),
+        premises: Vec::new(),
+        jumped: None,
     };
     walker.run(command, &program.at, &context);
 }
@@ -155,6 +161,11 @@ pub(super) struct Walker<'w, 't> {
     pub has_own_config: bool,
     /// How often it has asked for its rights, or read a variable that nothing sets.
     pub doubts: usize,
+    /// The last statement has succeeded if this holds or, with `false`, if it does not.
+    pub test: (Test, bool),
+    pub premises: Vec<Premise<'t>>,
+    /// The farthest jump in the current branch.
+    pub jumped: Option<Extent>,
 }
 
 impl<'t> Walker<'_, 't> {
@@ -284,6 +295,7 @@ impl<'t> Walker<'_, 't> {
                 } else {
                     walker.redirected(statement, &context)
                 };
+                walker.test.1 ^= statement.is_negated;
                 match flow {
                     Flow::Next(Some(succeeded)) => Flow::Next(Some(succeeded != statement.is_negated)),
                     other => other,
@@ -320,8 +332,13 @@ impl<'t> Walker<'_, 't> {
         work: impl FnOnce(&mut Self, &Context<'t>) -> Flow,
     ) -> Flow {
         let (state, frames) = (self.state.clone(), std::mem::take(&mut self.frames));
-        work(self, &Context { status, exit: status, on_return: status, ..context.clone() });
-        (self.state, self.frames) = (state, frames);
+        let (context, jumped) =
+            (Context { status, exit: status, on_return: status, ..context.clone() }, self.jumped.take());
+        self.within(Extent::Script, |walker| work(walker, &context));
+        if self.jumped.is_some() {
+            self.succeeds_if(Test::Other);
+        }
+        (self.state, self.frames, self.jumped) = (state, frames, jumped);
         UNDECIDED
     }
 
@@ -345,9 +362,12 @@ impl<'t> Walker<'_, 't> {
                     is_optional: context.is_optional || self.doubts > doubts,
                     ..context.clone()
                 };
-                let branches =
-                    [(then, Some(false)), (otherwise, Some(true))].into_iter().filter(|(_, unless)| holds != *unless);
-                self.one_of(branches.map(|(branch, _)| &branch[..]).collect(), context)
+                let premise =
+                    self.premise(context.script.place(condition.last().map_or(&statement.span, |last| &last.span)));
+                match holds {
+                    Some(holds) => self.block(if holds { then } else { otherwise }, context),
+                    None => self.one_of(vec![(premise.clone(), then), (premise.negated(), otherwise)], context),
+                }
             }
             Kind::Case { subject, arms } => self.case(subject, arms, context),
             Kind::For { variable, words, body } => self.for_loop(variable, words.as_deref(), body, context),
@@ -364,9 +384,10 @@ impl<'t> Walker<'_, 't> {
             }
             Kind::Test(words) => {
                 let values: Vec<Value<'t>> = words.iter().map(|word| self.string(word, context)).collect();
-                Flow::Next(super::builtins::test(&values, true))
+                self.test(&values, true)
             }
             Kind::Arithmetic(names) => {
+                self.succeeds_if(Test::Other);
                 names
                     .iter()
                     .for_each(|name| self.state.set(name, Value::unknown(context.script.place(&statement.span))));

@@ -56,6 +56,9 @@ export const host = {
     }
   },
 
+  /** @type {(path: string) => void} */
+  remove: (path) => fs.unlinkSync(path),
+
   /** @type {(path: string) => boolean} */
   isFolder: (path) => fs.statSync(path).isDirectory(),
 

@@ -18,6 +18,8 @@ extern "C" {
     fn js_read(this: &NodeHost, path: Option<String>, limit: usize) -> Result<Vec<u8>, Thrown>;
     #[wasm_bindgen(method, catch, js_name = write)]
     fn js_write(this: &NodeHost, path: &str, bytes: &[u8]) -> Result<(), Thrown>;
+    #[wasm_bindgen(method, catch, js_name = remove)]
+    fn js_remove(this: &NodeHost, path: &str) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = isFolder)]
     fn js_is_folder(this: &NodeHost, path: &str) -> Result<bool, Thrown>;
     #[wasm_bindgen(method, catch, js_name = list)]
@@ -89,6 +91,10 @@ impl Host for NodeHost {
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         Ok(self.js_write(&text(path), bytes)?)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        Ok(self.js_remove(&text(path))?)
     }
 
     fn is_folder(&self, path: &Path) -> io::Result<bool> {

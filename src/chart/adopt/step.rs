@@ -1,0 +1,167 @@
+//! A step as a script's call gives it. Its texts may hold placeholders.
+
+use serde_json::{Map, Value, json};
+
+use crate::{
+    config::Duration,
+    error::Result,
+    kube::{
+        selector,
+        types::{CDI_GROUP, Origin, RBAC_GROUP, Type},
+    },
+};
+
+/// The linter tells this many names apart in a generated script.
+const MAX_NAMES: usize = 30;
+
+#[derive(Clone, PartialEq)]
+pub enum Work {
+    Delete { waits: bool },
+    Patch(Value),
+    Scale(u16),
+    WaitAbsent,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Within {
+    Cluster,
+    AllNamespaces,
+    Namespace(String),
+}
+
+/// Which objects a call reaches. With neither names, labels nor a pattern, all of the type.
+#[derive(Clone, PartialEq)]
+pub struct Aim {
+    pub of: Type,
+    pub within: Within,
+    pub names: Vec<String>,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+    pub name_pattern: Option<String>,
+    /// A path, and the value there.
+    pub field_value: Option<(String, String)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Step {
+    pub work: Work,
+    pub aim: Aim,
+    pub api_version: String,
+    pub timeout: Option<Duration>,
+}
+
+impl Aim {
+    /// Whether it reaches every object that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let implied = |own: &Option<String>, theirs: &Option<String>| own.is_none() || own == theirs;
+        self.of == other.of
+            && (self.within == other.within || self.within == Within::AllNamespaces)
+            && (self.names.is_empty() || self.names == other.names)
+            && implied(&self.labels, &other.labels)
+            && implied(&self.fields, &other.fields)
+    }
+}
+
+impl Step {
+    /// Takes the names of the next step, if it differs in nothing else.
+    pub fn absorb(&mut self, next: &Self) -> bool {
+        let with_own_names = Self { aim: Aim { names: self.aim.names.clone(), ..next.aim.clone() }, ..next.clone() };
+        let fits =
+            *self == with_own_names && (1..MAX_NAMES).contains(&self.aim.names.len()) && !next.aim.names.is_empty();
+        self.aim.names.extend(next.aim.names.iter().filter(|_| fits).cloned());
+        fits
+    }
+
+    /// Whether what it deletes may be, or hold, something that a new install would not make again.
+    pub fn deletes_data(&self) -> bool {
+        let of = &self.aim.of;
+        let is_made_again = matches!(
+            of.group.as_str(),
+            RBAC_GROUP | "apps" | "batch" | "admissionregistration.k8s.io" | "networking.k8s.io"
+        ) || ["Pod", "Service", "ServiceAccount"].iter().any(|kind| of.is("", kind));
+        matches!(self.work, Work::Delete { .. }) && !is_made_again
+    }
+
+    /// As an item of `preDelete` or `postDelete`, which starts with the keys of `switches`. `spell` turns a text with
+    /// placeholders into the config's.
+    pub fn to_config(
+        &self,
+        switches: Map<String, Value>,
+        spell: &mut dyn FnMut(&str) -> Result<String>,
+    ) -> Result<Value> {
+        let (Aim { of, within, names, labels, fields, name_pattern, field_value }, mut keys) = (&self.aim, switches);
+        let is_helm_release = of.is("helm.toolkit.fluxcd.io", "HelmRelease");
+        let (name, is_typed) = match &self.work {
+            Work::Delete { .. } if is_helm_release => ("deleteHelmReleases", false),
+            Work::Delete { .. } if of.is(CDI_GROUP, "DataVolume") => ("deleteDataVolumes", false),
+            Work::Patch(merge) if is_helm_release && *merge == json!({"spec": {"suspend": true}}) => {
+                ("suspendHelmReleases", false)
+            }
+            Work::Delete { .. } => ("delete", true),
+            Work::Patch(_) => ("patch", true),
+            Work::Scale(_) => ("scale", true),
+            Work::WaitAbsent => ("waitAbsent", true),
+        };
+        let mut set = |key: &str, value: Value| keys.insert(key.to_owned(), value);
+        if is_typed {
+            set("apiVersion", json!(self.api_version));
+            set("kind", json!(of.kind));
+        }
+        // With these two, `chart` need not render the chart to find the CRD.
+        if is_typed && matches!(of.origin, Origin::Input | Origin::Guessed) {
+            set("resource", json!(of.plural));
+            set("clusterScoped", json!(!of.namespaced));
+        }
+        match within {
+            Within::Namespace(namespace) => {
+                Some(spell(namespace)?).filter(|own| own != "$(namespace)").and_then(|own| set("namespace", json!(own)))
+            }
+            Within::AllNamespaces => set("allNamespaces", json!(true)),
+            Within::Cluster => None,
+        };
+        if !names.is_empty() {
+            set("names", names.iter().map(|name| spell(name)).collect::<Result<Value>>()?);
+        } else if labels.is_none() && name_pattern.is_none() {
+            set("all", json!(true));
+        }
+        if let Some(labels) = labels {
+            set("selector", selector_of(&spell(labels)?));
+        }
+        for (key, text) in [("namePattern", name_pattern), ("fieldSelector", fields)] {
+            text.as_deref().map(&mut *spell).transpose()?.map(|text| set(key, json!(text)));
+        }
+        if let Some((path, value)) = field_value {
+            set("where", json!({path: spell(value)?}));
+        }
+        match &self.work {
+            Work::Patch(merge) if is_typed => set("merge", spelt(merge, spell)?),
+            Work::Scale(replicas) => set("replicas", json!(replicas)),
+            Work::Delete { waits: false } => set("wait", json!(false)),
+            _ => None,
+        };
+        self.timeout.map(|timeout| set("timeout", json!(timeout.to_string())));
+        Ok(json!({name: keys}))
+    }
+}
+
+/// A map where that says the same.
+fn selector_of(labels: &str) -> Value {
+    let terms = selector::terms(labels);
+    let entry = |term: &kube_core::Expression| match term {
+        kube_core::Expression::Equal(key, value) => Some((key.clone(), json!(value))),
+        _ => None,
+    };
+    let map = terms.iter().map(entry).collect::<Option<Map<_, _>>>();
+    map.filter(|map| map.len() == terms.len()).map_or_else(|| json!(labels), Value::Object)
+}
+
+fn spelt(value: &Value, spell: &mut dyn FnMut(&str) -> Result<String>) -> Result<Value> {
+    Ok(match value {
+        Value::String(text) => json!(spell(text)?),
+        Value::Array(items) => items.iter().map(|item| spelt(item, spell)).collect::<Result<_>>()?,
+        Value::Object(entries) => Value::Object(
+            entries.iter().map(|(key, value)| Ok((spell(key)?, spelt(value, spell)?))).collect::<Result<_>>()?,
+        ),
+        plain => plain.clone(),
+    })
+}
