@@ -40,22 +40,28 @@ pub fn switches(checks: &Checks) -> String {
     out
 }
 
-/// `--set a=no` gives a string, which Helm takes for true, and whoever typed it for false.
+/// `--set a=no` gives a string, which Helm takes for true, and whoever typed it for false. A helper that prints an
+/// empty map or a name is as unclear.
 fn read_switch(switch: &Expression) -> String {
     let (text, key) = (go::expression(switch), go::key(switch));
-    let mut out = read_helper(switch);
-    if matches!(switch, Expression::Include(_)) {
-        out += &format!(
-            "{{{{- if not (has (lower {text}) (list \"\" \"false\")) }}}}{{{{ $_ := set $on {key} true }}}}{{{{ end }}}}\n"
-        );
+    let message = format!("{switch} gives %q; write true or false");
+    if matches!(switch, Expression::Value(_)) {
+        let is_unclear = format!(r#"and (hasKey $on {key}) (has (lower (trim {text})) (list "no" "n" "off" "0"))"#);
+        return failing_if(&is_unclear, &message, &text);
     }
-    let is_unclear = format!("and (hasKey $on {key}) (has (lower {text}) (list \"no\" \"n\" \"off\" \"0\"))");
-    out + &failing_if(&is_unclear, &format!("{switch} gives %q; write true or false"), &text)
+    read_helper(switch)
+        + &failing_if(&format!(r#"not (has (lower {text}) (list "" "true" "false"))"#), &message, &text)
+        + &format!("{{{{- if eq (lower {text}) \"true\" }}}}{{{{ $_ := set $on {key} true }}}}{{{{ end }}}}\n")
 }
 
+/// For a missing value a helper prints `<no value>`, which Helm drops only from its final output. Then all of its
+/// text counts as missing.
 fn read_helper(given: &Expression) -> String {
     let Expression::Include(name) = given else { return String::new() };
-    format!("{{{{- $_ := set $given {} (include {} . | trim) }}}}\n", go::key(given), go::string(name))
+    let (key, name) = (go::key(given), go::string(name));
+    format!(
+        "{{{{- $_ := set $given {key} (regexReplaceAll \"(?s).*<(no value|nil)>.*\" (include {name} . | trim) \"\") }}}}\n"
+    )
 }
 
 /// Checks the texts of the steps that are on. `known` is what holds wherever this stands.

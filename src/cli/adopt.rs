@@ -91,15 +91,15 @@ fn apply(host: &dyn Host, folder: &Path, files: &Files, adoption: &Adoption) -> 
 
 fn report(adoption: &Adoption, folder: &Path, is_diff: bool) -> String {
     let mut lines = Vec::new();
-    for (position, hook) in adoption.adopted.iter().enumerate() {
-        let (said, new): (Vec<_>, Vec<_>) = hook
-            .differences
-            .iter()
-            .partition(|note| adoption.adopted[..position].iter().any(|earlier| earlier.differences.contains(note)));
+    let is_common = |note: &&String| {
+        adoption.adopted.len() > 1 && adoption.adopted.iter().all(|hook| hook.differences.contains(note))
+    };
+    for hook in &adoption.adopted {
         lines.push(format!("adopted: {}", hook.summary));
-        lines.extend(new.iter().map(|note| format!("  differs: {note}")));
-        lines.extend((!said.is_empty()).then(|| format!("  differs: in {} as above", count(said.len(), "way"))));
+        lines.extend(hook.differences.iter().filter(|note| !is_common(note)).map(|note| format!("  differs: {note}")));
     }
+    let common = adoption.adopted.iter().take(1).flat_map(|hook| &hook.differences).filter(is_common);
+    lines.extend(common.map(|note| format!("each differs: {note}")));
     lines.extend(adoption.notes.iter().map(|note| format!("note: {note}")));
     lines.extend(adoption.warnings.iter().map(|warning| format!("warning: {warning}")));
     for (title, reason) in &adoption.staying {

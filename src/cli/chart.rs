@@ -100,7 +100,7 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
         // The template does not depend on the chart's values, so a chart that needs some still gets it.
         Err(error) => {
             let cause = format!("{error:#}").lines().take(2).collect::<Vec<_>>().join(" ");
-            let severity = if cause.contains(&format!("{CONFIG_PATH}: ")) { Severity::Warning } else { Severity::Info };
+            let severity = if cause.contains(TEMPLATE_PATH) { Severity::Warning } else { Severity::Info };
             notices.push(Notice::new(severity, config.node.error(format!("the hooks were not linted: {cause}"))));
         }
     }

@@ -5,33 +5,42 @@ use crate::{
     config::{
         Escape, Text, name_pattern, pod,
         target::{Objects, Target},
+        text,
         variables::Variables,
     },
     error::Result,
     yaml::Node,
 };
 
+/// The variable that says in words what a part is narrowed to, for its log and for `plan`.
+pub const NARROWED_TO: &str = "narrowed_to";
+
 /// The lines for a step's `namePattern`, `annotations` and `where`, which are written in `node`.
 pub fn lines(node: Node<'_>, objects: &Objects, variables: &Variables) -> Result<Vec<Text>> {
-    let mut lines = Vec::new();
-    let require = |node: Node<'_>, path: Vec<Text>, value: &str| {
-        let value = variables.expand(node, value)?.escaped(Escape::Json);
-        Ok(call("require_field", path.into_iter().chain([value])))
-    };
+    let (mut lines, mut words) = (Vec::new(), Vec::new());
+    let mut fields: Vec<(Node<'_>, Vec<Text>, &str)> = Vec::new();
     if let Target::Matching { name_pattern, annotations, .. } = &objects.target {
         if let Some(pattern) = name_pattern {
-            lines.push(assign("name_pattern", name_pattern::resolve(node.get("namePattern"), pattern, variables)?));
+            let pattern = name_pattern::resolve(node.get("namePattern"), pattern, variables)?;
+            words.push(text!["a name like ", &pattern]);
+            lines.push(assign("name_pattern", pattern));
         }
         for (key, value) in annotations {
             let node = node.get("annotations").get(key);
             let path = vec!["metadata".into(), "annotations".into(), pod::check_annotation_key(node, key, variables)?];
-            lines.push(require(node, path, value)?);
+            fields.push((node, path, value));
         }
     }
     for (path, value) in &objects.field_values {
         let node = node.get("where").get(path);
-        lines.push(require(node, keys_of(node, path)?, value)?);
+        fields.push((node, keys_of(node, path)?, value));
     }
+    for (node, path, value) in fields {
+        let value = variables.expand(node, value)?.escaped(Escape::Json);
+        words.push(text![Text::join(&path, "."), "=", &value]);
+        lines.push(call("require_field", path.into_iter().chain([value])));
+    }
+    lines.extend((!words.is_empty()).then(|| assign(NARROWED_TO, Text::join(words, " and "))));
     Ok(lines)
 }
 

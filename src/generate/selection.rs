@@ -98,6 +98,10 @@ impl Selection {
         }
     }
 
+    fn has_given_names(&self) -> bool {
+        self.names().is_some_and(|names| names.iter().any(Text::is_given))
+    }
+
     /// Allows the shell function `change`, which names each object that it acts on.
     pub fn allow_change(&self, rights: &mut Rights, of: &Type, action: Action) {
         rights.allow(&self.scope, of, action, true, self.names());
@@ -134,7 +138,7 @@ impl Selection {
         lines.extend(self.all_namespaces.then(|| "in_all_namespaces".into()));
         lines.extend(self.choosing_lines(context));
         lines.extend(self.narrowing.iter().cloned());
-        let is_given = self.names().is_some_and(|names| names.iter().any(Text::is_given));
+        let is_given = self.has_given_names();
         let not_helms =
             (self.is_of("Secret") && (self.names().is_none() || is_given)).then(|| "type!=helm.sh/release.v1".into());
         let fields: Vec<Text> = self.fields.clone().into_iter().chain(not_helms).collect();
@@ -226,7 +230,7 @@ impl Selection {
     fn sparing_lines(&self, context: &Context<'_>) -> Vec<Text> {
         let mut lines = Vec::new();
         for (kind, name) in [("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "default")] {
-            if self.is_of(kind) && matches!(self.choice, Choice::All) {
+            if self.is_of(kind) && (matches!(self.choice, Choice::All) || self.has_given_names()) {
                 lines.push(call("spare_name", [name]));
             }
         }

@@ -60,6 +60,8 @@ pub struct Call<'t> {
     pub follows_probe: bool,
     /// False in another cluster, or with other credentials.
     pub uses_account: bool,
+    /// What a generated script says that it then asks of each listed object.
+    pub narrowed_to: Option<String>,
     /// Those after `kubectl`.
     pub words: Rc<[Value<'t>]>,
     /// It runs only if all of these turn out so.

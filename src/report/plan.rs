@@ -129,7 +129,12 @@ fn objects(runner: &Runner<'_>, call: &Call<'_>) -> String {
     let calls = &runner.trace.calls;
     let listing = call.listings(calls).first().copied().unwrap_or(call);
     let terms: Vec<&str> = [&listing.labels, &listing.fields].into_iter().flatten().map(String::as_str).collect();
-    let some = if *call.filter() == Filter::None { "" } else { ", less those that the script leaves out" };
+    let some = if *call.filter() == Filter::None || call.narrowed_to.is_some() {
+        ""
+    } else {
+        ", less those that the script leaves out"
+    };
+    let narrowing = call.narrowed_to.as_ref().map_or(String::new(), |words| format!(", only those with {words}"));
     let which = match call.possible_names(calls) {
         Some(names) => format!(" {}", listed(&names)),
         None if listing.name.is_some() || listing.selected_name().is_some() => " named at run time".to_owned(),
@@ -142,7 +147,7 @@ fn objects(runner: &Runner<'_>, call: &Call<'_>) -> String {
         reach => reach.in_words(&runner.namespace),
     };
     format!(
-        "{}{which}{place}{}",
+        "{}{which}{place}{narrowing}{}",
         call.request.of.plural,
         if call.uses_account { "" } else { " (through a kubeconfig)" }
     )

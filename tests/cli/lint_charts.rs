@@ -197,6 +197,9 @@ fn init_proposes_a_config_that_loads_with_its_data_steps_off() {
     assert_has(&folder.cli("init shop").run().exits(0).stderr, &["is left as it is"]);
     assert_eq!(folder.read("shop/teardown.yaml"), all_on);
 
-    assert_has(&folder.chart("plain", "").cli("init plain").run().exits(0).stderr, &["needs no teardown.yaml"]);
+    assert_has(
+        &folder.chart("plain", "").cli("init plain").run().exits(0).stderr,
+        &["no need for a teardown was seen", "looked for", "cannot see"],
+    );
     assert!(!folder.path("plain/teardown.yaml").exists());
 }

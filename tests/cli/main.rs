@@ -1,5 +1,6 @@
 //! The commands, and the tools that host the function. None of this needs a cluster.
 
+mod adopt;
 mod bytes;
 mod chart;
 mod config_errors;

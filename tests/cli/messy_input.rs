@@ -224,12 +224,16 @@ fn the_wasm_executable_has_every_command() {
     let [native, in_node] = builds().map(|build| {
         let folder = Folder::new();
         folder.copy(&crate::support::repository("testdata/hand-written"), "shop").write("shop/teardown.yaml", example_config());
+        folder.copy(&crate::support::repository("testdata/charts/adopt"), "old");
         let commands = "--help;--version;nonsense;init shop;chart shop --check;chart shop;lint shop --format sarif;lint shop --fix --unsafe-fixes;\
-                        plan shop;render -c shop/teardown.yaml;explain;schema;completions bash";
+                        plan shop;render -c shop/teardown.yaml;explain;schema;completions bash;adopt old --diff;adopt old";
         let ran = commands.split(';').map(|words| folder.command(&build, words).run()).map(|ran| (ran.code, ran.both()));
         (ran.collect::<Vec<_>>(), folder.read("shop/templates/pause.yaml"))
     });
-    assert_eq!(native.0.iter().map(|(code, _)| *code).collect::<Vec<_>>(), [0, 0, 2, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0]);
+    assert_eq!(
+        native.0.iter().map(|(code, _)| *code).collect::<Vec<_>>(),
+        [0, 0, 2, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0]
+    );
     assert!(native == in_node);
 }
 

@@ -180,6 +180,8 @@ fn steps_that_change_objects_refuse_what_would_fail_or_do_harm() {
         ("patch", ", merge: {metadata: {name: b}}", "cannot change `name`"),
         ("patch", ", merge: {metadata: {labels: {a: 1}}}", "text in quotes"),
         ("patch", ", merge: {metadata: {finalizers: null}}", "protects a volume"),
+        ("patch", ", merge: {metadata: {$(release): null}}", "cannot hold a variable"),
+        ("patch", ", merge: {metadata: {labels: [a]}}", "must be a map"),
         ("scale", ", replicas: 0", "has no replicas"),
         ("removeFinalizers", ", finalizers: []", "is empty"),
         ("removeFinalizers", ", finalizers: [a.b/c, kubernetes.io/pvc-protection]", "protects a volume"),
@@ -188,4 +190,23 @@ fn steps_that_change_objects_refuse_what_would_fail_or_do_harm() {
     ] {
         step_refused(&format!("{step}: {{{claims}{keys}}}"), cause);
     }
+}
+
+#[test]
+fn changes_that_the_api_server_would_not_make() {
+    let role = "apiVersion: rbac.authorization.k8s.io/v1, kind: Role, names: [a]";
+    step_refused(&format!("patch: {{{role}, merge: {{rules: []}}}}"), "holds all the rights");
+    step_refused(
+        "removeFinalizers: {apiVersion: v1, kind: Namespace, names: [a], finalizers: [kubernetes]}",
+        "only Kubernetes",
+    );
+    let status = render("preDelete:\n- patch: {apiVersion: v1, kind: Pod, names: [a], merge: {status: {a: b}}}", "");
+    assert_has(&status.exits(0).stderr, &["ignores a patch of `status`"]);
+}
+
+#[test]
+fn plan_says_what_a_step_is_narrowed_to() {
+    let step = "delete: {apiVersion: v1, kind: Secret, namePattern: $(release)-.+, where: {type: Opaque}}";
+    let plan = Folder::new().cli("plan").feed(render(&format!("preDelete:\n- {step}"), "").ok()).ok();
+    assert_has(&plan, &["only those with a name like demo-.+ and type=Opaque"]);
 }

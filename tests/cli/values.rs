@@ -70,11 +70,14 @@ fn what_counts_as_true() {
     for switch in ["$(values.said)", "$(include shop.said)"] {
         let folder = chart(&format!("postDelete:\n- delete: {{when: {switch}, {MAPS}, names: [a]}}"));
         let is_on = |said| !documents(&template(&folder, &json!({"said": said})).ok()).is_empty();
-        assert!([json!(true), json!("true"), json!("text"), json!(2)].into_iter().all(is_on));
-        assert!(![json!(false), json!("false"), json!("False"), json!("")].into_iter().any(is_on));
+        assert!([json!(true), json!("true")].into_iter().all(is_on));
+        assert!(![json!(false), json!("false"), json!("False\n"), json!(""), json!(null)].into_iter().any(is_on));
         assert_has(&template(&folder, &json!({"said": "no"})).exits(1).stderr, &["write true or false"]);
     }
     let folder = chart(&format!("postDelete:\n- delete: {{when: $(values.a.b), {MAPS}, names: [a]}}"));
+    for b in [json!("text"), json!(2), json!(["a"])] {
+        assert_has(&template(&folder, &json!({"a": {"b": b}})).ok(), &["kind: Job"]);
+    }
     for a in [json!({"b": 0}), json!({"b": []}), json!({"b": {}}), json!({"b": null}), json!({}), json!("b")] {
         assert_eq!(template(&folder, &json!({"a": a})).ok().trim(), "");
     }
@@ -111,13 +114,18 @@ fn a_step_that_is_off_takes_no_rights_no_time_and_no_secret() {
 #[test]
 fn a_helper_is_not_run_for_a_step_that_is_off() {
     let folder = Folder::new();
-    folder.chart("shop", "{{ define \"shop.name\" }}{{ .Values.db.name }}{{ end }}");
+    folder.chart(
+        "shop",
+        "{{ define \"shop.name\" }}{{ .Values.db.name }}{{ end }}{{ define \"shop.on\" }}{{ .Values.db.on }}{{ end }}",
+    );
     let step = format!(
-        "preDelete:\n- delete: {{when: [$(include shop.name), $(values.db)], {MAPS}, names: [$(include shop.name)]}}"
+        "preDelete:\n- delete: {{when: [$(include shop.on), $(values.db)], {MAPS}, names: [$(include shop.name)]}}"
     );
     folder.write("shop/teardown.yaml", teardown(&step)).cli("chart shop").run().ok();
     assert_eq!(template(&folder, &json!({})).ok().trim(), "");
-    assert_has(&template(&folder, &json!({"db": {"name": "orders"}})).ok(), &["names='orders'"]);
+    assert_has(&template(&folder, &json!({"db": {"name": "orders", "on": true}})).ok(), &["names='orders'"]);
+    assert_has(&template(&folder, &json!({"db": {"on": true}})).exits(1).stderr, &["$(include shop.name) gives \"\""]);
+    assert_has(&template(&folder, &json!({"db": {"on": {}}})).exits(1).stderr, &["write true or false"]);
 }
 
 #[test]

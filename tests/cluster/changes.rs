@@ -148,3 +148,13 @@ fn scale_keeps_as_many_pods_as_it_is_told_in_every_namespace() {
     assert_eq!(other.find("pods"), [format!("pod/{}-0", s.namespace)]);
     s.assert_rights_were_exact(&hooks);
 }
+
+#[test]
+fn a_refused_patch_does_not_show_the_secret() {
+    let s = Scenario::new("helm4");
+    s.kubectl("create secret generic db --from-literal=password=hunter2");
+    let step =
+        "preDelete:\n- patch: {apiVersion: v1, kind: Secret, names: [db], merge: {data: {a: not-base64}}, timeout: 3s}";
+    let log = s.chart(CONTROL_PLANE, step).install("demo").uninstall("demo", 1);
+    assert!(log.contains("withheld") && !log.contains("aHVudGVyMg"), "{log}");
+}

@@ -1,5 +1,6 @@
 //! What the hooks do under real Helm, on a real control plane.
 
+mod adopt;
 mod appliers;
 mod argocd;
 mod bad_day;

@@ -144,3 +144,17 @@ fn the_owner_is_spared_but_not_its_namesakes() {
     s.chart(CONTROL_PLANE, spec).install("demo").uninstall("demo", 0);
     assert_eq!((s.find("secrets").len(), other.find("secrets").len()), (1, 0));
 }
+
+#[test]
+fn a_stuck_claim_holds_up_no_other_namespace_and_fails_a_second_run_too() {
+    let s = Scenario::new("helm4");
+    let (other, name) = (s.neighbour(), format!("{}-disk", s.namespace));
+    s.data_volume(&data_volume(&name, "a"), &json!({"finalizers": ["example.com/hold"]}));
+    other.disk(&name, "a");
+    let step = "preDelete:\n- deleteDataVolumes: {allNamespaces: true, namePattern: $(namespace)-.+, timeout: 8s}";
+    s.chart(CONTROL_PLANE, step).install("demo");
+    for _ in 0..2 {
+        assert_has(&s.uninstall("demo", 1), &[&crate::remains(&s, "PersistentVolumeClaim", &name)]);
+        assert_eq!(other.find("datavolumes,pvc"), [""; 0]);
+    }
+}

@@ -53,7 +53,7 @@ fn a_name_from_a_value_overrides_no_protection() {
 #[test]
 fn a_value_stays_text_wherever_any_text_is_valid() {
     let s = Scenario::new("helm4");
-    let text = "'; kubectl delete configmap bait; ' \"$(id)\" `id` $(POD_NAMESPACE) $$\n.* a=b,c \\ }}{{ <no value> é\u{2028}\"";
+    let text = "'; kubectl delete configmap bait; ' \"$(id)\" `id` $(POD_NAMESPACE) $$\n.* a=b,c \\ }}{{ <b> é\u{2028}\"";
     for (name, note) in [("same", text), ("bait", "x"), ("start", &text[..20])] {
         let map = json!({"metadata": {"name": name, "labels": {"set": "a"}, "annotations": {"note": note}}, "data": {"note": note}});
         s.plane.api.create(&format!("/api/v1/namespaces/{}/configmaps", s.namespace), &map).unwrap();
@@ -66,4 +66,12 @@ fn a_value_stays_text_wherever_any_text_is_valid() {
     s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 0);
     assert_eq!(s.find("configmaps -l set=a"), ["configmap/bait", "configmap/start"]);
     assert_eq!(s.kubectl("get configmap start -o jsonpath={.data.note}"), format!("<{text}>"));
+}
+
+#[test]
+fn a_helper_that_names_the_default_account_spares_it() {
+    let s = Scenario::new("helm4");
+    s.chart(CONTROL_PLANE, "preDelete:\n- delete: {apiVersion: v1, kind: ServiceAccount, names: [$(values.account)]}");
+    s.helm("install demo ./shop --set account=default").ok();
+    assert_has(&s.uninstall("demo", 0), &["no ServiceAccount to delete"]);
 }

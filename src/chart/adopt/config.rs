@@ -44,6 +44,9 @@ pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation]) -> Res
             if file.spec()?.get(key).items().next().is_some() {
                 notes.push(format!("the new steps of `{key}` come after those that it had"));
             }
+            if !file.spec()?.get(key).exists() {
+                file.add(key, &Value::Null)?;
+            }
             file.apply(file.spec()?.extend_sequence(key, &steps))?;
         }
     }

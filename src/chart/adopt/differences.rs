@@ -8,8 +8,8 @@ use super::{
     aim,
     helpers::Helpers,
     hook::Found,
-    outline::Role,
-    pipeline::Scope,
+    outline::{Action, Role},
+    pipeline::{self, Scope},
     rendering::Chart,
     step::{Step, Work},
 };
@@ -66,7 +66,10 @@ pub fn of<'t>(
         .filter(|of| of.origin == Origin::Guessed)
         .map(|of| of.qualified())
         .collect();
+    let elsewhere: Vec<&str> =
+        keys().filter_map(|keys| keys["namespace"].as_str()).collect::<BTreeSet<_>>().into_iter().collect();
     let notes = [
+        (!elsewhere.is_empty(), format!("a Role is made in {} when the Job starts, so that namespace must exist then", words::listed(&elsewhere))),
         (may_spare, "objects that are marked to be kept are now spared, as by helm.sh/resource-policy, and so are Helm's release records; see `includeKept`".to_owned()),
         (changes().any(|call| matches!(call.fate, Fate::Lost(_))), "a failed call went unnoticed, and now fails the uninstall once it has been tried again; see `onError`".to_owned()),
         (changes().any(|call| call.name.is_some() && !call.ignores_not_found && call.fate == Fate::Fails), "an object that does not exist is no longer an error".to_owned()),
@@ -111,8 +114,15 @@ fn unread_values(chart: &Chart<'_>, found: &Found<'_>, new: &Translated<'_>, hel
     let definitions = helpers.definitions(&config);
     let actions = template.actions_in(&template.documents[found.origin.document]).iter();
     let code = actions.filter(|action| action.role != Role::Comment && action.span.start >= found.offset);
-    let read: BTreeSet<String> =
-        code.flat_map(|action| Scope::new(template, action.span.start).values_in(template.code(action))).collect();
+    let values_in = |action: &Action| {
+        let (scope, code) = (Scope::new(template, action.span.start), template.code(action));
+        // A variable that merges values stands for all of them.
+        let opaque = pipeline::variables(code).into_iter().filter(|name| scope.meaning(name).is_none());
+        let sources = opaque.flat_map(|name| scope.sources(name));
+        let behind = sources.flat_map(|(source, pipeline)| Scope::new(template, source.span.start).values_in(pipeline));
+        behind.chain(scope.values_in(code)).collect::<Vec<_>>()
+    };
+    let read: BTreeSet<String> = code.flat_map(values_in).collect();
     let is_still_read = |path: &String| {
         let last_key = path.rsplit('.').next().unwrap_or(path);
         config.contains(&format!("$(values.{path}"))

@@ -75,14 +75,14 @@ pub fn translate<'c>(chart: &'c Chart<'c>, found: &'c Found<'c>, helpers: &mut H
     };
     // What cannot be followed at all is best explained with the real text.
     let concrete = script::steps(chart, &model, runner, false)?;
-    let probe = Probe::new(chart, &found.decisions, found.origin, &sources(chart, &model, runner)?)?;
+    let namespace = own_namespace(template, found, helpers)?;
+    let probe = Probe::new(chart, &found.decisions, &namespace, found.origin, &sources(chart, &model, runner)?)?;
     let steps = under_conditions(&every_outcome(chart, found, &probe)?)
         .ok_or_else(|| refusal("its script's conditions combine in a way that `when` and `unless` cannot say"))?;
     if steps.is_empty() {
         return Err(refusal("its script changes nothing in the cluster that can be seen"));
     }
 
-    let namespace = own_namespace(template, found, helpers)?;
     let mut config_steps = Vec::new();
     for (outcomes, step) in &steps {
         let inner = outcomes.iter().map(|(position, holds)| (&probe.decisions[*position], *holds));

@@ -32,6 +32,7 @@ use super::{CONFIG_PATH, Files, Render, TEMPLATE_PATH};
 use crate::{
     config::{Config, Overrides},
     error::Error,
+    lint::Finding,
     yaml::{self, Tree},
 };
 
@@ -152,17 +153,17 @@ fn change(
     }
     let shown =
         chart.files.files.get("Chart.yaml").map_or(String::new(), |file| file.shown.replace("Chart.yaml", CONFIG_PATH));
+    let config = Tree::parse(&shown, config).map_err(|error| error.message)?;
     let refused = |error: anyhow::Error| {
         format!(
             "its steps would be refused: {}",
             error.downcast_ref::<Error>().map_or_else(|| rendering::cause(&error), |own| own.message.clone())
         )
     };
-    let (template, warnings) =
-        template_for(&Tree::parse(&shown, config).map_err(|error| error.message)?, &files, given, chart.render)
-            .map_err(refused)?;
+    let (template, mut warnings) = template_for(&config, &files, given, chart.render).map_err(refused)?;
     files.set(TEMPLATE_PATH, template.as_bytes());
     check::compare(chart, &files, &removal, &translations)?;
+    warnings.extend(findings_about(&config, &template, &files, chart));
     // The old hooks go last, so that a chart that is cut off in between has too many hooks, and not too few.
     changes.insert(
         changes.iter().take_while(|(path, _)| [CONFIG_PATH, HELPERS_PATH].contains(&path.as_str())).count(),
@@ -186,4 +187,13 @@ fn change(
         }
     };
     Ok(Adoption { changes, adopted: hooks.iter().map(adopted).collect(), staying: Vec::new(), notes, warnings })
+}
+
+/// What the linter says of the generated hooks, as `chart` would.
+fn findings_about(config: &Tree, template: &str, files: &Files, chart: &Chart<'_>) -> Vec<Error> {
+    let Ok(Config::Teardown(teardown)) = Config::from_file(config) else { return Vec::new() };
+    let warning = |finding: &Finding<'_>| {
+        Error::in_file(&config.name, format!("{}; {} ({})", finding.message, finding.help, finding.rule.name))
+    };
+    super::lint_template(&teardown, template, files, chart.install, chart.render, warning).unwrap_or_default()
 }

@@ -9,9 +9,10 @@ use super::{
     rendering::{Chart, Edits, Origin},
 };
 use crate::{
-    config::{Expression, Piece},
+    config::{Expression, Piece, Text},
     error::Result,
     kube::kubectl::UNKNOWN,
+    lint::model::RELEASE_NAMESPACE,
     yaml::{Tree, edit, edit::Edit},
 };
 
@@ -104,6 +105,8 @@ pub struct Probe<'t> {
     chart: &'t Chart<'t>,
     /// What turns the hook on.
     fixed: &'t [(Decision<'t>, bool)],
+    /// The hook's own.
+    namespace: &'t Text,
     regions: Vec<Region<'t>>,
     /// The pipeline that each placeholder stands for.
     pub pipelines: Vec<(Scope<'t>, &'t str)>,
@@ -115,10 +118,12 @@ impl<'t> Probe<'t> {
     pub fn new(
         chart: &'t Chart<'t>,
         fixed: &'t [(Decision<'t>, bool)],
+        namespace: &'t Text,
         hook: Origin,
         sources: &[Origin],
     ) -> Result<Self> {
-        let mut probe = Self { chart, fixed, regions: Vec::new(), pipelines: Vec::new(), decisions: Vec::new() };
+        let mut probe =
+            Self { chart, fixed, namespace, regions: Vec::new(), pipelines: Vec::new(), decisions: Vec::new() };
         for origin in [hook].iter().chain(sources) {
             let template = &chart.templates[origin.template];
             let mut lines = template.lines(&template.documents[origin.document]);
@@ -211,6 +216,9 @@ impl<'t> Probe<'t> {
             && let Some(position) = self.add_helper(name, depth)?
         {
             return Ok(Some(format!("include \"{SEEN_PREFIX}{position}\" ${formatters}")));
+        }
+        if meaning == *self.namespace {
+            return Ok(Some(format!("\"{RELEASE_NAMESPACE}\"{formatters}")));
         }
         // The linter compares words, so equal pipelines must give equal placeholders.
         let is_equal = |(own, pipeline): &(Scope<'_>, &str)| match own.meaning(pipeline) {

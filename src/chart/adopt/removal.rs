@@ -8,7 +8,7 @@ use std::{
 use super::{
     hook::Found,
     outline::{Action, Block, Line, Role, Template, assignment},
-    pipeline,
+    pipeline::{self, Scope},
     rendering::{Chart, Origin},
 };
 use crate::{
@@ -49,8 +49,12 @@ impl Removal {
             for (position, entry) in model.entries.iter().enumerate() {
                 let Some(origin) = Origin::of(entry) else { continue };
                 let users: Vec<&Entry<'_>> = model.users(position).collect();
-                let is_only_theirs =
-                    !users.is_empty() && users.iter().all(|user| is_adopted(user)) && serves_only_pods(&model, entry);
+                // A binding that misnames the account has no user, and was still meant for the hook beside it.
+                let is_beside_it =
+                    origin.template == hook.origin.template && entry.is_delete_hook() && entry.group == RBAC_GROUP;
+                let is_only_theirs = (!users.is_empty() || is_beside_it)
+                    && users.iter().all(|user| is_adopted(user))
+                    && serves_only_pods(&model, entry);
                 let is_needed_at_other_events = users.iter().any(|user| !other_events(user).is_empty());
                 if !is_adopted(entry) && (!is_only_theirs || (is_needed_at_other_events && !entry.is_delete_hook())) {
                     vetoed.insert(origin);
@@ -87,10 +91,15 @@ impl Removal {
             let plain = |text: &str| {
                 text.replace("template ", "include ").replace("| quote", "").replace(['"', '\'', ' ', '$', '-'], "")
             };
-            lines
-                .filter_map(|line| Some(plain(&template.text[line.entry?.1])))
-                .filter(|text| !text.is_empty())
-                .collect()
+            // A variable's name says nothing beyond its own template.
+            let with_sources = |value: Range<usize>| {
+                let (scope, text) = (Scope::new(template, value.start), &template.text[value]);
+                let sources = |name| scope.sources(name).into_iter().map(|(_, pipeline)| pipeline).collect::<String>();
+                pipeline::variables(text.trim_matches('"'))
+                    .into_iter()
+                    .fold(text.to_owned(), |text, name| text.replace(name, &sources(name)))
+            };
+            lines.filter_map(|line| Some(plain(&with_sources(line.entry?.1)))).filter(|text| !text.is_empty()).collect()
         };
         let own_name = |keys: &[String]| keys == ["metadata", "name"];
         let staying: Vec<(Origin, usize)> =

@@ -29,8 +29,11 @@ pub fn steps<'t>(
 ) -> Result<Vec<Step>> {
     let (trace, refusal) = (&runner.trace, |place: &Place<'t>, reason: &str| chart.error(place, reason));
     // Without a type after it, the linter cannot tell that an image's program is kubectl.
-    let has_only_a_verb = |container: Node<'t>| !container.get("command").exists() && container.get("args").strs().eq(["delete"]);
-    let names_nothing = |place: &Place<'t>, reason: &str| reason == NAMES_NO_OBJECTS || place.node.parent().is_some_and(has_only_a_verb);
+    let has_only_a_verb =
+        |container: Node<'t>| !container.get("command").exists() && container.get("args").strs().eq(["delete"]);
+    let names_nothing = |place: &Place<'t>, reason: &str| {
+        reason == NAMES_NO_OBJECTS || place.node.parent().is_some_and(has_only_a_verb)
+    };
     if let Some((place, reason)) =
         trace.unfollowed.iter().find(|(place, reason)| !may_name_nothing || !names_nothing(place, reason))
     {

@@ -30,6 +30,7 @@ pub fn resolve<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) 
     // A step asks the cluster which version it serves, so this one only informs the reader.
     let api_version = of_a_definition.or_else(of_an_object).unwrap_or_else(|| match of.group.as_str() {
         "" => "v1".to_owned(),
+        group if of.kind == "HelmRelease" => format!("{group}/v2"),
         group => format!("{group}/v1"),
     });
     Ok((of, api_version))
@@ -58,8 +59,7 @@ fn identified<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, guess: &Type) -> R
         call.request.of == *guess
             && (flags.value("namespace").is_some() || flags.is_on("all-namespaces") || call.request.namespace.is_some())
     };
-    let is_namespaced = object.is_some_and(|object| object.namespace.is_some())
-        || granted.iter().any(|(_, is_in_a_namespace)| *is_in_a_namespace)
+    let is_namespaced = granted.iter().any(|(_, is_in_a_namespace)| *is_in_a_namespace)
         || runner.trace.calls.iter().any(states_namespace);
     if !is_namespaced {
         return Err(format!("neither the chart nor the hook tells whether `{word}` is namespaced"));

@@ -20,9 +20,16 @@ EOF
   case $?:$answer in
     124:) slice=$((slice * 2)) stalls=$((stalls + 1)) && say "$(cat errors)" ;;
     0:* | 124:*) slice=5 ;;
+    #if patch_objects
+    *) withhold_secrets; error=$(sed -n 1,3p errors) slice=5 && note_error && refused_changes=$((refused_changes + 1)) ;;
+    #else
     *) error=$(sed -n 1,3p errors) slice=5 && note_error && refused_changes=$((refused_changes + 1)) ;;
+    #end
   esac
 }
+
+# The API server quotes the whole object when it refuses a patch.
+withhold_secrets() { [ "$kind" != Secret ] || sed -i -E 's/([{]|map\[).*/ (withheld, since it quotes the Secret)/' errors; }
 
 # ask ARGUMENT...: makes a call that is safe to repeat, until it succeeds or the step's time is up.
 ## It may start up to 15 s after the step's end, so that the log can say what remains. After a long outage, what was

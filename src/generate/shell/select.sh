@@ -4,6 +4,9 @@
 ## named_in ROWS [-v]: passes the rows that have the name of one of ROWS or, with -v, of none.
 named_in() {
   lines "$(lines "$1" | names_of)" | sed 's|.*|/& deleted=|' >patterns
+  #if in_all_namespaces
+  [ -z "${all_namespaces-}" ] || lines "$1" | sed 's/ deleted=.*//; s/.* //; s/.*/ & deleted=/' >patterns
+  #end
   cut -f 1 | grep . | grep ${2-} -Ff patterns
 }
 
@@ -40,6 +43,9 @@ find_objects() {
   #end
   #if only_annotated
   drop_unmarked
+  #end
+  #if narrowed_to
+  [ -z "${narrowed_to-}" ] || say "taking only those with $narrowed_to"
   #end
   #if name_pattern
   [ -z "${name_pattern-}" ] || drop_other_names

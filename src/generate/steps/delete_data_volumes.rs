@@ -22,6 +22,5 @@ pub(super) fn part(step: &Step<'_>, selection: &Selection, context: &Context<'_>
     if step.common.on_timeout == OnTimeout::RemoveFinalizers {
         selection.allow_change(&mut part.rights, &claims, Action::Patch { from_manifest: true });
     }
-    let command = if selection.all_namespaces { "delete_data_volumes_everywhere" } else { "delete_data_volumes" };
-    part.calling(command, include_str!("delete_data_volumes.sh"))
+    part.calling("delete_data_volumes", include_str!("delete_data_volumes.sh"))
 }

@@ -11,6 +11,10 @@ delete_data_volumes() {
 ## A delete whose answer was lost may have worked, so after an error the whole batch counts.
 delete_and_remember() {
   delete_rows
+  #if in_all_namespaces
+  # kubectl's answer omits the namespaces.
+  [ -z "${all_namespaces-}" ] || { deleted=$(lines "$deleted" "$rows" | cut -d ' ' -f 3 | sort -u); return; }
+  #end
   deleted=$(lines "$deleted" "$answer" "${error:+$batch}" "$(lines "$rows" | being_deleted)" | names_of | sort -u)
 }
 
@@ -33,25 +37,18 @@ find_data_volumes() {
 ## Awaits the claims of the DataVolumes that have gone. Those that an earlier run deleted are known by their labels.
 find_leaving_claims() {
   claims=$(lines "$found" | named_in "$deleted")
-  #if fields spare_name name_pattern require_field
-  # What is asked of a DataVolume's name or fields cannot be asked of claims.
-  if [ -n "$fields${name_pattern-}${tests-}" ]; then found=''; elif [ -z "$names" ]; then list persistentvolumeclaims "$labels" '' ''; fi
+  #if fields spare_name require_field
+  # What is asked of a DataVolume's fields cannot be asked of claims.
+  if [ -n "$fields${tests-}" ]; then found=''; elif [ -z "$names" ]; then list persistentvolumeclaims "$labels" '' ''; fi
   #else
   [ -n "$names" ] || list persistentvolumeclaims "$labels" '' ''
   #end
   #if only_annotated
   drop_unmarked
   #end
+  #if name_pattern
+  [ -z "${name_pattern-}" ] || drop_other_names
+  #end
   claims=$(lines "$claims" "$(lines "$found" | to_be_kept -v | cut -f 1 | being_deleted)" | grep '"kind":"DataVolume"')
   awaited=$(lines "$claims" | named_in "$(lines "$volumes" "$kept")" -v | sort -u -k 3,3)
-}
-
-# A DataVolume and its claim are paired by name, so this takes one namespace at a time.
-delete_data_volumes_everywhere() {
-  find_objects
-  all_namespaces='' list_flags='' status=0
-  for namespace in $(lines "$found" | cut -d ' ' -f 3 | cut -d / -f 1 | sort -u); do
-    (delete_data_volumes) || status=1
-  done
-  return "$status"
 }

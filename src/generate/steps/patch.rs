@@ -15,7 +15,7 @@ use crate::{
     kube::{
         kubectl::verbs::Action,
         syntax::{Syntax, VOLUME_PROTECTIONS},
-        types::Type,
+        types::{RBAC_GROUP, Type},
     },
     yaml::Node,
 };
@@ -23,6 +23,12 @@ use crate::{
 pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, merge: &Merge, context: &Context<'_>) -> Result<Plan> {
     let (of, node) = (of.resolve(step.node, &context.types)?, step.node.get("merge"));
     check(node, &of, &context.variables)?;
+    if of.group == RBAC_GROUP && step.common.cluster.is_none() && context.configured_account.is_none() {
+        let message =
+            format!("only who holds all the rights of a {} may patch it, and the Job's own account does not", of.kind);
+        return Err(step.node.get("kind").error(message));
+    }
+    warn_of_doubtful_fields(node, context);
     let patch = as_json(&Value::Object(merge.merge.clone()), node, &context.variables)?;
     let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;
     let part = |selection: &Selection| {
@@ -39,6 +45,17 @@ fn check(merge: Node<'_>, of: &Type, variables: &Variables) -> Result<()> {
         return Err(merge.error("`merge` is empty"));
     }
     let metadata = merge.get("metadata");
+    let maps = [metadata, metadata.get("labels"), metadata.get("annotations")];
+    if let Some(other) =
+        maps.into_iter().find(|map| map.exists() && !map.is_mapping() && (*map == metadata || !map.is_null()))
+    {
+        return Err(other.error("this must be a map"));
+    }
+    // A value could else name a key that is refused below.
+    let mut keys = merge.entries().into_iter().chain(metadata.entries()).map(|(key, _)| key);
+    if let Some(key) = keys.find(|key| key.str().contains("$(")) {
+        return Err(key.error("this key cannot hold a variable"));
+    }
     let fixed = [merge.get("apiVersion"), merge.get("kind"), metadata.get("name"), metadata.get("namespace")];
     if let Some(key) = fixed.into_iter().find(|node| node.exists()).and_then(Node::key) {
         return Err(key.error(format!("a patch cannot change `{}`; the step's target chooses the objects", key.str())));
@@ -59,6 +76,19 @@ fn check(merge: Node<'_>, of: &Type, variables: &Variables) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn warn_of_doubtful_fields(merge: Node<'_>, context: &Context<'_>) {
+    if let Some(key) = merge.get("status").key().filter(|_| merge.get("status").exists()) {
+        context.warn(key, "for most kinds the API server ignores a patch of `status`");
+    }
+    let is_one_value = |text: &str| text.starts_with("$(values.") && text.find(')') == Some(text.len() - 1);
+    for (key, value) in merge.get("spec").entries().into_iter().filter(|(_, value)| is_one_value(value.str())) {
+        context.warn(
+            value,
+            format!("a value is always sent as a string, which fails if `{}` is a number or a boolean", key.str()),
+        );
+    }
 }
 
 /// With the variables replaced, and escaped for the script.

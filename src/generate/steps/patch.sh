@@ -5,7 +5,7 @@
 ## Flux's kustomize-controller undoes what kubectl's own field managers set.
 patch_objects() {
   patch=$1 patch_flags='--type=merge --field-manager=krm-teardown' printed='jsonpath={.metadata.uid}{"\n"}'
-  action="patch $patch_flags -p '$patch'" patched=''
+  action=$(printf "patch %s -p '%s'" "$patch_flags" "$patch") patched=''
   repeat find_unpatched patch_rows
 }
 

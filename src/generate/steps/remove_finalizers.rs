@@ -21,6 +21,11 @@ pub fn plan(
     if listed.finalizers.is_empty() {
         return Err(node.error("the list of finalizers is empty; only those that it names are removed"));
     }
+    if let Some(own) = node.items().find(|name| name.str() == "kubernetes" && of.is("", "Namespace")) {
+        return Err(
+            own.error("this is in a Namespace's `spec`, and only Kubernetes removes it, once the namespace is empty")
+        );
+    }
     let checked = |(name, node): (&String, _)| context.variables.expand_checked(node, name, Syntax::RemovableFinalizer);
     let finalizers = listed.finalizers.iter().zip(node.items()).map(checked).collect::<Result<Vec<_>>>()?;
     let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;

@@ -33,7 +33,11 @@ pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, to: &Replicas, co
         part.shell.push(include_str!("patch.sh"));
         let find = if step.common.waits() && of.namespaced {
             part.rights.allow(&selection.scope, &context.types.of("", "Pod"), Action::Get, false, None);
-            part = part.then(if is_built_in { "pods_are=owned" } else { "pods_are=selected" });
+            part = part.then(format!(
+                "most_pods={} pods_are={}",
+                to.replicas,
+                if is_built_in { "owned" } else { "selected" }
+            ));
             "find_surplus"
         } else {
             part = part.then("touch unawaited");

@@ -8,6 +8,7 @@ use super::{
     walk::{Context, Flow, UNDECIDED, Walker},
 };
 use crate::{
+    generate::narrowing::NARROWED_TO,
     kube::{
         kubectl::{
             UNKNOWN,
@@ -184,6 +185,7 @@ impl<'t> Walker<'_, 't> {
             is_optional: context.is_optional,
             follows_probe: self.has_probed,
             uses_account: true,
+            narrowed_to: self.state.get(NARROWED_TO).and_then(|values| Some(values.first()?.text.clone())),
             words: words.clone(),
             premises: Rc::default(),
             request,

@@ -1,0 +1,159 @@
+//! What `adopt` does to a chart's files.
+
+use snapbox::{Assert, Data};
+
+use super::{POD, adopted, assert_steps, chart, job, job_with};
+use crate::support::{Folder, Run, assert_has, documents, name_of, repository, teardown, text};
+
+const DELETE: &str = "kubectl delete cm a";
+
+fn example() -> Folder {
+    let folder = Folder::new();
+    folder.copy(&repository("testdata/charts/adopt"), "shop");
+    folder
+}
+
+fn snapshot(folder: &Folder) -> String {
+    folder.command("sh", "-c").arg("find shop -type f | sort | xargs sha256sum").run().ok()
+}
+
+/// The hook runs as the account `ops`, which has a Role.
+fn hook_and_rights() -> (String, String) {
+    let object =
+        |version, kind, rest| format!("---\napiVersion: {version}\nkind: {kind}\nmetadata:\n  name: ops\n{rest}");
+    let binding = "roleRef:\n  kind: Role\n  name: ops\nsubjects:\n- kind: ServiceAccount\n  name: ops\n";
+    let rbac = "rbac.authorization.k8s.io/v1";
+    let rights = object("v1", "ServiceAccount", "") + &object(rbac, "Role", "") + &object(rbac, "RoleBinding", binding);
+    (job_with(&format!("serviceAccountName: ops\n{POD}"), DELETE), rights)
+}
+
+fn hand_written(folder: &Folder, flags: &str) -> Vec<String> {
+    let objects = documents(&folder.tool("helm4", &format!("template shop {flags}")).run().ok());
+    let own =
+        objects.iter().filter(|object| object["metadata"]["annotations"]["krm-teardown.dev/generated-by"].is_null());
+    own.map(|object| format!("{} {}", text(&object["kind"]), name_of(object))).collect()
+}
+
+#[test]
+fn the_example_is_as_recorded_and_its_patch_does_the_same() {
+    let (folder, patched) = (example(), example());
+    let before = snapshot(&patched);
+    let patch = patched.cli("adopt shop --diff").run().ok();
+    assert_eq!(snapshot(&patched), before);
+    patched.command("git", "apply").feed(patch).ok();
+    let said = folder.cli("adopt shop").run().exits(0).stderr;
+    assert_eq!(snapshot(&patched), snapshot(&folder));
+
+    let shown = |path: &str| format!("\n==> {path} <==\n{}", folder.read(&format!("shop/{path}")));
+    let all = said + &shown("teardown.yaml") + &shown("templates/_teardown.tpl");
+    Assert::new()
+        .action_env("SNAPSHOTS")
+        .eq(all, Data::read_from(&repository("testdata/charts/adopt.txt"), None).raw());
+    folder.cli("lint shop --fail-on warning").run().ok();
+    assert_has(&folder.cli("adopt shop").run().exits(0).stderr, &["no hand-written delete hook"]);
+    assert_eq!(snapshot(&patched), snapshot(&folder));
+}
+
+#[test]
+fn a_chart_saved_on_windows_gives_the_same_config() {
+    let (folder, windows) = (example(), example());
+    windows.write(
+        "shop/templates/cleanup.yaml",
+        format!("\u{feff}{}", folder.read("shop/templates/cleanup.yaml").replace('\n', "\r\n")),
+    );
+    assert_eq!(adopted(&windows), adopted(&folder));
+    assert_eq!(windows.read("shop/templates/_teardown.tpl"), folder.read("shop/templates/_teardown.tpl"));
+}
+
+#[test]
+fn the_rest_of_a_template_stays_byte_for_byte() {
+    let (hook, rights) = hook_and_rights();
+    let start =
+        "# Kept.\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {key: {{ randAlphaNum 9 }} }\n";
+    let end = "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ $name }}  # Kept too.\n";
+    let variable = "{{- $name := \"b\" }}\n";
+    let folder = chart(
+        &format!("{start}---\n{variable}{{{{- if .Values.hook }}}}\n{hook}{rights}{{{{- end }}}}\n{end}"),
+        "hook: false",
+    );
+    adopted(&folder);
+    assert_eq!(folder.read("shop/templates/main.yaml"), format!("{start}{variable}{end}"));
+}
+
+#[test]
+fn an_account_stays_if_anything_else_may_use_it() {
+    let (hook, rights) = hook_and_rights();
+    let pod = "---\napiVersion: v1\nkind: Pod\nmetadata:\n  name: agent\nspec:\n  serviceAccountName: ops\n";
+    for user in [pod.to_owned(), format!("{{{{- if .Values.agent }}}}\n{pod}{{{{- end }}}}\n")] {
+        let folder = chart(&format!("{hook}{rights}{user}"), "");
+        adopted(&folder);
+        assert_eq!(
+            hand_written(&folder, "--set agent=true"),
+            ["ServiceAccount ops", "Role ops", "RoleBinding ops", "Pod agent"]
+        );
+    }
+}
+
+#[test]
+fn a_hook_with_other_events_keeps_those() {
+    let (hook, rights) = hook_and_rights();
+    let folder = chart(&(hook.replace("pre-delete", "\"pre-upgrade, pre-delete\"") + &rights), "");
+    adopted(&folder);
+    assert_eq!(folder.read("shop/templates/main.yaml"), hook.replace("pre-delete", "\"pre-upgrade\"") + &rights);
+}
+
+#[test]
+fn one_hook_goes_and_another_stays_until_it_is_mended() {
+    let other = |script| job(script).replace("name: cleanup", "name: second");
+    let folder = chart(&job(DELETE), "");
+    folder.write("shop/templates/other.yaml", other("backup"));
+    assert_has(&folder.cli("adopt shop").run().exits(1).stderr, &["other.yaml:18: ", "1 hook adopted, 1 left"]);
+    assert_eq!(hand_written(&folder, ""), ["Job second"]);
+    folder.write("shop/templates/other.yaml", other("kubectl delete cm b"));
+    assert_steps(&adopted(&folder), "- delete: {kind: ConfigMap, names: [a]}\n- delete: {kind: ConfigMap, names: [b]}");
+}
+
+#[test]
+fn an_existing_config_keeps_its_text() {
+    let config = teardown("# Why.\npostDelete:\n  - delete: {apiVersion: v1, kind: Secret, names: [own]}");
+    let folder = chart(&job(DELETE), "");
+    folder.write("shop/teardown.yaml", &config);
+    assert_steps(&adopted(&folder), "- delete: {kind: ConfigMap, names: [a]}");
+    assert!(folder.read("shop/teardown.yaml").starts_with(&config));
+}
+
+#[test]
+fn a_failure_leaves_the_chart_whole() {
+    let folder = example();
+    std::fs::create_dir(folder.path("shop/templates/teardown.yaml")).unwrap();
+    let before = snapshot(&folder);
+    assert_has(&folder.cli("adopt shop").run().exits(2).stderr, &["the chart is as it was"]);
+    assert_eq!(snapshot(&folder), before);
+
+    let folder = chart("", "");
+    folder.write("shared.yaml", job(DELETE)).command("ln", "-s ../../shared.yaml shop/templates/hook.yaml").run().ok();
+    assert_has(&folder.cli("adopt shop").run().exits(2).stderr, &["outside the chart"]);
+}
+
+#[test]
+fn a_subcharts_hook_stays_and_a_checksum_keeps_its_file() {
+    let folder = chart("", "");
+    folder.chart("shop/charts/db", &job(DELETE));
+    assert_has(&folder.cli("adopt shop").run().exits(1).stderr, &["shop/charts/db/templates/main.yaml:2: a subchart"]);
+
+    let folder = chart(&job(DELETE), "");
+    let sum = "{{ include (print $.Template.BasePath \"/main.yaml\") . | sha256sum }}";
+    folder.write(
+        "shop/templates/sum.yaml",
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: sum}}\ndata:\n  a: a{sum}\n"),
+    );
+    assert_has(&folder.cli("adopt shop").run().exits(1).stderr, &["the changed chart would fail"]);
+}
+
+#[test]
+fn init_points_to_adopt_even_if_the_hook_is_off() {
+    for template in [job(DELETE), format!("{{{{ if .Values.hook }}}}\n{}{{{{ end }}}}", job(DELETE))] {
+        let said = chart(&template, "").cli("init shop").run().exits(0).stderr;
+        assert_has(&said, &["shop/templates/main.yaml", "`krm-teardown adopt shop`", "no other need"]);
+    }
+}

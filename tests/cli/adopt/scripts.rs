@@ -1,0 +1,148 @@
+//! What a script becomes, and the scripts that no step may stand for.
+
+use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
+use crate::support::{Run, assert_has};
+
+#[track_caller]
+fn becomes(script: &str, steps: &str) {
+    assert_steps(&adopted(&chart(&job(script), "")), steps);
+}
+
+/// `line` is counted from the script's first.
+#[track_caller]
+fn stays(script: &str, line: usize, reason: &str) {
+    assert_stays(&chart(&job(script), "mode: a"), 17 + line, reason);
+}
+
+#[test]
+fn each_command_that_has_a_step() {
+    becomes(
+        "kubectl delete cm/a cm/b --wait=false && kubectl -n ops delete secret -l 'a in (b),!c' --timeout=2m\n\
+         kubectl delete svc --all --field-selector spec.type=NodePort --wait=false\n\
+         kubectl wait --for=delete svc --all --field-selector spec.type=NodePort --timeout=20s\n\
+         kubectl wait --for=delete pod -l a=b\n\
+         kubectl scale rc web --replicas=0\n\
+         kubectl patch hr mesh --type=merge -p '{\"spec\": {\"suspend\": true}}'\n\
+         kubectl patch cm c --type=json -p '[{\"op\": \"remove\", \"path\": \"/metadata/labels/a.b~1c\"}]'\n\
+         kubectl annotate nodes -l a a- b=c --overwrite",
+        "- delete: {kind: ConfigMap, names: [a, b], wait: false}\n\
+         - delete: {kind: Secret, namespace: ops, selector: 'a in (b),!c', timeout: 2m}\n\
+         - delete: {kind: Service, all: true, fieldSelector: spec.type=NodePort, timeout: 20s}\n\
+         - waitAbsent: {kind: Pod, selector: {a: b}, timeout: 30s}\n\
+         - scale: {kind: ReplicationController, names: [web], replicas: 0}\n\
+         - suspendHelmReleases: {names: [mesh]}\n\
+         - patch: {kind: ConfigMap, names: [c], merge: {metadata: {labels: {a.b/c: null}}}}\n\
+         - patch: {kind: Node, selector: a, merge: {metadata: {annotations: {a: null, b: c}}}}",
+    );
+}
+
+#[test]
+fn loops_over_a_list_take_its_target() {
+    becomes(
+        "kubectl get cm -l a=b -o name | xargs -r kubectl delete\n\
+         kubectl get pvc -o name | grep data- | while read -r it; do kubectl delete \"$it\"; done\n\
+         for it in $(kubectl get pv -o name | cut -d/ -f2 | grep -x 'disk-[0-9]*'); do kubectl delete pv $it; done\n\
+         kubectl get secrets -A -l c -o custom-columns=A:.metadata.namespace,B:.metadata.name --no-headers |\n\
+         while read -r place it; do kubectl delete secret -n $place $it; done",
+        "- delete: {kind: ConfigMap, selector: {a: b}}\n\
+         - delete: {kind: PersistentVolumeClaim, namePattern: .*data-.*}\n\
+         - delete: {kind: PersistentVolume, namePattern: 'disk-[0-9]*'}\n\
+         - delete: {kind: Secret, allNamespaces: true, selector: c}",
+    );
+}
+
+#[test]
+fn checks_and_retries_that_every_step_makes_anyway() {
+    becomes(
+        "gone() { kubectl get cm \"$1\" >/dev/null || return 0; kubectl delete cm \"$1\"; }\ngone a\n\
+         if kubectl get crd datavolumes.cdi.kubevirt.io; then kubectl delete dv b; fi\n\
+         kubectl api-resources | grep -q helmreleases && kubectl delete hr c\n\
+         for try in 1 2 3; do kubectl delete secret d && break; done\n\
+         pods=$(kubectl get pods -l e -o name)\nif [ -n \"$pods\" ]; then kubectl delete $pods --wait=false; fi\n\
+         while kubectl get pods -l e -o name | grep -q .; do sleep 1; done\nkubectl get events",
+        "- delete: {kind: ConfigMap, names: [a]}\n- deleteDataVolumes: {names: [b]}\n- deleteHelmReleases: {names: [c]}\n\
+         - delete: {kind: Secret, names: [d]}\n- delete: {kind: Pod, selector: e}",
+    );
+}
+
+#[test]
+fn a_call_under_any_other_condition_stays() {
+    let delete = "kubectl delete pvc data";
+    for script in [
+        format!("kubectl get cm flag && {delete}"),
+        format!("kubectl get cm flag || exit 0\nkubectl delete cm flag\n{delete}"),
+        format!("if ! kubectl get pvc data; then {delete}; fi"),
+        format!("kubectl delete cm a || {delete}"),
+        format!("[ -f /tmp/flag ] && {delete}"),
+        format!("if [ '{{{{ .Values.mode }}}}' = b ]; then {delete}; fi; kubectl delete cm a"),
+        format!("case $MODE in purge) {delete} ;; esac"),
+        format!("check() {{ [ \"$KEEP\" ] && exit 0; return 0; }}\ncheck\n{delete}"),
+        format!("for it in $(kubectl get cm -l a -o name); do kubectl delete $it; {delete}; done"),
+        format!("if [ \"$(kubectl get pvc data -o jsonpath={{.status.phase}})\" = Lost ]; then {delete}; fi"),
+        format!("trap '{delete}' ERR"),
+    ] {
+        stays(&script, 1, "a step has no such condition");
+    }
+    stays(&format!("set -e\nkubectl get cm flag\n{delete}"), 2, "acts on what this call finds");
+    stays(&format!("{delete}\nwhile kubectl get pods -l a | grep -q .; do sleep 1; done"), 2, "waitAbsent");
+}
+
+#[test]
+fn names_that_are_picked_or_changed_in_another_way_stay() {
+    for filter in
+        ["head -1", "grep -v keep", "grep a | grep b", "sed s/a/b/", "awk 'NR > 1'", "grep -i a", "grep -E 'a|b'"]
+    {
+        let folder =
+            chart(&job(&format!("kubectl get pvc -o name | cut -d/ -f2 | {filter} | xargs kubectl delete pvc")), "");
+        assert_stays(&folder, 18, "picks among the listed objects");
+    }
+    let each = |list: &str, name: &str| format!("for it in $(kubectl get {list}); do kubectl delete pvc {name}; done");
+    stays(&each("pvc --no-headers | grep Lost | awk '{print $1}'", "$it"), 1, "picks among");
+    stays(&each("pvc -o jsonpath={.items[*].metadata.name}", "${it%-0}"), 1, "picks among");
+    stays(&each("pvc -o jsonpath={.items[0].metadata.name}", "$it"), 1, "cannot be followed");
+    stays(&each("pvc -o jsonpath={.items[*].spec.volumeName}", "$it"), 1, "cannot be followed");
+    stays(&each("pods -o jsonpath={.items[*].metadata.name}", "$it"), 1, "made from what an earlier call printed");
+    stays(&each("pvc -o jsonpath={.items[*].metadata.name}", "old-$it"), 1, "made from what an earlier call printed");
+    stays(&each("pvc -n ops -o jsonpath={.items[*].metadata.name}", "$it"), 1, "another namespace");
+    stays("kubectl delete pvc $(cat /tmp/names)", 1, "known only when the script runs");
+}
+
+#[test]
+fn whatever_else_a_script_does_keeps_all_of_it() {
+    for (command, reason) in [
+        ("backup --now", "`backup`"),
+        ("kubectl delete deploy a --cascade=orphan", "dependents"),
+        ("kubectl delete cm a --dry-run=server", "`--dry-run`"),
+        ("kubectl rollout restart deploy a", "`kubectl rollout`"),
+        ("kubectl create cm a", "`kubectl create`"),
+        ("kubectl wait --for=condition=Ready pod a", "waits for a condition"),
+        ("kubectl label cm a b=c", "--overwrite"),
+        ("kubectl patch cm a -p '{\"metadata\": {\"finalizers\": [\"a\"]}}'", "no merge patch"),
+        ("kubectl --kubeconfig /etc/far delete cm a", "credentials of its own"),
+        ("kubectl delete widget a", "which API group"),
+        ("kubectl delete widgets.example.com a", "is namespaced"),
+    ] {
+        stays(&format!("kubectl delete cm first\n{command}"), 2, reason);
+    }
+    assert_stays(&chart(&job("kubectl delete secrets --all -A"), ""), 2, "every Secret of the cluster");
+    let pod = format!("volumes: [{{name: data, persistentVolumeClaim: {{claimName: data}}}}]\n{POD}");
+    assert_stays(&chart(&job_with(&pod, "rm -r /data/*; kubectl delete cm a"), ""), 10, "files of this volume");
+}
+
+#[test]
+fn what_differs_is_printed_and_nothing_that_does_not() {
+    let said = |script: &str| chart(&job(script), "").cli("adopt shop").run().exits(0).stderr;
+    let loose = said("kubectl delete pvc -l a=b --cascade=foreground --force || true\nsleep 5\nkubectl delete cm a");
+    let notes = [
+        "now spared",
+        "went unnoticed",
+        "no longer an error",
+        "dependents",
+        "not forced",
+        "`sleep`",
+        "onFailedInstall",
+    ];
+    assert_has(&loose, &notes);
+    let strict = said("kubectl delete pod a --ignore-not-found --timeout=10s");
+    assert!(!notes.iter().any(|note| strict.contains(note)), "{strict}");
+}

@@ -1,0 +1,112 @@
+//! Names and conditions go back to what the template had.
+
+use serde_json::json;
+
+use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
+use crate::support::{Run, assert_has};
+
+const DELETE: &str = "kubectl delete cm a";
+
+#[test]
+fn a_name_is_what_the_template_had_and_not_what_it_happens_to_equal() {
+    let script = "kubectl delete cm -n default release-name orders {{ .Release.Name }}-a {{ include \"shop.fullname\" . }} \
+                  {{ .Values.db.name | quote }} {{ index .Values \"my-db\" }} {{ template \"shop.own\" $ }}-b {{ $named }} \
+                  {{ with .Values.db }}{{ .name }}-c{{ end }}";
+    let start = "{{ define \"shop.own\" }}own{{ end }}{{ $named := printf \"%s-%s\" $.Release.Namespace \"d\" }}\n";
+    let names = "[release-name, orders, $(release)-a, $(fullname), $(values.db.name), $(values.my-db), $(include shop.own)-b, $(namespace)-d]";
+    assert_steps(
+        &adopted(&chart(&format!("{start}{}", job(script)), "db: {name: orders}\nmy-db: users")),
+        &format!(
+            "- delete: {{kind: ConfigMap, namespace: default, names: {names}}}\n\
+             - delete: {{when: $(values.db), kind: ConfigMap, namespace: default, names: [$(values.db.name)-c]}}"
+        ),
+    );
+}
+
+#[test]
+fn any_other_pipeline_becomes_a_helper_with_the_variables_that_it_needs() {
+    let start = "{{- $unused := 1 }}{{- $name := .Values.name | lower }}\n{{- if .Values.short }}{{ $name = trunc 2 $name }}{{ end }}\n";
+    let folder = chart(&format!("{start}{}", job("kubectl delete cm {{ $name }}")), "name: ORDERS");
+    assert_steps(&adopted(&folder), "- delete: {kind: ConfigMap, names: [$(include shop.teardown.name)]}");
+    assert!(!folder.read("shop/templates/_teardown.tpl").contains("unused"));
+    for (flags, name) in [("", "orders"), ("--set short=true,name=USERS", "us")] {
+        assert_has(&folder.tool("helm4", &format!("template shop {flags}")).run().ok(), &[&format!("names='{name}'")]);
+    }
+}
+
+#[test]
+fn conditions_that_are_off_are_carried_over_too() {
+    let script = "{{- if .Values.a }}\nkubectl delete cm a\n{{- else if eq .Values.mode \"b\" }}\nkubectl delete cm b\n{{- end }}\n\
+                  {{- range list \"c\" \"d\" }}\nkubectl delete secret {{ . }}\n{{- end }}";
+    let template = format!("{{{{- if and .Values.hook (not .Values.keep) }}}}\n{}{{{{- end }}}}\n", job(script));
+    let folder = chart(&template, "{hook: false, keep: false, a: false, mode: x}");
+    assert_steps(
+        &adopted(&folder),
+        "- delete: {when: [$(values.hook), $(include shop.teardown.condition)], unless: [$(values.keep), $(values.a)], kind: ConfigMap, names: [b]}\n\
+         - delete: {when: [$(values.hook), $(values.a)], unless: $(values.keep), kind: ConfigMap, names: [a]}\n\
+         - delete: {when: $(values.hook), unless: $(values.keep), kind: Secret, names: [c, d]}",
+    );
+    let names = |flags: &str| {
+        let rendered = folder.tool("helm3", &format!("template shop --set {flags}")).run().ok();
+        rendered.lines().filter_map(|line| line.trim().strip_prefix("names=")).collect::<String>()
+    };
+    assert_eq!(
+        ["a=true", "hook=true", "hook=true,mode=b", "hook=true,a=true,mode=b"].map(names),
+        ["", "'c d'", "b'c d'", "a'c d'"]
+    );
+}
+
+#[test]
+fn a_script_in_a_helper_or_a_config_map_is_followed_there() {
+    let line = "kubectl delete cm {{ .Release.Name }}{{ if .Values.more }} more{{ end }}";
+    let steps = "- delete: {kind: ConfigMap, names: [$(release)]}\n- delete: {when: $(values.more), kind: ConfigMap, names: [more]}";
+    let folder = chart(&job("{{- include \"shop.script\" . | nindent 10 }}"), "more: false");
+    folder.write("shop/templates/_script.tpl", format!("{{{{ define \"shop.script\" }}}}{line}{{{{ end }}}}"));
+    assert_steps(&adopted(&folder), steps);
+
+    let pod = format!(
+        "volumes: [{{name: a, configMap: {{name: script}}}}]\n{POD}  volumeMounts: [{{name: a, mountPath: /a}}]\n"
+    );
+    let folder = chart(&job_with(&pod, "sh /a/run"), "more: false");
+    folder.write(
+        "shop/templates/script.yaml",
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: script\ndata:\n  run: |\n    {line}\n"),
+    );
+    assert_steps(&adopted(&folder), steps);
+    assert!(!folder.path("shop/templates/script.yaml").exists());
+}
+
+#[test]
+fn what_a_value_could_make_more_of_stays() {
+    let stays = |template: &str, line, reason| {
+        assert_stays(&chart(template, "names: [a]\nscript: kubectl delete cm a\nflags: a b"), line, reason)
+    };
+    stays(&job("kubectl delete cm{{ range .Values.names }} {{ . }}{{ end }}"), 18, "`range`");
+    stays(&format!("{{{{ range .Values.names }}}}\n{}{{{{ end }}}}", job(DELETE)), 1, "a hook for each item");
+    stays(&job(&format!("{DELETE}\n{{{{ .Values.none }}}}")), 19, "known only at run time");
+    stays(&job("{{ .Values.script }}"), 18, "known only at run time");
+    stays(&job("kubectl delete cm {{ .Values.flags }}"), 2, "the changed chart would fail");
+    let whole = job("").split("        command:").next().unwrap().to_owned()
+        + "        command: {{ splitList \" \" .Values.script | toJson }}\n";
+    stays(&whole, 14, "printed by a helper or a value");
+}
+
+#[test]
+fn the_pod_keeps_what_still_applies() {
+    let start = "tolerations: [{key: gpu, operator: Exists}]\nhostNetwork: true\nimagePullSecrets:\n- name: {{ .Release.Name }}-pull\n\
+                 {{- with .Values.nodes }}\nnodeSelector: {{ toJson . }}\n{{- end }}\n";
+    let pod = start.to_owned() + &POD.replace("kubectl:1", "kubectl:{{ .Values.tag }}");
+    let folder = chart(&job_with(&pod, DELETE), "tag: v1\nnodes: {os: linux}");
+    assert_has(
+        &folder.cli("adopt shop --diff").run().stderr,
+        &["no longer has its hostNetwork", "no longer reads the values nodes;"],
+    );
+    let expected = json!({
+        "image": "example.com/kubectl:$(values.tag)", "imagePullSecrets": ["$(release)-pull"],
+        "tolerations": [{"key": "gpu", "operator": "Exists"}], "nodeSelector": {"os": "linux"},
+    });
+    assert_eq!(adopted(&folder)["pod"], expected);
+    for image in ["registry.k8s.io/kubectl:v1.34.0", "bitnami/kubectl:1.28", "example.com/kubectl"] {
+        assert!(adopted(&chart(&job_with(&POD.replace("example.com/kubectl:1", image), DELETE), ""))["pod"].is_null());
+    }
+}

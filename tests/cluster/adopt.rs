@@ -1,0 +1,45 @@
+//! A hand-written hook, and the steps that `adopt` makes of it, on equal namespaces.
+
+use crate::{
+    harness::{Scenario, claim, object, service},
+    support::{Run, assert_has, repository},
+    with_both_helms,
+};
+
+/// What is left after an install and an uninstall with these flags.
+fn left_after(s: &Scenario, flags: &str) -> Vec<String> {
+    let map = |name, release, more| {
+        object("v1", "ConfigMap", name, &format!("labels: {{app.kubernetes.io/instance: {release}}}\n  {more}"))
+    };
+    s.apply(
+        &(map("own", "a", "")
+            + &map("foreign", "a-eu", "")
+            + &map("kept", "a", "annotations: {helm.sh/resource-policy: keep}")),
+    );
+    s.apply(&["a-tls", "a-shop-token", "a-eu-tls", "given"].map(|name| object("v1", "Secret", name, "")).concat());
+    s.apply(&["data-a-0", "data-a-1", "data-a-eu-0"].map(|name| claim(name, "{}")).concat());
+    s.apply(
+        &(service("outer", "{example.com/shop: a}", "NodePort")
+            + &service("inner", "{example.com/shop: a}", "ClusterIP")),
+    );
+    s.helm(&format!("install a ./shop {flags}")).ok();
+    s.uninstall("a", 0);
+    [s.find("configmaps,secrets,pvc,serviceaccounts,roles,jobs"), s.find("services -l example.com/shop")].concat()
+}
+
+with_both_helms! {
+    fn the_same_objects_go_but_for_the_kept_one_that_adopt_spoke_of(s) {
+        for flags in ["", "--set cleanup.claims=false,tls.secret=given"] {
+            let [old, new] = [s.neighbour(), s.neighbour()];
+            for place in [&old, &new] {
+                place.folder.copy(&repository("testdata/charts/adopt"), "shop");
+            }
+            assert_has(&new.cli("adopt shop").run().exits(0).stderr, &["marked to be kept are now spared"]);
+            let (before, mut after) = (left_after(&old, flags), left_after(&new, flags));
+            assert_eq!(after.extract_if(.., |name| name == "configmap/kept").count(), 1);
+            assert_eq!(after, before);
+            let is_left = |name: &str| after.iter().any(|own| own.ends_with(name));
+            assert_eq!(["/own", "/outer", "/data-a-0", "/given"].map(is_left), [false, false, !flags.is_empty(), flags.is_empty()]);
+        }
+    }
+}
