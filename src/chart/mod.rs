@@ -1,5 +1,6 @@
 //! Helm charts: the template that holds the hooks, and reading what a chart renders to.
 
+mod actions;
 pub mod adopt;
 mod advice;
 mod files;
@@ -99,8 +100,12 @@ pub fn lint_template<T>(
     files.set(TEMPLATE_PATH, template.as_bytes());
     let rendered = [render(&files, install)?];
     let (release, namespace) = (Some(install.release), Some(install.namespace));
-    let settings =
-        Settings { release, namespace, applied_by: config.spec.applied_by.or(Some(AppliedBy::Helm)), config: None };
+    let settings = Settings {
+        release,
+        namespace,
+        applied_by: config.spec.applied_by.or(Some(AppliedBy::Helm)),
+        ..Settings::default()
+    };
     let objects = kube::objects(&rendered)?;
     let mut findings = lint::generated::findings(&objects, settings, config.spec.existing_hooks);
     if config.spec.existing_hooks == ExistingHooks::Check {

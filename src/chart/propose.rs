@@ -165,22 +165,25 @@ fn leftovers(model: &Model<'_, '_>, can_name_them: &dyn Fn() -> bool) -> Option<
 
 /// The files with a hand-written delete hook: those that were rendered, and those that other values would render.
 pub fn files_with_hooks(files: &Files, objects: &[Object<'_>]) -> Vec<String> {
-    let is_delete =
-        |text: &str| ["pre-delete", "post-delete", "PreDelete", "PostDelete"].iter().any(|event| text.contains(event));
-    let annotates = |line: &str| {
-        (line.contains(helm::HOOK) || line.contains("argoproj.io/hook"))
-            && !line.trim_start().starts_with('#')
-            && is_delete(line)
-    };
     let templates = files.files.iter().filter(|(path, _)| path.contains("templates/"));
     let texts = templates.map(|(_, file)| (file, String::from_utf8_lossy(&file.bytes)));
-    let written = texts.filter(|(_, text)| !super::is_generated(text) && text.lines().any(annotates));
+    let written = texts.filter(|(_, text)| !super::is_generated(text) && annotates_a_delete_hook(text));
     let mut found: Vec<String> = written.map(|(file, _)| file.shown.clone()).collect();
     if found.is_empty() {
         let is_hook = |object: &&Object<'_>| {
-            Hook::of_any_applier(object).is_some_and(|hook| hook.events.iter().any(|event| is_delete(event)))
+            Hook::of_any_applier(object).is_some_and(|hook| hook.events.iter().any(|event| event.ends_with("-delete")))
         };
         found.extend(objects.iter().filter(is_hook).filter(|object| !object.is_generated()).map(Object::title));
     }
     found
+}
+
+/// Whether a template's text does so, under any values.
+pub fn annotates_a_delete_hook(text: &str) -> bool {
+    let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let has = |line: &str, words: &[&str]| words.iter().any(|word| line.contains(word));
+    lines.any(|line| {
+        has(line, &[helm::HOOK, "argoproj.io/hook"])
+            && has(line, &["pre-delete", "post-delete", "PreDelete", "PostDelete"])
+    })
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::actions::{self, Role};
+
 pub struct Line {
     /// With its line break.
     pub span: Range<usize>,
@@ -31,49 +33,23 @@ fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
     start..start + text[start..span.end].trim_end().len()
 }
 
-/// The end of the action that starts at `start`. Its strings and comments may hold `}}`.
-pub fn action_end(text: &str, start: usize) -> usize {
-    let (bytes, mut index) = (text.as_bytes(), start + 2);
-    while index < bytes.len() && !bytes[index..].starts_with(b"}}") {
-        let closer: &[u8] = match &bytes[index..] {
-            [b'/', b'*', ..] => b"*/",
-            [b'"', ..] => b"\"",
-            [b'`', ..] => b"`",
-            _ => b"",
-        };
-        index += 1;
-        while !closer.is_empty() && index < bytes.len() && !bytes[index..].starts_with(closer) {
-            index += if closer == b"\"" && bytes[index] == b'\\' { 2 } else { 1 };
-        }
-        index += closer.len();
-    }
-    text.len().min(index + 2)
-}
-
 /// An action over several lines belongs to its first.
 pub fn lines(text: &str) -> Vec<Line> {
-    let (mut lines, mut start, mut depth) = (Vec::new(), 0, 0_usize);
+    let (mut lines, mut start, mut depth) = (Vec::new(), 0, 0);
+    let mut actions = actions::scan(text).0.into_iter().peekable();
     while start < text.len() {
         let (mut pieces, mut position, mut prints) = (Vec::new(), start, false);
         let end = loop {
             let line_end = crate::yaml::next_line(text, position);
-            let action = text[position..line_end].find("{{").map(|offset| position + offset);
-            let literal = trimmed(text, position..action.unwrap_or(line_end));
+            let action = actions.next_if(|action| action.span.start < line_end);
+            let literal = trimmed(text, position..action.as_ref().map_or(line_end, |action| action.span.start));
             pieces.extend((!literal.is_empty()).then_some(Piece { span: literal, is_action: false }));
             let Some(action) = action else { break line_end };
-            position = action_end(text, action);
-            let mut words = text[action + 2..position]
-                .split(|c: char| c.is_whitespace() || matches!(c, '-' | '}' | '('))
-                .filter(|word| !word.is_empty());
-            match (words.next().unwrap_or(""), words.next()) {
-                ("if" | "range" | "with" | "define" | "block", _) => depth += 1,
-                ("end", _) => depth = depth.saturating_sub(1),
-                ("else", _) | (_, Some(":=" | "=")) => {}
-                (word, _) => prints |= !word.starts_with("/*"),
-            }
+            (position, depth) = (action.span.end, action.depth);
+            prints |= action.role == Role::Prints;
             match pieces.last_mut() {
                 Some(Piece { span, is_action: true }) => span.end = position,
-                _ => pieces.push(Piece { span: action..position, is_action: true }),
+                _ => pieces.push(Piece { span: action.span, is_action: true }),
             }
         };
         lines.push(Line { span: start..end, pieces, depth, prints });

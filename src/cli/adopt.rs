@@ -102,9 +102,7 @@ fn report(adoption: &Adoption, folder: &Path, is_diff: bool) -> String {
     lines.extend(common.map(|note| format!("each differs: {note}")));
     lines.extend(adoption.notes.iter().map(|note| format!("note: {note}")));
     lines.extend(adoption.warnings.iter().map(|warning| format!("warning: {warning}")));
-    for (title, reason) in &adoption.staying {
-        lines.push(format!("stays: {title}, because of {reason}"));
-    }
+    lines.extend(adoption.staying.iter().map(|hook| format!("stays: {}, because of {}", hook.title, hook.reason)));
     for (path, bytes) in adoption.changes.iter().filter(|_| !is_diff) {
         lines.push(format!(
             "{} {}",

@@ -25,7 +25,12 @@ pub struct Subjects {
 impl args::Subjects {
     pub fn settings(&self) -> Settings<'_> {
         let given = self.release.overrides();
-        Settings { release: given.release, namespace: given.namespace, applied_by: Some(self.applied_by), config: None }
+        Settings {
+            release: given.release,
+            namespace: given.namespace,
+            applied_by: Some(self.applied_by),
+            ..Settings::default()
+        }
     }
 }
 

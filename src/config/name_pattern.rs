@@ -1,8 +1,8 @@
 //! `namePattern`: a regular expression, checked here and spelt for `grep -xE`.
 
 use regex_syntax::ast::{
-    AssertionKind, Ast, ClassPerl, ClassPerlKind, ClassSet, ClassSetItem, GroupKind, RepetitionKind, RepetitionRange,
-    parse::Parser,
+    AssertionKind, Ast, ClassAscii, ClassAsciiKind, ClassPerl, ClassPerlKind, ClassSet, ClassSetItem, GroupKind,
+    RepetitionKind, RepetitionRange, parse::Parser,
 };
 
 use super::{
@@ -140,11 +140,14 @@ fn members(item: &ClassSetItem) -> Spelt<Vec<String>> {
             vec![format!("{}-{}", range.start.c, range.end.c)]
         }
         ClassSetItem::Perl(class) if !class.negated => vec![members_of(class)?.to_owned()],
-        ClassSetItem::Ascii(class)
-            if !class.negated && !matches!(format!("{:?}", class.kind).as_str(), "Ascii" | "Word") =>
-        {
-            vec![format!("[:{:?}:]", class.kind).to_lowercase()]
-        }
+        ClassSetItem::Ascii(ClassAscii { kind, negated: false, .. }) => vec![match kind {
+            ClassAsciiKind::Alnum => "0-9A-Za-z".to_owned(),
+            ClassAsciiKind::Alpha => "A-Za-z".to_owned(),
+            ClassAsciiKind::Digit => "0-9".to_owned(),
+            ClassAsciiKind::Lower => "a-z".to_owned(),
+            ClassAsciiKind::Xdigit => "0-9A-Fa-f".to_owned(),
+            _ => return Err("of the named classes it takes alnum, alpha, digit, lower and xdigit".into()),
+        }],
         ClassSetItem::Union(union) => union.items.iter().map(members).collect::<Spelt<Vec<_>>>()?.concat(),
         _ => return Err(r"`[…]` takes characters, ranges of letters or digits, \d, \w and POSIX classes".into()),
     })

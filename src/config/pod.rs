@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value, json};
 
-use super::{Text, variables::Variables};
+use super::{Piece, Text, variables::Variables};
 use crate::{error::Result, kube::syntax::Syntax, words, yaml::Node};
 
 /// Settings of the pod that runs the script.
@@ -133,8 +133,10 @@ fn check(key: &str, value: &Value, node: Node<'_>, variables: &Variables) -> Res
 /// Unlike a label's key, it may have capitals in its prefix.
 pub fn check_annotation_key(node: Node<'_>, key: &str, variables: &Variables) -> Result<Text> {
     let key = variables.expand(node, key)?;
-    let checked = key.known().map_or_else(|| key.clone(), |known| known.to_lowercase().into());
-    variables.check(node, &checked, Syntax::LabelKey).map(|()| key)
+    let lowered = |piece: &Piece| {
+        if let Piece::Literal(text) = piece { text.to_lowercase().into() } else { Text::from(piece.clone()) }
+    };
+    variables.check(node, &key.pieces().iter().map(lowered).collect(), Syntax::LabelKey).map(|()| key)
 }
 
 fn check_toleration(node: Node<'_>) -> Result<()> {

@@ -35,6 +35,9 @@ pub const HELM_TIMEOUT: Duration = Duration { seconds: 300 };
 /// The Job's deadline is this many seconds after the script's, so that the pod can start and report in time.
 const DEADLINE_MARGIN: u64 = 45;
 
+/// After its account and its roles.
+pub const JOB_WEIGHT: i32 = 10;
+
 const LOGGED_OUTCOMES: &str = "hook-succeeded,hook-failed";
 const OWN_ACCOUNT: &str = "the config names an existing account";
 
@@ -220,7 +223,8 @@ impl Writer<'_> {
         };
         container.env.push(map! {"name" => GENERATED_AS, "value" => &name});
         let spec = spec_with(container);
-        let hook = AsHook { events: event.name(), weight: 10, policies: &[helm::BEFORE_CREATION, helm::ON_SUCCESS] };
+        let hook =
+            AsHook { events: event.name(), weight: JOB_WEIGHT, policies: &[helm::BEFORE_CREATION, helm::ON_SUCCESS] };
         let metadata = self.metadata(&name, &Scope::Own, (HOOK_LABEL, event.name()), Some(hook));
         let annotations = metadata.get("annotations").clone().with(self.job_annotations(event));
         let metadata = metadata.with(map! {"annotations" => annotations});

@@ -23,7 +23,8 @@ pub use context::{Context, Input};
 pub use document::{Document, ScriptText, Setting};
 pub use guards::{REFUSES_MOVE, REFUSES_RENAME};
 pub use hooks::{
-    DEFAULT_TIMEOUT, GENERATED_AS, HELM_TIMEOUT, JOB_NAME, SKIP_REASON, for_manifests, generate, short_hash, stem,
+    DEFAULT_TIMEOUT, GENERATED_AS, HELM_TIMEOUT, JOB_NAME, JOB_WEIGHT, SKIP_REASON, for_manifests, generate,
+    short_hash, stem,
 };
 pub use log::{Foreseen, Outcome};
 pub use markers::Marker;

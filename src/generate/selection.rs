@@ -44,6 +44,7 @@ pub struct Selection {
     pub fields: Option<Text>,
     /// Lines that narrow the choice once the objects are listed.
     pub narrowing: Vec<Text>,
+    pub has_name_pattern: bool,
     /// Its `scope` is then the cluster.
     pub all_namespaces: bool,
     pub is_remote: bool,
@@ -79,6 +80,7 @@ impl Selection {
             choice,
             fields: None,
             narrowing: Vec::new(),
+            has_name_pattern: false,
             all_namespaces: false,
             is_remote: false,
             rank: 0,
@@ -181,9 +183,7 @@ impl Selection {
             rights,
             shell: Vec::new(),
             rank: self.rank,
-            names_objects: self.names().is_some()
-                || has_named_field
-                || self.narrowing.iter().any(|line| line.sample().starts_with("name_pattern=")),
+            names_objects: self.names().is_some() || has_named_field || self.has_name_pattern,
             reaches_outside: self.scope != Scope::Own && !self.is_remote,
         }
     }

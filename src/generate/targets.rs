@@ -65,6 +65,7 @@ pub fn resolve(
     }
     for selection in &mut selections {
         (selection.fields, selection.narrowing) = (fields.clone(), narrowing.clone());
+        selection.has_name_pattern = matches!(objects.target, Target::Matching { name_pattern: Some(_), .. });
         if objects.all_namespaces {
             (selection.all_namespaces, selection.scope) = (true, Scope::Cluster);
         }

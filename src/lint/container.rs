@@ -96,7 +96,7 @@ impl<'t> Start<'_, 't> {
 
     /// The variables, and whether there may be others.
     fn environment(&self) -> (Vec<(&'t str, Value<'t>)>, bool) {
-        let (mut environment, mut has_unknown) = (Vec::new(), false);
+        let (mut environment, mut has_unknown) = (Vec::new(), self.model.settings.may_set_any_variable);
         for source in self.container.get("envFrom").items() {
             match self.data("ConfigMap", source.get("configMapRef"), "name").filter(|_| !source.get("prefix").exists())
             {

@@ -17,7 +17,7 @@ mod shell;
 pub mod timeline;
 
 pub use finding::{Finding, Fix, Label, Place, Safety, Severity, shown};
-pub use shell::{Fate, Filter, NAMES_NO_OBJECTS, Premise, Route, Test, is_shell};
+pub use shell::{Fate, Filter, NAMES_NO_OBJECTS, Outcome, Premise, Route, Test, is_shell};
 
 use std::collections::HashSet;
 
@@ -32,6 +32,8 @@ pub struct Settings<'a> {
     pub applied_by: Option<AppliedBy>,
     /// The name of the `Teardown` that a pipeline is running.
     pub config: Option<&'a str>,
+    /// A container may have variables that its manifest does not show.
+    pub may_set_any_variable: bool,
 }
 
 /// Hooks are counted as Jobs and Pods.

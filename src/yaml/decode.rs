@@ -4,14 +4,15 @@ use crate::error::{Error, Result};
 
 pub const MAX_INPUT_BYTES: usize = 128 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Encoding {
     form: Form,
     has_mark: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Form {
+    #[default]
     Utf8,
     Utf16Le,
     Utf16Be,

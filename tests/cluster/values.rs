@@ -53,7 +53,8 @@ fn a_name_from_a_value_overrides_no_protection() {
 #[test]
 fn a_value_stays_text_wherever_any_text_is_valid() {
     let s = Scenario::new("helm4");
-    let text = "'; kubectl delete configmap bait; ' \"$(id)\" `id` $(POD_NAMESPACE) $$\n.* a=b,c \\ }}{{ <b> é\u{2028}\"";
+    let text =
+        "'; kubectl delete configmap bait; ' \"$(id)\" `id` $(POD_NAMESPACE) $$\n.* a=b,c \\ }}{{ <b> é\u{2028}\"";
     for (name, note) in [("same", text), ("bait", "x"), ("start", &text[..20])] {
         let map = json!({"metadata": {"name": name, "labels": {"set": "a"}, "annotations": {"note": note}}, "data": {"note": note}});
         s.plane.api.create(&format!("/api/v1/namespaces/{}/configmaps", s.namespace), &map).unwrap();

@@ -1,7 +1,7 @@
 //! Which objects a call reaches, exactly, or why that cannot be said.
 
 use super::{
-    probe,
+    placeholders,
     step::{Aim, Within},
     types,
 };
@@ -24,8 +24,7 @@ pub fn arguments<'c>(call: &'c Call<'_>) -> Arguments<'c> {
 
 /// `text`, if every part of it that the linter does not know is a placeholder.
 pub fn stated(text: &str, noun: &str) -> Refusal<String> {
-    let is_placeholder = |rest: &str| rest.chars().next().and_then(probe::placeholder).is_some();
-    match text.split(UNKNOWN).skip(1).all(is_placeholder) {
+    match text.split(UNKNOWN).skip(1).all(placeholders::starts_with_one) {
         true => Ok(text.to_owned()),
         false => Err(format!("{noun} is known only when the script runs")),
     }
@@ -43,9 +42,17 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
     let (mut aim, api_version) = direct(model, runner, listing)?;
     let output = Output::of(listing)?;
     aim.field_value = output.field_value;
+    // A table's other columns could match too, but a pattern with a name of the chart's is meant for the names.
+    let is_for_names = |words: &[String]| {
+        output.is_table
+            && words.iter().any(|word| word.contains(UNKNOWN))
+            && !words.iter().any(|word| word.ends_with('$') || word == "-x")
+    };
     match &name.route {
         Route::Direct => {}
-        Route::Grep { arguments, is_typed } if output.has_a_name_to_a_line && aim.names.is_empty() => {
+        Route::Grep { arguments, is_typed }
+            if (output.has_a_name_to_a_line || is_for_names(arguments)) && aim.names.is_empty() =>
+        {
             aim.name_pattern = Some(name_pattern(arguments, is_typed.then_some(&aim))?);
         }
         _ => return Err("the script picks among the listed objects in a way that no target can".into()),
@@ -90,20 +97,27 @@ fn within(runner: &Runner<'_>, call: &Call<'_>) -> Refusal<Within> {
 }
 
 /// What a `kubectl get` prints of each object: its name, perhaps with its namespace, or all of it.
-struct Output {
+pub struct Output {
+    is_table: bool,
     has_a_name_to_a_line: bool,
     /// What its JSONPath asks of an object.
-    field_value: Option<(String, String)>,
+    pub field_value: Option<(String, String)>,
 }
 
 impl Output {
-    fn of(listing: &Call<'_>) -> Refusal<Self> {
+    pub fn of(listing: &Call<'_>) -> Refusal<Self> {
         let arguments = arguments(listing);
         let format = arguments.value("output").unwrap_or("");
-        let plain = |has_a_name_to_a_line| Ok(Self { has_a_name_to_a_line, field_value: None });
+        let plain = |has_a_name_to_a_line| {
+            Ok(Self {
+                is_table: format.is_empty() && !arguments.is_on("all-namespaces"),
+                has_a_name_to_a_line,
+                field_value: None,
+            })
+        };
         let unknown = || format!("which objects `-o {}` prints cannot be followed", crate::lint::shown(format));
         match format.split_once('=').unwrap_or((format, "")) {
-            ("name", _) => plain(true),
+            ("name", _) | ("jsonpath", "{.metadata.name}") => plain(true),
             ("" | "json" | "yaml", _) => plain(false),
             ("custom-columns", columns) => {
                 let paths =
@@ -139,7 +153,11 @@ impl Output {
             .chars()
             .all(|c| "{}\"' \n".contains(c));
         let has_a_name_to_a_line = rest.contains(r"\n") && !rest.contains("namespace");
-        (is_only_names && rest.contains(".metadata.name}")).then_some(Self { has_a_name_to_a_line, field_value })
+        (is_only_names && rest.contains(".metadata.name}")).then_some(Self {
+            is_table: false,
+            has_a_name_to_a_line,
+            field_value,
+        })
     }
 }
 

@@ -1,14 +1,12 @@
 //! Renders the chart before and after, to show that the hooks reach the same objects and nothing else has changed.
 
-use std::collections::BTreeSet;
-
-use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     aim,
     hook::Translation,
     removal::Removal,
-    rendering::{self, Chart, Edits, Origin},
+    rendering::{self, Chart, Edits, Source},
 };
 use crate::{
     chart::{Files, Install},
@@ -26,8 +24,13 @@ use crate::{
 const MAX_SWITCHES: usize = 8;
 
 /// Why the changed chart is not the same as before, if it is not.
-pub fn compare(chart: &Chart<'_>, changed: &Files, removal: &Removal, hooks: &[&Translation]) -> Result<(), String> {
-    let before = chart.edited(Edits::new(), |origin| removal.removed.contains_key(&origin));
+pub fn compare(
+    chart: &Chart<'_>,
+    changed: &Files,
+    removal: &Removal,
+    hooks: &[&Translation<'_>],
+) -> Result<(), String> {
+    let before = chart.edited(Edits::new(), |source| removal.removed.contains_key(&source));
     let mut switches: Vec<&(String, bool)> = hooks.iter().flat_map(|hook| &hook.switches).collect();
     switches.sort();
     switches.dedup_by_key(|(path, _)| path.as_str());
@@ -39,11 +42,9 @@ pub fn compare(chart: &Chart<'_>, changed: &Files, removal: &Removal, hooks: &[&
         .iter()
         .flat_map(|(path, _)| [vec![format!("{path}=true")], vec![format!("{path}=false")], all_on(path)]);
     let settings: BTreeSet<Vec<String>> = each_both_ways.chain([Vec::new(), all_on("")]).collect();
-    // The names start like the given ones, since some charts insist on a prefix.
-    let (release, namespace) =
-        (format!("{:.50}zq", chart.install.release), format!("{:.60}qz", chart.install.namespace));
-    let renamed = Install { release: &release, namespace: &namespace, set: &[] };
-    for install in settings.iter().map(|set| Install { set, ..chart.install }).chain([renamed]) {
+    let ((release, namespace), turned_on) = (chart.other_names(), all_on(""));
+    let renamed = [&[][..], &turned_on].map(|set| Install { release: &release, namespace: &namespace, set });
+    for install in settings.iter().map(|set| Install { set, ..chart.install }).chain(renamed) {
         // Not every setting makes sense to the chart.
         let Ok(old) = (chart.render)(&before, install) else { continue };
         let flags: String = install.set.iter().map(|value| format!(" --set {value}")).collect();
@@ -68,8 +69,8 @@ fn compare_renderings(
     );
     let settings = Settings { namespace: Some(install.namespace), ..Settings::default() };
     let (old_model, new_model) = (Model::new(&old, settings), Model::new(&new, settings));
-    for (position, entry) in old_model.entries.iter().enumerate().filter(|(_, entry)| Origin::of(entry).is_some()) {
-        if let Some(user) = old_model.users(position).find(|user| Origin::of(user).is_none()) {
+    for (position, entry) in old_model.entries.iter().enumerate().filter(|(_, entry)| Source::of(entry).is_some()) {
+        if let Some(user) = old_model.users(position).find(|user| Source::of(user).is_none()) {
             return Err(format!("{} needs {} too", user.title(), entry.title()));
         }
     }
@@ -80,21 +81,20 @@ fn compare_renderings(
     if let Some(aim) = old_aims.difference(&new_aims).next() {
         return Err(format!("the hook reaches {aim}, and the steps would not"));
     }
-    let (mut lost, added) = (others(&old), others(&new));
-    let count = lost.len();
-    lost.retain(|(_, content)| added.iter().all(|(_, own)| own != content));
+    let (before, after) = (others(&old), others(&new));
+    let lost: Vec<_> = before.iter().filter(|(content, _)| !after.contains_key(*content)).collect();
     // A chart that makes keys or passwords renders otherwise every time.
     let again: Vec<Tree> = (!lost.is_empty()).then(again).flatten().into_iter().collect();
     let again = others(&kube::objects(&again).unwrap_or_default());
-    match lost.iter().find(|(_, content)| again.is_empty() || again.iter().any(|(_, own)| own == content)) {
-        Some((title, _)) => Err(format!("{title} would change too")),
-        None if added.len() != count => Err("the chart would have other objects than before".into()),
+    match lost.iter().find(|(content, _)| again.is_empty() || again.contains_key(*content)) {
+        Some((_, title)) => Err(format!("{title} would change too")),
+        None if after.len() != before.len() => Err("the chart would have other objects than before".into()),
         None => Ok(()),
     }
 }
 
-/// The objects that must stay as they are, but for their delete events.
-fn others(objects: &[Object<'_>]) -> Vec<(String, Value)> {
+/// The objects that must stay as they are, but for their delete events: each one's title, by its content.
+fn others(objects: &[Object<'_>]) -> BTreeMap<String, String> {
     let content = |object: &Object<'_>| {
         let mut content = object.node.to_value();
         if let Some(events) =
@@ -103,9 +103,9 @@ fn others(objects: &[Object<'_>]) -> Vec<(String, Value)> {
             let all = kube::helm::words(events.as_str().unwrap_or(""));
             *events = all.into_iter().filter(|event| !event.ends_with("-delete")).collect();
         }
-        (object.title(), content)
+        (content.to_string(), object.title())
     };
-    objects.iter().filter(|object| !object.is_generated() && Origin::of(object).is_none()).map(content).collect()
+    objects.iter().filter(|object| !object.is_generated() && Source::of(object).is_none()).map(content).collect()
 }
 
 /// What the delete hooks change, as far as the linter can tell from a generated script too.

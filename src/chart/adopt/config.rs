@@ -16,7 +16,7 @@ use crate::{
 const SECONDS_TO_SHARE: u64 = 30;
 
 /// The new text, and what differs for the whole chart. `hooks` are in the order in which they ran.
-pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation]) -> Result<(String, Vec<String>)> {
+pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation<'_>]) -> Result<(String, Vec<String>)> {
     let deletes_data = hooks.iter().any(|hook| hook.deletes_data);
     let existing = files.parsed(CONFIG_PATH).transpose()?;
     let is_new = existing.is_none();
@@ -38,8 +38,11 @@ pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation]) -> Res
         file.add("pod", &pod.into())?;
     }
     for (event, key) in [(Event::PreDelete, "preDelete"), (Event::PostDelete, "postDelete")] {
-        let steps: Vec<Value> =
-            hooks.iter().filter(|hook| hook.events.contains(&event)).flat_map(|hook| hook.steps.clone()).collect();
+        let steps: Vec<Value> = hooks
+            .iter()
+            .filter(|own| own.hook.turn.events.contains(&event))
+            .flat_map(|hook| hook.steps.clone())
+            .collect();
         if !steps.is_empty() {
             if file.spec()?.get(key).items().next().is_some() {
                 notes.push(format!("the new steps of `{key}` come after those that it had"));
@@ -84,7 +87,7 @@ fn seconds_for(steps: Node<'_>) -> u64 {
 }
 
 /// Both Jobs have one `pod`. Lists and maps are joined, and of two scalars the first counts.
-fn merged_pod(hooks: &[&Translation], notes: &mut Vec<String>) -> Map<String, Value> {
+fn merged_pod(hooks: &[&Translation<'_>], notes: &mut Vec<String>) -> Map<String, Value> {
     let mut merged = Map::new();
     for (hook, (key, value)) in hooks.iter().flat_map(|hook| hook.pod.iter().map(move |entry| (hook, entry))) {
         match (merged.entry(key).or_insert(value.clone()), value) {
@@ -95,7 +98,7 @@ fn merged_pod(hooks: &[&Translation], notes: &mut Vec<String>) -> Map<String, Va
                 *all = own.clone().into_iter().chain(all.clone()).collect();
             }
             (first, own) if first != own => {
-                notes.push(format!("the steps of {} now run with the {key} {first}", hook.title))
+                notes.push(format!("the steps of {} now run with the {key} {first}", hook.hook.title))
             }
             _ => {}
         }

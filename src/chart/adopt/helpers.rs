@@ -3,14 +3,18 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use super::{
-    outline::{Action, Role, Template},
+    outline::Template,
     pipeline::{self, Scope},
 };
 use crate::{
-    chart::{Files, go},
+    chart::{
+        Files,
+        actions::{self, Action, Role},
+        go,
+    },
     config::{Expression, Piece, Text},
     error::Result,
-    yaml,
+    yaml::{self, Encoding},
 };
 
 pub const HELPERS_PATH: &str = "templates/_teardown.tpl";
@@ -29,25 +33,10 @@ impl<'f> Helpers<'f> {
         Self { files, defined: Vec::new() }
     }
 
-    /// What `pipeline` prints.
-    pub fn text(&mut self, scope: Scope<'_>, pipeline: &str) -> Result<Text> {
-        match self.as_variables(scope, pipeline) {
-            Some(text) => Ok(text),
-            None => {
-                let is_variable = pipeline::variables(pipeline) == [pipeline];
-                let noun = if is_variable { &pipeline[1..] } else { "text" };
-                Ok(self.define(scope, noun, &format!("{{{{ {pipeline} }}}}"))?.into())
-            }
-        }
-    }
-
-    fn as_variables(&self, scope: Scope<'_>, pipeline: &str) -> Option<Text> {
-        let fullname = Expression::Include(self.files.fullname_helper());
-        let piece = |piece: &Piece| match piece {
-            Piece::Expression(own) if *own == fullname => Expression::Fullname.into(),
-            other => Text::from(other.clone()),
-        };
-        Some(scope.meaning(pipeline)?.text()?.pieces().iter().map(piece).collect())
+    /// A new helper that prints what `pipeline` does.
+    pub fn for_pipeline(&mut self, scope: Scope<'_>, pipeline: &str) -> Result<Expression> {
+        let noun = if pipeline::variables(pipeline) == [pipeline] { &pipeline[1..] } else { "text" };
+        self.define(scope, noun, &format!("{{{{ {pipeline} }}}}"))
     }
 
     /// The scalar that stands at `span` of one line.
@@ -68,7 +57,7 @@ impl<'f> Helpers<'f> {
             let touches = position == action.span.start && position > span.start;
             let is_plain = action.role == Role::Prints && !touches;
             parts.push(Some(template.text[position..action.span.start].into()));
-            parts.push(self.as_variables(scope, head(action)).filter(|_| is_plain));
+            parts.push(as_variables(self.files, scope, head(action)).filter(|_| is_plain));
             position = action.span.end;
         }
         parts.push(template.text.get(position..span.end).map(Text::from));
@@ -118,6 +107,20 @@ impl<'f> Helpers<'f> {
         Ok(Expression::Include(name))
     }
 
+    /// The dotted paths of the values that a `$(values.…)`, or one of these helpers, reads.
+    pub fn values_behind(&self, variable: &str) -> Vec<String> {
+        if let Some(path) = variable.strip_prefix("$(values.") {
+            return vec![path.trim_end_matches(')').to_owned()];
+        }
+        let own = self.defined.iter().filter(|(name, _)| Expression::Include(name.clone()).to_string() == variable);
+        let values_in = |(_, body): &(String, String)| {
+            let body = Template::new("", "", body.clone(), Encoding::default());
+            let in_action = |action: &Action| Scope::new(&body, action.span.start).values_in(body.code(action));
+            body.actions.iter().flat_map(in_action).collect::<Vec<_>>()
+        };
+        own.flat_map(values_in).collect()
+    }
+
     /// The definitions of those that `config` uses.
     pub fn definitions(&self, config: &str) -> String {
         let used =
@@ -127,15 +130,22 @@ impl<'f> Helpers<'f> {
     }
 }
 
+/// What `pipeline` prints, if the config's variables can say that.
+pub fn as_variables(files: &Files, scope: Scope<'_>, pipeline: &str) -> Option<Text> {
+    let fullname = Expression::Include(files.fullname_helper());
+    let piece = |piece: &Piece| match piece {
+        Piece::Expression(own) if *own == fullname => Expression::Fullname.into(),
+        other => Text::from(other.clone()),
+    };
+    Some(scope.meaning(pipeline)?.text()?.pieces().iter().map(piece).collect())
+}
+
 /// `body`, with those of the template's actions that give its dot and its variables their values.
 fn in_its_setting(scope: Scope<'_>, body: &str) -> Result<String> {
     let template = scope.template;
-    let codes = |text: &str| -> Vec<String> {
-        let parsed = Template::new("", "", text.to_owned(), template.encoding);
-        parsed.actions.iter().map(|action| parsed.code(action).to_owned()).collect()
-    };
     let mut needed: BTreeSet<usize> = BTreeSet::new();
-    let mut unread: Vec<(Scope<'_>, String)> = codes(body).into_iter().map(|code| (scope, code)).collect();
+    let mut unread: Vec<(Scope<'_>, String)> =
+        actions::scan(body).0.into_iter().map(|action| (scope, body[action.code].to_owned())).collect();
     while let Some((at, code)) = unread.pop() {
         let dot = pipeline::reads_dot(&code).then_some("");
         for (source, _) in pipeline::variables(&code).into_iter().chain(dot).flat_map(|name| at.sources(name)) {

@@ -3,7 +3,11 @@
 use std::ops::Range;
 
 use crate::{
-    chart::{Files, template_lines::action_end},
+    chart::{
+        self, Files,
+        actions::{self, Action, Block, Role, first_word, is_in_word},
+        files::File,
+    },
     error::Error,
     yaml::{self, Encoding},
 };
@@ -18,30 +22,6 @@ pub struct Template {
     pub blocks: Vec<Block>,
     /// Each from its `---`, if it has one.
     pub documents: Vec<Range<usize>>,
-}
-
-pub struct Action {
-    pub span: Range<usize>,
-    /// Without the braces, and the white space and dashes inside them.
-    pub code: Range<usize>,
-    pub role: Role,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Prints,
-    Assigns,
-    Comment,
-    /// It opens, divides or ends a block.
-    Control,
-}
-
-/// An `if`, `with`, `range` or `define`.
-pub struct Block {
-    pub span: Range<usize>,
-    /// The positions of the action that opens it, and of each `else`.
-    pub arms: Vec<usize>,
-    pub end: usize,
 }
 
 /// An action that opens or divides a block.
@@ -67,53 +47,41 @@ impl Line {
         self.entry.is_some() && self.keys == keys
     }
 
+    /// Its keys within the pod, for a Job's line as for a Pod's.
+    pub fn keys_in_pod(&self) -> Vec<&str> {
+        let skipped = if self.is_under(&["spec", "template"]) { 2 } else { 0 };
+        self.keys[skipped..].iter().map(String::as_str).collect()
+    }
+
     pub fn is_under(&self, keys: &[&str]) -> bool {
         self.keys.get(..keys.len()).is_some_and(|own| own == keys)
     }
 }
 
-/// The chart's own templates and helpers. A subchart's are not for this chart to change.
+/// The chart's own templates and helpers. A subchart's are not for this chart to change. A file that a template passes
+/// through `tpl` counts as a helper, named by its path.
 pub fn own_templates(files: &Files) -> Vec<Template> {
-    let own = files.files.iter().filter(|(path, _)| path.starts_with("templates/"));
-    let decoded = own.filter_map(|(path, file)| Some((path, file, yaml::decode(path, file.bytes.to_vec()).ok()?)));
-    let written = decoded.filter(|(_, _, (text, _))| !crate::chart::is_generated(text));
-    written.map(|(path, file, (text, encoding))| Template::new(path, &file.shown, text, encoding)).collect()
+    let decoded = |(path, file): (&String, &File)| {
+        let (text, encoding) = yaml::decode(path, file.bytes.to_vec()).ok()?;
+        Some(Template::new(path, &file.shown, text, encoding))
+    };
+    let in_folder = files.files.iter().filter(|(path, _)| path.starts_with("templates/"));
+    let mut own: Vec<Template> = in_folder.filter_map(decoded).filter(|own| !chart::is_generated(&own.text)).collect();
+    let is_read =
+        |(path, _): &(&String, &File)| own.iter().any(|own| own.text.contains(&format!(".Files.Get \"{path}\")")));
+    let as_helper = |(position, file): (usize, Template)| {
+        let text = format!("{{{{ define \"{}\" }}}}{}{{{{ end }}}}", file.path, file.text);
+        Template::new(&format!("templates/_krm-teardown-file-{position}.tpl"), &file.shown, text, file.encoding)
+    };
+    let read: Vec<Template> =
+        files.files.iter().filter(is_read).filter_map(decoded).enumerate().map(as_helper).collect();
+    own.extend(read);
+    own
 }
 
 impl Template {
     pub fn new(path: &str, shown: &str, text: String, encoding: Encoding) -> Self {
-        let (mut actions, mut blocks, mut open, mut position) = (Vec::new(), Vec::new(), Vec::<Block>::new(), 0);
-        while let Some(start) = text[position..].find("{{").map(|offset| position + offset) {
-            position = action_end(&text, start);
-            let inside = text[start + 2..position].trim_end_matches("}}");
-            let code = inside.strip_prefix('-').filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(inside);
-            let from = start + 2 + inside.len() - code.trim_start().len();
-            let code = code.strip_suffix('-').unwrap_or(code).trim();
-            let (index, span) = (actions.len(), start..position);
-            let role = match (first_word(code), open.last_mut()) {
-                ("if" | "with" | "range" | "define" | "block", _) => {
-                    open.push(Block { span: span.clone(), arms: vec![index], end: index });
-                    Role::Control
-                }
-                ("else", Some(block)) => {
-                    block.arms.push(index);
-                    Role::Control
-                }
-                ("end", Some(_)) => {
-                    blocks.extend(open.pop().map(|block| Block {
-                        span: block.span.start..position,
-                        end: index,
-                        ..block
-                    }));
-                    Role::Control
-                }
-                _ if code.starts_with("/*") => Role::Comment,
-                _ if assignment(code).is_some() => Role::Assigns,
-                _ => Role::Prints,
-            };
-            actions.push(Action { span, code: from..from + code.len(), role });
-        }
-        blocks.sort_by_key(|block| block.span.start);
+        let (actions, blocks) = actions::scan(&text);
         let mut template = Self {
             path: path.to_owned(),
             shown: shown.to_owned(),
@@ -169,6 +137,12 @@ impl Template {
         self.blocks_at(offset).find(|block| self.is_definition(block))
     }
 
+    pub fn definition(&self, name: &str) -> Option<&Block> {
+        let is_it =
+            |block: &&Block| self.is_definition(block) && self.arm(block.arms[0]).pipeline.trim_matches('"') == name;
+        self.blocks.iter().find(is_it)
+    }
+
     /// Between the actions that open and end it.
     pub fn body(&self, block: &Block) -> Range<usize> {
         self.actions[block.arms[0]].span.end..self.actions[block.end].span.start
@@ -196,6 +170,10 @@ impl Template {
 
     pub fn error(&self, offset: usize, message: impl Into<String>) -> Error {
         Error::at_line(&self.shown, self.text[..offset].matches('\n').count() + 1, message)
+    }
+
+    pub fn lines_of(&self, document: usize) -> Vec<Line> {
+        self.lines(&self.documents[document])
     }
 
     /// The lines of `span` that print something. A line with only an action stands under the keys above it, unless
@@ -241,22 +219,6 @@ impl Template {
         actions.iter().any(|action| action.role == Role::Prints)
             || starts.zip(ends).any(|(start, end)| start < end && !self.text[start..end].trim().is_empty())
     }
-}
-
-fn first_word(code: &str) -> &str {
-    code.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or("")
-}
-
-/// The variables and the pipeline of `$a := …`, `$a = …` or `$i, $a := …`.
-pub fn assignment(code: &str) -> Option<(Vec<&str>, &str)> {
-    let (names, pipeline) = code.split_once('=').filter(|_| code.starts_with('$'))?;
-    let names: Vec<&str> = names.trim_end_matches(':').split(',').map(str::trim).collect();
-    let is_variable = |name: &&str| name.strip_prefix('$').is_some_and(|rest| rest.chars().all(is_in_word));
-    names.iter().all(is_variable).then(|| (names, pipeline.trim()))
-}
-
-pub fn is_in_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
 }
 
 /// The number after `indent` or `nindent`.

@@ -1,7 +1,10 @@
 //! What a template's pipeline stands for, as far as a config's variables can say that.
 
-use super::outline::{Action, Role, Template, assignment, is_in_word};
-use crate::config::{Expression, Text};
+use super::outline::Template;
+use crate::{
+    chart::actions::{Action, Role, assignment, is_in_word},
+    config::{Expression, Text},
+};
 
 /// These only quote or indent what they are given.
 const FORMATTERS: [&str; 5] = ["quote", "squote", "toString", "indent", "nindent"];
@@ -174,7 +177,7 @@ impl<'t> Scope<'t> {
     pub fn is_constant(self, pipeline: &str) -> bool {
         let is_constant = |word: &str| match word.split_once('.').map_or(word, |(name, _)| name) {
             _ if word.starts_with(|c: char| c.is_ascii_digit()) || PURE.contains(&word) => true,
-            "" | "$" if word.trim_start_matches('$') == ".Files.Get" => true,
+            "" | "$" if matches!(word.trim_start_matches('$'), ".Files.Get" | ".Files.Glob" | ".AsConfig") => true,
             name if name.is_empty() || name.starts_with('$') => {
                 let sources = self.sources(name);
                 let is_constant = |(action, pipeline): &(&Action, &str)| {
@@ -221,6 +224,21 @@ pub fn without_formatters(pipeline: &str) -> (&str, String) {
         [name @ ("quote" | "squote" | "toString"), only] => (only, format!(" | {name}{formatters}")),
         _ => (head, formatters),
     }
+}
+
+/// The path in `tpl (.Files.Get "PATH") .`.
+pub fn templated_file(scope: Scope<'_>, pipeline: &str) -> Option<String> {
+    let ["tpl", file, root] = terms(pipeline)[..] else { return None };
+    let [".Files.Get" | "$.Files.Get", path] = terms(file.strip_prefix('(')?.strip_suffix(')')?)[..] else {
+        return None;
+    };
+    string(path).filter(|_| scope.meaning(root) == Some(Meaning::Path(Vec::new())))
+}
+
+/// The names of the helpers that some code includes.
+pub fn helpers_in(code: &str) -> Vec<&str> {
+    let after = ["include \"", "template \""].into_iter().flat_map(|call| code.split(call).skip(1));
+    after.filter_map(|rest| rest.split('"').next()).collect()
 }
 
 /// A command's function and arguments.

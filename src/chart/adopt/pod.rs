@@ -3,14 +3,22 @@
 use serde_json::{Map, Value, json};
 
 use super::{
+    discovery::Found,
     helpers::{Helpers, written},
-    outline::{Line, Template},
-    rendering::Origin,
+    outline::Line,
+    rendering::{Chart, Source},
 };
 use crate::{
+    chart::Install,
     error::Result,
     generate::pod::{self, KUBECTL_IMAGE},
-    lint::{self, model::Runner, pod::Image, rules},
+    kube::Object,
+    lint::{
+        self,
+        model::Runner,
+        pod::{Image, Pod},
+        rules,
+    },
     words,
     yaml::Node,
 };
@@ -18,7 +26,8 @@ use crate::{
 /// These have a shell, also where a hook runs kubectl without one.
 const WITH_A_SHELL: [&str; 2] = ["clastix/kubectl", "alpine/k8s"];
 /// Labels that say which chart made a pod. On the new one they would only draw a Service's or a step's selector.
-const DESCRIPTIVE: [&str; 7] = ["app.kubernetes.io/", "helm.sh/", "app", "chart", "component", "heritage", "release"];
+const DESCRIPTIVE: [&str; 8] =
+    ["app.kubernetes.io/", "helm.sh/", "checksum/", "app", "chart", "component", "heritage", "release"];
 /// Keys of a pod that decide where it can run, and that `pod` does not have.
 const NOT_CARRIED: [&str; 7] = [
     "affinity",
@@ -32,73 +41,131 @@ const NOT_CARRIED: [&str; 7] = [
 
 /// The config's `pod`, and what differs.
 pub fn carry_over(
-    template: &Template,
-    origin: Origin,
+    chart: &Chart<'_>,
+    hook: &Found<'_>,
     runner: &Runner<'_>,
     helpers: &mut Helpers<'_>,
 ) -> Result<(Map<String, Value>, Vec<String>)> {
-    let mut lines = template.lines(&template.documents[origin.document]);
-    let depth = lines.iter().find(|line| line.is(&["kind"])).map(|line| template.arms_at(line.span.start).len());
-    for line in lines.iter_mut().filter(|line| line.is_under(&["spec", "template"])) {
-        line.keys.drain(..2);
-    }
-    let is_own = |line: &&Line| line.entry.as_ref().is_some_and(|(_, value)| !value.is_empty());
-    // What the template has at these keys, if it has them once, and whatever the values are.
-    let mut stated = |keys: &[&str], noun: &str| match lines
-        .iter()
-        .filter(|line| line.is(keys))
-        .filter(is_own)
-        .collect::<Vec<_>>()[..]
-    {
-        [Line { entry: Some((start, value)), .. }] if Some(template.arms_at(*start).len()) == depth => {
-            helpers.scalar(template, value.clone(), noun).map(|text| Some(written(&text)))
-        }
-        _ => Ok(None),
-    };
-    let (mut pod, mut notes, spec) = (Map::new(), Vec::new(), runner.pod.spec);
+    let (spec, mut notes) = (runner.pod.spec, Vec::new());
+    let mut lines = chart.lines(hook.source);
+    lines.retain(|line| runner.job.kind == "Pod" || line.is_under(&["spec", "template"]));
+    let mut settings =
+        Settings { hook, lines, helpers, renamed: renamed_spec(chart, hook), pod: Map::new(), lost: Vec::new() };
     let container = spec.get("containers").item(0);
-    let image = container.get("image").str();
     match why_not_the_image(runner, container) {
-        Some(reason) => notes.push(format!("the image is {KUBECTL_IMAGE}, since {image} {reason}")),
-        None => drop(pod.insert(
-            "image".into(),
-            json!(stated(&["spec", "containers", "image"], "image")?.as_deref().unwrap_or(image)),
-        )),
-    }
-    let mut secrets: Vec<String> =
-        spec.get("imagePullSecrets").items().map(|secret| secret.get("name").str().to_owned()).collect();
-    if let [only] = &mut secrets[..] {
-        *only = stated(&["spec", "imagePullSecrets", "name"], "pullSecret")?.unwrap_or(only.clone());
-    }
-    secrets.retain(|name| !name.is_empty());
-    pod.insert("imagePullSecrets".into(), json!(secrets));
-    let defaults = pod::tolerations();
-    let tolerations = spec.get("tolerations").items().map(Node::to_value).filter(|own| !defaults.contains(own));
-    pod.insert("tolerations".into(), tolerations.collect());
-    pod.insert("nodeSelector".into(), spec.get("nodeSelector").to_value());
-    pod.insert("priorityClassName".into(), spec.get("priorityClassName").to_value());
-    let mut lost = Vec::new();
-    for map in ["labels", "annotations"] {
-        let is_descriptive = |key: &str| {
-            DESCRIPTIVE.iter().any(|own| key == *own || (own.ends_with('/') && key.starts_with(own)))
-                || key.starts_with("checksum/")
-        };
-        let mut carried = Map::new();
-        for (key, _) in runner.pod.metadata.get(map).entries().into_iter().filter(|(key, _)| !is_descriptive(key.str()))
-        {
-            match stated(&["metadata", map, key.str()], "label")?.filter(|_| runner.job.kind == "Job") {
-                Some(value) => drop(carried.insert(key.str().to_owned(), json!(value))),
-                None if key.str().starts_with("helm.sh/") => {}
-                None => lost.push(format!("{map}.{}", key.str())),
-            }
+        Some(reason) => {
+            notes.push(format!("the image is {KUBECTL_IMAGE}, since {} {reason}", container.get("image").str()))
         }
-        pod.insert(map.into(), carried.into());
+        None => settings.carry_text(
+            "image",
+            &["spec", "containers", "image"],
+            "/containers/0/image",
+            container.get("image"),
+        )?,
+    }
+    settings.carry_pull_secrets(spec.get("imagePullSecrets"))?;
+    settings.carry_text(
+        "priorityClassName",
+        &["spec", "priorityClassName"],
+        "/priorityClassName",
+        spec.get("priorityClassName"),
+    )?;
+    for key in ["tolerations", "nodeSelector"] {
+        settings.carry_as_rendered(key, &format!("/{key}"), spec.get(key));
+    }
+    for map in ["labels", "annotations"] {
+        settings.carry_marks(map, runner.pod.metadata.get(map))?;
+    }
+    let Settings { mut pod, mut lost, .. } = settings;
+    if let Some(Value::Array(tolerations)) = pod.get_mut("tolerations") {
+        tolerations.retain(|own| !pod::tolerations().contains(own));
     }
     pod.retain(|_, value| !is_empty(value));
     lost.extend(NOT_CARRIED.into_iter().filter(|key| !is_empty(&spec.get(key).to_value())).map(str::to_owned));
     notes.extend((!lost.is_empty()).then(|| format!("the pod no longer has its {}", words::listed(&lost))));
     notes.push("the pod has the resources and the restricted security context of every generated one".to_owned());
     Ok((pod, notes))
+}
+
+/// The pod's spec in another release and namespace. Null if that does not render.
+fn renamed_spec(chart: &Chart<'_>, hook: &Found<'_>) -> Value {
+    let (release, namespace) = chart.other_names();
+    let rendered = (chart.render)(
+        &chart.edited(hook.edits.clone(), |_| true),
+        Install { release: &release, namespace: &namespace, set: &[] },
+    );
+    let spec_in = |tree: &crate::yaml::Tree| {
+        let own = tree.roots().map(Object::new).find(|object| Source::of(object) == Some(hook.source))?;
+        Some(Pod::of(&own)?.spec.to_value())
+    };
+    rendered.ok().as_ref().and_then(spec_in).unwrap_or_default()
+}
+
+struct Settings<'a, 'f> {
+    hook: &'a Found<'a>,
+    /// Those of the pod.
+    lines: Vec<Line>,
+    helpers: &'a mut Helpers<'f>,
+    renamed: Value,
+    pod: Map<String, Value>,
+    lost: Vec<String>,
+}
+
+impl Settings<'_, '_> {
+    /// What the template has at these keys, if it has all of them whatever the values are.
+    fn stated(&mut self, keys: &[&str], noun: &str) -> Result<Vec<String>> {
+        let entries = self.lines.iter().filter(|line| line.keys_in_pod() == keys).filter_map(|line| line.entry.clone());
+        let entries: Vec<_> = entries.collect();
+        if !entries.iter().all(|(start, value)| self.hook.always_reaches(*start) && !value.is_empty()) {
+            return Ok(Vec::new());
+        }
+        entries
+            .into_iter()
+            .map(|(_, value)| Ok(written(&self.helpers.scalar(self.hook.template, value, noun)?)))
+            .collect()
+    }
+
+    /// Unless it holds the name or the namespace of the release that happened to be rendered. `pointer` leads to it.
+    fn carry_as_rendered(&mut self, key: &str, pointer: &str, rendered: Node<'_>) {
+        let value = rendered.to_value();
+        if self.renamed.is_null() || self.renamed.pointer(pointer) == Some(&value) {
+            self.pod.insert(key.to_owned(), value);
+        } else if !is_empty(&value) {
+            self.lost.push(key.to_owned());
+        }
+    }
+
+    fn carry_text(&mut self, key: &str, keys: &[&str], pointer: &str, rendered: Node<'_>) -> Result<()> {
+        match &self.stated(keys, key)?[..] {
+            [only] if !rendered.str().is_empty() => self.pod.extend([(key.to_owned(), json!(only))]),
+            _ => self.carry_as_rendered(key, pointer, rendered),
+        }
+        Ok(())
+    }
+
+    fn carry_pull_secrets(&mut self, rendered: Node<'_>) -> Result<()> {
+        let names = self.stated(&["spec", "imagePullSecrets", "name"], "pullSecret")?;
+        if names.len() == rendered.items().filter(|secret| !secret.get("name").str().is_empty()).count() {
+            self.pod.insert("imagePullSecrets".to_owned(), json!(names));
+        } else if rendered.items().all(|secret| !secret.get("name").str().is_empty()) {
+            self.carry_as_rendered("imagePullSecrets", "/imagePullSecrets", rendered);
+        }
+        Ok(())
+    }
+
+    fn carry_marks(&mut self, map: &str, rendered: Node<'_>) -> Result<()> {
+        let is_descriptive =
+            |key: &str| DESCRIPTIVE.iter().any(|own| key == *own || (own.ends_with('/') && key.starts_with(own)));
+        let mut carried = Map::new();
+        for key in rendered.entries().into_iter().map(|(key, _)| key.str()).filter(|key| !is_descriptive(key)) {
+            match &self.stated(&["metadata", map, key], "label")?[..] {
+                [only] => carried.extend([(key.to_owned(), json!(only))]),
+                _ => self.lost.push(format!("{map}.{key}")),
+            }
+        }
+        self.pod.insert(map.to_owned(), carried.into());
+        Ok(())
+    }
 }
 
 fn is_empty(value: &Value) -> bool {

@@ -1,15 +1,13 @@
-//! Takes the old hooks out of the templates, with the objects that only they used.
+//! Which documents go with the adopted hooks: the hooks themselves, and the objects that only they used.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    hook::Found,
-    outline::{Action, Block, Line, Role, Template, assignment},
+    cutting,
+    discovery::Found,
     pipeline::{self, Scope},
-    rendering::{Chart, Origin},
+    rendering::{Chart, Source},
+    unseen,
 };
 use crate::{
     error::Result,
@@ -19,131 +17,124 @@ use crate::{
         keep,
         types::RBAC_GROUP,
     },
-    lint::{
-        Settings,
-        model::{Entry, Model},
-    },
-    yaml::{
-        self,
-        edit::{self, Edit},
-    },
+    lint::model::{Entry, Model},
+    yaml::edit::Edit,
 };
 
+/// Each document with its object's title.
 #[derive(Default)]
 pub struct Removal {
-    /// Each with its object's title.
-    pub removed: BTreeMap<Origin, String>,
+    pub removed: BTreeMap<Source, String>,
     /// These have other events too, and lose only the delete events.
-    pub trimmed: BTreeMap<Origin, (String, Edit)>,
+    pub trimmed: BTreeMap<Source, (String, Edit)>,
+    /// Only the hooks use these under the given values, but under others something else may.
+    pub in_doubt: BTreeMap<Source, String>,
+}
+
+enum Verdict {
+    Keep,
+    Trim(Edit),
+    Remove,
+    /// It exists outside an uninstall too, so anything may refer to it.
+    RemoveUnlessNamed,
 }
 
 impl Removal {
     pub fn new(chart: &Chart<'_>, hooks: &[&Found<'_>]) -> Result<Self> {
-        let mut removal = Self::default();
-        let is_adopted = |entry: &Entry<'_>| hooks.iter().any(|hook| Origin::of(entry) == Some(hook.origin));
-        let (mut vetoed, mut names) = (BTreeSet::new(), BTreeMap::new());
+        let (mut removal, mut kept) = (Self::default(), BTreeSet::new());
         for hook in hooks {
             let objects = kube::objects(std::slice::from_ref(&*hook.rendered))?;
-            let model =
-                Model::new(&objects, Settings { namespace: Some(chart.install.namespace), ..Settings::default() });
+            let model = Model::new(&objects, chart.settings());
             for (position, entry) in model.entries.iter().enumerate() {
-                let Some(origin) = Origin::of(entry) else { continue };
-                let users: Vec<&Entry<'_>> = model.users(position).collect();
-                // A binding that misnames the account has no user, and was still meant for the hook beside it.
-                let is_beside_it =
-                    origin.template == hook.origin.template && entry.is_delete_hook() && entry.group == RBAC_GROUP;
-                let is_only_theirs = (!users.is_empty() || is_beside_it)
-                    && users.iter().all(|user| is_adopted(user))
-                    && serves_only_pods(&model, entry);
-                let is_needed_at_other_events = users.iter().any(|user| !other_events(user).is_empty());
-                if !is_adopted(entry) && (!is_only_theirs || (is_needed_at_other_events && !entry.is_delete_hook())) {
-                    vetoed.insert(origin);
-                } else if other_events(entry).is_empty() && (is_adopted(entry) || !is_needed_at_other_events) {
-                    removal.removed.insert(origin, entry.title());
-                    names.extend((!is_adopted(entry)).then(|| (origin, entry.kind.to_owned())));
-                } else if let Some(edit) =
-                    without_delete_events(chart, origin, entry).filter(|_| entry.is_delete_hook())
-                {
-                    removal.trimmed.insert(origin, (entry.title(), edit));
-                } else if is_adopted(entry) {
-                    return Err(chart.error(
-                        &entry.annotation(HOOK).into(),
-                        "the hook has other events too, and this list of them is not written out",
-                    ));
+                let Some(source) = Source::of(entry) else { continue };
+                match verdict(chart, hooks, &model, position, source)? {
+                    Verdict::Keep => kept.extend([source]),
+                    Verdict::Trim(edit) => removal.trimmed.extend([(source, (entry.title(), edit))]),
+                    Verdict::Remove => removal.removed.extend([(source, entry.title())]),
+                    Verdict::RemoveUnlessNamed => removal.in_doubt.extend([(source, entry.title())]),
                 }
             }
         }
-        removal.removed.retain(|origin, _| !vetoed.contains(origin));
-        removal.trimmed.retain(|origin, _| !vetoed.contains(origin));
-        // Other values may turn on a user that was not rendered. What stays for it keeps what it refers to in turn.
-        while let Some(origin) = removal.first_still_named(chart, &names) {
-            removal.removed.remove(&origin);
+        removal.removed.retain(|source, _| !kept.contains(source));
+        removal.trimmed.retain(|source, _| !kept.contains(source));
+        removal.in_doubt.retain(|source, _| !kept.contains(source));
+        // An account, its binding and its role are of use only together.
+        if !removal.is_any_named_elsewhere(chart) {
+            removal.removed.append(&mut removal.in_doubt);
         }
         Ok(removal)
     }
 
-    /// An account, role or ConfigMap whose name a document that stays refers to, or a binding for such an account.
-    fn first_still_named(&self, chart: &Chart<'_>, kinds: &BTreeMap<Origin, String>) -> Option<Origin> {
-        let scalars = |origin: Origin, is_wanted: &dyn Fn(&[String]) -> bool| -> Vec<String> {
-            let template = &chart.templates[origin.template];
-            let lines =
-                template.lines(&template.documents[origin.document]).into_iter().filter(|line| is_wanted(&line.keys));
-            let plain = |text: &str| {
-                text.replace("template ", "include ").replace("| quote", "").replace(['"', '\'', ' ', '$', '-'], "")
-            };
-            // A variable's name says nothing beyond its own template.
-            let with_sources = |value: Range<usize>| {
-                let (scope, text) = (Scope::new(template, value.start), &template.text[value]);
-                let sources = |name| scope.sources(name).into_iter().map(|(_, pipeline)| pipeline).collect::<String>();
-                pipeline::variables(text.trim_matches('"'))
-                    .into_iter()
-                    .fold(text.to_owned(), |text, name| text.replace(name, &sources(name)))
-            };
-            lines.filter_map(|line| Some(plain(&with_sources(line.entry?.1)))).filter(|text| !text.is_empty()).collect()
-        };
-        let own_name = |keys: &[String]| keys == ["metadata", "name"];
-        let staying: Vec<(Origin, usize)> =
-            chart.kinds().filter(|(origin, _)| !self.removed.contains_key(origin)).collect();
-        let is_named = |origin: Origin, kind: &str| {
-            let refers = |keys: &[String]| match keys {
-                [.., key] if key.starts_with("serviceAccount") => kind == "ServiceAccount",
-                [.., parent, key] if key == "name" && parent == "roleRef" => kind.ends_with("Role"),
-                [.., parent, key] if key == "name" && parent.starts_with("configMap") => kind == "ConfigMap",
-                _ => false,
-            };
-            let names = scalars(origin, &own_name);
-            staying.iter().any(|(other, _)| scalars(*other, &refers).iter().any(|name| names.contains(name)))
-        };
-        let binds_a_staying_account = |origin: Origin| {
-            let subjects = scalars(origin, &|keys| keys == ["subjects", "name"]);
-            let mut accounts =
-                kinds.iter().filter(|(own, kind)| *kind == "ServiceAccount" && !self.removed.contains_key(own));
-            accounts.any(|(account, _)| scalars(*account, &own_name).iter().any(|name| subjects.contains(name)))
-        };
-        let mut candidates = kinds.iter().filter(|(origin, _)| self.removed.contains_key(origin));
-        candidates
-            .find(|(origin, kind)| is_named(**origin, kind) || binds_a_staying_account(**origin))
-            .map(|(origin, _)| *origin)
+    /// Whether the rest of the chart, or a subchart, holds what tells the name of one of those in doubt apart.
+    fn is_any_named_elsewhere(&self, chart: &Chart<'_>) -> bool {
+        let going = self.removed.keys().chain(self.in_doubt.keys()).copied().collect();
+        let changed: BTreeMap<&str, String> = (cutting::texts(chart, &going, &BTreeMap::new()).into_iter())
+            .map(|(position, text)| (chart.templates[position].path.as_str(), text.unwrap_or_default()))
+            .collect();
+        let words: Vec<String> = self.in_doubt.keys().flat_map(|source| words_of_name(chart, *source)).collect();
+        let mut templates = chart.files.files.iter().filter(|(path, _)| path.contains("templates/"));
+        templates.any(|(path, file)| {
+            let text = changed
+                .get(path.as_str())
+                .cloned()
+                .unwrap_or_else(|| String::from_utf8_lossy(&file.bytes).into_owned());
+            // A helper's own definition is no use of it.
+            let mut lines =
+                text.lines().filter(|line| !line.contains("define \"") && !line.trim_start().starts_with('#'));
+            !crate::chart::is_generated(&text) && lines.any(|line| words.iter().any(|word| line.contains(word)))
+        })
     }
 
     /// The new text of each template that changes, by its position. `None` if nothing is left of it.
     pub fn texts(&self, chart: &Chart<'_>) -> BTreeMap<usize, Option<String>> {
-        let positions: BTreeSet<usize> =
-            self.removed.keys().chain(self.trimmed.keys()).map(|origin| origin.template).collect();
-        let text_of = |position: usize| {
-            let template = &chart.templates[position];
-            let own = |origin: &&Origin| origin.template == position;
-            let spans: Vec<Range<usize>> =
-                self.removed.keys().filter(own).map(|origin| template.documents[origin.document].clone()).collect();
-            let mut edits: Vec<Edit> = spans
-                .iter()
-                .map(|span| Edit { range: span.clone(), text: what_others_need(template, span, &spans) })
-                .collect();
-            edits.extend(self.trimmed.iter().filter(|(origin, _)| own(origin)).map(|(_, (_, edit))| edit.clone()));
-            (position, tidied(template, edit::apply(&template.text, &edits)))
-        };
-        positions.into_iter().map(text_of).collect()
+        let edits = self.trimmed.iter().map(|(source, (_, edit))| (*source, edit.clone())).collect();
+        cutting::texts(chart, &self.removed.keys().copied().collect(), &edits)
     }
+}
+
+fn verdict<'t>(
+    chart: &Chart<'_>,
+    hooks: &[&Found<'_>],
+    model: &Model<'_, 't>,
+    position: usize,
+    source: Source,
+) -> Result<Verdict> {
+    let entry = &model.entries[position];
+    let is_adopted = |entry: &Entry<'t>| hooks.iter().any(|hook| Source::of(entry) == Some(hook.source));
+    let trim = || without_delete_events(chart, source, entry).map(Verdict::Trim);
+    if is_adopted(entry) {
+        let refusal = |node: crate::yaml::Node<'t>, reason: &str| chart.error(&node.into(), reason);
+        return match other_events(entry).is_empty() {
+            _ if is_included_by_path(chart, source) => {
+                Err(refusal(entry.node.get("kind"), "another template includes this file by its path"))
+            }
+            true => Ok(Verdict::Remove),
+            false => trim().ok_or_else(|| {
+                refusal(entry.annotation(HOOK), "the hook has other events too, and a helper lists them")
+            }),
+        };
+    }
+    let users: Vec<&Entry<'t>> = model.users(position).collect();
+    // A binding that misnames the account has no user, and was still meant for the hook beside it.
+    let is_beside_one = entry.group == RBAC_GROUP
+        && entry.is_delete_hook()
+        && hooks.iter().any(|hook| hook.source.template == source.template);
+    let is_only_theirs = (is_beside_one || !users.is_empty())
+        && users.iter().all(|user| is_adopted(user))
+        && serves_only_pods(model, entry);
+    if !is_only_theirs
+        || is_included_by_path(chart, source)
+        || unseen::other_effect(chart, source).is_some()
+        || has_conditional_subjects(chart, source)
+    {
+        return Ok(Verdict::Keep);
+    }
+    Ok(match (entry.is_delete_hook(), other_events(entry).is_empty()) {
+        (true, true) => Verdict::Remove,
+        (true, false) => trim().unwrap_or(Verdict::Keep),
+        (false, true) if users.iter().all(|user| other_events(user).is_empty()) => Verdict::RemoveUnlessNamed,
+        (false, _) => Verdict::Keep,
+    })
 }
 
 fn other_events<'e>(entry: &'e Entry<'_>) -> Vec<&'e str> {
@@ -153,90 +144,79 @@ fn other_events<'e>(entry: &'e Entry<'_>) -> Vec<&'e str> {
 
 /// Whether nothing but the pods that the linter knows of can depend on it.
 fn serves_only_pods<'t>(model: &Model<'_, 't>, entry: &Entry<'t>) -> bool {
-    let subjects = |binding: &Entry<'t>| binding.node.get("subjects").items().count();
-    let is_aggregated = entry.labels().keys().any(|key| key.contains("aggregate-to"));
-    let bindings = || {
-        model.entries.iter().filter(|other| {
-            other.node.at("roleRef.kind").str() == entry.kind && other.node.at("roleRef.name").str() == entry.name
-        })
+    let has_one_subject = |binding: &Entry<'t>| binding.node.get("subjects").items().count() == 1;
+    let is_its_binding = |other: &&Entry<'t>| {
+        (other.node.at("roleRef.kind").str(), other.node.at("roleRef.name").str()) == (entry.kind, entry.name)
     };
+    let is_aggregated = || entry.labels().keys().any(|key| key.contains("aggregate-to"));
     !keep::is_kept(entry)
         && match (entry.group, entry.kind) {
             ("", "ServiceAccount") => true,
             // An ordinary one may be read through the API.
             ("", "ConfigMap") => entry.hook.is_some() || entry.node.get("data").mentions("kubectl "),
             (RBAC_GROUP, "Role" | "ClusterRole") => {
-                !is_aggregated && bindings().count() == 1 && bindings().all(|binding| subjects(binding) == 1)
+                !is_aggregated()
+                    && matches!(model.entries.iter().filter(is_its_binding).collect::<Vec<_>>()[..], [only] if has_one_subject(only))
             }
-            (RBAC_GROUP, _) => subjects(entry) == 1,
+            (RBAC_GROUP, _) => has_one_subject(entry),
             _ => false,
         }
 }
 
-fn without_delete_events(chart: &Chart<'_>, origin: Origin, entry: &Entry<'_>) -> Option<Edit> {
-    let (template, others) = (&chart.templates[origin.template], other_events(entry));
-    let lines = template.lines(&template.documents[origin.document]);
-    let [line] = lines.iter().filter(|line| line.is(&["metadata", "annotations", HOOK])).collect::<Vec<_>>()[..] else {
-        return None;
+/// As a checksum annotation does.
+fn is_included_by_path(chart: &Chart<'_>, source: Source) -> bool {
+    let name = chart.templates[source.template].path.rsplit('/').next().unwrap_or_default();
+    chart
+        .templates
+        .iter()
+        .any(|template| template.actions.iter().any(|action| template.code(action).contains(&format!("/{name}\""))))
+}
+
+fn has_conditional_subjects(chart: &Chart<'_>, source: Source) -> bool {
+    let (template, lines) = (&chart.templates[source.template], chart.lines(source));
+    let mut subjects = lines.iter().filter(|line| line.is_under(&["subjects"]));
+    let depth = |line: &super::outline::Line| template.arms_at(line.span.start).len();
+    subjects.next().is_some_and(|first| subjects.any(|line| line.entry.is_none() || depth(line) != depth(first)))
+}
+
+/// The longest literal part of a document's name or, without one, the helpers and values that make it.
+fn words_of_name(chart: &Chart<'_>, source: Source) -> Vec<String> {
+    let template = &chart.templates[source.template];
+    let lines = chart.lines(source).into_iter().filter(|line| line.is(&["metadata", "name"]));
+    let words_at = |value: std::ops::Range<usize>| {
+        let (scope, text) = (Scope::new(template, value.start), &template.text[value.clone()]);
+        let literals = text.split("}}").filter_map(|part| part.split("{{").next()?.split(" #").next());
+        let longest =
+            literals.map(|part| part.trim_matches(['"', '\'', ' '])).max_by_key(|part| part.len()).unwrap_or("");
+        if longest.len() > 1 {
+            return vec![longest.to_owned()];
+        }
+        let codes = template.actions_in(&value).iter().map(|action| template.code(action));
+        let behind = |code| {
+            pipeline::variables(code)
+                .into_iter()
+                .flat_map(|name| scope.sources(name))
+                .map(|(_, pipeline)| pipeline)
+                .chain([code])
+        };
+        let words_in = |code: &str| {
+            let helpers = pipeline::helpers_in(code).into_iter().map(|name| format!("\"{name}\""));
+            helpers
+                .chain(scope.values_in(code))
+                .chain(code.contains(".Release.Name").then(|| ".Release.Name".to_owned()))
+                .collect::<Vec<_>>()
+        };
+        let words: Vec<String> = codes.flat_map(behind).flat_map(words_in).collect();
+        // Every line holds the empty word, so a name that is not understood counts as used.
+        if words.is_empty() { vec![String::new()] } else { words }
     };
-    let (_, value) = line.entry.as_ref()?;
-    let start = value.start + template.text[value.clone()].find(entry.annotation(HOOK).str())?;
-    (!others.is_empty())
-        .then(|| Edit { range: start..start + entry.annotation(HOOK).str().len(), text: others.join(",") })
+    lines.filter_map(|line| line.entry).flat_map(|(_, value)| words_at(value)).collect()
 }
 
-/// What must stay of a removed document: its definitions, its blocks, and the variables that something else reads.
-/// The blocks that are then empty go later.
-fn what_others_need(template: &Template, span: &Range<usize>, removed: &[Range<usize>]) -> String {
-    let is_removed = |action: &&Action| removed.iter().any(|span| span.contains(&action.span.start));
-    let later = template.actions_in(&(span.end..template.text.len())).iter();
-    let staying = later.filter(|action| !is_removed(action) || action.role != Role::Prints);
-    let mut read: Vec<&str> = staying.flat_map(|action| pipeline::variables(template.code(action))).collect();
-    let mut kept: Vec<Range<usize>> = Vec::new();
-    for action in template.actions_in(span).iter().rev() {
-        let mut definitions = template.blocks.iter().filter(|block| template.is_definition(block));
-        if let Some(definition) = definitions.find(|block| block.span.contains(&action.span.start)) {
-            kept.extend((definition.span.start == action.span.start).then(|| definition.span.clone()));
-        } else if action.role == Role::Control || is_read(template, action, &read) {
-            read.extend(pipeline::variables(template.code(action)));
-            kept.push(action.span.clone());
-        }
-    }
-    kept.into_iter().rev().flat_map(|span| [&template.text[span], yaml::newline_of(&template.text)]).collect()
-}
-
-/// Whether it sets one of the variables in `read`, or changes a map, as `$_ := set .Values …` does.
-fn is_read(template: &Template, action: &Action, read: &[&str]) -> bool {
-    let names = assignment(template.code(action)).map(|(names, _)| names).unwrap_or_default();
-    names.iter().any(|name| *name == "$_" || read.contains(name))
-}
-
-/// Without the blocks that have become empty. `None` if the rest would print nothing, and define nothing.
-fn tidied(before: &Template, mut text: String) -> Option<String> {
-    loop {
-        let template = Template::new("", "", text, before.encoding);
-        let is_empty = |block: &&Block| {
-            let body = template.body(block);
-            !template.is_definition(block)
-                && !template.prints(&body)
-                && template.actions_in(&body).iter().all(|action| action.role == Role::Control)
-        };
-        if let Some(block) = template.blocks.iter().find(is_empty) {
-            let rest = &template.text[block.span.end..];
-            let end = template.text.len() - rest.strip_prefix(yaml::newline_of(&template.text)).unwrap_or(rest).len();
-            text = edit::apply(&template.text, &[Edit { range: block.span.start..end, text: String::new() }]);
-            continue;
-        }
-        let has_effect = template.blocks.iter().any(|block| template.is_definition(block))
-            || template
-                .actions
-                .iter()
-                .any(|action| template.code(action).starts_with("$_") && template.code(action).contains(".Values"));
-        let is_content = |line: &Line| {
-            let text = template.text[line.span.clone()].trim();
-            !text.starts_with('#') && text != "---"
-        };
-        let has_content = template.lines(&(0..template.text.len())).iter().any(is_content);
-        return (has_effect || has_content).then_some(template.text);
-    }
+fn without_delete_events(chart: &Chart<'_>, source: Source, entry: &Entry<'_>) -> Option<Edit> {
+    let (template, events) = (&chart.templates[source.template], entry.annotation(HOOK).str());
+    let line = chart.lines(source).into_iter().find(|line| line.is(&["metadata", "annotations", HOOK]))?;
+    let (_, value) = line.entry?;
+    let start = value.start + template.text[value].find(events)?;
+    Some(Edit { range: start..start + events.len(), text: other_events(entry).join(",") })
 }

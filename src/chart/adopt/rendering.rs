@@ -2,26 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use super::outline::Template;
+use super::outline::{Line, Template};
 use crate::{
-    chart::{Files, Install, Render, source_map::SourceMap},
+    chart::{CONFIG_PATH, Files, Install, Render, actions::Block, source_map::SourceMap},
     error::Error,
     kube::Object,
-    lint::Place,
+    lint::{Place, Settings},
     yaml::{Tree, edit, edit::Edit},
 };
 
 /// A key that is added to an object, to tell which document of which template it is.
-const ORIGIN_KEY: &str = "krm-teardown-origin";
+const ORIGIN_KEY: &str = "krm-teardown-source";
 
 /// The positions of a template and of one of its documents.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
+pub struct Source {
     pub template: usize,
     pub document: usize,
 }
 
-impl Origin {
+impl Source {
     /// `None` if a helper or a subchart prints the object, or its document was not marked.
     pub fn of(object: &Object<'_>) -> Option<Self> {
         let (template, document) = object.node.get(ORIGIN_KEY).str().split_once('/')?;
@@ -41,18 +41,18 @@ pub struct Chart<'a> {
 
 impl Chart<'_> {
     /// Where each document's `kind:` is.
-    pub fn kinds(&self) -> impl Iterator<Item = (Origin, usize)> {
+    pub fn kinds(&self) -> impl Iterator<Item = (Source, usize)> {
         self.templates.iter().enumerate().flat_map(|(position, template)| {
-            let origin = move |start| (Origin { template: position, document: template.document_at(start) }, start);
-            template.starts_of("kind:").into_iter().map(origin)
+            let source = move |start| (Source { template: position, document: template.document_at(start) }, start);
+            template.starts_of("kind:").into_iter().map(source)
         })
     }
 
     /// The files with these edits, and with a mark on the documents that `is_marked` picks.
-    pub fn edited(&self, mut edits: Edits, is_marked: impl Fn(Origin) -> bool) -> Files {
-        for (origin, start) in self.kinds().filter(|(origin, _)| is_marked(*origin)) {
-            let mark = format!("{ORIGIN_KEY}: {}/{}\n", origin.template, origin.document);
-            edits.entry(origin.template).or_default().push(Edit::insert(start, mark));
+    pub fn edited(&self, mut edits: Edits, is_marked: impl Fn(Source) -> bool) -> Files {
+        for (source, start) in self.kinds().filter(|(source, _)| is_marked(*source)) {
+            let mark = format!("{ORIGIN_KEY}: {}/{}\n", source.template, source.document);
+            edits.entry(source.template).or_default().push(Edit::insert(start, mark));
         }
         let mut files = self.files.clone();
         for (position, edits) in edits {
@@ -60,6 +60,24 @@ impl Chart<'_> {
             files.set(&template.path, edit::apply(&template.text, &edits).as_bytes());
         }
         files
+    }
+
+    pub fn lines(&self, source: Source) -> Vec<Line> {
+        self.templates[source.template].lines_of(source.document)
+    }
+
+    /// The position of the template that defines a helper, and its definition.
+    pub fn helper(&self, name: &str) -> Option<(usize, &Block)> {
+        self.templates.iter().enumerate().find_map(|(position, template)| Some((position, template.definition(name)?)))
+    }
+
+    pub fn settings(&self) -> Settings<'_> {
+        Settings { release: Some(self.install.release), namespace: Some(self.install.namespace), ..Settings::default() }
+    }
+
+    /// Another release and namespace. They start like the given ones, since some charts insist on a prefix.
+    pub fn other_names(&self) -> (String, String) {
+        (format!("{:.50}zq", self.install.release), format!("{:.60}qz", self.install.namespace))
     }
 
     pub fn render_marked(&self, edits: Edits) -> anyhow::Result<Tree> {
@@ -77,5 +95,7 @@ impl Chart<'_> {
 pub fn cause(error: &anyhow::Error) -> String {
     let text = format!("{error:#}");
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Use --debug"));
-    lines.next_back().unwrap_or("").trim_start_matches("Error: ").to_owned()
+    let line = lines.next_back().unwrap_or("").trim_start_matches("Error: ");
+    // A check of the generated template is about the config, and that template has not been written.
+    line.split_once(&format!("): {CONFIG_PATH}: ")).map_or(line, |(_, check)| check).to_owned()
 }

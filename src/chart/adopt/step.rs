@@ -42,15 +42,53 @@ pub struct Aim {
     pub field_value: Option<(String, String)>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Step {
     pub work: Work,
     pub aim: Aim,
     pub api_version: String,
     pub timeout: Option<Duration>,
+    /// The step before it comes from the same command.
+    pub continues_command: bool,
 }
 
+impl PartialEq for Step {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.work, &self.aim, self.timeout) == (&other.work, &other.aim, other.timeout)
+    }
+}
+
+/// Turns a text with placeholders into the config's.
+pub type Spell<'s> = &'s mut dyn FnMut(&str) -> Result<String>;
+
 impl Aim {
+    fn to_config(&self, spell: Spell<'_>) -> Result<Vec<(&'static str, Value)>> {
+        let mut entries = Vec::new();
+        match &self.within {
+            Within::Namespace(namespace) => entries.push(("namespace", json!(spell(namespace)?))),
+            Within::AllNamespaces => entries.push(("allNamespaces", json!(true))),
+            Within::Cluster => {}
+        }
+        entries.retain(|(_, namespace)| namespace != "$(namespace)");
+        if !self.names.is_empty() {
+            entries.push(("names", self.names.iter().map(|name| spell(name)).collect::<Result<_>>()?));
+        } else if self.labels.is_none() && self.name_pattern.is_none() {
+            entries.push(("all", json!(true)));
+        }
+        if let Some(labels) = &self.labels {
+            entries.push(("selector", selector_of(&spell(labels)?)));
+        }
+        for (key, text) in [("namePattern", &self.name_pattern), ("fieldSelector", &self.fields)] {
+            if let Some(text) = text {
+                entries.push((key, json!(spell(text)?)));
+            }
+        }
+        if let Some((path, value)) = &self.field_value {
+            entries.push(("where", json!({path: spell(value)?})));
+        }
+        Ok(entries)
+    }
+
     /// Whether it reaches every object that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         let implied = |own: &Option<String>, theirs: &Option<String>| own.is_none() || own == theirs;
@@ -63,12 +101,18 @@ impl Aim {
 }
 
 impl Step {
-    /// Takes the names of the next step, if it differs in nothing else.
+    /// Takes the names of the next step, if it differs in nothing else and their order does not matter.
     pub fn absorb(&mut self, next: &Self) -> bool {
+        let of = &self.aim.of;
+        let goes_at_once =
+            of.group == RBAC_GROUP || ["ConfigMap", "Secret", "ServiceAccount"].iter().any(|kind| of.is("", kind));
+        let waits = matches!(self.work, Work::Delete { waits: true } | Work::Scale(_));
         let with_own_names = Self { aim: Aim { names: self.aim.names.clone(), ..next.aim.clone() }, ..next.clone() };
-        let fits =
-            *self == with_own_names && (1..MAX_NAMES).contains(&self.aim.names.len()) && !next.aim.names.is_empty();
-        self.aim.names.extend(next.aim.names.iter().filter(|_| fits).cloned());
+        let has_room = (1..MAX_NAMES).contains(&self.aim.names.len()) && !next.aim.names.is_empty();
+        let fits = *self == with_own_names && has_room && (next.continues_command || goes_at_once || !waits);
+        if fits {
+            self.aim.names.extend(next.aim.names.iter().cloned());
+        }
         fits
     }
 
@@ -82,14 +126,9 @@ impl Step {
         matches!(self.work, Work::Delete { .. }) && !is_made_again
     }
 
-    /// As an item of `preDelete` or `postDelete`, which starts with the keys of `switches`. `spell` turns a text with
-    /// placeholders into the config's.
-    pub fn to_config(
-        &self,
-        switches: Map<String, Value>,
-        spell: &mut dyn FnMut(&str) -> Result<String>,
-    ) -> Result<Value> {
-        let (Aim { of, within, names, labels, fields, name_pattern, field_value }, mut keys) = (&self.aim, switches);
+    /// As an item of `preDelete` or `postDelete`, which starts with `keys`.
+    pub fn to_config(&self, mut keys: Map<String, Value>, spell: Spell<'_>) -> Result<Value> {
+        let of = &self.aim.of;
         let is_helm_release = of.is("helm.toolkit.fluxcd.io", "HelmRelease");
         let (name, is_typed) = match &self.work {
             Work::Delete { .. } if is_helm_release => ("deleteHelmReleases", false),
@@ -102,44 +141,23 @@ impl Step {
             Work::Scale(_) => ("scale", true),
             Work::WaitAbsent => ("waitAbsent", true),
         };
-        let mut set = |key: &str, value: Value| keys.insert(key.to_owned(), value);
+        let mut entries = Vec::new();
         if is_typed {
-            set("apiVersion", json!(self.api_version));
-            set("kind", json!(of.kind));
+            entries.extend([("apiVersion", json!(self.api_version)), ("kind", json!(of.kind))]);
         }
         // With these two, `chart` need not render the chart to find the CRD.
         if is_typed && matches!(of.origin, Origin::Input | Origin::Guessed) {
-            set("resource", json!(of.plural));
-            set("clusterScoped", json!(!of.namespaced));
+            entries.extend([("resource", json!(of.plural)), ("clusterScoped", json!(!of.namespaced))]);
         }
-        match within {
-            Within::Namespace(namespace) => {
-                Some(spell(namespace)?).filter(|own| own != "$(namespace)").and_then(|own| set("namespace", json!(own)))
-            }
-            Within::AllNamespaces => set("allNamespaces", json!(true)),
-            Within::Cluster => None,
-        };
-        if !names.is_empty() {
-            set("names", names.iter().map(|name| spell(name)).collect::<Result<Value>>()?);
-        } else if labels.is_none() && name_pattern.is_none() {
-            set("all", json!(true));
-        }
-        if let Some(labels) = labels {
-            set("selector", selector_of(&spell(labels)?));
-        }
-        for (key, text) in [("namePattern", name_pattern), ("fieldSelector", fields)] {
-            text.as_deref().map(&mut *spell).transpose()?.map(|text| set(key, json!(text)));
-        }
-        if let Some((path, value)) = field_value {
-            set("where", json!({path: spell(value)?}));
-        }
-        match &self.work {
-            Work::Patch(merge) if is_typed => set("merge", spelt(merge, spell)?),
-            Work::Scale(replicas) => set("replicas", json!(replicas)),
-            Work::Delete { waits: false } => set("wait", json!(false)),
+        entries.extend(self.aim.to_config(spell)?);
+        entries.extend(match &self.work {
+            Work::Patch(merge) if is_typed => Some(("merge", spelt(merge, spell)?)),
+            Work::Scale(replicas) => Some(("replicas", json!(replicas))),
+            Work::Delete { waits: false } => Some(("wait", json!(false))),
             _ => None,
-        };
-        self.timeout.map(|timeout| set("timeout", json!(timeout.to_string())));
+        });
+        entries.extend(self.timeout.map(|timeout| ("timeout", json!(timeout.to_string()))));
+        keys.extend(entries.into_iter().map(|(key, value)| (key.to_owned(), value)));
         Ok(json!({name: keys}))
     }
 }
@@ -155,7 +173,7 @@ fn selector_of(labels: &str) -> Value {
     map.filter(|map| map.len() == terms.len()).map_or_else(|| json!(labels), Value::Object)
 }
 
-fn spelt(value: &Value, spell: &mut dyn FnMut(&str) -> Result<String>) -> Result<Value> {
+fn spelt(value: &Value, spell: Spell<'_>) -> Result<Value> {
     Ok(match value {
         Value::String(text) => json!(spell(text)?),
         Value::Array(items) => items.iter().map(|item| spelt(item, spell)).collect::<Result<_>>()?,

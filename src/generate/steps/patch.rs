@@ -66,7 +66,10 @@ fn check(merge: Node<'_>, of: &Type, variables: &Variables) -> Result<()> {
     }
     for map in ["labels", "annotations"] {
         for (key, value) in metadata.get(map).entries() {
-            pod::check_annotation_key(key, key.str(), variables)?;
+            match map {
+                "labels" => variables.expand_checked(key, key.str(), Syntax::LabelKey)?,
+                _ => pod::check_annotation_key(key, key.str(), variables)?,
+            };
             if !value.is_null() && !value.is_string() {
                 return Err(value.error("this must be text in quotes, or null to remove the key"));
             }

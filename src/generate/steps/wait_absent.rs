@@ -12,5 +12,5 @@ pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, context: &Context
         (super::selecting(selection, context).heeding_on_timeout(step))
             .calling("wait_absent", include_str!("wait_absent.sh"))
     };
-    Ok(selections.iter().map(part).collect())
+    Ok(selections.iter().map(part).collect::<Plan>().prerequisite())
 }

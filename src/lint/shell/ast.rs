@@ -99,6 +99,8 @@ pub enum Piece {
 }
 
 pub enum Operation {
+    /// `:?`, which ends the script unless the variable has a value.
+    Required,
     /// `:-` or `:=`. Without the colon, an empty value counts as set.
     Default {
         word: Word,

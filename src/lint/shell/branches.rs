@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{
     Fate, Loss, Value,
     ast::{Statement, Word},
-    premises::{Extent, Premise, Test},
+    premises::{Extent, Outcome, Premise, Test},
     state::State,
     walk::{Context, Flow, UNDECIDED, Walker},
 };
@@ -35,15 +35,9 @@ impl<'t> Walker<'_, 't> {
             None => {
                 let succeeded = self.premise(context.script.place(&left.span));
                 let goes_on = if is_and { succeeded.clone() } else { succeeded.negated() };
-                let (flow, tests) = self
-                    .branch(vec![(goes_on.clone(), std::slice::from_ref(right)), (goes_on.negated(), &[])], context);
-                self.succeeds_if(match (&succeeded.test, &tests[0]) {
-                    (_, (test, true)) if !is_and && *test == Test::always() => Test::always(),
-                    (Test::Calls(first), (Test::Calls(second), true)) if is_and && succeeded.holds => {
-                        Test::Calls(first.iter().chain(second.iter()).copied().collect())
-                    }
-                    _ => Test::Other,
-                });
+                let branches = vec![(goes_on.clone(), std::slice::from_ref(right)), (goes_on.negated(), &[][..])];
+                let (flow, successes) = self.branch(branches, context);
+                self.succeeds_if(success_of_list(&succeeded.outcome, &successes[0], is_and));
                 flow
             }
         }
@@ -73,18 +67,14 @@ impl<'t> Walker<'_, 't> {
             return self.block(only, context);
         }
         let (flow, _) = self.branch(branches, context);
-        self.succeeds_if(Test::Other);
+        self.succeeds_if(Test::Inner);
         flow
     }
 
     /// Also tells what the success of each branch means.
-    fn branch(
-        &mut self,
-        branches: Vec<(Premise<'t>, &[Statement])>,
-        context: &Context<'t>,
-    ) -> (Flow, Vec<(Test, bool)>) {
+    fn branch(&mut self, branches: Vec<(Premise<'t>, &[Statement])>, context: &Context<'t>) -> (Flow, Vec<Outcome>) {
         let (before, known, jumped_before) = (self.state.clone(), self.premises.len(), self.jumped);
-        let (mut ends, mut tests, mut taken, mut lasting) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut ends, mut successes, mut taken, mut lasting) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut jumped_by_any, mut left_for) = (None, None);
         for (premise, branch) in branches {
             (self.state, self.jumped) = (before.clone(), None);
@@ -98,7 +88,8 @@ impl<'t> Walker<'_, 't> {
                 lasting.extend(own);
             }
             jumped_by_any = jumped_by_any.max(self.jumped);
-            tests.push(self.test.clone());
+            // What has left cannot fail the statement.
+            successes.push(if flow == Flow::Left { Test::always().into() } else { self.success.clone() });
         }
         self.jumped = jumped_before.max(jumped_by_any);
         // What follows runs only if a branch that has not left was taken.
@@ -106,7 +97,7 @@ impl<'t> Walker<'_, 't> {
             taken.into_iter().for_each(|premise| self.assume(Premise { extent, ..premise }));
         }
         self.premises.extend(lasting);
-        (self.resume(ends), tests)
+        (self.resume(ends), successes)
     }
 
     /// Runs what may not run, so that what it prints is not known.
@@ -132,7 +123,7 @@ impl<'t> Walker<'_, 't> {
     pub fn case(&mut self, subject: &Word, arms: &[(Vec<Word>, Vec<Statement>)], context: &Context<'t>) -> Flow {
         let subject = self.string(subject, context);
         let mut branches: Vec<(Premise<'t>, &[Statement])> = Vec::new();
-        let matches = Self::unknown_premise(subject.at.clone());
+        let matches = Premise::new(Test::Other, subject.at.clone());
         for (patterns, body) in arms {
             let patterns: Vec<Value<'t>> = patterns.iter().map(|pattern| self.string(pattern, context)).collect();
             let verdict = |pattern: &Value<'t>| {
@@ -151,5 +142,17 @@ impl<'t> Walker<'_, 't> {
         }
         branches.push((matches, &[]));
         self.one_of(branches, context)
+    }
+}
+
+/// What the success of `left && right` or `left || right` means.
+fn success_of_list(left: &Outcome, right: &Outcome, is_and: bool) -> Test {
+    match (&left.test, &right.test) {
+        _ if !right.holds => Test::Other,
+        (_, right) if !is_and && (*right == Test::always() || *right == Test::Inner) => right.clone(),
+        (Test::Succeeded(first), Test::Succeeded(second)) if is_and && left.holds => {
+            Test::Succeeded(first.iter().chain(second.iter()).copied().collect())
+        }
+        _ => Test::Other,
     }
 }

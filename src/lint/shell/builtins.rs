@@ -1,8 +1,8 @@
 //! The commands that act on the shell itself.
 
 use super::{
-    Fate, Route, Value,
-    premises::{Extent, Test},
+    Fate, Value,
+    premises::{Extent, Outcome, Premise, Test},
     walk::{Context, Flow, SUCCEEDED, UNDECIDED, Walker},
 };
 use crate::kube::kubectl::UNKNOWN;
@@ -78,6 +78,10 @@ impl<'t> Walker<'_, 't> {
             "unset" => operands().for_each(|variable| self.state.restore(&variable.text, None)),
             "cd" => self.state.set("PWD", arguments.first().cloned().unwrap_or_else(|| Value::unknown(at()))),
             "read" => {
+                // It takes one line of a list, and leaves the others to whatever reads next.
+                if !context.input.listings.is_empty() {
+                    self.assume(Premise::new(Test::Other, at()));
+                }
                 self.read(arguments, &context.input.with_text(context.input.text.lines().next().unwrap_or("")));
                 return Some(UNDECIDED);
             }
@@ -109,7 +113,7 @@ impl<'t> Walker<'_, 't> {
                 if let Some(handler) = arguments.first().filter(|handler| handler.text != "-") {
                     self.captured(|walker| {
                         walker.subshell(Fate::Handled, context, |walker, context| {
-                            walker.assume(Self::unknown_premise(at()));
+                            walker.assume(Premise::new(Test::Other, at()));
                             walker.source(handler, &Context { is_guarded: true, ..context.clone() })
                         })
                     });
@@ -123,15 +127,13 @@ impl<'t> Walker<'_, 't> {
 
     /// `[`, or `[[` if `has_patterns`.
     pub fn test(&mut self, words: &[Value<'t>], has_patterns: bool) -> Flow {
-        let is_a_list = |value: &Value<'t>| !value.listings.is_empty() && value.route != Route::Other;
-        let (list, holds) = match words {
-            [flag, list] if matches!(flag.text.as_str(), "-n" | "-z") => (Some(list), flag.text == "-n"),
-            [list] => (Some(list), true),
-            _ => (None, true),
+        self.success = match words {
+            [flag, list] if matches!(flag.text.as_str(), "-n" | "-z") => {
+                Outcome { test: Test::has_text(list), holds: flag.text == "-n" }
+            }
+            [list] => Test::has_text(list).into(),
+            _ => Test::Other.into(),
         };
-        let test =
-            list.filter(|list| is_a_list(list)).map_or(Test::Other, |list| Test::Calls(list.listings[..].into()));
-        self.test = (test, holds);
         Flow::Next(verdict(words, has_patterns))
     }
 

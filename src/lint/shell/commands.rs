@@ -3,6 +3,7 @@
 use super::{
     Fate, Loss, Value,
     ast::{Assignment, Statement, Word},
+    fate::leaves_failing,
     premises::{Extent, Test},
     programs::{self, WRAPPERS},
     walk::{Context, Flow, Frame, SUCCEEDED, UNDECIDED, Walker},
@@ -48,7 +49,8 @@ impl<'t> Walker<'_, 't> {
         let mut flow = self.within(Extent::Function, |walker| walker.statement(&body, &context));
         let Frame { mut exits, hidden, .. } = self.frames.pop().unwrap_or_default();
         if !exits.is_empty() {
-            self.succeeds_if(Test::Other);
+            let may_fail = body.holds(&mut |inner| leaves_failing(inner, "return"));
+            self.succeeds_if(if may_fail { Test::Other } else { Test::Inner });
             exits.extend((flow != Flow::Left).then(|| self.state.clone()));
             flow = self.resume(exits);
         }
@@ -64,7 +66,7 @@ impl<'t> Walker<'_, 't> {
             || at.clone(),
             1,
             |walker| {
-                let (before, _) = std::mem::replace(&mut walker.test, (Test::Other, true));
+                let before = std::mem::replace(&mut walker.success, Test::Other.into()).test;
                 if let Some(flow) = walker.builtin(program, arguments, context) {
                     return flow;
                 }
@@ -77,10 +79,7 @@ impl<'t> Walker<'_, 't> {
                     "echo" | "printf" | "test" | "false" => walker
                         .builtin(&program.with_text(programs::base_name(&program.text)), arguments, context)
                         .unwrap_or(UNDECIDED),
-                    name if programs::is_local(name) => {
-                        walker.succeeds_if(local_test(name, arguments, before));
-                        walker.local_program(name, arguments, at, context)
-                    }
+                    name if programs::is_local(name) => walker.local_program(name, arguments, &before, at, context),
                     _ => match walker.file(&program.text) {
                         Some(script) => walker.script_file(&script, arguments, at, context),
                         None => walker.other_program(program, arguments, at, context),
@@ -90,7 +89,14 @@ impl<'t> Walker<'_, 't> {
         )
     }
 
-    fn local_program(&mut self, name: &str, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    fn local_program(
+        &mut self,
+        name: &str,
+        arguments: &[Value<'t>],
+        before: &Test,
+        at: &Place<'t>,
+        context: &Context<'t>,
+    ) -> Flow {
         if matches!(name, "awk" | "find" | "alias") && arguments.iter().any(|word| word.text.contains("kubectl")) {
             return self.give_up(at, format!("kubectl is run through `{name}`"));
         }
@@ -106,7 +112,9 @@ impl<'t> Walker<'_, 't> {
         let input = file
             .unwrap_or_else(|| if reads_unknown_file { Value::unknown(at.clone()) } else { (*context.input).clone() });
         self.charge(input.text.len());
-        self.output.push(&programs::output(name, arguments, &input));
+        let printed = programs::output(name, arguments, &input);
+        self.succeeds_if(self.local_test(name, arguments, &printed, before));
+        self.output.push(&printed);
         UNDECIDED
     }
 
@@ -210,7 +218,7 @@ impl<'t> Walker<'_, 't> {
         let before = self.state.clone();
         while let [word, after @ ..] = rest {
             match (name, word.text.as_str(), word.text.split_once('=')) {
-                ("command", "-v" | "-V", _) => return self.local_program("which", after, at, context),
+                ("command", "-v" | "-V", _) => return self.local_program("which", after, &Test::Other, at, context),
                 ("timeout", "-s" | "-k" | "--signal" | "--kill-after", _) | ("nice", "-n", _) | ("env", "-u", _) => {
                     rest = after.get(1..).unwrap_or_default()
                 }
@@ -262,7 +270,11 @@ impl<'t> Walker<'_, 't> {
             || input.text.lines().filter(|line| !line.trim().is_empty()).map(|line| input.with_text(line.trim()));
         let commands: Vec<Vec<Value<'t>>> = if let Some(marker) = marker {
             let filled = |word: &Value<'t>, line: &Value<'t>| match word.text.contains(marker) {
-                true => Value { at: word.at.clone(), ..line.with_text(word.text.replacen(marker, &line.text, 16)) },
+                true => Value {
+                    at: word.at.clone(),
+                    is_one_item: true,
+                    ..line.with_text(word.text.replacen(marker, &line.text, 16))
+                },
                 false => word.clone(),
             };
             lines()
@@ -291,16 +303,3 @@ impl<'t> Walker<'_, 't> {
 }
 
 const MAX_COMMANDS: usize = 500;
-
-/// What a local program's success means, after a command whose success meant `before`.
-fn local_test(name: &str, arguments: &[Value<'_>], before: Test) -> Test {
-    let (flags, operands): (Vec<&str>, Vec<&str>) =
-        arguments.iter().map(|word| word.text.as_str()).partition(|word| word.starts_with('-'));
-    let finds = name == "grep" && flags.iter().all(|flag| flag[1..].chars().all(|letter| "qwxFE".contains(letter)));
-    match (before, &operands[..]) {
-        _ if name == "sleep" => Test::always(),
-        (Test::Discovery, [pattern]) if finds => Test::Served((*pattern).into()),
-        (listed @ Test::Calls(_), ["."]) if finds && listed != Test::always() => listed,
-        _ => Test::Other,
-    }
-}

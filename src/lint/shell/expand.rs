@@ -1,8 +1,9 @@
 //! Words to values: variables, substitutions and field splitting.
 
 use super::{
-    Fate, Loss, Value,
+    Fate, Loss, Route, Value,
     ast::{Assignment, Operation, Piece, Statement, Word},
+    premises::{Premise, Test},
     walk::{Context, Flow, SUCCEEDED, Walker},
 };
 use crate::{lint::Place, words};
@@ -97,7 +98,7 @@ impl<'t> Walker<'_, 't> {
             }
             Piece::Variable { name, is_list, operation } => {
                 let values = self.variable(name, at);
-                self.doubts += usize::from(values.is_none() && operation.is_none());
+                self.doubts += usize::from(values.is_none() && matches!(operation, None | Some(Operation::Required)));
                 let one = values.as_ref().map(|values| {
                     Value::join(if name == "*" { values } else { &values[..values.len().min(1)] }, " ", at.clone())
                 });
@@ -135,7 +136,12 @@ impl<'t> Walker<'_, 't> {
             }
             ("#" | "?" | "$" | "!" | "-" | "0", _) => Some(vec![Value::unknown(at.clone())]),
             (_, Ok(position)) if position <= arguments.len() => {
-                Some(vec![arguments.get(position.checked_sub(1)?)?.clone()])
+                // Of a whole list, this is only one word.
+                let argument = arguments.get(position.checked_sub(1)?)?;
+                Some(vec![Value {
+                    route: if argument.is_one_item { argument.route.clone() } else { Route::Other },
+                    ..argument.clone()
+                }])
             }
             (_, Ok(position)) => {
                 Some(vec![if is_countable(position) { Value::new("", at.clone()) } else { Value::unknown(at.clone()) }])
@@ -157,6 +163,12 @@ impl<'t> Walker<'_, 't> {
         let is_set = |has_colon: bool| value.as_ref().is_some_and(|value| !has_colon || !value.text.is_empty());
         let is_known = value.as_ref().is_none_or(|value| value.known().is_some());
         vec![match operation {
+            Operation::Required => {
+                if !is_known || !is_set(true) {
+                    self.assume(Premise::new(Test::Other, at.clone()));
+                }
+                value.unwrap_or_else(|| Value::unknown(at.clone()))
+            }
             Operation::Default { word, has_colon } => match (is_set(*has_colon), &value) {
                 (true, Some(value)) if is_known => value.clone(),
                 (true, Some(value)) => value.or(&self.string(word, context)),

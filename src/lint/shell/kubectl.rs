@@ -87,7 +87,7 @@ impl<'t> Walker<'_, 't> {
         self.succeeds_if(match is_discovery {
             true => Test::Discovery,
             false if requests.is_empty() => Test::Other,
-            false => Test::Calls(positions.collect()),
+            false => Test::Succeeded(positions.collect()),
         });
         let mut printed = Value::new("", at.clone());
         let (words, premises): (Rc<[_]>, Rc<[_]>) = (words.into(), self.current_premises().into());

@@ -1,8 +1,9 @@
 //! Loops. One over known words is followed once for each; any other until its variables settle.
 
 use super::{
-    Fate, Loss, Value,
+    Fate, Loss, Route, Value,
     ast::{Statement, Word},
+    fate::leaves_failing,
     premises::{Extent, Premise, Test},
     walk::{Context, Flow, Frame, UNDECIDED, Walker},
 };
@@ -39,9 +40,14 @@ impl<'t> Walker<'_, 't> {
         body: &[Statement],
         context: &Context<'t>,
     ) -> Flow {
+        // Then it does not reach every item of a list.
+        let stops = |inner: &Statement| matches!(inner.name(), Some(word @ ("break" | "exit" | "return")) if word == "break" || !leaves_failing(inner, word));
+        let stops_early = body.iter().any(|statement| statement.holds(&mut |inner| stops(inner)));
         let has_left = |walker: &mut Self, item: &Value<'t>| {
-            let is_listed =
-                Premise { test: Test::Calls(item.listings[..].into()), ..Self::unknown_premise(item.at.clone()) };
+            let is_listed = if item.listings.is_empty() { Test::always() } else { Test::has_text(item) };
+            let is_listed = Premise::new(is_listed, item.at.clone());
+            let route = if stops_early { Route::Other } else { item.route.clone() };
+            let item = &Value { is_one_item: true, route, ..item.clone() };
             let round = |walker: &mut Self| {
                 bind(walker, item);
                 walker.assuming(is_listed.clone(), |walker| walker.round(body, context))
@@ -49,7 +55,7 @@ impl<'t> Walker<'_, 't> {
             (if item.known().is_some() { round(walker) } else { walker.rounds(round) }) == Flow::Left
         };
         let has_left = self.within(Extent::Loop, |walker| items.iter().any(|item| has_left(walker, item)));
-        self.succeeds_if(Test::Other);
+        self.succeeds_if(Test::Inner);
         if has_left { Flow::Left } else { UNDECIDED }
     }
 
@@ -96,7 +102,7 @@ impl<'t> Walker<'_, 't> {
             other => other,
         };
         self.within(Extent::Loop, |walker| walker.rounds(round));
-        self.succeeds_if(Test::Other);
+        self.succeeds_if(Test::Inner);
         if text.contains("sleep ") && !counts && !context.is_bounded && self.trace.calls.len() > calls {
             let keyword = statement.span.start..statement.span.start + "while".len();
             self.trace.endless_loops.push(context.script.place(&keyword));

@@ -321,7 +321,7 @@ impl Lowering<'_> {
             |pattern, from_end, longest| Operation::Trim { pattern: self.pattern(pattern), from_end, longest };
         let operation = match operator {
             _ if reference.subscript.is_some() => return Piece::Unknown,
-            Op::Error => return access(reference),
+            Op::Error => Operation::Required,
             Op::UseDefault | Op::AssignDefault => Operation::Default { word, has_colon },
             Op::UseReplacement => Operation::Alternative { word, has_colon },
             Op::RemovePrefixShort { pattern } => trim(pattern, false, false),

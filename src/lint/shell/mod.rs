@@ -19,7 +19,7 @@ mod walk;
 
 pub use fate::{Fate, Loss};
 pub use kubectl::NAMES_NO_OBJECTS;
-pub use premises::{Premise, Test};
+pub use premises::{Outcome, Premise, Test};
 pub use programs::is_shell;
 pub use value::{Filter, Route, Value};
 pub use walk::{Trace, World, follow};

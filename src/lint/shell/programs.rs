@@ -81,7 +81,7 @@ fn route(name: &str, arguments: &[Value<'_>], input: &Value<'_>) -> Route {
     let words = || arguments.iter().map(|word| word.text.clone());
     let is_typed = input.text.contains('/');
     match (name, words().collect::<String>().replace(' ', "").as_str()) {
-        ("cat" | "sort" | "uniq", "") | ("sort", "-u") | ("grep", ".") => input.route.clone(),
+        ("cat" | "sort" | "uniq", "") | ("sort", "-u") | ("grep", "." | "-q.") => input.route.clone(),
         ("awk", "{print$1}") if !is_typed => input.route.clone(),
         ("awk", "-F/{print$2}") | ("cut", "-d/-f2") if is_typed => input.route.clone(),
         ("grep", _) if input.route == Route::Direct => Route::Grep { arguments: words().collect(), is_typed },

@@ -39,11 +39,20 @@ pub struct Value<'t> {
     pub listings: Vec<usize>,
     pub filter: Filter,
     pub route: Route,
+    /// It is one of the listed names, and not all of them.
+    pub is_one_item: bool,
 }
 
 impl<'t> Value<'t> {
     pub fn new(text: impl Into<String>, at: Place<'t>) -> Self {
-        Self { text: text.into(), at, listings: Vec::new(), filter: Filter::None, route: Route::Direct }
+        Self {
+            text: text.into(),
+            at,
+            listings: Vec::new(),
+            filter: Filter::None,
+            route: Route::Direct,
+            is_one_item: false,
+        }
     }
 
     pub fn unknown(at: Place<'t>) -> Self {
@@ -62,6 +71,7 @@ impl<'t> Value<'t> {
             listings: self.listings.clone(),
             filter: self.filter.clone(),
             route: self.route.clone(),
+            is_one_item: self.is_one_item,
         }
     }
 
@@ -80,6 +90,7 @@ impl<'t> Value<'t> {
         if !other.listings.is_empty() {
             let agrees = self.listings.is_empty() || self.route == other.route;
             self.route = if agrees { other.route.clone() } else { Route::Other };
+            self.is_one_item = other.is_one_item;
         }
         for listing in &other.listings {
             if !self.listings.contains(listing) {

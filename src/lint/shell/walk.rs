@@ -7,7 +7,7 @@ use super::{
     ast::{Input, Kind, Statement},
     fate::leaves_failing,
     lower,
-    premises::{Extent, Premise, Test},
+    premises::{Extent, Outcome, Premise, Test},
     script::Script,
     split,
     state::{State, Values},
@@ -82,7 +82,7 @@ pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace
         has_probed: false,
         has_own_config: false,
         doubts: 0,
-        test: (Test::Other, true),
+        success: Test::Other.into(),
         premises: Vec::new(),
         jumped: None,
     };
@@ -161,8 +161,8 @@ pub(super) struct Walker<'w, 't> {
     pub has_own_config: bool,
     /// How often it has asked for its rights, or read a variable that nothing sets.
     pub doubts: usize,
-    /// The last statement has succeeded if this holds or, with `false`, if it does not.
-    pub test: (Test, bool),
+    /// What it takes for the last statement to have succeeded.
+    pub success: Outcome,
     pub premises: Vec<Premise<'t>>,
     /// The farthest jump in the current branch.
     pub jumped: Option<Extent>,
@@ -252,6 +252,7 @@ impl<'t> Walker<'_, 't> {
             if flow == Flow::Left {
                 break;
             }
+            self.assume_survived(statement, flow, &context);
             // `kubectl get x || exit 0` guards all that follows.
             let can_leave = |inner: &Statement| matches!(inner.name(), Some("exit" | "return" | "continue"));
             context.is_guarded |= self.has_looked_since(calls) && statement.holds(&mut |inner| can_leave(inner));
@@ -295,7 +296,7 @@ impl<'t> Walker<'_, 't> {
                 } else {
                     walker.redirected(statement, &context)
                 };
-                walker.test.1 ^= statement.is_negated;
+                walker.success.holds ^= statement.is_negated;
                 match flow {
                     Flow::Next(Some(succeeded)) => Flow::Next(Some(succeeded != statement.is_negated)),
                     other => other,

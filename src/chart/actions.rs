@@ -1,0 +1,102 @@
+//! The actions of a Go template, and the blocks that they form.
+
+use std::ops::Range;
+
+pub struct Action {
+    pub span: Range<usize>,
+    /// Without the braces, and the white space and dashes inside them.
+    pub code: Range<usize>,
+    pub role: Role,
+    /// How many blocks are open after it.
+    pub depth: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Prints,
+    Assigns,
+    Comment,
+    /// It opens, divides or ends a block.
+    Control,
+}
+
+/// An `if`, `with`, `range` or `define`.
+pub struct Block {
+    pub span: Range<usize>,
+    /// The positions of the action that opens it, and of each `else`.
+    pub arms: Vec<usize>,
+    pub end: usize,
+}
+
+/// Both in the order in which they start.
+pub fn scan(text: &str) -> (Vec<Action>, Vec<Block>) {
+    let (mut actions, mut blocks, mut open, mut position) = (Vec::new(), Vec::new(), Vec::<Block>::new(), 0);
+    while let Some(start) = text[position..].find("{{").map(|offset| position + offset) {
+        position = action_end(text, start);
+        let (index, span) = (actions.len(), start..position);
+        let code = code_in(text, &span);
+        let role = match (first_word(&text[code.clone()]), open.last_mut()) {
+            ("if" | "with" | "range" | "define" | "block", _) => {
+                open.push(Block { span: span.clone(), arms: vec![index], end: index });
+                Role::Control
+            }
+            ("else", Some(block)) => {
+                block.arms.push(index);
+                Role::Control
+            }
+            ("end", Some(_)) => {
+                blocks.extend(open.pop().map(|block| Block { span: block.span.start..position, end: index, ..block }));
+                Role::Control
+            }
+            _ if text[code.clone()].starts_with("/*") => Role::Comment,
+            _ if assignment(&text[code.clone()]).is_some() => Role::Assigns,
+            _ => Role::Prints,
+        };
+        actions.push(Action { span, code, role, depth: open.len() });
+    }
+    blocks.sort_by_key(|block| block.span.start);
+    (actions, blocks)
+}
+
+/// The end of the action that starts at `start`. Its strings and comments may hold `}}`.
+fn action_end(text: &str, start: usize) -> usize {
+    let (bytes, mut index) = (text.as_bytes(), start + 2);
+    while index < bytes.len() && !bytes[index..].starts_with(b"}}") {
+        let closer: &[u8] = match &bytes[index..] {
+            [b'/', b'*', ..] => b"*/",
+            [b'"', ..] => b"\"",
+            [b'`', ..] => b"`",
+            _ => b"",
+        };
+        index += 1;
+        while !closer.is_empty() && index < bytes.len() && !bytes[index..].starts_with(closer) {
+            index += if closer == b"\"" && bytes[index] == b'\\' { 2 } else { 1 };
+        }
+        index += closer.len();
+    }
+    text.len().min(index + 2)
+}
+
+fn code_in(text: &str, action: &Range<usize>) -> Range<usize> {
+    let inside = text[action.start + 2..action.end].trim_end_matches("}}");
+    let code =
+        inside.strip_prefix('-').filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(inside).trim_start();
+    let start = action.start + 2 + inside.len() - code.len();
+    start..start + code.strip_suffix('-').unwrap_or(code).trim_end().len()
+}
+
+pub fn first_word(code: &str) -> &str {
+    code.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or("")
+}
+
+/// The variables and the pipeline of `$a := …`, `$a = …` or `$i, $a := …`.
+pub fn assignment(code: &str) -> Option<(Vec<&str>, &str)> {
+    let (names, pipeline) = code.split_once('=').filter(|_| code.starts_with('$'))?;
+    let names: Vec<&str> = names.trim_end_matches(':').split(',').map(str::trim).collect();
+    let is_variable = |name: &&str| name.strip_prefix('$').is_some_and(|rest| rest.chars().all(is_in_word));
+    names.iter().all(is_variable).then(|| (names, pipeline.trim()))
+}
+
+pub fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
