@@ -23,7 +23,7 @@ pub fn is_generated(template: &str) -> bool {
 
 pub fn write(config: &Teardown<'_>, context: &Context<'_>, chart_name: &str) -> Result<String> {
     let header = format!("{{{{- /* {GENERATED} from teardown.yaml. Edit that, and run `krm-teardown chart`. */}}}}\n");
-    let (objects, has_steps) = generate::generate(config, context, &pod::settings_from_values())?;
+    let (objects, has_steps) = generate::generate(config, context, &pod::settings_from_values(&context.pod))?;
     if objects.is_empty() {
         return Ok(header);
     }

@@ -24,6 +24,8 @@ pub struct Pod {
     tolerations: Vec<Toleration>,
     /// The pod's priority class.
     priority_class_name: Option<String>,
+    /// Runs in the node's network, as the hooks of a network plugin must. A chart's values cannot set it.
+    host_network: bool,
     /// Replaces the container's requests and limits.
     resources: Option<ResourceRequirements>,
     /// Added to the pod's labels.
@@ -93,7 +95,7 @@ impl Pod {
     /// The keys that are set, checked, and with the variables still in them.
     pub fn checked(&self, node: Node<'_>, variables: &Variables) -> Result<Map<String, Value>> {
         let Value::Object(mut pod) = json!(self) else { return Ok(Map::new()) };
-        pod.retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
+        pod.retain(|_, value| ![Value::Null, json!([]), json!({}), json!(false)].contains(value));
         for (key, value) in &pod {
             check(key, value, node.get(key), variables)?;
         }

@@ -55,11 +55,12 @@ pub fn settings(image: &str, pod: &Map<String, Value>) -> Value {
     settings
 }
 
-/// The settings of a chart's pods, each of which its values can change.
-pub fn settings_from_values() -> Document {
+/// The settings of a chart's pods. Its values can change each, but for the network: that would lead out of the pod.
+pub fn settings_from_values(pod: &Map<String, Value>) -> Document {
     let keys = ["image", "labels", "annotations", "nodeSelector", "tolerations", "securityContext", "resources"];
     let keys = keys.into_iter().chain(["priorityClassName", "imagePullSecrets"]);
     Document::map(keys.map(|key| (key.into(), Document::FromValues(Setting::Pod(key)))))
+        .with(map! {"hostNetwork" => pod.get("hostNetwork").cloned().map(Document::from)})
 }
 
 #[derive(Clone)]
@@ -84,7 +85,7 @@ pub fn job_spec(deadline_seconds: u64, settings: &Document, container: Container
     Document::from(spec).with(map! {"template" => template(settings, container)})
 }
 
-/// A pod template that passes the restricted Pod Security level.
+/// A pod template that passes the restricted Pod Security level, unless it is in the node's network.
 fn template(settings: &Document, container: Container<'_>) -> Document {
     let mut mounts = vec![map! {"name" => "home", "mountPath" => "/tmp"}];
     let mut volumes = vec![map! {"name" => "home", "emptyDir" => json!({})}];
@@ -108,6 +109,8 @@ fn template(settings: &Document, container: Container<'_>) -> Document {
             "serviceAccountName" => container.account,
             "automountServiceAccountToken" => json!(container.needs_token),
             "enableServiceLinks" => json!(false),
+            "hostNetwork" => setting("hostNetwork"),
+            "dnsPolicy" => (*settings.get("hostNetwork") != Document::Absent).then(|| "ClusterFirstWithHostNet".into()),
             "securityContext" => setting("securityContext"),
             "tolerations" => setting("tolerations"),
             "nodeSelector" => setting("nodeSelector"),

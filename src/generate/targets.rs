@@ -89,7 +89,8 @@ fn check_all_namespaces(step: &Step<'_>, of: &Type, objects: &Objects, context: 
     }
     let target = ["names", "selector", "namePattern", "annotations", "fieldSelector", "where"];
     let has = |variable| target.iter().any(|key| step.node.get(key).mentions(variable));
-    if ["$(release)", "fullname)"].into_iter().any(has) && !has("$(namespace)") && step.common.cluster.is_none() {
+    let has_one_namespace = has("$(namespace)") || has("metadata.namespace=");
+    if ["$(release)", "fullname)"].into_iter().any(has) && !has_one_namespace && step.common.cluster.is_none() {
         context.warn(
             node,
             "a release's name is unique only within its namespace, so this also takes the objects of a release of the \

@@ -1,6 +1,6 @@
 //! Kinds, their plurals and their scope.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use kube_core::{ApiResource, GroupVersionKind};
 
@@ -88,13 +88,22 @@ static KNOWN: LazyLock<Vec<Type>> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Types {
     defined: Vec<Type>,
+    /// The input's groups whose names start like a version, as `v1.edp.epam.com` does.
+    versioned_groups: BTreeSet<String>,
 }
 
 impl Types {
     pub fn new(objects: &[Object<'_>]) -> Self {
         let crds = objects.iter().filter(|object| object.is("apiextensions.k8s.io", "CustomResourceDefinition"));
         let is_valid = |defined: &Type| Syntax::Name.fault(&defined.qualified()).is_none();
-        Self { defined: crds.map(Type::defined_by).filter(is_valid).collect() }
+        let defined: Vec<Type> = crds.map(Type::defined_by).filter(is_valid).collect();
+        let rules =
+            objects.iter().filter(|object| object.group == RBAC_GROUP).flat_map(|role| role.node.get("rules").items());
+        let groups = (rules.flat_map(|rule| rule.get("apiGroups").strs()))
+            .chain(objects.iter().map(|object| object.group))
+            .chain(defined.iter().map(|of| of.group.as_str()));
+        let versioned_groups = groups.filter(|group| without_version(group) != *group).map(str::to_owned).collect();
+        Self { defined, versioned_groups }
     }
 
     /// In the order in which kubectl prefers them.
@@ -119,8 +128,11 @@ impl Types {
     /// The type that a word of a command line names: `pvc`, `Deployment`, `jobs.batch`, `jobs.v1.batch`.
     /// A guessed type keeps the word as its `kind`, and has no group if none was written.
     pub fn by_word(&self, word: &str) -> Type {
-        let (name, group) =
-            word.split_once('.').map_or((word, None), |(name, rest)| (name, Some(without_version(rest))));
+        let (name, group) = match word.split_once('.') {
+            Some((name, group)) if self.versioned_groups.contains(group) => (name, Some(group)),
+            Some((name, rest)) => (name, Some(without_version(rest))),
+            None => (word, None),
+        };
         let has_name = |known: &&Type| {
             [&known.plural, &known.kind].into_iter().chain(&known.aliases).any(|own| own.eq_ignore_ascii_case(name))
         };

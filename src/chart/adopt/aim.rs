@@ -55,7 +55,7 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
         {
             aim.name_pattern = Some(name_pattern(arguments, is_typed.then_some(&aim))?);
         }
-        _ => return Err("the script picks among the listed objects in a way that no target can".into()),
+        _ => return Err("the script picks among the listed objects in a way that cannot be translated; `namePattern`, `annotations` or `where` may say it".into()),
     }
     let own = arguments(call);
     let namespace = own.flag("namespace").map(|flag| &call.words[flag.words.end - 1]);
@@ -84,7 +84,10 @@ fn direct<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
         name_pattern: None,
         field_value: None,
     };
-    Ok((aim, api_version))
+    match aim.labels.is_some() && !aim.names.is_empty() {
+        true => Err("it has a selector, and also words that name objects or are not written out".into()),
+        false => Ok((aim, api_version)),
+    }
 }
 
 fn within(runner: &Runner<'_>, call: &Call<'_>) -> Refusal<Within> {

@@ -7,6 +7,7 @@ use super::{
     hook::Translation,
     removal::Removal,
     rendering::{self, Chart, Edits, Source},
+    step::NAMESPACE_TERM,
 };
 use crate::{
     chart::{Files, Install},
@@ -120,7 +121,10 @@ fn aims_of(runner: &Runner<'_>, call: &Call<'_>) -> Vec<String> {
     let flags = aim::arguments(listing);
     let place = match listing.request.namespace.as_deref().or(flags.value("namespace")) {
         _ if !call.request.of.namespaced => "",
-        _ if flags.is_on("all-namespaces") => "any namespace",
+        _ if flags.is_on("all-namespaces") => {
+            let mut fields = listing.fields.iter().flat_map(|fields| fields.split(','));
+            fields.find_map(|term| term.strip_prefix(NAMESPACE_TERM)).unwrap_or("any namespace")
+        }
         namespace => namespace.unwrap_or(&runner.namespace),
     };
     let is_own = |term: &String| term.contains("krm-teardown.dev/") || term == "owner!=helm";

@@ -98,8 +98,8 @@ fn in_what_is_done<'t>(
     let notes = [
         (
             new.each("names").any(|names| names.is_null() || !given_in(names).is_empty()),
-            "objects that are marked to be kept are now spared, as by helm.sh/resource-policy, and so are Helm's \
-             release records; see `includeKept`",
+            "Helm's release records and objects marked to be kept, as by helm.sh/resource-policy, are now spared, \
+             unless a step spells out their name or their owner goes; see `includeKept`",
         ),
         (
             hides_errors,

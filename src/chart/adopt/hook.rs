@@ -6,13 +6,13 @@ use super::{
     decision::Decided,
     differences::{self, Translated},
     discovery::Found,
-    helpers::{Helpers, Switch},
+    helpers::{Helpers, Switch, written},
     outcomes::{self, Conditional},
     pod,
     probe::{PREFIX, Probe},
     rendering::{self, Chart, Source},
     script,
-    step::Step,
+    step::{Step, Within},
     unseen,
 };
 use crate::{
@@ -45,10 +45,19 @@ pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut He
     unseen::check(chart, hook.source, &read)?;
     let namespace = own_namespace(chart, hook, helpers)?;
     let probe = Probe::new(chart, &hook.decided, namespace.clone(), hook.source, &read)?;
-    let conditional = outcomes::conditional_steps(&every_outcome(chart, hook, &probe)?)
+    let mut conditional = outcomes::conditional_steps(&every_outcome(chart, hook, &probe)?)
         .ok_or_else(|| hook.error("its script's conditions combine in a way that `when` and `unless` cannot say"))?;
     if conditional.is_empty() {
         return Err(hook.error("its script changes nothing in the cluster that can be seen"));
+    }
+    if reaches_out_under_a_cluster_role(runner, &concrete) {
+        for Conditional { step, .. } in &mut conditional {
+            let Within::Namespace(own) = &step.aim.within else { continue };
+            let own = probe.placeholders.spell(own, helpers)?;
+            if own != written(&namespace) && own != written(&Expression::Namespace.into()) {
+                *step = step.across_namespaces();
+            }
+        }
     }
     let steps = conditional.iter().map(|step| as_config(hook, step, &probe, helpers)).collect::<Result<Vec<_>>>()?;
     let (pod, pod_notes) = pod::carry_over(chart, hook, runner, helpers)?;
@@ -61,6 +70,14 @@ pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut He
 fn runner_of<'m, 't>(hook: &Found<'_>, model: &'m Model<'_, 't>) -> Result<&'m Runner<'t>> {
     let mut own = model.runners.iter().filter(|runner| Source::of(&runner.job) == Some(hook.source));
     own.next().ok_or_else(|| hook.error("it has no pod that can be read"))
+}
+
+/// Then the hook worked whether or not that other namespace existed.
+fn reaches_out_under_a_cluster_role(runner: &Runner<'_>, steps: &[Step]) -> bool {
+    let has_grant =
+        |namespace: Option<&String>| runner.grants.iter().any(|grant| grant.namespace.as_ref() == namespace);
+    let is_elsewhere = |step: &Step| matches!(&step.aim.within, Within::Namespace(other) if *other != runner.namespace && !has_grant(Some(other)));
+    has_grant(None) && steps.iter().any(is_elsewhere)
 }
 
 /// Those of the ConfigMaps and Secrets that may hold its script or its variables.

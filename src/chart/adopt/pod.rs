@@ -29,15 +29,8 @@ const WITH_A_SHELL: [&str; 2] = ["clastix/kubectl", "alpine/k8s"];
 const DESCRIPTIVE: [&str; 8] =
     ["app.kubernetes.io/", "helm.sh/", "checksum/", "app", "chart", "component", "heritage", "release"];
 /// Keys of a pod that decide where it can run, and that `pod` does not have.
-const NOT_CARRIED: [&str; 7] = [
-    "affinity",
-    "topologySpreadConstraints",
-    "hostNetwork",
-    "hostAliases",
-    "dnsConfig",
-    "runtimeClassName",
-    "schedulerName",
-];
+const NOT_CARRIED: [&str; 6] =
+    ["affinity", "topologySpreadConstraints", "hostAliases", "dnsConfig", "runtimeClassName", "schedulerName"];
 
 /// The config's `pod`, and what differs.
 pub fn carry_over(
@@ -70,7 +63,7 @@ pub fn carry_over(
         "/priorityClassName",
         spec.get("priorityClassName"),
     )?;
-    for key in ["tolerations", "nodeSelector"] {
+    for key in ["tolerations", "nodeSelector", "hostNetwork"] {
         settings.carry_as_rendered(key, &format!("/{key}"), spec.get(key));
     }
     for map in ["labels", "annotations"] {

@@ -60,7 +60,7 @@ pub fn steps<'t>(
         if let Some(place) = looks.condition_of(position) {
             return Err(chart.error(
                 place,
-                format!("this decides whether {} is reached, and a step has no such condition", call.objects()),
+                format!("this decides whether {} is reached, and a step has no such condition; `when`, `annotations` or `where` may say it", call.objects()),
             ));
         }
         add(&mut steps, step);

@@ -13,6 +13,8 @@ use crate::{
 
 /// The linter tells this many names apart in a generated script.
 const MAX_NAMES: usize = 30;
+/// The start of a field selector's term for one namespace.
+pub const NAMESPACE_TERM: &str = "metadata.namespace=";
 
 #[derive(Clone, PartialEq)]
 pub enum Work {
@@ -114,6 +116,24 @@ impl Step {
             self.aim.names.extend(next.aim.names.iter().cloned());
         }
         fits
+    }
+
+    /// The same objects, reached under a ClusterRole. A Role could not be made in a namespace that is missing or going.
+    pub fn across_namespaces(&self) -> Self {
+        let Aim { of, within: Within::Namespace(namespace), names, labels, fields, name_pattern, .. } = &self.aim
+        else {
+            return self.clone();
+        };
+        // A config may not ask for that.
+        let takes_all = names.is_empty() && labels.is_none() && name_pattern.is_none();
+        if takes_all && of.origin == Origin::BuiltIn && matches!(self.work, Work::Delete { .. }) {
+            return self.clone();
+        }
+        let fields = fields.iter().cloned().chain([format!("{NAMESPACE_TERM}{namespace}")]).collect::<Vec<_>>();
+        Self {
+            aim: Aim { within: Within::AllNamespaces, fields: Some(fields.join(",")), ..self.aim.clone() },
+            ..self.clone()
+        }
     }
 
     /// Whether what it deletes may be, or hold, something that a new install would not make again.

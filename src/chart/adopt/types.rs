@@ -52,7 +52,9 @@ fn identified<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, guess: &Type) -> R
     let only_granted =
         granted.first().map(|(group, _)| *group).filter(|first| granted.iter().all(|(group, _)| group == first));
     let Some(group) = written.or(object.map(|object| object.group)).or(only_granted) else {
-        return Err(format!("neither the chart nor the hook's roles tell which API group `{word}` is in"));
+        return Err(format!(
+            "neither the chart nor the hook's roles tell which API group `{word}` is in; add the group to the word"
+        ));
     };
     let states_namespace = |call: &Call<'t>| {
         let flags = aim::arguments(call);
@@ -62,7 +64,9 @@ fn identified<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, guess: &Type) -> R
     let is_namespaced = granted.iter().any(|(_, is_in_a_namespace)| *is_in_a_namespace)
         || runner.trace.calls.iter().any(states_namespace);
     if !is_namespaced {
-        return Err(format!("neither the chart nor the hook tells whether `{word}` is namespaced"));
+        return Err(format!(
+            "neither the chart nor the hook tells whether `{word}` is namespaced; write its step, with `clusterScoped`"
+        ));
     }
     let kind = object.map_or_else(|| kind_for(word, &guess.plural), |object| object.kind.to_owned());
     Ok(Type { plural: guess.plural.clone(), ..Type::guessed(group, &kind) })

@@ -130,9 +130,13 @@ fn helper_lines<'c>(chart: &'c Chart<'_>, template: &'c Template, line: &Line) -
 }
 
 fn prints_a_decisive_key(chart: &Chart<'_>, template: &Template, line: &Line) -> bool {
-    let is_decisive =
-        |own: &Line| own.entry.is_some() && own.keys.last().is_some_and(|key| DECISIVE.contains(&key.as_str()));
-    helper_lines(chart, template, line).iter().any(|(_, own)| is_decisive(own))
+    // A key may start its line or follow an action.
+    let has_one = |text: &str| {
+        text.split("}}")
+            .filter_map(|part| part.trim_start_matches([' ', '-']).split_once(':'))
+            .any(|(key, _)| DECISIVE.contains(&key))
+    };
+    helper_lines(chart, template, line).iter().any(|(helper, own)| has_one(&helper.text[own.span.clone()]))
 }
 
 /// Whether the line has the same name as one of these documents, whatever the values are.

@@ -353,8 +353,11 @@ impl<'t> Walker<'_, 't> {
             Kind::Pipe(stages) => self.pipe(stages, context),
             Kind::If { condition, then, otherwise } => {
                 let handlers: Vec<&Statement> = then.iter().chain(otherwise).collect();
-                let tested =
-                    context.tested(self.reaction(&handlers, context, self.fate(context), Loss::Condition), true);
+                // With no `else`, a call that fails only leaves out the `then`.
+                let is_passed_over = otherwise.is_empty()
+                    && matches!(&condition[..], [only] if !only.is_negated && only.name() == Some("kubectl"));
+                let own = if is_passed_over { Fate::Lost(Loss::Condition) } else { self.fate(context) };
+                let tested = context.tested(self.reaction(&handlers, context, own, Loss::Condition), true);
                 let doubts = self.doubts;
                 let Flow::Next(holds) = self.block(condition, &tested) else { return Flow::Left };
                 // The condition may test a variable that an earlier look has set.
