@@ -129,6 +129,20 @@ fn a_helper_is_not_run_for_a_step_that_is_off() {
 }
 
 #[test]
+fn only_the_config_puts_the_pod_in_the_nodes_network() {
+    let step = format!("preDelete:\n- delete: {{{MAPS}, names: [a]}}");
+    let config = format!("pod: {{hostNetwork: true}}\n{step}");
+    let network = |pod: &Value| json!([pod["spec"]["hostNetwork"], pod["spec"]["dnsPolicy"]]);
+    let rendered = documents(&render(&config, "").ok());
+    for pod in [&pod(&chart(&config), &json!({})), &of_kind(&rendered, "Job")[0]["spec"]["template"]] {
+        assert_eq!(network(pod), json!([true, "ClusterFirstWithHostNet"]));
+    }
+    let folder = chart(&step);
+    assert_eq!(network(&pod(&folder, &json!({}))), json!([null, null]));
+    assert_has(&template(&folder, &json!({"teardown": {"hostNetwork": true}})).exits(1).stderr, &["not a known value"]);
+}
+
+#[test]
 fn outside_a_chart_they_are_errors() {
     for keys in ["names: [$(values.a)]", "names: [$(include a.b)]", "all: true, when: $(values.a)"] {
         let ran = render(&format!("preDelete:\n- delete: {{{MAPS}, {keys}}}"), "").exits(2);

@@ -34,7 +34,7 @@ with_both_helms! {
             for place in [&old, &new] {
                 place.folder.copy(&repository("testdata/charts/adopt"), "shop");
             }
-            assert_has(&new.cli("adopt shop").run().exits(0).stderr, &["marked to be kept are now spared"]);
+            assert_has(&new.cli("adopt shop").run().exits(0).stderr, &["objects marked to be kept"]);
             let (before, mut after) = (left_after(&old, flags), left_after(&new, flags));
             assert_eq!(after.extract_if(.., |name| name == "configmap/kept").count(), 1);
             assert_eq!(after, before);
@@ -42,4 +42,42 @@ with_both_helms! {
             assert_eq!(["/own", "/outer", "/data-a-0", "/given"].map(is_left), [false, false, !flags.is_empty(), flags.is_empty()]);
         }
     }
+}
+
+#[test]
+fn a_hook_that_reached_another_namespace_under_a_cluster_role_still_does_not_need_it() {
+    let rights = "rules: [{apiGroups: [''], resources: [configmaps], verbs: [get, list, watch, delete]}]";
+    let binding = "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: NAME}\n\
+                   subjects: [{kind: ServiceAccount, name: NAME, namespace: '{{ .Release.Namespace }}'}]";
+    let job = "spec:\n  template:\n    spec:\n      serviceAccountName: NAME\n      containers:\n      - name: main\n        \
+               image: example.com/kubectl\n        command:\n        - kubectl\n        - delete\n        - cm/map-0000\n        \
+               - --namespace={{ .Values.agents }}";
+    let rbac = "rbac.authorization.k8s.io/v1";
+    let documents = [
+        ("v1", "ServiceAccount", ""),
+        (rbac, "ClusterRole", rights),
+        (rbac, "ClusterRoleBinding", binding),
+        ("batch/v1", "Job", job),
+    ];
+    let hook = |(version, kind, rest)| {
+        format!(
+            "---\napiVersion: {version}\nkind: {kind}\nmetadata:\n  name: NAME\n  annotations:\n    helm.sh/hook: post-delete\n{rest}\n"
+        )
+    };
+    let s = Scenario::new("helm4");
+    s.folder
+        .chart("shop", &documents.map(hook).concat().replace("NAME", "cleanup"))
+        .write("shop/values.yaml", "agents: missing");
+    s.cli("adopt shop").run().exits(0);
+    let other = s.neighbour();
+    s.config_maps("map", 1, 0);
+    other.config_maps("map", 2, 0);
+    for namespace in ["missing", &other.namespace] {
+        s.helm(&format!("install a ./shop --set agents={namespace}")).ok();
+        s.uninstall("a", 0);
+    }
+    assert_eq!(
+        [&s, &other].map(|place| place.find("configmaps -l set=map")),
+        [["configmap/map-0000"], ["configmap/map-0001"]]
+    );
 }

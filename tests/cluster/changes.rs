@@ -105,15 +105,29 @@ with_both_helms! {
 
 #[test]
 fn finalizers_stay_once_an_earlier_step_has_failed_or_left_something() {
-    for (keys, code) in [("", 1), ("\n        onTimeout: continue", 0), ("\n        onError: continue", 0)] {
+    let cases = [("delete", "", 1), ("waitAbsent", "onTimeout: continue", 0), ("waitAbsent", "onError: continue", 0)];
+    for (step, key, code) in cases {
         let s = Scenario::new("helm4");
-        install_operator(&s, &replaced(&testdata("remove-finalizers/teardown.yaml"), "2m", &format!("2s{keys}")));
+        let config = replaced(&testdata("remove-finalizers/teardown.yaml"), "2m", &format!("2s\n        {key}"));
+        install_operator(&s, &replaced(&config, "waitAbsent", step));
         let before = finalizers(&s);
         let log = s.uninstall("demo", code);
         assert_has(&log, &[&remains(&s, "Pod", "operator"), "skipped: an earlier step"]);
-        assert!(!log.contains("Teardown complete") && !log.contains("To finish by hand"), "{log}");
+        assert!(!log.contains("Teardown complete"), "{log}");
+        assert!(!log.split("removeFinalizers").last().unwrap().contains("To finish by hand"), "{log}");
         assert_eq!(finalizers(&s), before);
     }
+}
+
+#[test]
+fn no_step_runs_after_a_wait_that_has_failed() {
+    let s = Scenario::new("helm4");
+    s.config_maps("map", 1, 0);
+    let config = replaced(&testdata("remove-finalizers/teardown.yaml"), "2m", "2s");
+    install_operator(&s, &(config + "    - delete: {apiVersion: v1, kind: ConfigMap, names: [map-0000]}\n"));
+    let before = finalizers(&s);
+    assert_has(&s.uninstall("demo", 1), &[&remains(&s, "Pod", "operator")]);
+    assert_eq!((finalizers(&s), s.find("configmaps -l set=map").len()), (before, 1));
 }
 
 #[test]

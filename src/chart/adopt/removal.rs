@@ -78,10 +78,10 @@ impl Removal {
                 .get(path.as_str())
                 .cloned()
                 .unwrap_or_else(|| String::from_utf8_lossy(&file.bytes).into_owned());
-            // A helper's own definition is no use of it.
-            let mut lines =
-                text.lines().filter(|line| !line.contains("define \"") && !line.trim_start().starts_with('#'));
-            !crate::chart::is_generated(&text) && lines.any(|line| words.iter().any(|word| line.contains(word)))
+            // The action that defines a helper is no use of it.
+            let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            let mut parts = lines.flat_map(|line| line.split("}}")).filter(|part| !part.contains("define \""));
+            !crate::chart::is_generated(&text) && parts.any(|part| words.iter().any(|word| part.contains(word)))
         })
     }
 

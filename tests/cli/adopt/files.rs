@@ -2,7 +2,7 @@
 
 use snapbox::{Assert, Data};
 
-use super::{POD, adopted, assert_steps, chart, job, job_with};
+use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
 use crate::support::{Folder, Run, assert_has, documents, name_of, repository, teardown, text};
 
 const DELETE: &str = "kubectl delete cm a";
@@ -95,6 +95,39 @@ fn an_account_stays_if_anything_else_may_use_it() {
 }
 
 #[test]
+fn an_ordinary_account_stays_if_its_name_is_anywhere_else() {
+    let (hook, rights) = hook_and_rights();
+    let custom = "apiVersion: example.com/v1\nkind: Backup\nmetadata: {name: a}\nspec: {runAs: ops}\n";
+    let by_default = "{{ define \"shop.account\" }}{{ .Values.account | default \"ops\" }}{{ end }}";
+    for (path, user) in [
+        ("templates/backup.yaml", custom),
+        ("templates/_account.tpl", by_default),
+        ("charts/db/templates/backup.yaml", custom),
+    ] {
+        let folder = chart(&format!("{hook}{rights}"), "");
+        folder.chart("shop/charts/db", "").write(&format!("shop/{path}"), user);
+        assert_has(&folder.cli("adopt shop").run().exits(0).stderr, &["left, since other templates may use them"]);
+        assert_eq!(hand_written(&folder, "")[..3], ["ServiceAccount ops", "Role ops", "RoleBinding ops"]);
+    }
+    let folder = chart(&format!("{hook}{rights}"), "");
+    adopted(&folder);
+    assert_eq!(hand_written(&folder, ""), [""; 0]);
+}
+
+#[test]
+fn a_hook_that_must_run_after_one_that_stays_stays_too() {
+    let weighted = |name: &str, weight: i32, script| {
+        job(script)
+            .replace("cleanup", name)
+            .replace("pre-delete", &format!("pre-delete\n    helm.sh/hook-weight: \"{weight}\""))
+    };
+    let both =
+        |backup| chart(&format!("{}---\n{}", weighted("purge", 30, DELETE), weighted("backup", backup, "backup")), "");
+    assert_stays(&both(20), 2, "it runs after Job \"backup\", which stays");
+    assert_has(&both(5).cli("adopt shop").run().exits(1).stderr, &["1 hook adopted, 1 left"]);
+}
+
+#[test]
 fn a_hook_with_other_events_keeps_those() {
     let (hook, rights) = hook_and_rights();
     let folder = chart(&(hook.replace("pre-delete", "\"pre-upgrade, pre-delete\"") + &rights), "");
@@ -147,7 +180,7 @@ fn a_subcharts_hook_stays_and_a_checksum_keeps_its_file() {
         "shop/templates/sum.yaml",
         format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: sum}}\ndata:\n  a: a{sum}\n"),
     );
-    assert_has(&folder.cli("adopt shop").run().exits(1).stderr, &["the changed chart would fail"]);
+    assert_has(&folder.cli("adopt shop").run().exits(1).stderr, &["includes this file by its path"]);
 }
 
 #[test]

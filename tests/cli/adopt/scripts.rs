@@ -17,7 +17,7 @@ fn stays(script: &str, line: usize, reason: &str) {
 #[test]
 fn each_command_that_has_a_step() {
     becomes(
-        "kubectl delete cm/a cm/b --wait=false && kubectl -n ops delete secret -l 'a in (b),!c' --timeout=2m\n\
+        "kubectl delete cm/a cm/b --wait=false; kubectl -n ops delete secret -l 'a in (b),!c' --timeout=2m\n\
          kubectl delete svc --all --field-selector spec.type=NodePort --wait=false\n\
          kubectl wait --for=delete svc --all --field-selector spec.type=NodePort --timeout=20s\n\
          kubectl wait --for=delete pod -l a=b\n\
@@ -52,6 +52,24 @@ fn loops_over_a_list_take_its_target() {
 }
 
 #[test]
+fn the_order_and_the_time_of_waits_are_kept() {
+    becomes(
+        "kubectl delete pvc a; kubectl delete pvc b\n\
+         kubectl delete pod c --timeout=1m; kubectl wait --for=delete pod c --timeout=30s",
+        "- delete: {kind: PersistentVolumeClaim, names: [a]}\n- delete: {kind: PersistentVolumeClaim, names: [b]}\n\
+         - delete: {kind: Pod, names: [c], timeout: 1m30s}",
+    );
+}
+
+#[test]
+fn a_group_may_start_like_a_version() {
+    let object = "---\napiVersion: v1.example.com/v1\nkind: Widget\nmetadata: {name: a}\n";
+    let folder = chart(&(job("kubectl delete widgets.v1.example.com b -n {{ .Release.Namespace }}") + object), "");
+    assert_eq!(adopted(&folder)["preDelete"][0]["delete"]["apiVersion"], "v1.example.com/v1");
+    folder.cli("lint shop --fail-on warning").run().ok();
+}
+
+#[test]
 fn checks_and_retries_that_every_step_makes_anyway() {
     becomes(
         "gone() { kubectl get cm \"$1\" >/dev/null || return 0; kubectl delete cm \"$1\"; }\ngone a\n\
@@ -80,10 +98,22 @@ fn a_call_under_any_other_condition_stays() {
         format!("for it in $(kubectl get cm -l a -o name); do kubectl delete $it; {delete}; done"),
         format!("if [ \"$(kubectl get pvc data -o jsonpath={{.status.phase}})\" = Lost ]; then {delete}; fi"),
         format!("trap '{delete}' ERR"),
+        format!("if kubectl delete cm flag; then {delete}; fi"),
+        format!("kubectl delete cm flag && {delete}; echo done"),
+        format!("set -e; kubectl get cm flag; {delete}"),
+        format!("set -e; [ -f /tmp/flag ]; {delete}"),
+        format!("set -e; kubectl get pvc data -o yaml | grep -q purge; {delete}"),
+        format!("set -e; false; {delete}"),
+        format!(": \"${{PURGE:?}}\"; {delete}"),
+        format!("[ -n \"$(kubectl get pvc data -o jsonpath={{.metadata.labels.purge}})\" ] && {delete}"),
+        format!("kubectl get pvc data | grep -q Lost && {delete}"),
     ] {
         stays(&script, 1, "a step has no such condition");
     }
-    stays(&format!("set -e\nkubectl get cm flag\n{delete}"), 2, "acts on what this call finds");
+    stays("kubectl get pvc -o name | while read it; do kubectl delete $it; break; done", 1, "picks among");
+    stays("kubectl get pvc -o name | { read first; xargs kubectl delete; }", 1, "no such condition");
+    stays(&format!("until kubectl get cm flag; do sleep 1; done; {delete}"), 1, "acts on what this call finds");
+    stays("set -- $(kubectl get pvc -o name); kubectl delete $1", 1, "picks among");
     stays(&format!("{delete}\nwhile kubectl get pods -l a | grep -q .; do sleep 1; done"), 2, "waitAbsent");
 }
 
@@ -119,6 +149,7 @@ fn whatever_else_a_script_does_keeps_all_of_it() {
         ("kubectl label cm a b=c", "--overwrite"),
         ("kubectl patch cm a -p '{\"metadata\": {\"finalizers\": [\"a\"]}}'", "no merge patch"),
         ("kubectl --kubeconfig /etc/far delete cm a", "credentials of its own"),
+        ("kubectl delete cm -l a=b {{ .Values.mode }}", "has a selector, and also"),
         ("kubectl delete widget a", "which API group"),
         ("kubectl delete widgets.example.com a", "is namespaced"),
     ] {

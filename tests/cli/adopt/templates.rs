@@ -92,18 +92,71 @@ fn what_a_value_could_make_more_of_stays() {
 }
 
 #[test]
+fn a_selector_from_a_helper_and_a_script_from_a_file_are_followed() {
+    let folder = chart(&job("{{- tpl (.Files.Get \"run.sh\") . | nindent 10 }}"), "");
+    folder.write("shop/run.sh", "kubectl delete cm -l {{ include \"shop.selector\" . }}");
+    folder.write("shop/templates/_a.tpl", "{{ define \"shop.selector\" }}app=shop,of={{ .Release.Name }}{{ end }}");
+    assert_steps(&adopted(&folder), "- delete: {kind: ConfigMap, selector: {app: shop, of: $(release)}}");
+}
+
+#[test]
+fn what_other_values_could_change_outside_the_script_stays() {
+    let helpers = "{{ define \"shop.place\" }}{{ with .Values.place }}namespace: {{ . }}{{ end }}{{ end }}\n\
+                   {{ define \"shop.first\" }}\n{{- if .Values.backup }}\ninitContainers: []\n{{- end }}\n{{- end }}";
+    let with = |from: &str, to: &str| job(DELETE).replacen(from, to, 1);
+    let kubeconfig = "{{- if .Values.far }}\n  volumeMounts:\n  - mountPath: /root/.kube\n    name: far\n{{- end }}\n";
+    let other = "{{ else }}\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n{{ end }}";
+    for (template, line, reason) in [
+        (with("pre-delete", "{{ .Values.event | default \"pre-delete\" }}"), 2, "values may decide when it runs"),
+        (
+            with("  annotations:", "  {{- include \"shop.place\" . | nindent 2 }}\n  annotations:"),
+            5,
+            "this helper can add",
+        ),
+        (
+            with("      containers:", "      {{- include \"shop.first\" . | nindent 6 }}\n      containers:"),
+            11,
+            "this helper can add",
+        ),
+        (with("spec:", "spec:\n  suspend: {{ .Values.keep | default false }}"), 8, "whether the Job runs"),
+        (job_with(&format!("{POD}{kubeconfig}"), DELETE), 16, "credentials of its own"),
+        (
+            format!("{{{{ if .Values.bad }}}}{{{{ fail \"no\" }}}}{{{{ end }}}}\n{}", job(DELETE)),
+            1,
+            "checks or changes values",
+        ),
+        (format!("{{{{ if not .Values.keep }}}}\n{}{other}", job(DELETE)), 22, "a second object"),
+        (
+            job_with(&format!("{POD}  env: {{{{ toJson .Values.env }}}}\n"), "kubectl delete cm a $FLAGS"),
+            19,
+            "only when the script runs",
+        ),
+    ] {
+        let folder = chart(&template, "env: []");
+        folder.write("shop/templates/_more.tpl", helpers);
+        assert_stays(&folder, line, reason);
+    }
+}
+
+#[test]
+fn a_value_that_helm_and_a_step_would_read_otherwise_keeps_the_hook() {
+    let template = format!("{{{{ if not .Values.keep }}}}\n{}{{{{ end }}}}", job(DELETE));
+    assert_stays(&chart(&template, "keep: \"false\""), 3, "the steps would reach configmaps a");
+}
+
+#[test]
 fn the_pod_keeps_what_still_applies() {
-    let start = "tolerations: [{key: gpu, operator: Exists}]\nhostNetwork: true\nimagePullSecrets:\n- name: {{ .Release.Name }}-pull\n\
+    let start = "tolerations: [{key: gpu, operator: Exists}]\nhostNetwork: true\nschedulerName: own\nimagePullSecrets:\n- name: {{ .Release.Name }}-pull\n\
                  {{- with .Values.nodes }}\nnodeSelector: {{ toJson . }}\n{{- end }}\n";
     let pod = start.to_owned() + &POD.replace("kubectl:1", "kubectl:{{ .Values.tag }}");
     let folder = chart(&job_with(&pod, DELETE), "tag: v1\nnodes: {os: linux}");
     assert_has(
         &folder.cli("adopt shop --diff").run().stderr,
-        &["no longer has its hostNetwork", "no longer reads the values nodes;"],
+        &["no longer has its schedulerName", "where it runs: nodes"],
     );
     let expected = json!({
         "image": "example.com/kubectl:$(values.tag)", "imagePullSecrets": ["$(release)-pull"],
-        "tolerations": [{"key": "gpu", "operator": "Exists"}], "nodeSelector": {"os": "linux"},
+        "tolerations": [{"key": "gpu", "operator": "Exists"}], "nodeSelector": {"os": "linux"}, "hostNetwork": true,
     });
     assert_eq!(adopted(&folder)["pod"], expected);
     for image in ["registry.k8s.io/kubectl:v1.34.0", "bitnami/kubectl:1.28", "example.com/kubectl"] {
