@@ -11,6 +11,35 @@ use super::{
 };
 
 impl<'t> Walker<'_, 't> {
+    pub fn if_else(
+        &mut self,
+        statement: &Statement,
+        condition: &[Statement],
+        then: &[Statement],
+        otherwise: &[Statement],
+        context: &Context<'t>,
+    ) -> Flow {
+        let handlers: Vec<&Statement> = then.iter().chain(otherwise).collect();
+        // With no `else`, a call that fails only leaves out the `then`.
+        let is_passed_over = otherwise.is_empty()
+            && matches!(&condition[..], [only] if !only.is_negated && only.name() == Some("kubectl"));
+        let own = if is_passed_over { Fate::Lost(Loss::Condition) } else { self.fate(context) };
+        let tested = context.tested(self.reaction(&handlers, context, own, Loss::Condition), true);
+        let doubts = self.doubts;
+        let Flow::Next(holds) = self.block(condition, &tested) else { return Flow::Left };
+        // The condition may test a variable that an earlier look has set.
+        let context = &Context {
+            is_guarded: context.is_guarded || (holds.is_none() && self.has_looked_since(0)),
+            is_optional: context.is_optional || self.doubts > doubts,
+            ..context.clone()
+        };
+        let premise = self.premise(context.script.place(condition.last().map_or(&statement.span, |last| &last.span)));
+        match holds {
+            Some(holds) => self.block(if holds { then } else { otherwise }, context),
+            None => self.one_of(vec![(premise.clone(), then), (premise.negated(), otherwise)], context),
+        }
+    }
+
     pub fn list(&mut self, left: &Statement, right: &Statement, is_and: bool, context: &Context<'t>) -> Flow {
         let status = match context.status {
             _ if !is_and => self.reaction(&[right], context, self.fate(context), Loss::OrElse),

@@ -164,7 +164,11 @@ fn a_failure_leaves_the_chart_whole() {
     assert_eq!(snapshot(&folder), before);
 
     let folder = chart("", "");
-    folder.write("shared.yaml", job(DELETE)).command("ln", "-s ../../shared.yaml shop/templates/hook.yaml").run().ok();
+    folder
+        .write("outside.yaml", job(DELETE))
+        .command("ln", "-s ../../outside.yaml shop/templates/hook.yaml")
+        .run()
+        .ok();
     assert_has(&folder.cli("adopt shop").run().exits(2).stderr, &["outside the chart"]);
 }
 
