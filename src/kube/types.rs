@@ -41,6 +41,11 @@ impl Type {
         self.group == group && self.kind == kind
     }
 
+    /// Also if one was guessed from the singular and the other from the plural.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.group == other.group && self.plural == other.plural
+    }
+
     /// Whether the API server holds its objects' names to DNS rules. A Role's name, for one, may be almost any text.
     pub fn has_plain_names(&self) -> bool {
         let is_custom = matches!(self.origin, Origin::WellKnown | Origin::Input);

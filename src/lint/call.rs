@@ -100,7 +100,7 @@ impl<'t> Call<'t> {
         let positions = self.name.iter().filter(|name| name.text.contains(UNKNOWN)).flat_map(|name| &name.listings);
         positions
             .filter_map(|position| calls.get(*position))
-            .filter(|listing| listing.request.of == self.request.of)
+            .filter(|listing| listing.request.of.is_same_as(&self.request.of))
             .collect()
     }
 
@@ -112,6 +112,10 @@ impl<'t> Call<'t> {
         names.sort_unstable();
         names.dedup();
         Some(names).filter(|names| !names.is_empty())
+    }
+
+    pub fn may_time_out_unnoticed(&self) -> bool {
+        self.waits() && self.timeout.is_some() && matches!(self.fate, Fate::Lost(_))
     }
 
     pub fn filter(&self) -> &Filter {

@@ -1,5 +1,7 @@
 //! Which objects a call reaches, exactly, or why that cannot be said.
 
+use kube_core::Expression as Term;
+
 use super::{
     placeholders,
     step::{Aim, Within},
@@ -7,7 +9,10 @@ use super::{
 };
 use crate::{
     generate::narrowing,
-    kube::kubectl::{UNKNOWN, arguments::Arguments},
+    kube::{
+        kubectl::{UNKNOWN, arguments::Arguments},
+        selector,
+    },
     lint::{
         Route,
         call::Call,
@@ -84,9 +89,16 @@ fn direct<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
         name_pattern: None,
         field_value: None,
     };
-    match aim.labels.is_some() && !aim.names.is_empty() {
-        true => Err("it has a selector, and also words that name objects or are not written out".into()),
-        false => Ok((aim, api_version)),
+    let is_given_whole = |term: &Term| matches!(term, Term::Exists(key) if key.contains(UNKNOWN));
+    match &aim.labels {
+        Some(_) if !aim.names.is_empty() => {
+            Err("it has a selector, and also words that name objects or are not written out".into())
+        }
+        Some(labels) if selector::terms(labels).iter().any(is_given_whole) => Err(
+            "a value or helper gives whole terms of its selector; in a step it can give only one label's key or value"
+                .into(),
+        ),
+        _ => Ok((aim, api_version)),
     }
 }
 

@@ -89,8 +89,8 @@ fn in_what_is_done<'t>(
         runner.needs.iter().any(|need| need.kind == object.kind && need.name.str() == object.name)
     };
     let sleeps = objects.iter().filter(is_read).chain([&runner.job]).any(|object| object.node.mentions("sleep "));
-    let hides_errors = runner.changes().any(|call| matches!(call.fate, Fate::Lost(_)));
-    let stopped_at_errors = runner.changes().any(|call| call.fate == Fate::Fails);
+    let waits = runner.trace.calls.iter().filter(|call| call.waits());
+    let hides_errors = runner.changes().chain(waits).any(|call| matches!(call.fate, Fate::Lost(_)));
     let needed_its_objects =
         runner.changes().any(|call| call.name.is_some() && !call.ignores_not_found && call.fate == Fate::Fails);
     let awaits_claims =
@@ -107,12 +107,12 @@ fn in_what_is_done<'t>(
         ),
         (needed_its_objects, "an object that does not exist is no longer an error, and stops no later step"),
         (
-            runner.event == Event::PostDelete && new.steps.len() > 1 && stopped_at_errors,
-            "a step that fails no longer keeps the later ones from running",
+            runner.event == Event::PostDelete && new.steps.len() > 1,
+            "a delete or patch that fails does not keep the later steps from running",
         ),
         (
             new.each("timeout").zip(new.each("wait")).any(|(timeout, wait)| timeout.is_null() && wait.is_null()),
-            "a step without a `timeout` gets a share of the Job's time, and fails if objects remain by then",
+            "a step without a `timeout` gets a share of the Job's time, and fails if objects remain by then; see `onTimeout`",
         ),
         (
             has_flag(|name, value| name == "cascade" && value == Some("foreground")),
@@ -163,7 +163,7 @@ fn in_values(new: &Translated<'_>) -> Vec<String> {
     let mut notes = Vec::new();
     if !texts.is_empty() {
         notes.push(format!(
-            "an install or upgrade now fails if one of these is empty or not valid: {}",
+            "an install or upgrade now fails if one of these is empty, or is not one valid name or word: {}",
             Vec::from_iter(texts).join(", ")
         ));
     }

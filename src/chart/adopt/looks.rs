@@ -2,7 +2,7 @@
 
 use super::{
     aim::Output,
-    step::{Aim, Step, Within, Work},
+    step::{Aim, Within},
 };
 use crate::{
     kube::{kubectl::verbs::Action, types::Origin},
@@ -99,15 +99,25 @@ impl<'a, 't> Looks<'a, 't> {
         Output::of(&self.calls[look]).is_ok_and(|output| output.field_value.is_none())
     }
 
-    /// A script that looks for what it has deleted waits for that. Tells whether this is such a look.
-    pub fn awaits(&self, look: usize, steps: &mut [Step]) -> bool {
-        let is_a_poll = !self.calls[look].is_only_logged && self.prints_every_object(look);
-        let mut is_polled = false;
-        for step in steps.iter_mut().filter(|step| is_a_poll && self.aims[look] == Some(&step.aim)) {
-            if let Work::Delete { waits } = &mut step.work {
-                (*waits, is_polled) = (true, true);
-            }
-        }
-        is_polled
+    /// Whether the script may look only to learn if objects are gone, and not to find those that it goes on to patch.
+    pub fn may_poll(&self, look: usize) -> bool {
+        !self.calls[look].is_only_logged
+            && self.prints_every_object(look)
+            && !self.patches_after(look).any(|patch| self.used_by(patch).any(|used| used == look))
+    }
+
+    /// The later calls that change the objects of a look without deleting them.
+    pub fn patches_after(&self, look: usize) -> impl Iterator<Item = usize> {
+        (look..self.calls.len()).filter(move |position| {
+            let call = &self.calls[*position];
+            !call.request.action.changes_nothing() && !call.deletes() && self.serves(look, *position)
+        })
+    }
+
+    /// Whether all that follows a call runs even if its time was up.
+    pub fn goes_on_after_timeout(&self, position: usize) -> bool {
+        let is_its_success = |premise: &Premise<'_>| matches!(&premise.outcome.test, Test::Succeeded(calls) if calls.contains(&position));
+        self.calls[position].may_time_out_unnoticed()
+            && !self.calls[position..].iter().any(|later| later.premises.iter().any(is_its_success))
     }
 }

@@ -14,6 +14,8 @@ use crate::{
 
 /// A placeholder is the linter's sign for unknown text, followed by a private character from this one on.
 const FIRST: u32 = 0xF_0000;
+/// These make several names or terms of a list.
+const JOINS: [&str; 2] = ["join \" \"", "join \",\""];
 
 /// Whether `text` is what follows that sign in a placeholder.
 pub fn starts_with_one(text: &str) -> bool {
@@ -83,6 +85,10 @@ impl<'t> Placeholders<'t> {
         {
             let variable = match stands_for {
                 StandsFor::Variable(variable) => variable.clone(),
+                StandsFor::Pipeline(scope, pipeline) if JOINS.iter().any(|join| pipeline.contains(join)) => {
+                    let reason = "this joins a list, and in a step a value is one word; a `selector` or `namePattern` may do instead";
+                    return Err(scope.template.error(scope.offset, reason));
+                }
                 StandsFor::Pipeline(scope, pipeline) => helpers.for_pipeline(*scope, pipeline)?,
             };
             spelt = spelt.replace(&placeholder(position), variable);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    aim,
+    aim::{self, Refusal},
     looks::Looks,
     rendering::Chart,
     step::{Step, Work},
@@ -43,14 +43,15 @@ pub fn steps<'t>(
     for (position, call) in calls.iter().enumerate() {
         let refusal = |reason: String| chart.error(&call.at, reason);
         let Some(work) = work::of(call).map_err(refusal)? else {
-            let is_polled = looks.awaits(position, &mut steps);
+            let is_polled = add_poll(&mut steps, &looks, position).map_err(refusal)?;
             accounted_for.extend((is_polled || looks.only_logs(position)).then_some(position));
             continue;
         };
         let (aim, api_version) = aims[position].clone().map_err(refusal)?;
         accounted_for.extend(looks.used_by(position).chain([position]));
         let continues_command = position > 0 && is_same_command(&calls[position - 1], call);
-        let step = Step { work, aim, api_version, timeout: call.timeout.filter(|_| call.waits()), continues_command };
+        let (timeout, goes_on) = (call.timeout.filter(|_| call.waits()), looks.goes_on_after_timeout(position));
+        let step = Step { work, aim, api_version, timeout, goes_on, continues_command };
         // A loop is followed more than once, and a script may try again.
         let is_equal = |other: &Step| other.aim == step.aim && other.work == step.work;
         let is_retry = || calls[..position].iter().any(|earlier| earlier.at.identity() == call.at.identity());
@@ -95,13 +96,32 @@ fn is_same_command<'t>(one: &Call<'t>, other: &Call<'t>) -> bool {
     std::rc::Rc::ptr_eq(&one.words, &other.words)
 }
 
+/// A script that looks for what it has deleted waits for that. Tells whether this is such a look.
+fn add_poll(steps: &mut Vec<Step>, looks: &Looks<'_, '_>, look: usize) -> Refusal<bool> {
+    let alike = || steps.iter().filter(|step| looks.aims[look] == Some(&step.aim));
+    let delete = alike().find(|step| matches!(step.work, Work::Delete { .. })).filter(|_| looks.may_poll(look));
+    let Some(delete) = delete.cloned() else { return Ok(false) };
+    if looks.patches_after(look).next().is_some() {
+        return Err(
+            "the script waits a while for these objects, and then changes those that remain; write a `delete` \
+                    step with `timeout` and `onTimeout`"
+                .into(),
+        );
+    }
+    if !alike().any(|step| matches!(step.work, Work::Delete { waits: true } | Work::WaitAbsent)) {
+        add(steps, Step { work: Work::WaitAbsent, ..delete });
+    }
+    Ok(true)
+}
+
 /// A wait for what was just deleted becomes a part of that step.
 fn add(steps: &mut Vec<Step>, step: Step) {
     match steps.last_mut().filter(|last| step.work == Work::WaitAbsent && last.aim == step.aim) {
-        Some(Step { work: Work::Delete { waits }, timeout, .. }) => {
+        Some(Step { work: Work::Delete { waits }, timeout, goes_on, .. }) => {
             let both =
                 timeout.zip(step.timeout).map(|(first, second)| Duration { seconds: first.seconds + second.seconds });
             *timeout = if *waits { both } else { step.timeout };
+            *goes_on = step.goes_on && (*goes_on || !*waits);
             *waits = true;
         }
         _ => steps.push(step),

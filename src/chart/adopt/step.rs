@@ -50,13 +50,15 @@ pub struct Step {
     pub aim: Aim,
     pub api_version: String,
     pub timeout: Option<Duration>,
+    /// What follows runs even if its time is up.
+    pub goes_on: bool,
     /// The step before it comes from the same command.
     pub continues_command: bool,
 }
 
 impl PartialEq for Step {
     fn eq(&self, other: &Self) -> bool {
-        (&self.work, &self.aim, self.timeout) == (&other.work, &other.aim, other.timeout)
+        (&self.work, &self.aim, self.timeout, self.goes_on) == (&other.work, &other.aim, other.timeout, other.goes_on)
     }
 }
 
@@ -177,6 +179,7 @@ impl Step {
             _ => None,
         });
         entries.extend(self.timeout.map(|timeout| ("timeout", json!(timeout.to_string()))));
+        entries.extend(self.goes_on.then(|| ("onTimeout", json!("continue"))));
         keys.extend(entries.into_iter().map(|(key, value)| (key.to_owned(), value)));
         Ok(json!({name: keys}))
     }

@@ -58,7 +58,7 @@ fn identified<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, guess: &Type) -> R
     };
     let states_namespace = |call: &Call<'t>| {
         let flags = aim::arguments(call);
-        call.request.of == *guess
+        call.request.of.is_same_as(guess)
             && (flags.value("namespace").is_some() || flags.is_on("all-namespaces") || call.request.namespace.is_some())
     };
     let is_namespaced = granted.iter().any(|(_, is_in_a_namespace)| *is_in_a_namespace)

@@ -21,8 +21,8 @@ impl<'t> Walker<'_, 't> {
     ) -> Flow {
         let handlers: Vec<&Statement> = then.iter().chain(otherwise).collect();
         // With no `else`, a call that fails only leaves out the `then`.
-        let is_passed_over = otherwise.is_empty()
-            && matches!(&condition[..], [only] if !only.is_negated && only.name() == Some("kubectl"));
+        let is_passed_over =
+            otherwise.is_empty() && matches!(condition, [only] if !only.is_negated && only.name() == Some("kubectl"));
         let own = if is_passed_over { Fate::Lost(Loss::Condition) } else { self.fate(context) };
         let tested = context.tested(self.reaction(&handlers, context, own, Loss::Condition), true);
         let doubts = self.doubts;

@@ -86,6 +86,7 @@ impl<'t> Walker<'_, 't> {
         let positions = self.trace.calls.len()..self.trace.calls.len() + requests.len();
         self.succeeds_if(match is_discovery {
             true => Test::Discovery,
+            false if matches!(arguments.subcommand(), "version" | "cluster-info") => Test::always(),
             false if requests.is_empty() => Test::Other,
             false => Test::Succeeded(positions.collect()),
         });

@@ -90,11 +90,13 @@ impl<'t> Walker<'_, 't> {
         self.success = test.into();
     }
 
-    /// That an earlier change has worked goes without saying, unless the script uses it to learn if an object exists.
+    /// That an earlier change has worked goes without saying, unless the script uses it to learn if an object exists, or
+    /// if it went in time.
     pub(super) fn assume(&mut self, premise: Premise<'t>) {
         let goes_without_saying = |position: &usize| {
             let call = &self.trace.calls[*position];
             !call.request.action.changes_nothing()
+                && !call.may_time_out_unnoticed()
                 && (premise.is_fatal || call.fate == Fate::Fails || call.name.is_none() || call.ignores_not_found)
         };
         match &premise.outcome {

@@ -17,7 +17,7 @@ fn stays(script: &str, line: usize, reason: &str) {
 #[test]
 fn each_command_that_has_a_step() {
     becomes(
-        "kubectl delete cm/a cm/b --wait=false; kubectl -n ops delete secret -l 'a in (b),!c' --timeout=2m\n\
+        "set -e; kubectl delete cm/a cm/b --wait=false; kubectl -n ops delete secret -l 'a in (b),!c' --timeout=2m\n\
          kubectl delete svc --all --field-selector spec.type=NodePort --wait=false\n\
          kubectl wait --for=delete svc --all --field-selector spec.type=NodePort --timeout=20s\n\
          kubectl wait --for=delete pod -l a=b\n\
@@ -54,11 +54,53 @@ fn loops_over_a_list_take_its_target() {
 #[test]
 fn the_order_and_the_time_of_waits_are_kept() {
     becomes(
-        "kubectl delete pvc a; kubectl delete pvc b\n\
+        "set -e; kubectl version --client; kubectl delete pvc a; kubectl delete pvc b\n\
          kubectl delete pod c --timeout=1m; kubectl wait --for=delete pod c --timeout=30s",
         "- delete: {kind: PersistentVolumeClaim, names: [a]}\n- delete: {kind: PersistentVolumeClaim, names: [b]}\n\
          - delete: {kind: Pod, names: [c], timeout: 1m30s}",
     );
+}
+
+#[test]
+fn no_wait_keeps_a_later_patch_from_freeing_its_objects() {
+    let (delete, wait) = ("kubectl delete cm -l a --wait=false", "kubectl wait --for=delete cm -l a --timeout=1m");
+    let free = "for it in $(kubectl get cm -l a -o name); do kubectl patch $it -p '{\"metadata\": {\"finalizers\": null}}'; done";
+    let poll = "for try in 1 2 3; do kubectl get cm -l a -o name | grep -q . || break; sleep 1; done";
+    let steps = |keys: &str| {
+        format!(
+            "- delete: {{kind: ConfigMap, selector: a, {keys}}}\n\
+             - patch: {{kind: ConfigMap, selector: a, merge: {{metadata: {{finalizers: null}}}}}}\n"
+        )
+    };
+    becomes(&format!("set -e; {delete}; {free}"), &steps("wait: false"));
+    becomes(
+        &format!("{delete}; {free}; {poll}"),
+        &(steps("wait: false") + "- waitAbsent: {kind: ConfigMap, selector: a}"),
+    );
+    for start in [format!("{delete}; {wait} || true"), "kubectl delete cm -l a --timeout=1m || true".to_owned()] {
+        becomes(&format!("set -e; {start}; {free}"), &steps("timeout: 1m, onTimeout: continue"));
+    }
+    stays(&format!("{delete}\n{poll}\n{free}"), 2, "changes those that remain");
+}
+
+#[test]
+fn a_wait_that_a_delete_relies_on_still_stops_it() {
+    let delete = "kubectl delete pvc a";
+    for (wait, step) in [("wait --for=delete", "waitAbsent"), ("delete", "delete")] {
+        let wait = format!("kubectl {wait} pod -l a --timeout=1m");
+        for script in [format!("{wait} && {delete} || true"), format!("if {wait}; then {delete}; fi; echo done")] {
+            let steps = "{kind: Pod, selector: a, timeout: 1m}\n- delete: {kind: PersistentVolumeClaim, names: [a]}";
+            becomes(&script, &format!("- {step}: {steps}"));
+        }
+    }
+}
+
+#[test]
+fn a_custom_type_is_the_same_in_the_singular() {
+    let script = "for it in $(kubectl get widgets.example.com -n ops -o jsonpath={.items[*].metadata.name}); do\n\
+                  kubectl delete widget.example.com -n ops $it; done";
+    let keys = "apiVersion: example.com/v1, kind: Widget, resource: widgets, clusterScoped: false";
+    becomes(script, &format!("- delete: {{{keys}, namespace: ops, all: true}}"));
 }
 
 #[test]

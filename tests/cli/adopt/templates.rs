@@ -86,6 +86,8 @@ fn what_a_value_could_make_more_of_stays() {
     stays(&job(&format!("{DELETE}\n{{{{ .Values.none }}}}")), 19, "known only at run time");
     stays(&job("{{ .Values.script }}"), 18, "known only at run time");
     stays(&job("kubectl delete cm {{ .Values.flags }}"), 2, "the changed chart would fail");
+    stays(&job("kubectl delete cm {{ join \" \" .Values.names }}"), 18, "joins a list");
+    stays(&job("{{ with .Values.none }}kubectl delete cm -l a=b,{{ . }}{{ end }}"), 18, "whole terms of its selector");
     let whole = job("").split("        command:").next().unwrap().to_owned()
         + "        command: {{ splitList \" \" .Values.script | toJson }}\n";
     stays(&whole, 14, "printed by a helper or a value");
