@@ -99,7 +99,9 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
         Ok(findings) => notices.extend(findings),
         // The template does not depend on the chart's values, so a chart that needs some still gets it.
         Err(error) => {
-            let cause = format!("{error:#}").lines().take(2).collect::<Vec<_>>().join(" ");
+            // Helm 4 gives the reason on later lines, and after an empty one only advice.
+            let error = format!("{error:#}");
+            let cause = error.lines().map(str::trim).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
             let severity = if cause.contains(TEMPLATE_PATH) { Severity::Warning } else { Severity::Info };
             notices.push(Notice::new(severity, config.node.error(format!("the hooks were not linted: {cause}"))));
         }

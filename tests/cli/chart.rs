@@ -202,3 +202,12 @@ fn a_template_whose_steps_look_at_run_time_lints_clean() {
     let report = chart_with(&teardown(steps)).cli("lint shop").run().ok();
     assert_has(&report, &["0 not analysed in full: 0 errors, 0 warnings, 0 info"]);
 }
+
+#[test]
+fn a_chart_that_does_not_render_gets_its_template_and_helms_whole_reason() {
+    let folder = chart_with(&example_config());
+    folder.write("shop/templates/broken.yaml", "{{ include \"library.labels\" . }}");
+    let said = folder.cli("chart shop").run().exits(0).stderr;
+    assert_has(&said, &["were not linted", "no template \"library.labels\""]);
+    assert!(folder.path("shop/templates/teardown.yaml").exists());
+}
