@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2034,SC2086,SC2154
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154,SC2221,SC2222
 # Calling the API server, and outlasting its passing faults.
 
 ## delete_rows [ROWS]: deletes those of them, or else of $rows, that are not being deleted yet.
