@@ -125,8 +125,11 @@ proptest! {
         let choices = [ODD, "", "# only a comment\n", "\n\n", "{apiVersion: v1, kind: Secret, metadata: {name: s}}\n", "kind: List\napiVersion: v1\nitems: []\n...\n"];
         let input: String = pieces.iter().map(|index| format!("---\n{}", choices[*index])).collect();
         let input = if crlf { input.replace('\n', "\r\n") } else { input };
-        let output = rendered(&input, &example_config());
-        prop_assert!(output.starts_with(&input));
-        prop_assert_eq!(rendered(&output, &example_config()), output);
+        // Each render lints its scripts, so one step keeps this quick.
+        let config = example_config().split("  preDelete").next().unwrap().to_owned()
+            + "  preDelete: [{delete: {apiVersion: v1, kind: ConfigMap, names: [a]}}]\n";
+        let output = rendered(&input, &config);
+        prop_assert!(output.starts_with(&input) && output.contains("kind: Job"));
+        prop_assert_eq!(rendered(&output, &config), output);
     }
 }

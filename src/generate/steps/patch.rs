@@ -29,7 +29,10 @@ pub fn plan(step: &Step<'_>, of: &TypeName, objects: &Objects, merge: &Merge, co
         return Err(step.node.get("kind").error(message));
     }
     warn_of_doubtful_fields(node, context);
-    let patch = as_json(&Value::Object(merge.merge.clone()), node, &context.variables)?;
+    let mut patch = Value::Object(merge.merge.clone());
+    // A host may reorder the config's keys, and every host must give the same script.
+    patch.sort_all_objects();
+    let patch = as_json(&patch, node, &context.variables)?;
     let selections = targets::resolve(step, &of, objects, context, targets::UNRANKED)?;
     let part = |selection: &Selection| {
         let mut part = super::selecting(selection, context).heeding_on_timeout(step);
