@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2034,SC2086,SC2154,SC2221,SC2222
+# shellcheck shell=sh disable=SC2034,SC2086,SC2154
 # Calling the API server, and outlasting its passing faults.
 
 ## delete_rows [ROWS]: deletes those of them, or else of $rows, that are not being deleted yet.
@@ -21,7 +21,8 @@ EOF
     124:) slice=$((slice * 2)) stalls=$((stalls + 1)) && say "$(cat errors)" ;;
     0:* | 124:*) slice=5 ;;
     #if patch_objects
-    *) withhold_secrets; error=$(sed -n 1,3p errors) slice=5 && note_error && refused_changes=$((refused_changes + 1)) ;;
+    ## Any other status. A second `*` would look unreachable to shellcheck.
+    [1-9]*) withhold_secrets; error=$(sed -n 1,3p errors) slice=5 && note_error && refused_changes=$((refused_changes + 1)) ;;
     #else
     *) error=$(sed -n 1,3p errors) slice=5 && note_error && refused_changes=$((refused_changes + 1)) ;;
     #end
