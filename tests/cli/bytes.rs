@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{
-    example_config, example_manifests, resource_list, seeded,
+    example_config, example_manifests, example_without_steps, resource_list, seeded,
     support::{Folder, Run, documents, items, of_kind},
 };
 
@@ -42,8 +42,7 @@ fn earlier_output_is_replaced_where_it_stands() {
     for (before, after) in [(&both, &one), (&one, &both), (&both, &both.replace("2m", "1m"))] {
         assert_eq!(rendered(&full(before), after), full(after));
     }
-    let no_steps = both.split("  preDelete").next().unwrap();
-    assert_eq!(rendered(&full(&both), no_steps), format!("{}---\n{ODD}", example_manifests()));
+    assert_eq!(rendered(&full(&both), &example_without_steps()), format!("{}---\n{ODD}", example_manifests()));
 }
 
 #[test]
@@ -75,8 +74,7 @@ fn the_function_takes_every_form_of_an_empty_list() {
 
 #[test]
 fn removing_the_last_items_leaves_an_empty_list() {
-    let no_steps = example_config().split("  preDelete").next().unwrap().to_owned();
-    let output = run_function(&resource_list(&rendered("", &example_config()), &no_steps)).output;
+    let output = run_function(&resource_list(&rendered("", &example_config()), &example_without_steps())).output;
     assert_eq!(documents(&output)[0]["items"], json!([]));
 }
 
@@ -126,8 +124,7 @@ proptest! {
         let input: String = pieces.iter().map(|index| format!("---\n{}", choices[*index])).collect();
         let input = if crlf { input.replace('\n', "\r\n") } else { input };
         // Each render lints its scripts, so one step keeps this quick.
-        let config = example_config().split("  preDelete").next().unwrap().to_owned()
-            + "  preDelete: [{delete: {apiVersion: v1, kind: ConfigMap, names: [a]}}]\n";
+        let config = example_without_steps() + "  preDelete: [{delete: {apiVersion: v1, kind: ConfigMap, names: [a]}}]\n";
         let output = rendered(&input, &config);
         prop_assert!(output.starts_with(&input) && output.contains("kind: Job"));
         prop_assert_eq!(rendered(&output, &config), output);

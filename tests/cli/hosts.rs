@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::Value;
 
 use crate::{
-    example_config, example_manifests, examples, render_example,
+    example_config, example_manifests, example_without_steps, examples, render_example,
     support::{BINARY, Folder, Ran, Run, assert_has, documents, name_of, of_kind, script_of, wasm},
 };
 
@@ -114,7 +114,7 @@ fn kpt_settles_and_follows_the_config() {
         let with = |config: &str| host.run(&folder, &example_manifests(), config).ok();
         assert_eq!(generated(&with(example_config().split("  postDelete").next().unwrap())).len(), 5);
         assert_eq!(with(&example_config()), first);
-        with(example_config().split("  preDelete").next().unwrap());
+        with(&example_without_steps());
         assert!(!folder.path("teardown-generated.yaml").exists());
     }
 }

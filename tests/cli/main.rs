@@ -37,6 +37,10 @@ fn example_config() -> String {
     testdata("tenant-cluster/teardown.yaml")
 }
 
+fn example_without_steps() -> String {
+    example_config().split("  preDelete").next().unwrap().to_owned()
+}
+
 fn example_manifests() -> String {
     testdata("tenant-cluster/manifests.yaml")
 }
