@@ -83,9 +83,17 @@ fn slow_deletes_of_objects_that_linger_reach_them_all() {
         s.data_volume(&volume, &Value::Null);
     }
     let proxy = slow_down_deletes(&s, "/datavolumes/", 300);
-    let steps = "postDelete:\n- deleteDataVolumes: {all: true, timeout: 25s, onTimeout: continue}";
-    s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 0);
-    assert_eq!(s.kubectl("get datavolumes -o jsonpath={..deletionTimestamp}").split(' ').count(), 30);
+    let path = format!("/apis/cdi.kubevirt.io/v1beta1/namespaces/{}/datavolumes", s.namespace);
+    let is_being_deleted = |volume: &&Value| volume["metadata"]["deletionTimestamp"].is_string();
+    let steps = "postDelete:\n- deleteDataVolumes: {all: true}";
+    // None goes until the Job has reached the last, however long a busy machine takes over that.
+    s.chart(CONTROL_PLANE, steps).install("demo").uninstall_during(0, || {
+        eventually("all are being deleted", || s.plane.api.list(&path).iter().filter(is_being_deleted).count() == 30);
+        for index in 0..30 {
+            s.plane.api.patch(&format!("{path}/disk-{index}"), &json!({"metadata": {"finalizers": null}})).unwrap();
+        }
+    });
+    assert_eq!(s.find("datavolumes"), [""; 0]);
     assert!(proxy.faults() < 40, "{} deletes", proxy.faults());
 }
 
