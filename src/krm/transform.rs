@@ -45,7 +45,7 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
     overrides.check()?;
     let variables = teardown.map(|config| config::release::variables(config, overrides, &original)).transpose()?;
     let settings = Settings {
-        may_set_any_variable: false,
+        ..Settings::default()
         release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_ref()?.known()),
         namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_ref()?.known()),
         applied_by: teardown.and_then(|config| config.spec.applied_by),

@@ -34,6 +34,15 @@ pub struct Settings<'a> {
     pub config: Option<&'a str>,
     /// A container may have variables that its manifest does not show.
     pub may_set_any_variable: bool,
+    /// Rules by name, each with the severity that all its findings get, or `None` if it is off.
+    pub levels: &'a [(&'static str, Option<Severity>)],
+}
+
+impl Settings<'_> {
+    /// The severity of a finding that `rule` gave as `found`. `None` if the rule is off.
+    pub fn severity(&self, rule: &rules::Rule, found: Severity) -> Option<Severity> {
+        self.levels.iter().rfind(|(name, _)| *name == rule.name).map_or(Some(found), |(_, level)| *level)
+    }
 }
 
 /// Hooks are counted as Jobs and Pods.
@@ -80,6 +89,8 @@ pub fn lint<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
             if rule.name == rules::NOT_ANALYSED.name {
                 not_analysed.insert(finding.object.node.identity());
             }
+            let Some(severity) = settings.severity(rule, finding.severity) else { continue };
+            finding.severity = severity;
             let key = format!("{IGNORE_PREFIX}{}", rule.name);
             if [Some(finding.object), finding.also_on].iter().flatten().any(|object| object.annotation(&key).exists()) {
                 counts.silenced += 1;

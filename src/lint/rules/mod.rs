@@ -1,6 +1,7 @@
 //! The rules. Each is one file, with its check, its explanation and its cases.
 
 mod argocd_order;
+mod bad_config;
 mod broad_delete;
 mod hook_annotation;
 mod hook_order;
@@ -11,6 +12,7 @@ mod missing_dependency;
 mod missing_teardown;
 mod no_shell;
 mod not_analysed;
+mod not_rendered;
 mod not_repeatable;
 mod pod_security;
 mod rbac_excess;
@@ -27,16 +29,20 @@ mod unschedulable;
 #[cfg(test)]
 mod case;
 
+pub use bad_config::RULE as BAD_CONFIG;
 pub use image::fault as image_fault;
 pub use missing_teardown::{operated_resources, remote_helm_releases};
 pub use no_shell::has_no_shell;
 pub use not_analysed::RULE as NOT_ANALYSED;
+pub use not_rendered::RULE as NOT_RENDERED;
 pub use stale_hook::{RULE as STALE_HOOK, in_wrong_namespace};
 
 use super::{Finding, model::Model};
 use crate::lint::Severity;
 
-pub static ALL: [&Rule; 23] = [
+pub static ALL: [&Rule; 25] = [
+    &not_rendered::RULE,
+    &bad_config::RULE,
     &hook_annotation::RULE,
     &hook_order::RULE,
     &missing_dependency::RULE,
@@ -72,6 +78,11 @@ pub struct Rule {
     pub faulty: &'static str,
     pub mended: &'static str,
     pub check: for<'t> fn(&Model<'_, 't>) -> Vec<Finding<'t>>,
+}
+
+/// The check of a rule about input that never becomes objects. The command that reads it reports those.
+fn found_while_reading<'t>(_: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    Vec::new()
 }
 
 impl Rule {
