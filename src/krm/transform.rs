@@ -45,11 +45,11 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
     overrides.check()?;
     let variables = teardown.map(|config| config::release::variables(config, overrides, &original)).transpose()?;
     let settings = Settings {
-        ..Settings::default()
         release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_ref()?.known()),
         namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_ref()?.known()),
         applied_by: teardown.and_then(|config| config.spec.applied_by),
         config: teardown.map(|config| config.name.as_str()),
+        ..Settings::default()
     };
     let repaired = existing_hooks::treat(input, &original, teardown, settings, &mut changes.notices)?;
     let trees = repaired.as_deref().unwrap_or(input);
