@@ -160,9 +160,7 @@ fn check_toleration(node: Node<'_>) -> Result<()> {
 }
 
 fn check_quantity(node: Node<'_>) -> Result<()> {
-    const SUFFIXES: [&str; 16] = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    let is_amount = |number: &str| number.parse::<f64>().is_ok_and(|amount| amount.is_finite() && amount >= 0.0);
-    if SUFFIXES.iter().any(|suffix| node.str().strip_suffix(suffix).is_some_and(is_amount)) {
+    if crate::kube::quantity::parse(node.str()).is_some() {
         Ok(())
     } else {
         Err(node.error(format!("{:?} is not a quantity such as 100m or 64Mi", node.str())))

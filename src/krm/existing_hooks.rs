@@ -1,5 +1,7 @@
 //! `existingHooks`: what a pipeline does with the hand-written delete hooks in its input.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::Notice;
@@ -11,12 +13,12 @@ use crate::{
         helm::{Event, HOOK, Hook},
     },
     lint::{
-        Finding, Safety, Settings, Severity,
-        repair::{Manifests, edits_for, repair},
+        Finding, Place, Safety, Settings, Severity,
+        repair::{Manifests, edits_by_file, repair},
     },
     yaml::{
         Tree,
-        edit::{self, Edit},
+        edit::{self, Shifts},
     },
 };
 
@@ -42,29 +44,42 @@ pub fn treat(
     let has_teardown =
         config.is_some_and(|config| !config.pre_delete.is_empty()) || !objects.iter().all(is_hand_written);
     // For each file, the edits of each round so far.
-    let mut history: Vec<Vec<Vec<Edit>>> = vec![Vec::new(); input.len()];
+    let mut history: Vec<Vec<Shifts>> = vec![Vec::new(); input.len()];
     let result = repair(Manifests::new(input, is_hand_written), settings, allowed, |manifests, report, mended| {
         let trees = manifests.trees();
-        let notice = |finding: &Finding<'_>, severity, message: String| {
-            let place = &finding.primary.place;
-            let file = trees.iter().position(|tree| std::ptr::eq(tree, place.node.tree)).unwrap_or(0);
-            let offset =
-                history[file].iter().rev().fold(place.span().start, |offset, edits| edit::offset_before(edits, offset));
-            let text = Error::at_line(&input[file].name, input[file].line_at(offset), message);
+        let files: HashMap<usize, usize> =
+            trees.iter().enumerate().map(|(file, tree)| (std::ptr::from_ref(tree).addr(), file)).collect();
+        let origin = |place: &Place<'_>| {
+            let file = files.get(&place.node.identity().0).copied().unwrap_or(0);
+            let offset = history[file].iter().rev().fold(place.span().start, |offset, round| round.before(offset));
+            (&input[file].name, input[file].line_at(offset))
+        };
+        let notice = |finding: &Finding<'_>, severity, mut message: String| {
+            let (file, line) = origin(&finding.primary.place);
+            let repeats = finding.repeats.iter().map(|label| origin(&label.place));
+            let repeats: Vec<String> = repeats.map(|(file, line)| format!("{file}:{line}")).collect();
+            if !repeats.is_empty() {
+                message += &format!("; also at {}", repeats.join(", "));
+            }
+            let text = Error::at_line(file, line, message);
             Notice { severity, rule: Some(finding.rule.name), text, object: Some(reference(&finding.object)) }
         };
         notices.extend(mended.iter().map(|(finding, fix)| {
             notice(finding, Severity::Info, format!("fixed: {} ({})", fix.title, finding.message))
         }));
         if mended.is_empty() {
-            let left =
-                report.findings.iter().filter(|finding| !has_teardown || finding.rule.name != "missing-teardown");
+            // What is said of the release itself may be what the generated hooks, which are not read here, see to.
+            let is_about_release = |finding: &Finding<'_>| {
+                finding.rule.name == "missing-teardown"
+                    || finding.object.kind.ends_with("WebhookConfiguration") && finding.rule.name == "webhook-blocks"
+            };
+            let left = report.findings.iter().filter(|finding| !has_teardown || !is_about_release(finding));
             notices.extend(left.map(|finding| {
                 notice(finding, finding.severity.min(worst), format!("{}; {}", finding.message, finding.help))
             }));
         }
-        for (tree, rounds) in trees.iter().zip(&mut history) {
-            rounds.push(edits_for(tree, mended.iter().map(|(_, fix)| *fix)));
+        for (edits, rounds) in edits_by_file(trees, mended.iter().map(|(_, fix)| *fix)).iter().zip(&mut history) {
+            rounds.push(Shifts::of(edits));
         }
     });
     Ok(result?.repaired)

@@ -9,6 +9,9 @@ pub const WEIGHT: &str = "helm.sh/hook-weight";
 pub const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 pub const LOG_POLICY: &str = "helm.sh/hook-output-log-policy";
 
+pub const ARGO_CD_HOOK: &str = "argocd.argoproj.io/hook";
+pub const ARGO_CD_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+
 pub const BEFORE_CREATION: &str = "before-hook-creation";
 pub const ON_SUCCESS: &str = "hook-succeeded";
 pub const ON_FAILURE: &str = "hook-failed";
@@ -52,6 +55,8 @@ pub struct Hook {
     pub weight: i64,
     /// With Helm's default where none is written.
     pub policies: Vec<String>,
+    /// It was read from Argo CD's own annotations.
+    pub is_argo_cds: bool,
 }
 
 impl Hook {
@@ -64,31 +69,35 @@ impl Hook {
                 policies if policies.exists() => words(policies.str()),
                 _ => vec![BEFORE_CREATION.to_owned()],
             },
+            is_argo_cds: false,
         })
     }
 
-    /// The same, and for an object without Helm's annotation also a delete hook in Argo CD's own words.
+    /// The same or, where only Argo CD's own annotation makes it a delete hook, that one in Helm's words.
     pub fn of_any_applier(object: &Object<'_>) -> Option<Self> {
+        let helms = Self::of(object);
+        if helms.as_ref().is_some_and(|hook| Event::BOTH.iter().any(|event| hook.runs_at(event.name()))) {
+            return helms;
+        }
+        Self::of_argo_cd(object).or(helms)
+    }
+
+    fn of_argo_cd(object: &Object<'_>) -> Option<Self> {
         let in_helms_words = |key: &str, table: &[(&str, &str)]| -> Vec<String> {
-            let written = words(object.annotation(key).str());
-            table
-                .iter()
-                .filter(|(argo, _)| written.iter().any(|word| word == argo))
-                .map(|(_, helm)| (*helm).to_owned())
-                .collect()
+            let written = words(object.annotation(key).text().unwrap_or_default());
+            let translated = |word: &String| table.iter().find(|(argo, _)| word == argo).map(|(_, helm)| *helm);
+            written.iter().filter_map(translated).map(str::to_owned).collect()
         };
-        Self::of(object).or_else(|| {
-            let events = in_helms_words(
-                "argocd.argoproj.io/hook",
-                &[("predelete", "pre-delete"), ("postdelete", "post-delete")],
-            );
-            let table = [("hooksucceeded", ON_SUCCESS), ("hookfailed", ON_FAILURE)];
-            let mut policies = in_helms_words("argocd.argoproj.io/hook-delete-policy", &table);
-            policies.push(BEFORE_CREATION.to_owned());
-            // Argo CD creates all at once, so a Job can count on the others.
-            let weight = i64::from(matches!(object.kind, "Job" | "Pod"));
-            (!events.is_empty()).then_some(Self { events, weight, policies })
-        })
+        object.annotation(ARGO_CD_HOOK).text()?;
+        let events = in_helms_words(ARGO_CD_HOOK, &[("predelete", "pre-delete"), ("postdelete", "post-delete")]);
+        let mut policies =
+            in_helms_words(ARGO_CD_DELETE_POLICY, &[("hooksucceeded", ON_SUCCESS), ("hookfailed", ON_FAILURE)]);
+        // Argo CD heeds Helm's policies too.
+        policies.extend(words(object.annotation(DELETE_POLICY).str()).into_iter().filter(|word| word == ON_SUCCESS));
+        policies.push(BEFORE_CREATION.to_owned());
+        // Argo CD creates all at once, so a Job can count on the others.
+        let weight = i64::from(matches!(object.kind, "Job" | "Pod"));
+        (!events.is_empty()).then_some(Self { events, weight, policies, is_argo_cds: true })
     }
 
     pub fn runs_at(&self, event: &str) -> bool {

@@ -5,8 +5,9 @@ pub mod keep;
 pub mod kpt;
 pub mod kubectl;
 mod object;
+pub mod quantity;
 pub mod selector;
 pub mod syntax;
 pub mod types;
 
-pub use object::{LOCAL_CONFIG, MARKER, Object, objects};
+pub use object::{LOCAL_CONFIG, MARKER, Object, labels_in, objects};

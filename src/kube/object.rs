@@ -49,8 +49,7 @@ impl<'t> Object<'t> {
     }
 
     pub fn labels(&self) -> BTreeMap<String, String> {
-        let labels = self.node.at("metadata.labels").entries().into_iter();
-        labels.map(|(key, value)| (key.str().to_owned(), value.str().to_owned())).collect()
+        labels_in(self.node.get("metadata"))
     }
 
     /// As in `Job "cleanup"`.
@@ -76,6 +75,14 @@ impl<'t> Object<'t> {
         self.annotation(MARKER).exists()
     }
 
+    /// Whether `helm template` printed it from a chart's `crds` folder, whose objects Helm never deletes.
+    pub fn is_in_crds_folder(&self) -> bool {
+        let source = || self.node.tree.text[..self.node.span().start].rsplit_once("# Source: ")?.1.lines().next();
+        self.kind == "CustomResourceDefinition"
+            && self.node.tree.text[..self.node.tree.text.floor_char_boundary(1024)].contains("# Source: ")
+            && source().is_some_and(|path| path.contains("/crds/") && !path.contains("/templates/"))
+    }
+
     /// The file that kpt or kustomize read it from.
     pub fn host_path(&self) -> Option<&'t str> {
         let path = |key| self.annotation(key).text();
@@ -95,6 +102,11 @@ impl<'t> Object<'t> {
             .into_iter()
             .try_for_each(|(node, text, syntax)| text.map_or(Ok(()), |text| syntax.checked(node, text).map(drop)))
     }
+}
+
+pub fn labels_in(metadata: Node<'_>) -> BTreeMap<String, String> {
+    let labels = metadata.get("labels").entries().into_iter();
+    labels.map(|(key, value)| (key.str().to_owned(), value.str().to_owned())).collect()
 }
 
 /// Every object of the files, with the items of a `List` in its place.

@@ -43,6 +43,11 @@ pub fn read(node: Node<'_>) -> Option<Selector> {
     crate::yaml::deserialize::<LabelSelector>(node).ok()?.try_into().ok()
 }
 
+/// The same, where a selector that is left out selects everything.
+pub fn read_or_all(node: Node<'_>) -> Option<Selector> {
+    if node.is_null() { Some(Selector::default()) } else { read(node) }
+}
+
 /// Whether an object needs a label to match this term. Negative terms alone match what has no labels at all.
 pub fn is_positive(term: &Expression) -> bool {
     matches!(term, Expression::In(..) | Expression::Equal(..) | Expression::Exists(_))

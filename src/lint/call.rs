@@ -1,6 +1,8 @@
-//! One kubectl command on one type, or on one object.
+//! One command of kubectl, curl, wget or helm on one type, or on one object.
 
 use std::rc::Rc;
+
+use kube_core::Expression;
 
 use super::{
     Place,
@@ -9,10 +11,13 @@ use super::{
 };
 use crate::{
     config::Duration,
-    kube::kubectl::{UNKNOWN, requests::Request, verbs::Action},
+    kube::{
+        kubectl::{UNKNOWN, requests::Request, verbs::Action},
+        selector,
+    },
 };
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Reach {
     Namespace(String),
     UnknownNamespace,
@@ -32,13 +37,22 @@ impl Reach {
     }
 }
 
+/// Whether a loop repeats a look for as long as that finds something.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Poll {
+    No,
+    /// The script may go on although objects remain.
+    ForAWhile,
+    UntilGone,
+}
+
 #[derive(Clone)]
 pub struct Call<'t> {
     pub request: Request,
     pub name: Option<Value<'t>>,
     pub reach: Reach,
-    pub labels: Option<String>,
-    pub fields: Option<String>,
+    /// The program that makes it.
+    pub client: &'static str,
     /// The whole command.
     pub at: Place<'t>,
     /// `None` where a word after it would not be read as a flag.
@@ -54,6 +68,7 @@ pub struct Call<'t> {
     pub is_only_logged: bool,
     /// It runs only if an earlier look at the cluster says so.
     pub is_guarded: bool,
+    pub poll: Poll,
     /// It runs only if `kubectl auth can-i`, or a variable that nothing sets, says so.
     pub is_optional: bool,
     /// The script has already asked which types are served.
@@ -70,7 +85,7 @@ pub struct Call<'t> {
 
 impl<'t> Call<'t> {
     pub fn deletes(&self) -> bool {
-        matches!(self.request.action, Action::Delete { .. })
+        matches!(self.request.action, Action::Delete { .. } | Action::DeleteCollection)
     }
 
     /// How a message starts that says that this call cannot work.
@@ -91,8 +106,15 @@ impl<'t> Call<'t> {
 
     /// The one name that its field selector allows. RBAC treats such a list as a call by name.
     pub fn selected_name(&self) -> Option<&str> {
-        let mut terms = self.fields.as_deref()?.split(',');
+        let mut terms = self.request.fields.as_deref()?.split(',');
         terms.find_map(|term| term.strip_prefix("metadata.name=")).map(|name| name.trim_start_matches('='))
+    }
+
+    /// The terms of its selector, if nothing else narrows what it finds. There are none for `--all`.
+    pub fn selection(&self) -> Option<Vec<Expression>> {
+        let labels = self.request.labels.as_deref().unwrap_or("");
+        let is_plain = self.name.is_none() && self.request.fields.is_none() && self.narrowed_to.is_none();
+        (is_plain && !labels.contains(UNKNOWN)).then(|| selector::terms(labels))
     }
 
     /// The earlier calls that listed the objects whose names it uses.

@@ -1,8 +1,11 @@
 //! What a container starts with: its command, environment and files.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
 
 use super::{
+    Place,
     model::Model,
     pod::{Image, Pod},
     shell::{self, Trace, Value, World},
@@ -17,10 +20,17 @@ use crate::{
         },
         types::Origin,
     },
-    yaml::Node,
+    yaml::{self, Node},
 };
 
-const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+/// In most images the first is a link to the second.
+const ACCOUNT_FOLDERS: [&str; 2] =
+    ["/var/run/secrets/kubernetes.io/serviceaccount", "/run/secrets/kubernetes.io/serviceaccount"];
+
+/// How many statements are followed for one container.
+const MAX_STEPS: usize = 200_000;
+/// Each step of a generated script takes thousands, and a pod can start with some hundreds of steps.
+const MAX_GENERATED_STEPS: usize = 10_000_000;
 
 /// Follows every container of a pod. With `hooks_exist`, every ConfigMap of the input is in the cluster, as it is
 /// under a plain applier.
@@ -39,25 +49,32 @@ pub fn follow<'t>(
         let mut command: Vec<Value<'t>> =
             container.get("command").items().chain(container.get("args").items()).map(word).collect();
         if container.get("command").items().next().is_none() {
-            let image = container.get("image");
-            match start.entrypoint(&command) {
-                Some(program) => command
-                    .splice(..0, program.map(|name| Value::new(name, container.get("args").item(0).into())))
-                    .for_each(drop),
-                None => {
-                    trace
-                        .unfollowed
-                        .push((image.into(), "what this image's own program asks of the cluster is not known".into()));
-                    continue;
-                }
-            }
+            let Some(program) = start.entrypoint(&command) else {
+                let reason = "what this image's own program asks of the cluster is not known";
+                trace.unfollowed.push((container.get("image").into(), reason.into()));
+                continue;
+            };
+            command.splice(..0, program.map(|name| Value::new(name, container.get("args").item(0).into())));
         }
-        let (files, secret_folders) = start.mounts();
-        let world =
-            World { types: &model.types, namespace, environment, has_unknown_environment, files, secret_folders };
-        shell::follow(world, &command, &mut trace);
+        shell::follow(start.world(environment, has_unknown_environment), &command, &mut trace);
     }
     trace
+}
+
+/// Follows the first command that a workload's pod runs as it stops.
+pub fn follow_pre_stop<'t>(
+    model: &Model<'_, 't>,
+    workload: &Object<'t>,
+    pod: &Pod<'t>,
+    namespace: &str,
+) -> Option<(Node<'t>, Trace<'t>)> {
+    let command_of = |container: Node<'t>| container.at("lifecycle.preStop.exec.command");
+    let container = pod.containers().find(|container| command_of(*container).is_sequence())?;
+    let start = Start { model, job: workload, pod, container, namespace, hooks_exist: false };
+    let ((environment, has_unknown), mut trace) = (start.environment(), Trace::default());
+    let command: Vec<_> = command_of(container).items().map(|word| Value::new(word.str(), word.into())).collect();
+    shell::follow(start.world(environment, has_unknown), &command, &mut trace);
+    Some((command_of(container), trace))
 }
 
 struct Start<'a, 't> {
@@ -69,7 +86,21 @@ struct Start<'a, 't> {
     hooks_exist: bool,
 }
 
-impl<'t> Start<'_, 't> {
+impl<'a, 't> Start<'a, 't> {
+    fn world(&self, environment: Vec<(&'t str, Value<'t>)>, has_unknown_environment: bool) -> World<'a, 't> {
+        let (files, secret_folders) = self.mounts();
+        World {
+            types: &self.model.types,
+            namespace: self.namespace,
+            container: self.container,
+            environment,
+            has_unknown_environment,
+            files,
+            secret_folders,
+            max_steps: if self.job.is_generated() { MAX_GENERATED_STEPS } else { MAX_STEPS },
+        }
+    }
+
     /// The program that the image puts before `arguments`, if any. `None` if that is not known.
     fn entrypoint(&self, arguments: &[Value<'t>]) -> Option<Option<&'static str>> {
         let first = &arguments.first()?.text;
@@ -83,23 +114,30 @@ impl<'t> Start<'_, 't> {
         };
         let is_kubectl_image =
             Image::of(self.container).repository.contains("kubectl") && first != "-c" && !first.starts_with('/');
-        (is_kubectl_image || names_built_in_types()).then_some(Some("kubectl"))
+        let of_image = [("curlimages/curl", "curl"), ("alpine/curl", "curl"), ("alpine/helm", "helm")];
+        let of_image = of_image.into_iter().find(|(image, _)| Image::of(self.container).is(image));
+        match of_image {
+            Some((_, program)) => Some(Some(program).filter(|program| program != first)),
+            None => (is_kubectl_image || names_built_in_types()).then_some(Some("kubectl")),
+        }
     }
 
-    /// The data of the ConfigMap or Secret that `reference` names under `key`.
-    fn data(&self, kind: &str, reference: Node<'t>, key: &str) -> Option<Node<'t>> {
+    /// The ConfigMap or Secret that `reference` names under `key`.
+    fn source(&self, kind: &str, reference: Node<'t>, key: &str) -> Option<Object<'t>> {
         let may_be_absent = reference.get("optional").as_bool() == Some(true) && !self.hooks_exist;
-        let object =
-            self.model.find(kind, reference.get(key).str(), self.namespace).next().filter(|_| !may_be_absent)?;
-        Some(object.node.get(if kind == "Secret" { "stringData" } else { "data" })).filter(|data| data.is_mapping())
+        let entry = self.model.find(kind, reference.get(key).str(), self.namespace).next();
+        entry.filter(|_| !may_be_absent).map(|entry| entry.object)
+    }
+
+    fn config_map(&self, reference: Node<'t>) -> Option<Node<'t>> {
+        Some(self.source("ConfigMap", reference, "name")?.node.get("data")).filter(|data| data.is_mapping())
     }
 
     /// The variables, and whether there may be others.
     fn environment(&self) -> (Vec<(&'t str, Value<'t>)>, bool) {
         let (mut environment, mut has_unknown) = (Vec::new(), self.model.settings.may_set_any_variable);
         for source in self.container.get("envFrom").items() {
-            match self.data("ConfigMap", source.get("configMapRef"), "name").filter(|_| !source.get("prefix").exists())
-            {
+            match self.config_map(source.get("configMapRef")).filter(|_| !source.get("prefix").exists()) {
                 Some(data) => environment.extend(
                     data.entries().into_iter().map(|(key, value)| (key.str(), Value::new(value.str(), value.into()))),
                 ),
@@ -116,7 +154,7 @@ impl<'t> Start<'_, 't> {
             } else if source.at("fieldRef.fieldPath").str().ends_with("job-name']") && !self.job.name.is_empty() {
                 Value::new(self.job.name, source.into())
             } else {
-                let entry = self.data("ConfigMap", reference, "name").map(|data| data.get(reference.get("key").str()));
+                let entry = self.config_map(reference).map(|data| data.get(reference.get("key").str()));
                 entry
                     .filter(|entry| entry.exists())
                     .map_or_else(|| Value::unknown(source.into()), |entry| Value::new(entry.str(), entry.into()))
@@ -127,8 +165,13 @@ impl<'t> Start<'_, 't> {
     }
 
     /// The files whose content is in the input, and the folders that hold Secrets.
-    fn mounts(&self) -> (HashMap<String, Value<'t>>, Vec<&'t str>) {
-        let mut files = HashMap::from([(NAMESPACE_FILE.to_owned(), Value::new(self.namespace, self.container.into()))]);
+    fn mounts(&self) -> (BTreeMap<String, Value<'t>>, Vec<&'t str>) {
+        let mut files = BTreeMap::new();
+        for (name, text) in [("namespace", self.namespace), ("token", shell::ACCOUNT_TOKEN)] {
+            files.extend(
+                ACCOUNT_FOLDERS.map(|folder| (format!("{folder}/{name}"), Value::new(text, self.container.into()))),
+            );
+        }
         let mut secret_folders = Vec::new();
         for mount in self.container.get("volumeMounts").items() {
             let mut volumes = self.pod.spec.get("volumes").items();
@@ -139,11 +182,13 @@ impl<'t> Start<'_, 't> {
             for source in volume.at("projected.sources").items().chain([volume]) {
                 let (config_map, secret) = (source.get("configMap"), source.get("secret"));
                 secret_folders.extend(secret.exists().then_some(folder));
-                let (reference, data) = match secret.exists() {
-                    true => (secret, self.data("Secret", secret, if source == volume { "secretName" } else { "name" })),
-                    false => (config_map, self.data("ConfigMap", config_map, "name")),
+                let (reference, object) = match secret.exists() {
+                    true => {
+                        (secret, self.source("Secret", secret, if source == volume { "secretName" } else { "name" }))
+                    }
+                    false => (config_map, self.source("ConfigMap", config_map, "name")),
                 };
-                for (key, content) in data.map(Node::entries).unwrap_or_default() {
+                for (key, content) in object.map(contents).unwrap_or_default() {
                     let item = reference.get("items").items().find(|item| item.get("key").str() == key.str());
                     let name = item.map_or(key.str(), |item| item.get("path").str());
                     let path = match mount.get("subPath").text() {
@@ -151,12 +196,23 @@ impl<'t> Start<'_, 't> {
                         Some(_) => continue,
                         None => format!("{}/{name}", folder.trim_end_matches('/')),
                     };
-                    files.insert(path, Value::new(content.str(), content.into()));
+                    files.insert(path, content);
                 }
             }
         }
         (files, secret_folders)
     }
+}
+
+/// The keys of a ConfigMap or Secret that hold text, each with that text.
+fn contents(object: Object<'_>) -> Vec<(Node<'_>, Value<'_>)> {
+    let (encoded, plain) = if object.kind == "Secret" { ("data", "stringData") } else { ("binaryData", "data") };
+    let decoded = object.node.get(encoded).entries().into_iter().filter_map(|(key, content)| {
+        let text = String::from_utf8(yaml::deserialize::<ByteString>(content).ok()?.0).ok()?;
+        Some((key, Value::new(text, Place { is_exact: false, ..content.into() })))
+    });
+    let written = object.node.get(plain).entries().into_iter();
+    decoded.chain(written.map(|(key, content)| (key, Value::new(content.str(), content.into())))).collect()
 }
 
 /// The kubelet replaces `$(NAME)` if NAME is a variable of the container, and `$$` by `$`.

@@ -83,6 +83,7 @@ impl<'q, 't> Question<'q, 't> {
             // The word may be a short name, or have an odd plural.
             Origin::Guessed => {
                 let is_plain_plural = of.plural == of.kind && of.plural.len() > 4;
+                let is_alike = rule.get("resources").strs().any(|resource| may_stand_for(&of.kind, resource));
                 let is_its_group = |group: &str| {
                     if of.group.is_empty() {
                         group.contains('.') && !model.types.has_group(group)
@@ -90,7 +91,7 @@ impl<'q, 't> Question<'q, 't> {
                         group.starts_with(&of.group)
                     }
                 };
-                !is_plain_plural && !self.is_about(*rule) && rule.get("apiGroups").strs().any(is_its_group)
+                !is_plain_plural && is_alike && !self.is_about(*rule) && rule.get("apiGroups").strs().any(is_its_group)
             }
             // Another operator may have a type of the same name.
             Origin::WellKnown if request.is_bare && of.group != "helm.toolkit.fluxcd.io" => {
@@ -106,6 +107,17 @@ impl<'q, 't> Question<'q, 't> {
                 || may_be_aggregated
                 || grant.rules.iter().any(|rule| self.has_verb(*rule) && may_be_its_rule(rule)))
     }
+}
+
+/// Whether `word` could be a short name of `resource`, or its singular.
+fn may_stand_for(word: &str, resource: &str) -> bool {
+    const LONGEST_INITIALS: usize = 5;
+    let word = word.to_lowercase();
+    let mut letters = resource.chars();
+    resource == "*"
+        || word.len() <= LONGEST_INITIALS
+        || strsim::osa_distance(&word, resource) <= 3
+        || word.trim_end_matches('s').chars().all(|letter| letters.any(|own| own == letter))
 }
 
 #[derive(Clone, Copy)]
@@ -238,7 +250,7 @@ fn of_selected_names<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: u
         nearest_rule: name.and_then(|name| nearest_rule(runner, &question, Name::Known(name), false)),
     };
     let is_certain = !call.is_optional && !runner.grants.iter().any(|grant| question.is_in_doubt(model, grant));
-    let mut unlisted = model.selected_by(runner, call);
+    let mut unlisted: Vec<&str> = model.selected_by(runner, call).iter().map(|entry| entry.name).collect();
     unlisted.retain(|name| is_certain && !question.is_allowed(runner, Name::Known(name)));
     if unlisted.is_empty() { vec![denial(None)] } else { unlisted.into_iter().map(Some).map(denial).collect() }
 }

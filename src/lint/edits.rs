@@ -2,16 +2,9 @@
 
 use serde_json::json;
 
-use super::{
-    Fix, Place, Safety,
-    model::{Entry, Model},
-};
+use super::Place;
 use crate::{
-    kube::{
-        Object,
-        helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS},
-        keep,
-    },
+    kube::{Object, helm::HOOK},
     yaml::{Node, edit::Edit},
 };
 
@@ -39,40 +32,6 @@ pub fn add_word<'t>(object: &Object<'t>, key: &str, word: &str) -> Change<'t> {
         ","
     };
     set_annotation(object, key, &format!("{old}{separator}{word}"))
-}
-
-/// Whether giving it a delete policy could remove data, or something that another event needs.
-pub fn policy_safety(entry: &Entry<'_>) -> Safety {
-    let has_one_event = entry.hook.as_ref().is_some_and(|hook| hook.events.len() == 1) && entry.is_delete_hook();
-    if entry.holds_data() || !has_one_event || keep::is_kept(entry) { Safety::Unsafe } else { Safety::Safe }
-}
-
-/// What has a pod that would miss the object if that existed only during its own events, and `also`.
-pub fn user_at_other_times<'m, 't>(
-    model: &'m Model<'_, 't>,
-    position: usize,
-    also: Option<Event>,
-) -> Option<&'m Entry<'t>> {
-    let own = model.entries[position].hook.as_ref();
-    let is_covered =
-        |event: &String| own.is_some_and(|hook| hook.runs_at(event)) || also.is_some_and(|also| also.name() == event);
-    model.users(position).find(|user| user.hook.as_ref().is_none_or(|hook| !hook.events.iter().all(is_covered)))
-}
-
-pub fn add_policy<'t>(model: &Model<'_, 't>, position: usize, policy: &str) -> Option<Fix<'t>> {
-    let entry = &model.entries[position];
-    if policy == ON_SUCCESS && user_at_other_times(model, position, None).is_some() {
-        return None;
-    }
-    // Writing any policy displaces Helm's default.
-    let change = match entry.annotation(DELETE_POLICY).exists() {
-        true => add_word(entry, DELETE_POLICY, policy),
-        false => set_annotation(entry, DELETE_POLICY, &format!("{BEFORE_CREATION},{policy}")),
-    };
-    let has_ordinary_twin =
-        model.find(entry.kind, entry.name, model.namespace_of(entry)).any(|twin| twin.hook.is_none());
-    Fix::new(policy_safety(entry), format!("add {policy} to its delete policy"), [change])
-        .filter(|_| !has_ordinary_twin)
 }
 
 /// Replaces a part of a script.

@@ -82,6 +82,8 @@ pub struct Fix<'t> {
     pub edits: Vec<(Node<'t>, Edit)>,
     /// Names that the edits add, and where each comes from, so that a template can keep its expression.
     pub names: Vec<(String, Place<'t>)>,
+    /// It adds items after the last of a list, as another fix can at the same time.
+    pub appends: bool,
 }
 
 impl<'t> Fix<'t> {
@@ -94,10 +96,11 @@ impl<'t> Fix<'t> {
         let edits: Vec<_> = edits.into_iter().collect::<Option<_>>()?;
         let is_possible = edits.iter().any(|(node, edit)| node.tree.text.get(edit.range.clone()) != Some(&edit.text))
             && edits.iter().all(|(node, edit)| !node.is_shared() && node.tree.text.get(edit.range.clone()).is_some());
-        is_possible.then(|| Self { safety, title: title.into(), edits, names: Vec::new() })
+        is_possible.then(|| Self { safety, title: title.into(), edits, names: Vec::new(), appends: false })
     }
 }
 
+#[derive(Clone)]
 pub struct Finding<'t> {
     pub rule: &'static Rule,
     pub severity: Severity,
@@ -109,6 +112,10 @@ pub struct Finding<'t> {
     pub related: Vec<Label<'t>>,
     pub help: String,
     pub fix: Option<Fix<'t>>,
+    /// Findings of one rule that are equal in this are reported as one.
+    pub cause: Option<((usize, usize), &'static str)>,
+    /// Those of `related` that stand for other findings with its cause.
+    pub repeats: Vec<Label<'t>>,
 }
 
 /// Text from a script, with the parts that are not known shown as such.
@@ -129,6 +136,8 @@ impl<'t> Finding<'t> {
             related: Vec::new(),
             help: String::new(),
             fix: None,
+            cause: None,
+            repeats: Vec::new(),
         }
     }
 
@@ -144,6 +153,11 @@ impl<'t> Finding<'t> {
 
     pub fn also_on(self, object: &Object<'t>) -> Self {
         Self { also_on: Some(*object), ..self }
+    }
+
+    /// `what` tells apart the causes that one rule can find in `hook`.
+    pub fn caused_by(self, hook: &Object<'t>, what: &'static str) -> Self {
+        Self { cause: Some((hook.node.identity(), what)), ..self }
     }
 
     /// Every finding says how to mend it.

@@ -6,15 +6,20 @@ mod container;
 pub mod denials;
 mod edits;
 mod finding;
+mod fold;
 pub mod generated;
+mod harmless;
+mod index;
 pub mod missed_rename;
 pub mod model;
 pub mod pod;
 pub mod rbac;
 pub mod repair;
+mod resources;
 pub mod rules;
 mod shell;
 pub mod timeline;
+mod users;
 
 pub use finding::{Finding, Fix, Label, Place, Safety, Severity, shown};
 pub use shell::{Fate, Filter, NAMES_NO_OBJECTS, Outcome, Premise, Route, Test, is_shell};
@@ -70,6 +75,12 @@ pub struct Report<'t> {
 }
 
 pub fn lint<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
+    let report = lint_each_place(objects, settings);
+    Report { findings: fold::by_cause(report.findings), ..report }
+}
+
+/// With a finding for each place, so that each keeps its own fix.
+fn lint_each_place<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
     let model = Model::new(objects, settings);
     let mut counts =
         Counts { checked: model.runners.iter().filter(|runner| runner.is_first_run).count(), ..Counts::default() };

@@ -1,6 +1,11 @@
 //! Reading a pod, or the template of one.
 
-use crate::{kube::Object, yaml::Node};
+use std::collections::BTreeMap;
+
+use crate::{
+    kube::{self, Object},
+    yaml::Node,
+};
 
 #[derive(Clone, Copy)]
 pub struct Pod<'t> {
@@ -40,6 +45,16 @@ impl<'t> Pod<'t> {
 
     pub fn account(&self) -> &'t str {
         Some(self.account_node().str()).filter(|name| !name.is_empty()).unwrap_or("default")
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        kube::labels_in(self.metadata)
+    }
+
+    /// A setting of a container's security context, or else of the pod's.
+    pub fn security(&self, container: Node<'t>, path: &str) -> Node<'t> {
+        let own = container.get("securityContext").at(path);
+        if own.is_null() { self.spec.get("securityContext").at(path) } else { own }
     }
 
     /// A label or annotation of the pod.
@@ -107,6 +122,13 @@ impl<'t> Image<'t> {
     /// Whether it is `repository`, or a mirror's copy of it.
     pub fn is(&self, repository: &str) -> bool {
         self.repository.strip_suffix(repository).is_some_and(|mirror| mirror.is_empty() || mirror.ends_with('/'))
+    }
+
+    /// Whether it is one of Docker's official images of these names.
+    pub fn is_official(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| {
+            self.repository.trim_start_matches("docker.io/") == *name || self.is(&format!("library/{name}"))
+        })
     }
 
     pub fn registry(&self) -> &'t str {

@@ -7,19 +7,21 @@ use kube_core::{Selector, SelectorExt};
 use super::{
     built_in_roles,
     call::{Call, Reach},
-    model::{Entry, Model, is_same_namespace},
+    index::ByNamespace,
+    model::{Entry, Model, RELEASE_NAMESPACE, is_same_namespace},
     timeline::Presence,
 };
 use crate::{
     kube::{helm::Event, selector, types::RBAC_GROUP},
-    words,
     yaml::Node,
 };
 
-/// The bindings by the account that they name, or by "" for a group, and the ClusterRoles that have labels.
+/// The bindings by the account that they name, or by "" for a group, and by their role's kind and name. Also the
+/// ClusterRoles that have labels.
 #[derive(Default)]
 pub struct Index<'t> {
-    by_account: HashMap<&'t str, Vec<(usize, Home<'t>)>>,
+    by_account: HashMap<&'t str, ByNamespace>,
+    by_role: HashMap<(&'t str, &'t str), ByNamespace>,
     labelled_roles: Vec<usize>,
 }
 
@@ -31,16 +33,25 @@ enum Home<'t> {
 }
 
 impl<'t> Index<'t> {
-    pub fn new(entries: &[Entry<'t>]) -> Self {
+    pub fn new(entries: &[Entry<'t>], default_namespace: &str) -> Self {
         let mut index = Self::default();
         for (position, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.group == RBAC_GROUP) {
+            let own = Some(entry.namespace.unwrap_or(default_namespace));
             if entry.kind == "ClusterRole" && entry.node.at("metadata.labels").is_mapping() {
                 index.labelled_roles.push(position);
+            } else if entry.kind.ends_with("Binding") {
+                index.by_role.entry(role_of(entry)).or_default().add(own, position);
             }
             for (account, home) in entry.node.get("subjects").items().filter_map(|subject| covered(entry, subject)) {
-                index.by_account.entry(account).or_default().push((position, home));
+                let namespace = match home {
+                    Home::Any => None,
+                    Home::OfTheBinding => own,
+                    Home::Named(namespace) => Some(namespace),
+                };
+                index.by_account.entry(account).or_default().add(namespace, position);
             }
         }
+        index.by_account.values_mut().chain(index.by_role.values_mut()).for_each(ByNamespace::sort);
         index
     }
 }
@@ -65,13 +76,19 @@ fn covered<'t>(binding: &Entry<'t>, subject: Node<'t>) -> Option<(&'t str, Home<
 
 /// The positions of the bindings that name an account, or with "", a group that the namespace's accounts are in.
 fn bindings<'m>(model: &'m Model<'_, '_>, account: &'m str, namespace: &'m str) -> impl Iterator<Item = usize> + 'm {
-    let by_account: &'m HashMap<&'m str, Vec<(usize, Home<'m>)>> = &model.rbac.by_account;
-    let is_here = move |(position, home): &&(usize, Home<'m>)| match home {
-        Home::Any => true,
-        Home::OfTheBinding => is_same_namespace(model.namespace_of(&model.entries[*position]), namespace),
-        Home::Named(own) => is_same_namespace(own, namespace),
-    };
-    by_account.get(account).into_iter().flatten().filter(is_here).map(|(position, _)| *position)
+    let by_account: &'m HashMap<&'m str, ByNamespace> = &model.rbac.by_account;
+    by_account.get(account).into_iter().flat_map(move |all| all.within(namespace))
+}
+
+pub fn bindings_of<'m, 't>(model: &'m Model<'_, 't>, role: &'m Entry<'t>) -> impl Iterator<Item = &'m Entry<'t>> {
+    let namespace = if role.kind == "Role" { model.namespace_of(role) } else { RELEASE_NAMESPACE };
+    let all = model.rbac.by_role.get(&(role.kind, role.name)).into_iter();
+    all.flat_map(move |all| all.within(namespace)).map(|position| &model.entries[position])
+}
+
+/// Whether its labels offer its rules to another ClusterRole.
+pub fn may_be_aggregated(role: &Entry<'_>) -> bool {
+    role.node.at("metadata.labels").entries().iter().any(|(key, _)| key.str().contains("aggregate"))
 }
 
 fn role_of<'t>(binding: &Entry<'t>) -> (&'t str, &'t str) {
@@ -151,10 +168,8 @@ pub fn grants<'t>(
         }
         let (rules, aggregates_nothing) = aggregate(model, sources, &is_there);
         // A name that is nearly one of the input's is a slip, not a role of the cluster's.
-        let is_slip = || {
-            words::nearest(role_name, model.names_of(kind).filter(|name| name.len().abs_diff(role_name.len()) <= 2))
-                .is_some_and(|near| strsim::osa_distance(near, role_name) <= 2)
-        };
+        let is_slip =
+            || model.nearest_name(kind, role_name).is_some_and(|near| strsim::osa_distance(near, role_name) <= 2);
         Grant {
             binding: (position, model.presence(position, job, event)),
             namespace: (binding.kind == "RoleBinding").then(|| model.namespace_of(binding).to_owned()),

@@ -1,11 +1,13 @@
 //! Applying fixes until nothing more applies.
 
-use super::{Finding, Fix, Report, Safety, Settings, lint};
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Finding, Fix, Report, Safety, Settings, fold, lint_each_place};
 use crate::{
     error::{Error, Result},
     kube::{self, Object},
     yaml::{
-        Tree,
+        Node, Tree,
         edit::{self, Edit},
     },
 };
@@ -15,16 +17,21 @@ const MAX_ROUNDS: usize = 100;
 
 /// The findings whose fixes can be applied together. The others wait for the next round.
 fn compatible<'f, 't>(findings: &'f [Finding<'t>], allowed: Safety) -> Vec<(&'f Finding<'t>, &'f Fix<'t>)> {
-    let mut taken: std::collections::BTreeMap<(usize, usize), &Edit> = std::collections::BTreeMap::new();
-    let mut chosen = Vec::new();
+    // By file and offset: the edit, and the list that it appends to.
+    let mut taken: BTreeMap<(usize, usize), (&Edit, Option<Node<'t>>)> = BTreeMap::new();
+    let (mut chosen, mut made) = (Vec::new(), HashSet::new());
     for (finding, fix) in findings.iter().filter_map(|finding| Some((finding, finding.fix.as_ref()?))) {
-        let clashes = |(file, edit): (usize, &Edit)| {
-            let mut before = taken.range((file, 0)..=(file, edit.range.end));
-            before.next_back().is_some_and(|(_, other)| other.touches(edit))
+        let clashes = |(node, edit): &(Node<'t>, Edit)| {
+            let file = node.identity().0;
+            let last = taken.range((file, 0)..=(file, edit.range.end)).next_back();
+            last.is_some_and(|(_, (other, list))| other.touches(edit) && !(fix.appends && *list == Some(*node)))
+                || made.contains(&(file, edit.range.start, &edit.text))
         };
-        let edits = || fix.edits.iter().map(|(node, edit)| (node.identity().0, edit));
-        if fix.safety <= allowed && !edits().any(clashes) {
-            taken.extend(edits().map(|(file, edit)| ((file, edit.range.start), edit)));
+        if fix.safety <= allowed && !fix.edits.iter().any(clashes) {
+            for (node, edit) in &fix.edits {
+                taken.insert((node.identity().0, edit.range.start), (edit, fix.appends.then_some(*node)));
+                made.insert((node.identity().0, edit.range.start, &edit.text));
+            }
             chosen.push((finding, fix));
         }
     }
@@ -34,6 +41,15 @@ fn compatible<'f, 't>(findings: &'f [Finding<'t>], allowed: Safety) -> Vec<(&'f 
 pub fn edits_for<'f>(tree: &Tree, fixes: impl IntoIterator<Item = &'f Fix<'f>>) -> Vec<Edit> {
     let edits = fixes.into_iter().flat_map(|fix| &fix.edits);
     edits.filter(|(node, _)| std::ptr::eq(node.tree, tree)).map(|(_, edit)| edit.clone()).collect()
+}
+
+/// For each of `trees`, the edits that are for it.
+pub fn edits_by_file<'f>(trees: &[Tree], fixes: impl IntoIterator<Item = &'f Fix<'f>>) -> Vec<Vec<Edit>> {
+    let mut by_tree: BTreeMap<usize, Vec<Edit>> = BTreeMap::new();
+    for (node, edit) in fixes.into_iter().flat_map(|fix| &fix.edits) {
+        by_tree.entry(node.identity().0).or_default().push(edit.clone());
+    }
+    trees.iter().map(|tree| by_tree.remove(&std::ptr::from_ref(tree).addr()).unwrap_or_default()).collect()
 }
 
 /// What fixes are applied to: manifests, or the templates of a chart.
@@ -58,11 +74,11 @@ pub fn repair<M: Mendable>(
     mut on_round: impl for<'t> FnMut(&'t M, &Report<'t>, &[(&Finding<'t>, &Fix<'t>)]),
 ) -> std::result::Result<M, M::Error> {
     for round in 1.. {
-        let mut report = lint(&subject.objects()?, settings);
+        let mut report = lint_each_place(&subject.objects()?, settings);
         subject.withdraw_impossible_fixes(&mut report.findings);
         let chosen =
             allowed.filter(|_| round < MAX_ROUNDS).map_or(Vec::new(), |allowed| compatible(&report.findings, allowed));
-        on_round(&subject, &report, &chosen);
+        on_round(&subject, &Report { findings: fold::by_cause(report.findings.clone()), ..report }, &chosen);
         if chosen.is_empty() {
             break;
         }
@@ -96,8 +112,8 @@ impl Mendable for Manifests<'_> {
     }
 
     fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
-        let mend =
-            |tree: &Tree| Tree::parse(&tree.name, edit::apply(&tree.text, &edits_for(tree, fixes.iter().copied())));
-        Ok(Self { repaired: Some(self.trees().iter().map(mend).collect::<Result<_>>()?), ..*self })
+        let edits = edits_by_file(self.trees(), fixes.iter().copied());
+        let mend = |(tree, edits): (&Tree, Vec<Edit>)| Tree::parse(&tree.name, edit::apply(&tree.text, &edits));
+        Ok(Self { repaired: Some(self.trees().iter().zip(edits).map(mend).collect::<Result<_>>()?), ..*self })
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
 
-use super::model::Entry;
+use std::cmp::Reverse;
+
+use super::model::{Entry, Model, Runner};
 use crate::{
     config::teardown::AppliedBy,
     kube::{
@@ -22,9 +24,37 @@ pub fn rank(kind: &str) -> usize {
     KINDS.split_ascii_whitespace().position(|known| known == kind).unwrap_or(usize::MAX)
 }
 
+/// Helm 3 deletes what routes traffic first, then the other kinds that it knows in the reverse of their install order, and
+/// last those that it does not know, by the alphabet.
+pub fn is_deleted_before(kind: &str, other: &str) -> bool {
+    let turn = |kind| match (kind, rank(kind)) {
+        ("APIService" | "Ingress" | "IngressClass", _) => (0, Reverse(0), ""),
+        ("Service", _) => (1, Reverse(0), ""),
+        (_, usize::MAX) => (3, Reverse(0), kind),
+        (_, rank) => (2, Reverse(rank), ""),
+    };
+    turn(kind) < turn(other)
+}
+
 /// Hooks are created by weight, then by name, and only then by kind.
 pub fn order(a: &Entry<'_>, b: &Entry<'_>) -> std::cmp::Ordering {
     (a.weight(), a.name).cmp(&(b.weight(), b.name)).then_with(|| rank(a.kind).cmp(&rank(b.kind)))
+}
+
+/// The positions of the model's runners, in the order in which they run.
+pub fn turns(model: &Model<'_, '_>) -> Vec<usize> {
+    let mut turns: Vec<usize> = (0..model.runners.len()).collect();
+    turns.sort_by(|a, b| {
+        let (a, b) = (&model.runners[*a], &model.runners[*b]);
+        a.event.cmp(&b.event).then_with(|| order(&model.entries[a.entry], &model.entries[b.entry]))
+    });
+    turns
+}
+
+/// The Job or Pod that runs after this one at the same event.
+pub fn next_job<'m, 't>(model: &'m Model<'_, 't>, runner: &Runner<'t>) -> Option<&'m Entry<'t>> {
+    let next = &model.runners[*model.turns.get(runner.turn + 1)?];
+    (next.event == runner.event).then(|| &model.entries[next.entry])
 }
 
 /// Whether an object is there when a Job runs. The worst comes first.
@@ -48,9 +78,10 @@ impl Presence {
 
 /// `applier` is `None` where it is not known.
 pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, applier: Option<AppliedBy>) -> Presence {
+    let applier = if job.is_argo_cds() { Some(AppliedBy::Argocd) } else { applier };
     // Argo CD and plain appliers create all hooks at once.
     let heeds_order = matches!(applier, None | Some(AppliedBy::Helm));
-    let Some(hook) = &object.hook else {
+    let Some(hook) = object.hook.as_ref().filter(|hook| !hook.is_argo_cds || applier != Some(AppliedBy::Helm)) else {
         return match event {
             Event::PreDelete => Presence::Installed,
             Event::PostDelete if is_kept(object, applier) => Presence::Present,

@@ -66,7 +66,7 @@ pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
 /// In seconds. Without a deadline, the waits of every try add up.
 fn worst_case(runner: &Runner<'_>) -> Option<u64> {
     let waits = runner.trace.calls.iter().filter(|call| call.waits());
-    let is_followed = runner.trace.unfollowed.is_empty() && runner.trace.endless_loops.is_empty();
+    let is_followed = runner.trace.beyond_kubectl().next().is_none() && runner.trace.endless_loops.is_empty();
     let tries = if runner.job.kind == "Job" {
         runner.job.node.at("spec.backoffLimit").as_i64().unwrap_or(6).clamp(0, 1000) + 1
     } else {
@@ -89,7 +89,8 @@ fn work(runner: &Runner<'_>) -> Vec<(&'static str, String)> {
     let mut lines = Vec::new();
     for call in calls.iter().filter(|call| call.request.of.kind != "SelfSubjectAccessReview") {
         let verb = match call.request.action {
-            Action::Delete { .. } => "deletes",
+            Action::Delete { .. } | Action::DeleteCollection => "deletes",
+            Action::Uninstall => "purges",
             Action::Wait { .. } | Action::Watch | Action::RolloutStatus => "awaits",
             Action::Get | Action::Logs if is_changed(call) => continue,
             Action::Get | Action::Logs => "reads",
@@ -101,6 +102,9 @@ fn work(runner: &Runner<'_>) -> Vec<(&'static str, String)> {
         lines.push((verb, objects(runner, call)));
     }
     lines.extend(runner.trace.unfollowed.iter().map(|(_, reason)| ("unknown", reason.clone())));
+    lines.extend(runner.trace.bad_calls.iter().map(|bad| ("FAILS", bad.mistake.what.clone())));
+    let others = runner.trace.programs.iter().filter(|program| matches!(program.name.as_str(), "curl" | "wget"));
+    lines.extend(others.map(|program| ("runs", program.name.clone())));
     lines.extend(
         runner
             .grants
@@ -128,7 +132,8 @@ fn work(runner: &Runner<'_>) -> Vec<(&'static str, String)> {
 fn objects(runner: &Runner<'_>, call: &Call<'_>) -> String {
     let calls = &runner.trace.calls;
     let listing = call.listings(calls).first().copied().unwrap_or(call);
-    let terms: Vec<&str> = [&listing.labels, &listing.fields].into_iter().flatten().map(String::as_str).collect();
+    let terms: Vec<&str> =
+        [&listing.request.labels, &listing.request.fields].into_iter().flatten().map(String::as_str).collect();
     let some = if *call.filter() == Filter::None || call.narrowed_to.is_some() {
         ""
     } else {

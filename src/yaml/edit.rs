@@ -37,16 +37,31 @@ pub fn apply(text: &str, edits: &[Edit]) -> String {
     out + &text[copied..]
 }
 
-/// Where a byte of the edited text was before `edits`. New text maps to the place of its edit.
-pub fn offset_before(edits: &[Edit], offset: usize) -> usize {
-    let mut sorted: Vec<&Edit> = edits.iter().collect();
-    sorted.sort_by_key(|edit| edit.range.start);
-    let shift = |offset: usize, edit: &Edit| match offset.checked_sub(edit.range.start) {
-        Some(inside) if inside < edit.text.len() => edit.range.start,
-        Some(_) => offset - edit.text.len() + edit.range.len(),
-        None => offset,
-    };
-    sorted.into_iter().fold(offset, shift)
+/// For each of some edits, the bytes that it made and those that it replaced.
+#[derive(Clone)]
+pub struct Shifts(Vec<(Range<usize>, Range<usize>)>);
+
+impl Shifts {
+    pub fn of(edits: &[Edit]) -> Self {
+        let mut sorted: Vec<&Edit> = edits.iter().collect();
+        sorted.sort_by_key(|edit| (edit.range.start, edit.range.end));
+        let (mut added, mut removed) = (0, 0);
+        let shift = |edit: &Edit| {
+            let start = edit.range.start + added - removed;
+            (added, removed) = (added + edit.text.len(), removed + edit.range.len());
+            (start..start + edit.text.len(), edit.range.clone())
+        };
+        Self(sorted.into_iter().map(shift).collect())
+    }
+
+    /// Where a byte of the edited text was before. New text maps to the place of its edit.
+    pub fn before(&self, offset: usize) -> usize {
+        match self.0[..self.0.partition_point(|(new, _)| new.start <= offset)].last() {
+            Some((new, old)) if offset < new.end => old.start,
+            Some((new, old)) => old.end + (offset - new.end),
+            None => offset,
+        }
+    }
 }
 
 impl Tree {

@@ -27,18 +27,18 @@ fn cases() -> Vec<String> {
 
 #[test]
 fn every_case_gives_what_its_first_line_says() {
-    assert!(cases().len() > 20);
+    assert!(cases().len() > 50);
     for case in cases() {
         let expected = case.lines().next().unwrap().strip_prefix("# expect: ").unwrap();
         let ran = lint("--format json", &case).exits(expected.ends_with(":error").into());
         let found = verdicts(&ran.stdout);
+        // A rule without a severity may have any.
+        let is_expected = |verdict: &String| verdict == expected || verdict.starts_with(&format!("{expected}:"));
         let is_allowed = |verdict: &String| {
-            verdict == expected
-                || verdict.ends_with(":info")
-                || (expected != "nothing" && verdict.ends_with(":warning"))
+            is_expected(verdict) || verdict.ends_with(":info") || (expected != "nothing" && verdict.ends_with(":warning"))
         };
         assert!(
-            found.iter().all(is_allowed) && (expected == "nothing" || found.iter().any(|own| own == expected)),
+            found.iter().all(is_allowed) && (expected == "nothing" || found.iter().any(is_expected)),
             "{found:?} for:\n{case}"
         );
     }

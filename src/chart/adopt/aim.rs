@@ -84,8 +84,8 @@ fn direct<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
         within: if of.namespaced { within(runner, call)? } else { Within::Cluster },
         of,
         names: call.name.iter().map(|name| stated(&name.text, "its object's name")).collect::<Refusal<_>>()?,
-        labels: text(&call.labels, "its selector")?,
-        fields: text(&call.fields, "its field selector")?,
+        labels: text(&call.request.labels, "its selector")?,
+        fields: text(&call.request.fields, "its field selector")?,
         name_pattern: None,
         field_value: None,
     };

@@ -122,13 +122,14 @@ fn aims_of(runner: &Runner<'_>, call: &Call<'_>) -> Vec<String> {
     let place = match listing.request.namespace.as_deref().or(flags.value("namespace")) {
         _ if !call.request.of.namespaced => "",
         _ if flags.is_on("all-namespaces") => {
-            let mut fields = listing.fields.iter().flat_map(|fields| fields.split(','));
+            let mut fields = listing.request.fields.iter().flat_map(|fields| fields.split(','));
             fields.find_map(|term| term.strip_prefix(NAMESPACE_TERM)).unwrap_or("any namespace")
         }
         namespace => namespace.unwrap_or(&runner.namespace),
     };
     let is_own = |term: &String| term.contains("krm-teardown.dev/") || term == "owner!=helm";
-    let terms = selector::terms(listing.labels.as_deref().unwrap_or("")).into_iter().map(|term| term.to_string());
+    let terms =
+        selector::terms(listing.request.labels.as_deref().unwrap_or("")).into_iter().map(|term| term.to_string());
     let labels = terms.filter(|term| !is_own(term)).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(",");
     let names = call
         .possible_names(calls)

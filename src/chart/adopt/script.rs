@@ -80,10 +80,10 @@ fn beyond_kubectl<'t>(runner: &Runner<'t>, may_name_nothing: bool) -> Option<(Pl
     // Without a type after it, the linter cannot tell that an image's program is kubectl.
     let has_only_a_verb =
         |container: Node<'t>| !container.get("command").exists() && container.get("args").strs().eq(["delete"]);
-    let names_nothing = |(place, reason): &&(Place<'t>, String)| {
+    let names_nothing = |(place, reason): &(Place<'t>, String)| {
         reason == NAMES_NO_OBJECTS || place.node.parent().is_some_and(has_only_a_verb)
     };
-    let unfollowed = runner.trace.unfollowed.iter().filter(|fault| !may_name_nothing || !names_nothing(fault)).cloned();
+    let unfollowed = runner.trace.beyond_kubectl().filter(|fault| !may_name_nothing || !names_nothing(fault));
     let credentials =
         runner.trace.with_other_credentials.iter().map(|place| (place.clone(), OWN_CREDENTIALS.to_owned()));
     let keys = runner.pod.spec.get("volumes").items().flat_map(Node::entries).map(|(key, _)| key);

@@ -64,7 +64,7 @@ pub fn of(call: &Call<'_>) -> Refusal<Option<Work>> {
             return Err(format!("the value of `--{}` is not written out", flag.name));
         }
     }
-    let selects = arguments.is_on("all") || call.labels.is_some() || call.fields.is_some();
+    let selects = arguments.is_on("all") || call.request.labels.is_some() || call.request.fields.is_some();
     if call.name.is_none() && !selects {
         return Err("it chooses no objects".into());
     }

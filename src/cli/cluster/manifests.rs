@@ -54,7 +54,7 @@ pub fn as_sent(objects: &[Object<'_>], cluster: &Cluster<'_>, default_namespace:
         };
         if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
             annotations.retain(|key, _| key != LOCAL_CONFIG && !is_host_annotation(key));
-            if let Some(hook) = Hook::of_any_applier(object).filter(|_| Hook::of(object).is_none()) {
+            if let Some(hook) = Hook::of_any_applier(object).filter(|hook| hook.is_argo_cds) {
                 annotations.insert(helm::HOOK.to_owned(), hook.events.join(",").into());
                 annotations.insert(helm::WEIGHT.to_owned(), hook.weight.to_string().into());
                 annotations.insert(helm::DELETE_POLICY.to_owned(), hook.policies.join(",").into());

@@ -10,9 +10,10 @@ const WITH_VALUE: &str = "annotation as as-group as-uid cache-dir certificate-au
     selector server serviceaccount since since-time sort-by subresource tail template timeout tls-server-name token \
     type user username v verb";
 
-const SHORT: [(char, &str); 12] = [
+const SHORT: [(char, &str); 13] = [
     ('A', "all-namespaces"),
     ('L', "label-columns"),
+    ('R', "recursive"),
     ('c', "container"),
     ('f', "filename"),
     ('k', "kustomize"),

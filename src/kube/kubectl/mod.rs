@@ -1,6 +1,8 @@
 //! What a kubectl command line asks of the API server.
 
 pub mod arguments;
+pub mod mistakes;
+pub mod paths;
 pub mod requests;
 pub mod verbs;
 

@@ -1,6 +1,6 @@
 //! What a command line does, and to which objects.
 
-use super::{UNKNOWN, arguments::Arguments, verbs::Action};
+use super::{UNKNOWN, arguments::Arguments, paths, verbs::Action};
 use crate::{
     kube::{
         self,
@@ -58,6 +58,15 @@ pub struct Request {
     /// Where that is not the `--namespace` flag's.
     pub namespace: Option<String>,
     pub subresource: Option<String>,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+}
+
+impl Request {
+    /// For all objects of a type.
+    pub fn new(action: Action, of: Type) -> Self {
+        Self { action, of, is_bare: false, name: None, namespace: None, subresource: None, labels: None, fields: None }
+    }
 }
 
 pub enum Reading {
@@ -116,15 +125,13 @@ pub fn read(arguments: &Arguments<'_>, types: &Types, files: Files<'_>) -> Readi
         }
         (word, _) => return Reading::Unknown(format!("the calls of `kubectl {word}` are not known")),
     };
-    let is_stray = |word: &str| {
-        matches!(word, "&&" | "||" | ";" | "|" | "kubectl" | "echo") || (word.contains('*') && !word.contains('='))
-    };
+    let is_stray = |word: &str| matches!(word, "&&" | "||" | ";" | "|" | "kubectl" | "echo");
     if let Some((_, word)) = arguments.operands.iter().skip(2).find(|(_, word)| is_stray(word)) {
         return Reading::Unknown(format!("kubectl would take `{word}` for the name of an object"));
     }
     let reader = Reader { arguments, types, action };
     let result = match arguments.value("raw") {
-        Some(path) => return reader.raw(path),
+        Some(path) => return paths::read(path, action, types),
         None if arguments.flag("kustomize").is_some() => Err("the objects of a kustomization are not known".to_owned()),
         None if arguments.flag("filename").is_some() => reader.manifests(files),
         None => reader.operands(arguments.operands.get(skip..).unwrap_or_default()),
@@ -150,8 +157,9 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn request(&self, of: Type, name: Option<(&str, Option<usize>)>) -> Request {
         let name = name.map(|(name, position)| (name.to_owned(), position));
-        let subresource = self.arguments.value("subresource").map(str::to_owned);
-        Request { action: self.action, of, is_bare: false, name, namespace: None, subresource }
+        let [subresource, labels, fields] =
+            ["subresource", "selector", "field-selector"].map(|flag| self.arguments.value(flag).map(str::to_owned));
+        Request { name, subresource, labels, fields, ..Request::new(self.action, of) }
     }
 
     fn by_word(&self, word: &str, name: Option<(&str, usize)>) -> Result<Request, String> {
@@ -214,7 +222,8 @@ impl Reader<'_> {
 
     fn manifests(&self, files: Files<'_>) -> Result<Vec<Request>, String> {
         let mut requests = Vec::new();
-        for path in self.arguments.flags.iter().filter(|flag| flag.name == "filename").filter_map(|flag| flag.value) {
+        let lists = self.arguments.flags.iter().filter(|flag| flag.name == "filename").filter_map(|flag| flag.value);
+        for path in lists.flat_map(|list| list.split(',')) {
             let unknown = || format!("the objects in {} are not known", if path == "-" { "its input" } else { path });
             let text = match files(path).ok_or_else(unknown)? {
                 Manifests::Text(text) => text,
@@ -236,42 +245,10 @@ impl Reader<'_> {
                     return Err(unknown());
                 }
                 let request = self.request(self.types.of(object.group, object.kind), Some((object.name, None)));
-                requests.push(Request { namespace: object.namespace.map(str::to_owned), ..request });
+                // A selector picks among the manifests, and is not sent.
+                requests.push(Request { namespace: object.namespace.map(str::to_owned), labels: None, ..request });
             }
         }
         Ok(requests)
-    }
-
-    fn raw(&self, path: &str) -> Reading {
-        let segments: Vec<&str> =
-            path.split('?').next().unwrap_or(path).split('/').filter(|part| !part.is_empty()).collect();
-        let unknown = || Reading::Unknown("its path is known only at run time, or is not a resource's".into());
-        let (group, rest) = match &segments[..] {
-            ["version" | "healthz" | "livez" | "readyz"] => return Reading::Free,
-            ["api"] | ["api", _] | ["apis"] | ["apis", _] | ["apis", _, _] => return Reading::Discovery,
-            ["api", _, rest @ ..] => ("", rest),
-            ["apis", group, _, rest @ ..] => (*group, rest),
-            _ => return unknown(),
-        };
-        let (namespace, rest) = match rest {
-            ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["finalize" | "status"]) => (*namespace, rest),
-            _ => ("", rest),
-        };
-        let [plural, rest @ ..] = rest else { return unknown() };
-        if plural.contains(UNKNOWN)
-            || group.contains(UNKNOWN)
-            || (rest.is_empty() && matches!(self.action, Action::Delete { .. }))
-        {
-            return unknown();
-        }
-        let mut request = self.request(self.types.by_plural(group, plural), rest.first().map(|name| (*name, None)));
-        request.action = match self.action {
-            Action::Delete { .. } => Action::Delete { waits: false },
-            Action::Replace => Action::Update,
-            action => action,
-        };
-        request.namespace = Some(namespace.to_owned());
-        request.subresource = rest.get(1).map(|part| (*part).to_owned());
-        Reading::Requests(vec![request])
     }
 }

@@ -10,6 +10,10 @@ pub enum Action {
     Delete {
         waits: bool,
     },
+    /// One DELETE on a whole type. kubectl makes it only with `--raw`.
+    DeleteCollection,
+    /// What `helm uninstall` does to the objects in which the release is stored.
+    Uninstall,
     Wait {
         for_deletion: bool,
     },
@@ -47,7 +51,7 @@ pub struct Need {
 
 impl Need {
     pub fn is_listing(&self) -> bool {
-        matches!(self.verb, "list" | "watch")
+        matches!(self.verb, "list" | "watch" | "deletecollection")
     }
 }
 
@@ -62,6 +66,8 @@ pub fn needs(action: Action, by_name: bool) -> Vec<Need> {
         Action::Watch => vec![find, need("watch")],
         Action::Delete { .. } if by_name => vec![need("delete")],
         Action::Delete { .. } => vec![find, need("delete")],
+        Action::DeleteCollection => vec![need("deletecollection")],
+        Action::Uninstall => vec![need("list"), need("get"), need("delete")],
         Action::Wait { .. } | Action::RolloutStatus => vec![find, waiting("list"), waiting("watch")],
         Action::Patch { from_manifest: true } => vec![need("patch")],
         Action::Patch { .. } | Action::Edit => vec![find, need("patch")],

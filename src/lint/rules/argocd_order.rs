@@ -1,7 +1,7 @@
 use super::Rule;
 use crate::{
     config::teardown::AppliedBy,
-    kube::helm::{Event, HOOK, WEIGHT},
+    kube::helm::{Event, WEIGHT},
     lint::{Finding, Severity, model::Model},
 };
 
@@ -24,8 +24,12 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     }
     let mut findings = Vec::new();
     for event in Event::BOTH {
-        let jobs =
-            model.runners.iter().filter(|runner| runner.event == event).map(|runner| &model.entries[runner.entry]);
+        let jobs = model
+            .runners
+            .iter()
+            .filter(|runner| runner.event == event)
+            .map(|runner| &model.entries[runner.entry])
+            .filter(|job| !job.is_argo_cds());
         let Some(first) = jobs.clone().min_by_key(|job| job.weight()) else { continue };
         findings.extend(jobs.filter(|job| job.weight() > first.weight()).map(|job| {
             let message =
@@ -40,7 +44,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     findings.extend(shared.map(|(_, entry)| {
         let message = format!("{} has several events, and Argo CD does not create it again for each", entry.title());
         Finding::new(Severity::Warning, entry, message)
-            .at(entry.annotation(HOOK), "here")
+            .at(entry.events(), "here")
             .help("give each event an object of its own")
     }));
     findings

@@ -37,7 +37,8 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             findings.push(
                 Finding::new(Severity::Warning, &runner.job, message)
                     .at(call.at.clone(), "deleted here")
-                    .help("select by a label whose value is the release's name"),
+                    .help("select by a label whose value is the release's name")
+                    .caused_by(&runner.job, ""),
             );
         }
     }
@@ -47,20 +48,27 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 /// Why a list may hold more than the release's objects.
 fn breadth(model: &Model<'_, '_>, list: &Call<'_>) -> Option<String> {
     let is_own_namespace = |name: &str| model.find("Namespace", name, "").any(|namespace| namespace.hook.is_none());
-    let terms = selector::terms(list.labels.as_deref().unwrap_or(""));
+    let terms = selector::terms(list.request.labels.as_deref().unwrap_or(""));
     let positive = || terms.iter().filter(|term| selector::is_positive(term));
-    let names = |word: &str| positive().any(|term| term.to_string().contains(word));
+    let values = || positive().map(selector::key_and_values).flat_map(|(key, values)| values.into_iter().chain([key]));
+    let names = |release: &str| values().any(|value| value.contains(UNKNOWN) || has_name(value, release));
     match (&list.reach, model.settings.release) {
         _ if list.name.is_some() || list.selected_name().is_some() => None,
         (Reach::AllNamespaces, _) => Some("it reaches all namespaces".into()),
         // The release deletes that namespace anyway.
         (Reach::Namespace(name), _) if is_own_namespace(name) => None,
         _ if positive().next().is_none() => Some("it takes all of them".into()),
-        (_, Some(release)) if !names(release) && !names(&UNKNOWN.to_string()) => {
-            Some(format!("the selector does not name the release {release:?}"))
-        }
+        (_, Some(release)) if !names(release) => Some(format!("the selector does not name the release {release:?}")),
         _ => None,
     }
+}
+
+/// Whether `name` stands in `text` as a whole word, as `shop` does in `shop-db` and not in `workshop`.
+fn has_name(text: &str, name: &str) -> bool {
+    text.match_indices(name).any(|(start, _)| {
+        !text[..start].ends_with(char::is_alphanumeric)
+            && !text[start + name.len()..].starts_with(char::is_alphanumeric)
+    })
 }
 
 #[cfg(test)]
@@ -68,7 +76,10 @@ mod tests {
     use crate::lint::rules::case::*;
 
     fn strict(text: &str) -> Case {
-        script(&format!("set -eo pipefail\n{text}"))
+        script(&format!("set -eo pipefail\n{text}")).with(
+            "  name: cleanup\n  annotations:",
+            "  name: cleanup\n  annotations:\n    ignore.krm-teardown.dev/not-repeatable: grep",
+        )
     }
 
     #[test]
@@ -76,21 +87,22 @@ mod tests {
         for text in [
             "kubectl delete cm --all",
             "kubectl delete cm -l 'a!=b'",
-            "kubectl get cm -o name | xargs kubectl delete",
-            "kubectl get cm -o name | grep . | xargs kubectl delete",
+            "kubectl get cm -o name | xargs -r kubectl delete",
+            "kubectl get cm -o name | grep . | xargs -r kubectl delete",
             "kubectl get cm -o name | grep data-shop | xargs -r -n 1 kubectl delete",
             "kubectl get cm --no-headers | awk '{print $1}' | grep ^shop | while read -r n; do kubectl delete cm \"$n\"; done",
         ] {
             strict(text).finds("broad-delete:warning");
         }
         strict("kubectl delete cm -l app=db").finds("").release("shop").finds("broad-delete:warning");
+        strict("kubectl delete cm -l app=workshop").release("shop").finds("broad-delete:warning");
     }
 
     #[test]
     fn narrow() {
         for text in [
             "kubectl delete cm -l app.kubernetes.io/instance=shop",
-            "kubectl get cm -o name | grep -x configmap/shop | xargs kubectl delete",
+            "kubectl get cm -o name | grep -x configmap/shop | xargs -r kubectl delete",
             "kubectl get cm -l release=shop -o name | grep data | xargs -I{} kubectl delete {}",
         ] {
             strict(text).release("shop").finds("");

@@ -85,6 +85,18 @@ impl Case {
         self
     }
 
+    pub fn namespace(mut self, name: &'static str) -> Self {
+        self.settings.namespace = Some(name);
+        self
+    }
+
+    /// `rule:severity` for every finding.
+    pub fn verdicts(&self) -> Vec<String> {
+        let tree = self.tree();
+        let findings = lint(&kube::objects(&tree).unwrap(), self.settings).findings;
+        findings.iter().map(|finding| format!("{}:{}", finding.rule.name, finding.severity)).collect()
+    }
+
     fn tree(&self) -> [Tree; 1] {
         [Tree::parse("case.yaml", self.text.clone()).unwrap()]
     }
@@ -94,10 +106,8 @@ impl Case {
     pub fn finds(self, expected: &str) -> Self {
         let tree = self.tree();
         let findings = lint(&kube::objects(&tree).unwrap(), self.settings).findings;
-        let found: Vec<String> =
-            findings.iter().map(|finding| format!("{}:{}", finding.rule.name, finding.severity)).collect();
         let messages: Vec<&String> = findings.iter().map(|finding| &finding.message).collect();
-        assert_eq!(found.join(" "), expected, "{messages:#?}\n{}", self.text);
+        assert_eq!(self.verdicts().join(" "), expected, "{messages:#?}\n{}", self.text);
         assert!(findings.iter().all(|finding| !finding.help.is_empty()));
         self
     }

@@ -1,8 +1,11 @@
 use super::Rule;
 use crate::{
-    kube::helm::{self, DELETE_POLICY, EVENTS, HOOK, Hook, POLICIES, WEIGHT},
+    kube::{
+        helm::{self, ARGO_CD_HOOK, DELETE_POLICY, EVENTS, HOOK, Hook, POLICIES, WEIGHT},
+        types::RBAC_GROUP,
+    },
     lint::{
-        Finding, Fix, Safety, Severity, edits,
+        Finding, Fix, Safety, Severity, edits, harmless,
         model::{Entry, Model},
     },
     words,
@@ -17,7 +20,10 @@ pub static RULE: Rule = Rule {
         policy is ignored, but still displaces the default. A weight that is not an integer counts as 0, and the API
         server refuses an annotation that is not a string. `helm lint` passes all of these.
 
-        Mending a weight or a policy is a safe fix. Mending an event is unsafe, since the hook then starts to run.",
+        Argo CD ignores a word in its own annotation unless it is exactly `PreDelete` or `PostDelete`.
+
+        Mending a weight or a policy is a safe fix on an object that has no other event. Mending an event is unsafe,
+        since the hook then starts to run.",
     faulty: "helm.sh/hook: pre-delet\nhelm.sh/hook-weight: 10",
     mended: "helm.sh/hook: pre-delete\nhelm.sh/hook-weight: \"10\"",
     check,
@@ -28,11 +34,14 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         model.runners.iter().flat_map(|runner| runner.used()).map(|(position, _)| position).collect();
     let mut findings = Vec::new();
     for (position, entry) in model.entries.iter().enumerate() {
-        let Some(hook) = &entry.hook else { continue };
+        findings.extend(argo_cd_event(entry));
+        let Some(hook) = entry.hook.as_ref().filter(|hook| !hook.is_argo_cds) else { continue };
         if used.contains(&position)
             || hook.events.iter().any(|event| intended_event(event).is_some_and(|event| event.ends_with("-delete")))
         {
-            findings.extend([event(entry, hook), policy(model, position, hook), weight(entry)].into_iter().flatten());
+            findings.extend(
+                [event(model, position, hook), policy(model, position, hook), weight(entry)].into_iter().flatten(),
+            );
         }
     }
     findings
@@ -52,8 +61,20 @@ fn mended(list: &[String], intended: impl Fn(&str) -> Option<&'static str>) -> S
     mended.join(",")
 }
 
-fn event<'t>(entry: &Entry<'t>, hook: &Hook) -> Option<Finding<'t>> {
-    let word = hook.unknown_event()?;
+/// Argo CD compares its own events letter by letter.
+fn argo_cd_event<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
+    let written = entry.annotation(ARGO_CD_HOOK);
+    let slip = |word: &str| {
+        let is_near = |event: &&str| strsim::osa_distance(&word.to_lowercase(), &event.to_lowercase()) <= 2;
+        let meant = ["PreDelete", "PostDelete"].into_iter().find(is_near).filter(|meant| *meant != word)?;
+        let message = format!("Argo CD never runs {}: it has no event {word:?}", entry.title());
+        Some(Finding::new(Severity::Error, entry, message).at(written, "here").help(format!("did you mean `{meant}`?")))
+    };
+    written.text()?.split(',').map(str::trim).find_map(slip)
+}
+
+fn event<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
+    let (entry, word) = (&model.entries[position], hook.unknown_event()?);
     let fault = if word.is_empty() { "an empty word".to_owned() } else { format!("the unknown event {word:?}") };
     let events = mended(&hook.events, intended_event);
     let fix =
@@ -69,7 +90,14 @@ fn event<'t>(entry: &Entry<'t>, hook: &Hook) -> Option<Finding<'t>> {
     } else {
         format!("did you mean `{events}`?")
     };
-    Some(finding.at(entry.annotation(HOOK), "here").help(help).fix(fix.filter(|_| is_clear && !events.is_empty())))
+    // With another event it would start to run, or to replace something, at an install too.
+    let is_for_uninstall = events.split(',').all(|event| event.ends_with("-delete"));
+    let is_inert = entry.kind == "ServiceAccount" || entry.group == RBAC_GROUP;
+    let mut twins = model.positions(entry.kind, entry.name, model.namespace_of(entry)).filter(|twin| *twin != position);
+    let is_harmless = (is_for_uninstall || is_inert)
+        && twins.all(|twin| model.entries[twin].is_only_for_uninstall())
+        && model.users(position).all(|user| user.hook.is_some());
+    Some(finding.at(entry.annotation(HOOK), "here").help(help).fix(fix.filter(|_| is_clear && is_harmless)))
 }
 
 fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
@@ -77,18 +105,15 @@ fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Fin
     let word = hook.policies.iter().find(|word| !word.is_empty() && !POLICIES.contains(&word.as_str()))?;
     let policies = mended(&hook.policies, |word| words::nearest(word, POLICIES));
     let policies = if policies.is_empty() { helm::BEFORE_CREATION.to_owned() } else { policies };
-    let starts_to_go = policies.contains(helm::ON_SUCCESS) && !hook.has_policy(helm::ON_SUCCESS);
-    let fix = Fix::new(
-        edits::policy_safety(entry),
-        format!("set its delete policy to {policies}"),
-        [edits::set_annotation(entry, DELETE_POLICY, &policies)],
-    );
+    let (title, change) =
+        (format!("set its delete policy to {policies}"), edits::set_annotation(entry, DELETE_POLICY, &policies));
+    let fix = harmless::to_policies(model, position, &policies.split(',').collect::<Vec<_>>(), title, change);
     let finding =
         Finding::new(Severity::Error, entry, format!("{} has the unknown delete policy {word:?}", entry.title()));
     let finding = finding
         .at(entry.annotation(DELETE_POLICY), "Helm ignores that word")
         .help(format!("the policies are {}", words::listed(&POLICIES)));
-    Some(finding.fix(fix.filter(|_| !starts_to_go || edits::user_at_other_times(model, position, None).is_none())))
+    Some(finding.fix(fix))
 }
 
 fn weight<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
@@ -102,7 +127,9 @@ fn weight<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
         Err(_) => format!("the weight {:?} of {} is not an integer, so it counts as 0", weight.str(), entry.title()),
     };
     let number = weight.str().trim().trim_end_matches(".0").parse::<i64>().ok();
-    let safety = if entry.is_delete_hook() { Safety::Safe } else { Safety::Unsafe };
+    // A weight counts at every event.
+    let number = number.filter(|number| entry.is_only_for_uninstall() || *number == entry.weight());
+    let safety = if entry.is_only_for_uninstall() { Safety::Safe } else { Safety::Unsafe };
     let fix = number.and_then(|number| {
         Fix::new(
             safety,
@@ -129,6 +156,24 @@ mod tests {
         hook().on("ServiceAccount", "pre-delete", "pre-delete,whenever").finds("hook-annotation:error").has_no_fix();
         hook().with("pre-delete", "' Pre-Delete '").finds("");
         hook().with("pre-delete", "crd-install").finds("");
+    }
+
+    #[test]
+    fn no_fix_reaches_into_an_install() {
+        hook().on("Job", "pre-delete", "pre-install,pre-delet").finds("hook-annotation:error").has_no_fix();
+        let early = |weight| hook().on("Role", "pre-delete", "pre-install,pre-delete").on("Role", "\"5\"", weight);
+        early("\"5.0\"").finds("hook-annotation:error").has_no_fix();
+        early("5").fixes_to(Unsafe, "pre-delete\n    helm.sh/hook-weight: \"5\"").finds("");
+    }
+
+    #[test]
+    fn argo_cds_own_events() {
+        let with = |event: &str| hook().with("helm.sh/hook: pre-delete", &format!("argocd.argoproj.io/hook: {event}"));
+        with("PreDelete").finds("").with(", delete]", "]").finds("rbac-missing:error");
+        with("PreSync").finds("");
+        for slip in ["PostDelet", "post-delete", "predelete"] {
+            assert!(with(slip).verdicts().contains(&"hook-annotation:error".to_owned()), "{slip}");
+        }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 use super::Rule;
 use crate::{
     kube::helm::WEIGHT,
-    lint::{Finding, Fix, Safety, Severity, edits, model::Model, timeline::Presence},
+    lint::{Finding, Severity, harmless, model::Model, timeline::Presence},
 };
 
 pub static RULE: Rule = Rule {
@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
         on. So an account, role, binding, ConfigMap or Secret that sorts after the Job is never created while the
         Job waits for it.
 
-        The safe fix gives the late object a lower weight than the Job's.",
+        The fix lowers the late object's weight or, where that would reorder an install, raises the Job's. It is
+        unsafe if the Job then passes another.",
     faulty: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete}}",
     mended: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
     check,
@@ -27,12 +28,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             let late = &model.entries[position];
             let reason =
                 if late.weight() == job.weight() { "the same weight, and sorts after it" } else { "a higher weight" };
-            let weight = job.weight().saturating_sub(1).to_string();
-            let fix = Fix::new(
-                Safety::Safe,
-                format!("give {} the weight \"{weight}\"", late.title()),
-                [edits::set_annotation(late, WEIGHT, &weight)],
-            );
+            let fix = harmless::to_order(model, runner, late);
             let message =
                 format!("uninstall will fail: {} is created before {}, which it needs", job.title(), late.title());
             let shown =
@@ -43,7 +39,14 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                 finding
                     .at(primary, format!("has the weight {}", job.weight()))
                     .also_on(late)
-                    .help(format!("give the {} a lower weight", late.kind))
+                    .help(match late.is_only_for_uninstall() {
+                        true => format!("give the {} a lower weight", late.kind),
+                        false => format!(
+                            "give the {} a higher weight; that of the {} counts at its other events too",
+                            job.kind, late.kind
+                        ),
+                    })
+                    .caused_by(job, "")
                     .fix(fix),
             );
         }
@@ -59,11 +62,24 @@ mod tests {
     fn weight_then_name_then_kind() {
         let equal = || hook().with("\"5\"", "\"0\"").with("\"10\"", "\"0\"");
         equal().finds("");
-        let late = equal()
-            .on("Job", "  name: cleanup", "  name: a")
-            .finds("hook-order:error hook-order:error hook-order:error");
+        let late = equal().on("Job", "  name: cleanup", "  name: a").finds("hook-order:error").says("(and 2 more)");
         late.fixes_to(Safe, "weight: \"-1\"").finds("");
         hook().on("Role", "\"5\"", "\"11\"").finds("hook-order:error").fixes_to(Safe, "\"9\"").finds("");
+    }
+
+    #[test]
+    fn a_weight_that_counts_at_the_install_stays() {
+        let late = || hook().on("Role", "\"5\"", "\"20\"").on("Role", "pre-delete", "pre-install,pre-delete");
+        assert!(late().fixes_to(Safe, "weight: \"21\"").finds("").text.contains("weight: \"20\""));
+        let next = hook()
+            .text
+            .rsplit("---\n")
+            .next()
+            .unwrap()
+            .replace("  name: cleanup", "  name: next")
+            .replace("\"10\"", "\"21\"");
+        late().plus(&next).fixes_to(Unsafe, "weight: \"21\"").finds("");
+        late().on("Job", "pre-delete", "pre-install,pre-delete").finds("hook-order:error").has_no_fix();
     }
 
     #[test]

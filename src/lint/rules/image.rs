@@ -6,8 +6,9 @@ pub static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "An image that is unpinned or retired.",
     explanation: "\
-        A delete hook's image is first pulled months after the install. By then `latest` is another program, and a
-        retired tag is gone: Bitnami withdrew its version tags in 2025, and `k8s.gcr.io` is frozen.",
+        A delete hook's image is first pulled months after the install. By then `latest` or `main` is another
+        program, and a retired tag is gone: Bitnami withdrew its version tags in 2025, and `k8s.gcr.io` is
+        frozen.",
     faulty: "image: bitnami/kubectl:1.28",
     mended: "image: docker.io/clastix/kubectl:v1.36",
     check,
@@ -23,14 +24,20 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         Some(
             finding
                 .at(container.get("image"), "pulled only at uninstall")
-                .help("use a maintained image, with a version or a digest"),
+                .help("use a maintained image, with a version or a digest")
+                .caused_by(&runner.job, ""),
         )
     };
     containers.filter_map(finding).collect()
 }
 
+/// A tag without a digit is a branch or a channel, such as `main` or `stable`.
+fn moves(tag: &str) -> bool {
+    !tag.contains(|c: char| c.is_ascii_digit()) || tag.starts_with("latest")
+}
+
 pub fn fault(image: &Image<'_>) -> Option<&'static str> {
-    let is_floating = !image.has_digest && image.tag.is_none_or(|tag| tag == "latest" || tag == "latest-dev");
+    let is_floating = !image.has_digest && image.tag.is_none_or(moves);
     let on_hub = image.repository.trim_start_matches("docker.io/");
     let is_frozen = ["bitnamilegacy/", "k8s.gcr.io/", "gcr.io/google_containers/", "gcr.io/google-containers/"]
         .iter()
@@ -48,6 +55,8 @@ mod tests {
         for image in [
             "example.com:5000/tools",
             "alpine/k8s:latest",
+            "alpine/k8s:master",
+            "alpine/k8s:latest-ubi9",
             "docker.io/bitnami/kubectl:1.28",
             "bitnamilegacy/kubectl:1.33",
         ] {

@@ -5,7 +5,7 @@ use crate::{
         syntax::Syntax,
     },
     lint::{
-        Finding, Severity, edits,
+        Finding, Severity, harmless,
         model::{Entry, Model},
         pod::Pod,
         timeline::Presence,
@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
         name easily passes: end such a name with `| trunc 63 | trimSuffix \"-\"`.
 
         A hook whose name is already taken, by another object or by its own leftover, needs `before-hook-creation`.
-        The fix adds that, except where it would delete an ordinary object.",
+        The fix adds that, except where it would delete something that is in use.",
     faulty: "name: {{ .Release.Name }}-delete-custom-resources",
     mended: "name: {{ printf \"%s-cleanup\" .Release.Name | trunc 63 | trimSuffix \"-\" }}",
     check,
@@ -102,7 +102,7 @@ fn taken<'t>(model: &Model<'_, 't>, position: usize) -> Option<Finding<'t>> {
         true => finding.at(entry.annotation(crate::kube::helm::HOOK), "an earlier event leaves it behind"),
         false => finding.related(model.entries[other].node.at("metadata.name"), "has the same name"),
     };
-    Some(finding.help(format!("rename it, or add {BEFORE_CREATION} to its delete policy")).fix(edits::add_policy(
+    Some(finding.help(format!("rename it, or add {BEFORE_CREATION} to its delete policy")).fix(harmless::add_policy(
         model,
         position,
         BEFORE_CREATION,

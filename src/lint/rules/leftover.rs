@@ -1,11 +1,16 @@
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, HashSet},
+};
+
 use super::Rule;
 use crate::{
     kube::{
-        helm::{DELETE_POLICY, Event, HOOK, ON_SUCCESS},
+        helm::{ARGO_CD_DELETE_POLICY, DELETE_POLICY, Event, ON_SUCCESS},
         keep,
     },
     lint::{
-        Finding, Severity, edits,
+        Finding, Severity, harmless,
         model::{Entry, Model},
         timeline::Presence,
     },
@@ -20,38 +25,48 @@ pub static RULE: Rule = Rule {
         stay for ever. The same goes for an install hook that a delete hook uses.
 
         The fix adds the policy. It is unsafe on a claim, a Namespace or an object with another event too, and is
-        not made where a pod needs the object at another time.",
+        not made where something may need the object at another time.",
     faulty: "helm.sh/hook-delete-policy: before-hook-creation",
     mended: "helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded",
     check,
 };
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let used =
-        model.runners.iter().flat_map(|runner| runner.used()).filter(|(_, presence)| *presence == Presence::Leftover);
-    let candidates = model.delete_hooks().map(|(position, _)| position).chain(used.map(|(position, _)| position));
-    let finding = |position: usize| {
-        let entry = &model.entries[position];
-        let written =
-            Some(entry.annotation(DELETE_POLICY)).filter(|policy| policy.exists()).unwrap_or(entry.annotation(HOOK));
-        let finding = Finding::new(
-            Severity::Warning,
-            entry,
-            format!("{} stays in the cluster after the uninstall", entry.title()),
-        );
-        let help = match edits::user_at_other_times(model, position, None) {
-            Some(user) => format!(
-                "{} needs it at another time, and would lose it to {ON_SUCCESS}; give each its own {}",
-                user.title(),
-                entry.kind
-            ),
-            None => format!("add {ON_SUCCESS} to its delete policy"),
+    // Each object with the Job that it belongs to.
+    let mut owners: BTreeMap<usize, usize> = BTreeMap::new();
+    for runner in &model.runners {
+        let is_a_hook = |(position, presence): &(usize, Presence)| {
+            *presence == Presence::Leftover || model.entries[*position].is_delete_hook()
         };
-        let finding = finding.at(written, format!("no {ON_SUCCESS}")).help(help);
-        // An install hook first has to become a delete hook, or it would be gone too early.
-        finding.fix(entry.is_delete_hook().then(|| edits::add_policy(model, position, ON_SUCCESS)).flatten())
+        runner.used().filter(is_a_hook).for_each(|(position, _)| _ = owners.entry(position).or_insert(runner.entry));
+    }
+    model.delete_hooks().for_each(|(position, _)| _ = owners.entry(position).or_insert(position));
+    let deleted = LazyCell::new(|| deleted_by_scripts(model));
+    owners.retain(|position, _| {
+        let entry = &model.entries[*position];
+        !is_removed(model, entry) && !deleted.contains(&(entry.group, entry.kind, entry.name))
+    });
+    owners.into_iter().map(|(position, owner)| finding(model, position).caused_by(&model.entries[owner], "")).collect()
+}
+
+fn finding<'t>(model: &Model<'_, 't>, position: usize) -> Finding<'t> {
+    let entry = &model.entries[position];
+    let (key, policy) =
+        if entry.is_argo_cds() { (ARGO_CD_DELETE_POLICY, "HookSucceeded") } else { (DELETE_POLICY, ON_SUCCESS) };
+    let written = Some(entry.annotation(key)).filter(|policy| policy.exists()).unwrap_or(entry.events());
+    let help = match model.user_at_other_times(position, None) {
+        Some(user) => format!(
+            "{user} may need it at another time, and would lose it to {policy}; give the hook its own {}",
+            entry.kind
+        ),
+        None => format!("add {policy} to its delete policy"),
     };
-    candidates.filter(|position| !is_removed(model, &model.entries[*position])).map(finding).collect()
+    // An install hook first has to become a delete hook, or it would be gone too early.
+    let fix = entry.is_delete_hook().then(|| harmless::add_policy(model, position, ON_SUCCESS)).flatten();
+    Finding::new(Severity::Warning, entry, format!("{} stays in the cluster after the uninstall", entry.title()))
+        .at(written, format!("no {policy}"))
+        .help(help)
+        .fix(fix)
 }
 
 fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
@@ -60,15 +75,24 @@ fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
             && (twin.runs_at(Event::PostDelete)
                 || (twin.runs_at(Event::PreDelete) && !entry.runs_at(Event::PostDelete)))
     };
-    let deletes_it = |call: &crate::lint::call::Call<'_>| {
-        call.deletes() && call.request.of.is(entry.group, entry.kind) && call.known_name() == Some(entry.name)
-    };
     entry.has_policy(ON_SUCCESS)
         || entry.kind == "CustomResourceDefinition"
         || keep::is_kept(entry)
         || entry.node.at("spec.ttlSecondsAfterFinished").exists()
         || model.find(entry.kind, entry.name, model.namespace_of(entry)).any(replaces_it)
-        || model.runners.iter().flat_map(|runner| &runner.trace.calls).any(deletes_it)
+}
+
+/// By group, kind and name.
+fn deleted_by_scripts<'m>(model: &'m Model<'_, '_>) -> HashSet<(&'m str, &'m str, &'m str)> {
+    let mut deleted = HashSet::new();
+    for runner in &model.runners {
+        for call in runner.trace.calls.iter().filter(|call| call.deletes() && call.uses_account) {
+            let selected = model.selected_by(runner, call).into_iter().map(|entry| entry.name);
+            let names = call.possible_names(&runner.trace.calls).into_iter().flatten().chain(selected);
+            deleted.extend(names.map(|name| (call.request.of.group.as_str(), call.request.of.kind.as_str(), name)));
+        }
+    }
+    deleted
 }
 
 #[cfg(test)]
@@ -107,8 +131,42 @@ mod tests {
         shared()
             .plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"))
             .finds("leftover:warning")
-            .says("Deployment \"web\" needs it at another time")
+            .says("Deployment \"web\" may need it at another time")
             .has_no_fix();
+    }
+
+    #[test]
+    fn what_an_install_leaves_is_not_taken_from_a_user_without_a_pod() {
+        let left = |kind: &str| hook().on(kind, ",hook-succeeded", "").on(kind, "pre-delete", "pre-install,pre-delete");
+        let release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {serviceAccountName: cleanup}}";
+        for kind in ["ServiceAccount", "Role", "RoleBinding"] {
+            left(kind).plus(release).finds("leftover:warning").says("HelmRelease \"a\" may need it").has_no_fix();
+        }
+        left("RoleBinding")
+            .with("subjects:", "subjects:\n- {kind: Group, name: ops}")
+            .finds("leftover:warning")
+            .has_no_fix();
+        let both = "annotations: {helm.sh/hook: 'pre-install,pre-delete'}";
+        let secret = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: tls, {both}}}}}");
+        hook().plus(&secret).fixes_to(Unsafe, "hook-succeeded\"}");
+        hook().plus(&secret).plus(&format!("{DEPLOYMENT}args: [--secret=tls]")).has_no_fix();
+        hook().plus(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: a, {both}}}}}")).has_no_fix();
+    }
+
+    #[test]
+    fn one_hooks_objects_are_one_finding() {
+        hook()
+            .with(",hook-succeeded", "")
+            .finds("leftover:warning")
+            .says("(and 3 more)")
+            .fixes_to(Safe, POLICY)
+            .finds("");
+    }
+
+    #[test]
+    fn what_the_script_deletes_is_no_leftover() {
+        let seed = "{apiVersion: v1, kind: ConfigMap, metadata: {name: seed, labels: {a: b}, annotations: {helm.sh/hook: pre-delete}}}";
+        script("kubectl delete cm -l a=b").plus(seed).finds("").with("a=b", "a=c").finds("leftover:warning");
     }
 
     #[test]

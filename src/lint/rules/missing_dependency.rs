@@ -2,11 +2,10 @@ use super::Rule;
 use crate::{
     kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT},
     lint::{
-        Finding, Fix, Safety, Severity, edits,
+        Finding, Fix, Safety, Severity, edits, harmless,
         model::{Model, Need, Runner},
         timeline::Presence,
     },
-    words,
     yaml::Node,
 };
 
@@ -58,7 +57,7 @@ fn undefined<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, need: &Need<'t>) ->
         "PriorityClass" => return None,
         _ => (Severity::Info, ""),
     };
-    let help = match words::nearest(name, model.names_of(kind)) {
+    let help = match model.nearest_name(kind, name) {
         Some(same) if same == name => format!("one of that name is in another namespace than {}", runner.namespace),
         Some(near) => format!("did you mean {near:?}?"),
         None => "define it as a hook with a lower weight, or make sure that it exists at uninstall".to_owned(),
@@ -81,12 +80,13 @@ fn absent<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize, sever
         Some(_) if used.runs_at(runner.event) => {
             finding.related(used.annotation(WEIGHT), "is created only after the Job")
         }
-        Some(_) => finding.related(used.annotation(HOOK), format!("is not a {event} hook")),
+        Some(_) => finding.related(used.events(), format!("is not a {event} hook")),
         None => finding.related(used.node.at("metadata.name"), "is deleted with the release"),
     };
     finding
         .help(format!("make it a {event} hook with a lower weight than the Job's"))
         .fix(make_hook(model, runner, position))
+        .caused_by(&runner.job, if severity == Severity::Error { "gone" } else { "left over" })
 }
 
 /// A public or cached image starts without it.
@@ -101,25 +101,19 @@ fn pull_secret<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, reference: Node<'
 
 fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) -> Option<Fix<'t>> {
     let (used, event) = (&model.entries[position], runner.event.name());
-    // Helm would delete it, and create it empty.
-    if used.kind == "PersistentVolumeClaim" {
-        return None;
-    }
-    let weight = model.entries[runner.entry].weight().saturating_sub(1).to_string();
     if used.runs_at(runner.event) {
-        return Fix::new(
-            Safety::Unsafe,
-            format!("give {} the weight \"{weight}\"", used.title()),
-            [edits::set_annotation(used, WEIGHT, &weight)],
-        );
+        return harmless::to_order(model, runner, used);
+    }
+    // Helm would delete it, and create it anew: empty, or under the pods that use it.
+    let is_in_use = model.user_at_other_times(position, Some(runner.event)).is_some();
+    if used.holds_data() || is_in_use || used.is_argo_cds() || model.entries[runner.entry].is_argo_cds() {
+        return None;
     }
     let title = format!("make {} a {event} hook", used.title());
     if used.hook.is_some() {
         return Fix::new(Safety::Unsafe, title, [edits::add_word(used, HOOK, event)]);
     }
-    if edits::user_at_other_times(model, position, Some(runner.event)).is_some() {
-        return None;
-    }
+    let weight = model.entries[runner.entry].weight().saturating_sub(1).to_string();
     let annotations = [(HOOK, event), (WEIGHT, &weight), (DELETE_POLICY, &format!("{BEFORE_CREATION},{ON_SUCCESS}"))];
     if used.annotations.exists() {
         // Entries added to an empty `{}` would have no commas between them.
@@ -200,6 +194,14 @@ mod tests {
             .finds("missing-dependency:warning leftover:warning")
             .fixes_to(Unsafe, "pre-install,pre-delete")
             .finds("");
+    }
+
+    #[test]
+    fn an_account_is_not_made_anew_under_a_workload() {
+        let left = hook().on("ServiceAccount", "pre-delete", "pre-install").on("ServiceAccount", ",hook-succeeded", "");
+        left.plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"))
+            .finds("missing-dependency:warning leftover:warning")
+            .has_no_fix();
     }
 
     #[test]

@@ -1,15 +1,20 @@
 //! The rules. Each is one file, with its check, its explanation and its cases.
 
 mod argocd_order;
+mod bad_call;
 mod bad_config;
 mod broad_delete;
+mod deadlock;
+mod flux_log_policy;
 mod hook_annotation;
 mod hook_order;
 mod image;
 mod invalid_name;
+mod invalid_object;
 mod leftover;
 mod missing_dependency;
 mod missing_teardown;
+mod network_blocked;
 mod no_shell;
 mod not_analysed;
 mod not_rendered;
@@ -25,6 +30,7 @@ mod stale_hook;
 mod swallowed_error;
 mod unbounded_wait;
 mod unschedulable;
+mod webhook_blocks;
 
 #[cfg(test)]
 mod case;
@@ -40,17 +46,21 @@ pub use stale_hook::{RULE as STALE_HOOK, in_wrong_namespace};
 use super::{Finding, model::Model};
 use crate::lint::Severity;
 
-pub static ALL: [&Rule; 25] = [
+pub static ALL: [&Rule; 31] = [
     &not_rendered::RULE,
     &bad_config::RULE,
     &hook_annotation::RULE,
     &hook_order::RULE,
     &missing_dependency::RULE,
     &invalid_name::RULE,
+    &invalid_object::RULE,
     &rbac_missing::RULE,
+    &bad_call::RULE,
     &split_command::RULE,
     &no_shell::RULE,
     &request_timeout::RULE,
+    &deadlock::RULE,
+    &webhook_blocks::RULE,
     &runs_on_apply::RULE,
     &stale_hook::RULE,
     &argocd_order::RULE,
@@ -62,6 +72,8 @@ pub static ALL: [&Rule; 25] = [
     &unbounded_wait::RULE,
     &broad_delete::RULE,
     &unschedulable::RULE,
+    &network_blocked::RULE,
+    &flux_log_policy::RULE,
     &image::RULE,
     &pod_security::RULE,
     &missing_teardown::RULE,

@@ -1,13 +1,18 @@
 use super::Rule;
-use crate::lint::{Finding, Severity, model::Model, pod::Image, shell};
+use crate::{
+    lint::{Finding, Severity, model::Model, pod::Image, shell},
+    yaml::Node,
+};
 
 pub static RULE: Rule = Rule {
     name: "no-shell",
     severity: Severity::Error,
-    summary: "A script in an image that has no shell.",
+    summary: "A script in an image that does not have its shell.",
     explanation: "\
         `registry.k8s.io/kubectl`, `rancher/kubectl`, Chainguard's kubectl without `-dev` and the distroless images
-        hold no shell, also behind a mirror. Use an image with one, or run kubectl directly.",
+        hold no shell, also behind a mirror. Use an image with one, or run kubectl directly.
+
+        `clastix/kubectl`, `curlimages/curl`, `alpine` and `busybox` have `sh`, but no bash.",
     faulty: "image: registry.k8s.io/kubectl:v1.34.0\ncommand: [sh, -c, kubectl delete configmap state]",
     mended: "image: registry.k8s.io/kubectl:v1.34.0\nargs: [delete, configmap, state]",
     check,
@@ -35,8 +40,23 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                     .push(finding.help("use an image with a shell, such as clastix/kubectl, or run kubectl directly"));
             }
         }
+        let lacking =
+            runner.trace.shells.iter().filter(|(container, shell, _)| shell == "bash" && lacks_bash(*container));
+        findings.extend(lacking.take(1).map(|(container, _, at)| {
+            let message = format!("uninstall will fail: {} runs bash in an image that has only sh", runner.job.title());
+            Finding::new(Severity::Error, &runner.job, message)
+                .at(container.get("image"), "has no bash")
+                .related(at.clone(), "needed here")
+                .help("write the script for sh, or use an image with bash")
+        }));
     }
     findings
+}
+
+fn lacks_bash(container: Node<'_>) -> bool {
+    let image = Image::of(container);
+    ["clastix/kubectl", "curlimages/curl"].iter().any(|known| image.is(known))
+        || image.is_official(&["alpine", "busybox"])
 }
 
 pub fn has_no_shell(image: &Image<'_>) -> bool {
@@ -49,6 +69,13 @@ pub fn has_no_shell(image: &Image<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::lint::rules::case::*;
+
+    #[test]
+    fn bash() {
+        hook().with("/bin/sh", "bash").finds("no-shell:error").with("clastix/kubectl", "alpine/k8s").finds("");
+        script("bash -c true").finds("no-shell:error");
+        script("apk add bash && bash -c true").finds("not-analysed:info");
+    }
 
     #[test]
     fn images() {

@@ -1,9 +1,13 @@
 use super::Rule;
-use crate::lint::{
-    Finding, Severity,
-    call::{Call, Reach},
-    denials::Cause,
-    model::{Model, Runner},
+use crate::{
+    kube::kubectl::verbs::Action,
+    lint::{
+        Finding, Severity,
+        call::{Call, Reach},
+        denials::Cause,
+        model::{Model, Runner},
+        rbac::Grant,
+    },
 };
 
 pub static RULE: Rule = Rule {
@@ -11,10 +15,13 @@ pub static RULE: Rule = Rule {
     severity: Severity::Info,
     summary: "A program or a call that could not be followed.",
     explanation: "\
-        The linter follows kubectl through `sh -c`, scripts from a ConfigMap, variables, loops, functions, `xargs`
-        and `$(...)`. It does not know what another program asks of the cluster, what a type or namespace that is
-        computed at run time will be, or what a role outside the input allows. Such a hook is neither clean nor
-        faulty: test it with a real uninstall.",
+        The linter follows kubectl, `helm uninstall`, and curl and wget to the API server. It does so through
+        `sh -c`, scripts and manifests from a ConfigMap or Secret, variables, loops, functions, `xargs` and `$(...)`.
+
+        It does not know what another program asks of the cluster, what a type or namespace that is computed at run
+        time will be, or what a role outside the input allows. It stops after 200,000 statements, and where loops
+        within loops have more than 1,000 rounds. Such a hook is neither clean nor faulty: test it with a real
+        uninstall.",
     faulty: "command: [/cleaner]",
     mended: "command: [kubectl, delete, configmap, state, --ignore-not-found]",
     check,
@@ -27,9 +34,9 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             Finding::new(Severity::Info, &runner.job, format!("not analysed: {reason}"))
                 .at(at.clone(), "here")
                 .help("test this hook with a real uninstall")
+                .caused_by(&runner.job, "")
         };
         findings.extend(runner.trace.unfollowed.iter().map(|(at, reason)| finding(at, reason)));
-        findings.extend(refused_object(model, runner).map(|(node, reason)| finding(&node.into(), reason)));
         let mut doubts = runner
             .denials
             .iter()
@@ -47,18 +54,6 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     findings
 }
 
-/// The rules take the objects to be valid, so the usual ways in which they are not are said here.
-fn refused_object<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<(crate::yaml::Node<'t>, &'static str)> {
-    let policy = runner.pod.spec.get("restartPolicy");
-    if runner.job.kind == "Job" && !matches!(policy.str(), "Never" | "OnFailure") {
-        return Some((policy, "the API server refuses a Job whose restartPolicy is not Never or OnFailure"));
-    }
-    let mut versions = runner.used().map(|(position, _)| model.entries[position].node.get("apiVersion"));
-    versions
-        .find(|version| version.str().starts_with("rbac.authorization.k8s.io/v1beta"))
-        .map(|version| (version, "Kubernetes has not served this version since 1.22"))
-}
-
 /// What is not known of a call, where its rights depend on that.
 fn unknown_part(runner: &Runner<'_>, call: &Call<'_>) -> Option<&'static str> {
     let grants = || runner.grants.iter().filter(|grant| grant.presence().is_there());
@@ -66,7 +61,15 @@ fn unknown_part(runner: &Runner<'_>, call: &Call<'_>) -> Option<&'static str> {
         rule.get("resourceNames").items().next().is_some()
             && rule.get("resources").strs().any(|resource| resource == call.request.of.plural)
     };
-    if call.reach == Reach::UnknownNamespace && grants().all(|grant| grant.namespace.is_some()) {
+    let may_do_anything = |grant: &Grant<'_>| {
+        let is_unlimited = |rule: &crate::yaml::Node<'_>| {
+            ["apiGroups", "resources", "verbs"].iter().all(|key| rule.get(key).strs().any(|word| word == "*"))
+        };
+        grant.reaches(call) && (grant.role_name == "cluster-admin" || grant.rules.iter().any(is_unlimited))
+    };
+    if call.request.action == Action::Uninstall && !grants().any(may_do_anything) {
+        Some("which objects the release has is not known, and helm deletes them with this account's rights")
+    } else if call.reach == Reach::UnknownNamespace && grants().all(|grant| grant.namespace.is_some()) {
         Some("the namespace is known only at run time, and the account's roles are for one each")
     } else if call.name.as_ref().is_some_and(|name| name.known().is_none() && name.listings.is_empty())
         && grants().flat_map(|grant| &grant.rules).any(lists_names)
@@ -102,7 +105,10 @@ mod tests {
             "set -e kubectl delete cm a",
             "# clean up kubectl delete cm a",
             "kubectl delete cm a kubectl delete cm b",
-            "kubectl delete cm 'a-*'",
+            "curl -f -X DELETE \"$URL\"",
+            "helm upgrade a b",
+            "w='a b c d e f g h i j k'; for a in $w; do for b in $w; do for c in $w; do for d in $w; do for e in $w; do \
+             for f in $w; do echo $a$b$c$d$e$f; done; done; done; done; done; done",
             "if kubectl auth can-i delete secrets; then kubectl delete secret -l a=b; fi",
             "if [ -n \"$PURGE\" ]; then kubectl delete secret -l a=b; fi",
             "kubectl config use-context own && kubectl delete secret -l a=b --request-timeout=5s",
@@ -132,6 +138,8 @@ mod tests {
             "eval \"kubectl delete secret a FLAGS\"",
             "trap 'kubectl delete secret a FLAGS' EXIT",
             "case $MODE in a) ;; *) kubectl delete secret a FLAGS ;; esac",
+            "case a in a) echo ;& b) kubectl delete secret a FLAGS ;; esac",
+            "case a in a) echo ;;& b) ;; *) kubectl delete secret a FLAGS ;; esac",
             "kubectl delete FLAGS -f - <<EOF\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\nEOF",
             "while read -r kind name; do kubectl delete \"$kind\" \"$name\" FLAGS; done <<EOF\nsecret a\nEOF",
             "kubectl delete se\\cret \"a\" FLAGS",
@@ -143,6 +151,52 @@ mod tests {
             script(&format!("set -e\n{}", text.replace("FLAGS", "--ignore-not-found"))).finds(FOLLOWED);
         }
         script("if false; then kubectl delete secret a; fi; echo 'run kubectl delete secret a' # kubectl").finds("");
+    }
+
+    #[test]
+    fn other_clients_are_followed_to_the_api_server() {
+        let token = "\"Authorization: Bearer $(cat /var/run/secrets/kubernetes.io/serviceaccount/token)\"";
+        let with = |text: &str| {
+            let text =
+                text.replace("TOKEN", token).replace("API", "https://kubernetes.default.svc/api/v1/namespaces/shop");
+            script(&format!("{text} || exit 1")).namespace("shop")
+        };
+        for text in [
+            "curl -fsSH TOKEN API/secrets/a",
+            "curl --fail -H TOKEN -XDELETE 'API/configmaps?labelSelector=app%3Dshop'",
+            "curl -f -H TOKEN -d {} API/configmaps",
+            "curl -f --header TOKEN --request PATCH --url API/configmaps/a -d {}",
+            "wget -qO- --header TOKEN https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT/api/v1/nodes",
+        ] {
+            assert!(with(text).verdicts().contains(&FOLLOWED.to_owned()), "{text}");
+        }
+        with("curl -f -H TOKEN API/configmaps/a").finds("");
+        with("curl -f -X DELETE http://ledger.shop/seats/1").finds("");
+        with("curl -f -X DELETE API/configmaps/a").finds("bad-call:error");
+        with("curl -f -X DELETE -H 'Authorization: Bearer $T' API/configmaps/a").finds("bad-call:error");
+        with("curl -f -X DELETE -H \"Authorization: Bearer $OTHER\" API/secrets/a").finds(INFO);
+        with("helm uninstall a --ignore-not-found").finds("rbac-missing:error not-analysed:info").says("secrets");
+        with("HELM_DRIVER=configmap helm uninstall a --ignore-not-found").finds(INFO);
+    }
+
+    #[test]
+    fn mounted_manifests_are_read() {
+        let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}}";
+        let encoded = "e2FwaVZlcnNpb246IHYxLCBraW5kOiBTZWNyZXQsIG1ldGFkYXRhOiB7bmFtZTogYX19";
+        for data in [format!("data: {{a.yaml: '{secret}', notes: x}}"), format!("binaryData: {{a.yaml: {encoded}}}")] {
+            for command in [
+                "kubectl delete -f /m",
+                "cd /m; kubectl delete -f .",
+                "for f in /m/*.yaml; do kubectl delete -f $f || exit; done",
+            ] {
+                let command = command.replace("delete", "delete --ignore-not-found");
+                hook()
+                    .container(&format!("command: [sh, -c, '{command}']\nvolumeMounts: [{{name: m, mountPath: /m/}}]"))
+                    .pod("volumes: [{name: m, configMap: {name: m}}]")
+                    .plus(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: m}}, {data}}}"))
+                    .finds("missing-dependency:info rbac-missing:error");
+            }
+        }
     }
 
     #[test]
@@ -170,12 +224,10 @@ mod tests {
     fn what_cannot_work_for_another_reason_is_not_called_clean() {
         hook().container("command: [sh, -c, 'true', kubectl delete cm a]").finds(INFO);
         hook().container("command: [kubectl, get, cm, a, '||', 'true']").finds(INFO);
-        hook().with("restartPolicy: Never", "restartPolicy: Always").finds(INFO);
-        hook().with("k8s.io/v1", "k8s.io/v1beta1").finds(INFO);
     }
 
     #[test]
     fn a_finding_in_a_here_document_is_at_its_own_words() {
-        script("bash <<'EOF'\nset -e\nkubectl get secret token\nEOF").finds(FOLLOWED).says("at `token`");
+        script("sh <<'EOF'\nset -e\nkubectl get secret token\nEOF").finds(FOLLOWED).says("at `token`");
     }
 }

@@ -105,10 +105,7 @@ fn against_restricted(pod: &Pod<'_>) -> Vec<&'static str> {
         "hostPath",
     ];
     let contexts: Vec<_> = pod.containers().map(|container| container.get("securityContext")).collect();
-    let of_pod = pod.spec.get("securityContext");
-    let effective = |path: &'static str| {
-        contexts.iter().map(move |own| Some(own.at(path)).filter(|own| !own.is_null()).unwrap_or(of_pod.at(path)))
-    };
+    let effective = |path: &'static str| pod.containers().map(move |container| pod.security(container, path));
     unmet(&[
         (effective("runAsNonRoot").any(|set| set.as_bool() != Some(true)), "`runAsNonRoot: true`"),
         (effective("runAsUser").any(|user| user.as_i64() == Some(0)), "a user other than 0"),

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use super::Rule;
 use crate::{
     lint::{Finding, Severity, model::Model},
@@ -11,7 +13,9 @@ pub static RULE: Rule = Rule {
     explanation: "\
         Whoever can change the hook's image or script gets these rights. An empty `resourceNames`, as a template
         leaves when its list is empty, covers every name. Give the Job an account of its own, with the rules that
-        `krm-teardown plan` shows it to need.",
+        `krm-teardown plan` shows it to need.
+
+        It is info where a workload of the release has the same rights all the time.",
     faulty: "verbs: [\"*\"]",
     mended: "verbs: [get, list, watch, delete]",
     check,
@@ -19,7 +23,12 @@ pub static RULE: Rule = Rule {
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     const HELP: &str = "give the Job an account of its own, with only the rules that it needs";
-    let mut findings = Vec::new();
+    let (mut findings, mut known) = (Vec::new(), HashMap::new());
+    let mut is_a_workloads = |binding: usize| {
+        *known
+            .entry(binding)
+            .or_insert_with(|| model.users(binding).any(|user| user.hook.is_none() && !user.is_runner()))
+    };
     for runner in &model.runners {
         for grant in runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there()) {
             let binding = &model.entries[grant.binding.0];
@@ -30,7 +39,13 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             };
             findings.extend(excess.map(|(node, what)| {
                 let message = format!("a delete hook runs with {}, which gives more than it can need", role.title());
-                Finding::new(Severity::Warning, role, message).at(node, what).also_on(&runner.job).help(HELP)
+                // A workload that has these rights all the time is the greater risk, and not the hook's doing.
+                let severity = if is_a_workloads(grant.binding.0) { Severity::Info } else { Severity::Warning };
+                Finding::new(severity, role, message)
+                    .at(node, what)
+                    .also_on(&runner.job)
+                    .help(HELP)
+                    .caused_by(&runner.job, "")
             }));
         }
     }
@@ -58,5 +73,7 @@ mod tests {
         ] {
             hook().with(old, new).finds("rbac-excess:warning");
         }
+        let shared = hook().with("[configmaps]", "['*']").plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"));
+        shared.finds("rbac-excess:info");
     }
 }

@@ -2,6 +2,7 @@ use super::Rule;
 use crate::lint::{
     Finding, Fix, Place, Safety, Severity,
     edits::{self, Change},
+    harmless,
     model::Model,
 };
 
@@ -31,9 +32,18 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             } else {
                 "remove it, and set activeDeadlineSeconds as the limit"
             };
-            let fix = Fix::new(Safety::Unsafe, "remove --request-timeout", [removal(words)]);
-            findings
-                .push(Finding::new(Severity::Error, &runner.job, message).at(flag.clone(), "here").help(help).fix(fix));
+            let fix = harmless::to_work(
+                model,
+                runner,
+                Fix::new(Safety::Unsafe, "remove --request-timeout", [removal(words)]),
+            );
+            findings.push(
+                Finding::new(Severity::Error, &runner.job, message)
+                    .at(flag.clone(), "here")
+                    .help(help)
+                    .fix(fix)
+                    .caused_by(&runner.job, ""),
+            );
         }
     }
     findings

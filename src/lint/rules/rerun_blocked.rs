@@ -2,7 +2,7 @@ use super::Rule;
 use crate::{
     kube::helm::{BEFORE_CREATION, DELETE_POLICY, ON_FAILURE, ON_SUCCESS},
     lint::{
-        Finding, Severity, edits,
+        Finding, Severity, harmless,
         model::{Entry, Model},
     },
 };
@@ -33,7 +33,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             format!("after a failed run, {} stays and blocks the next", entry.title()),
         );
         let finding = finding.at(entry.annotation(DELETE_POLICY), format!("no {BEFORE_CREATION}"));
-        finding.help(format!("add {BEFORE_CREATION} to its delete policy")).fix(edits::add_policy(
+        finding.help(format!("add {BEFORE_CREATION} to its delete policy")).fix(harmless::add_policy(
             model,
             position,
             BEFORE_CREATION,

@@ -38,7 +38,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let finding = |runner: &Runner<'t>| {
         let message = format!("under a plain applier the delete hook {} {outcome} at install", runner.job.title());
         Finding::new(severity, &runner.job, message)
-            .at(runner.job.annotation(crate::kube::helm::HOOK), "only Helm and Argo CD heed this")
+            .at(model.entries[runner.entry].events(), "only Helm and Argo CD heed this")
             .help(help)
     };
     model.runners.iter().filter(|runner| !is_guarded(model, runner)).map(finding).collect()
@@ -51,7 +51,7 @@ fn is_guarded<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> bool {
         .filter(|source| source.get("optional").as_bool() == Some(true));
     optional.any(|source| model.find("ConfigMap", source.get("name").str(), &runner.namespace).next().is_some()) && {
         let trace = container::follow(model, &runner.job, &runner.pod, &runner.namespace, true);
-        trace.calls.is_empty() && trace.unfollowed.is_empty()
+        trace.calls.is_empty() && trace.beyond_kubectl().next().is_none()
     }
 }
 

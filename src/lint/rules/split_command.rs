@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::lint::{Finding, Fix, Safety, Severity, edits, model::Model};
+use crate::lint::{Finding, Fix, Safety, Severity, edits, harmless, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "split-command",
@@ -34,7 +34,10 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             "join its lines with backslashes",
             gaps.iter().map(|gap| edits::replace_text(gap, " \\")),
         );
-        finding.at(head.clone(), "the shell ends the command here").help(help).fix(fix)
+        finding
+            .at(head.clone(), "the shell ends the command here")
+            .help(help)
+            .fix(harmless::to_work(model, runner, fix))
     };
     splits.map(finding).collect()
 }

@@ -1,9 +1,11 @@
+use std::collections::HashMap;
+
 use super::Rule;
 use crate::{
-    kube::kubectl::verbs::Action,
+    kube::{kubectl::verbs::Action, types::Type},
     lint::{
         Finding, Severity,
-        call::Call,
+        call::{Call, Reach},
         model::Model,
         shell::{Fate, Loss},
     },
@@ -19,7 +21,7 @@ pub static RULE: Rule = Rule {
         that is not a plain assignment, and from curl without `--fail`.
 
         A script that notes its failures and exits with them later is fine. So is a look at the cluster that is only
-        logged or is itself a condition, and a delete that a later `kubectl wait --for=delete` makes sure of.",
+        logged or is itself a condition, and a delete or a wait that another wait makes sure of.",
     faulty: "kubectl delete configmap state || true",
     mended: "kubectl delete configmap state --ignore-not-found",
     check,
@@ -29,33 +31,45 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for runner in &model.runners {
         let all = &runner.trace.calls;
-        let matters =
-            |(index, call): &(usize, &Call<'t>)| !call.is_only_logged && !is_made_sure_of(call, &all[index + 1..]);
-        let calls = all.iter().enumerate().filter(matters).map(|(_, call)| ("kubectl", &call.at, call.fate));
-        for (program, at, fate) in
-            calls.chain(runner.trace.programs.iter().map(|(name, at, fate)| (name.as_str(), at, *fate)))
+        // For each target, the first and the last call that fail the Job unless it is gone.
+        let mut checks: HashMap<Target<'_>, (usize, usize)> = HashMap::new();
+        for (index, call) in all
+            .iter()
+            .enumerate()
+            .filter(|(index, call)| call.fate == Fate::Fails && awaits_absence(call) && runner.can_wait(*index))
         {
+            checks.entry(target(call)).or_insert((index, index)).1 = index;
+        }
+        let is_made_sure_of = |index: usize, call: &Call<'t>| {
+            checks.get(&target(call)).is_some_and(|(first, last)| match call.request.action {
+                Action::Wait { for_deletion: true } => *first < index || *last > index,
+                _ => call.deletes() && *last > index,
+            })
+        };
+        let matters = |(index, call): &(usize, &Call<'t>)| !call.is_only_logged && !is_made_sure_of(*index, call);
+        let calls = all.iter().enumerate().filter(matters).map(|(_, call)| (call.client, &call.at, call.fate));
+        let programs = runner.trace.programs.iter().map(|program| (program.name.as_str(), &program.at, program.fate));
+        for (program, at, fate) in calls.chain(programs) {
             if let Fate::Lost(loss) = fate {
                 let (why, help) = explain(loss);
                 let message = format!("the {} succeeds even if this {program} command fails", runner.job.kind);
-                findings.push(Finding::new(Severity::Warning, &runner.job, message).at(at.clone(), why).help(help));
+                let finding = Finding::new(Severity::Warning, &runner.job, message).at(at.clone(), why).help(help);
+                findings.push(finding.caused_by(&runner.job, ""));
             }
         }
     }
     findings
 }
 
-/// Whether this is a delete, and the script later fails unless the same objects are gone.
-fn is_made_sure_of(call: &Call<'_>, later: &[Call<'_>]) -> bool {
-    let is_check = |other: &Call<'_>| {
-        let has_same_target = other.request.of == call.request.of
-            && other.reach == call.reach
-            && other.uses_account == call.uses_account
-            && other.name.as_ref().map(|name| &name.text) == call.name.as_ref().map(|name| &name.text)
-            && (&other.labels, &other.fields) == (&call.labels, &call.fields);
-        other.request.action == Action::Wait { for_deletion: true } && other.fate == Fate::Fails && has_same_target
-    };
-    matches!(call.fate, Fate::Lost(_)) && call.deletes() && later.iter().any(is_check)
+fn awaits_absence(call: &Call<'_>) -> bool {
+    matches!(call.request.action, Action::Wait { for_deletion: true } | Action::Delete { waits: true })
+}
+
+type Target<'c> = (&'c Type, &'c Reach, bool, [Option<&'c String>; 3]);
+
+fn target<'c>(call: &'c Call<'_>) -> Target<'c> {
+    let (request, name) = (&call.request, call.name.as_ref().map(|name| &name.text));
+    (&request.of, &call.reach, call.uses_account, [name, request.labels.as_ref(), request.fields.as_ref()])
 }
 
 fn explain(loss: Loss) -> (&'static str, &'static str) {
@@ -106,7 +120,23 @@ mod tests {
         ] {
             with_delete(text).finds("swallowed-error:warning");
         }
-        script("curl -X DELETE https://kubernetes.default/x").finds("swallowed-error:warning not-analysed:info");
+        for text in [
+            "curl -X DELETE http://a/b",
+            "curl -sX DELETE http://a/f && curl -f http://a",
+            "curl -w '%{http_code}' -XDELETE http://a",
+        ] {
+            script(text).finds("swallowed-error:warning");
+        }
+        for text in [
+            "DELETE\necho 'see $? and PIPESTATUS'\nexit 0",
+            "trap 'echo no exit' ERR\nDELETE\necho done",
+            "DELETE &\necho 'wait $pid'",
+        ] {
+            with_delete(text).finds("swallowed-error:warning");
+        }
+        with_delete("DELETE || true\nkubectl delete cm b\necho done")
+            .finds("swallowed-error:warning")
+            .says("(and 1 more)");
     }
 
     #[test]
@@ -130,6 +160,14 @@ mod tests {
             with_delete(text).finds("");
         }
         with_delete("DELETE\necho done").with("- -c", "- -ec").finds("");
-        script("curl -fsS -X DELETE https://kubernetes.default/x").finds("not-analysed:info");
+        for text in [
+            "curl -fsS -X DELETE http://a/b",
+            "until curl -s http://a; do sleep 1; done",
+            "[ \"$(curl -w '%{http_code}' -XDELETE http://a)\" = 200 ]",
+        ] {
+            script(text).finds("");
+        }
+        with_delete("set -e\nDELETE\nkubectl wait --for=delete cm/a || true").finds("");
+        with_delete("die() { exit 1; }\ntrap die ERR\nDELETE\necho done").finds("");
     }
 }

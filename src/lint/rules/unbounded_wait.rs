@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::lint::{Finding, Fix, Safety, Severity, denials::Cause, model::Model};
+use crate::lint::{Finding, Fix, Safety, Severity, harmless, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "unbounded-wait",
@@ -21,18 +21,12 @@ const DEADLINE: u32 = 240;
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for runner in model.runners.iter().filter(|runner| runner.deadline().is_none()) {
-        // Without `get`, kubectl does not wait.
-        let cannot_wait = |position: usize| {
-            runner.denials.iter().any(|denial| {
-                denial.call == position && denial.cause != Cause::InDoubt && denial.verbs.contains(&"get")
-            })
-        };
         let calls = runner
             .trace
             .calls
             .iter()
             .enumerate()
-            .filter(|(position, call)| call.waits() && !call.is_bounded && !cannot_wait(*position));
+            .filter(|(position, call)| call.waits() && !call.is_bounded && runner.can_wait(*position));
         // One deadline mends them all.
         if let Some(at) = calls.map(|(_, call)| &call.at).chain(&runner.trace.endless_loops).next() {
             let spec = runner.job.node.get("spec");
@@ -45,11 +39,8 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             );
             let finding =
                 finding.at(at.clone(), "waits here").help("give it a --timeout, or set activeDeadlineSeconds");
-            findings.push(finding.fix(Fix::new(
-                Safety::Unsafe,
-                format!("set activeDeadlineSeconds to {DEADLINE}"),
-                [change],
-            )));
+            let fix = Fix::new(Safety::Unsafe, format!("set activeDeadlineSeconds to {DEADLINE}"), [change]);
+            findings.push(finding.fix(harmless::to_work(model, runner, fix)));
         }
     }
     findings
@@ -69,6 +60,11 @@ mod tests {
             "kubectl delete cm -l a=b",
             "kubectl delete cm -l a=b --timeout=0s",
             "while kubectl get cm a; do sleep 1; done",
+            "while kubectl get cm app-lease-gt; do sleep 1; done",
+            "until ! kubectl get cm a; do :; done",
+            "while [ \"$(kubectl get cm -l a=b | wc -l)\" -gt 0 ]; do sleep 1; done",
+            "while kubectl get cm a; do n=$((n + 1)); echo \"$(date) try $n\"; sleep 1; done",
+            "pause() { sleep 1; }; while n=$(kubectl get cm -o name | wc -l); ((n > 0)); do pause; done",
         ] {
             without_deadline(text)
                 .finds("unbounded-wait:warning")
@@ -79,6 +75,11 @@ mod tests {
             "timeout 60 kubectl delete cm -l a=b",
             "kubectl delete cm -l a=b --wait=false",
             "kubectl wait --for=delete cm/a",
+            "n=0; while kubectl get cm a && [ $n -lt 9 ]; do n=$((n + 1)); sleep 1; done",
+            "n=0; while kubectl get cm a; do n=$(expr $n + 1); [ $n != 9 ] || exit 1; sleep 1; done",
+            "while kubectl get cm a; do if [ \"$(date +%s)\" -gt \"$END\" ]; then exit 1; fi; sleep 1; done",
+            "late() { [ $SECONDS -gt 60 ]; }; while kubectl get cm a; do late && break; sleep 1; done",
+            "for ((n = 0; n < 9; n++)); do kubectl get cm a || exit 0; sleep 1; done; exit 1",
         ] {
             without_deadline(text).finds("");
         }

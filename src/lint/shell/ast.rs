@@ -52,7 +52,7 @@ pub enum Kind {
     },
     Case {
         subject: Word,
-        arms: Vec<(Vec<Word>, Block)>,
+        arms: Vec<Arm>,
     },
     Subshell(Block),
     Group(Block),
@@ -62,8 +62,27 @@ pub enum Kind {
     },
     /// `[[ ]]`, with the words in it.
     Test(Vec<Word>),
-    /// `(( ))`, with the names in it, any of which it may assign.
-    Arithmetic(Vec<String>),
+    /// `(( ))`. If it assigns, then to any of the names in it.
+    Arithmetic {
+        names: Vec<String>,
+        assigns: bool,
+    },
+}
+
+pub struct Arm {
+    pub patterns: Vec<Word>,
+    pub body: Block,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// `;;`
+    Break,
+    /// `;&` runs the next body too.
+    FallThrough,
+    /// `;;&` tries the later patterns too.
+    TryNext,
 }
 
 pub struct Assignment {
@@ -95,7 +114,10 @@ pub enum Piece {
     Command(Block),
     /// `<(...)`, which gives a file's name.
     Process(Block),
-    Unknown,
+    /// `$(( ))`, with the names in it.
+    Arithmetic(Vec<String>),
+    /// Another expansion, with the variable that it reads.
+    Unknown(Option<String>),
 }
 
 pub enum Operation {
@@ -154,14 +176,85 @@ impl Statement {
             Kind::For { body, .. } | Kind::Subshell(body) | Kind::Group(body) => vec![body],
             Kind::If { condition, then, otherwise } => vec![condition, then, otherwise],
             Kind::While { condition, body, .. } => vec![condition, body],
-            Kind::Case { arms, .. } => arms.iter().map(|(_, body)| &body[..]).collect(),
+            Kind::Case { arms, .. } => arms.iter().map(|arm| &arm.body[..]).collect(),
             Kind::Function { body, .. } => vec![from_ref(body)],
-            Kind::Simple { .. } | Kind::Declare { .. } | Kind::Test(_) | Kind::Arithmetic(_) => Vec::new(),
+            Kind::Simple { .. } | Kind::Declare { .. } | Kind::Test(_) | Kind::Arithmetic { .. } => Vec::new(),
         }
     }
 
     /// Whether this statement, or one inside it, is such.
     pub fn holds(&self, is_such: &mut dyn FnMut(&Self) -> bool) -> bool {
         is_such(self) || self.blocks().into_iter().flatten().any(|inner| inner.holds(is_such))
+    }
+
+    pub fn assignments(&self) -> &[Assignment] {
+        match &self.kind {
+            Kind::Simple { assignments, .. } | Kind::Declare { assignments, .. } => assignments,
+            _ => &[],
+        }
+    }
+
+    /// All words of this statement itself, and none of those inside it.
+    pub fn own_words(&self) -> impl Iterator<Item = &Word> {
+        let (words, arms): (&[Word], &[Arm]) = match &self.kind {
+            Kind::Simple { words, .. } | Kind::Test(words) | Kind::For { words: Some(words), .. } => (words, &[]),
+            Kind::Case { subject, arms } => (std::slice::from_ref(subject), arms),
+            _ => (&[], &[]),
+        };
+        let input = self.input.iter().map(|(Input::Text(word) | Input::File(word))| word);
+        let assigned = self.assignments().iter().flat_map(|assignment| &assignment.words);
+        words.iter().chain(arms.iter().flat_map(|arm| &arm.patterns)).chain(input).chain(assigned)
+    }
+
+    /// Whether this statement itself reads such a variable.
+    pub fn reads(&self, is_such: &dyn Fn(&str) -> bool) -> bool {
+        matches!(&self.kind, Kind::Arithmetic { names, .. } if names.iter().any(|name| is_such(name)))
+            || self.own_words().any(|word| word.reads(is_such))
+    }
+
+    /// The statement that runs first in this one.
+    pub fn first(&self) -> &Self {
+        match &self.kind {
+            Kind::If { .. } | Kind::While { .. } | Kind::And(..) | Kind::Or(..) | Kind::Pipe(_) | Kind::Group(_) => {
+                self.blocks().into_iter().flatten().next().map_or(self, Self::first)
+            }
+            _ => self,
+        }
+    }
+}
+
+impl Word {
+    /// Whether it has such a piece, also in a default value or a substitution.
+    pub fn has(&self, is_such: &dyn Fn(&Piece) -> bool) -> bool {
+        self.parts.iter().any(|Part { piece, .. }| {
+            let in_words = &mut |inner: &Statement| inner.own_words().any(|word| word.has(is_such));
+            is_such(piece)
+                || match piece {
+                    Piece::Command(block) | Piece::Process(block) => block.iter().any(|inner| inner.holds(in_words)),
+                    Piece::Variable {
+                        operation: Some(Operation::Default { word, .. } | Operation::Alternative { word, .. }),
+                        ..
+                    } => word.has(is_such),
+                    _ => false,
+                }
+        })
+    }
+
+    pub fn reads(&self, is_such: &dyn Fn(&str) -> bool) -> bool {
+        self.has(&|piece| match piece {
+            Piece::Variable { name, .. } | Piece::Unknown(Some(name)) => is_such(name),
+            Piece::Arithmetic(names) => names.iter().any(|name| is_such(name)),
+            _ => false,
+        })
+    }
+
+    /// Whether a substitution in it runs this program.
+    pub fn runs(&self, program: &str) -> bool {
+        let is_it = |statement: &Statement| statement.holds(&mut |inner| inner.name() == Some(program));
+        self.has(&|piece| match piece {
+            Piece::Command(block) => block.iter().any(is_it),
+            Piece::Arithmetic(names) => names.iter().any(|name| name == program),
+            _ => false,
+        })
     }
 }

@@ -4,11 +4,14 @@ use std::rc::Rc;
 
 use super::{
     Fate, Loss, Value,
-    ast::{Statement, Word},
+    ast::{Arm, Ending, Statement, Word},
     premises::{Extent, Outcome, Premise, Test},
     state::State,
     walk::{Context, Flow, UNDECIDED, Walker},
 };
+
+/// What must hold for it to be taken, and the blocks that then run in turn.
+type Branch<'s, 't> = (Premise<'t>, Vec<&'s [Statement]>);
 
 impl<'t> Walker<'_, 't> {
     pub fn if_else(
@@ -36,7 +39,7 @@ impl<'t> Walker<'_, 't> {
         let premise = self.premise(context.script.place(condition.last().map_or(&statement.span, |last| &last.span)));
         match holds {
             Some(holds) => self.block(if holds { then } else { otherwise }, context),
-            None => self.one_of(vec![(premise.clone(), then), (premise.negated(), otherwise)], context),
+            None => self.one_of(vec![(premise.clone(), vec![then]), (premise.negated(), vec![otherwise])], context),
         }
     }
 
@@ -44,7 +47,7 @@ impl<'t> Walker<'_, 't> {
         let status = match context.status {
             _ if !is_and => self.reaction(&[right], context, self.fate(context), Loss::OrElse),
             _ if right.holds(&mut |inner| matches!(inner.name(), Some("return" | "exit" | "break")))
-                && context.script.can_fail_later =>
+                && context.script.habits.can_fail_later =>
             {
                 Fate::Handled
             }
@@ -52,7 +55,9 @@ impl<'t> Walker<'_, 't> {
             status => status,
         };
         let (calls, doubts) = (self.trace.calls.len(), self.doubts);
-        let Flow::Next(succeeded) = self.statement(left, &context.tested(status, is_and)) else { return Flow::Left };
+        let is_passed_over = context.is_passed_over || right.name() == Some("pass_over_error");
+        let tested = Context { is_passed_over, ..context.tested(status, is_and) };
+        let Flow::Next(succeeded) = self.statement(left, &tested) else { return Flow::Left };
         let context = &Context {
             is_guarded: context.is_guarded || self.has_looked_since(calls),
             is_optional: context.is_optional || (is_and && self.doubts > doubts),
@@ -64,7 +69,8 @@ impl<'t> Walker<'_, 't> {
             None => {
                 let succeeded = self.premise(context.script.place(&left.span));
                 let goes_on = if is_and { succeeded.clone() } else { succeeded.negated() };
-                let branches = vec![(goes_on.clone(), std::slice::from_ref(right)), (goes_on.negated(), &[][..])];
+                let branches =
+                    vec![(goes_on.clone(), vec![std::slice::from_ref(right)]), (goes_on.negated(), Vec::new())];
                 let (flow, successes) = self.branch(branches, context);
                 self.succeeds_if(success_of_list(&succeeded.outcome, &successes[0], is_and));
                 flow
@@ -75,11 +81,8 @@ impl<'t> Walker<'_, 't> {
     pub fn pipe(&mut self, stages: &[Statement], context: &Context<'t>) -> Flow {
         let (fate, mut context) = (self.fate(context), context.clone());
         let Some((last, earlier)) = stages.split_last() else { return UNDECIDED };
-        let early_fate = if self.state.pipefail || context.script.text.contains("PIPESTATUS") {
-            fate
-        } else {
-            Fate::Lost(Loss::Pipe)
-        };
+        let early_fate =
+            if self.state.pipefail || context.script.habits.reads_pipe_status { fate } else { Fate::Lost(Loss::Pipe) };
         for stage in earlier {
             let captured = Context { is_captured: true, ..context.clone() };
             let (_, printed) = self.captured(|walker| {
@@ -91,23 +94,33 @@ impl<'t> Walker<'_, 't> {
     }
 
     /// Follows each of the branches, one of which is taken.
-    pub fn one_of(&mut self, branches: Vec<(Premise<'t>, &[Statement])>, context: &Context<'t>) -> Flow {
-        if let [(_, only)] = branches[..] {
-            return self.block(only, context);
+    fn one_of(&mut self, branches: Vec<Branch<'_, 't>>, context: &Context<'t>) -> Flow {
+        if let [(_, only)] = &branches[..] {
+            return self.blocks(only, context);
         }
         let (flow, _) = self.branch(branches, context);
         self.succeeds_if(Test::Inner);
         flow
     }
 
+    fn blocks(&mut self, blocks: &[&[Statement]], context: &Context<'t>) -> Flow {
+        let (last, earlier) = blocks.split_last().map_or((&[][..], blocks), |(last, earlier)| (*last, earlier));
+        let followed = context.with_status(Fate::Lost(Loss::NoErrexit));
+        if earlier.iter().any(|block| self.block(block, &followed) == Flow::Left) {
+            return Flow::Left;
+        }
+        self.block(last, context)
+    }
+
     /// Also tells what the success of each branch means.
-    fn branch(&mut self, branches: Vec<(Premise<'t>, &[Statement])>, context: &Context<'t>) -> (Flow, Vec<Outcome>) {
+    fn branch(&mut self, branches: Vec<Branch<'_, 't>>, context: &Context<'t>) -> (Flow, Vec<Outcome>) {
         let (before, known, jumped_before) = (self.state.clone(), self.premises.len(), self.jumped);
         let (mut ends, mut successes, mut taken, mut lasting) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut jumped_by_any, mut left_for) = (None, None);
         for (premise, branch) in branches {
             (self.state, self.jumped) = (before.clone(), None);
-            let flow = self.assuming(premise.clone(), |walker| walker.perhaps(|walker| walker.block(branch, context)));
+            let flow =
+                self.assuming(premise.clone(), |walker| walker.perhaps(|walker| walker.blocks(&branch, context)));
             let own = self.premises.split_off(known);
             if flow == Flow::Left {
                 left_for = left_for.max(self.jumped.or(Some(Extent::Script)));
@@ -149,28 +162,44 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
-    pub fn case(&mut self, subject: &Word, arms: &[(Vec<Word>, Vec<Statement>)], context: &Context<'t>) -> Flow {
+    pub fn case(&mut self, subject: &Word, arms: &[Arm], context: &Context<'t>) -> Flow {
         let subject = self.string(subject, context);
-        let mut branches: Vec<(Premise<'t>, &[Statement])> = Vec::new();
         let matches = Premise::new(Test::Other, subject.at.clone());
-        for (patterns, body) in arms {
-            let patterns: Vec<Value<'t>> = patterns.iter().map(|pattern| self.string(pattern, context)).collect();
-            let verdict = |pattern: &Value<'t>| {
-                if pattern.text == "*" {
-                    Some(true)
-                } else {
-                    Some(crate::words::matches(pattern.known()?, subject.known()?))
+        let (mut branches, mut has_matched) = (Vec::new(), false);
+        for (index, arm) in arms.iter().enumerate() {
+            let verdict = self.verdict(&subject, &arm.patterns, context);
+            if verdict == Some(false) {
+                continue;
+            }
+            let falling = arms[index..].iter().take_while(|arm| arm.ending == Ending::FallThrough).count();
+            let run = &arms[index..arms.len().min(index + falling + 1)];
+            let own = (matches.clone(), run.iter().map(|arm| &arm.body[..]).collect());
+            if run.last().is_some_and(|last| last.ending == Ending::TryNext) {
+                // It does not keep the later arms from running, so it is a choice of its own.
+                let skipped = (verdict.is_none() || !branches.is_empty()).then(|| (matches.clone(), Vec::new()));
+                if self.one_of([own].into_iter().chain(skipped).collect(), context) == Flow::Left {
+                    return Flow::Left;
                 }
-            };
-            let verdicts: Vec<Option<bool>> = patterns.iter().map(verdict).collect();
-            branches
-                .extend(verdicts.iter().any(|verdict| *verdict != Some(false)).then(|| (matches.clone(), &body[..])));
-            if verdicts.contains(&Some(true)) {
-                return self.one_of(branches, context);
+                continue;
+            }
+            branches.push(own);
+            has_matched = verdict == Some(true);
+            if has_matched {
+                break;
             }
         }
-        branches.push((matches, &[]));
+        branches.extend((!has_matched).then(|| (matches, Vec::new())));
         self.one_of(branches, context)
+    }
+
+    /// Whether one of `patterns` matches, if that is known.
+    fn verdict(&mut self, subject: &Value<'t>, patterns: &[Word], context: &Context<'t>) -> Option<bool> {
+        let verdict = |pattern: &Word| match self.string(pattern, context) {
+            any if any.text == "*" => Some(true),
+            pattern => Some(crate::words::matches(pattern.known()?, subject.known()?)),
+        };
+        let verdicts: Vec<Option<bool>> = patterns.iter().map(verdict).collect();
+        verdicts.contains(&Some(true)).then_some(true).or((!verdicts.contains(&None)).then_some(false))
     }
 }
 

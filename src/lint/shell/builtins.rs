@@ -2,6 +2,8 @@
 
 use super::{
     Fate, Value,
+    fate::leaves_failing,
+    lower,
     premises::{Extent, Outcome, Premise, Test},
     walk::{Context, Flow, SUCCEEDED, UNDECIDED, Walker},
 };
@@ -108,7 +110,11 @@ impl<'t> Walker<'_, 't> {
                 });
             }
             "trap" => {
-                let exits_on_error = matches!(arguments, [handler, signals @ ..] if handler.text.contains("exit") && signals.iter().any(|signal| signal.text == "ERR"));
+                let exits = |handler: &Value<'t>| {
+                    let (block, _) = lower::parse(&handler.text);
+                    block.iter().any(|statement| self.may_run(statement, &|inner| leaves_failing(inner, "exit")))
+                };
+                let exits_on_error = matches!(arguments, [handler, signals @ ..] if signals.iter().any(|signal| signal.text == "ERR") && exits(handler));
                 self.state.errexit |= exits_on_error;
                 if let Some(handler) = arguments.first().filter(|handler| handler.text != "-") {
                     self.captured(|walker| {

@@ -1,14 +1,17 @@
 //! Simple commands: functions, shells, wrappers and other programs.
 
 use super::{
-    Fate, Loss, Value,
+    Fate, Loss, Program, Value,
     ast::{Assignment, Statement, Word},
     fate::leaves_failing,
     premises::{Extent, Test},
     programs::{self, WRAPPERS},
     walk::{Context, Flow, Frame, SUCCEEDED, UNDECIDED, Walker},
 };
-use crate::{kube::kubectl::UNKNOWN, lint::Place};
+use crate::{
+    kube::kubectl::{UNKNOWN, mistakes::Mistake},
+    lint::Place,
+};
 
 impl<'t> Walker<'_, 't> {
     pub fn simple(
@@ -71,9 +74,18 @@ impl<'t> Walker<'_, 't> {
                     return flow;
                 }
                 match programs::base_name(&program.text) {
+                    _ if program.text.split_once(' ').is_some_and(|(first, _)| programs::is_kubectl(first)) => {
+                        let help = "give each word as an argument of its own, or run the line with `sh -c`";
+                        walker.refuse(at, Mistake::new("the whole line is taken for a program's name", help), context)
+                    }
                     name if name.contains(UNKNOWN) => walker.give_up(at, "the program is known only at run time"),
                     name if programs::is_kubectl(name) => walker.kubectl(arguments, at, context),
-                    name if programs::is_shell(name) => walker.shell(arguments, at, context),
+                    name if programs::is_shell(name) => {
+                        walker.note_shell(program);
+                        walker.shell(arguments, at, context)
+                    }
+                    name @ ("curl" | "wget") => walker.http(name, arguments, at, context),
+                    "helm" => walker.helm(arguments, at, context),
                     name if WRAPPERS.contains(&name) => walker.wrapper(name, arguments, at, context),
                     "xargs" => walker.xargs(arguments, at, context),
                     "echo" | "printf" | "test" | "false" => walker
@@ -82,7 +94,7 @@ impl<'t> Walker<'_, 't> {
                     name if programs::is_local(name) => walker.local_program(name, arguments, &before, at, context),
                     _ => match walker.file(&program.text) {
                         Some(script) => walker.script_file(&script, arguments, at, context),
-                        None => walker.other_program(program, arguments, at, context),
+                        None => walker.other_program(program, at, context),
                     },
                 }
             },
@@ -113,36 +125,29 @@ impl<'t> Walker<'_, 't> {
             .unwrap_or_else(|| if reads_unknown_file { Value::unknown(at.clone()) } else { (*context.input).clone() });
         self.charge(input.text.len());
         let printed = programs::output(name, arguments, &input);
+        if name.ends_with("grep") && !input.listings.is_empty() && self.fate(context) == Fate::Fails {
+            self.trace.needs_a_match.extend((!context.is_condition && !context.is_guarded).then(|| at.clone()));
+        }
         self.succeeds_if(self.local_test(name, arguments, &printed, before));
         self.output.push(&printed);
         UNDECIDED
     }
 
-    fn other_program(
-        &mut self,
-        program: &Value<'t>,
-        arguments: &[Value<'t>],
-        at: &Place<'t>,
-        context: &Context<'t>,
-    ) -> Flow {
+    fn other_program(&mut self, program: &Value<'t>, at: &Place<'t>, context: &Context<'t>) -> Flow {
         let name = programs::base_name(&program.text);
-        let has = |is_such: fn(&str) -> bool| arguments.iter().any(|word| is_such(&word.text));
-        // Telling a mesh's sidecar to stop is not part of the teardown.
-        if matches!(name, "curl" | "wget") && has(|word| word.contains("localhost:") || word.contains("127.0.0.1:")) {
-            return UNDECIDED;
-        }
-        let heeds_status = has(|word| {
-            word.starts_with("--fail")
-                || word.contains("http_code")
-                || (word.starts_with('-') && !word.starts_with("--") && word.contains('f'))
-        });
-        let fate = match self.fate(context) {
-            _ if context.is_condition => Fate::Handled,
-            _ if name == "curl" && !heeds_status && !context.is_captured => Fate::Lost(Loss::NoFailFlag),
-            fate => fate,
-        };
-        self.trace.programs.push((name.to_owned(), at.clone(), fate));
+        self.note_program(name, at, if context.is_condition { Fate::Handled } else { self.fate(context) });
+        self.has_run_a_program = true;
         self.give_up(at, format!("what `{name}` asks of the cluster is not known"))
+    }
+
+    pub fn note_program(&mut self, name: &str, at: &Place<'t>, fate: Fate) {
+        self.trace.programs.push(Program { name: name.to_owned(), at: at.clone(), fate });
+    }
+
+    /// After a program of its own, the container may have more than its image.
+    fn note_shell(&mut self, program: &Value<'t>) {
+        let name = programs::base_name(&program.text).to_owned();
+        self.trace.shells.extend((!self.has_run_a_program).then(|| (self.world.container, name, program.at.clone())));
     }
 
     /// A new shell, which starts without the options of this one.
@@ -182,7 +187,7 @@ impl<'t> Walker<'_, 't> {
             walker.state.arguments = rest.into();
             match script {
                 Some(script) => walker.source(&script, context),
-                None => walker.other_program(&operands[0], rest, at, context),
+                None => walker.other_program(&operands[0], at, context),
             }
         })
     }
@@ -206,6 +211,7 @@ impl<'t> Walker<'_, 't> {
         }
         self.new_shell(context, |walker, context| {
             if let Some((words, position)) = interpreter.as_ref().zip(position.flatten()) {
+                walker.note_shell(&words[position]);
                 walker.options(&words[position + 1..]);
             }
             walker.state.arguments = arguments.into();
@@ -244,6 +250,7 @@ impl<'t> Walker<'_, 't> {
 
     fn xargs(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
         let (mut command, mut marker, mut batch, mut by_line) = (arguments, None, None, false);
+        let mut context = context.clone();
         while let Some(flag) = command.first().map(|word| word.text.as_str()).filter(|word| word.starts_with('-')) {
             command = &command[1..];
             let (letter, attached) = flag
@@ -251,6 +258,8 @@ impl<'t> Walker<'_, 't> {
                 .trim_start_matches(['r', 't', '0'])
                 .split_at_checked(1)
                 .unwrap_or_default();
+            let switches = flag.strip_suffix(&format!("{letter}{attached}")).unwrap_or(flag);
+            context.is_guarded |= flag == "--no-run-if-empty" || (!flag.starts_with("--") && switches.contains('r'));
             if flag.starts_with("--") || !"InLPdsE".contains(letter) || letter.is_empty() {
                 marker = marker.or((letter == "i" || flag == "--replace").then_some("{}"));
                 continue;
@@ -264,6 +273,7 @@ impl<'t> Walker<'_, 't> {
                 _ => {}
             }
         }
+        let context = &context;
         let echo = [Value::new("echo", at.clone())];
         let (command, input) = (if command.is_empty() { &echo[..] } else { command }, &context.input);
         let lines =

@@ -2,7 +2,7 @@
 
 use super::{
     Fate, Loss, Route, Value,
-    ast::{Assignment, Operation, Piece, Statement, Word},
+    ast::{Assignment, Operation, Part, Piece, Statement, Word},
     premises::{Premise, Test},
     walk::{Context, Flow, SUCCEEDED, Walker},
 };
@@ -17,7 +17,7 @@ impl<'t> Walker<'_, 't> {
         let mut fields = Vec::with_capacity(words.len());
         for word in words {
             let at = context.script.place(&word.span);
-            let mut current: Option<Value<'t>> = None;
+            let (mut current, first) = (None::<Value<'t>>, fields.len());
             for part in &word.parts {
                 let splits = !part.is_quoted && !matches!(part.piece, Piece::Text(_));
                 for (index, value) in self.piece(&part.piece, &at, context).into_iter().enumerate() {
@@ -41,6 +41,12 @@ impl<'t> Walker<'_, 't> {
                 }
             }
             fields.extend(current);
+            let has_wildcard =
+                |part: &Part| matches!(&part.piece, Piece::Text(text) if !part.is_quoted && text.contains('*'));
+            if word.parts.iter().any(has_wildcard) {
+                let patterns = fields.split_off(first);
+                fields.extend(patterns.into_iter().flat_map(|pattern| self.matching_files(pattern)));
+            }
         }
         self.charge(fields.len() * 32);
         fields
@@ -71,24 +77,10 @@ impl<'t> Walker<'_, 't> {
         if pieces.len() == 1 { joined } else { Value { at, ..joined } }
     }
 
-    /// The content of the file that `word` names.
-    pub fn read_file(&mut self, word: &Word, context: &Context<'t>) -> Value<'t> {
-        let path = self.string(word, context);
-        self.file(&path.text).unwrap_or_else(|| Value::unknown(path.at))
-    }
-
-    pub fn file(&self, path: &str) -> Option<Value<'t>> {
-        let in_folder = || {
-            let folder = self.state.get("PWD")?.first()?.known()?;
-            self.world.files.get(&format!("{}/{}", folder.trim_end_matches('/'), path.trim_start_matches("./")))
-        };
-        self.world.files.get(path).or_else(in_folder).cloned()
-    }
-
     fn piece(&mut self, piece: &Piece, at: &Place<'t>, context: &Context<'t>) -> Vec<Value<'t>> {
         let values = match piece {
             Piece::Text(text) => vec![Value::new(text, at.clone())],
-            Piece::Unknown => vec![Value::unknown(at.clone())],
+            Piece::Unknown(_) | Piece::Arithmetic(_) => vec![Value::unknown(at.clone())],
             Piece::Command(body) => vec![self.substitute(body, context.status, context)],
             Piece::Process(body) => {
                 let path = format!("/dev/fd/{}", self.world.files.len());

@@ -53,14 +53,14 @@ impl<'t> Walker<'_, 't> {
             Kind::Simple { assignments, words } => {
                 (!assignments.is_empty() && words.is_empty()) || statement.name() == Some("touch")
             }
-            Kind::Arithmetic(_) => true,
+            Kind::Arithmetic { .. } => true,
             _ => false,
         };
         if holds(&|statement, _| leaves_failing(statement, "exit")) {
             context.exit
         } else if holds(&|statement, depth| depth == 0 && leaves_failing(statement, "return")) {
             context.on_return
-        } else if context.script.can_fail_later
+        } else if context.script.habits.can_fail_later
             && (holds(&notes_it)
                 || holds(&|statement, _| matches!(statement.name(), Some("break" | "continue" | "sleep"))))
         {
@@ -73,6 +73,11 @@ impl<'t> Walker<'_, 't> {
     }
 
     /// Whether such a statement is in `statement`, or in a function that it calls.
+    pub(super) fn may_run(&self, statement: &Statement, is_such: &dyn Fn(&Statement) -> bool) -> bool {
+        self.reaches(statement, &|inner, _| is_such(inner), 0, &mut Vec::new())
+    }
+
+    /// The same, where `is_such` is also told how many calls deep the statement is.
     fn reaches(
         &self,
         statement: &Statement,

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{
-    Fate, Filter, Value,
+    BadCall, Fate, Filter, Value, http,
     premises::Test,
     walk::{Context, Flow, UNDECIDED, Walker},
 };
@@ -13,6 +13,7 @@ use crate::{
         kubectl::{
             UNKNOWN,
             arguments::Arguments,
+            mistakes::{self, Mistake},
             requests::{self, Manifests, Reading, Request},
             verbs::Action,
         },
@@ -20,11 +21,13 @@ use crate::{
     },
     lint::{
         Place,
-        call::{Call, Reach},
+        call::{Call, Poll, Reach},
     },
 };
 
 pub const NAMES_NO_OBJECTS: &str = "this kubectl call names no objects";
+/// What a call counts as towards the limit on work, since every rule looks at it again.
+const CALL_BYTES: usize = 4096;
 
 impl<'t> Walker<'_, 't> {
     pub fn kubectl(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
@@ -42,8 +45,17 @@ impl<'t> Walker<'_, 't> {
         let has_own_credentials = self.has_own_config
             || kubeconfig.is_some()
             || ["server", "token", "as", "context"].iter().any(|flag| arguments.flag(flag).is_some());
+        let spells_out_its_account = arguments.value("token") == Some(http::ACCOUNT_TOKEN)
+            && arguments.value("server").and_then(http::path_on_api_server).is_some()
+            && arguments.flag("as").is_none();
+        let uses_account = !has_own_credentials || spells_out_its_account;
+        if let Some(mistake) = mistakes::of_command_line(&arguments) {
+            return self.refuse(at, mistake, context);
+        }
         let files = |path: &str| {
-            let content = if path == "-" { Some((*context.input).clone()) } else { self.file(path) }?;
+            let in_folder = || self.manifests_in(path, arguments.is_on("recursive"));
+            let content =
+                if path == "-" { Some((*context.input).clone()) } else { self.file(path).or_else(in_folder) }?;
             Some(self.listed_in(&content).map_or(Manifests::Text(content.text), Manifests::Listed))
         };
         let reading = requests::read(&arguments, self.world.types, &files);
@@ -65,20 +77,26 @@ impl<'t> Walker<'_, 't> {
             // Rights in another cluster are that cluster's matter.
             Reading::Unknown(_) if is_remote => Vec::new(),
             Reading::Unknown(reason) => {
-                self.trace.programs.push((
-                    "kubectl".to_owned(),
-                    at.clone(),
-                    if context.is_condition { Fate::Handled } else { self.fate(context) },
-                ));
+                self.note_program("kubectl", at, if context.is_condition { Fate::Handled } else { self.fate(context) });
                 return self.give_up(at, format!("this kubectl call cannot be followed: {reason}"));
             }
-            Reading::Incomplete => return self.give_up(at, NAMES_NO_OBJECTS),
+            // A word that is known only at run time may be a flag that chooses the objects.
+            Reading::Incomplete if arguments.operands.is_empty() || texts.iter().any(|word| word.contains(UNKNOWN)) => {
+                return self.give_up(at, NAMES_NO_OBJECTS);
+            }
+            Reading::Incomplete => {
+                let help = "name them, or leave the command out where a template's list is empty";
+                return self.refuse(at, Mistake::new(NAMES_NO_OBJECTS, help), context);
+            }
             Reading::Discovery | Reading::Free => {
                 self.has_probed |= matches!(reading, Reading::Discovery);
                 Vec::new()
             }
         };
-        if has_own_credentials && !is_remote && !requests.is_empty() {
+        if let Some(mistake) = requests.iter().find_map(|request| mistakes::of_request(&arguments, request)) {
+            self.note_mistake(at, mistake, context);
+        }
+        if !uses_account && !is_remote && !requests.is_empty() {
             self.trace
                 .unfollowed
                 .push((at.clone(), "this kubectl call has credentials of its own, whose rights are not known".into()));
@@ -101,8 +119,7 @@ impl<'t> Walker<'_, 't> {
                 printed.listings.push(self.trace.calls.len());
             }
             let call = self.call_for(request, &arguments, &words, at, context);
-            self.trace.calls.push(Call { uses_account: !has_own_credentials, premises: premises.clone(), ..call });
-            self.charge(512);
+            self.add_call(Call { uses_account, premises: premises.clone(), ..call });
         }
         if arguments
             .value("output")
@@ -112,6 +129,38 @@ impl<'t> Walker<'_, 't> {
         }
         self.output.push(&if printed.text.is_empty() { printed.blurred() } else { printed });
         UNDECIDED
+    }
+
+    /// Notes a command that cannot work, and that therefore makes no call.
+    pub fn refuse(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) -> Flow {
+        self.note_mistake(at, mistake, context);
+        self.output.push(&Value::unknown(at.clone()));
+        UNDECIDED
+    }
+
+    fn note_mistake(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) {
+        let mistake = Mistake { is_sure: mistake.is_sure && !context.is_optional, ..mistake };
+        self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, fate: self.fate(context) });
+    }
+
+    /// A generated step keeps what it is doing in variables, and so tells whether a list is a wait.
+    fn poll_of_step(&self, request: &Request, context: &Context<'t>) -> Poll {
+        let variable = |name: &str| self.state.get(name).and_then(|values| values.first()?.known());
+        let awaits = request.action == Action::Get
+            && matches!(variable("action"), Some("delete" | "await"))
+            && variable("type").is_some_and(|of| of == request.of.qualified())
+            && self.state.get("step_end").is_some()
+            && variable("no_wait").is_none();
+        match awaits {
+            false => Poll::No,
+            true if context.is_passed_over || variable("on_timeout") == Some("go_on") => Poll::ForAWhile,
+            true => Poll::UntilGone,
+        }
+    }
+
+    pub fn add_call(&mut self, call: Call<'t>) {
+        self.trace.calls.push(call);
+        self.charge(CALL_BYTES);
     }
 
     /// The types and namespaces of the objects in `content`, if all of it is what `kubectl get` printed of them.
@@ -131,7 +180,8 @@ impl<'t> Walker<'_, 't> {
         (!listed.is_empty() && content.text.chars().all(|c| c == UNKNOWN || c.is_whitespace())).then_some(listed)
     }
 
-    fn call_for(
+    /// For a program other than kubectl, `arguments` has the flags that mean the same there.
+    pub fn call_for(
         &self,
         request: Request,
         arguments: &Arguments<'_>,
@@ -163,8 +213,7 @@ impl<'t> Walker<'_, 't> {
         Call {
             name,
             reach,
-            labels: arguments.value("selector").map(str::to_owned),
-            fields: arguments.value("field-selector").map(str::to_owned),
+            client: "kubectl",
             at: at.clone(),
             last_word: words.last().filter(|_| arguments.can_take_a_flag).map(|word| word.at.clone()),
             fate: if is_unheeded_look { Fate::Handled } else { self.fate(context) },
@@ -180,9 +229,8 @@ impl<'t> Walker<'_, 't> {
                 && !context.is_captured
                 && !context.is_condition,
             // A script that reads kubectl's words has its own way with what is gone.
-            is_guarded: context.is_guarded
-                || (context.is_captured
-                    && ["NotFound", "not found"].iter().any(|words| context.script.text.contains(words))),
+            is_guarded: context.is_guarded || (context.is_captured && context.script.habits.looks_for_not_found),
+            poll: self.poll_of_step(&request, context),
             is_optional: context.is_optional,
             follows_probe: self.has_probed,
             uses_account: true,

@@ -4,9 +4,13 @@ use super::{
     Fate, Loss, Route, Value,
     ast::{Statement, Word},
     fate::leaves_failing,
-    premises::{Extent, Premise, Test},
-    walk::{Context, Flow, Frame, UNDECIDED, Walker},
+    premises::{Extent, Outcome, Premise, Test},
+    walk::{Context, Flow, Frame, TOO_MUCH_WORK, UNDECIDED, Walker},
 };
+use crate::{kube::kubectl::verbs::Action, lint::call::Poll};
+
+/// Where loops within loops have more rounds than this, the inner ones are followed once, for any item.
+const MAX_ROUNDS: usize = 1000;
 
 impl<'t> Walker<'_, 't> {
     /// One round of a loop. Without `set -e` only the last round's status counts.
@@ -40,6 +44,14 @@ impl<'t> Walker<'_, 't> {
         body: &[Statement],
         context: &Context<'t>,
     ) -> Flow {
+        let rounds = context.rounds.saturating_mul(items.len());
+        let is_too_much = rounds > MAX_ROUNDS && context.rounds > 1;
+        let any_item = items.first().filter(|_| is_too_much).map(|first| [first.blurred()]);
+        let items = any_item.as_ref().map_or(items, |one| one);
+        if is_too_much {
+            self.give_up(&items[0].at, TOO_MUCH_WORK);
+        }
+        let context = &Context { rounds: if is_too_much { context.rounds } else { rounds }, ..context.clone() };
         // Then it does not reach every item of a list.
         let stops = |inner: &Statement| matches!(inner.name(), Some(word @ ("break" | "exit" | "return")) if word == "break" || !leaves_failing(inner, word));
         let stops_early = body.iter().any(|statement| statement.holds(&mut |inner| stops(inner)));
@@ -89,21 +101,36 @@ impl<'t> Walker<'_, 't> {
                 input.text.lines().filter(|line| !line.trim().is_empty()).map(|line| input.with_text(line)).collect();
             return self.rounds_over(&lines, |walker, line| walker.read(&words[1..], line), body, context);
         }
-        let text = context.script.slice(&statement.span);
-        let counts =
-            ["-lt", "-le", "-gt", "-ge", "-eq", "((", "date ", "SECONDS"].iter().any(|sign| text.contains(sign));
-        let calls = self.trace.calls.len();
+        let sleeps = body.iter().any(|inner| self.may_run(inner, &|inner| inner.name() == Some("sleep")));
+        let mut awaited = Vec::new();
+        let first_call = self.trace.calls.len();
+        let looks = self.trace.calls.len() + self.trace.programs.len();
         let round = |walker: &mut Self| match walker.block(condition, &context.tested(Fate::Handled, true)) {
             Flow::Next(holds) if holds != Some(is_until) => {
                 let succeeded = walker.premise(context.script.place(&condition.last().unwrap_or(statement).span));
                 let goes_on = if is_until { succeeded.negated() } else { succeeded };
+                if let Outcome { test: Test::Succeeded(calls) | Test::Printed(calls, Route::Direct), holds: true } =
+                    &goes_on.outcome
+                {
+                    awaited.extend(calls.iter().copied().filter(|call| *call >= first_call));
+                }
                 walker.assuming(goes_on, |walker| walker.round(body, &Context { is_guarded: true, ..context.clone() }))
             }
             other => other,
         };
         self.within(Extent::Loop, |walker| walker.rounds(round));
         self.succeeds_if(Test::Inner);
-        if text.contains("sleep ") && !counts && !context.is_bounded && self.trace.calls.len() > calls {
+        let has_looked = self.trace.calls.len() + self.trace.programs.len() > looks;
+        let polls =
+            has_looked && (sleeps || body.iter().all(|inner| matches!(inner.name(), Some(":" | "true" | "echo"))));
+        let is_endless = polls && !context.is_bounded && !self.ends_by_count(condition, body);
+        for position in awaited {
+            let call = &mut self.trace.calls[position];
+            if call.request.action == Action::Get && call.poll == Poll::No {
+                call.poll = if is_endless { Poll::UntilGone } else { Poll::ForAWhile };
+            }
+        }
+        if is_endless {
             let keyword = statement.span.start..statement.span.start + "while".len();
             self.trace.endless_loops.push(context.script.place(&keyword));
         }

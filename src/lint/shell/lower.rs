@@ -5,7 +5,7 @@ use std::{ops::Range, rc::Rc};
 use shuck_ast as sh;
 use shuck_parser::parser::Parser;
 
-use super::ast::{Assignment, Block, Input, Kind, Operation, Part, Piece, Statement, Word};
+use super::ast::{Arm, Assignment, Block, Ending, Input, Kind, Operation, Part, Piece, Statement, Word};
 
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 100;
@@ -180,8 +180,14 @@ impl Lowering<'_> {
             }
             Compound::Case(it) => {
                 let subject = self.word(&it.word);
-                let arm = |arm: &sh::CaseItem| {
-                    (arm.patterns.iter().map(|one| self.pattern(one)).collect(), self.block(&arm.body))
+                let arm = |arm: &sh::CaseItem| Arm {
+                    patterns: arm.patterns.iter().map(|one| self.pattern(one)).collect(),
+                    body: self.block(&arm.body),
+                    ending: match arm.terminator {
+                        sh::CaseTerminator::Break => Ending::Break,
+                        sh::CaseTerminator::FallThrough => Ending::FallThrough,
+                        sh::CaseTerminator::Continue | sh::CaseTerminator::ContinueMatching => Ending::TryNext,
+                    },
                 };
                 Kind::Case { subject, arms: it.cases.iter().map(arm).collect() }
             }
@@ -195,10 +201,17 @@ impl Lowering<'_> {
     }
 
     fn arithmetic(&self, span: Range<usize>) -> Kind {
-        let words = self.text.get(span).unwrap_or("").split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        Kind::Arithmetic(
-            words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit())).map(str::to_owned).collect(),
-        )
+        let mut operators = self.text.get(span.clone()).unwrap_or("").split(|c: char| !"+-*/%=!<>".contains(c));
+        let assigns = operators.any(|operator| matches!(operator, "++" | "--" | "=" | "+=" | "-=" | "*=" | "/="));
+        Kind::Arithmetic { names: self.names_in(span), assigns }
+    }
+
+    /// The names in an arithmetic expression, with `?` for `$?`.
+    fn names_in(&self, span: Range<usize>) -> Vec<String> {
+        let text = self.text.get(span).unwrap_or("");
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let names = words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()));
+        names.chain(text.contains("$?").then_some("?")).map(str::to_owned).collect()
     }
 
     /// The operands, with the operator among them where `[` has the same one.
@@ -250,7 +263,7 @@ impl Lowering<'_> {
         self.parts(&word.parts, false, &mut parts);
         if word.brace_syntax.iter().any(|brace| brace.expands()) {
             parts.retain(|part| !matches!(part.piece, Piece::Text(_)));
-            parts.push(Part { piece: Piece::Unknown, is_quoted: false });
+            parts.push(Part { piece: Piece::Unknown(None), is_quoted: false });
         }
         Word { parts, span: range(word.span) }
     }
@@ -286,7 +299,9 @@ impl Lowering<'_> {
                 sh::WordPart::ParameterExpansion { reference, operator, operand_word_ast, colon_variant, .. } => {
                     self.operation(reference, operator, operand_word_ast.as_deref(), *colon_variant)
                 }
-                _ => Piece::Unknown,
+                sh::WordPart::ArithmeticExpansion { .. } => Piece::Arithmetic(self.names_in(range(node.span))),
+                sh::WordPart::Length(reference) | sh::WordPart::ArrayLength(reference) => unknown(reference),
+                _ => Piece::Unknown(None),
             };
             parts.push(Part { piece, is_quoted });
         }
@@ -299,7 +314,8 @@ impl Lowering<'_> {
             Syntax(Bourne::Operation { reference, operator, operand_word_ast, colon_variant, .. }) => {
                 self.operation(reference, operator, operand_word_ast.as_deref(), *colon_variant)
             }
-            _ => Piece::Unknown,
+            Syntax(Bourne::Length { reference } | Bourne::Slice { reference, .. }) => unknown(reference),
+            _ => Piece::Unknown(None),
         }
     }
 
@@ -320,7 +336,7 @@ impl Lowering<'_> {
         let mut trim =
             |pattern, from_end, longest| Operation::Trim { pattern: self.pattern(pattern), from_end, longest };
         let operation = match operator {
-            _ if reference.subscript.is_some() => return Piece::Unknown,
+            _ if reference.subscript.is_some() => return unknown(reference),
             Op::Error => Operation::Required,
             Op::UseDefault | Op::AssignDefault => Operation::Default { word, has_colon },
             Op::UseReplacement => Operation::Alternative { word, has_colon },
@@ -328,7 +344,7 @@ impl Lowering<'_> {
             Op::RemovePrefixLong { pattern } => trim(pattern, false, true),
             Op::RemoveSuffixShort { pattern } => trim(pattern, true, false),
             Op::RemoveSuffixLong { pattern } => trim(pattern, true, true),
-            _ => return Piece::Unknown,
+            _ => return unknown(reference),
         };
         Piece::Variable { name: reference.name.to_string(), is_list: false, operation: Some(operation) }
     }
@@ -341,7 +357,7 @@ impl Lowering<'_> {
                 sh::PatternPart::Literal(text) => parts.push(self.text_part(text.as_str(self.text, node.span), true)),
                 sh::PatternPart::AnyString => parts.push(self.text_part("*", true)),
                 sh::PatternPart::Word(word) => self.parts(&word.parts, true, &mut parts),
-                _ => parts.push(Part { piece: Piece::Unknown, is_quoted: true }),
+                _ => parts.push(Part { piece: Piece::Unknown(None), is_quoted: true }),
             }
         }
         Word { parts, span: range(pattern.span) }
@@ -353,7 +369,7 @@ impl Lowering<'_> {
             sh::HeredocBodyPart::Variable(name) => variable(name),
             sh::HeredocBodyPart::CommandSubstitution { body, .. } => Piece::Command(self.block(body)),
             sh::HeredocBodyPart::Parameter(parameter) => self.parameter(parameter),
-            sh::HeredocBodyPart::ArithmeticExpansion { .. } => Piece::Unknown,
+            sh::HeredocBodyPart::ArithmeticExpansion { .. } => Piece::Arithmetic(self.names_in(range(node.span))),
         };
         Word {
             parts: body.parts.iter().map(piece).map(|piece| Part { piece, is_quoted: true }).collect(),
@@ -366,13 +382,17 @@ fn variable(name: &sh::Name) -> Piece {
     Piece::Variable { name: name.to_string(), is_list: name.as_str() == "@", operation: None }
 }
 
+fn unknown(reference: &sh::VarRef) -> Piece {
+    Piece::Unknown(Some(reference.name.to_string()))
+}
+
 fn access(reference: &sh::VarRef) -> Piece {
     match reference.subscript.as_ref().map(|subscript| subscript.kind) {
         None => variable(&reference.name),
         Some(sh::SubscriptKind::Selector(_)) => {
             Piece::Variable { name: reference.name.to_string(), is_list: true, operation: None }
         }
-        Some(sh::SubscriptKind::Ordinary) => Piece::Unknown,
+        Some(sh::SubscriptKind::Ordinary) => unknown(reference),
     }
 }
 

@@ -3,9 +3,11 @@
 use super::{Filter, Route, Value, builtins};
 
 /// These never reach the API server, and their failure is not the teardown's.
-const LOCAL: &str = "alias awk base64 basename cat chmod cp cut date dirname egrep env envsubst expr fgrep find getopts grep \
-    hash head hostname id jq kill ln ls mkdir mktemp mv openssl paste printenv pwd rm sed seq sha256sum shopt sleep sort \
-    tac tail tee touch tr true type umask uname uniq wait wc which whoami yq";
+const LOCAL: &str = "alias awk base64 basename bc bunzip2 cat chmod chown cmp column comm cp cut date df diff dirname du egrep \
+    env envsubst expr fgrep find fold getent getopts grep gunzip gzip hash head hostname id jq kill killall let ln logger \
+    ls md5sum mkdir mktemp mv nl nslookup od openssl paste pgrep pkill printenv ps pwd readlink realpath rev rm rmdir sed \
+    seq sha1sum sha256sum sha512sum shopt sleep sort stat sync tac tail tar tee touch tput tr true type ulimit umask \
+    uname uniq unxz unzip wait wc which whoami xz yes yq zcat";
 
 /// These run the command in their arguments.
 pub const WRAPPERS: [&str; 11] =

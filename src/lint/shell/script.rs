@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use super::Value;
+use super::{Value, habits::Habits};
 use crate::lint::Place;
 
 pub struct Script<'t> {
     pub text: String,
     at: Place<'t>,
     layout: Layout,
-    /// Whether anything in it could turn a noted failure into an exit code.
-    pub can_fail_later: bool,
+    pub habits: Habits,
 }
 
 enum Layout {
@@ -39,7 +38,7 @@ impl<'t> Script<'t> {
             }
             None => Layout::Computed,
         };
-        Self { text, at, layout, can_fail_later: false }
+        Self { text, at, layout, habits: Habits::default() }
     }
 
     pub fn slice(&self, span: &Range<usize>) -> &str {

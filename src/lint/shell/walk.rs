@@ -1,59 +1,49 @@
 //! Walks a script's statements, in the order in which they run.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
 
 use super::{
     Fate, Loss, Value,
     ast::{Input, Kind, Statement},
-    fate::leaves_failing,
-    lower,
+    habits::Habits,
+    http, lower,
     premises::{Extent, Outcome, Premise, Test},
     script::Script,
     split,
     state::{State, Values},
+    trace::Trace,
 };
-use crate::{
-    kube::types::Types,
-    lint::{Place, call::Call},
-};
+use crate::{kube::types::Types, lint::Place, yaml::Node};
 
-/// How many statements are followed for one container, and how deeply they may nest through calls.
-const MAX_STEPS: usize = 200_000;
+/// How deeply statements may nest through calls.
 const MAX_DEPTH: usize = 150;
+
+pub(super) const TOO_MUCH_WORK: &str = "the script nests or repeats beyond what can be followed";
 
 /// What a container starts with.
 pub struct World<'w, 't> {
     pub types: &'w Types,
     pub namespace: &'w str,
+    pub container: Node<'t>,
     pub environment: Vec<(&'t str, Value<'t>)>,
     /// Some variables come from a source that is not in the input.
     pub has_unknown_environment: bool,
-    pub files: HashMap<String, Value<'t>>,
+    pub files: BTreeMap<String, Value<'t>>,
     /// Where Secrets are mounted.
     pub secret_folders: Vec<&'t str>,
-}
-
-/// What was found by following containers.
-#[derive(Default)]
-pub struct Trace<'t> {
-    pub calls: Vec<Call<'t>>,
-    /// Programs other than kubectl whose failure matters: name, place, fate.
-    pub programs: Vec<(String, Place<'t>, Fate)>,
-    /// What could not be followed, and why.
-    pub unfollowed: Vec<(Place<'t>, String)>,
-    /// Commands broken over lines: the first line, and each break that can be mended.
-    pub splits: Vec<(Place<'t>, Vec<Place<'t>>)>,
-    /// Loops that sleep, and count nothing.
-    pub endless_loops: Vec<Place<'t>>,
-    /// The words of each `--request-timeout` that turns off the pod's credentials.
-    pub request_timeouts: Vec<Vec<Place<'t>>>,
-    /// The kubectl commands that do not run as the pod's account.
-    pub with_other_credentials: Vec<Place<'t>>,
+    /// How many statements are followed.
+    pub max_steps: usize,
 }
 
 pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace<'t>) {
     let Some(program) = command.first() else { return };
     let mut state = State::default();
+    for (name, text) in http::SERVER_VARIABLES {
+        state.set(name, Value::new(text, program.at.clone()));
+    }
     world.environment.iter().for_each(|(name, value)| state.set(name, value.clone()));
     let nothing = Value::new("", program.at.clone());
     let context = Context {
@@ -68,6 +58,8 @@ pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace
         is_bounded: false,
         is_guarded: false,
         is_optional: false,
+        is_passed_over: false,
+        rounds: 1,
     };
     let (functions, frames) = Default::default();
     let mut walker = Walker {
@@ -81,6 +73,7 @@ pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace
         depth: 0,
         has_probed: false,
         has_own_config: false,
+        has_run_a_program: false,
         doubts: 0,
         success: Test::Other.into(),
         premises: Vec::new(),
@@ -107,6 +100,10 @@ pub(super) struct Context<'t> {
     pub is_guarded: bool,
     /// It runs only if one of the [`Walker::doubts`] turns out one way.
     pub is_optional: bool,
+    /// It is in a generated step that has `onError: continue`.
+    pub is_passed_over: bool,
+    /// How often the loops around it have it followed.
+    pub rounds: usize,
 }
 
 impl Context<'_> {
@@ -159,6 +156,8 @@ pub(super) struct Walker<'w, 't> {
     pub has_probed: bool,
     /// The script has written a kubeconfig.
     pub has_own_config: bool,
+    /// The script has run a program of its own, which may have installed others.
+    pub has_run_a_program: bool,
     /// How often it has asked for its rights, or read a variable that nothing sets.
     pub doubts: usize,
     /// What it takes for the last statement to have succeeded.
@@ -182,13 +181,13 @@ impl<'t> Walker<'_, 't> {
         cost: usize,
         work: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
-        if self.steps > MAX_STEPS {
+        if self.steps > self.world.max_steps {
             return UNDECIDED;
         }
         self.steps += cost;
-        if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
-            self.steps = MAX_STEPS + 1;
-            return self.give_up(&at(), "the script nests or repeats beyond what can be followed");
+        if self.steps > self.world.max_steps || self.depth > MAX_DEPTH {
+            self.steps = self.world.max_steps + 1;
+            return self.give_up(&at(), TOO_MUCH_WORK);
         }
         self.depth += 1;
         let flow = work(self);
@@ -198,8 +197,8 @@ impl<'t> Walker<'_, 't> {
 
     /// Counts work that grows with the size of a value.
     pub fn charge(&mut self, bytes: usize) {
-        if self.steps < MAX_STEPS {
-            self.steps = MAX_STEPS.min(self.steps + bytes / 256);
+        if self.steps < self.world.max_steps {
+            self.steps = self.world.max_steps.min(self.steps + bytes / 256);
         }
     }
 
@@ -230,11 +229,7 @@ impl<'t> Walker<'_, 't> {
         if let Some(fault) = fault {
             self.give_up(&source.at, format!("the script cannot be followed: {fault}"));
         }
-        let may_fail = |statement: &Statement| leaves_failing(statement, "exit") || leaves_failing(statement, "return");
-        script.can_fail_later = block.iter().any(|statement| statement.holds(&mut |inner| may_fail(inner)))
-            || block.last().is_some_and(|last| {
-                matches!(last.name(), Some("[" | "test")) || matches!(last.kind, Kind::Test(_) | Kind::Arithmetic(_))
-            });
+        script.habits = Habits::of(&block);
         self.block(&block, &Context { script: Rc::new(script), ..context.clone() })
     }
 
@@ -261,12 +256,11 @@ impl<'t> Walker<'_, 't> {
     }
 
     fn fate_before(&self, next: &Statement, context: &Context<'t>) -> Fate {
-        let first_line = context.script.slice(&next.span).lines().next().unwrap_or("");
-        let reads_status = first_line.contains("$?") || first_line.contains("PIPESTATUS");
+        let reads_status = next.first().reads(&|name| matches!(name, "?" | "PIPESTATUS"));
         match (next.name(), next.words().len()) {
             (Some("exit"), words) if words == 1 || reads_status => context.exit,
             (Some("return"), words) if words == 1 || reads_status => context.on_return,
-            _ if reads_status && context.script.can_fail_later => Fate::Handled,
+            _ if reads_status && context.script.habits.can_fail_later => Fate::Handled,
             _ => Fate::Lost(Loss::NoErrexit),
         }
     }
@@ -290,7 +284,7 @@ impl<'t> Walker<'_, 't> {
                     context = context.tested(context.status, true);
                 }
                 let flow = if statement.is_background {
-                    let is_awaited = context.script.text.contains("wait \"$") || context.script.text.contains("wait $");
+                    let is_awaited = context.script.habits.waits_by_id;
                     let status = if is_awaited { Fate::Handled } else { Fate::Lost(Loss::Background) };
                     walker.subshell(status, &context, |walker, context| walker.redirected(statement, context))
                 } else {
@@ -312,8 +306,7 @@ impl<'t> Walker<'_, 't> {
         let (flow, printed) =
             self.captured(|walker| walker.kind(statement, &Context { is_captured: is_file, ..context.clone() }));
         if is_file {
-            let appended = self.world.files.get(&target.text).map(|earlier| earlier.or(&printed));
-            self.world.files.insert(target.text, appended.unwrap_or(printed));
+            self.write_file(target.text, printed);
         }
         flow
     }
@@ -369,7 +362,7 @@ impl<'t> Walker<'_, 't> {
                 let values: Vec<Value<'t>> = words.iter().map(|word| self.string(word, context)).collect();
                 self.test(&values, true)
             }
-            Kind::Arithmetic(names) => {
+            Kind::Arithmetic { names, .. } => {
                 self.succeeds_if(Test::Other);
                 names
                     .iter()

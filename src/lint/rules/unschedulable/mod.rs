@@ -1,3 +1,6 @@
+mod budget;
+mod start;
+
 use super::Rule;
 use crate::{
     lint::{
@@ -13,9 +16,13 @@ pub static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A pod that may never start, or never end.",
     explanation: "\
-        Where every workload of the chart tolerates a taint or has pull secrets, the hook's pod probably needs the
-        same: pass it the same values. A service mesh's sidecar keeps a Job's pod running after its script has
-        ended, so opt out of the injection.",
+        It is an error where the pod cannot start: the release's ResourceQuota or LimitRange refuses it, it runs as
+        user 0 under `runAsNonRoot`, or its image's name is malformed. Under `runAsNonRoot` an image whose user is
+        root, or is given by name, needs a numeric `runAsUser`.
+
+        Where every workload of the chart tolerates a taint, has pull secrets or sets limits, the hook's pod probably
+        needs the same: pass it the same values. A service mesh's sidecar keeps a Job's pod running after its script
+        has ended, so opt out of the injection.",
     faulty: "restartPolicy: Never",
     mended: "restartPolicy: Never\ntolerations: {{ toJson .Values.tolerations }}",
     check,
@@ -41,9 +48,11 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         workloads.iter().map(|(_, pod)| pod).filter(|pod| has_pull_secrets(pod.spec)).collect();
     let private: std::collections::HashSet<&str> =
         with_secrets.iter().flat_map(|pod| pod.containers()).map(|it| Image::of(it).registry()).collect();
+    let limited_by_all = budget::limited_by_all(&model.workloads().collect::<Vec<_>>());
 
     let mut findings = Vec::new();
     for runner in &model.runners {
+        findings.extend([start::check(runner), budget::check(model, runner, &limited_by_all)].into_iter().flatten());
         let finding =
             |what: &str| Finding::new(Severity::Warning, &runner.job, format!("{} {what}", runner.job.title()));
         if let Some(toleration) = shared.iter().find(|toleration| !tolerates(&runner.pod, **toleration)) {
@@ -120,9 +129,9 @@ fn sidecar<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<(Node<'t>, 
     let is_native = ["sidecar.istio.io/nativeSidecar", "config.alpha.linkerd.io/proxy-enable-native-sidecar"]
         .iter()
         .any(|key| pod.mark(key).str() == "true");
-    let source = &runner.job.node.tree.text[runner.job.node.span()];
-    (!is_native && !["quitquitquit", "/shutdown", "linkerd-await"].iter().any(|stop| source.contains(stop)))
-        .then_some(found)
+    let stops_it = !runner.trace.sidecar_stops.is_empty()
+        || runner.trace.programs.iter().any(|program| matches!(program.name.as_str(), "linkerd-await" | "scuttle"));
+    (!is_native && !stops_it).then_some(found)
 }
 
 #[cfg(test)]
@@ -149,6 +158,8 @@ mod tests {
         let meshed = meshed
             .plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {istio-injection: enabled}}}")
             .finds(WARNING);
+        meshed.clone().with("--timeout=60s", "--timeout=60s # quitquitquit").finds(WARNING);
+        meshed.clone().with("kubectl delete", "curl -sX POST localhost:15020/quitquitquit; kubectl delete").finds("");
         meshed
             .with("  template:\n", "  template:\n    metadata: {labels: {sidecar.istio.io/inject: 'false'}}\n")
             .finds("");

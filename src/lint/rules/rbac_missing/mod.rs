@@ -1,31 +1,32 @@
+mod grant;
+
 use super::Rule;
 use crate::{
-    kube::types::Origin,
+    kube::{helm::Event, types::Origin},
     lint::{
-        Finding, Fix, Safety, Severity,
-        call::{Call, Reach},
+        Fate, Finding, Severity,
         denials::{Cause, Denial},
-        edits::Change,
         model::{Model, Runner},
     },
     words,
-    yaml::Node,
 };
 
 pub static RULE: Rule = Rule {
     name: "rbac-missing",
     severity: Severity::Error,
-    summary: "A kubectl call that no bound role allows.",
+    summary: "A call that no bound role allows.",
     explanation: "\
         Each call is compared with the account's roles: its verbs, resource, name and namespace. `kubectl delete` by
         selector also needs `list`, `patch` also needs `get`, and `resourceNames` never covers a list by selector.
         What the list finds is acted on by name, so those names are compared with the input's matching objects.
 
-        It is a warning where only a wait, or a look that is merely logged, lacks rights. A waiting `kubectl delete`
-        needs `get`, `list` and `watch`: without `get` it does not wait, and with `get` alone it hangs while the
-        object lingers.
+        It is a warning where only a wait, or a look that is merely logged, lacks rights, and where the script's word
+        for a type is only guessed at. A waiting `kubectl delete` needs `get`, `list` and `watch`: without `get` it
+        does not wait, and with `get` alone it hangs while the object lingers. It is info where the last call of a
+        post-delete hook does not wait.
 
-        Completing those three for a wait that has a bound is a safe fix. Any other grant is unsafe.",
+        A fix holds its rule to the names that the script uses. It is safe only if it completes a wait that has a
+        bound, in a role that exists only during the uninstall, and reaches no object but the script's own.",
     faulty: "resourceNames: [shop-dns]",
     mended: "resourceNames: [shop-dns, shop-mesh]",
     check,
@@ -35,8 +36,8 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for runner in &model.runners {
         findings.extend(without_token(model, runner));
-        let refused: Vec<&Denial<'t>> = runner.denials.iter().filter(|denial| denial.cause == Cause::Refused).collect();
-        findings.extend(refused.iter().map(|denial| refusal(model, runner, denial, &refused)));
+        let refused = runner.denials.iter().filter(|denial| denial.cause == Cause::Refused);
+        findings.extend(grant::mend(model, runner, refused.map(|denial| (denial, refusal(runner, denial))).collect()));
     }
     findings
 }
@@ -61,7 +62,7 @@ fn without_token<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Findi
     })
 }
 
-fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>, all: &[&Denial<'t>]) -> Finding<'t> {
+fn refusal<'t>(runner: &Runner<'t>, denial: &Denial<'t>) -> Finding<'t> {
     let call = &runner.trace.calls[denial.call];
     let objects = match &denial.name {
         _ if denial.resource.contains('/') => denial.resource.clone(),
@@ -74,135 +75,38 @@ fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>, 
         runner.job.kind,
         words::listed(&denial.verbs).replace(" and ", " or ")
     );
-    let (severity, message) = match (denial.only_for_wait, denial.verbs[0]) {
-        (true, "get") => (Severity::Warning, format!("kubectl will not wait: {lack}")),
-        (true, _) => (Severity::Warning, format!("the wait can hang or end late: {lack}")),
-        _ if call.is_only_logged && call.fate != crate::lint::shell::Fate::Fails => {
-            (Severity::Warning, format!("a look at the cluster will fail: {lack}"))
-        }
-        _ => (Severity::Error, format!("{}: {lack}", call.consequence())),
-    };
-    let finding = Finding::new(severity, &runner.job, message).at(call.place(), "needed here");
-    let (finding, fix) = match denial.nearest_rule {
-        Some((_, rule)) if lacks_only_the_name(rule, denial) => add_names(finding, runner, rule, all),
-        Some((_, rule)) if covers_exactly(rule, denial) => {
-            let verbs = rule.get("verbs");
-            let title = format!("add {} to the rule's verbs", words::listed(&denial.verbs));
-            let change = verbs.is_sequence().then(|| {
-                (verbs, verbs.append_items(&denial.verbs.iter().map(|verb| (*verb).into()).collect::<Vec<_>>()))
-            });
-            (
-                finding.related(verbs, "but not among these").help(&title),
-                Fix::new(safety(runner, call, denial), title, [change]),
-            )
-        }
-        _ => add_rule(finding, model, runner, call, denial),
-    };
-    finding.fix(fix)
-}
-
-/// A wait that starts to work must not be able to go on for ever.
-fn safety(runner: &Runner<'_>, call: &Call<'_>, denial: &Denial<'_>) -> Safety {
-    if denial.only_for_wait && (call.is_bounded || runner.deadline().is_some()) { Safety::Safe } else { Safety::Unsafe }
-}
-
-fn lacks_only_the_name(rule: Node<'_>, denial: &Denial<'_>) -> bool {
-    let has_verb = |verb: &&str| rule.get("verbs").strs().any(|own| own == "*" || own == *verb);
-    denial.name.is_some()
-        && !denial.only_for_wait
-        && denial.verbs.iter().all(|verb| has_verb(verb) && *verb != "create")
-}
-
-/// Whether more verbs in this rule would serve the call, and reach no other type.
-fn covers_exactly(rule: Node<'_>, denial: &Denial<'_>) -> bool {
-    let mut names = rule.get("resourceNames").strs().peekable();
-    let covers_name = names.peek().is_none()
-        || (names.any(|name| Some(name) == denial.name.as_deref()) && !denial.verbs.contains(&"create"));
-    covers_name && rule.get("resources").strs().eq([denial.resource.as_str()])
-}
-
-/// Every name that this rule lacks goes into one edit.
-fn add_names<'t>(
-    finding: Finding<'t>,
-    runner: &Runner<'t>,
-    rule: Node<'t>,
-    all: &[&Denial<'t>],
-) -> (Finding<'t>, Option<Fix<'t>>) {
-    let list = rule.get("resourceNames");
-    let mut names = Vec::new();
-    for denial in all
-        .iter()
-        .filter(|denial| denial.nearest_rule.is_some_and(|(_, own)| own == rule) && lacks_only_the_name(rule, denial))
-    {
-        names.extend(
-            added_name(&runner.trace.calls[denial.call], denial)
-                .filter(|(new, _)| names.iter().all(|(old, _)| old != new)),
-        );
-    }
-    let values: Vec<_> = names.iter().map(|(name, _)| name.as_str().into()).collect();
-    let title =
-        format!("add {} to resourceNames", words::listed(&names.iter().map(|(name, _)| name).collect::<Vec<_>>()));
-    let fix = Fix::new(Safety::Unsafe, title, [(!names.is_empty()).then(|| (list, list.append_items(&values)))])
-        .map(|fix| Fix { names, ..fix });
-    (finding.related(list, "but not listed here").help("add it to resourceNames"), fix)
-}
-
-fn added_name<'t>(call: &Call<'t>, denial: &Denial<'t>) -> Option<(String, crate::lint::Place<'t>)> {
-    let name = denial.name.clone().filter(|name| !name.contains(crate::lint::model::RELEASE_NAMESPACE))?;
-    Some((name, call.place()))
-}
-
-fn add_rule<'t>(
-    finding: Finding<'t>,
-    model: &Model<'_, 't>,
-    runner: &Runner<'t>,
-    call: &Call<'t>,
-    denial: &Denial<'t>,
-) -> (Finding<'t>, Option<Fix<'t>>) {
-    let grants = runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there());
-    let roles = grants
-        .clone()
-        .filter(|grant| grant.reaches(call))
-        .filter_map(|grant| Some((grant, &model.entries[grant.role?.0])));
-    // A Role gives the least, and a hook gives it for the shortest time.
-    let Some((_, role)) = roles
-        .filter(|(_, role)| !role.node.get("aggregationRule").exists())
-        .min_by_key(|(grant, role)| (grant.namespace.is_none(), role.hook.is_none()))
-    else {
-        let help = match (
-            grants.clone().find(|grant| grant.role.is_none() && !grant.is_built_in),
-            grants.count(),
-            &call.reach,
-        ) {
-            (Some(grant), ..) => {
-                format!("the account is bound to {:?}, which the input does not define there", grant.role_name)
-            }
-            (_, 0, _) => format!(
-                "no binding has the account {:?} of namespace {} as its subject; bind a role to it",
-                runner.pod.account(),
-                runner.namespace
-            ),
-            (.., Reach::Namespace(namespace)) => format!("bind a Role with that rule in namespace {namespace}"),
-            _ => "this takes a ClusterRole and a ClusterRoleBinding".to_owned(),
-        };
-        return (finding.help(help), None);
-    };
-    let shared = if role.hook.is_none() { ", which is no hook and so holds all the time" } else { "" };
     let of = &call.request.of;
-    let mut rule = serde_json::json!({"apiGroups": [of.group], "resources": [denial.resource], "verbs": denial.verbs});
-    let names: Vec<_> = added_name(call, denial)
-        .filter(|_| !denial.verbs.contains(&"create") || denial.resource.contains('/'))
-        .into_iter()
-        .collect();
-    if let [(name, _)] = &names[..] {
-        rule["resourceNames"] = serde_json::json!([name]);
+    // The word may be a category, or a short name that is nothing like its type's.
+    let may_be_another_type = of.origin == Origin::Guessed
+        && of.plural != of.kind
+        && denial.nearest_rule.is_none()
+        && runner
+            .grants
+            .iter()
+            .flat_map(|grant| &grant.rules)
+            .flat_map(|rule| rule.get("apiGroups").strs())
+            .any(|group| group.contains('.') && group.starts_with(&of.group));
+    let (severity, outcome) = match (denial.only_for_wait, denial.verbs[0]) {
+        // Nothing comes after it that could have relied on the wait.
+        (true, "get") if runner.event == Event::PostDelete && is_last(runner, denial) => {
+            (Severity::Info, "kubectl will not wait")
+        }
+        (true, "get") => (Severity::Warning, "kubectl will not wait"),
+        (true, _) => (Severity::Warning, "the wait can hang or end late"),
+        _ if call.is_only_logged && call.fate != Fate::Fails => (Severity::Warning, "a look at the cluster will fail"),
+        _ if may_be_another_type => (Severity::Warning, "the teardown is likely to fail"),
+        _ => (Severity::Error, call.consequence()),
+    };
+    let finding = Finding::new(severity, &runner.job, format!("{outcome}: {lack}")).at(call.place(), "needed here");
+    match severity {
+        Severity::Error => finding,
+        _ => finding.caused_by(&runner.job, if denial.only_for_wait { "waits" } else { outcome }),
     }
-    let title = format!("add a rule for {} to {}{shared}", denial.resource, role.title());
-    let rules = role.node.get("rules");
-    let change: Change<'t> = (of.origin != Origin::Guessed || !of.group.is_empty())
-        .then(|| (rules, role.node.extend_sequence("rules", &[rule])));
-    let fix = Fix::new(safety(runner, call, denial), &title, [change]).map(|fix| Fix { names, ..fix });
-    (finding.related(rules, "but not allowed here").help(title), fix)
+}
+
+fn is_last(runner: &Runner<'_>, denial: &Denial<'_>) -> bool {
+    let calls = &runner.trace.calls;
+    calls.last().is_some_and(|last| last.at.identity() == calls[denial.call].at.identity())
 }
 
 #[cfg(test)]
@@ -224,7 +128,11 @@ mod tests {
 
     #[test]
     fn verbs_names_and_types() {
-        hook().with(", delete]", "]").finds(ERROR).fixes_to(Unsafe, VERBS).finds("");
+        hook()
+            .with(", delete]", "]")
+            .finds(ERROR)
+            .fixes_to(Unsafe, "verbs: [delete]\n  resourceNames: [state]")
+            .finds("");
         let named = || hook().with(VERBS, &format!("{VERBS}\n  resourceNames:\n  - other"));
         named().finds(ERROR).says("ConfigMap \"state\" at `state`").fixes_to(Unsafe, "- other\n  - state\n").finds("");
         named().with("configmap state", "cm -l a=b").finds(ERROR);
@@ -265,10 +173,36 @@ mod tests {
     #[test]
     fn waits() {
         let only_delete = || hook().with(VERBS, "verbs: [delete]");
-        only_delete().finds("rbac-missing:warning").fixes_to(Safe, "[delete, get, list, watch]").finds("");
+        only_delete()
+            .finds("rbac-missing:warning")
+            .fixes_to(Safe, "[get, list, watch]\n  resourceNames: [state]")
+            .finds("");
+        only_delete()
+            .with("[delete]", "[delete]\n  resourceNames: [state]")
+            .fixes_to(Safe, "[delete, get, list, watch]")
+            .finds("");
+        only_delete().with("pre-delete", "post-delete").finds("rbac-missing:info");
         only_delete().with("--timeout=60s", "--wait=false").finds("");
         let unbounded = only_delete().with(" --timeout=60s", "").with("  activeDeadlineSeconds: 240\n", "");
         unbounded.finds("rbac-missing:warning").fixes_to(Unsafe, "activeDeadlineSeconds").finds("");
+    }
+
+    #[test]
+    fn a_grant_on_other_objects_or_at_other_times_is_not_safe() {
+        let listing = || hook().with(VERBS, "verbs: [list, delete]").namespace("shop");
+        let cluster_wide = listing()
+            .with("kind: Role", "kind: ClusterRole")
+            .with("Account, name: cleanup", "Account, name: cleanup, namespace: shop");
+        cluster_wide.fixes_to(Unsafe, "[get, watch]\n  resourceNames: [state]").finds("");
+        listing().ordinary("Role").fixes_to(Unsafe, "resourceNames: [state]").finds("");
+        listing().with("configmap state", "cm -l a=b").fixes_to(Unsafe, "[list, delete, get, watch]").finds("");
+        listing().with("configmap state", "cm --all").fixes_to(Safe, "[list, delete, get, watch]");
+        listing()
+            .with("configmap state", "cm a b")
+            .finds("rbac-missing:warning")
+            .fixes_to(Safe, "resourceNames: [a, b]")
+            .finds("");
+        listing().with("pre-delete", "pre-install,pre-delete").has_no_fix();
     }
 
     #[test]
@@ -297,7 +231,7 @@ mod tests {
         hook()
             .with("kind: RoleBinding", "kind: ClusterRoleBinding")
             .with("Account, name: cleanup", "Account, name: cleanup, namespace: a")
-            .finds(ERROR);
+            .finds("invalid-object:error rbac-missing:error");
         bound_to("ClusterRole", "from-the-cluster").finds("not-analysed:info");
         bound_to("Role", "clean-up").finds(ERROR).says("does not define");
         let deleter = |label: &str| {
@@ -324,6 +258,7 @@ mod tests {
         widgets("Widget").finds("not-repeatable:info");
         widgets("prometheus").with("[widgets]", "[prometheuses]").finds("not-repeatable:info");
         widgets("wg").finds("not-repeatable:info not-analysed:info");
+        widgets("paperlantern").finds("rbac-missing:warning not-repeatable:info");
         widgets("gadgets.example.com").finds("rbac-missing:error not-repeatable:info");
         widgets("widgets.example.org").finds("rbac-missing:error not-repeatable:info");
     }

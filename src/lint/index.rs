@@ -1,0 +1,33 @@
+//! Positions of objects, looked up by namespace without a scan.
+
+use super::model::RELEASE_NAMESPACE;
+
+/// Each position with its namespace, or with "" if it counts in every namespace.
+#[derive(Default)]
+pub struct ByNamespace(Vec<(String, usize)>);
+
+impl ByNamespace {
+    pub fn add(&mut self, namespace: Option<&str>, position: usize) {
+        let namespace = namespace.filter(|namespace| !namespace.contains(RELEASE_NAMESPACE));
+        self.0.push((namespace.unwrap_or("").to_owned(), position));
+    }
+
+    /// Must follow the last `add`.
+    pub fn sort(&mut self) {
+        self.0.sort();
+    }
+
+    /// With [`RELEASE_NAMESPACE`], which may be any, it gives all.
+    pub fn within<'s>(&'s self, namespace: &str) -> impl Iterator<Item = usize> + use<'s> {
+        let exactly = |wanted: &str| {
+            let start = self.0.partition_point(|(own, _)| own.as_str() < wanted);
+            &self.0[start..self.0.partition_point(|(own, _)| own.as_str() <= wanted)]
+        };
+        let parts = match namespace {
+            "" => [exactly(""), &[]],
+            _ if namespace.contains(RELEASE_NAMESPACE) => [&self.0[..], &[]],
+            _ => [exactly(""), exactly(namespace)],
+        };
+        parts.into_iter().flatten().map(|(_, position)| *position)
+    }
+}
