@@ -73,6 +73,7 @@ fn main() {
 
     beside_other_tools(&folder);
     with_ten_times_the_input(&folder);
+    with_ten_times_the_faulty_hooks(&folder);
     with_ten_times_the_names(&folder);
     linting_beside_reading(&folder);
     for module in ["krm-teardown.kpt.wasm", "npm/core_bg.wasm"] {
@@ -110,6 +111,21 @@ fn with_ten_times_the_input(folder: &Folder) {
         let [small, large] = measure(folder, ["small", "large"].map(|input| (BINARY.as_ref(), words, input)));
         let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
         println!("{title} on ten times the input: {time:.1} times the time, {memory:.1} times the memory");
+    }
+}
+
+/// Each hook has faults with safe fixes, with unsafe ones, and with none.
+fn with_ten_times_the_faulty_hooks(folder: &Folder) {
+    let faulty = |index| {
+        let hook = replaced(&replaced(&hook(index), ",hook-succeeded", ""), "[get, list, watch, delete]", "[list]");
+        replaced(&replaced(&hook, "kubectl:v1.36", "kubectl:latest"), " --ignore-not-found", "")
+    };
+    for count in [500, 5000] {
+        folder.write(&count.to_string(), (0..count).map(faulty).collect::<String>());
+    }
+    for words in ["lint", "render"] {
+        let [few, many] = measure(folder, ["500", "5000"].map(|input| (BINARY.as_ref(), words, input)));
+        println!("{words} on 500 faulty hooks: {:.2} s; on 5,000: {:.2} s", few.seconds, many.seconds);
     }
 }
 

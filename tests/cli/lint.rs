@@ -2,15 +2,14 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use proptest::prelude::*;
 use serde_json::{Value, json};
 use snapbox::{Assert, Data};
 
 use crate::{
-    examples, render, render_example, seeded,
+    examples, render, render_example,
     support::{
-        CORRECT_SCRIPT, Folder, Ran, Run, assert_has, correct_hook, documents, items, replaced, repository, testdata,
-        verdicts,
+        CORRECT_SCRIPT, Folder, Ran, Run, assert_has, correct_hook, documents, files_in, items, replaced, repository,
+        testdata, verdicts,
     },
 };
 
@@ -19,10 +18,7 @@ fn lint(flags: &str, manifests: impl AsRef<[u8]>) -> Ran {
 }
 
 fn cases() -> Vec<String> {
-    let mut paths: Vec<_> =
-        fs::read_dir(repository("testdata/lint-cases")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    paths.sort();
-    paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+    files_in("lint-cases")
 }
 
 #[test]
@@ -35,7 +31,9 @@ fn every_case_gives_what_its_first_line_says() {
         // A rule without a severity may have any.
         let is_expected = |verdict: &String| verdict == expected || verdict.starts_with(&format!("{expected}:"));
         let is_allowed = |verdict: &String| {
-            is_expected(verdict) || verdict.ends_with(":info") || (expected != "nothing" && verdict.ends_with(":warning"))
+            is_expected(verdict)
+                || verdict.ends_with(":info")
+                || (expected != "nothing" && verdict.ends_with(":warning"))
         };
         assert!(
             found.iter().all(is_allowed) && (expected == "nothing" || found.iter().any(is_expected)),
@@ -199,45 +197,45 @@ fn the_rules_page_is_what_explain_prints() {
     assert_has(&explain("rbac-mising").exits(2).stderr, &["did you mean `rbac-missing`"]);
 }
 
-/// Faults that can all be in one hook, each with a fix that only adds bytes.
-const FAULTS: [(&str, &str); 7] = [
-    ("before-hook-creation,hook-succeeded\nrules", "before-hook-creation\nrules"),
-    ("before-hook-creation,hook-succeeded\nspec", "'hook-succeeded'  # why\nspec"),
-    ("weight: \"10\"", "weight: 10"),
-    ("[get, list, watch, delete]", "[ get ]\n  resourceNames:\n    - other # é"),
-    (" --ignore-not-found --timeout=60s", ""),
-    ("  activeDeadlineSeconds: 240\n", ""),
-    ("kubectl delete", "kubectl\n          delete"),
-];
-
-fn fix_all(text: &str) -> String {
-    let config = crate::support::teardown("existingHooks: fixAll\nappliedBy: helm");
-    krm_teardown::render(text, Some(&config), None, None).output
-}
-
-proptest! {
-    #![proptest_config(seeded(200))]
-
-    #[test]
-    fn fixes_settle_and_keep_every_other_byte(chosen in prop::bits::u8::between(0, 7), comments in prop::collection::vec(0..50usize, 0..4), crlf: bool) {
-        let faults = FAULTS.iter().enumerate().filter(|(index, _)| chosen >> index & 1 == 1);
-        let faulty = faults.fold(correct_hook(), |text, (_, (old, new))| replaced(&text, old, new));
-        let commented = faulty.lines().enumerate().map(|(index, line)| format!("{}{line}\n", if comments.contains(&index) { "\n# a: [b\n" } else { "" }));
-        let faulty = commented.collect::<String>().replace('\n', if crlf { "\r\n" } else { "\n" });
-        let fixed = fix_all(&faulty);
-        prop_assert_eq!(&fix_all(&fixed), &fixed);
-        let mut rest = fixed.chars();
-        prop_assert!(faulty.chars().all(|old| rest.any(|new| new == old)), "{}", fixed);
-        prop_assert!(!crlf || fixed.matches('\n').count() == fixed.matches("\r\n").count());
-        let check = crate::support::teardown("existingHooks: check\nappliedBy: helm");
-        prop_assert_eq!(krm_teardown::render(&fixed, Some(&check), None, None).messages, "");
-        prop_assert_eq!(faulty.split("---").next(), fixed.split("---").next());
+#[test]
+fn a_generated_hook_that_cannot_run_is_reported_by_render() {
+    for case in files_in("cannot-run") {
+        let expected = case.lines().next().unwrap().strip_prefix("# expect: ").unwrap();
+        let (rule, (config, manifests)) =
+            (expected.split(':').next().unwrap(), case.split_once("---\n").unwrap_or((&case, "")));
+        let run = |config: &str| Folder::new().write("c.yaml", config).cli("render -c c.yaml").feed(manifests);
+        let ran = run(config).exits(0);
+        assert_has(&ran.stderr, &[&format!("warning[{rule}]: c.yaml:")]);
+        assert!(verdicts(&lint("--format json", &ran.stdout).stdout).contains(&expected.to_owned()), "{case}");
+        run(&format!("{config}  existingHooks: check\n")).exits(expected.ends_with(":error").into());
     }
 }
 
 #[test]
-fn every_case_settles_after_one_fix() {
-    for case in cases() {
-        assert_eq!(fix_all(&fix_all(&case)), fix_all(&case));
+fn a_generated_wait_is_a_deadlock_only_if_it_must_end() {
+    let manifests =
+        testdata("cannot-run/claim-still-mounted.yaml").split_once("---\n").unwrap().1.replace(", namespace: shop", "");
+    let claims = |more: &str| format!("- delete: {{apiVersion: v1, kind: PersistentVolumeClaim, {more}}}");
+    let scale = "- scale: {apiVersion: apps/v1, kind: Deployment, names: [till], replicas: 0}";
+    for (steps, expected) in [
+        (claims("all: true"), "deadlock:error"),
+        (claims("fromInput: true, onTimeout: removeFinalizers"), "deadlock:error"),
+        (claims("all: true, onTimeout: continue"), "deadlock:warning"),
+        (claims("all: true, onError: continue"), "deadlock:warning"),
+        (claims("all: true, wait: false"), ""),
+        (claims("namePattern: scratch-.*"), ""),
+        (format!("{scale}\n{}", claims("all: true")), ""),
+        ("- waitAbsent: {apiVersion: apps/v1, kind: Deployment, names: [till]}".to_owned(), "deadlock:error"),
+        ("- delete: {apiVersion: apps/v1, kind: Deployment, names: [till]}".to_owned(), ""),
+    ] {
+        let output = render(&format!("preDelete:\n{steps}"), &manifests).ok();
+        assert_eq!(verdicts(&lint("--format json -n tenant-a", output).stdout).concat(), expected, "{steps}");
     }
+}
+
+#[test]
+fn a_script_of_many_steps_is_followed_to_its_end() {
+    let step = |index| format!("- deleteDataVolumes: {{names: [a{index}]}}\n");
+    let output = render(&format!("preDelete:\n{}", (0..30).map(step).collect::<String>()), "").ok();
+    assert_has(&lint("", output).ok(), &["1 hook checked, 0 not analysed"]);
 }

@@ -5,6 +5,7 @@ mod bytes;
 mod chart;
 mod config_errors;
 mod emitted;
+mod fixes;
 mod fuzz_findings;
 mod hosts;
 mod janitor;

@@ -14,6 +14,12 @@ fn faulty() -> String {
     replaced(&correct_hook(), "hook-creation,hook-succeeded\nrules", "hook-creation\nrules").replace(", delete]", "]")
 }
 
+/// The role gets the missing verb only for the name that the script uses.
+fn mended() -> String {
+    let rule = "- apiGroups: [\"\"]\n  resources: [configmaps]\n  verbs: [delete]\n  resourceNames: [state]\n";
+    replaced(&correct_hook(), ", delete]\n", &format!("]\n{rule}"))
+}
+
 fn with(mode: &str) -> String {
     format!("appliedBy: helm\nexistingHooks: {mode}")
 }
@@ -26,7 +32,7 @@ fn each_mode_does_what_it_says() {
         &fixed.stderr,
         &["info[leftover]: <stdin>:17: fixed: add hook-succeeded", "warning[rbac-missing]: <stdin>:59:"],
     );
-    assert_eq!(render(&with("fixAll"), faulty()).ok(), correct_hook());
+    assert_eq!(render(&with("fixAll"), faulty()).ok(), mended());
     assert_eq!(render(&with("check"), faulty()).exits(1).stdout, "");
     assert_eq!(render(&with("check"), correct_hook()).ok(), correct_hook());
     let ignored = render(&with("ignore"), faulty()).exits(0);
@@ -70,7 +76,7 @@ fn every_host_fixes_checks_and_removes() {
         };
         assert_eq!(
             of_kind(&documents(&run("fixAll").ok()), "Role"),
-            of_kind(&documents(&correct_hook()), "Role"),
+            of_kind(&documents(&mended()), "Role"),
             "{host:?}"
         );
         assert_has(&run("check").exits(1).stderr, &["rbac-missing", "may not delete"]);

@@ -11,6 +11,7 @@ mod destroy;
 mod drain_volumes;
 mod failed_install;
 mod failures;
+mod harmless_fixes;
 mod harness;
 mod janitor;
 mod keep_marks;

@@ -26,6 +26,15 @@ pub fn testdata(path: &str) -> String {
     fs::read_to_string(repository("testdata").join(path)).unwrap()
 }
 
+/// The text of each file in a folder of testdata/, by name.
+pub fn files_in(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(repository("testdata").join(folder)).unwrap();
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    assert!(!paths.is_empty());
+    paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+}
+
 pub fn tools_folder() -> PathBuf {
     let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
     env::var_os("KRM_TEARDOWN_TOOLS").map_or_else(|| cache.join("krm-teardown"), PathBuf::from)

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use super::Rule;
 use crate::lint::{Finding, Severity, model::Model, pod::Image};
 
@@ -15,20 +17,19 @@ pub static RULE: Rule = Rule {
 };
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let containers =
-        model.runners.iter().flat_map(|runner| runner.pod.containers().map(move |container| (runner, container)));
-    let finding = |(runner, container): (&crate::lint::model::Runner<'t>, crate::yaml::Node<'t>)| {
-        let fault = fault(&Image::of(container))?;
-        let finding =
-            Finding::new(Severity::Warning, &runner.job, format!("the image {} {fault}", container.get("image").str()));
-        Some(
-            finding
-                .at(container.get("image"), "pulled only at uninstall")
-                .help("use a maintained image, with a version or a digest")
-                .caused_by(&runner.job, ""),
-        )
-    };
-    containers.filter_map(finding).collect()
+    let (mut findings, mut first_users) = (Vec::new(), HashMap::new());
+    for runner in &model.runners {
+        for container in runner.pod.containers() {
+            let (image, Some(fault)) = (container.get("image"), fault(&Image::of(container))) else { continue };
+            findings.push(
+                Finding::new(Severity::Warning, &runner.job, format!("the image {} {fault}", image.str()))
+                    .at(image, "pulled only at uninstall")
+                    .help("use a maintained image, with a version or a digest")
+                    .caused_by(first_users.entry(image.str()).or_insert(runner.job), ""),
+            );
+        }
+    }
+    findings
 }
 
 /// A tag without a digit is a branch or a channel, such as `main` or `stable`.

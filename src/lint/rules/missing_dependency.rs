@@ -83,8 +83,12 @@ fn absent<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize, sever
         Some(_) => finding.related(used.events(), format!("is not a {event} hook")),
         None => finding.related(used.node.at("metadata.name"), "is deleted with the release"),
     };
+    let help = match model.user_at_other_times(position, Some(runner.event)) {
+        Some(user) => format!("give the Job a {} of its own, as a {event} hook; {user} may need this one", used.kind),
+        None => format!("make it a {event} hook with a lower weight than the Job's"),
+    };
     finding
-        .help(format!("make it a {event} hook with a lower weight than the Job's"))
+        .help(help)
         .fix(make_hook(model, runner, position))
         .caused_by(&runner.job, if severity == Severity::Error { "gone" } else { "left over" })
 }

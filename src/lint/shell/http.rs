@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{
-    Fate, Loss, Value,
+    BadCall, Fate, Loss, Value,
     walk::{Context, Flow, UNDECIDED, Walker},
 };
 use crate::{
@@ -101,20 +101,23 @@ impl<'w> CommandLine<'w> {
             || self.urls.iter().any(|word| word.starts_with(UNKNOWN));
         match token {
             Some(token) if token.ends_with(ACCOUNT_TOKEN) => Credentials::Account,
-            Some(token) if token.contains(['$', '`']) => Credentials::Unexpanded,
-            None if !may_be_elsewhere => Credentials::None,
+            Some(token) if token.contains(['$', '`']) => Credentials::Missing(Mistake::new(
+                "its token is sent as it is written, since no shell expands it",
+                "put the header in double quotes, in a script",
+            )),
+            None if !may_be_elsewhere => Credentials::Missing(Mistake::new(
+                "it sends the API server no credentials",
+                "send the pod's token, in the header `Authorization: Bearer …`",
+            )),
             _ => Credentials::Other,
         }
     }
 }
 
-#[derive(PartialEq)]
 enum Credentials {
     Account,
     Other,
-    /// The token is a variable or a command that no shell has replaced.
-    Unexpanded,
-    None,
+    Missing(Mistake),
 }
 
 fn host_and_path(url: &str) -> (&str, &str) {
@@ -153,14 +156,8 @@ impl<'t> Walker<'_, 't> {
                 _ if stops_a_sidecar(url) => self.trace.sidecar_stops.push(at.clone()),
                 (None, _) if is_elsewhere(url) => self.note_program(client, at, fate),
                 (Some(Reading::Free), _) => {}
-                (Some(_), Credentials::None) => {
-                    let help = "send the pod's token, in the header `Authorization: Bearer …`";
-                    self.refuse(at, Mistake::new("it sends the API server no credentials", help), context);
-                    self.note_program(client, at, fate);
-                }
-                (Some(_), Credentials::Unexpanded) => {
-                    let what = "its token is sent as it is written, since no shell expands it";
-                    self.refuse(at, Mistake::new(what, "put the header in double quotes, in a script"), context);
+                (Some(_), Credentials::Missing(mistake)) => {
+                    self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, fate });
                     self.note_program(client, at, fate);
                 }
                 (Some(Reading::Discovery), Credentials::Account) => self.has_probed = true,

@@ -88,7 +88,8 @@ impl Plane {
                  --secure-port {port} --tls-cert-file tls.crt --tls-private-key-file tls.key --authorization-mode RBAC \
                  --token-auth-file tokens.csv --service-account-key-file tls.key --service-account-signing-key-file tls.key \
                  --service-account-issuer https://kubernetes.default.svc --endpoint-reconciler-type none \
-                 --service-cluster-ip-range 10.96.0.0/16 --audit-policy-file audit.yaml --audit-log-path audit.log \
+                 --service-cluster-ip-range 10.96.0.0/16 --enable-aggregator-routing \
+                 --audit-policy-file audit.yaml --audit-log-path audit.log \
                  --audit-log-maxsize 1000"
             ),
         );

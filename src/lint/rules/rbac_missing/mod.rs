@@ -37,7 +37,11 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     for runner in &model.runners {
         findings.extend(without_token(model, runner));
         let refused = runner.denials.iter().filter(|denial| denial.cause == Cause::Refused);
-        findings.extend(grant::mend(model, runner, refused.map(|denial| (denial, refusal(runner, denial))).collect()));
+        findings.extend(grant::mend(
+            model,
+            runner,
+            refused.map(|denial| (denial, refusal(model, runner, denial))).collect(),
+        ));
     }
     findings
 }
@@ -62,7 +66,7 @@ fn without_token<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Findi
     })
 }
 
-fn refusal<'t>(runner: &Runner<'t>, denial: &Denial<'t>) -> Finding<'t> {
+fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>) -> Finding<'t> {
     let call = &runner.trace.calls[denial.call];
     let objects = match &denial.name {
         _ if denial.resource.contains('/') => denial.resource.clone(),
@@ -98,9 +102,10 @@ fn refusal<'t>(runner: &Runner<'t>, denial: &Denial<'t>) -> Finding<'t> {
         _ => (Severity::Error, call.consequence()),
     };
     let finding = Finding::new(severity, &runner.job, format!("{outcome}: {lack}")).at(call.place(), "needed here");
+    let account = runner.account().and_then(|own| own.found).map_or(runner.entry, |(position, _)| position);
     match severity {
         Severity::Error => finding,
-        _ => finding.caused_by(&runner.job, if denial.only_for_wait { "waits" } else { outcome }),
+        _ => finding.caused_by(&model.entries[account], if denial.only_for_wait { "waits" } else { outcome }),
     }
 }
 

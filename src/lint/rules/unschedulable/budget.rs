@@ -37,7 +37,8 @@ pub fn check<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, limited_by_all: &[&
             let finding = Finding::new(Severity::Error, &runner.job, message).related(node, "set here");
             Some(finding.help("give its containers `resources` that the namespace allows"))
         }
-        None => budget.without_limit(limited_by_all),
+        // The chart passes its limits to none of these Jobs.
+        None => Some(budget.without_limit(limited_by_all)?.caused_by(&model.runners[0].job, "no limits")),
     }
 }
 
@@ -128,7 +129,7 @@ impl<'t> Budget<'_, 't> {
         let job = &self.runner.job;
         let resource = limited_by_all.iter().find(|resource| self.total(resource, true).is_none())?;
         let message = format!(
-            "a quota that admits the workloads can refuse {}: it alone sets no limit on {resource}",
+            "a quota that admits the workloads can refuse {}: unlike them, it sets no limit on {resource}",
             job.title()
         );
         let finding = Finding::new(Severity::Warning, job, message).at(self.runner.pod.spec.get("containers"), "here");
