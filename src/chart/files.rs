@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, io::Read, rc::Rc};
 
+use super::helmignore::{HELMIGNORE, HelmIgnore};
 use crate::{
     error::{Error, Result},
-    words,
     yaml::{Node, Tree},
 };
 
@@ -27,31 +27,74 @@ pub struct Files {
     pub is_library: bool,
     /// By their path within the chart.
     pub files: BTreeMap<String, File>,
+    /// One of its links leads nowhere, so some of it may be missing.
+    pub has_broken_link: bool,
     unpacked_bytes: u64,
 }
 
 impl Files {
     /// `files` are each one's path within the chart, the path to show, and its content.
-    pub fn from_folder(shown: &str, files: Vec<(String, String, Vec<u8>)>) -> Result<Self> {
+    pub fn from_folder(files: Vec<(String, String, Vec<u8>)>) -> Result<Self> {
         let mut chart = Self::default();
         for (path, shown, bytes) in files {
             chart.add(path, shown, bytes, 0)?;
         }
-        chart.named(shown)
+        Ok(chart)
     }
 
     pub fn from_archive(shown: &str, bytes: &[u8]) -> Result<Self> {
         let mut chart = Self::default();
         chart.unpack(None, shown, bytes, 1)?;
-        chart.named(shown)
+        Ok(chart)
     }
 
-    fn named(mut self, shown: &str) -> Result<Self> {
+    /// Sets what comes from Chart.yaml.
+    pub fn read_metadata(&mut self, shown: &str) -> Result<()> {
         let metadata =
             self.parsed("Chart.yaml").ok_or_else(|| Error::in_file(shown, "not a chart: it has no Chart.yaml"))??;
         self.name = metadata.roots().next().map_or("", |root| root.get("name").str()).to_owned();
         self.is_library = metadata.roots().any(|root| root.get("type").str() == "library");
-        Ok(self)
+        Ok(())
+    }
+
+    /// The folder of the chart itself, which is "", and those of its subcharts at any depth, such as "charts/db/".
+    pub fn chart_folders(&self) -> Vec<&str> {
+        let is_loaded = |pair: &[&str]| matches!(pair, ["charts", name] if !name.starts_with(['_', '.']));
+        let folders = self.files.keys().filter_map(|path| path.strip_suffix("Chart.yaml"));
+        let subcharts = folders.filter(|folder| {
+            folder.strip_suffix('/').is_some_and(|path| path.split('/').collect::<Vec<_>>().chunks(2).all(is_loaded))
+        });
+        [""].into_iter().chain(subcharts).collect()
+    }
+
+    /// The chart in one of the [`Self::chart_folders`], by itself.
+    pub fn subchart(&self, folder: &str) -> Self {
+        let own =
+            self.files.iter().filter_map(|(path, file)| Some((path.strip_prefix(folder)?.to_owned(), file.clone())));
+        Self { name: self.name_of_chart(folder).unwrap_or_default(), files: own.collect(), ..Self::default() }
+    }
+
+    fn name_of_chart(&self, folder: &str) -> Option<String> {
+        Some(self.parsed(&format!("{folder}Chart.yaml"))?.ok()?.roots().next()?.get("name").str().to_owned())
+    }
+
+    /// The folder of the chart with this name among the direct subcharts of the one in `parent`.
+    fn subchart_named(&self, parent: &str, name: &str) -> Option<&str> {
+        let is_child = |folder: &&str| folder.strip_prefix(parent).is_some_and(|rest| rest.matches('/').count() == 2);
+        let mut children = self.chart_folders().into_iter().filter(is_child);
+        children.find(|folder| self.name_of_chart(folder).is_some_and(|own| own == name))
+    }
+
+    /// Whether the chart in `folder` may declare a dependency that is not among its subcharts.
+    pub fn lacks_dependency(&self, folder: &str) -> bool {
+        ["Chart.yaml", "requirements.yaml"].map(|file| format!("{folder}{file}")).iter().any(|path| {
+            match self.parsed(path) {
+                Some(Ok(tree)) => (tree.roots().flat_map(|root| root.get("dependencies").items()))
+                    .any(|dependency| self.subchart_named(folder, dependency.get("name").str()).is_none()),
+                Some(Err(_)) => String::from_utf8_lossy(&self.files[path].bytes).contains("dependencies"),
+                None => false,
+            }
+        })
     }
 
     pub fn parsed(&self, path: &str) -> Option<Result<Tree>> {
@@ -120,23 +163,12 @@ impl Files {
     /// The file that a `# Source:` comment of Helm's names. There a subchart goes by its name or alias, which need
     /// not be its folder's.
     pub fn path_of_source(&self, source: &str) -> Option<String> {
-        let (mut folder, mut rest) = (String::new(), source.split_once('/')?.1);
+        let (mut folder, mut rest) = ("", source.split_once('/')?.1);
         while let Some((called, inner)) = rest.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
-            let name = self.name_behind_alias(&folder, called).unwrap_or_else(|| called.to_owned());
-            let subcharts = format!("{folder}charts/");
-            let is_it = |path: &&String| {
-                path.strip_prefix(&subcharts)
-                    .and_then(|path| path.split_once('/'))
-                    .is_some_and(|(_, file)| file == "Chart.yaml")
-                    && self
-                        .parsed(path)
-                        .and_then(Result::ok)
-                        .is_some_and(|tree| tree.roots().any(|root| root.get("name").str() == name))
-            };
-            folder = self.files.keys().find(is_it)?.strip_suffix("Chart.yaml")?.to_owned();
-            rest = inner;
+            let name = self.name_behind_alias(folder, called).unwrap_or_else(|| called.to_owned());
+            (folder, rest) = (self.subchart_named(folder, &name)?, inner);
         }
-        Some(folder + rest)
+        Some([folder, rest].concat())
     }
 
     fn name_behind_alias(&self, folder: &str, alias: &str) -> Option<String> {
@@ -152,14 +184,24 @@ impl Files {
         })
     }
 
-    /// Whether `.helmignore` has a line that hides the file at `path` by its name or its path.
+    /// Helm does not apply the one in an archive.
+    fn ignore_list(&self) -> HelmIgnore {
+        HelmIgnore::parse(self.files.get(HELMIGNORE).filter(|file| !file.is_packed).map_or(&[], |file| &file.bytes))
+    }
+
+    /// Whether `.helmignore` hides the file at `path`.
     pub fn ignores(&self, path: &str) -> bool {
-        let lines = self.files.get(".helmignore").map(|file| String::from_utf8_lossy(&file.bytes)).unwrap_or_default();
-        let name = path.rsplit('/').next().unwrap_or(path);
-        lines
-            .lines()
-            .map(str::trim)
-            .any(|line| words::matches(line.trim_start_matches('/'), if line.contains('/') { path } else { name }))
+        self.ignore_list().hides(path)
+    }
+
+    /// What a folder must hold for Helm to load this chart from it. `.helmignore` is left out where it can be, since
+    /// there it would also hide files that have come from archives.
+    pub fn for_helm(&self) -> impl Iterator<Item = (&str, &File)> {
+        let list = self.ignore_list();
+        self.files.iter().map(|(path, file)| (path.as_str(), file)).filter(move |(path, file)| match *path {
+            HELMIGNORE => !list.is_understood,
+            _ => file.is_packed || !list.hides(path),
+        })
     }
 
     pub fn fullname_helper(&self) -> String {

@@ -3,18 +3,24 @@
 mod actions;
 pub mod adopt;
 mod advice;
+pub mod config_faults;
 mod files;
 mod given;
 mod go;
+pub mod helmignore;
+pub mod hook_signs;
 mod leftovers;
 pub mod propose;
+mod render_failure;
 pub mod repair;
 mod scripts;
 pub mod source_map;
 mod template;
 mod template_lines;
+mod template_parts;
 
 pub use files::Files;
+pub use render_failure::RenderFailure;
 pub use template::{TEMPLATE_PATH, is_generated};
 
 use anyhow::Context as _;
@@ -69,8 +75,24 @@ pub fn write_template(
     install: Install<'_>,
     render: Render<'_>,
 ) -> anyhow::Result<(String, Vec<Error>)> {
+    let (template, context) = template_and_context(config, files, install, render)?;
+    advice::warn(config, &context, &without_template(files), install, render);
+    Ok((template, context.warnings.take()))
+}
+
+fn without_template(files: &Files) -> Files {
     let mut files = files.clone();
     files.remove(TEMPLATE_PATH);
+    files
+}
+
+fn template_and_context(
+    config: &Teardown<'_>,
+    files: &Files,
+    install: Install<'_>,
+    render: Render<'_>,
+) -> anyhow::Result<(String, Context<'static>)> {
+    let files = without_template(files);
     let leftovers_step = config.all_steps().find(|step| matches!(step.action, Action::DeleteHookLeftovers));
     let (types, leftovers) = match leftovers_step {
         Some(step) => leftovers::find(config, step, &files, install, render)?,
@@ -81,9 +103,7 @@ pub fn write_template(
     };
     let variables = Variables::of_chart(files.has_fullname_helper());
     let context = Context::new(config, variables, Input::Chart { leftovers }, types)?;
-    let template = template::write(config, &context, &files.name)?;
-    advice::warn(config, &context, &files, install, render);
-    Ok((template, context.warnings.take()))
+    Ok((template::write(config, &context, &files.name)?, context))
 }
 
 /// Lints the chart with this template in it, and gives `report` each finding about the generated hooks. Under

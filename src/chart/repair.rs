@@ -1,11 +1,15 @@
 //! Linting a chart, and mending its templates. A change counts only if the chart then renders to what was intended.
 
-use std::{cell::LazyCell, collections::BTreeMap, slice};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, HashSet},
+    slice,
+};
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Files, Install, Render, source_map::SourceMap};
+use super::{Files, Install, Render, RenderFailure, source_map::SourceMap};
 use crate::{
     kube,
     lint::{
@@ -32,7 +36,12 @@ pub fn render_all(files: &Files, install: Install<'_>, render: Render<'_>) -> Re
             disguised.set(path, text.as_bytes());
         }
     }
-    let rendered = render(&disguised, install)?;
+    let rendered = render(&disguised, install).map_err(|mut error| {
+        if let Some(failure) = error.downcast_mut::<RenderFailure>() {
+            failure.stderr = failure.stderr.replace(disguise, real);
+        }
+        error
+    })?;
     Ok(Tree::parse(&rendered.name, rendered.text.replace(disguise, real))?)
 }
 
@@ -48,6 +57,8 @@ pub struct Mender<'a> {
     pub install: Install<'a>,
     pub settings: Settings<'a>,
     pub render: Render<'a>,
+    /// Whether the file that is shown under this name is neither reported nor mended.
+    pub is_excluded: &'a dyn Fn(&str) -> bool,
 }
 
 /// The edits of one fix, each with its template's path.
@@ -75,7 +86,10 @@ impl Mendable for Draft<'_> {
         let map = LazyCell::new(|| SourceMap::new(&self.files, &self.rendered));
         let is_possible = |fix: &Fix<'_>| {
             let edits = self.mender.in_templates(fix, &map);
-            edits.is_some_and(|edits| edits.iter().all(|(path, _)| !self.refused.contains_key(path)))
+            let is_barred = |path: &String| {
+                self.refused.contains_key(path) || (self.mender.is_excluded)(&self.files.files[path].shown)
+            };
+            edits.is_some_and(|edits| !edits.iter().any(|(path, _)| is_barred(path)))
         };
         findings.iter_mut().for_each(|finding| finding.fix = finding.fix.take().filter(is_possible));
     }
@@ -112,6 +126,7 @@ impl Mender<'_> {
                 let map = LazyCell::new(|| SourceMap::new(&draft.files, &draft.rendered));
                 let diagnostic = |finding| Diagnostic::new(finding, &|place| map.excerpt(place));
                 results.diagnostics = report.findings.iter().map(diagnostic).collect();
+                results.diagnostics.retain(|diagnostic| !(self.is_excluded)(&diagnostic.primary.file));
                 results.counts = report.counts;
             }
         })?;
@@ -189,10 +204,10 @@ impl Mender<'_> {
 
 fn changed_files(files: &Files, fixes: &[(&Fix<'_>, TemplateEdits)]) -> Result<Files> {
     let mut by_path: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
+    let mut seen = HashSet::new();
     for (path, edit) in fixes.iter().flat_map(|(_, edits)| edits) {
-        let edits = by_path.entry(path).or_default();
         // One line of a `range` is mended once for each object that it makes.
-        edits.extend((!edits.contains(edit)).then(|| edit.clone()));
+        by_path.entry(path).or_default().extend(seen.insert((path, &edit.range, &edit.text)).then(|| edit.clone()));
     }
     let mut changed = files.clone();
     for (path, edits) in by_path {

@@ -4,7 +4,8 @@ use std::{cell::RefCell, collections::HashMap, ops::Range, rc::Rc};
 
 use super::{
     Files,
-    template_lines::{self, Line, Pairing},
+    template_lines::{Line, Pairing},
+    template_parts::{Candidate, Parts, Turn},
 };
 use crate::{
     lint::Place,
@@ -14,26 +15,68 @@ use crate::{
 
 /// Aligning takes a table of rendered lines by template lines.
 const MAX_CELLS: usize = 16_000_000;
+const SOURCE: &str = "# Source: ";
 
 pub struct SourceMap<'a> {
     files: &'a Files,
     rendered: &'a Tree,
+    /// By where each document starts: what its `# Source:` comment names, and its turn there.
+    sources: HashMap<usize, (&'a str, Turn)>,
+    templates: RefCell<HashMap<&'a str, Option<Rc<Template>>>>,
     /// By where each document starts.
     documents: RefCell<HashMap<usize, Option<Rc<Document>>>>,
 }
 
+struct Template {
+    path: String,
+    parts: Parts,
+    line_starts: Vec<usize>,
+}
+
 /// One rendered document, aligned with its template.
 struct Document {
-    path: String,
-    text: String,
-    template: Vec<Line>,
+    template: Rc<Template>,
     /// Each rendered line that is not blank, and the position of the template line that made it.
     lines: Vec<(Range<usize>, usize)>,
 }
 
+fn sources(rendered: &Tree) -> HashMap<usize, (&str, Turn)> {
+    let (mut source, mut by_kind) = ("", HashMap::<(&str, &str), Vec<usize>>::new());
+    for root in rendered.roots() {
+        let start = rendered.document_span(root.span().start).start;
+        // Of a file in `crds`, only the first document has the comment, and that one may be empty.
+        let before = rendered.document_span(start.saturating_sub(1)).start;
+        let mut lines = rendered.text[before.min(start)..root.span().start].lines().rev();
+        source = lines.find_map(|line| line.strip_prefix(SOURCE)).map_or(source, str::trim);
+        by_kind.entry((source, root.get("kind").str())).or_default().push(start);
+    }
+    let mut sources = HashMap::new();
+    for ((source, _), starts) in by_kind {
+        let turn = |position| Turn { position, count: starts.len() };
+        sources.extend(starts.iter().enumerate().map(|(position, start)| (*start, (source, turn(position)))));
+    }
+    sources
+}
+
 impl<'a> SourceMap<'a> {
     pub fn new(files: &'a Files, rendered: &'a Tree) -> Self {
-        Self { files, rendered, documents: RefCell::default() }
+        Self {
+            files,
+            rendered,
+            sources: sources(rendered),
+            templates: RefCell::default(),
+            documents: RefCell::default(),
+        }
+    }
+
+    fn template(&self, source: &'a str) -> Option<Rc<Template>> {
+        let read = || {
+            let path = self.files.path_of_source(source)?;
+            let text = yaml::decode(&path, self.files.files.get(&path)?.bytes.to_vec()).ok()?.0;
+            let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
+            Some(Rc::new(Template { path, parts: Parts::new(text), line_starts }))
+        };
+        self.templates.borrow_mut().entry(source).or_insert_with(read).clone()
     }
 
     fn document(&self, offset: usize) -> Option<Rc<Document>> {
@@ -42,20 +85,17 @@ impl<'a> SourceMap<'a> {
     }
 
     fn align(&self, span: Range<usize>) -> Option<Document> {
-        let rendered = &self.rendered.text;
-        let source = rendered[..span.end].rsplit("\n# Source: ").next()?.lines().next()?;
-        let path = self.files.path_of_source(source.trim())?;
-        let text = yaml::decode(&path, self.files.files.get(&path)?.bytes.to_vec()).ok()?.0;
-        let template = template_lines::lines(&text);
+        let (rendered, (source, turn)) = (&self.rendered.text, *self.sources.get(&span.start)?);
+        let template = self.template(source)?;
         let starts = std::iter::successors(Some(span.start), |start| Some(yaml::next_line(rendered, *start)));
         let spans = starts.take_while(|start| *start < span.end).map(|start| start..yaml::next_line(rendered, start));
         let is_content = |line: &Range<usize>| {
-            !matches!(rendered[line.clone()].trim(), "" | "---") && !rendered[line.clone()].starts_with("# Source: ")
+            !matches!(rendered[line.clone()].trim(), "" | "---") && !rendered[line.clone()].starts_with(SOURCE)
         };
         let spans: Vec<Range<usize>> = spans.filter(is_content).collect();
         let texts: Vec<&str> = spans.iter().map(|line| &rendered[line.clone()]).collect();
-        let origins = origins(&text, &template, &texts)?;
-        Some(Document { path, text, template, lines: spans.into_iter().zip(origins).collect() })
+        let origins = origins(&template.parts, &texts, turn)?;
+        Some(Document { template, lines: spans.into_iter().zip(origins).collect() })
     }
 
     pub fn excerpt(&self, place: &Place<'_>) -> Excerpt {
@@ -68,9 +108,9 @@ impl<'a> SourceMap<'a> {
                 span.start..span.end.min(line.start + self.rendered.text[line.clone()].trim_end().len()),
                 true,
             );
-            let span = exact.unwrap_or(document.template[origin].content());
-            let number = document.text[..span.start].matches('\n').count() + 1;
-            Some(Excerpt::new(&self.files.files[&document.path].shown, &document.text, span, number))
+            let span = exact.unwrap_or(document.written()[origin].content());
+            let number = document.template.line_starts.partition_point(|start| *start <= span.start);
+            Some(Excerpt::new(&self.files.files[&document.template.path].shown, document.text(), span, number))
         };
         in_template().unwrap_or_else(|| Excerpt::of(place))
     }
@@ -78,14 +118,14 @@ impl<'a> SourceMap<'a> {
     /// The template's own text for a part of one rendered line.
     pub fn expression(&self, span: Range<usize>) -> Option<String> {
         let document = self.document(span.start)?;
-        Some(document.text[document.span(&self.rendered.text, span, true)?].to_owned())
+        Some(document.text()[document.span(&self.rendered.text, span, true)?].to_owned())
     }
 
     /// The same edit in the template, with that one's path. `None` where an action makes what would change, or the
     /// template is packed or generated.
     pub fn edit(&self, edit: &Edit) -> Option<(String, Edit)> {
         let (rendered, document) = (&self.rendered.text, self.document(edit.range.start.saturating_sub(1))?);
-        if self.files.files[&document.path].is_packed || super::is_generated(&document.text) {
+        if self.files.files[&document.template.path].is_packed || super::is_generated(document.text()) {
             return None;
         }
         let text = edit.text.replace("\r\n", "\n");
@@ -95,11 +135,22 @@ impl<'a> SourceMap<'a> {
             false if starts_line && text.is_empty() => (document.whole_lines(edit.range.clone())?, text),
             _ => (document.span(rendered, edit.range.clone(), false)?, text),
         };
-        Some((document.path.clone(), Edit { range, text: text.replace('\n', yaml::newline_of(&document.text)) }))
+        Some((
+            document.template.path.clone(),
+            Edit { range, text: text.replace('\n', yaml::newline_of(document.text())) },
+        ))
     }
 }
 
 impl Document {
+    fn text(&self) -> &str {
+        &self.template.parts.text
+    }
+
+    fn written(&self) -> &[Line] {
+        &self.template.parts.lines
+    }
+
     fn line_at(&self, offset: usize) -> Option<(Range<usize>, usize)> {
         self.lines.get(self.lines.partition_point(|(line, _)| line.start <= offset).checked_sub(1)?).cloned()
     }
@@ -107,7 +158,7 @@ impl Document {
     /// The template's part for a part of one rendered line.
     fn span(&self, rendered: &str, span: Range<usize>, may_hold_actions: bool) -> Option<Range<usize>> {
         let (line, origin) = self.line_at(span.start)?;
-        let pairings = self.template[origin].pair(&self.text, rendered, line)?;
+        let pairings = self.written()[origin].pair(self.text(), rendered, line)?;
         let overlaps = |pairing: &&Pairing| pairing.rendered.start < span.end && span.start < pairing.rendered.end;
         if !may_hold_actions && pairings.iter().filter(overlaps).any(|pairing| pairing.is_action) {
             return None;
@@ -129,9 +180,9 @@ impl Document {
     fn whole_lines(&self, span: Range<usize>) -> Option<Range<usize>> {
         let (first, last) = (self.line_at(span.start)?.1, self.line_at(span.end - 1)?.1);
         let lines = self
-            .template
+            .written()
             .get(first..=last)
-            .filter(|lines| lines.iter().all(|line| !self.text[line.span.clone()].contains("{{")))?;
+            .filter(|lines| lines.iter().all(|line| !self.text()[line.span.clone()].contains("{{")))?;
         Some(lines.first()?.span.start..lines.last()?.span.end)
     }
 
@@ -142,54 +193,61 @@ impl Document {
         let above = &self.lines[..self.lines.partition_point(|(line, _)| line.start < offset)];
         let parent =
             above.iter().rfind(|(line, _)| indent(&rendered[line.clone()]) < indent(&text)).or(above.first())?;
-        let below = self.template.get(above.last()?.1..)?;
-        let end = below.iter().find(|line| line.depth <= self.template[parent.1].depth)?.span.end;
-        let text = if self.text[..end].ends_with('\n') { text } else { format!("\n{}", text.trim_end_matches('\n')) };
+        let below = self.written().get(above.last()?.1..)?;
+        let end = below.iter().find(|line| line.depth <= self.written()[parent.1].depth)?.span.end;
+        let text = if self.text()[..end].ends_with('\n') { text } else { format!("\n{}", text.trim_end_matches('\n')) };
         Some((end..end, text))
     }
 }
 
 /// For each rendered line, the position of the template line that made it.
-fn origins(text: &str, template: &[Line], rendered: &[&str]) -> Option<Vec<usize>> {
-    // A template may hold several documents, which look much alike.
-    let separators = (0..template.len()).filter(|index| text[template[*index].span.clone()].starts_with("---"));
-    let bounds: Vec<usize> = [0].into_iter().chain(separators).chain([template.len()]).collect();
-    let parts = bounds
-        .windows(2)
-        .map(|pair| pair[0]..pair[1])
-        .filter(|part| !part.is_empty() && part.len() * rendered.len() <= MAX_CELLS);
-    let aligned = parts.map(|part| (align(text, &template[part.clone()], rendered), part));
+fn origins(template: &Parts, rendered: &[&str], turn: Turn) -> Option<Vec<usize>> {
+    let likeness = |part: &Candidate, row: usize, column: usize| {
+        let line = part.lines.start + column;
+        let was_taken = !part.not_taken.iter().any(|branch| branch.contains(&line));
+        if was_taken { template.lines[line].likeness(&template.text, rendered[row]) } else { 0 }
+    };
+    let parts =
+        template.candidates(rendered, turn).into_iter().filter(|part| part.lines.len() * rendered.len() <= MAX_CELLS);
+    let aligned =
+        parts.map(|part| (align(rendered.len(), part.lines.len(), |row, column| likeness(&part, row, column)), part));
     let ((_, matched), part) = aligned.rev().max_by_key(|((score, _), _)| *score)?;
-    let lines = &template[part.clone()];
+    let (lines, mut previous) = (&template.lines[part.lines.clone()], 0);
+    let pairs: Vec<usize> = matched.iter().flatten().copied().collect();
+    let mut later = pairs.iter().copied().peekable();
     let origin = |index: usize| {
-        let previous = matched[..index].iter().rev().flatten().next().copied().unwrap_or(0);
-        let next = matched[index..].iter().flatten().next().copied().unwrap_or(lines.len() - 1);
+        if let Some(line) = matched[index] {
+            (previous, _) = (line, later.next());
+            return part.lines.start + line;
+        }
+        let next = later.peek().copied().unwrap_or(lines.len() - 1);
         // A line of a `range` matches only once in order. Lines that an action printed match nothing.
-        let in_loop =
-            (0..lines.len()).filter(|line| lines[*line].depth > 0 && lines[*line].likeness(text, rendered[index]) > 0);
+        let in_loop = (0..lines.len()).filter(|line| lines[*line].depth > 0 && likeness(&part, index, *line) > 0);
         let repeated = in_loop
             .min_by_key(|line| line.abs_diff(previous))
             .filter(|line| line.abs_diff(previous).min(line.abs_diff(next)) < 40);
-        let printer =
-            || (previous..=next).filter(|line| lines[*line].prints).min_by_key(|line| matched.contains(&Some(*line)));
-        part.start + matched[index].or(repeated).or_else(printer).unwrap_or(previous)
+        let printer = || {
+            (previous..=next).filter(|line| lines[*line].prints).min_by_key(|line| pairs.binary_search(line).is_ok())
+        };
+        part.lines.start + repeated.or_else(printer).unwrap_or(previous)
     };
     Some((0..rendered.len()).map(origin).collect())
 }
 
-/// The pairing of lines, in order, that shares the most text: how much, and each rendered line's partner.
-fn align(text: &str, template: &[Line], rendered: &[&str]) -> (u32, Vec<Option<usize>>) {
-    let width = template.len() + 1;
-    let likeness = |row: usize, column: usize| template[column].likeness(text, rendered[row]).min(1000) as u32;
-    let mut best = vec![0_u32; (rendered.len() + 1) * width];
-    for row in (0..rendered.len()).rev() {
-        for column in (0..template.len()).rev() {
+/// The pairing, in order, of rendered lines (rows) and template lines (columns) that shares the most text: how much,
+/// and each row's partner.
+fn align(rows: usize, columns: usize, likeness: impl Fn(usize, usize) -> usize) -> (u32, Vec<Option<usize>>) {
+    let width = columns + 1;
+    let likeness = |row: usize, column: usize| likeness(row, column).min(1000) as u32;
+    let mut best = vec![0_u32; (rows + 1) * width];
+    for row in (0..rows).rev() {
+        for column in (0..columns).rev() {
             let cell = row * width + column;
             best[cell] = (best[cell + width + 1] + likeness(row, column)).max(best[cell + width]).max(best[cell + 1]);
         }
     }
-    let (mut matched, mut row, mut column) = (vec![None; rendered.len()], 0, 0);
-    while row < rendered.len() && column < template.len() {
+    let (mut matched, mut row, mut column) = (vec![None; rows], 0, 0);
+    while row < rows && column < columns {
         let (cell, shared) = (row * width + column, likeness(row, column));
         if shared > 0 && best[cell] == best[cell + width + 1] + shared {
             matched[row] = Some(column);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::actions::{self, Role};
+use super::actions::{self, Role, first_word};
 
 pub struct Line {
     /// With its line break.
@@ -13,6 +13,10 @@ pub struct Line {
     pub depth: usize,
     /// It has an action that can print.
     pub prints: bool,
+    /// Where the innermost `if`, `else` or the like around its start is written.
+    pub branch: Option<usize>,
+    /// It has an action that opens, divides or ends a block.
+    pub branches: bool,
 }
 
 struct Piece {
@@ -37,7 +41,9 @@ fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
 pub fn lines(text: &str) -> Vec<Line> {
     let (mut lines, mut start, mut depth) = (Vec::new(), 0, 0);
     let mut actions = actions::scan(text).0.into_iter().peekable();
+    let mut open_branches: Vec<usize> = Vec::new();
     while start < text.len() {
+        let (branch, mut branches) = (open_branches.last().copied(), false);
         let (mut pieces, mut position, mut prints) = (Vec::new(), start, false);
         let end = loop {
             let line_end = crate::yaml::next_line(text, position);
@@ -47,18 +53,46 @@ pub fn lines(text: &str) -> Vec<Line> {
             let Some(action) = action else { break line_end };
             (position, depth) = (action.span.end, action.depth);
             prints |= action.role == Role::Prints;
+            if action.role == Role::Control {
+                branches = true;
+                open_branches.truncate(depth - usize::from(first_word(&text[action.code.clone()]) != "end"));
+                open_branches.resize(depth, action.span.start);
+            }
             match pieces.last_mut() {
                 Some(Piece { span, is_action: true }) => span.end = position,
                 _ => pieces.push(Piece { span: action.span, is_action: true }),
             }
         };
-        lines.push(Line { span: start..end, pieces, depth, prints });
+        lines.push(Line { span: start..end, pieces, depth, prints, branch, branches });
         start = end;
     }
     lines
 }
 
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
 impl Line {
+    /// Its text outside actions.
+    pub fn literals<'t>(&'t self, template: &'t str) -> impl Iterator<Item = &'t str> {
+        self.pieces.iter().filter(|piece| !piece.is_action).map(|piece| &template[piece.span.clone()])
+    }
+
+    /// The words of its text that no action can lengthen.
+    pub fn whole_words<'t>(&'t self, template: &'t str) -> impl Iterator<Item = &'t str> {
+        self.pieces.iter().filter(|piece| !piece.is_action).flat_map(|Piece { span, .. }| {
+            let mut text = &template[span.clone()];
+            if template[..span.start].trim_end().ends_with("}}") {
+                text = text.trim_start_matches(char::is_alphanumeric);
+            }
+            if template[span.end..].trim_start().starts_with("{{") {
+                text = text.trim_end_matches(char::is_alphanumeric);
+            }
+            words(text)
+        })
+    }
+
     pub fn content(&self) -> Range<usize> {
         self.pieces
             .first()
@@ -68,8 +102,7 @@ impl Line {
 
     /// How much of this line's own text a rendered line shares. 0 if it cannot have come from here.
     pub fn likeness(&self, template: &str, rendered: &str) -> usize {
-        let literals =
-            || self.pieces.iter().filter(|piece| !piece.is_action).map(|piece| &template[piece.span.clone()]);
+        let literals = || self.literals(template);
         let Some(first) = literals().next().filter(|first| rendered.contains(first)) else { return 0 };
         match self.pair(template, rendered, 0..rendered.len()) {
             Some(_) => 2 * literals().map(str::len).sum::<usize>(),

@@ -85,9 +85,23 @@ pub struct Subjects {
     pub release: Release,
     #[command(flatten)]
     pub values: Values,
-    /// What applies the manifests
-    #[arg(long, value_enum, default_value = "helm")]
-    pub applied_by: AppliedBy,
+    /// What applies the manifests [default: a chart's config's `appliedBy`, or helm]
+    #[arg(long, value_enum)]
+    pub applied_by: Option<AppliedBy>,
+}
+
+impl Subjects {
+    pub fn reads_stdin(&self) -> bool {
+        self.paths.is_empty() || self.paths.iter().any(|path| path.as_os_str() == "-")
+    }
+
+    /// Whether any flag changes how a chart is rendered.
+    pub fn has_chart_flags(&self) -> bool {
+        let (Release { release, namespace }, Values { files, set, api_versions, kube_version }) =
+            (&self.release, &self.values);
+        [release, namespace, kube_version].iter().any(|flag| flag.is_some())
+            || [files, set, api_versions].iter().any(|flags| !flags.is_empty())
+    }
 }
 
 #[derive(Args)]
@@ -209,4 +223,10 @@ pub struct Values {
     /// A value for rendering a chart
     #[arg(long, value_name = "K=V")]
     pub set: Vec<String>,
+    /// API versions that a chart finds in .Capabilities, with commas between them
+    #[arg(short, long, value_name = "GROUP/VERSION")]
+    pub api_versions: Vec<String>,
+    /// The Kubernetes version that a chart finds in .Capabilities
+    #[arg(long, value_name = "VERSION")]
+    pub kube_version: Option<String>,
 }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Host, args, diff, helm::Helm, inputs};
+use super::{Host, args, chart_files, diff, helm::Helm, inputs, setup::Setup};
 use crate::{
-    chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH},
-    config::{Config, Overrides, Teardown, release},
+    chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH, config_faults},
+    config::release,
     krm::Notice,
     lint::{Finding, Severity},
     words, yaml,
@@ -32,7 +32,7 @@ fn chart_for(host: &dyn Host, path: &Path) -> Result<Option<PathBuf>> {
     if inputs::is_folder(host, path)? {
         return Ok(Some(path.to_owned()));
     }
-    Ok(inputs::enclosing_chart(host, path).filter(|folder| {
+    Ok(chart_files::enclosing_chart(host, path).filter(|folder| {
         let has_config = inputs::exists(host, &folder.join(CONFIG_PATH));
         if !has_config && has_template(host, folder) {
             host.print_error(&format!("warning: {}\n", words::one_line(&lost_config(&inputs::shown(folder)))));
@@ -54,23 +54,14 @@ fn has_template(host: &dyn Host, folder: &Path) -> bool {
 
 pub fn check_not_hidden(files: &Files, shown: &str) -> Result<()> {
     if files.ignores(TEMPLATE_PATH) {
-        bail!("{shown}: .helmignore hides {TEMPLATE_PATH} from Helm; to hide only the config, write `/{CONFIG_PATH}`");
+        bail!("{shown}: {}", config_faults::hidden_template());
     }
     Ok(())
 }
 
-/// The template does not depend on these, but some charts render only under certain names.
-pub fn release_to_render<'a>(given: Overrides<'a>, config: &'a Teardown<'_>) -> Overrides<'a> {
-    let (written, is_literal) = (&config.spec.release, |text: &&str| !release::has_variable(text));
-    Overrides {
-        release: given.release.or(written.name.as_deref().filter(is_literal)),
-        namespace: given.namespace.or(written.namespace.as_deref().filter(is_literal)),
-    }
-}
-
 fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8> {
     let shown = inputs::shown(folder);
-    if !inputs::is_chart(host, folder) {
+    if !chart_files::is_chart(host, folder) {
         bail!("{shown}: not a chart: it has no Chart.yaml");
     }
     if !inputs::exists(host, &folder.join(CONFIG_PATH)) {
@@ -82,14 +73,13 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
         );
     }
     let config = inputs::read_tree(host, &folder.join(CONFIG_PATH))?;
-    let Config::Teardown(config) = Config::from_file(&config)? else {
-        bail!("{}: `chart` takes a Teardown; a ReleaseJanitor is for `render` and the KRM function", config.name);
-    };
-    let helm = Helm { host, values: &arguments.values, shown };
-    let files = inputs::read_chart(host, folder)?;
+    let config = config_faults::teardown_in(&config)?;
+    let setup = Setup::find(host, folder, &arguments.release, &arguments.values)?;
+    let helm = Helm { host, setup: &setup, shown };
+    let files = chart_files::read_chart(host, folder)?;
     check_not_hidden(&files, &helm.shown)?;
-    let given = release_to_render(arguments.release.overrides(), &config);
-    given.check()?;
+    release::check_literals(&config)?;
+    let given = setup.names(Some(&config));
     let render = |files: &Files, install: Install<'_>| helm.render(files, install);
     let (template, warnings) = chart::write_template(&config, &files, given.into(), &render)?;
     let mut notices: Vec<Notice> =

@@ -38,8 +38,11 @@ pub trait Host {
     /// The names in a folder.
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
     fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
-    /// Runs a program in which `{}` among the arguments is a temporary folder holding `files`.
+    /// Runs a program in which `{}` at the start of an argument is a temporary folder holding `files`.
     fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished>;
+    /// Calls `job` once with each number below `count`, at the same time where there are threads. A terminal is shown
+    /// how many of the `things` are done.
+    fn in_parallel(&self, count: usize, things: &str, job: &(dyn Fn(&dyn Host, usize) + Sync));
     /// Runs a program with this standard input.
     fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished>;
     /// Runs a command on this process's own input and output. Tells whether it succeeded.

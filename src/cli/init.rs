@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Host, args, helm::Helm, inputs};
+use super::{Host, args, chart_files, helm::Helm, inputs, setup::Setup};
 use crate::{
     chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose},
     config::{API_VERSION, Config},
@@ -11,16 +11,17 @@ use crate::{
 };
 
 pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
-    let (given, shown) = (arguments.release.overrides(), inputs::shown(&arguments.folder));
-    given.check()?;
+    let shown = inputs::shown(&arguments.folder);
     if !inputs::is_folder(host, &arguments.folder)? {
         bail!("{shown}: not a chart's folder");
     }
-    let mut files = inputs::read_chart(host, &arguments.folder)?;
+    let setup = Setup::find(host, &arguments.folder, &arguments.release, &arguments.values)?;
+    let given = setup.names(None);
+    let mut files = chart_files::read_chart(host, &arguments.folder)?;
     if files.files.get(TEMPLATE_PATH).is_some_and(|file| chart::is_generated(&String::from_utf8_lossy(&file.bytes))) {
         files.remove(TEMPLATE_PATH);
     }
-    let helm = Helm { host, values: &arguments.values, shown: shown.clone() };
+    let helm = Helm { host, setup: &setup, shown: shown.clone() };
     let render = |files: &Files, install: Install<'_>| helm.render(files, install);
     let can_name_leftovers = || {
         let trial = format!(

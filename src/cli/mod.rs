@@ -3,9 +3,11 @@
 mod adopt;
 mod args;
 mod chart;
+mod chart_files;
 mod cluster;
 mod destroy;
 mod diff;
+mod file_kind;
 mod helm;
 mod host;
 mod init;
@@ -15,8 +17,12 @@ mod lint;
 mod live;
 #[cfg(not(target_family = "wasm"))]
 mod native;
+mod parallel;
 mod plan;
 mod render;
+mod repository;
+mod search;
+mod setup;
 mod subjects;
 
 pub use host::{Finished, Host, Kubeconfig, Stream};

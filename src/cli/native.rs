@@ -2,19 +2,20 @@
 
 use std::{
     env,
-    ffi::OsStr,
+    ffi::OsString,
     fs,
     io::{self, BufRead, IsTerminal, Read, Write},
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     sync::{
         Arc, LazyLock,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     thread,
     time::{Duration, Instant},
 };
 
+use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::{
     consts::{SIGINT, SIGTERM},
     flag,
@@ -23,6 +24,9 @@ use signal_hook::{
 use super::{Finished, Host, Kubeconfig, Stream};
 
 pub struct NativeHost;
+
+/// That of a main thread. The shell parser needs more than other threads get.
+const STACK_BYTES: usize = 8 << 20;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
@@ -80,9 +84,36 @@ impl Host for NativeHost {
             path.parent().map(fs::create_dir_all).transpose()?;
             fs::write(path, bytes)?;
         }
-        let arguments =
-            arguments.iter().map(|word| if word == "{}" { copy.path().as_os_str() } else { OsStr::new(word) });
+        let arguments = arguments.iter().map(|word| match word.strip_prefix("{}") {
+            Some(rest) => OsString::from_iter([copy.path().as_os_str(), rest.as_ref()]),
+            None => word.into(),
+        });
         Command::new(program).args(arguments).stdin(Stdio::null()).output().map(finished)
+    }
+
+    fn in_parallel(&self, count: usize, things: &str, job: &(dyn Fn(&dyn Host, usize) + Sync)) {
+        let is_shown = count > 1 && self.is_terminal(Stream::Error);
+        let progress = if is_shown { ProgressBar::new(count as u64) } else { ProgressBar::hidden() };
+        if let Ok(style) = ProgressStyle::with_template(&format!("{{bar:30}} {{pos}}/{{len}} {things}")) {
+            progress.set_style(style);
+        }
+        progress.tick();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            for position in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|at| *at < count)
+            {
+                job(self, position);
+                progress.inc(1);
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(count) {
+                // If no thread can be started, this one does it all.
+                let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+            }
+            work();
+        });
+        progress.finish_and_clear();
     }
 
     fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished> {

@@ -4,8 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Host, args, diff, inputs};
-use crate::{config, krm, kube::kpt::KPTFILE, words, yaml::Tree};
+use super::{
+    Host, args,
+    chart_files::is_chart,
+    diff,
+    file_kind::{self, Guess},
+    inputs,
+    search::search,
+};
+use crate::{chart::hook_signs, config, krm, kube::kpt::KPTFILE, words, yaml::Tree};
 
 pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
@@ -44,24 +51,26 @@ pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool, with
 }
 
 fn read_folder(host: &dyn Host, folder: &Path, has_config: bool, with_kptfiles: bool) -> Result<Vec<Tree>> {
-    let paths = if inputs::is_chart(host, folder) {
-        vec![folder.to_owned()]
-    } else {
-        inputs::charts_and_manifests(host, folder)?
-    };
+    let found = search(host, folder, &|_| Ok(false))?;
+    found.failures.into_iter().next().map_or(Ok(()), Err)?;
     let mut trees = Vec::new();
-    for path in paths {
-        if inputs::is_chart(host, &path) {
+    for path in found.paths {
+        if is_chart(host, &path) {
             bail!("{}: this is a chart; use `krm-teardown chart`, or pipe `helm template` in", inputs::shown(&path));
         }
         if path.ends_with(KPTFILE) {
             trees.splice(..0, with_kptfiles.then(|| inputs::read_tree(host, &path)).transpose()?);
             continue;
         }
-        let tree = inputs::read_tree(host, &path)?;
+        let bytes = inputs::read(host, &path)?;
+        let tree = match Tree::read(&inputs::shown(&path), bytes.clone()) {
+            // To pass over anything that may be a manifest would take objects out of the output.
+            Err(_) if file_kind::guess(&path, &hook_signs::text_of(&bytes)) == Guess::Other => continue,
+            tree => tree?,
+        };
         // A config often lies beside its manifests, and no cluster would take it.
         let is_config = has_config && tree.roots().all(config::is_config);
-        if inputs::holds_manifests(&tree) && !is_config {
+        if file_kind::holds_manifests(&tree) && !is_config {
             trees.push(tree);
         }
     }

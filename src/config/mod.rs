@@ -3,11 +3,13 @@
 mod condition;
 mod cron;
 mod duration;
+pub mod helm_values;
 pub mod janitor;
 mod key_values;
 pub mod name_pattern;
 pub mod pod;
 pub mod release;
+pub mod repository;
 pub mod schema;
 pub mod selector;
 pub mod step;
@@ -39,6 +41,24 @@ const KINDS: [&str; 2] = ["Teardown", "ReleaseJanitor"];
 /// Whether this document is meant as a config, valid or not. No cluster would take it.
 pub fn is_config(root: Node<'_>) -> bool {
     root.get("apiVersion").str() == API_VERSION
+}
+
+/// Also true of one whose `apiVersion` is misspelt or missing.
+pub fn is_meant_as_config(root: Node<'_>) -> bool {
+    let (api_version, kind) = (root.get("apiVersion").str().to_lowercase(), root.get("kind").str());
+    let group = |api_version: &str| api_version.split('/').next().unwrap_or("").to_owned();
+    let has_steps = ["preDelete", "postDelete"].iter().any(|key| root.get("spec").get(key).is_sequence());
+    strsim::osa_distance(&group(&api_version), &group(API_VERSION)) <= 3
+        || (KINDS.contains(&kind) && (has_steps || !api_version.contains('.') || api_version.contains("teardown")))
+}
+
+/// The same for text that is not YAML.
+pub fn may_hold_config(text: &str) -> bool {
+    let value_of =
+        |key: &'static str| text.split(key).skip(1).map(|rest| rest.trim_start_matches(['"', '\'', ':', ' ', '\t']));
+    value_of("apiVersion").any(|value| value.starts_with("krm-teardown"))
+        || value_of("kind")
+            .any(|value| value.split(|c: char| !c.is_alphabetic()).take(1).any(|kind| KINDS.contains(&kind)))
 }
 
 pub enum Config<'t> {

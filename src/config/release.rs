@@ -23,17 +23,39 @@ pub struct Overrides<'a> {
     pub namespace: Option<&'a str>,
 }
 
-impl Overrides<'_> {
+impl<'a> Overrides<'a> {
     pub fn check(self) -> Result<()> {
+        self.fault(["--release", "--namespace"]).map_or(Ok(()), |(flag, fault)| Err(Error::in_file(flag, fault)))
+    }
+
+    /// For names that are written in a file, at these nodes.
+    pub fn check_written(self, release: Node<'_>, namespace: Node<'_>) -> Result<()> {
+        self.fault([release, namespace]).map_or(Ok(()), |(node, fault)| Err(node.error(fault)))
+    }
+
+    fn fault<T>(self, [release, namespace]: [T; 2]) -> Option<(T, String)> {
         let faults = [
-            ("--release", self.release, self.release.and_then(release_fault)),
-            ("--namespace", self.namespace, self.namespace.and_then(|namespace| Syntax::Namespace.fault(namespace))),
+            (release, self.release, self.release.and_then(release_fault)),
+            (namespace, self.namespace, self.namespace.and_then(|namespace| Syntax::Namespace.fault(namespace))),
         ];
-        match faults.into_iter().find_map(|(flag, value, fault)| Some((flag, value?, fault?))) {
-            Some((flag, value, fault)) => Err(Error::in_file(flag, format!("{value:?} is {fault}"))),
-            None => Ok(()),
+        faults.into_iter().find_map(|(place, value, fault)| Some((place, format!("{:?} is {}", value?, fault?))))
+    }
+
+    /// With the config's names where none is given. A template does not depend on them, but some charts render only
+    /// under certain names.
+    pub fn or_of_config(self, config: &'a Teardown<'_>) -> Self {
+        let (written, is_literal) = (&config.spec.release, |text: &&str| !has_variable(text));
+        Self {
+            release: self.release.or(written.name.as_deref().filter(is_literal)),
+            namespace: self.namespace.or(written.namespace.as_deref().filter(is_literal)),
         }
     }
+}
+
+/// Checks those names of a config's `release` that hold no variable.
+pub fn check_literals(config: &Teardown<'_>) -> Result<()> {
+    let release = config.node.get("release");
+    Overrides::default().or_of_config(config).check_written(release.get("name"), release.get("namespace"))
 }
 
 fn release_fault(name: &str) -> Option<String> {
@@ -74,7 +96,7 @@ pub fn variables(config: &Teardown<'_>, overrides: Overrides<'_>, input: &[Objec
     Ok(Variables::known(name, namespace, fullname))
 }
 
-pub fn has_variable(text: &str) -> bool {
+fn has_variable(text: &str) -> bool {
     text.contains("$(")
 }
 

@@ -15,6 +15,8 @@ pub struct Excerpt {
     pub source: String,
     pub span: Range<usize>,
     pub label: String,
+    /// The next line, which is shown if the one after it has a label too.
+    pub below: String,
 }
 
 impl Excerpt {
@@ -24,6 +26,7 @@ impl Excerpt {
             ..text.floor_char_boundary(span.start + MAX_MARGIN);
         let (before, after) = text[window.clone()].split_at(text.floor_char_boundary(span.start) - window.start);
         let before = before.rsplit('\n').next().unwrap_or(before);
+        let below = after.lines().nth(1).unwrap_or("").trim_end().to_owned();
         let after = after.lines().next().unwrap_or("").trim_end();
         Self {
             file: file.to_owned(),
@@ -32,7 +35,14 @@ impl Excerpt {
             source: [before, after].concat(),
             span: before.len()..before.len() + after.floor_char_boundary(span.len()),
             label: String::new(),
+            below,
         }
+    }
+
+    /// All that is written on a line.
+    pub fn of_line(file: &str, text: &str, line: usize) -> Self {
+        let written = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
+        Self::new(file, written, written.len() - written.trim_start().len()..written.len(), line)
     }
 
     /// A place in the file that was parsed.

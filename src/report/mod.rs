@@ -29,6 +29,8 @@ pub struct Results {
     pub counts: Counts,
     /// What each applied fix did.
     pub fixed: Vec<String>,
+    /// Other ways to be rid of findings, each about a whole chart.
+    pub advice: Vec<String>,
 }
 
 impl Results {
@@ -37,6 +39,7 @@ impl Results {
         self.diagnostics.extend(other.diagnostics);
         self.counts += other.counts;
         self.fixed.extend(other.fixed);
+        self.advice.extend(other.advice);
     }
 
     pub fn format(&self, format: Format, in_colour: bool) -> String {
@@ -49,6 +52,7 @@ impl Results {
     }
 
     fn to_json(&self) -> Value {
+        let related = |it: &Excerpt| json!({"file": it.file, "line": it.line, "column": it.column, "label": it.label});
         let finding = |it: &Diagnostic| {
             json!({
                 "rule": it.rule.name,
@@ -60,6 +64,7 @@ impl Results {
                 "object": {"kind": it.kind, "name": it.name},
                 "help": it.help,
                 "fix": it.fix.map(|safety| if safety == Safety::Safe { "safe" } else { "unsafe" }),
+                "related": it.related.iter().map(related).collect::<Value>(),
             })
         };
         json!({"findings": self.diagnostics.iter().map(finding).collect::<Value>(), "hooks": self.counts, "fixed": self.fixed})

@@ -13,7 +13,7 @@ use crate::{
 const POLICY: &str = "before-hook-creation,hook-succeeded\nrules";
 
 /// Each finding as `rule file:line`.
-fn places(folder: &Folder, words: &str) -> Vec<String> {
+pub fn places(folder: &Folder, words: &str) -> Vec<String> {
     let report: Value = serde_json::from_str(&folder.cli(&format!("lint --format json {words}")).run().stdout).unwrap();
     items(&report["findings"])
         .iter()
@@ -21,7 +21,7 @@ fn places(folder: &Folder, words: &str) -> Vec<String> {
         .collect()
 }
 
-fn line_of(template: &str, words: &str) -> usize {
+pub fn line_of(template: &str, words: &str) -> usize {
     template.lines().position(|line| line.contains(words)).unwrap() + 1
 }
 

@@ -16,6 +16,7 @@ mod overlays;
 mod own_output;
 mod pipelines;
 mod released;
+mod repository;
 mod schema;
 mod step_errors;
 #[path = "../support/mod.rs"]

@@ -8,8 +8,8 @@ use super::{
     rendering::{self, Chart},
 };
 use crate::{
-    chart::{self, CONFIG_PATH, Files, Render, TEMPLATE_PATH},
-    config::{Config, Overrides, Teardown},
+    chart::{self, CONFIG_PATH, Files, Render, TEMPLATE_PATH, config_faults::teardown_in},
+    config::Overrides,
     error::Error,
     lint::Finding,
     words,
@@ -42,7 +42,7 @@ pub fn replace(
     let shown =
         chart.files.files.get("Chart.yaml").map_or(String::new(), |file| file.shown.replace("Chart.yaml", CONFIG_PATH));
     let config = Tree::parse(&shown, config).map_err(|error| error.message)?;
-    let teardown = teardown_in(&config).map_err(refused)?;
+    let teardown = teardown_in(&config).map_err(|error| refused(error.into()))?;
     let (template, mut warnings) =
         chart::write_template(&teardown, &files, chart.install, chart.render).map_err(refused)?;
     files.set(TEMPLATE_PATH, template.as_bytes());
@@ -60,6 +60,7 @@ pub fn replace(
     Ok(Adoption {
         changes,
         adopted: hooks.iter().map(|own| adopted(own)).collect(),
+        removed: hooks.iter().map(|own| own.hook.title.clone()).chain(removal.removed.into_values()).collect(),
         staying: Vec::new(),
         notes,
         warnings,
@@ -74,15 +75,6 @@ pub fn with_current_template(files: &Files, given: Overrides<'_>, render: Render
         files.set(TEMPLATE_PATH, template.as_bytes());
     }
     Ok(files)
-}
-
-fn teardown_in(config: &Tree) -> anyhow::Result<Box<Teardown<'_>>> {
-    match Config::from_file(config)? {
-        Config::Teardown(teardown) => Ok(teardown),
-        Config::Janitor(_) => {
-            anyhow::bail!("{}: a chart's config is a Teardown, and this is a ReleaseJanitor", config.name)
-        }
-    }
 }
 
 fn refused(error: anyhow::Error) -> String {

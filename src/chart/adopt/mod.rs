@@ -43,6 +43,8 @@ pub struct Adoption {
     /// In the order in which to make them.
     pub changes: Vec<Change>,
     pub adopted: Vec<Adopted>,
+    /// The titles of the objects that go: the adopted hooks, and what only they used.
+    pub removed: Vec<String>,
     pub staying: Vec<Staying>,
     /// What differs for the whole chart.
     pub notes: Vec<String>,

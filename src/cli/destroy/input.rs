@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::{Result, bail};
 
 use crate::{
-    cli::{Host, Stream, args, cluster, inputs, render},
+    cli::{Host, Stream, args, cluster, inputs, render, search::search},
     krm::{self, Notice},
     kube::{
         self, Object,
@@ -68,7 +68,7 @@ fn refuse_revived_jobs(given: &[Object<'_>], rendered: &[Object<'_>]) -> Result<
 
 /// A kustomization's files hold the names from before its overlay, which may well be production's.
 fn refuse_kustomization(host: &dyn Host, named: &Path) -> Result<()> {
-    let files = inputs::charts_and_manifests(host, named)?;
+    let files = search(host, named, &|_| Ok(false))?.paths;
     let holders = files.iter().flat_map(|file| file.ancestors().skip(1).take_while(|folder| folder.starts_with(named)));
     let folders: BTreeSet<&Path> = holders.collect();
     let mut candidates = folders.iter().flat_map(|folder| KUSTOMIZATIONS.map(|name| folder.join(name)));

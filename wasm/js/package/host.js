@@ -84,7 +84,8 @@ export const host = {
         fs.mkdirSync(paths.dirname(paths.join(copy, name)), { recursive: true });
         fs.writeFileSync(paths.join(copy, name), contents.subarray(offset, (offset += lengths[index])));
       });
-      return host.run(program, words.map((word) => (word === "{}" ? copy : word)), new Uint8Array());
+      const filled = words.map((word) => (word.startsWith("{}") ? copy + word.slice(2) : word));
+      return host.run(program, filled, new Uint8Array());
     } finally {
       fs.rmSync(copy, { recursive: true, force: true });
     }

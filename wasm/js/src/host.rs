@@ -116,6 +116,10 @@ impl Host for NodeHost {
         Ok(self.js_run_on_copy(program, arguments.to_vec(), names, &lengths, &contents.concat())?.into())
     }
 
+    fn in_parallel(&self, count: usize, _: &str, job: &(dyn Fn(&dyn Host, usize) + Sync)) {
+        (0..count).for_each(|position| job(self, position));
+    }
+
     fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished> {
         Ok(self.js_run(program, arguments.to_vec(), input)?.into())
     }

@@ -1,0 +1,80 @@
+//! What `chart` or `render` would refuse about a config, for `lint`.
+
+use anyhow::anyhow;
+
+use super::{CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH, template};
+use crate::{
+    config::{self, Config, Overrides, Teardown, variables::Variables},
+    error::{Error, Result},
+    generate::{self, Context, Input},
+    kube::{Object, types::Types},
+    yaml::{Node, Tree},
+};
+
+/// The `Teardown` of a chart's config file.
+pub fn teardown_in(file: &Tree) -> Result<Box<Teardown<'_>>> {
+    match Config::from_file(file)? {
+        Config::Teardown(config) => Ok(config),
+        Config::Janitor(config) => {
+            let kind = config.node.parent().unwrap_or(config.node).get("kind");
+            Err(kind.error("`chart` takes a Teardown; a ReleaseJanitor is for `render` and the KRM function"))
+        }
+    }
+}
+
+pub fn hidden_template() -> String {
+    format!(".helmignore hides {TEMPLATE_PATH} from Helm; to hide only the config, write `/{CONFIG_PATH}`")
+}
+
+/// Those of the chart's own config and of its subcharts', each with the config's path within the chart.
+pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Vec<(String, Error)> {
+    let fault_of = |folder: &str| {
+        let path = format!("{folder}{CONFIG_PATH}");
+        let file = files.files.get(&path)?;
+        let fault = match folder {
+            "" => of_own_config(files, install, render),
+            // Someone else's chart may have another use for the name.
+            _ if file.is_packed && !String::from_utf8_lossy(&file.bytes).contains("Teardown") => None,
+            // Its values come from its parent, so what it renders to alone shows nothing.
+            _ => of_own_config(&files.subchart(folder), install, &|_, _| Err(anyhow!("a subchart is not rendered"))),
+        };
+        Some((path, fault?))
+    };
+    files.chart_folders().into_iter().filter_map(fault_of).collect()
+}
+
+fn of_own_config(files: &Files, install: Install<'_>, render: Render<'_>) -> Option<Error> {
+    let check = |file: Tree| {
+        let config = teardown_in(&file)?;
+        config::release::check_literals(&config)?;
+        if files.ignores(TEMPLATE_PATH) {
+            return Err(Error::at_line(&file.name, 1, hidden_template()));
+        }
+        match super::template_and_context(&config, files, install, render).map_err(|error| error.downcast::<Error>()) {
+            Ok(_) => Ok(()),
+            Err(Ok(error)) if error.file == file.name => Err(error),
+            // That the chart does not render is a finding of its own.
+            Err(_) => file.roots().try_for_each(|root| among_manifests(root, &[])),
+        }
+    };
+    files.parsed(CONFIG_PATH)?.and_then(check).err()
+}
+
+/// A config outside a chart. Its flags and its input may be unknown, so it passes if it would do anywhere.
+pub fn among_manifests(node: Node<'_>, objects: &[Object<'_>]) -> Result<()> {
+    let install = Install::from(Overrides::default());
+    let config = match Config::read(node)? {
+        Some(Config::Teardown(config)) => config,
+        Some(Config::Janitor(config)) => return generate::janitor::generate(&config, install.namespace).map(drop),
+        None => return Ok(()),
+    };
+    config::release::check_literals(&config)?;
+    let for_manifests = || {
+        let given = Overrides { release: Some(install.release), namespace: Some(install.namespace) };
+        generate::for_manifests(&config, config::release::variables(&config, given, objects)?, objects).map(drop)
+    };
+    let input = Input::Chart { leftovers: Vec::new() };
+    let for_chart = Context::new(&config, Variables::of_chart(true), input, Types::new(objects))
+        .and_then(|context| template::write(&config, &context, "chart"));
+    for_chart.map(drop).or_else(|error| for_manifests().map_err(|_| error))
+}

@@ -1,0 +1,149 @@
+//! Whether text that cannot be rendered or parsed may hold a delete hook. In doubt, it may.
+
+use std::borrow::Cow;
+
+use super::{
+    CONFIG_PATH, Files,
+    actions::{self, Role},
+};
+use crate::{
+    config::repository::SETTINGS_FILE,
+    kube::helm::{EVENTS, HOOK},
+    words, yaml,
+};
+
+const HOOK_KEYS: [&str; 2] = [HOOK, "argocd.argoproj.io/hook"];
+/// Those of Helm 2 and of Argo CD that have nothing to do with deleting.
+const OTHER_EVENTS: [&str; 7] = ["crd-install", "test-failure", "presync", "sync", "postsync", "syncfail", "skip"];
+const DELETE_EVENTS: [&str; 4] = ["pre-delete", "post-delete", "predelete", "postdelete"];
+
+/// `values` are the texts of what the user gives the chart.
+pub fn in_chart(files: &Files, values: &[String]) -> bool {
+    let charts = files.chart_folders();
+    if files.has_broken_link
+        || charts.iter().any(|chart| files.files.contains_key(&format!("{chart}{CONFIG_PATH}")))
+        || charts.iter().any(|chart| files.lacks_dependency(chart))
+    {
+        return true;
+    }
+    let (mut texts, mut others) = (values.iter().map(|text| code_of(text)).collect::<Vec<_>>(), Vec::new());
+    for (path, file) in &files.files {
+        let within = charts.iter().filter_map(|chart| path.strip_prefix(chart)).min_by_key(|rest| rest.len());
+        match within.unwrap_or(path) {
+            SETTINGS_FILE => {}
+            "templates/NOTES.txt" if !text_of(&file.bytes).contains("define") => {}
+            own if own == "values.yaml" || own.starts_with("templates/") => texts.push(code_of(&text_of(&file.bytes))),
+            own => others.push((own, file)),
+        }
+    }
+    let wanted: Vec<Option<&str>> = texts.iter().flat_map(|text| files_read_by(text)).collect();
+    let is_read = |path: &str| {
+        let path = path.to_lowercase();
+        let is_prose = path.ends_with(".md") || path.contains("readme") || path.contains("changelog");
+        wanted.iter().any(|start| match start {
+            Some(start) => *start == path || (path.starts_with(start) && !is_prose),
+            None => !is_prose,
+        })
+    };
+    let read = others.into_iter().filter(|(path, _)| is_read(path)).map(|(_, file)| code_of(&text_of(&file.bytes)));
+    let read: Vec<String> = read.collect();
+    has_sign(&[texts, read].concat())
+}
+
+pub fn in_file(text: &str) -> bool {
+    let code = code_of(text);
+    // A lock file or a workflow may well say "postdelete".
+    HOOK_KEYS.iter().any(|key| code.contains(key)) && has_sign(&[code])
+}
+
+/// Any bytes as text.
+pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    let is_wide = bytes.iter().take(4).any(|byte| *byte == 0);
+    let decoded = is_wide.then(|| yaml::decode("", bytes.to_vec()).ok()).flatten();
+    decoded.map_or_else(|| String::from_utf8_lossy(bytes), |(text, _)| text.into())
+}
+
+/// In lower case, and without comments.
+fn code_of(text: &str) -> String {
+    let is_comment = |line: &&str| line.trim_start().starts_with('#') && !line.contains("{{") && !line.contains("}}");
+    let lines: String = text.split_inclusive(['\n', '\r']).filter(|line| !is_comment(line)).collect();
+    without(&lines, Role::Comment).to_lowercase()
+}
+
+fn without(text: &str, role: Role) -> String {
+    let (mut kept, mut position) = (String::new(), 0);
+    for action in actions::scan(text).0.into_iter().filter(|action| action.role == role) {
+        kept += &text[position..action.span.start];
+        position = action.span.end;
+    }
+    kept + &text[position..]
+}
+
+/// For each use of `.Files`, how the paths that it reads start. `None` where that is worked out in the template.
+fn files_read_by(code: &str) -> impl Iterator<Item = Option<&str>> {
+    code.split(".files").skip(1).map(|rest| {
+        let (method, argument) = rest.strip_prefix('.')?.split_once(' ')?;
+        let literal = argument.trim_start().strip_prefix('"').filter(|_| method.chars().all(char::is_alphabetic))?;
+        literal.split(['"', '*', '?', '[', '{']).next()
+    })
+}
+
+fn has_sign(codes: &[String]) -> bool {
+    let annotates = |code: &String| HOOK_KEYS.iter().any(|key| code.split(key).skip(1).any(may_give_delete_event));
+    // The annotation's key may be put together in the template.
+    let names_event = |code: &String| {
+        code.split(|c: char| !c.is_alphanumeric() && c != '-').any(|word| DELETE_EVENTS.contains(&word))
+    };
+    codes.iter().any(annotates) || (codes.iter().any(names_event) && codes.iter().any(|code| code.contains("hook")))
+}
+
+/// `rest` is what follows one of the hook keys.
+fn may_give_delete_event(rest: &str) -> bool {
+    if rest.starts_with('-') {
+        return false;
+    }
+    let value = rest.trim_start_matches(['"', '\'']).trim_start_matches([':', '=', ' ', '\t']);
+    let line = without(value.lines().next().unwrap_or(""), Role::Control);
+    let events = line.trim_start().trim_start_matches(['"', '\'']).split(['"', '\'', '#', '}']).next().unwrap_or("");
+    // In `{helm.sh/hook: test, a: b}` the next key ends the list.
+    let mut events = events.split(',').enumerate().take_while(|(index, word)| *index == 0 || !word.contains(':'));
+    events.any(|(_, word)| {
+        let meant = words::nearest(&word.trim().replace("uninstall", "delete"), EVENTS.into_iter().chain(OTHER_EVENTS));
+        word.contains("{{") || meant.is_none_or(|event| event.ends_with("-delete"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::in_file;
+
+    #[test]
+    fn only_what_is_surely_another_event_is_no_sign() {
+        for text in [
+            "helm.sh/hook: pre-install, Post-Delete",
+            "\"helm.sh/hook\": 'pre-delet'",
+            "helm.sh/hook: pre-uninstall",
+            "helm.sh/hook: {{ .Values.event }}",
+            "helm.sh/hook: test{{ .Values.more }}",
+            "helm.sh/hook: >-\n  post-delte",
+            "helm.sh/hook: test\n  {{- if .a }},pre-delete{{ end }}",
+            "{{ dict \"helm.sh/hook\" $event }}",
+            "argocd.argoproj.io/hook: PostDelete",
+            "argocd.argoproj.io/hook: PreDelet",
+        ] {
+            assert!(in_file(text), "{text}");
+        }
+        for text in [
+            "helm.sh/hook: pre-install,post-upgrade # a\nhelm.sh/hook-delete-policy: hook-succeeded",
+            "{\"helm.sh/hook\": \"test\", \"a\": \"b\"}",
+            "{helm.sh/hook: pre-instal, a: b}",
+            "helm.sh/hook: post-install{{ if .a }},post-upgrade{{ end }}",
+            "{{ dict \"helm.sh/hook\" \"crd-install\" }}",
+            "argocd.argoproj.io/hook: PreSync",
+            "# helm.sh/hook: pre-delete\n{{/* helm.sh/hook: pre-delete */}}",
+            "scripts: {postdelete: husky hook}",
+        ] {
+            assert!(!in_file(text), "{text}");
+        }
+    }
+}

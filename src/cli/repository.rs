@@ -1,0 +1,116 @@
+//! Finding the `.krm-teardown.yaml` that applies to a path.
+
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+
+use super::{Host, inputs};
+use crate::{
+    config::repository::{ChartSettings, Level, RepositorySettings, SETTINGS_FILE},
+    lint::{Severity, rules},
+    yaml::Tree,
+};
+
+pub struct SettingsFile {
+    pub folder: PathBuf,
+    settings: RepositorySettings,
+}
+
+impl SettingsFile {
+    pub fn levels(&self) -> Vec<(&'static str, Option<Severity>)> {
+        let severity = |level| match level {
+            Level::Off => None,
+            Level::Info => Some(Severity::Info),
+            Level::Warning => Some(Severity::Warning),
+            Level::Error => Some(Severity::Error),
+        };
+        self.settings.rules.iter().map(|(rule, level)| (*rule, severity(*level))).collect()
+    }
+}
+
+/// A path, and the settings above it.
+#[derive(Clone)]
+pub struct Located {
+    absolute: PathBuf,
+    /// The outermost first. Each can exclude, and for all else the last one counts.
+    pub files: Vec<Arc<SettingsFile>>,
+}
+
+impl Located {
+    pub fn is_excluded(&self) -> bool {
+        self.excludes(Path::new(""))
+    }
+
+    /// `within` is a path below this one.
+    pub fn excludes(&self, within: &Path) -> bool {
+        let path = self.absolute.join(within);
+        self.files.iter().any(|file| path.strip_prefix(&file.folder).is_ok_and(|path| file.settings.excludes(path)))
+    }
+
+    pub fn levels(&self) -> Vec<(&'static str, Option<Severity>)> {
+        self.files.last().map(|file| file.levels()).unwrap_or_default()
+    }
+
+    /// Those for the chart at this path, each with the folder that its paths start at.
+    pub fn chart_settings(&self) -> Vec<(&Path, &ChartSettings)> {
+        let Some(file) = self.files.last() else { return Vec::new() };
+        let path = self.absolute.strip_prefix(&file.folder).unwrap_or(&self.absolute);
+        file.settings.for_chart(path).map(|settings| (file.folder.as_path(), settings)).collect()
+    }
+}
+
+/// Reads each settings file once.
+pub struct Repositories<'h> {
+    host: &'h dyn Host,
+    by_folder: RefCell<HashMap<PathBuf, Vec<Arc<SettingsFile>>>>,
+}
+
+impl<'h> Repositories<'h> {
+    pub fn new(host: &'h dyn Host) -> Self {
+        Self { host, by_folder: RefCell::default() }
+    }
+
+    /// The path counts as it is written, unless only following its links leads to any settings.
+    pub fn locate(&self, path: &Path) -> Result<Located> {
+        // A pipe has no real path.
+        let canonical = |path: &Path| self.host.canonical(path).unwrap_or_else(|_| path.to_owned());
+        let at = |absolute: PathBuf| -> Result<Located> { Ok(Located { files: self.above(&absolute)?, absolute }) };
+        let parts: Vec<Component<'_>> = path.components().collect();
+        let names = parts.iter().rposition(|part| !matches!(part, Component::Normal(_))).map_or(0, |last| last + 1);
+        let start: PathBuf = [Component::CurDir].iter().chain(&parts[..names]).collect();
+        let as_written = at(parts[names..].iter().fold(canonical(&start), |path, name| path.join(name)))?;
+        if as_written.files.is_empty() { at(canonical(path)) } else { Ok(as_written) }
+    }
+
+    /// For what a search has found at `within` below `start`. A search does not leave its settings at a submodule.
+    pub fn locate_below(&self, start: &Located, within: &Path) -> Result<Located> {
+        let absolute = start.absolute.join(within);
+        let mut files = start.files.clone();
+        let own = self.above(&absolute)?;
+        files.extend(own.into_iter().filter(|file| !start.files.iter().any(|known| Arc::ptr_eq(known, file))));
+        Ok(Located { absolute, files })
+    }
+
+    fn above(&self, path: &Path) -> Result<Vec<Arc<SettingsFile>>> {
+        if let Some(known) = self.by_folder.borrow().get(path) {
+            return Ok(known.clone());
+        }
+        let parent = path.parent().filter(|_| !inputs::exists(self.host, &path.join(".git")));
+        let mut files = parent.map(|parent| self.above(parent)).transpose()?.unwrap_or_default();
+        let file = path.join(SETTINGS_FILE);
+        if inputs::exists(self.host, &file) {
+            let here = self.host.canonical(Path::new(".")).unwrap_or_default();
+            let tree =
+                Tree::read(&inputs::shown(file.strip_prefix(here).unwrap_or(&file)), inputs::read(self.host, &file)?)?;
+            let settings = RepositorySettings::read(&tree, &rules::ALL.map(|rule| rule.name))?;
+            files.push(Arc::new(SettingsFile { folder: path.to_owned(), settings }));
+        }
+        self.by_folder.borrow_mut().insert(path.to_owned(), files.clone());
+        Ok(files)
+    }
+}
