@@ -16,7 +16,7 @@ jobs:
       - run: cargo install --locked --git "$REPOSITORY"
         env:
           REPOSITORY: ${{ vars.KRM_TEARDOWN_REPOSITORY }}
-      - run: krm-teardown lint charts --format sarif >hooks.sarif
+      - run: krm-teardown lint . --format sarif >hooks.sarif
       - if: ${{ !cancelled() }}
         uses: github/codeql-action/upload-sarif@v3
         with:

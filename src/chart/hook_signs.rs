@@ -90,9 +90,10 @@ fn files_read_by(code: &str) -> impl Iterator<Item = Option<&str>> {
 
 fn has_sign(codes: &[String]) -> bool {
     let annotates = |code: &String| HOOK_KEYS.iter().any(|key| code.split(key).skip(1).any(may_give_delete_event));
-    // The annotation's key may be put together in the template.
+    // The annotation's key may be put together in the template. An event in the midst of a sentence is only talk.
     let names_event = |code: &String| {
-        code.split(|c: char| !c.is_alphanumeric() && c != '-').any(|word| DELETE_EVENTS.contains(&word))
+        let mut phrases = code.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | ' '));
+        phrases.any(|phrase| DELETE_EVENTS.contains(&phrase.trim_matches([' ', '-'])))
     };
     codes.iter().any(annotates) || (codes.iter().any(names_event) && codes.iter().any(|code| code.contains("hook")))
 }
@@ -141,6 +142,7 @@ mod tests {
             "{{ dict \"helm.sh/hook\" \"crd-install\" }}",
             "argocd.argoproj.io/hook: PreSync",
             "# helm.sh/hook: pre-delete\n{{/* helm.sh/hook: pre-delete */}}",
+            "helm.sh/hook: test\n{{ fail \"first run the pre-delete hook of the other chart\" }}",
             "scripts: {postdelete: husky hook}",
         ] {
             assert!(!in_file(text), "{text}");

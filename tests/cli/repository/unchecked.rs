@@ -53,7 +53,7 @@ fn severity_among_several(flags: &str, prepare: impl Fn(&Folder) -> &Folder) -> 
 fn among_several_only_a_chart_that_may_have_a_delete_hook_fails() {
     let (metadata, config) = ("apiVersion: v2\nname: a\nversion: 0.1.0\ndependencies: [{name: db}]", teardown("{}"));
     let reads = |call: &'static str| ("a/templates/b.yaml", call);
-    let cases: [(&str, &[(&str, &str)]); 13] = [
+    let cases: [(&str, &[(&str, &str)]); 14] = [
         ("info", &[]),
         (
             "info",
@@ -67,6 +67,7 @@ fn among_several_only_a_chart_that_may_have_a_delete_hook_fails() {
         ("error", &[("a/.hooks/b", HOOK), reads("{{ $.Files.Get $path }}")]),
         ("error", &[("a/values.yaml", "annotations: {helm.sh/hook: Post-Delete}")]),
         ("error", &[("a/templates/b.yaml", "argocd.argoproj.io/hook: PreDelete")]),
+        ("error", &[("a/templates/b.yaml", "helm.sh/{{ \"hook\" }}: pre-delete")]),
         ("error", &[("a/teardown.yaml", &config)]),
         ("error", &[("a/Chart.yaml", metadata)]),
         ("error", &[("a/charts/db.tgz", "broken")]),
