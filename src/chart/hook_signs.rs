@@ -51,9 +51,8 @@ pub fn in_chart(files: &Files, values: &[String]) -> bool {
 }
 
 pub fn in_file(text: &str) -> bool {
-    let code = code_of(text);
     // A lock file or a workflow may well say "postdelete".
-    HOOK_KEYS.iter().any(|key| code.contains(key)) && has_sign(&[code])
+    HOOK_KEYS.iter().any(|key| text.contains(key)) && has_sign(&[code_of(text)])
 }
 
 /// Any bytes as text.

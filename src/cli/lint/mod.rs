@@ -47,6 +47,9 @@ pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
     {
         return Ok(2);
     }
+    run.results
+        .diagnostics
+        .extend(failures.iter().filter_map(|failure| failure.downcast_ref()).map(unchecked::broken_file));
     let stdout_is_taken = arguments.diff || (arguments.fix && arguments.subjects.reads_stdin());
     let in_colour = !stdout_is_taken && host.is_terminal(Stream::Output) && host.variable("NO_COLOR").is_none();
     let report = run.results.format(arguments.format, in_colour);

@@ -38,6 +38,21 @@ pub fn bad_config(error: &Error, primary: Excerpt) -> Diagnostic {
     }
 }
 
+/// The trace in the report of a file whose error is on standard error.
+pub fn broken_file(error: &Error) -> Diagnostic {
+    Diagnostic {
+        rule: &rules::NOT_ANALYSED,
+        severity: Severity::Info,
+        message: format!("this file was not checked: {}", error.message),
+        kind: String::new(),
+        name: String::new(),
+        primary: Excerpt::of_line(&error.file, "", error.line.unwrap_or(1)),
+        related: Vec::new(),
+        help: format!("mend it, or exclude it in {SETTINGS_FILE}"),
+        fix: None,
+    }
+}
+
 /// `files` is `None` if the chart could not even be read.
 pub fn not_rendered(chart: &Path, files: Option<&Files>, error: &anyhow::Error, is_harmless: bool) -> Diagnostic {
     let (shown, no_files) = (inputs::shown(chart), Files::default());

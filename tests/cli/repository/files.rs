@@ -47,7 +47,7 @@ fn a_broken_file_that_may_hold_a_hook_fails_and_stops_no_other() {
         for paths in [".", "a.yaml z.yaml"] {
             let ran = folder.write("a.yaml", &broken).cli(&format!("lint {paths}")).run().exits(2);
             assert_has(&ran.stderr, &["error: a.yaml:"]);
-            assert_has(&ran.stdout, &["warning[leftover]"]);
+            assert_has(&ran.stdout, &["warning[leftover]", "info[not-analysed]: this file was not checked"]);
         }
         assert_eq!(folder.cli("plan .").run().exits(2).stdout, "");
     }
