@@ -120,12 +120,28 @@ fn with_ten_times_the_faulty_hooks(folder: &Folder) {
         let hook = replaced(&replaced(&hook(index), ",hook-succeeded", ""), "[get, list, watch, delete]", "[list]");
         replaced(&replaced(&hook, "kubectl:v1.36", "kubectl:latest"), " --ignore-not-found", "")
     };
-    for count in [500, 5000] {
-        folder.write(&count.to_string(), (0..count).map(faulty).collect::<String>());
-    }
-    for words in ["lint", "render"] {
-        let [few, many] = measure(folder, ["500", "5000"].map(|input| (BINARY.as_ref(), words, input)));
-        println!("{words} on 500 faulty hooks: {:.2} s; on 5,000: {:.2} s", few.seconds, many.seconds);
+    let (rights, job) =
+        correct_hook().rsplit_once("---\n").map(|(rights, job)| (rights.to_owned(), job.to_owned())).unwrap();
+    let beside_a_workload = |index| {
+        let job = replaced(&job, "  name: cleanup", &format!("  name: job-{index}"))
+            .replace("configmap state", &format!("pvc c{index}"));
+        format!(
+            "---\n{job}---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: w{index}}}, spec: {{template: {{spec: \
+             {{volumes: [{{persistentVolumeClaim: {{claimName: c{index}}}}}]}}}}}}}}\n---\n\
+             {{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {{name: p{index}}}, \
+             spec: {{podSelector: {{matchLabels: {{job-name: job-{index}}}}}, policyTypes: [Egress]}}}}\n"
+        )
+    };
+    let apart = |count| (0..count).map(faulty).collect::<String>();
+    let sharing = |count| rights.clone() + &(0..count).map(beside_a_workload).collect::<String>();
+    let shapes: [(&str, &dyn Fn(usize) -> String); 2] =
+        [("with their own rights", &apart), ("that share a role", &sharing)];
+    for (title, input) in shapes {
+        folder.write("500", input(500)).write("5000", input(5000));
+        for words in ["lint", "render"] {
+            let [few, many] = measure(folder, ["500", "5000"].map(|input| (BINARY.as_ref(), words, input)));
+            println!("{words} on faulty hooks {title}: {:.2} s for 500, {:.2} s for 5,000", few.seconds, many.seconds);
+        }
     }
 }
 

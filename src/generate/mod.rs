@@ -16,6 +16,7 @@ pub mod pod;
 mod rights;
 mod script;
 mod selection;
+pub mod step_state;
 mod steps;
 mod targets;
 

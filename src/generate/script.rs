@@ -172,7 +172,7 @@ fn parts_text(step: &Step<'_>, parts: &[Part], use_cluster: Option<&Text>, on_fa
             OnFailure::Stop(stop) if equals.len() > 1 => ("part_failed=yes", Some(stop)),
             OnFailure::Stop(stop) => (stop, None),
             OnFailure::Note => ("failed=yes", None),
-            OnFailure::PassOver => ("pass_over_error", None),
+            OnFailure::PassOver => (super::step_state::PASS_OVER, None),
         };
         for part in equals {
             let extension = extension.iter().filter(|_| !std::ptr::eq(part, &parts[0]));

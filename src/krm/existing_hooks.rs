@@ -48,7 +48,7 @@ pub fn treat(
     let result = repair(Manifests::new(input, is_hand_written), settings, allowed, |manifests, report, mended| {
         let trees = manifests.trees();
         let files: HashMap<usize, usize> =
-            trees.iter().enumerate().map(|(file, tree)| (std::ptr::from_ref(tree).addr(), file)).collect();
+            trees.iter().enumerate().map(|(file, tree)| (tree.identity(), file)).collect();
         let origin = |place: &Place<'_>| {
             let file = files.get(&place.node.identity().0).copied().unwrap_or(0);
             let offset = history[file].iter().rev().fold(place.span().start, |offset, round| round.before(offset));
@@ -68,12 +68,8 @@ pub fn treat(
             notice(finding, Severity::Info, format!("fixed: {} ({})", fix.title, finding.message))
         }));
         if mended.is_empty() {
-            // What is said of the release itself may be what the generated hooks, which are not read here, see to.
-            let is_about_release = |finding: &Finding<'_>| {
-                finding.rule.name == "missing-teardown"
-                    || finding.object.kind.ends_with("WebhookConfiguration") && finding.rule.name == "webhook-blocks"
-            };
-            let left = report.findings.iter().filter(|finding| !has_teardown || !is_about_release(finding));
+            // The generated hooks are not read here.
+            let left = report.findings.iter().filter(|finding| !has_teardown || !finding.asks_for_a_hook);
             notices.extend(left.map(|finding| {
                 notice(finding, finding.severity.min(worst), format!("{}; {}", finding.message, finding.help))
             }));

@@ -7,6 +7,7 @@ use kube_core::{ApiResource, GroupVersionKind};
 use crate::kube::{Object, syntax::Syntax};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+pub const WEBHOOK_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 pub const CDI_GROUP: &str = "cdi.kubevirt.io";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     config::Duration,
     kube::{
-        kubectl::{UNKNOWN, requests::Request, verbs::Action},
+        kubectl::{UNKNOWN, arguments::Arguments, requests::Request, verbs::Action},
         selector,
     },
 };
@@ -98,6 +98,19 @@ impl<'t> Call<'t> {
             self.request.action,
             Action::Delete { waits: true } | Action::Wait { .. } | Action::RolloutStatus | Action::Watch
         )
+    }
+
+    /// Its command line, if that is kubectl's.
+    pub fn arguments(&self) -> Arguments<'_> {
+        let words = self.words.iter().filter(|_| self.client == "kubectl");
+        Arguments::parse(&words.map(|word| word.text.as_str()).collect::<Vec<_>>())
+    }
+
+    /// Whether it is a look that prints something for each object, whatever that one's fields hold.
+    pub fn shows_only_existence(&self) -> bool {
+        let is_for_each = |format: &str| !format.contains(['=', UNKNOWN]) || format.ends_with(".metadata.name}");
+        self.request.action == Action::Get
+            && self.arguments().value("output").is_none_or(|format| is_for_each(format) && !format.contains("?("))
     }
 
     pub fn known_name(&self) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! What a container starts with: its command, environment and files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::ByteString;
 
@@ -26,11 +26,6 @@ use crate::{
 /// In most images the first is a link to the second.
 const ACCOUNT_FOLDERS: [&str; 2] =
     ["/var/run/secrets/kubernetes.io/serviceaccount", "/run/secrets/kubernetes.io/serviceaccount"];
-
-/// How many statements are followed for one container.
-const MAX_STEPS: usize = 200_000;
-/// Each step of a generated script takes thousands, and a pod can start with some hundreds of steps.
-const MAX_GENERATED_STEPS: usize = 10_000_000;
 
 /// Follows every container of a pod. With `hooks_exist`, every ConfigMap of the input is in the cluster, as it is
 /// under a plain applier.
@@ -77,6 +72,13 @@ pub fn follow_pre_stop<'t>(
     Some((command_of(container), trace))
 }
 
+struct Mounts<'t> {
+    /// Those whose content is in the input.
+    files: BTreeMap<String, Value<'t>>,
+    secret_folders: Vec<&'t str>,
+    not_executable: BTreeSet<String>,
+}
+
 struct Start<'a, 't> {
     model: &'a Model<'a, 't>,
     job: &'a Object<'t>,
@@ -88,7 +90,7 @@ struct Start<'a, 't> {
 
 impl<'a, 't> Start<'a, 't> {
     fn world(&self, environment: Vec<(&'t str, Value<'t>)>, has_unknown_environment: bool) -> World<'a, 't> {
-        let (files, secret_folders) = self.mounts();
+        let Mounts { files, secret_folders, not_executable } = self.mounts();
         World {
             types: &self.model.types,
             namespace: self.namespace,
@@ -97,7 +99,8 @@ impl<'a, 't> Start<'a, 't> {
             has_unknown_environment,
             files,
             secret_folders,
-            max_steps: if self.job.is_generated() { MAX_GENERATED_STEPS } else { MAX_STEPS },
+            is_generated: self.job.is_generated(),
+            not_executable,
         }
     }
 
@@ -164,8 +167,8 @@ impl<'a, 't> Start<'a, 't> {
         (environment, has_unknown)
     }
 
-    /// The files whose content is in the input, and the folders that hold Secrets.
-    fn mounts(&self) -> (BTreeMap<String, Value<'t>>, Vec<&'t str>) {
+    fn mounts(&self) -> Mounts<'t> {
+        let mut not_executable = BTreeSet::new();
         let mut files = BTreeMap::new();
         for (name, text) in [("namespace", self.namespace), ("token", shell::ACCOUNT_TOKEN)] {
             files.extend(
@@ -196,11 +199,16 @@ impl<'a, 't> Start<'a, 't> {
                         Some(_) => continue,
                         None => format!("{}/{name}", folder.trim_end_matches('/')),
                     };
+                    let modes = [reference.get("defaultMode"), volume.at("projected.defaultMode")];
+                    let mode = item.map(|item| item.get("mode")).into_iter().chain(modes).find(|mode| mode.exists());
+                    if mode.is_none_or(|mode| mode.as_i64().is_some_and(|bits| bits & 0o111 == 0)) {
+                        not_executable.insert(path.clone());
+                    }
                     files.insert(path, content);
                 }
             }
         }
-        (files, secret_folders)
+        Mounts { files, secret_folders, not_executable }
     }
 }
 

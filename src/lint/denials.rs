@@ -60,18 +60,15 @@ impl<'q, 't> Question<'q, 't> {
     }
 
     fn is_allowed_by(&self, grant: &Grant<'_>, name: Name<'_>) -> bool {
-        let has_name = |rule: &Node<'_>| {
-            let mut names = rule.get("resourceNames").strs().peekable();
-            names.peek().is_none()
-                || (self.verb != "create" || self.resource.contains('/'))
-                    && match name {
-                        Name::Any => false,
-                        Name::Unknown => true,
-                        Name::Known(name) => names.any(|listed| listed == name),
-                    }
+        let named = match name {
+            _ if self.verb == "create" && !self.resource.contains('/') => &[],
+            Name::Any => &[],
+            Name::Unknown => &grant.rules[..],
+            Name::Known(name) => grant.rules.listing(name),
         };
+        let mut rules = grant.rules.for_any_name().iter().chain(named);
         grant.reaches(self.call)
-            && (grant.rules.iter().any(|rule| self.has_verb(*rule) && self.is_about(*rule) && has_name(rule))
+            && (rules.any(|rule| self.has_verb(*rule) && self.is_about(*rule))
                 || (grant.is_built_in
                     && built_in_roles::allows(grant.role_name, &self.call.request.of.group, &self.resource, self.verb)))
     }
@@ -105,7 +102,8 @@ impl<'q, 't> Question<'q, 't> {
         grant.reaches(self.call)
             && (grant.is_unknown
                 || may_be_aggregated
-                || grant.rules.iter().any(|rule| self.has_verb(*rule) && may_be_its_rule(rule)))
+                || (of.origin != Origin::BuiltIn
+                    && grant.rules.iter().any(|rule| may_be_its_rule(rule) && self.has_verb(*rule))))
     }
 }
 
@@ -267,7 +265,17 @@ fn nearest_rule<'t>(
         .iter()
         .enumerate()
         .filter(|(_, grant)| grant.presence().is_there() && grant.reaches(question.call));
-    let rules = grants.flat_map(|(position, grant)| grant.rules.iter().map(move |rule| (position, *rule)));
+    const MAX_SEARCHED: usize = 64;
+    let rules = grants.flat_map(|(position, grant)| {
+        let listing = if let Name::Known(name) = name { grant.rules.listing(name) } else { &[] };
+        grant
+            .rules
+            .iter()
+            .take(MAX_SEARCHED)
+            .chain(grant.rules.for_any_name())
+            .chain(listing)
+            .map(move |rule| (position, *rule))
+    });
     let covers_name = |rule: Node<'_>| {
         let mut names = rule.get("resourceNames").strs().peekable();
         names.peek().is_none() || matches!(name, Name::Known(name) if names.any(|listed| listed == name))

@@ -113,9 +113,11 @@ pub struct Finding<'t> {
     pub help: String,
     pub fix: Option<Fix<'t>>,
     /// Findings of one rule that are equal in this are reported as one.
-    pub cause: Option<((usize, usize), &'static str)>,
+    pub cause: Option<(Option<(usize, usize)>, String)>,
     /// Those of `related` that stand for other findings with its cause.
     pub repeats: Vec<Label<'t>>,
+    /// It is about the release, and says that a pre-delete hook is wanting.
+    pub asks_for_a_hook: bool,
 }
 
 /// Text from a script, with the parts that are not known shown as such.
@@ -138,6 +140,7 @@ impl<'t> Finding<'t> {
             fix: None,
             cause: None,
             repeats: Vec::new(),
+            asks_for_a_hook: false,
         }
     }
 
@@ -156,8 +159,19 @@ impl<'t> Finding<'t> {
     }
 
     /// `what` tells apart the causes that one rule can find in `hook`.
-    pub fn caused_by(self, hook: &Object<'t>, what: &'static str) -> Self {
-        Self { cause: Some((hook.node.identity(), what)), ..self }
+    pub fn caused_by(self, hook: &Object<'t>, what: &str) -> Self {
+        Self { cause: Some((Some(hook.node.identity()), what.to_owned())), ..self }
+    }
+
+    /// The findings in `hook` that have this one's help have one cause.
+    pub fn caused_by_what_helps(self, hook: &Object<'t>) -> Self {
+        let help = self.help.clone();
+        self.caused_by(hook, &help)
+    }
+
+    /// For a cause that all hooks of the input can share.
+    pub fn caused_everywhere_by(self, what: &str) -> Self {
+        Self { cause: Some((None, what.to_owned())), ..self }
     }
 
     /// Every finding says how to mend it.

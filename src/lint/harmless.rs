@@ -13,7 +13,7 @@ use crate::{
     kube::{
         helm::{BEFORE_CREATION, DELETE_POLICY, ON_FAILURE, ON_SUCCESS, WEIGHT},
         keep,
-        types::RBAC_GROUP,
+        types::{Origin, RBAC_GROUP},
     },
 };
 
@@ -32,10 +32,9 @@ pub fn to_work<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, fix: Option<Fix<'
 }
 
 /// Whether Helm may start to delete the object at `position`, or what else has its name, at its events.
-pub fn may_be_deleted(model: &Model<'_, '_>, position: usize) -> bool {
+fn may_be_deleted(model: &Model<'_, '_>, position: usize) -> bool {
     let entry = &model.entries[position];
     let is_in_use = |twin: usize| model.entries[twin].hook.is_none() || model.user_at_other_times(twin, None).is_some();
-    // An ordinary Job of that name, for one, is there all the time.
     !model.positions(entry.kind, entry.name, model.namespace_of(entry)).any(is_in_use)
 }
 
@@ -51,7 +50,9 @@ pub fn to_policies<'t>(
     let deletes_more =
         [BEFORE_CREATION, ON_SUCCESS, ON_FAILURE].iter().any(|own| new.contains(own) && !entry.has_policy(own));
     let has_one_event = entry.is_only_for_uninstall() && entry.hook.as_ref().is_some_and(|hook| hook.events.len() == 1);
-    let is_safe = has_one_event && !entry.holds_data() && !keep::is_kept(entry);
+    // A custom resource may be what the hook is there to leave behind, such as a last backup.
+    let is_built_in = model.types.find(entry.group, entry.kind).is_some_and(|of| of.origin == Origin::BuiltIn);
+    let is_safe = has_one_event && is_built_in && !entry.holds_data() && !keep::is_kept(entry);
     Fix::new(if is_safe { Safety::Safe } else { Safety::Unsafe }, title, [change])
         .filter(|_| !deletes_more || may_be_deleted(model, position))
 }

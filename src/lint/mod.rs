@@ -2,6 +2,7 @@
 
 mod built_in_roles;
 pub mod call;
+mod changes;
 mod container;
 pub mod denials;
 mod edits;
@@ -16,6 +17,7 @@ pub mod pod;
 pub mod rbac;
 pub mod repair;
 mod resources;
+mod role_rules;
 pub mod rules;
 mod shell;
 pub mod timeline;
@@ -103,7 +105,9 @@ fn lint_each_place<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report
             let Some(severity) = settings.severity(rule, finding.severity) else { continue };
             finding.severity = severity;
             let key = format!("{IGNORE_PREFIX}{}", rule.name);
-            if [Some(finding.object), finding.also_on].iter().flatten().any(|object| object.annotation(&key).exists()) {
+            // A generated hook excuses only what the input does not show.
+            let own = Some(finding.object).filter(|own| !own.is_generated() || finding.also_on.is_none());
+            if [own, finding.also_on].iter().flatten().any(|object| object.annotation(&key).exists()) {
                 counts.silenced += 1;
             } else {
                 findings.push(finding);

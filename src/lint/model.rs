@@ -77,7 +77,9 @@ impl<'t> Entry<'t> {
     pub fn is_only_for_uninstall(&self) -> bool {
         self.hook.as_ref().is_some_and(|hook| {
             hook.events.iter().all(|event| Event::BOTH.iter().any(|delete| delete.name() == event))
-                && (!hook.is_argo_cds || helm::words(self.events().str()).len() == hook.events.len())
+                && (!hook.is_argo_cds
+                    || (helm::words(self.events().str()).len() == hook.events.len()
+                        && !self.annotation(helm::HOOK).exists()))
         })
     }
 
@@ -171,9 +173,9 @@ impl<'t> Runner<'t> {
             && !self.grants.iter().any(|grant| grant.is_direct && grant.presence().is_there());
         let is_for_a_later_job = |grant: &Grant<'t>| {
             let binding = &model.entries[grant.binding.0];
-            model.users(grant.binding.0).any(|user| {
-                user.runs_at(self.event) && timeline::order(binding, user).is_lt() && user.node != self.job.node
-            })
+            let last_first = model.users(grant.binding.0).rev();
+            let mut later = last_first.take_while(|user| timeline::order(binding, user).is_lt());
+            later.any(|user| user.runs_at(self.event) && user.node != self.job.node)
         };
         let unused = self.grants.iter().filter(|grant| has_no_rights && grant.is_direct && !is_for_a_later_job(grant));
         let all = self.needs.iter().filter_map(|need| need.found).chain(denied.chain(unused).flat_map(Grant::parts));
@@ -247,7 +249,8 @@ impl<'a, 't> Model<'a, 't> {
             sorted_names: OnceCell::new(),
         };
         let runs = (0..model.entries.len()).flat_map(|entry| Event::BOTH.map(|event| (entry, event)));
-        model.runners = runs.filter_map(|(entry, event)| model.runner(entry, event)).collect();
+        let mut rules = rbac::KnownRules::new();
+        model.runners = runs.filter_map(|(entry, event)| model.runner(entry, event, &mut rules)).collect();
         model.turns = timeline::turns(&model);
         for (turn, runner) in model.turns.iter().enumerate() {
             model.runners[*runner].turn = turn;
@@ -255,7 +258,7 @@ impl<'a, 't> Model<'a, 't> {
         model
     }
 
-    fn runner(&self, entry: usize, event: Event) -> Option<Runner<'t>> {
+    fn runner(&self, entry: usize, event: Event, rules: &mut rbac::KnownRules<'t>) -> Option<Runner<'t>> {
         let job = &self.entries[entry];
         let pod = (job.runs_at(event) && job.is_runner()).then(|| Pod::of(job))??;
         let namespace = self.namespace_of(job).to_owned();
@@ -273,7 +276,7 @@ impl<'a, 't> Model<'a, 't> {
             turn: 0,
             is_first_run: event == Event::PreDelete || !job.runs_at(Event::PreDelete),
             needs: needs.collect(),
-            grants: rbac::grants(self, pod.account(), &namespace, job, event),
+            grants: rbac::grants(self, pod.account(), &namespace, job, event, rules),
             trace: container::follow(self, job, &pod, &namespace, false),
             denials: Vec::new(),
             pod,

@@ -1,6 +1,6 @@
 //! Which roles an account has.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, rc::Rc};
 
 use kube_core::{Selector, SelectorExt};
 
@@ -9,6 +9,7 @@ use super::{
     call::{Call, Reach},
     index::ByNamespace,
     model::{Entry, Model, RELEASE_NAMESPACE, is_same_namespace},
+    role_rules::Rules,
     timeline::Presence,
 };
 use crate::{
@@ -114,7 +115,7 @@ pub struct Grant<'t> {
     /// `None` for a ClusterRoleBinding.
     pub namespace: Option<String>,
     /// Its own rules, and those aggregated to it.
-    pub rules: Vec<Node<'t>>,
+    pub rules: Rc<Rules<'t>>,
     /// False where the account is only a member of a group.
     pub is_direct: bool,
     pub is_built_in: bool,
@@ -145,12 +146,16 @@ impl Grant<'_> {
     }
 }
 
+/// By the positions of the roles that they are gathered from.
+pub type KnownRules<'t> = HashMap<Vec<usize>, Rc<Rules<'t>>>;
+
 pub fn grants<'t>(
     model: &Model<'_, 't>,
     account: &str,
     namespace: &str,
     job: &Entry<'t>,
     event: Event,
+    known: &mut KnownRules<'t>,
 ) -> Vec<Grant<'t>> {
     let grant = |(position, is_direct): (usize, bool)| {
         let binding = &model.entries[position];
@@ -166,7 +171,10 @@ pub fn grants<'t>(
                 |role: &usize| model.entries[*role].label(&format!("{RBAC_GROUP}/aggregate-to-{name}")).str() == "true";
             sources.extend(model.rbac.labelled_roles.iter().copied().filter(is_for_it).filter(is_there));
         }
-        let (rules, aggregates_nothing) = aggregate(model, sources, &is_there);
+        let (roles, aggregates_nothing) = aggregate(model, sources, &is_there);
+        let gather =
+            |roles: &Vec<usize>| roles.iter().flat_map(|role| model.entries[*role].node.get("rules").items()).collect();
+        let rules = known.entry(roles).or_insert_with_key(|roles| Rc::new(Rules::new(gather(roles)))).clone();
         // A name that is nearly one of the input's is a slip, not a role of the cluster's.
         let is_slip =
             || model.nearest_name(kind, role_name).is_some_and(|near| strsim::osa_distance(near, role_name) <= 2);
@@ -189,18 +197,14 @@ pub fn grants<'t>(
     of(account, true).chain(of("", false)).filter(is_valid).map(grant).collect()
 }
 
-/// The rules of the roles at `sources`, and whether one of them aggregates only roles from outside the input.
-fn aggregate<'t>(
-    model: &Model<'_, 't>,
-    mut sources: Vec<usize>,
-    is_there: &dyn Fn(&usize) -> bool,
-) -> (Vec<Node<'t>>, bool) {
-    let (mut rules, mut aggregates_nothing, mut next) = (Vec::new(), false, 0);
+/// The roles whose rules those at `sources` have, and whether one of them aggregates only roles from outside the input.
+fn aggregate(model: &Model<'_, '_>, mut sources: Vec<usize>, is_there: &dyn Fn(&usize) -> bool) -> (Vec<usize>, bool) {
+    let (mut roles, mut aggregates_nothing, mut next) = (Vec::new(), false, 0);
     while let Some(role) = sources.get(next).map(|position| model.entries[*position].node) {
         next += 1;
         let selectors = role.at("aggregationRule.clusterRoleSelectors");
         if !selectors.exists() {
-            rules.extend(role.get("rules").items());
+            roles.push(sources[next - 1]);
             continue;
         }
         let selectors: Vec<Selector> = selectors.items().filter_map(selector::read).collect();
@@ -217,5 +221,5 @@ fn aggregate<'t>(
                 .collect::<Vec<_>>(),
         );
     }
-    (rules, aggregates_nothing)
+    (roles, aggregates_nothing)
 }

@@ -49,7 +49,7 @@ pub fn edits_by_file<'f>(trees: &[Tree], fixes: impl IntoIterator<Item = &'f Fix
     for (node, edit) in fixes.into_iter().flat_map(|fix| &fix.edits) {
         by_tree.entry(node.identity().0).or_default().push(edit.clone());
     }
-    trees.iter().map(|tree| by_tree.remove(&std::ptr::from_ref(tree).addr()).unwrap_or_default()).collect()
+    trees.iter().map(|tree| by_tree.remove(&tree.identity()).unwrap_or_default()).collect()
 }
 
 /// What fixes are applied to: manifests, or the templates of a chart.

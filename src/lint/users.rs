@@ -8,7 +8,7 @@ use std::{
 use super::{
     model::{Entry, Model},
     pod::Pod,
-    rbac,
+    rbac, timeline,
 };
 use crate::{
     kube::{helm::Event, types::RBAC_GROUP},
@@ -17,17 +17,20 @@ use crate::{
 
 const OUTSIDE: &str = "something outside the input";
 
+/// The arguments of [`Model::user_at_other_times`].
+type Question = (usize, Option<Event>);
+
 /// Built when it is first asked, since most inputs have nothing to mend.
 #[derive(Default)]
 pub struct Users {
     by_pods: OnceCell<HashMap<usize, Vec<usize>>>,
     by_mentions: OnceCell<HashMap<usize, Vec<usize>>>,
-    answers: RefCell<HashMap<(usize, Option<Event>), Option<String>>>,
+    answers: RefCell<HashMap<Question, Option<String>>>,
 }
 
 impl<'t> Model<'_, 't> {
-    /// Everything with a pod that uses the object at `position`, directly or through its account.
-    pub fn users(&self, position: usize) -> impl Iterator<Item = &Entry<'t>> {
+    /// Everything with a pod that uses the object at `position`, directly or through its account, in the order of hooks.
+    pub fn users(&self, position: usize) -> impl DoubleEndedIterator<Item = &Entry<'t>> {
         let users = self.relying.by_pods.get_or_init(|| {
             let mut users: HashMap<usize, Vec<usize>> = HashMap::new();
             for (user, entry) in self.entries.iter().enumerate() {
@@ -39,6 +42,9 @@ impl<'t> Model<'_, 't> {
                     users.entry(used).or_default().push(user);
                 }
             }
+            users
+                .values_mut()
+                .for_each(|all| all.sort_by(|a, b| timeline::order(&self.entries[*a], &self.entries[*b])));
             users
         });
         users.get(&position).into_iter().flatten().map(|user| &self.entries[*user])
@@ -78,7 +84,8 @@ impl<'t> Model<'_, 't> {
         };
         match (entry.group, entry.kind) {
             _ if entry.is_runner() => None,
-            ("", "ServiceAccount" | "ConfigMap" | "Secret") => mentioning(position),
+            ("", "ServiceAccount") => mentioning(position),
+            ("", "ConfigMap" | "Secret") if !may_be_found_by_a_mark(entry) => mentioning(position),
             (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => through_binding(entry),
             (RBAC_GROUP, _) if !rbac::may_be_aggregated(entry) => {
                 rbac::bindings_of(self, entry).find_map(through_binding)
@@ -91,10 +98,11 @@ impl<'t> Model<'_, 't> {
     fn mentions(&self) -> &HashMap<usize, Vec<usize>> {
         self.relying.by_mentions.get_or_init(|| {
             let mut mentions: HashMap<usize, Vec<usize>> = HashMap::new();
-            let may_use = |entry: &Entry<'t>| entry.group != RBAC_GROUP && entry.kind != "CustomResourceDefinition";
+            let may_use =
+                |entry: &Entry<'t>| !entry.kind.ends_with("RoleBinding") && entry.kind != "CustomResourceDefinition";
             for (user, entry) in self.entries.iter().enumerate().filter(|(_, entry)| may_use(entry)) {
                 each_word(entry.node, false, &mut |word, is_account| {
-                    let kinds: &[&str] = if is_account { &["ServiceAccount"] } else { &["ConfigMap", "Secret"] };
+                    let kinds = &["ConfigMap", "Secret", "ServiceAccount"][..2 + usize::from(is_account)];
                     let named = kinds.iter().flat_map(|kind| self.positions(kind, word, self.namespace_of(entry)));
                     named.filter(|used| *used != user).for_each(|used| mentions.entry(used).or_default().push(user));
                 });
@@ -104,15 +112,28 @@ impl<'t> Model<'_, 't> {
     }
 }
 
-/// Gives `visit` each word below `node` that could be a name, with whether a key above it speaks of an account.
+/// Controllers find ConfigMaps and Secrets by labels and annotations of their own.
+fn may_be_found_by_a_mark(entry: &Entry<'_>) -> bool {
+    let is_usual = |key: &str| {
+        ["app.kubernetes.io/", "helm.sh/", "meta.helm.sh/"].iter().any(|prefix| key.starts_with(prefix))
+            || matches!(key, "app" | "chart" | "component" | "heritage" | "release")
+            || key.contains("config.kubernetes.io/")
+            || key.contains("config.k8s.io/")
+    };
+    let mut marks = entry.node.at("metadata.labels").entries().into_iter().chain(entry.annotations.entries());
+    marks.any(|(key, _)| !is_usual(key.str()))
+}
+
+/// Gives `visit` each word below `node` that could be a name, with whether its text or a key above speaks of an account.
 fn each_word<'t>(node: Node<'t>, is_account: bool, visit: &mut dyn FnMut(&'t str, bool)) {
+    let is_account = is_account || node.str().to_lowercase().contains("account");
     let words = node.str().split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));
     words.filter(|word| !word.is_empty()).for_each(|word| visit(word, is_account));
     node.items().for_each(|item| each_word(item, is_account, visit));
     let is_own_name = |key: &str| key == "name" && node.key().is_some_and(|above| above.str() == "metadata");
     for (key, value) in node.written_entries() {
         if !matches!(key.str(), "labels" | "matchLabels" | "selector" | "image") && !is_own_name(key.str()) {
-            each_word(value, is_account || key.str().to_lowercase().contains("serviceaccount"), visit);
+            each_word(value, is_account || key.str().to_lowercase().contains("account"), visit);
         }
     }
 }

@@ -90,7 +90,7 @@ fn work(runner: &Runner<'_>) -> Vec<(&'static str, String)> {
     for call in calls.iter().filter(|call| call.request.of.kind != "SelfSubjectAccessReview") {
         let verb = match call.request.action {
             Action::Delete { .. } | Action::DeleteCollection => "deletes",
-            Action::Uninstall => "purges",
+            Action::Uninstall { .. } => "purges",
             Action::Wait { .. } | Action::Watch | Action::RolloutStatus => "awaits",
             Action::Get | Action::Logs if is_changed(call) => continue,
             Action::Get | Action::Logs => "reads",

@@ -13,7 +13,11 @@ pub use decode::{Encoding, MAX_INPUT_BYTES, decode};
 pub use node::Node;
 pub use parse::UNRENDERED;
 
-use std::{cell::OnceCell, ops::Range};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    ops::Range,
+};
 
 /// A parsed file. Nodes lie in one flat list, in the order of the text.
 pub struct Tree {
@@ -28,7 +32,12 @@ pub struct Tree {
     cooked: String,
     documents: Vec<Document>,
     line_starts: OnceCell<Vec<usize>>,
+    /// For each scalar in which a part was looked for.
+    characters: RefCell<HashMap<u32, Characters>>,
 }
+
+/// Each character of a value that is not white space: its offset in the value, and its source.
+type Characters = Vec<(u32, Range<u32>)>;
 
 struct Document {
     root: u32,
@@ -80,6 +89,11 @@ impl Tree {
     /// The root of each document that is not empty.
     pub fn roots(&self) -> impl Iterator<Item = Node<'_>> {
         self.documents.iter().map(|document| Node::new(self, document.root)).filter(|root| !root.is_null())
+    }
+
+    /// Tells apart the trees that exist at one time.
+    pub fn identity(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     /// The line of a byte, counted from 1.

@@ -225,7 +225,7 @@ impl<'t> Node<'t> {
 
     /// Tells apart the nodes of all trees: first the tree, then the node.
     pub fn identity(self) -> (usize, usize) {
-        (std::ptr::from_ref(self.tree).addr(), self.id as usize)
+        (self.tree.identity(), self.id as usize)
     }
 
     pub fn line(self) -> usize {

@@ -42,12 +42,17 @@ impl Node<'_> {
     /// Where a part of this scalar's value is written. Folding and indentation only ever change white space, so
     /// the other characters are counted.
     pub fn source_span(self, part: Range<usize>) -> Range<usize> {
-        let count = |end: usize| self.str().get(..end).unwrap_or("").chars().filter(|c| !c.is_whitespace()).count();
+        let mut known = self.tree.characters.borrow_mut();
+        let characters = known.entry(self.id).or_insert_with(|| {
+            let in_value =
+                self.str().char_indices().filter(|(_, c)| !c.is_whitespace()).map(|(offset, _)| offset as u32);
+            in_value.zip(self.visible_characters().map(|span| span.start as u32..span.end as u32)).collect()
+        });
+        let count = |end: usize| characters.partition_point(|(offset, _)| (*offset as usize) < end);
         let (first, end) = (count(part.start), count(part.end));
-        let mut spans = self.visible_characters().take(end.max(first + 1)).skip(first);
-        match spans.next() {
-            Some(first) => first.start..spans.last().map_or(first.end, |last| last.end),
-            None => self.span(),
+        match characters.get(first..end.max(first + 1)) {
+            Some(all @ [(_, first), ..]) => first.start as usize..all[all.len() - 1].1.end as usize,
+            _ => self.span(),
         }
     }
 

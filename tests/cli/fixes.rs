@@ -23,7 +23,9 @@ const FAULTS: [(&str, &str); 7] = [
 
 fn fix_all(text: &str) -> String {
     let config = teardown("existingHooks: fixAll\nappliedBy: helm");
-    krm_teardown::render(text, Some(&config), None, None).output
+    let outcome = krm_teardown::render(text, Some(&config), None, None);
+    assert_eq!(outcome.exit_code, 0, "{}", outcome.messages);
+    outcome.output
 }
 
 proptest! {
@@ -183,6 +185,7 @@ fn installed(objects: &[Value]) -> Vec<&Value> {
 fn rights(objects: &[Value]) -> BTreeSet<(&str, &str)> {
     let of_rule = |rule| {
         let rule: &Value = rule;
+        assert_eq!((&rule["apiGroups"], &rule["resources"]), (&json!([""]), &json!(["secrets"])));
         let names: Vec<&str> =
             rule["resourceNames"].as_array().map_or(vec!["*"], |names| names.iter().map(text).collect());
         items(&rule["verbs"]).iter().flat_map(move |verb| names.clone().into_iter().map(move |name| (text(verb), name)))

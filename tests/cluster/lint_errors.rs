@@ -208,7 +208,11 @@ fn case_fails_until_mended(helm: &'static str, case: &str, mend: (&str, &str), a
         [(faulty.replace("Seconds: 240", "Seconds: 15"), false), (replaced(&faulty, mend.0, mend.1), true)]
     {
         // A webhook matches in every namespace, so it gets a cluster of its own.
-        let s = if case.starts_with("webhook") { Scenario::on(Plane::start(false, &[]), helm) } else { Scenario::new(helm) };
+        let s = if case.starts_with("webhook") {
+            Scenario::on(Plane::start(false, &[]), helm)
+        } else {
+            Scenario::new(helm)
+        };
         s.folder.chart("shop", &template.replace("shop", &s.namespace));
         let report = s.folder.cli("lint shop --format json").run().stdout;
         let expected = faulty.lines().next().unwrap().strip_prefix("# expect: ").unwrap().to_owned();

@@ -9,10 +9,7 @@ use super::{
 };
 use crate::{
     generate::narrowing,
-    kube::{
-        kubectl::{UNKNOWN, arguments::Arguments},
-        selector,
-    },
+    kube::{kubectl::UNKNOWN, selector},
     lint::{
         Route,
         call::Call,
@@ -22,10 +19,6 @@ use crate::{
 
 /// Why something cannot be translated.
 pub type Refusal<T> = Result<T, String>;
-
-pub fn arguments<'c>(call: &'c Call<'_>) -> Arguments<'c> {
-    Arguments::parse(&call.words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>())
-}
 
 /// `text`, if every part of it that the linter does not know is a placeholder.
 pub fn stated(text: &str, noun: &str) -> Refusal<String> {
@@ -62,7 +55,7 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
         }
         _ => return Err("the script picks among the listed objects in a way that cannot be translated; `namePattern`, `annotations` or `where` may say it".into()),
     }
-    let own = arguments(call);
+    let own = call.arguments();
     let namespace = own.flag("namespace").map(|flag| &call.words[flag.words.end - 1]);
     let follows_listing = match (&aim.within, namespace) {
         (Within::Cluster, _) => true,
@@ -103,7 +96,7 @@ fn direct<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
 }
 
 fn within(runner: &Runner<'_>, call: &Call<'_>) -> Refusal<Within> {
-    let arguments = arguments(call);
+    let arguments = call.arguments();
     match call.request.namespace.as_deref().or(arguments.value("namespace")) {
         Some("") => Ok(Within::AllNamespaces),
         _ if arguments.is_on("all-namespaces") => Ok(Within::AllNamespaces),
@@ -121,7 +114,7 @@ pub struct Output {
 
 impl Output {
     pub fn of(listing: &Call<'_>) -> Refusal<Self> {
-        let arguments = arguments(listing);
+        let arguments = listing.arguments();
         let format = arguments.value("output").unwrap_or("");
         let plain = |has_a_name_to_a_line| {
             Ok(Self {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    aim,
     hook::Translation,
     removal::Removal,
     rendering::{self, Chart, Edits, Source},
@@ -118,7 +117,7 @@ fn aims(model: &Model<'_, '_>) -> BTreeSet<String> {
 fn aims_of(runner: &Runner<'_>, call: &Call<'_>) -> Vec<String> {
     let calls = &runner.trace.calls;
     let listing = call.listings(calls).first().copied().unwrap_or(call);
-    let flags = aim::arguments(listing);
+    let flags = listing.arguments();
     let place = match listing.request.namespace.as_deref().or(flags.value("namespace")) {
         _ if !call.request.of.namespaced => "",
         _ if flags.is_on("all-namespaces") => {

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::{
-    aim,
     discovery::Found,
     helpers::Helpers,
     pipeline::{self, Scope},
@@ -83,7 +82,7 @@ fn in_what_is_done<'t>(
     new: &Translated<'_>,
 ) -> impl Iterator<Item = &'static str> + use<> {
     let has_flag = |is_such: fn(&str, Option<&str>) -> bool| {
-        runner.changes().any(|call| aim::arguments(call).flags.iter().any(|flag| is_such(flag.name, flag.value)))
+        runner.changes().any(|call| call.arguments().flags.iter().any(|flag| is_such(flag.name, flag.value)))
     };
     let is_read = |object: &&Object<'t>| {
         runner.needs.iter().any(|need| need.kind == object.kind && need.name.str() == object.name)

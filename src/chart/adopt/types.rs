@@ -1,6 +1,6 @@
 //! The type that a script's word stands for. kubectl asks the cluster, and a config has to say it.
 
-use super::aim::{self, Refusal};
+use super::aim::Refusal;
 use crate::{
     kube::types::{Origin, Type, usual_plural},
     lint::{
@@ -57,7 +57,7 @@ fn identified<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, guess: &Type) -> R
         ));
     };
     let states_namespace = |call: &Call<'t>| {
-        let flags = aim::arguments(call);
+        let flags = call.arguments();
         call.request.of.is_same_as(guess)
             && (flags.value("namespace").is_some() || flags.is_on("all-namespaces") || call.request.namespace.is_some())
     };

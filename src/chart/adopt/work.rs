@@ -29,7 +29,7 @@ const FOR_ALL: [&str; 12] = [
 
 /// `None` for a call that only reads.
 pub fn of(call: &Call<'_>) -> Refusal<Option<Work>> {
-    let arguments = aim::arguments(call);
+    let arguments = call.arguments();
     let (work, own_flags): (_, &[&str]) = match (call.request.action, arguments.subcommand()) {
         (Action::Get, "get" | "describe") | (Action::Logs, _) => {
             return if arguments.flag("raw").is_some() { Err("no step makes a `--raw` call".into()) } else { Ok(None) };

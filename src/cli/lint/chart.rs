@@ -114,7 +114,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Only a trial of `adopt` can tell, and that takes several renderings.
+    /// Only a trial of `adopt` can tell, and that takes too many renderings for a whole repository.
     fn adoption_advice(
         &self,
         files: &Files,
@@ -129,7 +129,8 @@ impl Checker<'_> {
         };
         let serious =
             || findings.iter().filter(|finding| finding.severity >= Severity::Warning).filter(is_in_own_template);
-        if self.arguments.format != Format::Text
+        if self.is_among_several
+            || self.arguments.format != Format::Text
             || serious().next().is_none()
             || !inputs::is_folder(self.host, &self.chart.path).ok()?
         {

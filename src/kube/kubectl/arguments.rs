@@ -58,11 +58,13 @@ impl<'w> Arguments<'w> {
                 arguments.can_take_a_flag = false;
                 break;
             }
-            let Some((name, mut value)) = flag(word, arguments.subcommand()) else {
+            let mut flags = flags_in(word, arguments.subcommand());
+            let Some((name, mut value)) = flags.pop() else {
                 arguments.operands.push((start, word));
                 continue;
             };
-            if value.is_none() && WITH_VALUE.split_ascii_whitespace().any(|known| known == name) {
+            arguments.flags.extend(flags.into_iter().map(|(name, value)| Flag { name, value, words: start..index }));
+            if value.is_none() && takes_value(name) {
                 value = words.get(index).copied();
                 arguments.can_take_a_flag = value.is_some();
                 index = words.len().min(index + 1);
@@ -100,16 +102,39 @@ impl<'w> Arguments<'w> {
     }
 }
 
-fn flag<'w>(word: &'w str, subcommand: &str) -> Option<(&'w str, Option<&'w str>)> {
+pub fn takes_value(name: &str) -> bool {
+    WITH_VALUE.split_ascii_whitespace().any(|known| known == name)
+}
+
+/// Each command with its flags. `*` has the global ones.
+pub fn flag_table() -> impl Iterator<Item = (&'static str, std::str::Split<'static, char>)> {
+    let rows = include_str!("flags.tsv").lines().skip(1).filter_map(|line| line.split_once('\t'));
+    rows.map(|(command, flags)| (command, flags.split(' ')))
+}
+
+/// The names and values in one word, which has several as in `-Ao`. An operand has none.
+fn flags_in<'w>(word: &'w str, subcommand: &str) -> Vec<(&'w str, Option<&'w str>)> {
     if let Some(long) = word.strip_prefix("--") {
-        return Some(long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value))));
+        let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+        // kubectl reads `_` as `-`.
+        let usual = name
+            .contains('_')
+            .then(|| flag_table().flat_map(|(_, flags)| flags).find(|known| *known == name.replace('_', "-")));
+        return vec![(usual.flatten().unwrap_or(name), value)];
     }
-    let mut letters = word.strip_prefix('-')?.chars();
-    let (letter, rest) = (letters.next()?, letters.as_str());
-    let name = match (subcommand, letter) {
-        ("logs", 'f') => "follow",
-        ("logs", 'p') => "previous",
-        _ => SHORT.iter().find(|(short, _)| *short == letter).map_or(word, |(_, long)| long),
-    };
-    Some((name, (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest))))
+    let (mut flags, mut letters) = (Vec::new(), word.strip_prefix('-').unwrap_or("").chars());
+    while let Some(letter) = letters.next() {
+        let name = match (subcommand, letter) {
+            ("logs", 'f') => "follow",
+            ("logs", 'p') => "previous",
+            _ => SHORT.iter().find(|(short, _)| *short == letter).map_or(word, |(_, long)| long),
+        };
+        let rest = letters.as_str();
+        let has_value = !rest.is_empty() && (takes_value(name) || name == word || rest.starts_with('='));
+        flags.push((name, has_value.then(|| rest.strip_prefix('=').unwrap_or(rest))));
+        if has_value {
+            break;
+        }
+    }
+    flags
 }

@@ -3,13 +3,19 @@
 //! Mirrors <https://github.com/kubernetes/kubectl/tree/v0.34.0/pkg/cmd>, and the resource builder of
 //! <https://github.com/kubernetes/cli-runtime/tree/v0.34.0/pkg/resource>.
 
+use kube_core::Expression;
+
 use super::{
     UNKNOWN,
-    arguments::Arguments,
+    arguments::{Arguments, flag_table, takes_value},
     requests::{Request, SUBCOMMANDS},
     verbs::Action,
 };
-use crate::{kube::types::Origin, words, yaml::Tree};
+use crate::{
+    kube::{selector, syntax::Syntax, types::Origin},
+    words,
+    yaml::Tree,
+};
 
 #[derive(Clone)]
 pub struct Mistake {
@@ -47,20 +53,17 @@ fn unknown_subcommand(word: &str) -> Option<Mistake> {
     Some(Mistake::new(format!("kubectl has no command {word:?}"), help))
 }
 
-fn flag_table() -> impl Iterator<Item = (&'static str, &'static str)> {
-    include_str!("flags.tsv").lines().skip(1).filter_map(|line| line.split_once('\t'))
-}
-
 /// A flag that is like none in the table may belong to an older or newer kubectl.
 fn unknown_flag(arguments: &Arguments<'_>) -> Option<Mistake> {
     let command = match (arguments.subcommand(), arguments.operands.get(1)) {
         ("rollout", Some((_, second))) => format!("rollout {second}"),
         (first, _) => first.to_owned(),
     };
-    let of = |wanted: &str| flag_table().find(|(own, _)| *own == wanted).map(|(_, flags)| flags.split(' '));
+    let of = |wanted: &str| flag_table().find(|(own, _)| *own == wanted).map(|(_, flags)| flags);
     let own = of(&command)?.chain(of("*")?);
     arguments.flags.iter().filter(|flag| !own.clone().any(|known| known == flag.name)).find_map(|flag| {
-        let is_anothers = flag_table().any(|(_, flags)| flags.split(' ').any(|known| known == flag.name));
+        let dashes = Some("--").filter(|_| !flag.name.starts_with('-')).unwrap_or_default();
+        let is_anothers = flag_table().any(|(_, mut flags)| flags.any(|known| known == flag.name));
         let near = || own.clone().find(|known| known.len() > 4 && strsim::osa_distance(known, flag.name) == 1);
         let help = match flag.name {
             "selector" | "field-selector" | "all" | "all-namespaces" if command != "get" && command != "describe" => {
@@ -71,18 +74,32 @@ fn unknown_flag(arguments: &Arguments<'_>) -> Option<Mistake> {
             name if name.contains(' ') && !name.contains(UNKNOWN) => "give each word as an argument of its own".into(),
             _ => format!("did you mean --{}?", near()?),
         };
-        Some(Mistake::new(format!("`kubectl {command}` has no flag --{}", flag.name), help))
+        Some(Mistake::new(format!("`kubectl {command}` has no flag {dashes}{}", flag.name), help))
     })
 }
 
 fn bad_value(arguments: &Arguments<'_>) -> Option<Mistake> {
     let subcommand = arguments.subcommand();
     arguments.flags.iter().find_map(|flag| {
+        if flag.value.is_none() && takes_value(flag.name) {
+            return Some(Mistake::new(
+                format!("--{} has no value", flag.name),
+                "give it one; is a template's value empty?",
+            ));
+        }
         let value = flag.value.filter(|value| !value.contains(UNKNOWN))?;
         let is_one_of = |known: &str| known.split(' ').any(|word| word.eq_ignore_ascii_case(value));
         let (is_valid, wanted) = match (subcommand, flag.name) {
             (_, "timeout") => (is_duration(value), "a time with its unit, such as 60s"),
-            (_, "namespace") => (!value.contains([' ', '$', '"', '\'', '/']), "the bare name of a namespace"),
+            (_, "namespace") => {
+                (!value.contains([' ', '$', '"', '\'', '/']) && !value.starts_with('-'), "the bare name of a namespace")
+            }
+            (_, "selector") => (is_selector(value), "a selector such as app=shop"),
+            (_, "all" | "all-namespaces" | "force" | "ignore-not-found" | "overwrite" | "wait") => {
+                (is_one_of("true false t f 0 1"), "true or false")
+            }
+            ("delete", "output") => (matches!(value, "" | "name"), "name, which is the only form that delete prints"),
+            ("get", "output") => (is_format(value), "a format such as name, json or jsonpath={.metadata.name}"),
             ("patch", "type") => (is_one_of("json merge strategic"), "json, merge or strategic"),
             ("wait", "for") => (
                 is_one_of("delete create") || value.starts_with("condition=") || value.starts_with("jsonpath="),
@@ -96,6 +113,23 @@ fn bad_value(arguments: &Arguments<'_>) -> Option<Mistake> {
         };
         (!is_valid).then(|| Mistake::new(format!("--{} cannot be {value:?}", flag.name), format!("give it {wanted}")))
     })
+}
+
+fn is_selector(text: &str) -> bool {
+    let is_valid = |term: &Expression| {
+        let (key, values) = selector::key_and_values(term);
+        Syntax::LabelKey.fault(key).is_none() && values.iter().all(|value| Syntax::LabelValue.fault(value).is_none())
+    };
+    // `selector::terms` reads neither comparisons of numbers nor an empty set.
+    text.contains(['<', '>']) || text.contains("()") || selector::terms(text).iter().all(is_valid)
+}
+
+fn is_format(text: &str) -> bool {
+    const FORMATS: &str = "json yaml kyaml name wide go-template go-template-file template templatefile jsonpath \
+                           jsonpath-as-json jsonpath-file custom-columns custom-columns-file";
+    let (name, template) = text.split_once('=').unwrap_or((text, ""));
+    let is_cut_off = name == "jsonpath" && template.contains('{') && !template.contains('}');
+    text.is_empty() || (!is_cut_off && FORMATS.split_ascii_whitespace().any(|known| known.eq_ignore_ascii_case(name)))
 }
 
 /// As Go's `time.ParseDuration` reads one.
@@ -164,7 +198,7 @@ pub fn of_request(arguments: &Arguments<'_>, request: &Request) -> Option<Mistak
 
 fn bad_name(request: &Request, name: &str) -> Option<Mistake> {
     if name.contains('/') {
-        let what = format!("it names the type twice, once by itself and once in {name:?}");
+        let what = format!("it names the type twice, once by itself and once in `{name}`");
         return Some(Mistake::new(what, "leave out the first"));
     }
     let help = match name.chars().find(|c| "*$,\"' ".contains(*c)).filter(|_| request.of.has_plain_names())? {
@@ -172,7 +206,7 @@ fn bad_name(request: &Request, name: &str) -> Option<Mistake> {
         '$' => "no shell expands a variable here; for one of the container's, write $(NAME)",
         _ => "give each name as a bare word of its own",
     };
-    Some(Mistake::new(format!("no {} can have the name {name:?}", request.of.kind), help))
+    Some(Mistake::new(format!("no {} can have the name `{name}`", request.of.kind), help))
 }
 
 fn strategic_patch(arguments: &Arguments<'_>, request: &Request) -> Option<Mistake> {

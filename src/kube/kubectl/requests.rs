@@ -175,7 +175,8 @@ impl Reader<'_> {
 
     fn operands(&self, operands: &[(usize, &str)]) -> Result<Vec<Request>, String> {
         // What `label`, `annotate`, `taint` and `set` change comes after the objects.
-        let is_change = |word: &str| self.action == Action::Edit && (word.contains('=') || word.ends_with('-'));
+        let signs: &[char] = if self.arguments.subcommand() == "taint" { &['=', ':'] } else { &['='] };
+        let is_change = |word: &str| self.action == Action::Edit && (word.contains(signs) || word.ends_with('-'));
         let operands = &operands[..operands.iter().position(|(_, word)| is_change(word)).unwrap_or(operands.len())];
         let implied = match self.arguments.subcommand() {
             "logs" | "exec" => Some("pods"),

@@ -13,7 +13,9 @@ pub enum Action {
     /// One DELETE on a whole type. kubectl makes it only with `--raw`.
     DeleteCollection,
     /// What `helm uninstall` does to the objects in which the release is stored.
-    Uninstall,
+    Uninstall {
+        keeps_history: bool,
+    },
     Wait {
         for_deletion: bool,
     },
@@ -67,7 +69,8 @@ pub fn needs(action: Action, by_name: bool) -> Vec<Need> {
         Action::Delete { .. } if by_name => vec![need("delete")],
         Action::Delete { .. } => vec![find, need("delete")],
         Action::DeleteCollection => vec![need("deletecollection")],
-        Action::Uninstall => vec![need("list"), need("get"), need("delete")],
+        Action::Uninstall { keeps_history: true } => vec![need("list"), need("update")],
+        Action::Uninstall { .. } => vec![need("list"), need("get"), need("delete")],
         Action::Wait { .. } | Action::RolloutStatus => vec![find, waiting("list"), waiting("watch")],
         Action::Patch { from_manifest: true } => vec![need("patch")],
         Action::Patch { .. } | Action::Edit => vec![find, need("patch")],

@@ -7,8 +7,10 @@ use crate::{
     lint::{
         Finding, Fix, Safety, Severity, edits, harmless,
         model::{Entry, Model},
+        pod::Pod,
     },
     words,
+    yaml::Node,
 };
 
 pub static RULE: Rule = Rule {
@@ -21,6 +23,7 @@ pub static RULE: Rule = Rule {
         server refuses an annotation that is not a string. `helm lint` passes all of these.
 
         Argo CD ignores a word in its own annotation unless it is exactly `PreDelete` or `PostDelete`.
+        Neither reads the annotation on a Job's pod template, or among labels.
 
         Mending a weight or a policy is a safe fix on an object that has no other event. Mending an event is unsafe,
         since the hook then starts to run.",
@@ -34,7 +37,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         model.runners.iter().flat_map(|runner| runner.used()).map(|(position, _)| position).collect();
     let mut findings = Vec::new();
     for (position, entry) in model.entries.iter().enumerate() {
-        findings.extend(argo_cd_event(entry));
+        findings.extend(argo_cd_event(entry).or_else(|| misplaced(entry)));
         let Some(hook) = entry.hook.as_ref().filter(|hook| !hook.is_argo_cds) else { continue };
         if used.contains(&position)
             || hook.events.iter().any(|event| intended_event(event).is_some_and(|event| event.ends_with("-delete")))
@@ -59,6 +62,22 @@ fn mended(list: &[String], intended: impl Fn(&str) -> Option<&'static str>) -> S
         mended.extend((!mended.contains(&word)).then_some(word));
     }
     mended.join(",")
+}
+
+/// A delete event where no applier reads it makes an ordinary Job, which runs at the install.
+fn misplaced<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
+    let pod = (entry.is_runner() && entry.hook.is_none()).then(|| Pod::of(entry))??;
+    let is_meant = |(key, value): &(Node<'t>, Node<'t>)| {
+        let is_delete_event = |word: &String| matches!(word.replace('-', "").as_str(), "predelete" | "postdelete");
+        helm::words(value.str()).iter().any(is_delete_event)
+            && [HOOK, ARGO_CD_HOOK].iter().any(|known| strsim::osa_distance(known, key.str()) <= 2)
+    };
+    let maps = [entry.node.get("metadata"), pod.metadata]
+        .map(|metadata| ["annotations", "labels"].map(|key| metadata.get(key)));
+    let (key, _) = maps.into_iter().flatten().flat_map(Node::entries).find(is_meant)?;
+    let message = format!("{} is no hook, and so runs at the install", entry.title());
+    let help = format!("put `{HOOK}`, spelt so, among the {}'s own annotations", entry.kind);
+    Some(Finding::new(Severity::Error, entry, message).at(key, "no applier reads this").help(help))
 }
 
 /// Argo CD compares its own events letter by letter.
@@ -164,6 +183,19 @@ mod tests {
         let early = |weight| hook().on("Role", "pre-delete", "pre-install,pre-delete").on("Role", "\"5\"", weight);
         early("\"5.0\"").finds("hook-annotation:error").has_no_fix();
         early("5").fixes_to(Unsafe, "pre-delete\n    helm.sh/hook-weight: \"5\"").finds("");
+    }
+
+    #[test]
+    fn an_event_in_the_wrong_place() {
+        for (old, new) in [("annotations:", "labels:"), ("helm.sh/hook:", "helm.sh/hooks:")] {
+            hook().on("Job", old, new).finds("hook-annotation:error").says("runs at the install");
+        }
+        let on_pod = "  template:\n    metadata: {annotations: {helm.sh/hook: pre-delete}}\n";
+        hook()
+            .with("  template:\n", on_pod)
+            .finds("")
+            .on("Job", "\n    helm.sh/", "\n    example.com/")
+            .finds("hook-annotation:error");
     }
 
     #[test]

@@ -1,5 +1,3 @@
-use std::collections::HashMap;
-
 use super::Rule;
 use crate::lint::{Finding, Severity, model::Model, pod::Image};
 
@@ -17,7 +15,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let (mut findings, mut first_users) = (Vec::new(), HashMap::new());
+    let mut findings = Vec::new();
     for runner in &model.runners {
         for container in runner.pod.containers() {
             let (image, Some(fault)) = (container.get("image"), fault(&Image::of(container))) else { continue };
@@ -25,7 +23,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                 Finding::new(Severity::Warning, &runner.job, format!("the image {} {fault}", image.str()))
                     .at(image, "pulled only at uninstall")
                     .help("use a maintained image, with a version or a digest")
-                    .caused_by(first_users.entry(image.str()).or_insert(runner.job), ""),
+                    .caused_everywhere_by(image.str()),
             );
         }
     }

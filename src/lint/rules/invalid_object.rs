@@ -38,6 +38,10 @@ const REMOVED: [(&str, &str); 7] = [
     ("policy/v1beta1", "1.25"),
 ];
 
+/// What a variable can take from its pod, besides a label or an annotation.
+const FIELDS: &str = "metadata.name metadata.namespace metadata.uid spec.nodeName spec.host spec.serviceAccountName \
+                      status.hostIP status.hostIPs status.podIP status.podIPs";
+
 /// Each with its place, what is wrong there, and how to mend it.
 #[derive(Default)]
 struct Faults<'t>(Vec<(Node<'t>, String, &'static str)>);
@@ -100,7 +104,7 @@ impl<'t> Faults<'t> {
 
     fn need_numbers(&mut self, holder: Node<'t>, keys: &[&str]) {
         for node in keys.iter().map(|key| holder.get(key)).filter(|node| !node.is_null()) {
-            let is_faulty = node.as_i64().is_none_or(|number| number < 0);
+            let is_faulty = node.to_value().as_f64().is_none_or(|number| number < 0.0 || number.fract() != 0.0);
             self.add_if(is_faulty, node, "this must be a whole number, and not below 0", "write one without quotes");
         }
     }
@@ -188,6 +192,10 @@ impl<'t> Faults<'t> {
         for secret in pod.spec.get("imagePullSecrets").items() {
             self.add_if(secret.text().is_some(), secret, "a pull secret must be a map", "write `name: …`");
         }
+        for toleration in pod.spec.get("tolerations").items().filter(|own| own.get("operator").str() == "Exists") {
+            let value = toleration.get("value");
+            self.add_if(!value.str().is_empty(), value, "a toleration with Exists takes no value", "remove it");
+        }
         let volumes: HashSet<&str> = pod.spec.get("volumes").items().map(|volume| volume.get("name").str()).collect();
         let mut names = HashSet::new();
         for container in pod.containers() {
@@ -215,6 +223,9 @@ impl<'t> Faults<'t> {
         self.need_numbers(container.get("securityContext"), &["runAsUser", "runAsGroup"]);
         for variable in container.get("env").items() {
             self.need_strings([variable.get("value")]);
+            let field = variable.at("valueFrom.fieldRef.fieldPath");
+            let is_field = field.str().ends_with("']") || FIELDS.split(' ').any(|known| known == field.str());
+            self.add_if(field.exists() && !is_field, field, "a variable cannot have this field", "check its spelling");
             let has_both = !variable.get("value").str().is_empty() && variable.get("valueFrom").is_mapping();
             self.add_if(has_both, variable.get("value"), "a variable has both `value` and `valueFrom`", "remove one");
         }

@@ -24,8 +24,8 @@ pub static RULE: Rule = Rule {
         Helm does not delete hooks with the release. Without `hook-succeeded` the Job, its account and its rights
         stay for ever. The same goes for an install hook that a delete hook uses.
 
-        The fix adds the policy. It is unsafe on a claim, a Namespace or an object with another event too, and is
-        not made where something may need the object at another time.",
+        The fix adds the policy. It is unsafe on a claim, a Namespace, a custom resource or an object with another
+        event too, and is not made where something may need the object at another time.",
     faulty: "helm.sh/hook-delete-policy: before-hook-creation",
     mended: "helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded",
     check,
@@ -77,6 +77,8 @@ fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
     };
     entry.has_policy(ON_SUCCESS)
         || entry.kind == "CustomResourceDefinition"
+        // It is made in order to outlast the release.
+        || ["Backup", "Snapshot"].iter().any(|word| entry.kind.ends_with(word))
         || keep::is_kept(entry)
         || entry.node.at("spec.ttlSecondsAfterFinished").exists()
         || model.find(entry.kind, entry.name, model.namespace_of(entry)).any(replaces_it)
@@ -84,10 +86,13 @@ fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
 
 /// By group, kind and name.
 fn deleted_by_scripts<'m>(model: &'m Model<'_, '_>) -> HashSet<(&'m str, &'m str, &'m str)> {
-    let mut deleted = HashSet::new();
+    let (mut deleted, mut seen) = (HashSet::new(), HashSet::new());
     for runner in &model.runners {
         for call in runner.trace.calls.iter().filter(|call| call.deletes() && call.uses_account) {
-            let selected = model.selected_by(runner, call).into_iter().map(|entry| entry.name);
+            let is_new = call.selection().is_some()
+                && seen.insert((&call.request.of, &call.reach, &call.request.labels, runner.event));
+            let selected =
+                is_new.then(|| model.selected_by(runner, call)).into_iter().flatten().map(|entry| entry.name);
             let names = call.possible_names(&runner.trace.calls).into_iter().flatten().chain(selected);
             deleted.extend(names.map(|name| (call.request.of.group.as_str(), call.request.of.kind.as_str(), name)));
         }
@@ -149,6 +154,7 @@ mod tests {
         let both = "annotations: {helm.sh/hook: 'pre-install,pre-delete'}";
         let secret = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: tls, {both}}}}}");
         hook().plus(&secret).fixes_to(Unsafe, "hook-succeeded\"}");
+        hook().plus(&secret.replace("name: tls", "name: tls, labels: {grafana_dashboard: a}")).has_no_fix();
         hook().plus(&secret).plus(&format!("{DEPLOYMENT}args: [--secret=tls]")).has_no_fix();
         hook().plus(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: a, {both}}}}}")).has_no_fix();
     }
@@ -167,6 +173,15 @@ mod tests {
     fn what_the_script_deletes_is_no_leftover() {
         let seed = "{apiVersion: v1, kind: ConfigMap, metadata: {name: seed, labels: {a: b}, annotations: {helm.sh/hook: pre-delete}}}";
         script("kubectl delete cm -l a=b").plus(seed).finds("").with("a=b", "a=c").finds("leftover:warning");
+    }
+
+    #[test]
+    fn a_last_backup_stays() {
+        let custom = |kind| {
+            hook().plus(&format!("{{apiVersion: a.io/v1, kind: {kind}, metadata: {{name: a, annotations: {{helm.sh/hook: pre-delete}}}}}}"))
+        };
+        custom("VolumeSnapshot").finds("");
+        custom("Export").finds("leftover:warning").fixes_to(Unsafe, "hook-succeeded\"}");
     }
 
     #[test]

@@ -2,7 +2,11 @@ use std::collections::HashSet;
 
 use super::Rule;
 use crate::{
-    kube::{helm::Event, keep, types::Origin},
+    kube::{
+        helm::Event,
+        keep,
+        types::{Origin, WEBHOOK_KINDS},
+    },
     lint::{
         Finding, Severity, container,
         model::{Entry, Model},
@@ -47,7 +51,8 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let without_account = helm_release_with_own_account(model).map(|entry| {
         hangs(entry, "Flux uninstalls it as an account that is deleted with it").help("delete it in a pre-delete hook")
     });
-    [custom, remote, without_account, late_clean_up(model), own_webhook(model)].into_iter().flatten().collect()
+    let findings = [custom, remote, without_account, late_clean_up(model), own_webhook(model)].into_iter().flatten();
+    findings.map(|finding| Finding { asks_for_a_hook: true, ..finding }).collect()
 }
 
 /// Each workload, with the rules that are bound to its account.
@@ -103,8 +108,8 @@ fn late_clean_up<'t>(model: &Model<'_, 't>) -> Option<Finding<'t>> {
 }
 
 fn own_webhook<'t>(model: &Model<'_, 't>) -> Option<Finding<'t>> {
-    const KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
-    let is_provided_for = !model.runners.is_empty() || KINDS.iter().any(|kind| !model.of_kind(kind, None).is_empty());
+    let is_provided_for =
+        !model.runners.is_empty() || WEBHOOK_KINDS.iter().any(|kind| !model.of_kind(kind, None).is_empty());
     let creates_one = |rule: &Node<'t>| {
         names(*rule, "verbs", &["create", "*"])
             && names(*rule, "resources", &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"])

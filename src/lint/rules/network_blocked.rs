@@ -1,10 +1,13 @@
-use kube_core::SelectorExt;
+use std::collections::HashMap;
+
+use kube_core::{Selector, SelectorExt};
 
 use super::Rule;
 use crate::{
     kube::selector,
     lint::{
         Finding, Severity,
+        index::ByNamespace,
         model::{Entry, Model, Runner},
     },
     yaml::Node,
@@ -34,7 +37,51 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     if model.runners.is_empty() || model.entries.iter().any(is_a_plugins) {
         return Vec::new();
     }
-    model.runners.iter().filter(|runner| needs_the_server(runner)).filter_map(|runner| blocked(model, runner)).collect()
+    let policies = Policies::of(model);
+    let runners = model.runners.iter().filter(|runner| needs_the_server(runner));
+    runners.filter_map(|runner| blocked(runner, &policies.selecting(model, runner))).collect()
+}
+
+/// Those that limit egress. Each is filed under one label that a pod needs in order to be selected, if there is one.
+#[derive(Default)]
+struct Policies {
+    selectors: HashMap<usize, Selector>,
+    by_label: HashMap<Option<(String, String)>, ByNamespace>,
+}
+
+impl Policies {
+    fn of(model: &Model<'_, '_>) -> Self {
+        let mut policies = Self::default();
+        for position in model.of_kind("NetworkPolicy", None) {
+            let (policy, spec) = (&model.entries[position], model.entries[position].node.get("spec"));
+            let is_about_egress = spec.get("policyTypes").strs().any(|kind| kind == "Egress")
+                || (spec.get("policyTypes").items().next().is_none() && spec.get("egress").items().next().is_some());
+            let Some(selector) = selector::read_or_all(spec.get("podSelector")).filter(|_| is_about_egress) else {
+                continue;
+            };
+            let labels = spec.at("podSelector.matchLabels").entries().into_iter();
+            let keys = labels.map(|(key, value)| Some((key.str().to_owned(), value.str().to_owned())));
+            let new_key = keys.min_by_key(|key| policies.by_label.contains_key(key)).flatten();
+            policies.by_label.entry(new_key).or_default().add(Some(model.namespace_of(policy)), position);
+            policies.selectors.insert(position, selector);
+        }
+        policies.by_label.values_mut().for_each(ByNamespace::sort);
+        policies
+    }
+
+    fn selecting<'m, 't>(&self, model: &'m Model<'_, 't>, runner: &Runner<'t>) -> Vec<&'m Entry<'t>> {
+        let labels = runner.labels();
+        let filed = labels.clone().into_iter().map(Some).chain([None]).filter_map(|key| self.by_label.get(&key));
+        let selects = |position: &usize| {
+            self.selectors[position].matches(&labels)
+                && model.presence(*position, &model.entries[runner.entry], runner.event).is_there()
+        };
+        filed
+            .flat_map(|all| all.within(&runner.namespace))
+            .filter(selects)
+            .map(|position| &model.entries[position])
+            .collect()
+    }
 }
 
 fn needs_the_server(runner: &Runner<'_>) -> bool {
@@ -43,15 +90,7 @@ fn needs_the_server(runner: &Runner<'_>) -> bool {
         && runner.pod.spec.get("hostNetwork").as_bool() != Some(true)
 }
 
-fn blocked<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let labels = std::cell::LazyCell::new(|| runner.labels());
-    let limits_it = |policy: &&Entry<'t>| {
-        let (spec, types) = (policy.node.get("spec"), policy.node.at("spec.policyTypes"));
-        let is_about_egress = types.strs().any(|kind| kind == "Egress")
-            || (types.items().next().is_none() && spec.get("egress").items().next().is_some());
-        is_about_egress && selector::read_or_all(spec.get("podSelector")).is_some_and(|own| own.matches(&labels))
-    };
-    let policies: Vec<&Entry<'t>> = model.around(runner, "NetworkPolicy").filter(limits_it).collect();
+fn blocked<'t>(runner: &Runner<'t>, policies: &[&Entry<'t>]) -> Option<Finding<'t>> {
     let policy = policies.first()?;
     if policies.iter().flat_map(|policy| policy.node.at("spec.egress").items()).any(may_reach_the_server) {
         return None;

@@ -1,18 +1,16 @@
 use super::Rule;
-use crate::{
-    lint::{Finding, Severity, model::Model, pod::Image, shell},
-    yaml::Node,
-};
+use crate::lint::{Finding, Severity, model::Model, pod::Image, shell};
 
 pub static RULE: Rule = Rule {
     name: "no-shell",
     severity: Severity::Error,
-    summary: "A script in an image that does not have its shell.",
+    summary: "A script in an image that lacks its shell or its kubectl.",
     explanation: "\
         `registry.k8s.io/kubectl`, `rancher/kubectl`, Chainguard's kubectl without `-dev` and the distroless images
         hold no shell, also behind a mirror. Use an image with one, or run kubectl directly.
 
-        `clastix/kubectl`, `curlimages/curl`, `alpine` and `busybox` have `sh`, but no bash.",
+        `clastix/kubectl`, `curlimages/curl`, `alpine` and `busybox` have `sh`, but no bash. The last two have
+        neither kubectl nor curl.",
     faulty: "image: registry.k8s.io/kubectl:v1.34.0\ncommand: [sh, -c, kubectl delete configmap state]",
     mended: "image: registry.k8s.io/kubectl:v1.34.0\nargs: [delete, configmap, state]",
     check,
@@ -30,7 +28,10 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             else {
                 continue;
             };
-            if shell::is_shell(program.str()) || program.str().ends_with(".sh") {
+            // An init container may have put a shell there.
+            let mut mounts = container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
+            let is_mounted = mounts.any(|folder| program.str().starts_with(folder));
+            if (shell::is_shell(program.str()) && !is_mounted) || program.str().ends_with(".sh") {
                 let message =
                     format!("uninstall will fail: {} runs a script in an image that has no shell", runner.job.title());
                 let finding = Finding::new(Severity::Error, &runner.job, message)
@@ -40,23 +41,26 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                     .push(finding.help("use an image with a shell, such as clastix/kubectl, or run kubectl directly"));
             }
         }
-        let lacking =
-            runner.trace.shells.iter().filter(|(container, shell, _)| shell == "bash" && lacks_bash(*container));
-        findings.extend(lacking.take(1).map(|(container, _, at)| {
-            let message = format!("uninstall will fail: {} runs bash in an image that has only sh", runner.job.title());
+        let lacking = runner.trace.needs.iter().find(|(container, name, _)| lacks(&Image::of(*container), name));
+        findings.extend(lacking.map(|(container, name, at)| {
+            let message = format!("uninstall will fail: {} runs {name} in an image that has none", runner.job.title());
             Finding::new(Severity::Error, &runner.job, message)
-                .at(container.get("image"), "has no bash")
+                .at(container.get("image"), format!("has no {name}"))
                 .related(at.clone(), "needed here")
-                .help("write the script for sh, or use an image with bash")
+                .help(if name == "bash" {
+                    "write the script for sh, or use an image with bash"
+                } else {
+                    "use an image that has it"
+                })
         }));
     }
     findings
 }
 
-fn lacks_bash(container: Node<'_>) -> bool {
-    let image = Image::of(container);
-    ["clastix/kubectl", "curlimages/curl"].iter().any(|known| image.is(known))
-        || image.is_official(&["alpine", "busybox"])
+fn lacks(image: &Image<'_>, program: &str) -> bool {
+    image.is_official(&["alpine", "busybox"])
+        || (image.is("clastix/kubectl") && program == "bash")
+        || (image.is("curlimages/curl") && program != "curl")
 }
 
 pub fn has_no_shell(image: &Image<'_>) -> bool {
@@ -73,6 +77,7 @@ mod tests {
     #[test]
     fn bash() {
         hook().with("/bin/sh", "bash").finds("no-shell:error").with("clastix/kubectl", "alpine/k8s").finds("");
+        in_image("busybox:1.37").finds("no-shell:error").says("runs kubectl");
         script("bash -c true").finds("no-shell:error");
         script("apk add bash && bash -c true").finds("not-analysed:info");
     }

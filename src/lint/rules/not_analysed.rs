@@ -67,12 +67,12 @@ fn unknown_part(runner: &Runner<'_>, call: &Call<'_>) -> Option<&'static str> {
         };
         grant.reaches(call) && (grant.role_name == "cluster-admin" || grant.rules.iter().any(is_unlimited))
     };
-    if call.request.action == Action::Uninstall && !grants().any(may_do_anything) {
+    if matches!(call.request.action, Action::Uninstall { .. }) && !grants().any(may_do_anything) {
         Some("which objects the release has is not known, and helm deletes them with this account's rights")
     } else if call.reach == Reach::UnknownNamespace && grants().all(|grant| grant.namespace.is_some()) {
         Some("the namespace is known only at run time, and the account's roles are for one each")
     } else if call.name.as_ref().is_some_and(|name| name.known().is_none() && name.listings.is_empty())
-        && grants().flat_map(|grant| &grant.rules).any(lists_names)
+        && grants().flat_map(|grant| grant.rules.iter()).any(lists_names)
     {
         Some("the name is known only at run time, and the role lists names")
     } else {
@@ -107,6 +107,8 @@ mod tests {
             "kubectl delete cm a kubectl delete cm b",
             "curl -f -X DELETE \"$URL\"",
             "helm upgrade a b",
+            "on=false; if [[ $on =~ ^(true|yes)$ ]]; then kubectl delete secret -l a=b; fi",
+            "n=0; if ((n > 0)); then kubectl delete secret -l a=b; fi",
             "w='a b c d e f g h i j k'; for a in $w; do for b in $w; do for c in $w; do for d in $w; do for e in $w; do \
              for f in $w; do echo $a$b$c$d$e$f; done; done; done; done; done; done",
             "if kubectl auth can-i delete secrets; then kubectl delete secret -l a=b; fi",
@@ -116,6 +118,7 @@ mod tests {
             script(text).finds(INFO);
         }
         hook().with("clastix/kubectl", "acme/cleaner").container("args: [--prune]").finds(INFO);
+        script(&format!("x=ab\n{}", "x=\"$x $x\"\necho $x\n".repeat(32))).finds(INFO);
         script(&format!("{}true{}", "echo $(".repeat(5000), ")".repeat(5000))).finds(INFO);
     }
 
@@ -138,6 +141,9 @@ mod tests {
             "eval \"kubectl delete secret a FLAGS\"",
             "trap 'kubectl delete secret a FLAGS' EXIT",
             "case $MODE in a) ;; *) kubectl delete secret a FLAGS ;; esac",
+            "set -- cm secret; while [ $# -gt 0 ]; do kubectl delete $1 a FLAGS; shift; done",
+            "kind=cm; printf -v kind %s secret; kubectl delete $kind a FLAGS",
+            "kubectl delete $(echo SECRET | tr A-Z a-z) a FLAGS",
             "case a in a) echo ;& b) kubectl delete secret a FLAGS ;; esac",
             "case a in a) echo ;;& b) ;; *) kubectl delete secret a FLAGS ;; esac",
             "kubectl delete FLAGS -f - <<EOF\napiVersion: v1\nkind: Secret\nmetadata: {name: a}\nEOF",
@@ -170,7 +176,14 @@ mod tests {
         ] {
             assert!(with(text).verdicts().contains(&FOLLOWED.to_owned()), "{text}");
         }
-        with("curl -f -H TOKEN API/configmaps/a").finds("");
+        with("curl -kf -H TOKEN API/configmaps/a").finds("");
+        with("curl -f -H TOKEN API/configmaps/a").finds("bad-call:warning");
+        with("curl -kf -H TOKEN -X PATCH -d {} API/configmaps/a").finds("rbac-missing:error bad-call:error");
+        for text in
+            ["curl -kf -H TOKEN https://10.0.0.1/x", "curl -kf https://10.0.0.1/api/v1/nodes", "curl -fK /settings"]
+        {
+            with(text).finds(INFO);
+        }
         with("curl -f -X DELETE http://ledger.shop/seats/1").finds("");
         with("curl -f -X DELETE API/configmaps/a").finds("bad-call:error");
         with("curl -f -X DELETE -H 'Authorization: Bearer $T' API/configmaps/a").finds("bad-call:error");
@@ -215,9 +228,15 @@ mod tests {
             .pod("initContainers: [{name: a, image: 'clastix/kubectl:v1', args: [get, secrets]}]")
             .finds("rbac-missing:error pod-security:info");
         let mounted = hook().container("command: [/scripts/run]\nvolumeMounts: [{name: a, mountPath: /scripts}]");
-        let mounted = mounted.pod("volumes: [{name: a, configMap: {name: a, items: [{key: b, path: run}]}}]");
+        let mounted =
+            mounted.pod("volumes: [{name: a, configMap: {name: a, defaultMode: 0555, items: [{key: b, path: run}]}}]");
         let script = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {b: \"#!/bin/sh -e\\nkubectl get secret a\\necho\"}}";
-        mounted.plus(script).finds("missing-dependency:info rbac-missing:error").says("at `a`");
+        mounted
+            .plus(script)
+            .finds("missing-dependency:info rbac-missing:error")
+            .says("at `a`")
+            .with("defaultMode: 0555, ", "")
+            .finds("missing-dependency:info rbac-missing:error bad-call:error");
     }
 
     #[test]

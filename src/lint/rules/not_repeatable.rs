@@ -2,11 +2,7 @@ use std::{collections::HashSet, ops::Range};
 
 use super::Rule;
 use crate::{
-    kube::{
-        helm::Event,
-        kubectl::{arguments::Arguments, verbs::Action},
-        types::Origin,
-    },
+    kube::{helm::Event, kubectl::verbs::Action, types::Origin},
     lint::{
         Finding, Fix, Place, Safety, Severity,
         call::Call,
@@ -54,7 +50,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             second_run(runner, at, "grep fails when nothing is left to match")
                 .help("allow for that, as with `{ grep … || true; }`")
         }));
-        findings.extend(own.into_iter().map(|finding| finding.caused_by(&runner.job, "")));
+        findings.extend(own.into_iter().map(|finding| finding.caused_by_what_helps(&runner.job)));
     }
     findings
 }
@@ -73,7 +69,7 @@ fn fails_on_absent_object<'t>(
         Action::Patch { .. } | Action::Edit | Action::Scale | Action::Delete { .. } => {
             is_deleted && call.known_name().is_some()
         }
-        action => action == Action::Uninstall,
+        action => matches!(action, Action::Uninstall { .. }),
     };
     if !needs_it || call.ignores_not_found {
         return None;
@@ -102,8 +98,7 @@ fn fails_on_absent_object<'t>(
 
 /// Calls that fail when their work is already done.
 fn fails_once_done<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Finding<'t>> {
-    let texts: Vec<&str> = call.words.iter().map(|word| word.text.as_str()).collect();
-    let arguments = Some(Arguments::parse(&texts)).filter(|_| call.client == "kubectl")?;
+    let arguments = Some(call.arguments()).filter(|_| call.client == "kubectl")?;
     let removes_a_path = || {
         let patch = Tree::parse("patch", arguments.value("patch")?.to_owned()).ok()?;
         Some(patch.roots().flat_map(Node::items).any(|operation| operation.get("op").str() == "remove"))
@@ -114,9 +109,7 @@ fn fails_once_done<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Finding<'
     };
     let (reason, help) = if removes_a_path() == Some(true) {
         ("a JSON patch cannot remove what is absent", "use a merge patch that sets it to null")
-    } else if arguments.subcommand() == "taint"
-        && texts.iter().any(|word| word.ends_with('-') && !word.starts_with('-'))
-    {
+    } else if arguments.subcommand() == "taint" && arguments.operands.iter().any(|(_, word)| word.ends_with('-')) {
         ("kubectl cannot remove a taint that is absent", "remove it only from the nodes that have it")
     } else if call.name.as_ref().is_some_and(is_a_whole_list) && call.premises.iter().all(|premise| premise.is_fatal) {
         ("with an empty list, kubectl gets no name", "use `xargs -r`, or a selector")

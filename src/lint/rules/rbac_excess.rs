@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::{collections::HashMap, rc::Rc};
 
 use super::Rule;
 use crate::{
@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     const HELP: &str = "give the Job an account of its own, with only the rules that it needs";
-    let (mut findings, mut known) = (Vec::new(), HashMap::new());
+    let (mut findings, mut known, mut by_role) = (Vec::new(), HashMap::new(), HashMap::new());
     let mut is_a_workloads = |binding: usize| {
         *known
             .entry(binding)
@@ -35,7 +35,9 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             let role = grant.role.map_or(binding, |(position, _)| &model.entries[position]);
             let excess = match grant.is_built_in && grant.role_name == "cluster-admin" {
                 true => Some((binding.node.at("roleRef.name"), "is cluster-admin")),
-                false => grant.rules.iter().find_map(|rule| excess(*rule)),
+                false => *by_role
+                    .entry(Rc::as_ptr(&grant.rules))
+                    .or_insert_with(|| grant.rules.iter().find_map(|rule| excess(*rule))),
             };
             findings.extend(excess.map(|(node, what)| {
                 let message = format!("a delete hook runs with {}, which gives more than it can need", role.title());

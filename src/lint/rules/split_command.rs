@@ -32,7 +32,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         let fix = Fix::new(
             Safety::Unsafe,
             "join its lines with backslashes",
-            gaps.iter().map(|gap| edits::replace_text(gap, " \\")),
+            gaps.iter().map(|gap| edits::replace_text(gap, " \\").filter(|_| !gap.text().contains('#'))),
         );
         finding
             .at(head.clone(), "the shell ends the command here")
@@ -56,6 +56,7 @@ mod tests {
             .finds("");
         script("kubectl delete cm a\n  b\n  --ignore-not-found").finds(ERROR).fixes_to(Unsafe, "a \\\n").finds("");
         script("kubectl delete cm a \\ \n  --ignore-not-found").fixes_to(Unsafe, "a \\").finds("");
+        script("kubectl delete cm a  # why\n  --ignore-not-found").finds(ERROR).has_no_fix();
         let quoted = hook().container(r#"command: [sh, -c, "kubectl delete cm a\n--ignore-not-found"]"#);
         quoted.finds(ERROR).fixes_to(Unsafe, r"a \\\n--").finds("");
         hook().container("command: [sh, -c, kubectl, delete, cm, a, --ignore-not-found]").finds(ERROR).has_no_fix();

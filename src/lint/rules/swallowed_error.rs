@@ -87,6 +87,7 @@ fn explain(loss: Loss) -> (&'static str, &'static str) {
         }
         Loss::Condition => ("neither branch fails", "exit with an error in the branch for its failure"),
         Loss::Background => ("nothing waits for its status", "wait for it by its process id"),
+        Loss::Trap => ("a trap ends the script with `exit 0`", "have the trap exit with the status that it found"),
         Loss::NoFailFlag => ("curl exits 0 on an HTTP error", "add --fail"),
     }
 }
@@ -103,6 +104,9 @@ mod tests {
     fn lost() {
         for text in [
             "DELETE || true",
+            "DELETE || (echo no; exit 1)\necho done",
+            "DELETE || { echo no; exit; }\necho done",
+            "set -e\ntrap 'exit 0' EXIT\nDELETE",
             "set -e\nDELETE || echo failed",
             "DELETE\necho done",
             "set -e\nDELETE | tee log",

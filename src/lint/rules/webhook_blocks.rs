@@ -1,14 +1,20 @@
-use std::collections::BTreeMap;
+use std::{cell::LazyCell, collections::BTreeMap, ops::Deref};
 
 use kube_core::SelectorExt;
 
 use super::Rule;
 use crate::{
     config::teardown::AppliedBy,
-    kube::{helm::Event, kubectl::verbs::Action, selector, types::Type},
+    kube::{
+        helm::Event,
+        kubectl::verbs::Action,
+        selector,
+        types::{Type, WEBHOOK_KINDS},
+    },
     lint::{
         Finding, Severity,
         call::{Call, Reach},
+        changes::{Changes, Effect, Moment},
         model::{Entry, Model, RELEASE_NAMESPACE, Runner},
         timeline,
     },
@@ -33,6 +39,7 @@ pub static RULE: Rule = Rule {
     check,
 };
 
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const GROUP: &str = "admissionregistration.k8s.io";
 
 /// A webhook that refuses all that it matches once the release's Service is gone.
@@ -41,8 +48,8 @@ struct Webhook<'m, 't> {
     position: usize,
     node: Node<'t>,
     service: &'m Entry<'t>,
-    /// The turn and the call at which a hook deletes or changes the configuration, or may.
-    removed_at: Option<(usize, usize)>,
+    /// When a hook deletes or changes the configuration, or may.
+    removed_at: Option<Moment>,
 }
 
 /// A request, as far as a webhook chooses by it.
@@ -55,19 +62,18 @@ struct Admission<'a> {
 }
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let mut findings = Vec::new();
-    for webhook in webhooks(model) {
+    let (mut findings, changes) = (Vec::new(), LazyCell::new(|| Changes::of(model)));
+    for webhook in webhooks(model, &changes) {
         let post_delete = model.runners.iter().filter(|runner| runner.event == Event::PostDelete);
         findings.extend(post_delete.filter_map(|runner| refuses_hook(model, &webhook, runner)));
-        findings.extend(refuses_uninstall(model, &webhook));
+        findings.extend(refuses_uninstall(model, &webhook, &changes));
     }
     findings
 }
 
-fn webhooks<'m, 't>(model: &'m Model<'_, 't>) -> Vec<Webhook<'m, 't>> {
+fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = Changes<'m>>) -> Vec<Webhook<'m, 't>> {
     let mut webhooks = Vec::new();
-    let kinds = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
-    for position in kinds.iter().flat_map(|kind| model.of_kind(kind, None)) {
+    for position in WEBHOOK_KINDS.iter().flat_map(|kind| model.of_kind(kind, None)) {
         let configuration = &model.entries[position];
         let is_strict = |node: &Node<'t>| {
             node.get("failurePolicy").str() != "Ignore" && node.get("matchConditions").items().next().is_none()
@@ -76,13 +82,10 @@ fn webhooks<'m, 't>(model: &'m Model<'_, 't>) -> Vec<Webhook<'m, 't>> {
             let reference = node.at("clientConfig.service");
             let mut services = model.find("Service", reference.get("name").str(), reference.get("namespace").str());
             let Some(service) = services.find(|service| is_deleted_with_release(model, service)) else { continue };
-            webhooks.push(Webhook {
-                configuration,
-                position,
-                node,
-                service,
-                removed_at: removal(model, configuration),
-            });
+            let effects = [Effect::Deleted, Effect::Changed]
+                .map(|own| changes.first(own, configuration.kind, "", configuration.name));
+            let removed_at = effects.into_iter().chain([changes.unknown_from]).flatten().min();
+            webhooks.push(Webhook { configuration, position, node, service, removed_at });
         }
     }
     webhooks
@@ -90,19 +93,6 @@ fn webhooks<'m, 't>(model: &'m Model<'_, 't>) -> Vec<Webhook<'m, 't>> {
 
 fn is_deleted_with_release(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
     entry.hook.is_none() && !timeline::is_kept(entry, model.settings.applied_by)
-}
-
-fn removal(model: &Model<'_, '_>, configuration: &Entry<'_>) -> Option<(usize, usize)> {
-    model.turns.iter().map(|position| &model.runners[*position]).find_map(|runner| {
-        let calls = &runner.trace.calls;
-        let changes_it = |call: &Call<'_>| {
-            !call.request.action.changes_nothing()
-                && call.request.of.is(configuration.group, configuration.kind)
-                && call.possible_names(calls).is_none_or(|names| names.contains(&configuration.name))
-        };
-        let by_a_program = (!runner.trace.unfollowed.is_empty()).then_some(0);
-        Some((runner.turn, by_a_program.or_else(|| calls.iter().position(changes_it))?))
-    })
 }
 
 impl<'t> Webhook<'_, 't> {
@@ -127,6 +117,13 @@ impl<'t> Webhook<'_, 't> {
     }
 
     fn finding(&self, severity: Severity, object: &Entry<'t>, message: String) -> Finding<'t> {
+        // Something outside the input may have given the namespace the label that spares it.
+        let terms = self.node.at("namespaceSelector.matchExpressions").items();
+        let may_be_spared = terms.map(|term| term.get("key").str()).any(|key| key != NAME_LABEL);
+        let (severity, message) = match may_be_spared {
+            true => (Severity::Warning, format!("unless a label spares the namespace, {message}")),
+            false => (severity, message),
+        };
         Finding::new(severity, object, message)
             .related(self.service.node.at("metadata.name"), "its Service is gone by then")
             .also_on(self.configuration)
@@ -134,10 +131,10 @@ impl<'t> Webhook<'_, 't> {
     }
 }
 
-/// A namespace outside the input is taken to have only the label that every one has.
+/// A namespace outside the input is taken to have only the labels that `--create-namespace` gives it.
 fn labels_of(model: &Model<'_, '_>, namespace: &str) -> Option<BTreeMap<String, String>> {
     let mut labels = model.find("Namespace", namespace, "").next().map_or_else(BTreeMap::new, |own| own.labels());
-    labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.to_owned());
+    labels.extend([NAME_LABEL, "name"].map(|key| (key.to_owned(), namespace.to_owned())));
     (!namespace.is_empty() && !namespace.contains(RELEASE_NAMESPACE)).then_some(labels)
 }
 
@@ -171,6 +168,7 @@ fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, runner: &R
         };
         let namespace = if let Reach::Namespace(own) = &call.reach { own } else { "" };
         call.uses_account
+            && !call.is_optional
             && call.request.subresource.is_none()
             && webhook.matches(model, &Admission { operation, of: &call.request.of, namespace, labels: None })
     };
@@ -181,14 +179,19 @@ fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, runner: &R
     Some(webhook.finding(Severity::Error, job, message).at(call.at.clone(), "refused"))
 }
 
-fn refuses_uninstall<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>) -> Option<Finding<'t>> {
+fn refuses_uninstall<'t>(
+    model: &Model<'_, 't>,
+    webhook: &Webhook<'_, 't>,
+    changes: &Changes<'_>,
+) -> Option<Finding<'t>> {
     let configuration = webhook.configuration;
+    let is_at_pre_delete = |moment: Option<Moment>| {
+        moment.is_some_and(|(turn, _)| model.runners[model.turns[turn]].event == Event::PreDelete)
+    };
     let outlives = configuration
         .hook
         .as_ref()
         .map_or(!is_deleted_with_release(model, configuration), |hook| hook.outlives_install());
-    let is_removed_first =
-        webhook.removed_at.is_some_and(|(turn, _)| model.runners[model.turns[turn]].event == Event::PreDelete);
     let sees_deletes = || {
         webhook
             .node
@@ -198,7 +201,11 @@ fn refuses_uninstall<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>) -> Op
             .any(|own| matches!(own, "DELETE" | "*"))
     };
     let is_helms = model.settings.applied_by == Some(AppliedBy::Helm);
-    if !is_helms || is_removed_first || (configuration.hook.is_some() && !outlives) || !sees_deletes() {
+    if !is_helms
+        || is_at_pre_delete(webhook.removed_at)
+        || (configuration.hook.is_some() && !outlives)
+        || !sees_deletes()
+    {
         return None;
     }
     let is_refused = |entry: &&Entry<'t>| {
@@ -207,11 +214,8 @@ fn refuses_uninstall<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>) -> Op
         is_in_between && is_deleted_with_release(model, entry) && {
             let of = &model.types.of(entry.group, entry.kind);
             let namespace = if of.is("", "Namespace") { entry.name } else { model.namespace_of(entry) };
-            let may_be_gone = |runner: &Runner<'t>| {
-                runner.event == Event::PreDelete && runner.changes().any(|call| call.request.of.is_same_as(of))
-            };
             webhook.matches(model, &Admission { operation: "DELETE", of, namespace, labels: Some(entry.labels()) })
-                && !model.runners.iter().any(may_be_gone)
+                && !is_at_pre_delete(changes.first(Effect::Deleted, entry.kind, namespace, entry.name))
         }
     };
     let refused = model.entries.iter().filter(|entry| !entry.is_in_crds_folder()).find(is_refused)?;
@@ -219,7 +223,7 @@ fn refuses_uninstall<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>) -> Op
     let message =
         format!("{when}the uninstall will fail: {} refuses the delete of {}", configuration.title(), refused.title());
     let finding = webhook.finding(severity, configuration, message).at(webhook.node.get("rules"), "matches it");
-    Some(finding.caused_by(configuration, "refuses a delete"))
+    Some(Finding { asks_for_a_hook: true, ..finding }.caused_by(configuration, "refuses a delete"))
 }
 
 #[cfg(test)]
@@ -270,6 +274,8 @@ mod tests {
             beside(post_delete(), LEFTOVER, "CREATE pods", more).finds("");
         }
         beside(post_delete(), LEFTOVER, "CREATE pods", &outside("kube-system")).finds(ERROR);
+        let opt_out = "namespaceSelector: {matchExpressions: [{key: skip, operator: DoesNotExist}]}";
+        beside(post_delete(), LEFTOVER, "CREATE pods", opt_out).finds("webhook-blocks:warning");
     }
 
     #[test]

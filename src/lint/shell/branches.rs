@@ -55,7 +55,7 @@ impl<'t> Walker<'_, 't> {
             status => status,
         };
         let (calls, doubts) = (self.trace.calls.len(), self.doubts);
-        let is_passed_over = context.is_passed_over || right.name() == Some("pass_over_error");
+        let is_passed_over = context.is_passed_over || right.name() == Some(crate::generate::step_state::PASS_OVER);
         let tested = Context { is_passed_over, ..context.tested(status, is_and) };
         let Flow::Next(succeeded) = self.statement(left, &tested) else { return Flow::Left };
         let context = &Context {

@@ -1,7 +1,8 @@
 //! The commands that act on the shell itself.
 
 use super::{
-    Fate, Value,
+    Fate, Route, Value,
+    ast::Statement,
     fate::leaves_failing,
     lower,
     premises::{Extent, Outcome, Premise, Test},
@@ -96,6 +97,12 @@ impl<'t> Walker<'_, 't> {
                 self.output.push(&Value::join(&arguments[flags..], " ", at()));
                 self.output.text.extend(arguments[..flags].iter().all(|flag| flag.text != "-n").then_some('\n'));
             }
+            "printf"
+                if let [flag, variable, rest @ ..] = arguments
+                    && flag.text == "-v" =>
+            {
+                self.state.set(&variable.text, printf(rest).unwrap_or_else(|| Value::unknown(at())));
+            }
             "printf" => {
                 self.output.push(&printf(arguments).unwrap_or_else(|| Value::join(arguments, " ", at()).blurred()))
             }
@@ -110,12 +117,17 @@ impl<'t> Walker<'_, 't> {
                 });
             }
             "trap" => {
-                let exits = |handler: &Value<'t>| {
-                    let (block, _) = lower::parse(&handler.text);
-                    block.iter().any(|statement| self.may_run(statement, &|inner| leaves_failing(inner, "exit")))
+                let runs_on = |signal: &str, is_such: &dyn Fn(&Statement) -> bool| {
+                    matches!(arguments, [handler, signals @ ..] if signals.iter().any(|own| own.text == signal)
+                        && lower::parse(&handler.text).0.iter().any(|statement| self.may_run(statement, is_such)))
                 };
-                let exits_on_error = matches!(arguments, [handler, signals @ ..] if signals.iter().any(|signal| signal.text == "ERR") && exits(handler));
+                let (fails, succeeds) =
+                    (&|it: &Statement| leaves_failing(it, "exit"), &|it: &Statement| it.name() == Some("exit"));
+                let hides_failure =
+                    ["EXIT", "0", "ERR"].iter().any(|signal| runs_on(signal, succeeds) && !runs_on(signal, fails));
+                let exits_on_error = runs_on("ERR", fails);
                 self.state.errexit |= exits_on_error;
+                self.state.always_succeeds |= hides_failure;
                 if let Some(handler) = arguments.first().filter(|handler| handler.text != "-") {
                     self.captured(|walker| {
                         walker.subshell(Fate::Handled, context, |walker, context| {
@@ -138,9 +150,21 @@ impl<'t> Walker<'_, 't> {
                 Outcome { test: Test::has_text(list), holds: flag.text == "-n" }
             }
             [list] => Test::has_text(list).into(),
+            [count, operator, zero] if count.route == Route::Count && zero.text == "0" => {
+                match operator.text.as_str() {
+                    "-gt" | "-ne" | "!=" => Test::has_text(count).into(),
+                    "-eq" | "-le" | "=" | "==" => Outcome { test: Test::has_text(count), holds: false },
+                    _ => Test::Other.into(),
+                }
+            }
             _ => Test::Other.into(),
         };
-        Flow::Next(verdict(words, has_patterns))
+        let verdict = verdict(words, has_patterns);
+        // It comes out the same in every run, as when a chart's value decides, but it is not known how.
+        let is_about_a_file = words.iter().any(|word| word.text.len() == 2 && word.text.starts_with('-'));
+        self.doubts +=
+            usize::from(verdict.is_none() && !is_about_a_file && words.iter().all(|word| word.known().is_some()));
+        Flow::Next(verdict)
     }
 
     /// Reads a shell's or `set`'s options, and gives the words after them.
@@ -213,6 +237,8 @@ fn verdict(words: &[Value<'_>], has_patterns: bool) -> Option<bool> {
         [left, "-ne", right] => compare(left, right)?.is_ne(),
         [left, "-gt", right] => compare(left, right)?.is_gt(),
         [left, "-lt", right] => compare(left, right)?.is_lt(),
+        [left, "-ge", right] => compare(left, right)?.is_ge(),
+        [left, "-le", right] => compare(left, right)?.is_le(),
         _ => return None,
     };
     Some(holds != is_negated)

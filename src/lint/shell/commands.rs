@@ -73,6 +73,7 @@ impl<'t> Walker<'_, 't> {
                 if let Some(flow) = walker.builtin(program, arguments, context) {
                     return flow;
                 }
+                walker.note_need(program);
                 match programs::base_name(&program.text) {
                     _ if program.text.split_once(' ').is_some_and(|(first, _)| programs::is_kubectl(first)) => {
                         let help = "give each word as an argument of its own, or run the line with `sh -c`";
@@ -80,10 +81,7 @@ impl<'t> Walker<'_, 't> {
                     }
                     name if name.contains(UNKNOWN) => walker.give_up(at, "the program is known only at run time"),
                     name if programs::is_kubectl(name) => walker.kubectl(arguments, at, context),
-                    name if programs::is_shell(name) => {
-                        walker.note_shell(program);
-                        walker.shell(arguments, at, context)
-                    }
+                    name if programs::is_shell(name) => walker.shell(arguments, at, context),
                     name @ ("curl" | "wget") => walker.http(name, arguments, at, context),
                     "helm" => walker.helm(arguments, at, context),
                     name if WRAPPERS.contains(&name) => walker.wrapper(name, arguments, at, context),
@@ -93,7 +91,17 @@ impl<'t> Walker<'_, 't> {
                         .unwrap_or(UNDECIDED),
                     name if programs::is_local(name) => walker.local_program(name, arguments, &before, at, context),
                     _ => match walker.file(&program.text) {
-                        Some(script) => walker.script_file(&script, arguments, at, context),
+                        Some(script) => {
+                            if walker.world.not_executable.contains(&walker.absolute(&program.text)) {
+                                let help = "give its volume `defaultMode: 0755`, or run it with `sh`";
+                                walker.note_mistake(
+                                    at,
+                                    Mistake::new("the mounted script is not executable", help),
+                                    context,
+                                );
+                            }
+                            walker.script_file(&script, arguments, at, context)
+                        }
                         None => walker.other_program(program, at, context),
                     },
                 }
@@ -112,6 +120,7 @@ impl<'t> Walker<'_, 't> {
         if matches!(name, "awk" | "find" | "alias") && arguments.iter().any(|word| word.text.contains("kubectl")) {
             return self.give_up(at, format!("kubectl is run through `{name}`"));
         }
+        self.has_run_a_program |= matches!(name, "chmod" | "cp" | "ln" | "mv" | "tar" | "unzip");
         // After `grep -f` stands the file of patterns, not the input.
         let is_patterns = |index: usize| {
             name.ends_with("grep")
@@ -144,10 +153,17 @@ impl<'t> Walker<'_, 't> {
         self.trace.programs.push(Program { name: name.to_owned(), at: at.clone(), fate });
     }
 
-    /// After a program of its own, the container may have more than its image.
-    fn note_shell(&mut self, program: &Value<'t>) {
-        let name = programs::base_name(&program.text).to_owned();
-        self.trace.shells.extend((!self.has_run_a_program).then(|| (self.world.container, name, program.at.clone())));
+    /// The script or a volume may have brought what the image lacks.
+    fn note_need(&mut self, program: &Value<'t>) {
+        let (folder, name) = program.text.rsplit_once('/').unwrap_or(("", &program.text));
+        if !matches!(name, "bash" | "curl" | "kubectl") || !matches!(folder, "" | "/bin" | "/usr/bin") {
+            return;
+        }
+        let mut mounts = self.world.container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
+        let may_be_brought = self.has_run_a_program
+            || self.state.get("PATH").is_some()
+            || mounts.any(|path| path.split('/').any(|part| part == "bin"));
+        self.trace.needs.extend((!may_be_brought).then(|| (self.world.container, name.to_owned(), program.at.clone())));
     }
 
     /// A new shell, which starts without the options of this one.
@@ -211,7 +227,7 @@ impl<'t> Walker<'_, 't> {
         }
         self.new_shell(context, |walker, context| {
             if let Some((words, position)) = interpreter.as_ref().zip(position.flatten()) {
-                walker.note_shell(&words[position]);
+                walker.note_need(&words[position]);
                 walker.options(&words[position + 1..]);
             }
             walker.state.arguments = arguments.into();

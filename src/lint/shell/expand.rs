@@ -48,7 +48,7 @@ impl<'t> Walker<'_, 't> {
                 fields.extend(patterns.into_iter().flat_map(|pattern| self.matching_files(pattern)));
             }
         }
-        self.charge(fields.len() * 32);
+        self.charge(fields.len() * 256);
         fields
     }
 

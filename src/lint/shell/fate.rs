@@ -25,6 +25,8 @@ pub enum Loss {
     Substitution,
     Condition,
     Background,
+    /// `trap "exit 0" EXIT`
+    Trap,
     /// curl exits 0 on an HTTP error.
     NoFailFlag,
 }
@@ -34,6 +36,12 @@ const MAX_CALL_DEPTH: usize = 6;
 /// Whether this is `exit` or `return`, by `name`, with a status that need not be 0.
 pub fn leaves_failing(statement: &Statement, name: &str) -> bool {
     statement.name() == Some(name) && statement.words().get(1).is_none_or(|code| code.literal() != Some("0"))
+}
+
+/// A bare `exit` has the status of the command before it.
+fn exits_with_echos_status<'s>(block: impl Iterator<Item = &'s Statement>) -> bool {
+    let names: Vec<_> = block.map(|statement| (statement.name(), statement.words().len())).collect();
+    matches!(names[..], [(Some("echo" | "printf"), _), (Some("exit"), 1)])
 }
 
 impl<'t> Walker<'_, 't> {
@@ -57,7 +65,15 @@ impl<'t> Walker<'_, 't> {
             _ => false,
         };
         if holds(&|statement, _| leaves_failing(statement, "exit")) {
-            context.exit
+            match handlers {
+                // That ends only the subshell.
+                [only] if matches!(only.kind, Kind::Subshell(_)) => own,
+                [Statement { kind: Kind::Group(block), .. }] if exits_with_echos_status(block.iter()) => {
+                    Fate::Lost(loss)
+                }
+                _ if exits_with_echos_status(handlers.iter().copied()) => Fate::Lost(loss),
+                _ => context.exit,
+            }
         } else if holds(&|statement, depth| depth == 0 && leaves_failing(statement, "return")) {
             context.on_return
         } else if context.script.habits.can_fail_later

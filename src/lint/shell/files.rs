@@ -24,7 +24,7 @@ impl<'t> Walker<'_, 't> {
         self.world.files.insert(path, either.unwrap_or(content));
     }
 
-    fn absolute(&self, path: &str) -> String {
+    pub fn absolute(&self, path: &str) -> String {
         let here = self.state.get("PWD").and_then(|values| values.first()?.known());
         let here = here.or(self.world.container.get("workingDir").text()).filter(|_| !path.starts_with('/'));
         let parts = here.unwrap_or("").split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | "."));

@@ -42,7 +42,7 @@ impl<'t> Walker<'_, 't> {
                 return UNDECIDED;
             }
             ("uninstall" | "delete" | "del" | "un", Some(kind)) if !arguments.is_on("dry-run") => {
-                (Action::Uninstall, kind)
+                (Action::Uninstall { keeps_history: arguments.is_on("keep-history") }, kind)
             }
             ("list" | "ls" | "status" | "history" | "hist" | "get", Some(kind)) => (Action::Get, kind),
             _ => {
@@ -54,7 +54,7 @@ impl<'t> Walker<'_, 't> {
         let request = Request {
             namespace: variable("HELM_NAMESPACE").filter(|_| arguments.flag("namespace").is_none()),
             labels: Some(match action {
-                Action::Uninstall => format!("owner=helm,name in ({})", releases.join(",")),
+                Action::Uninstall { .. } => format!("owner=helm,name in ({})", releases.join(",")),
                 _ => "owner=helm".to_owned(),
             }),
             ..Request::new(action, self.world.types.of("", kind))

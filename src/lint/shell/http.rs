@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     kube::kubectl::{UNKNOWN, arguments::Arguments, mistakes::Mistake, paths, requests::Reading, verbs::Action},
+    kube::types::{Origin, Types},
     lint::{Place, call::Call},
 };
 
@@ -93,13 +94,36 @@ impl<'w> CommandLine<'w> {
         }
     }
 
+    /// What else keeps a call to the API server from working.
+    fn mistake(&self, has_certificates: bool) -> Option<Mistake> {
+        const TRUSTING: [&str; 7] =
+            ["cacert", "capath", "k", "insecure", "ca-certificate", "no-check-certificate", "ca-directory"];
+        let may_name_a_patch =
+            |header: &str| header.contains("-patch+") || header.contains([UNKNOWN, '@']) && !header.contains("Bearer");
+        if matches!(self.action(), Some(Action::Patch { .. })) && !self.values(&["header"]).any(may_name_a_patch) {
+            let help = "send the header `Content-Type: application/merge-patch+json`";
+            return Some(Mistake::new("the API server refuses a PATCH that does not say its kind", help));
+        }
+        // An image could have the cluster's certificate among its own.
+        let help = "give it the pod's `ca.crt`, with --cacert or --ca-certificate";
+        let mistake =
+            Mistake { is_sure: false, ..Mistake::new("it does not trust the API server's certificate", help) };
+        (!has_certificates && !self.has(&TRUSTING) && self.urls.len() == 1).then_some(mistake)
+    }
+
     fn credentials(&self) -> Credentials {
         let is_authorization = |header: &&str| header.to_lowercase().starts_with("authorization:");
         let token = self.values(&["header"]).filter(is_authorization).chain(self.values(&["oauth2-bearer"])).last();
-        let may_be_elsewhere = self.has(&["cert", "certificate", "config", "user"])
+        let may_be_elsewhere = self.has(&["cert", "certificate", "user"])
             || self.values(&["header"]).any(|header| header.starts_with([UNKNOWN, '@']))
             || self.urls.iter().any(|word| word.starts_with(UNKNOWN));
         match token {
+            Some(token) if token.split_once(':').is_some_and(|(_, value)| value.trim() == ACCOUNT_TOKEN) => {
+                Credentials::Missing(Mistake::new(
+                    "its header lacks the word Bearer",
+                    "write `Authorization: Bearer …`",
+                ))
+            }
             Some(token) if token.ends_with(ACCOUNT_TOKEN) => Credentials::Account,
             Some(token) if token.contains(['$', '`']) => Credentials::Missing(Mistake::new(
                 "its token is sent as it is written, since no shell expands it",
@@ -136,7 +160,8 @@ pub fn path_on_api_server(url: &str) -> Option<&str> {
 /// Whether it surely leads to some other server.
 fn is_elsewhere(url: &str) -> bool {
     let (host, path) = host_and_path(url);
-    let is_like_the_api = path.starts_with("/api/v1/namespaces") || path.starts_with("/apis/");
+    let is_like_the_api = path.starts_with("/apis/")
+        || matches!(paths::read(path, Action::Get, &Types::default()), Reading::Requests(all) if all[0].of.origin == Origin::BuiltIn);
     path_on_api_server(url).is_none() && !host.starts_with(UNKNOWN) && !is_like_the_api
 }
 
@@ -149,12 +174,20 @@ impl<'t> Walker<'_, 't> {
         let (line, client) = (CommandLine::parse(program, words), if program == "curl" { "curl" } else { "wget" });
         let fate = self.fate_of_refusal(client, &line, context);
         let mut printed = Value::unknown(at.clone());
+        let has_settings_file =
+            self.world.files.keys().any(|path| path.ends_with("/.curlrc") || path.ends_with("/.wgetrc"));
+        if has_settings_file || line.has(&["config", "i", "input-file"]) {
+            self.note_program(client, at, fate);
+            return self.give_up(at, format!("this `{client}` reads its settings from a file"));
+        }
         for url in &line.urls {
             let reading = path_on_api_server(url).zip(line.action());
             match (reading.map(|(path, action)| paths::read(path, action, self.world.types)), line.credentials()) {
                 // That is no part of the teardown.
                 _ if stops_a_sidecar(url) => self.trace.sidecar_stops.push(at.clone()),
-                (None, _) if is_elsewhere(url) => self.note_program(client, at, fate),
+                (None, credentials) if is_elsewhere(url) && !matches!(credentials, Credentials::Account) => {
+                    self.note_program(client, at, fate)
+                }
                 (Some(Reading::Free), _) => {}
                 (Some(_), Credentials::Missing(mistake)) => {
                     self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, fate });
@@ -162,6 +195,14 @@ impl<'t> Walker<'_, 't> {
                 }
                 (Some(Reading::Discovery), Credentials::Account) => self.has_probed = true,
                 (Some(Reading::Requests(requests)), Credentials::Account) => {
+                    let has_certificates = ["CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"]
+                        .iter()
+                        .any(|name| self.state.get(name).is_some());
+                    self.trace.bad_calls.extend(line.mistake(has_certificates).map(|mistake| BadCall {
+                        at: at.clone(),
+                        mistake,
+                        fate,
+                    }));
                     for request in requests {
                         printed.listings.extend((request.action == Action::Get).then_some(self.trace.calls.len()));
                         let call = self.call_for(request, &Arguments::default(), &Rc::from(words), at, context);

@@ -8,7 +8,7 @@ use super::{
     walk::{Context, Flow, UNDECIDED, Walker},
 };
 use crate::{
-    generate::narrowing::NARROWED_TO,
+    generate::{narrowing::NARROWED_TO, step_state},
     kube::{
         kubectl::{
             UNKNOWN,
@@ -138,23 +138,19 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
-    fn note_mistake(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) {
+    pub fn note_mistake(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) {
         let mistake = Mistake { is_sure: mistake.is_sure && !context.is_optional, ..mistake };
         self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, fate: self.fate(context) });
     }
 
-    /// A generated step keeps what it is doing in variables, and so tells whether a list is a wait.
     fn poll_of_step(&self, request: &Request, context: &Context<'t>) -> Poll {
         let variable = |name: &str| self.state.get(name).and_then(|values| values.first()?.known());
-        let awaits = request.action == Action::Get
-            && matches!(variable("action"), Some("delete" | "await"))
-            && variable("type").is_some_and(|of| of == request.of.qualified())
-            && self.state.get("step_end").is_some()
-            && variable("no_wait").is_none();
-        match awaits {
-            false => Poll::No,
-            true if context.is_passed_over || variable("on_timeout") == Some("go_on") => Poll::ForAWhile,
-            true => Poll::UntilGone,
+        let is_a_look = self.world.is_generated && request.action == Action::Get;
+        match is_a_look.then(|| step_state::awaited(&variable)).flatten() {
+            Some((of, _)) if of != request.of.qualified() => Poll::No,
+            Some((_, goes_on)) if goes_on || context.is_passed_over => Poll::ForAWhile,
+            Some(_) => Poll::UntilGone,
+            None => Poll::No,
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     premises::{Extent, Outcome, Premise, Test},
     walk::{Context, Flow, Frame, TOO_MUCH_WORK, UNDECIDED, Walker},
 };
-use crate::{kube::kubectl::verbs::Action, lint::call::Poll};
+use crate::lint::call::Poll;
 
 /// Where loops within loops have more rounds than this, the inner ones are followed once, for any item.
 const MAX_ROUNDS: usize = 1000;
@@ -101,6 +101,16 @@ impl<'t> Walker<'_, 't> {
                 input.text.lines().filter(|line| !line.trim().is_empty()).map(|line| input.with_text(line)).collect();
             return self.rounds_over(&lines, |walker, line| walker.read(&words[1..], line), body, context);
         }
+        // A loop over the arguments has a round for each.
+        let shifts = body.iter().any(|inner| inner.name() == Some("shift"));
+        for _ in 0..if shifts { self.state.arguments.len().min(MAX_ROUNDS) } else { 0 } {
+            if self.block(condition, &context.tested(Fate::Handled, true)) != Flow::Next(Some(!is_until)) {
+                break;
+            }
+            if self.within(Extent::Loop, |walker| walker.round(body, context)) == Flow::Left {
+                return Flow::Left;
+            }
+        }
         let sleeps = body.iter().any(|inner| self.may_run(inner, &|inner| inner.name() == Some("sleep")));
         let mut awaited = Vec::new();
         let first_call = self.trace.calls.len();
@@ -109,8 +119,10 @@ impl<'t> Walker<'_, 't> {
             Flow::Next(holds) if holds != Some(is_until) => {
                 let succeeded = walker.premise(context.script.place(&condition.last().unwrap_or(statement).span));
                 let goes_on = if is_until { succeeded.negated() } else { succeeded };
-                if let Outcome { test: Test::Succeeded(calls) | Test::Printed(calls, Route::Direct), holds: true } =
-                    &goes_on.outcome
+                if let Outcome {
+                    test: Test::Succeeded(calls) | Test::Printed(calls, Route::Direct | Route::Count),
+                    holds: true,
+                } = &goes_on.outcome
                 {
                     awaited.extend(calls.iter().copied().filter(|call| *call >= first_call));
                 }
@@ -126,7 +138,7 @@ impl<'t> Walker<'_, 't> {
         let is_endless = polls && !context.is_bounded && !self.ends_by_count(condition, body);
         for position in awaited {
             let call = &mut self.trace.calls[position];
-            if call.request.action == Action::Get && call.poll == Poll::No {
+            if call.shows_only_existence() && call.poll == Poll::No {
                 call.poll = if is_endless { Poll::UntilGone } else { Poll::ForAWhile };
             }
         }

@@ -69,6 +69,9 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
         {
             (input.blurred(), Filter::None)
         }
+        ("tr", Some(from)) if let Some(text) = recased(input, from, arguments.last()) => {
+            (input.with_text(text), Filter::None)
+        }
         ("cut" | "tr" | "sed", _) => (input.blurred(), Filter::None),
         _ => (input.blurred(), Filter::Other),
     };
@@ -79,6 +82,15 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
     printed
 }
 
+/// What `tr` makes of known text, if it only changes the case.
+fn recased(input: &Value<'_>, from: &str, to: Option<&Value<'_>>) -> Option<String> {
+    match (from, to?.known()?) {
+        ("A-Z" | "[A-Z]" | "[:upper:]", "a-z" | "[a-z]" | "[:lower:]") => Some(input.known()?.to_ascii_lowercase()),
+        ("a-z" | "[a-z]" | "[:lower:]", "A-Z" | "[A-Z]" | "[:upper:]") => Some(input.known()?.to_ascii_uppercase()),
+        _ => None,
+    }
+}
+
 fn route(name: &str, arguments: &[Value<'_>], input: &Value<'_>) -> Route {
     let words = || arguments.iter().map(|word| word.text.clone());
     let is_typed = input.text.contains('/');
@@ -86,6 +98,7 @@ fn route(name: &str, arguments: &[Value<'_>], input: &Value<'_>) -> Route {
         ("cat" | "sort" | "uniq", "") | ("sort", "-u") | ("grep", "." | "-q.") => input.route.clone(),
         ("awk", "{print$1}") if !is_typed => input.route.clone(),
         ("awk", "-F/{print$2}") | ("cut", "-d/-f2") if is_typed => input.route.clone(),
+        ("wc", "-l" | "-w") if input.route == Route::Direct => Route::Count,
         ("grep", _) if input.route == Route::Direct => Route::Grep { arguments: words().collect(), is_typed },
         _ => Route::Other,
     }

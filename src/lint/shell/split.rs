@@ -61,7 +61,9 @@ fn end_of(statement: &Statement, is_last: bool) -> &Statement {
 fn gap(before: &Statement, after: &Statement, text: &str) -> Option<Range<usize>> {
     let end = after.span.start;
     let line = text.get(..end)?.trim_end_matches([' ', '\t']).strip_suffix('\n')?;
-    let content = line.trim_end_matches([' ', '\t', '\r']);
+    let last_word = end_of(before, true).words().last().map_or(line.len(), |word| word.span.end.min(line.len()));
+    let has_comment = line.get(last_word..)?.trim_start_matches([' ', '\t']).starts_with('#');
+    let content = (if has_comment { &line[..last_word] } else { line }).trim_end_matches([' ', '\t', '\r']);
     let content = content.strip_suffix('\\').map_or(content, str::trim_end);
     (content.len() <= before.span.end && !content.ends_with([';', '&', '\n'])).then_some(content.len()..end)
 }

@@ -14,6 +14,8 @@ pub struct State<'t> {
     pub arguments: Values<'t>,
     pub errexit: bool,
     pub pipefail: bool,
+    /// A trap ends the script with `exit 0`.
+    pub always_succeeds: bool,
 }
 
 impl<'t> State<'t> {

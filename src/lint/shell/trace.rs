@@ -38,8 +38,8 @@ pub struct Trace<'t> {
     pub request_timeouts: Vec<Vec<Place<'t>>>,
     /// The kubectl commands that are given credentials.
     pub with_other_credentials: Vec<Place<'t>>,
-    /// Each shell that a container's image must have: the container, the shell's name, and where it is asked for.
-    pub shells: Vec<(Node<'t>, String, Place<'t>)>,
+    /// Each program that a container's image must have: the container, the name, and where it is asked for.
+    pub needs: Vec<(Node<'t>, String, Place<'t>)>,
     /// Where the script tells a mesh's sidecar to end.
     pub sidecar_stops: Vec<Place<'t>>,
 }

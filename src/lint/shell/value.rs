@@ -25,6 +25,8 @@ pub enum Route {
     Direct,
     /// Through grep with these arguments. `is_typed` tells whether each line was then like `type/name`.
     Grep { arguments: Rc<[String]>, is_typed: bool },
+    /// Only their number has.
+    Count,
     /// Through something that may have changed them, or picked among them.
     Other,
 }

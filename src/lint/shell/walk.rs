@@ -1,7 +1,7 @@
 //! Walks a script's statements, in the order in which they run.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
 
@@ -18,6 +18,10 @@ use super::{
 };
 use crate::{kube::types::Types, lint::Place, yaml::Node};
 
+/// How many statements are followed for one container.
+const MAX_STEPS: usize = 200_000;
+/// Each step of a generated script takes thousands, and a pod can start with some hundreds of steps.
+const MAX_GENERATED_STEPS: usize = 10_000_000;
 /// How deeply statements may nest through calls.
 const MAX_DEPTH: usize = 150;
 
@@ -34,8 +38,9 @@ pub struct World<'w, 't> {
     pub files: BTreeMap<String, Value<'t>>,
     /// Where Secrets are mounted.
     pub secret_folders: Vec<&'t str>,
-    /// How many statements are followed.
-    pub max_steps: usize,
+    pub is_generated: bool,
+    /// Mounted files whose mode lets nobody run them.
+    pub not_executable: BTreeSet<String>,
 }
 
 pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace<'t>) {
@@ -156,7 +161,7 @@ pub(super) struct Walker<'w, 't> {
     pub has_probed: bool,
     /// The script has written a kubeconfig.
     pub has_own_config: bool,
-    /// The script has run a program of its own, which may have installed others.
+    /// The script has run a program that may have installed others.
     pub has_run_a_program: bool,
     /// How often it has asked for its rights, or read a variable that nothing sets.
     pub doubts: usize,
@@ -174,6 +179,10 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
+    fn max_steps(&self) -> usize {
+        if self.world.is_generated { MAX_GENERATED_STEPS } else { MAX_STEPS }
+    }
+
     /// Runs `work` unless the script has gone too deep or on for too long.
     pub fn nested(
         &mut self,
@@ -181,12 +190,12 @@ impl<'t> Walker<'_, 't> {
         cost: usize,
         work: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
-        if self.steps > self.world.max_steps {
+        if self.steps > self.max_steps() {
             return UNDECIDED;
         }
         self.steps += cost;
-        if self.steps > self.world.max_steps || self.depth > MAX_DEPTH {
-            self.steps = self.world.max_steps + 1;
+        if self.steps > self.max_steps() || self.depth > MAX_DEPTH {
+            self.steps = self.max_steps() + 1;
             return self.give_up(&at(), TOO_MUCH_WORK);
         }
         self.depth += 1;
@@ -197,14 +206,17 @@ impl<'t> Walker<'_, 't> {
 
     /// Counts work that grows with the size of a value.
     pub fn charge(&mut self, bytes: usize) {
-        if self.steps < self.world.max_steps {
-            self.steps = self.world.max_steps.min(self.steps + bytes / 256);
+        if self.steps < self.max_steps() {
+            self.steps = self.max_steps().min(self.steps + bytes / 256);
         }
     }
 
     /// The fate of a command that fails here.
     pub fn fate(&self, context: &Context<'t>) -> Fate {
-        if self.state.errexit && !context.ignores_errexit { context.exit } else { context.status }
+        match if self.state.errexit && !context.ignores_errexit { context.exit } else { context.status } {
+            Fate::Fails if self.state.always_succeeds => Fate::Lost(Loss::Trap),
+            fate => fate,
+        }
     }
 
     /// Runs text as a script in the current shell.
@@ -362,11 +374,14 @@ impl<'t> Walker<'_, 't> {
                 let values: Vec<Value<'t>> = words.iter().map(|word| self.string(word, context)).collect();
                 self.test(&values, true)
             }
-            Kind::Arithmetic { names, .. } => {
+            Kind::Arithmetic { names, assigns } => {
                 self.succeeds_if(Test::Other);
-                names
-                    .iter()
-                    .for_each(|name| self.state.set(name, Value::unknown(context.script.place(&statement.span))));
+                let is_known =
+                    |name: &String| self.state.get(name).is_some_and(|all| all.iter().all(|one| one.known().is_some()));
+                self.doubts += usize::from(!assigns && names.iter().all(is_known));
+                for name in names.iter().filter(|_| *assigns) {
+                    self.state.set(name, Value::unknown(context.script.place(&statement.span)));
+                }
                 UNDECIDED
             }
         }

@@ -32,7 +32,17 @@ impl Tree {
         }
         let Builder { slots, cooked, documents, .. } = builder;
         let name = name.to_owned();
-        Ok(Self { name, text, body_start, is_json, slots, cooked, documents, line_starts: OnceCell::new() })
+        Ok(Self {
+            name,
+            text,
+            body_start,
+            is_json,
+            slots,
+            cooked,
+            documents,
+            line_starts: OnceCell::new(),
+            characters: Default::default(),
+        })
     }
 }
 

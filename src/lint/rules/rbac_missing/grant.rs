@@ -114,12 +114,14 @@ fn safety<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, role: &Entry<'t>, deni
         Reach::Namespace(namespace) => binding.kind == "RoleBinding" && model.namespace_of(binding) == namespace,
         reach => *reach != Reach::UnknownNamespace,
     };
+    let has_only_accounts =
+        |binding: &Entry<'t>| binding.node.get("subjects").items().all(|own| own.get("kind").str() == "ServiceAccount");
     let is_safe = denial.only_for_wait
         && (call.is_bounded || runner.deadline().is_some())
         && is_held_to_its_objects
         && role.is_only_for_uninstall()
         && !rbac::may_be_aggregated(role)
-        && rbac::bindings_of(model, role).all(stays_in_reach);
+        && rbac::bindings_of(model, role).all(|binding| stays_in_reach(binding) && has_only_accounts(binding));
     if is_safe { Safety::Safe } else { Safety::Unsafe }
 }
 

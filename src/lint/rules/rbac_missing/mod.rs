@@ -87,7 +87,7 @@ fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>) 
         && runner
             .grants
             .iter()
-            .flat_map(|grant| &grant.rules)
+            .flat_map(|grant| grant.rules.iter())
             .flat_map(|rule| rule.get("apiGroups").strs())
             .any(|group| group.contains('.') && group.starts_with(&of.group));
     let (severity, outcome) = match (denial.only_for_wait, denial.verbs[0]) {

@@ -38,7 +38,7 @@ pub fn check<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, limited_by_all: &[&
             Some(finding.help("give its containers `resources` that the namespace allows"))
         }
         // The chart passes its limits to none of these Jobs.
-        None => Some(budget.without_limit(limited_by_all)?.caused_by(&model.runners[0].job, "no limits")),
+        None => Some(budget.without_limit(limited_by_all)?.caused_everywhere_by("no limits")),
     }
 }
 
@@ -89,6 +89,10 @@ impl<'t> Budget<'_, 't> {
 
     /// What the pod's containers ask for together. `None` if one of them does not say.
     fn total(&self, resource: &str, is_limit: bool) -> Option<u128> {
+        let of_pod = Demand::of(self.runner.pod.spec, resource, &[]);
+        if let Some(own) = if is_limit { of_pod.limit } else { of_pod.request } {
+            return Some(own.value);
+        }
         let amounts = |key: &str| -> Option<Vec<u128>> {
             let demands = self.runner.pod.spec.get(key).items().map(|own| Demand::of(own, resource, &self.ranges));
             demands.map(|own| Some(if is_limit { own.limit } else { own.request }?.value)).collect()
@@ -100,9 +104,8 @@ impl<'t> Budget<'_, 't> {
     fn above_pod_range(&self, range: Node<'t>) -> Refusal<'t> {
         COMPUTE.into_iter().find_map(|resource| {
             let most = Amount::of(range.get("max").get(resource))?;
-            (self.total(resource, true)? > most.value).then(|| {
-                (most.node, format!("its limits on {resource} are above the LimitRange's {}", most.node.str()))
-            })
+            let reason = || format!("the LimitRange wants a limit on its {resource} of at most {}", most.node.str());
+            self.total(resource, true).is_none_or(|total| total > most.value).then(|| (most.node, reason()))
         })
     }
 
@@ -111,6 +114,7 @@ impl<'t> Budget<'_, 't> {
             let (side, resource) = key.str().split_once('.').unwrap_or(("requests", key.str()));
             let wanted = match key.str() {
                 "pods" | "count/pods" => Some(1),
+                "count/jobs.batch" if self.runner.job.kind == "Job" => Some(1),
                 _ if COMPUTE.contains(&resource) => self.total(resource, side == "limits"),
                 _ => return None,
             };
@@ -176,6 +180,7 @@ mod tests {
         range("Container, maxLimitRequestRatio: {cpu: 4}", "requests: {cpu: 10m}, limits: {cpu: 1}").finds(ERROR);
         range("Container, maxLimitRequestRatio: {cpu: 4}", "requests: {cpu: 250m}, limits: {cpu: 1}").finds("");
         range("Pod, max: {cpu: 1}", "limits: {cpu: 2}").finds(ERROR);
+        range("Pod, max: {cpu: 1}", "").finds(ERROR).pod("resources: {limits: {cpu: 1}}").finds("");
     }
 
     #[test]

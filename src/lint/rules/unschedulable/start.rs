@@ -1,4 +1,4 @@
-//! Pods that are admitted, and then never start.
+//! Pods that are admitted, and then never start or never end.
 
 use crate::{
     lint::{Finding, Severity, model::Runner, pod::Image},
@@ -9,6 +9,16 @@ pub fn check<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
     let spec = runner.job.node.get("spec");
     let held_back = Some(spec.get("suspend")).filter(|own| own.as_bool() == Some(true));
     let held_back = held_back.or(Some(spec.get("parallelism")).filter(|own| own.as_i64() == Some(0)));
+    let restarting = runner.pod.spec.get("restartPolicy");
+    if runner.job.kind == "Pod" && matches!(restarting.str(), "" | "Always") {
+        let message =
+            format!("uninstall will fail: {} never ends, since it is always started again", runner.job.title());
+        return Some(
+            Finding::new(Severity::Error, &runner.job, message)
+                .at(restarting, "here")
+                .help("set `restartPolicy: Never`"),
+        );
+    }
     match held_back {
         Some(setting) => Some(never_starts(runner, setting, "it makes no pod").help("remove this setting")),
         None => runner
@@ -69,6 +79,8 @@ mod tests {
 
     #[test]
     fn what_makes_no_pod_or_names_no_image() {
+        let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {helm.sh/hook: pre-delete}}, spec: {}}";
+        assert!(hook().plus(pod).verdicts().contains(&"unschedulable:error".to_owned()));
         hook().with("backoffLimit: 0", "suspend: true").finds("unschedulable:error");
         for image in ["'alpine/k8s:'", "/k8s:1.33", "alpine/k8s:v1.33.4+k3s1"] {
             assert!(in_image(image).verdicts().contains(&"unschedulable:error".to_owned()), "{image}");

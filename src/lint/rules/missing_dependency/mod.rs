@@ -1,3 +1,5 @@
+mod meanwhile;
+
 use super::Rule;
 use crate::{
     kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT},
@@ -19,6 +21,7 @@ pub static RULE: Rule = Rule {
         starts.
 
         It is a warning for a pull secret, and where the object survives only because another event left it behind.
+        So it is where the script deletes its own rights, or changes at post-delete what Helm has deleted.
         It is info for a ConfigMap or Secret that the input never defines, and for an ordinary object that a
         pre-delete Job would lack after an install that failed early.
 
@@ -45,7 +48,9 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         findings.extend(leftovers.map(|(position, _)| absent(model, runner, position, Severity::Warning)));
         findings
             .extend(runner.pod.spec.get("imagePullSecrets").items().filter_map(|it| pull_secret(model, runner, it)));
-        findings.extend([namespace(model, runner), after_failed_install(model, runner)].into_iter().flatten());
+        let checks =
+            [missing_key, kubeconfig, namespace, after_failed_install, meanwhile::own_rights, meanwhile::gone_object];
+        findings.extend(checks.iter().filter_map(|check| check(model, runner)));
     }
     findings
 }
@@ -133,14 +138,56 @@ fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) ->
     Fix::new(Safety::Unsafe, title, [Some((metadata, edit))])
 }
 
+fn missing_key<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let sources =
+        runner.pod.containers().flat_map(|container| container.get("env").items()).map(|own| own.get("valueFrom"));
+    let references = sources.map(|source| source.get("configMapKeyRef"));
+    references.filter(|reference| reference.get("optional").as_bool() != Some(true)).find_map(|reference| {
+        let (key, mut maps) =
+            (reference.get("key"), model.find("ConfigMap", reference.get("name").text()?, &runner.namespace));
+        // One without data is there for something else to fill.
+        let map = maps.next().filter(|map| maps.next().is_none() && !map.node.get("data").entries().is_empty())?;
+        let message = format!(
+            "uninstall will fail: {} needs the key {:?}, which {} lacks",
+            runner.job.title(),
+            key.str(),
+            map.title()
+        );
+        let finding = Finding::new(Severity::Error, &runner.job, message).at(key, "needed here").also_on(map);
+        (!map.node.get("data").get(key.str()).exists()).then(|| finding.help("add the key, or mend its name"))
+    })
+}
+
+/// A generated Job mounts the Secret of a `cluster` as optional, so that its script can say what is wrong.
+fn kubeconfig<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let volumes = runner.pod.spec.get("volumes").items().filter(|_| runner.job.is_generated());
+    volumes.map(|volume| volume.at("secret.secretName")).find_map(|name| {
+        let (position, presence) =
+            model.best("Secret", name.text()?, &runner.namespace, &model.entries[runner.entry], runner.event)?;
+        let secret = Some(&model.entries[position]).filter(|_| presence == Presence::Gone)?;
+        let message = format!("{} cannot reach its cluster: {} is gone by then", runner.job.title(), secret.title());
+        Some(
+            Finding::new(Severity::Warning, &runner.job, message)
+                .at(name, "needed here")
+                .also_on(secret)
+                .help("move the step to `preDelete`"),
+        )
+    })
+}
+
 fn namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let (position, presence) =
-        model.best("Namespace", &runner.namespace, "", &model.entries[runner.entry], runner.event)?;
-    let namespace =
-        Some(&model.entries[position]).filter(|namespace| presence == Presence::Gone && namespace.hook.is_none())?;
+    let job = &model.entries[runner.entry];
+    let own_hooks =
+        runner.used().map(|(position, _)| &model.entries[position]).filter(|used| used.runs_at(runner.event));
+    let (hook, namespace) = [job].into_iter().chain(own_hooks).find_map(|hook| {
+        let (position, presence) = model.best("Namespace", model.namespace_of(hook), "", job, runner.event)?;
+        let is_gone =
+            presence == Presence::Gone && model.entries[position].hook.is_none() && !hook.kind.starts_with("Cluster");
+        is_gone.then(|| (hook, &model.entries[position]))
+    })?;
     let message = format!(
         "uninstall will fail: {} cannot be created, since the release deletes its namespace first",
-        runner.job.title()
+        hook.title()
     );
     let finding = Finding::new(Severity::Error, &runner.job, message)
         .related(namespace.node.at("metadata.name"), "is deleted with the release");
@@ -215,6 +262,17 @@ mod tests {
         pulling().plus(secret).with("pre-delete", "post-delete").finds("missing-dependency:warning");
         pulling().plus(secret).finds("");
         pulling().with("pre-delete", "post-delete").finds("");
+    }
+
+    #[test]
+    fn a_key_that_its_config_map_lacks() {
+        let with = |data: &str| {
+            hook()
+                .with("command:", "env: [{name: A, valueFrom: {configMapKeyRef: {name: a, key: b}}}]\n        command:")
+                .plus(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{{data}}}}}"))
+        };
+        with("c: d").finds("missing-dependency:error missing-dependency:info");
+        with("b: d").finds("missing-dependency:info");
     }
 
     #[test]

@@ -1,0 +1,97 @@
+//! What a script's own calls find gone.
+
+use crate::{
+    kube::{helm::Event, kubectl::verbs::Action},
+    lint::{
+        Fate, Finding, Severity,
+        call::{Call, Reach},
+        model::{Model, Runner},
+        timeline::Presence,
+    },
+};
+
+/// The API server may go by its cache for a moment, so this does not fail every time.
+pub fn own_rights<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let calls = &runner.trace.calls;
+    let mut direct = runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there());
+    let only_grant = direct.next().filter(|_| direct.next().is_none());
+    let account = runner.account().and_then(|account| account.found);
+    let vital: Vec<_> = only_grant
+        .into_iter()
+        .flat_map(|grant| grant.parts())
+        .chain(account)
+        .map(|(own, _)| &model.entries[own])
+        .collect();
+    let last = calls.iter().rposition(|call| call.uses_account && !call.is_only_logged)?;
+    calls[..last].iter().filter(|call| call.deletes() && call.uses_account).find_map(|call| {
+        let own =
+            vital.iter().find(|own| call.request.of.is(own.group, own.kind) && call.known_name() == Some(own.name))?;
+        let message = format!("the {} deletes its own {}, and then makes more calls", runner.job.kind, own.title());
+        let finding = Finding::new(Severity::Warning, &runner.job, message).at(call.at.clone(), "deleted here");
+        Some(
+            finding
+                .related(calls[last].at.clone(), "may be refused")
+                .help("leave that to the delete policy hook-succeeded"),
+        )
+    })
+}
+
+/// Without `--wait` the object may linger, if it has a finalizer.
+pub fn gone_object<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let needs_its_object = |call: &&Call<'t>| {
+        let is_a_change =
+            matches!(call.request.action, Action::Patch { .. } | Action::Edit | Action::Scale | Action::Delete { .. });
+        is_a_change && call.uses_account && call.fate == Fate::Fails && !call.is_guarded && !call.ignores_not_found
+    };
+    let calls = runner.trace.calls.iter().filter(|_| runner.event == Event::PostDelete);
+    calls.filter(needs_its_object).find_map(|call| {
+        let (of, namespace) = (&call.request.of, if let Reach::Namespace(own) = &call.reach { own } else { "" });
+        let (position, presence) =
+            model.best(&of.kind, call.known_name()?, namespace, &model.entries[runner.entry], runner.event)?;
+        let gone = Some(&model.entries[position])
+            .filter(|own| presence == Presence::Gone && own.hook.is_none() && own.group == of.group)?;
+        let finding = Finding::new(
+            Severity::Warning,
+            &runner.job,
+            format!("this call fails once Helm has deleted {}", gone.title()),
+        )
+        .at(call.at.clone(), "runs at post-delete")
+        .related(gone.node.at("metadata.name"), "is deleted with the release");
+        Some(finding.help("do it at pre-delete, or only if the object exists"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::lint::rules::case::*;
+
+    fn verdicts(case: Case) -> String {
+        case.with("[configmaps]", "['*']")
+            .with("[\"\"]", "['*']")
+            .verdicts()
+            .into_iter()
+            .filter(|own| own.starts_with("missing-dep"))
+            .collect()
+    }
+
+    #[test]
+    fn a_job_that_deletes_its_own_binding() {
+        assert_eq!(
+            verdicts(script("kubectl delete rolebinding cleanup; kubectl delete cm a")),
+            "missing-dependency:warning"
+        );
+        assert_eq!(verdicts(script("kubectl delete cm a; kubectl delete rolebinding cleanup")), "");
+    }
+
+    #[test]
+    fn a_post_delete_call_on_an_object_of_the_release() {
+        let with = |text: &str| {
+            script(text)
+                .plus("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
+                .with("pre-delete", "post-delete")
+        };
+        assert_eq!(verdicts(with("kubectl delete cm a")), "missing-dependency:warning");
+        assert_eq!(verdicts(with("kubectl delete cm a --ignore-not-found")), "");
+        assert_eq!(verdicts(with("kubectl delete cm b")), "");
+    }
+}
