@@ -97,7 +97,7 @@ pub fn end_of_wait(runner: &Runner<'_>, position: usize) -> Moment {
         || calls[position].fate == Fate::Lost(Loss::Background);
     // kubectl deletes all objects of a command before it waits for one.
     let of_command = calls[position..].iter().take_while(|own| std::rc::Rc::ptr_eq(&own.words, &calls[position].words));
-    (runner.turn, if runs_beside_others { usize::MAX } else { position + of_command.take(1000).count() - 1 })
+    (runner.turn, if runs_beside_others { usize::MAX } else { position + of_command.count() - 1 })
 }
 
 fn may_stop(call: &Call<'_>) -> bool {

@@ -139,6 +139,20 @@ impl<'t> Runner<'t> {
         self.trace.calls.iter().filter(|call| !call.request.action.changes_nothing())
     }
 
+    /// The first call that deletes its account, or a part of its only grant, and that object.
+    pub fn loses_its_rights<'m>(&self, model: &'m Model<'_, 't>) -> Option<(usize, &'m Entry<'t>)> {
+        let mut direct = self.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there());
+        let only_grant = direct.next().filter(|_| direct.next().is_none());
+        let vital = only_grant.into_iter().flat_map(Grant::parts).chain(self.account().and_then(|own| own.found));
+        let vital: Vec<&Entry<'t>> = vital.map(|(position, _)| &model.entries[position]).collect();
+        let mut deletes = self.trace.calls.iter().enumerate().filter(|(_, call)| call.deletes() && call.uses_account);
+        deletes.find_map(|(position, call)| {
+            let is_it =
+                |own: &&&Entry<'t>| call.request.of.is(own.group, own.kind) && call.known_name() == Some(own.name);
+            Some((position, *vital.iter().find(is_it)?))
+        })
+    }
+
     /// Without `get`, kubectl does not wait.
     pub fn can_wait(&self, call: usize) -> bool {
         let own = self.denials[self.denials.partition_point(|denial| denial.call < call)..].iter();

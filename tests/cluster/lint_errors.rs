@@ -285,3 +285,9 @@ fn helm_needs_exactly_the_rights_that_the_linter_asks_for() {
         s.install("demo").uninstall("demo", (!works).into());
     }
 }
+
+#[test]
+fn only_helm_4_refuses_a_key_at_the_wrong_depth() {
+    let misplaced = with("      restartPolicy", "      backoffLimit: 1\n      restartPolicy");
+    assert_eq!(["helm3", "helm4"].map(|helm| uninstall_works(helm, &misplaced)), [true, false]);
+}

@@ -21,6 +21,8 @@ pub static RULE: Rule = Rule {
         rule knows the usual ones: a Job's restart policy, a request above its limit, a number where a string belongs,
         a mount without its volume, an incomplete role or binding, and an API version that is no longer served.
 
+        It is a warning for a key at the wrong depth, which Helm 4 refuses and Helm 3 ignores.
+
         The unsafe fix adds a missing `restartPolicy`.",
     faulty: "env: [{name: TRIES, value: 5}]",
     mended: "env: [{name: TRIES, value: \"5\"}]",
@@ -49,6 +51,7 @@ struct Faults<'t>(Vec<(Node<'t>, String, &'static str)>);
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings: Vec<Finding<'t>> =
         model.runners.iter().filter_map(|runner| restart_policy(model, runner)).collect();
+    findings.extend(model.runners.iter().filter_map(misplaced_key));
     for (_, entry) in model.delete_hooks() {
         let mut faults = Faults::default();
         faults.of_any_object(entry);
@@ -81,6 +84,33 @@ fn restart_policy<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Find
     let fix = harmless::to_work(model, runner, Fix::new(Safety::Unsafe, "set restartPolicy to Never", [change]));
     let finding = refusal(&model.entries[runner.entry], policy, "a Job's restartPolicy must be Never or OnFailure");
     Some(finding.help("set `restartPolicy: Never` in the pod's spec").fix(fix))
+}
+
+/// A key that is indented wrongly. One that is known nowhere may belong to a newer Kubernetes.
+fn misplaced_key<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
+    const HOMES: [(&str, &str); 3] = [
+        ("the Job's spec", "backoffLimit ttlSecondsAfterFinished completions parallelism podFailurePolicy"),
+        (
+            "the pod's spec",
+            "serviceAccountName tolerations nodeSelector affinity imagePullSecrets priorityClassName volumes containers",
+        ),
+        ("a container", "image imagePullPolicy command args env envFrom volumeMounts"),
+    ];
+    let of_job = (runner.job.kind == "Job").then(|| (0, runner.job.node.get("spec")));
+    let mut holders =
+        of_job.into_iter().chain([(1, runner.pod.spec)]).chain(runner.pod.containers().map(|own| (2, own)));
+    let (key, home) = holders.find_map(|(level, holder)| {
+        holder.written_entries().find_map(|(key, _)| {
+            let home = HOMES.iter().position(|(_, keys)| keys.split(' ').any(|known| known == key.str()))?;
+            (home != level).then_some((key, HOMES[home].0))
+        })
+    })?;
+    let message = format!("Helm 4 refuses {}, and Helm 3 ignores its `{}`", runner.job.title(), key.str());
+    Some(
+        Finding::new(Severity::Warning, &runner.job, message)
+            .at(key, "no such field here")
+            .help(format!("move it to {home}")),
+    )
 }
 
 fn values(mapping: Node<'_>) -> impl Iterator<Item = Node<'_>> {
@@ -268,6 +298,13 @@ mod tests {
             let verdicts = hook().with(old, new).verdicts();
             assert_eq!(verdicts.contains(&"invalid-object:error".to_owned()), verdict == "bad", "{line}: {verdicts:?}");
         }
+    }
+
+    #[test]
+    fn a_key_at_the_wrong_depth() {
+        hook().pod("backoffLimit: 1").finds("invalid-object:warning").says("move it to the Job's spec");
+        hook().with("command:", "tolerations: []\n        command:").finds("invalid-object:warning");
+        hook().pod("newerField: 1").finds("");
     }
 
     #[test]

@@ -88,7 +88,8 @@ fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
 fn deleted_by_scripts<'m>(model: &'m Model<'_, '_>) -> HashSet<(&'m str, &'m str, &'m str)> {
     let (mut deleted, mut seen) = (HashSet::new(), HashSet::new());
     for runner in &model.runners {
-        for call in runner.trace.calls.iter().filter(|call| call.deletes() && call.uses_account) {
+        let allowed = runner.loses_its_rights(model).map_or(usize::MAX, |(position, _)| position + 1);
+        for call in runner.trace.calls.iter().take(allowed).filter(|call| call.deletes() && call.uses_account) {
             let is_new = call.selection().is_some()
                 && seen.insert((&call.request.of, &call.reach, &call.request.labels, runner.event));
             let selected =

@@ -118,6 +118,7 @@ mod tests {
             script(text).finds(INFO);
         }
         hook().with("clastix/kubectl", "acme/cleaner").container("args: [--prune]").finds(INFO);
+        script(&format!("x=a\n{}kubectl delete cm $x", "x=\"$x $x\"\n".repeat(12))).finds(INFO);
         script(&format!("x=ab\n{}", "x=\"$x $x\"\necho $x\n".repeat(32))).finds(INFO);
         script(&format!("{}true{}", "echo $(".repeat(5000), ")".repeat(5000))).finds(INFO);
     }
@@ -176,7 +177,7 @@ mod tests {
         ] {
             assert!(with(text).verdicts().contains(&FOLLOWED.to_owned()), "{text}");
         }
-        with("curl -kf -H TOKEN API/configmaps/a").finds("");
+        with("curl -ikf -H TOKEN API/configmaps/a").finds("").with("https:", "http:").finds("bad-call:error");
         with("curl -f -H TOKEN API/configmaps/a").finds("bad-call:warning");
         with("curl -kf -H TOKEN -X PATCH -d {} API/configmaps/a").finds("rbac-missing:error bad-call:error");
         for text in

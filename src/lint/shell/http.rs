@@ -104,6 +104,9 @@ impl<'w> CommandLine<'w> {
             let help = "send the header `Content-Type: application/merge-patch+json`";
             return Some(Mistake::new("the API server refuses a PATCH that does not say its kind", help));
         }
+        if self.urls.iter().any(|url| path_on_api_server(url).is_some() && !url.starts_with("https://")) {
+            return Some(Mistake::new("the API server speaks only HTTPS", "start its address with https://"));
+        }
         // An image could have the cluster's certificate among its own.
         let help = "give it the pod's `ca.crt`, with --cacert or --ca-certificate";
         let mistake =
@@ -176,7 +179,7 @@ impl<'t> Walker<'_, 't> {
         let mut printed = Value::unknown(at.clone());
         let has_settings_file =
             self.world.files.keys().any(|path| path.ends_with("/.curlrc") || path.ends_with("/.wgetrc"));
-        if has_settings_file || line.has(&["config", "i", "input-file"]) {
+        if has_settings_file || line.has(if client == "curl" { &["config"] } else { &["i", "input-file"] }) {
             self.note_program(client, at, fate);
             return self.give_up(at, format!("this `{client}` reads its settings from a file"));
         }

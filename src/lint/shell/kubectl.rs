@@ -26,11 +26,16 @@ use crate::{
 };
 
 pub const NAMES_NO_OBJECTS: &str = "this kubectl call names no objects";
+/// Each name makes a call, and rules read the whole line again for each.
+const MAX_WORDS: usize = 1000;
 /// What a call counts as towards the limit on work, since every rule looks at it again.
 const CALL_BYTES: usize = 4096;
 
 impl<'t> Walker<'_, 't> {
     pub fn kubectl(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        if words.len() > MAX_WORDS {
+            return self.give_up(at, "this kubectl call has more words than can be followed");
+        }
         let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
         let arguments = Arguments::parse(&texts);
         let kubeconfig = arguments

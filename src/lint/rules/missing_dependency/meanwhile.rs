@@ -12,28 +12,11 @@ use crate::{
 
 /// The API server may go by its cache for a moment, so this does not fail every time.
 pub fn own_rights<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let calls = &runner.trace.calls;
-    let mut direct = runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there());
-    let only_grant = direct.next().filter(|_| direct.next().is_none());
-    let account = runner.account().and_then(|account| account.found);
-    let vital: Vec<_> = only_grant
-        .into_iter()
-        .flat_map(|grant| grant.parts())
-        .chain(account)
-        .map(|(own, _)| &model.entries[own])
-        .collect();
-    let last = calls.iter().rposition(|call| call.uses_account && !call.is_only_logged)?;
-    calls[..last].iter().filter(|call| call.deletes() && call.uses_account).find_map(|call| {
-        let own =
-            vital.iter().find(|own| call.request.of.is(own.group, own.kind) && call.known_name() == Some(own.name))?;
-        let message = format!("the {} deletes its own {}, and then makes more calls", runner.job.kind, own.title());
-        let finding = Finding::new(Severity::Warning, &runner.job, message).at(call.at.clone(), "deleted here");
-        Some(
-            finding
-                .related(calls[last].at.clone(), "may be refused")
-                .help("leave that to the delete policy hook-succeeded"),
-        )
-    })
+    let ((position, own), calls) = (runner.loses_its_rights(model)?, &runner.trace.calls);
+    let later = calls[position + 1..].iter().find(|call| call.uses_account && !call.is_only_logged)?;
+    let message = format!("the {} deletes its own {}, and then makes more calls", runner.job.kind, own.title());
+    let finding = Finding::new(Severity::Warning, &runner.job, message).at(calls[position].at.clone(), "deleted here");
+    Some(finding.related(later.at.clone(), "may be refused").help("leave that to the delete policy hook-succeeded"))
 }
 
 /// Without `--wait` the object may linger, if it has a finalizer.

@@ -1,6 +1,8 @@
 //! Pods that are admitted, and then never start or never end.
 
 use crate::{
+    kube::quantity,
+    lint::resources::Demand,
     lint::{Finding, Severity, model::Runner, pod::Image},
     yaml::Node,
 };
@@ -9,6 +11,7 @@ pub fn check<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
     let spec = runner.job.node.get("spec");
     let held_back = Some(spec.get("suspend")).filter(|own| own.as_bool() == Some(true));
     let held_back = held_back.or(Some(spec.get("parallelism")).filter(|own| own.as_i64() == Some(0)));
+    let held_back = held_back.or(Some(spec.get("activeDeadlineSeconds")).filter(|own| own.as_i64() == Some(0)));
     let restarting = runner.pod.spec.get("restartPolicy");
     if runner.job.kind == "Pod" && matches!(restarting.str(), "" | "Always") {
         let message =
@@ -21,10 +24,11 @@ pub fn check<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
     }
     match held_back {
         Some(setting) => Some(never_starts(runner, setting, "it makes no pod").help("remove this setting")),
-        None => runner
-            .pod
-            .containers()
-            .find_map(|container| bad_image(runner, container).or_else(|| bad_user(runner, container))),
+        None => runner.pod.containers().find_map(|container| {
+            bad_image(runner, container)
+                .or_else(|| bad_user(runner, container))
+                .or_else(|| no_memory(runner, container))
+        }),
     }
 }
 
@@ -41,6 +45,16 @@ fn bad_image<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>
         never_starts(runner, written, &format!("{:?} is not an image's name", written.str()))
             .help("give it a repository and a tag; a tag has no `+`")
     })
+}
+
+fn no_memory<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
+    let limit = Demand::of(container, "memory", &[])
+        .limit
+        .filter(|own| own.value > 0 && Some(own.value) < quantity::parse("1Mi"))?;
+    Some(
+        never_starts(runner, limit.node, "its memory limit is below 1Mi")
+            .help("write the unit as Mi; `m` is a thousandth"),
+    )
 }
 
 fn bad_user<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
@@ -81,6 +95,8 @@ mod tests {
     fn what_makes_no_pod_or_names_no_image() {
         let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {helm.sh/hook: pre-delete}}, spec: {}}";
         assert!(hook().plus(pod).verdicts().contains(&"unschedulable:error".to_owned()));
+        hook().with("Seconds: 240", "Seconds: 0").finds("unschedulable:error");
+        hook().with("command:", "resources: {limits: {memory: 128m}}\n        command:").finds("unschedulable:error");
         hook().with("backoffLimit: 0", "suspend: true").finds("unschedulable:error");
         for image in ["'alpine/k8s:'", "/k8s:1.33", "alpine/k8s:v1.33.4+k3s1"] {
             assert!(in_image(image).verdicts().contains(&"unschedulable:error".to_owned()), "{image}");
