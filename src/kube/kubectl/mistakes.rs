@@ -182,7 +182,8 @@ fn bad_patch(arguments: &Arguments<'_>) -> Option<Mistake> {
 pub fn of_request(arguments: &Arguments<'_>, request: &Request) -> Option<Mistake> {
     let has = |flag: &str| arguments.value(flag).is_some();
     let typed_name = request.name.as_ref().filter(|(_, position)| position.is_some()).map(|(name, _)| name.as_str());
-    let is_surely_named = typed_name.is_some_and(|name| !name.chars().all(|c| c == UNKNOWN));
+    // A word that is known only at run time may be a flag, or nothing.
+    let is_surely_named = typed_name.is_some_and(|name| !name.starts_with(UNKNOWN));
     let selects = has("selector") || has("field-selector");
     if is_surely_named && (selects || (arguments.is_on("all") && arguments.subcommand() == "delete")) {
         Some(Mistake::new("it has both a name and a selector or --all", "choose its objects in one way"))

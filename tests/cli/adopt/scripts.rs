@@ -18,7 +18,7 @@ fn stays(script: &str, line: usize, reason: &str) {
 fn each_command_that_has_a_step() {
     becomes(
         "set -e; kubectl delete cm/a cm/b --wait=false; kubectl -n ops delete secret -l 'a in (b),!c' --timeout=2m\n\
-         kubectl delete svc --all --field-selector spec.type=NodePort --wait=false\n\
+         kubectl delete svc --field-selector spec.type=NodePort --wait=false\n\
          kubectl wait --for=delete svc --all --field-selector spec.type=NodePort --timeout=20s\n\
          kubectl wait --for=delete pod -l a=b\n\
          kubectl scale rc web --replicas=0\n\

@@ -83,7 +83,7 @@ fn labels_are_listed_in_json_and_share_a_header_in_text() {
 fn adopt_is_advised_once_where_it_would_replace_the_hook() {
     let folder = Folder::new();
     folder.chart("a", &leaves_its_role()).chart("b", &replaced(&leaves_its_role(), CORRECT_SCRIPT, "/own-program"));
-    let said = folder.cli("lint .").run().ok();
+    let said = ["a", "b", "."].map(|path| folder.cli(&format!("lint {path}")).run().ok()).concat();
     let advice: Vec<&str> = said.lines().filter(|line| line.contains("adopt")).collect();
     assert_eq!(
         advice,
