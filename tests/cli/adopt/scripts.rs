@@ -191,7 +191,8 @@ fn whatever_else_a_script_does_keeps_all_of_it() {
         ("kubectl label cm a b=c", "--overwrite"),
         ("kubectl patch cm a -p '{\"metadata\": {\"finalizers\": [\"a\"]}}'", "no merge patch"),
         ("kubectl --kubeconfig /etc/far delete cm a", "credentials of its own"),
-        ("kubectl delete cm -l a=b {{ .Values.mode }}", "has a selector, and also"),
+        ("kubectl delete cm -l a=b {{ .Values.mode }}", "has both a name and a selector"),
+        ("kubectl delete cm -l a=b {{ .Values.more }}", "has a selector, and also"),
         ("kubectl delete widget a", "which API group"),
         ("kubectl delete widgets.example.com a", "is namespaced"),
     ] {
