@@ -19,6 +19,7 @@ pub mod repair;
 mod resources;
 mod role_rules;
 pub mod rules;
+mod runner;
 mod shell;
 pub mod timeline;
 mod users;

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use super::Rule;
 use crate::lint::{Finding, Severity, model::Model, pod::Image};
 
@@ -8,7 +10,9 @@ pub static RULE: Rule = Rule {
     explanation: "\
         A delete hook's image is first pulled months after the install. By then `latest` or `main` is another
         program, and a retired tag is gone: Bitnami withdrew its version tags in 2025, and `k8s.gcr.io` is
-        frozen.",
+        frozen.
+
+        It is info where a workload of the release runs the same image, since a fault in that shows long before.",
     faulty: "image: bitnami/kubectl:1.28",
     mended: "image: docker.io/clastix/kubectl:v1.36",
     check,
@@ -16,11 +20,14 @@ pub static RULE: Rule = Rule {
 
 fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
+    let containers = model.workloads().flat_map(|(_, pod)| pod.containers());
+    let running: HashSet<&str> = containers.map(|container| container.get("image").str()).collect();
     for runner in &model.runners {
         for container in runner.pod.containers() {
             let (image, Some(fault)) = (container.get("image"), fault(&Image::of(container))) else { continue };
+            let severity = if running.contains(image.str()) { Severity::Info } else { Severity::Warning };
             findings.push(
-                Finding::new(Severity::Warning, &runner.job, format!("the image {} {fault}", image.str()))
+                Finding::new(severity, &runner.job, format!("the image {} {fault}", image.str()))
                     .at(image, "pulled only at uninstall")
                     .help("use a maintained image, with a version or a digest")
                     .caused_everywhere_by(image.str()),
@@ -61,6 +68,7 @@ mod tests {
         ] {
             in_image(image).finds("image:warning");
         }
+        in_image("a:main").plus(&format!("{DEPLOYMENT}containers: [{{image: 'a:main'}}]")).finds("image:info");
         in_image("alpine/k8s@sha256:0123").finds("");
     }
 }

@@ -22,7 +22,8 @@ pub static RULE: Rule = Rule {
     summary: "A hook object that is never removed.",
     explanation: "\
         Helm does not delete hooks with the release. Without `hook-succeeded` the Job, its account and its rights
-        stay for ever. The same goes for an install hook that a delete hook uses.
+        stay for ever. The same goes for an install hook that a delete hook uses. It is info for the Job
+        alone.
 
         The fix adds the policy. It is unsafe on a claim, a Namespace, a custom resource or an object with another
         event too, and is not made where something may need the object at another time.",
@@ -63,7 +64,9 @@ fn finding<'t>(model: &Model<'_, 't>, position: usize) -> Finding<'t> {
     };
     // An install hook first has to become a delete hook, or it would be gone too early.
     let fix = entry.is_delete_hook().then(|| harmless::add_policy(model, position, ON_SUCCESS)).flatten();
-    Finding::new(Severity::Warning, entry, format!("{} stays in the cluster after the uninstall", entry.title()))
+    // One that has ended holds neither rights nor data.
+    let severity = if entry.is_runner() { Severity::Info } else { Severity::Warning };
+    Finding::new(severity, entry, format!("{} stays in the cluster after the uninstall", entry.title()))
         .at(written, format!("no {policy}"))
         .help(help)
         .fix(fix)
@@ -119,6 +122,7 @@ mod tests {
             .finds("leftover:warning")
             .fixes_to(Safe, &format!("pre-delete\n{POLICY}"))
             .finds("");
+        hook().on("Job", ",hook-succeeded", "").finds("leftover:info").fixes_to(Safe, &format!("{POLICY}spec"));
         hook().on("Job", ",hook-succeeded\nspec:", "\nspec:\n  ttlSecondsAfterFinished: 60").finds("");
     }
 

@@ -1,6 +1,6 @@
 use super::Rule;
 use crate::{
-    kube::helm::{BEFORE_CREATION, DELETE_POLICY, ON_FAILURE, ON_SUCCESS},
+    kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, ON_FAILURE, ON_SUCCESS},
     lint::{
         Finding, Severity, harmless,
         model::{Entry, Model},
@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
         A Job that fails stays in the cluster unless it has `hook-failed`. Without `before-hook-creation` the next
         uninstall then stops at \"already exists\". That policy is Helm's default, but writing any other displaces it.
 
-        The fix adds it.",
+        The fix adds it. It is info on a post-delete hook, which Helm never runs again for the same release.",
     faulty: "helm.sh/hook-delete-policy: hook-succeeded",
     mended: "helm.sh/hook-delete-policy: hook-succeeded,before-hook-creation",
     check,
@@ -27,11 +27,13 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         entry.has_policy(BEFORE_CREATION) || entry.has_policy(if entry.is_runner() { ON_FAILURE } else { ON_SUCCESS })
     };
     let finding = |(position, entry): (usize, &Entry<'t>)| {
-        let finding = Finding::new(
-            Severity::Warning,
-            entry,
-            format!("after a failed run, {} stays and blocks the next", entry.title()),
-        );
+        // After a failed post-delete hook Helm purges the release, so this one's uninstall is over.
+        let (severity, next) = match entry.runs_at(Event::PreDelete) {
+            true => (Severity::Warning, "the next"),
+            false => (Severity::Info, "that of a later release with the same name"),
+        };
+        let finding =
+            Finding::new(severity, entry, format!("after a failed run, {} stays and blocks {next}", entry.title()));
         let finding = finding.at(entry.annotation(DELETE_POLICY), format!("no {BEFORE_CREATION}"));
         finding.help(format!("add {BEFORE_CREATION} to its delete policy")).fix(harmless::add_policy(
             model,
@@ -53,6 +55,7 @@ mod tests {
             .finds("rerun-blocked:warning")
             .fixes_to(Safe, "succeeded,before-hook-creation\nspec")
             .finds("");
+        hook().with("before-hook-creation,", "").with("pre-delete", "post-delete").finds("rerun-blocked:info");
         hook().with("before-hook-creation", "hook-failed").finds("");
     }
 }

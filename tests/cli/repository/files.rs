@@ -103,15 +103,15 @@ fn a_charts_files_are_those_that_helm_loads() {
 #[test]
 fn charts_are_reported_in_order_and_a_shared_template_is_mended_once() {
     let folder = with_charts(&[]);
-    folder.write("shared/hook.txt", leaves_its_role());
+    folder.write("common/hook.txt", leaves_its_role());
     let names = ["a", "b", "c", "d", "e"];
     for name in names {
-        link(folder.chart(name, ""), "../../shared/hook.txt", &format!("{name}/templates/hook.yaml"));
+        link(folder.chart(name, ""), "../../common/hook.txt", &format!("{name}/templates/hook.yaml"));
     }
     assert_eq!(findings(&folder, ".", 0), names.map(|name| format!("leftover:warning {name}/templates/hook.yaml:17")));
     assert_eq!(folder.cli("lint .").run().stderr, "");
     assert_eq!(report(&folder, ". --fix", 0)["fixed"].as_array().unwrap().len(), 1);
-    assert_eq!(folder.read("shared/hook.txt"), correct_hook());
+    assert_eq!(folder.read("common/hook.txt"), correct_hook());
 }
 
 #[test]
