@@ -68,6 +68,8 @@ pub struct Call<'t> {
     pub is_only_logged: bool,
     /// It runs only if an earlier look at the cluster says so.
     pub is_guarded: bool,
+    /// The script goes on while it runs.
+    pub is_background: bool,
     pub poll: Poll,
     /// It runs only if `kubectl auth can-i`, or a variable that nothing sets, says so.
     pub is_optional: bool,

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use super::{
     call::{Call, Reach},
     model::{Model, RELEASE_NAMESPACE, Runner},
-    shell::{Fate, Loss},
 };
 use crate::{
     kube::{
@@ -93,8 +92,8 @@ impl<'m> Changes<'m> {
 /// The last moment whose changes have been made while the call at `position` still waits.
 pub fn end_of_wait(runner: &Runner<'_>, position: usize) -> Moment {
     let calls = &runner.trace.calls;
-    let runs_beside_others = runner.pod.spec.get("containers").items().nth(1).is_some()
-        || calls[position].fate == Fate::Lost(Loss::Background);
+    let runs_beside_others =
+        runner.pod.spec.get("containers").items().nth(1).is_some() || calls[position].is_background;
     // kubectl deletes all objects of a command before it waits for one.
     let of_command = calls[position..].iter().take_while(|own| std::rc::Rc::ptr_eq(&own.words, &calls[position].words));
     (runner.turn, if runs_beside_others { usize::MAX } else { position + of_command.count() - 1 })

@@ -21,7 +21,7 @@ use crate::{
 pub struct Mistake {
     pub what: String,
     pub help: String,
-    /// False where it rests on a guess about the type.
+    /// False where it rests on a guess about the type, or about kubectl's version.
     pub is_sure: bool,
 }
 
@@ -38,6 +38,7 @@ pub fn of_command_line(arguments: &Arguments<'_>) -> Option<Mistake> {
         .or_else(|| bad_value(arguments))
         .or_else(|| missing_flag(arguments))
         .or_else(|| bad_patch(arguments))
+        .or_else(|| exec_without_dashes(arguments))
 }
 
 /// Any other unknown word may be a plugin.
@@ -156,6 +157,17 @@ fn missing_flag(arguments: &Arguments<'_>) -> Option<Mistake> {
         || arguments.flags.iter().any(|flag| flag.name.contains(UNKNOWN));
     let what = format!("`kubectl {}` needs --{}", arguments.subcommand(), needed[0]);
     (!may_have_it).then(|| Mistake::new(what, "add the flag"))
+}
+
+fn exec_without_dashes(arguments: &Arguments<'_>) -> Option<Mistake> {
+    // A word that is known only at run time may be a flag or the dashes.
+    let has_bare_command = arguments.subcommand() == "exec"
+        && arguments.can_take_a_flag
+        && arguments.operands.len() > 2
+        && !arguments.operands[2..].iter().any(|(_, word)| word.starts_with(UNKNOWN));
+    let mistake =
+        || Mistake::new("since 1.31, `kubectl exec` takes a command only after `--`", "put `--` before the command");
+    has_bare_command.then(|| Mistake { is_sure: false, ..mistake() })
 }
 
 fn bad_patch(arguments: &Arguments<'_>) -> Option<Mistake> {

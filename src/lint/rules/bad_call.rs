@@ -14,7 +14,8 @@ pub static RULE: Rule = Rule {
         a name beside a selector, and a patch of the wrong shape. A custom resource takes no strategic merge patch,
         which is the default. The API server refuses a `curl` that sends no token.
 
-        It is a warning where the command may never run, and where the type is not known to come from a CRD.",
+        It is a warning where the command may never run, where the type is not known to come from a CRD, and where
+        an older kubectl takes it, as with `exec` without `--`.",
     faulty: "kubectl patch helmrelease db -p '{\"spec\":{\"suspend\":true}}'",
     mended: "kubectl patch helmrelease db -p '{\"spec\":{\"suspend\":true}}' --type=merge",
     check,
@@ -60,6 +61,19 @@ mod tests {
             "command: [kubectl, kubectl, delete, cm, a]",
         ] {
             assert!(hook().container(command).verdicts().contains(&"bad-call:error".to_owned()), "{command}");
+        }
+    }
+
+    #[test]
+    fn exec_needs_dashes() {
+        let verdict = |text| as_admin(text).verdicts().into_iter().find(|verdict| verdict.starts_with("bad-call"));
+        for text in ["kubectl exec db flush", "kubectl exec -it db -c main sh -c flush"] {
+            assert_eq!(verdict(text).as_deref(), Some("bad-call:warning"), "{text}");
+        }
+        for text in
+            ["kubectl exec -it db -c main -- flush", "kubectl exec $(flags) db -- flush", "kubectl exec db $(rest)"]
+        {
+            assert_eq!(verdict(text), None, "{text}");
         }
     }
 

@@ -65,6 +65,10 @@ mod tests {
             "while [ \"$(kubectl get cm -l a=b | wc -l)\" -gt 0 ]; do sleep 1; done",
             "while kubectl get cm a; do n=$((n + 1)); echo \"$(date) try $n\"; sleep 1; done",
             "pause() { sleep 1; }; while n=$(kubectl get cm -o name | wc -l); ((n > 0)); do pause; done",
+            "while kubectl get cm a; do n=0; n=$((n + 1)); [ $n -lt 9 ] || exit 1; sleep 1; done",
+            "while kubectl get cm a; do SECONDS=0; sleep 1; [ $SECONDS -lt 9 ] || exit 1; done",
+            "n=0; while kubectl get cm a || [ $n -lt 9 ]; do n=$((n + 1)); sleep 1; done",
+            "n=0; until ! kubectl get cm a && [ $n -gt 9 ]; do n=$((n + 1)); sleep 1; done",
         ] {
             without_deadline(text)
                 .finds("unbounded-wait:warning")
@@ -78,6 +82,9 @@ mod tests {
             "n=0; while kubectl get cm a && [ $n -lt 9 ]; do n=$((n + 1)); sleep 1; done",
             "n=0; while kubectl get cm a; do n=$(expr $n + 1); [ $n != 9 ] || exit 1; sleep 1; done",
             "while kubectl get cm a; do if [ \"$(date +%s)\" -gt \"$END\" ]; then exit 1; fi; sleep 1; done",
+            "n=0; until ! kubectl get cm a || [ $n -gt 9 ]; do n=$((n + 1)); sleep 1; done",
+            "n=0; while [ $n -lt 9 ] || exit 1; do kubectl get cm a || break; n=$((n + 1)); sleep 1; done",
+            "while kubectl get cm a; do t=0; t=$(date +%s); [ $t -lt \"$END\" ] || exit 1; sleep 1; done",
             "late() { [ $SECONDS -gt 60 ]; }; while kubectl get cm a; do late && break; sleep 1; done",
             "for ((n = 0; n < 9; n++)); do kubectl get cm a || exit 0; sleep 1; done; exit 1",
         ] {

@@ -135,7 +135,7 @@ impl<'t> Walker<'_, 't> {
         let has_looked = self.trace.calls.len() + self.trace.programs.len() > looks;
         let polls =
             has_looked && (sleeps || body.iter().all(|inner| matches!(inner.name(), Some(":" | "true" | "echo"))));
-        let is_endless = polls && !context.is_bounded && !self.ends_by_count(condition, body);
+        let is_endless = polls && !context.is_bounded && !self.ends_by_count(condition, body, is_until);
         for position in awaited {
             let call = &mut self.trace.calls[position];
             if call.shows_only_existence() && call.poll == Poll::No {

@@ -12,13 +12,23 @@ const CLOCKS: [&str; 3] = ["SECONDS", "EPOCHSECONDS", "EPOCHREALTIME"];
 /// A variable may be computed from another that is set further down.
 const PASSES: usize = 3;
 
-/// The variables that move on in each round.
-#[derive(Default)]
-struct Counters(RefCell<BTreeSet<String>>);
+struct Counters<'s> {
+    /// The variables that move on in each round.
+    moving: RefCell<BTreeSet<String>>,
+    /// Those that each round sets back to a constant, so that counting them up gets nowhere.
+    reset: BTreeSet<&'s str>,
+}
 
-impl Counters {
+impl<'s> Counters<'s> {
+    fn new(round: impl Iterator<Item = &'s Statement>) -> Self {
+        let constants = round
+            .flat_map(Statement::assignments)
+            .filter(|own| !own.appends && matches!(&own.words[..], [word] if word.literal().is_some()));
+        Self { moving: RefCell::default(), reset: constants.map(|own| own.name.as_str()).collect() }
+    }
+
     fn has(&self, name: &str) -> bool {
-        CLOCKS.contains(&name) || self.0.borrow().contains(name)
+        (CLOCKS.contains(&name) && !self.reset.contains(name)) || self.moving.borrow().contains(name)
     }
 
     fn move_word(&self, word: &Word) -> bool {
@@ -42,20 +52,20 @@ impl Counters {
             }
             _ if statement.name() == Some("shift") => vec!["#".to_owned()],
             _ => (statement.assignments().iter())
-                .filter(|own| {
-                    let moves = |word: &Word| word.reads(&|name| name == own.name) || self.move_word(word);
-                    own.appends || own.words.iter().any(moves)
-                })
+                .filter(|own| own.appends || own.words.iter().any(|word| word.reads(&|name| name == own.name)))
                 .map(|own| own.name.clone())
                 .collect(),
         };
-        self.0.borrow_mut().extend(counted);
+        let derived = statement.assignments().iter().filter(|own| own.words.iter().any(|word| self.move_word(word)));
+        let derived: Vec<String> = derived.map(|own| own.name.clone()).collect();
+        let counted = counted.into_iter().filter(|name| !self.reset.contains(name.as_str()));
+        self.moving.borrow_mut().extend(counted.chain(derived));
     }
 }
 
 impl Walker<'_, '_> {
-    pub(super) fn ends_by_count(&self, condition: &[Statement], body: &[Statement]) -> bool {
-        let counters = Counters::default();
+    pub(super) fn ends_by_count(&self, condition: &[Statement], body: &[Statement], is_until: bool) -> bool {
+        let counters = Counters::new(condition.iter().chain(body));
         let runs = |block: &[Statement], is_such: &dyn Fn(&Statement) -> bool| {
             block.iter().any(|statement| self.may_run(statement, is_such))
         };
@@ -75,8 +85,19 @@ impl Walker<'_, '_> {
             (Kind::Case { .. }, arms) => counters.are_tested_by(statement) && arms.iter().any(leaves),
             _ => false,
         };
-        is_counted(condition)
-            || runs(body, &leaves_by_count)
+        condition.last().is_some_and(|test| can_force(test, is_until, &is_counted))
+            || [condition, body].iter().any(|block| runs(block, &leaves_by_count))
             || (self.state.errexit && body.iter().any(|statement| counters.are_tested_by(statement)))
+    }
+}
+
+/// Whether a count alone can give a test this outcome, whatever its other parts say.
+fn can_force(test: &Statement, succeeds: bool, is_counted: &dyn Fn(&[Statement]) -> bool) -> bool {
+    let succeeds = succeeds != test.is_negated;
+    let forces = |part: &Statement| can_force(part, succeeds, is_counted);
+    match (&test.kind, succeeds) {
+        (Kind::And(left, right), false) | (Kind::Or(left, right), true) => forces(left) || forces(right),
+        (Kind::And(left, right) | Kind::Or(left, right), _) => forces(left) && forces(right),
+        _ => is_counted(std::slice::from_ref(test)),
     }
 }

@@ -62,6 +62,7 @@ pub fn follow<'t>(world: World<'_, 't>, command: &[Value<'t>], trace: &mut Trace
         is_captured: false,
         is_bounded: false,
         is_guarded: false,
+        is_background: false,
         is_optional: false,
         is_passed_over: false,
         rounds: 1,
@@ -103,6 +104,7 @@ pub(super) struct Context<'t> {
     pub is_bounded: bool,
     /// It runs only if an earlier look at the cluster says so.
     pub is_guarded: bool,
+    pub is_background: bool,
     /// It runs only if one of the [`Walker::doubts`] turns out one way.
     pub is_optional: bool,
     /// It is in a generated step that has `onError: continue`.
@@ -296,6 +298,7 @@ impl<'t> Walker<'_, 't> {
                     context = context.tested(context.status, true);
                 }
                 let flow = if statement.is_background {
+                    context.is_background = true;
                     let is_awaited = context.script.habits.waits_by_id;
                     let status = if is_awaited { Fate::Handled } else { Fate::Lost(Loss::Background) };
                     walker.subshell(status, &context, |walker, context| walker.redirected(statement, context))

@@ -251,6 +251,8 @@ mod tests {
             "kubectl delete pod -l app=db",
             "kubectl delete pvc,sts -l app=db",
             "kubectl delete pvc logs & kubectl delete sts db; wait",
+            "kubectl delete pvc logs & id=$!; kubectl delete sts db; wait $id",
+            "(kubectl delete pvc logs || true) & kubectl delete sts db; wait",
             "while [ -n \"$(kubectl get sts db -o 'jsonpath={.status.readyReplicas}')\" ]; do sleep 1; done",
             "kubectl get pvc -o name | grep scratch | xargs -r kubectl delete",
             "/stop-database; kubectl delete pvc logs",
