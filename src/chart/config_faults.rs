@@ -1,8 +1,8 @@
-//! What `chart` or `render` would refuse about a config, for `lint`.
+//! What `chart` or `render` would refuse about a config, or generate anew from it, for `lint`.
 
 use anyhow::anyhow;
 
-use super::{CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH, template};
+use super::{CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH, hook_signs, template};
 use crate::{
     config::{self, Config, Overrides, Teardown, variables::Variables},
     error::{Error, Result},
@@ -41,6 +41,26 @@ pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Vec<
         Some((path, fault?))
     };
     files.chart_folders().into_iter().filter_map(fault_of).collect()
+}
+
+/// Why the chart's template is not what its config gives, and which of the two files to show.
+pub fn staleness(files: &Files, install: Install<'_>, render: Render<'_>) -> Option<(&'static str, String)> {
+    let stored = files.files.get(TEMPLATE_PATH).map(|file| hook_signs::text_of(&file.bytes).replace("\r\n", "\n"));
+    let Some(file) = files.parsed(CONFIG_PATH) else {
+        // An archive is often packed without its config.
+        let is_orphan = template::is_generated(&stored?) && !files.files[TEMPLATE_PATH].is_packed;
+        return is_orphan
+            .then(|| (TEMPLATE_PATH, format!("these hooks still run, but the chart has no {CONFIG_PATH}")));
+    };
+    let file = file.ok().filter(|_| !files.ignores(TEMPLATE_PATH))?;
+    let config = teardown_in(&file).ok().filter(|config| config::release::check_literals(config).is_ok())?;
+    let (fresh, _) = super::template_and_context(&config, files, install, render).ok()?;
+    match stored {
+        Some(stored) if stored.trim_start_matches('\u{feff}').trim_end() == fresh.trim_end() => None,
+        Some(_) => Some((CONFIG_PATH, format!("{TEMPLATE_PATH} is not what this config generates"))),
+        None if config.all_steps().next().is_none() => None,
+        None => Some((CONFIG_PATH, format!("nothing of this config runs: the chart has no {TEMPLATE_PATH}"))),
+    }
 }
 
 fn of_own_config(files: &Files, install: Install<'_>, render: Render<'_>) -> Option<Error> {

@@ -27,8 +27,6 @@ pub struct Files {
     pub is_library: bool,
     /// By their path within the chart.
     pub files: BTreeMap<String, File>,
-    /// One of its links leads nowhere, so some of it may be missing.
-    pub has_broken_link: bool,
     unpacked_bytes: u64,
 }
 

@@ -1,10 +1,11 @@
 //! Whether text that cannot be rendered or parsed may hold a delete hook. In doubt, it may.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
 use super::{
     CONFIG_PATH, Files,
     actions::{self, Role},
+    source_map::SOURCE,
 };
 use crate::{
     config::repository::SETTINGS_FILE,
@@ -20,8 +21,7 @@ const DELETE_EVENTS: [&str; 4] = ["pre-delete", "post-delete", "predelete", "pos
 /// `values` are the texts of what the user gives the chart.
 pub fn in_chart(files: &Files, values: &[String]) -> bool {
     let charts = files.chart_folders();
-    if files.has_broken_link
-        || charts.iter().any(|chart| files.files.contains_key(&format!("{chart}{CONFIG_PATH}")))
+    if charts.iter().any(|chart| files.files.contains_key(&format!("{chart}{CONFIG_PATH}")))
         || charts.iter().any(|chart| files.lacks_dependency(chart))
     {
         return true;
@@ -53,6 +53,29 @@ pub fn in_chart(files: &Files, values: &[String]) -> bool {
 pub fn in_file(text: &str) -> bool {
     // A lock file or a workflow may well say "postdelete".
     HOOK_KEYS.iter().any(|key| text.contains(key)) && has_sign(&[code_of(text)])
+}
+
+/// The templates that name a delete event, but give no delete hook in `rendered`. Each has its first such line.
+pub fn not_rendered(files: &Files, rendered: &str) -> Vec<(String, usize)> {
+    let names_event = |text: &str| {
+        let code = code_of(text);
+        HOOK_KEYS.iter().any(|key| code.contains(key)) && DELETE_EVENTS.iter().any(|event| code.contains(event))
+    };
+    let with_hook = rendered.split(SOURCE).filter(|document| in_file(document));
+    let sources: HashSet<&str> = with_hook.filter_map(|document| document.lines().next()).collect();
+    let paths: HashSet<String> = sources.into_iter().filter_map(|source| files.path_of_source(source)).collect();
+    let folders: Vec<String> = files.chart_folders().iter().map(|chart| format!("{chart}templates/")).collect();
+    let is_template = |path: &str| folders.iter().any(|own| path.starts_with(own)) && !path.ends_with("NOTES.txt");
+    let silent = files.files.iter().filter(|(path, _)| is_template(path) && !paths.contains(*path));
+    silent
+        .filter_map(|(path, file)| {
+            let text = text_of(&file.bytes);
+            // What a helper holds is rendered as a part of another template.
+            let has_helpers = || text.contains("define \"");
+            let line = || text.lines().position(names_event).unwrap_or(0) + 1;
+            (names_event(&text) && in_file(&text) && !has_helpers()).then(|| (path.clone(), line()))
+        })
+        .collect()
 }
 
 /// Any bytes as text.

@@ -47,6 +47,7 @@ pub fn render_all(files: &Files, install: Install<'_>, render: Render<'_>) -> Re
 
 pub struct Repair {
     pub files: Files,
+    pub rendered: Tree,
     /// The findings that remain in `files`.
     pub results: Results,
     /// Templates whose fixes changed more than was meant, each as it would have been.
@@ -59,6 +60,8 @@ pub struct Mender<'a> {
     pub render: Render<'a>,
     /// Whether the file that is shown under this name is neither reported nor mended.
     pub is_excluded: &'a dyn Fn(&str) -> bool,
+    /// The paths within the chart of files that are reported, but must stay as they are.
+    pub barred: &'a [String],
 }
 
 /// The edits of one fix, each with its template's path.
@@ -87,7 +90,9 @@ impl Mendable for Draft<'_> {
         let is_possible = |fix: &Fix<'_>| {
             let edits = self.mender.in_templates(fix, &map);
             let is_barred = |path: &String| {
-                self.refused.contains_key(path) || (self.mender.is_excluded)(&self.files.files[path].shown)
+                self.refused.contains_key(path)
+                    || self.mender.barred.contains(path)
+                    || (self.mender.is_excluded)(&self.files.files[path].shown)
             };
             edits.is_some_and(|edits| !edits.iter().any(|(path, _)| is_barred(path)))
         };
@@ -121,16 +126,17 @@ impl Mender<'_> {
         let (files, fixed, refused) = (original.clone(), Vec::new(), BTreeMap::new());
         let draft = Draft { mender: self, original, files, rendered, fixed, refused };
         let mut results = Results::default();
-        let Draft { files, fixed, refused, .. } = repair(draft, self.settings, allowed, |draft, report, mended| {
-            if mended.is_empty() {
-                let map = LazyCell::new(|| SourceMap::new(&draft.files, &draft.rendered));
-                let diagnostic = |finding| Diagnostic::new(finding, &|place| map.excerpt(place));
-                results.diagnostics = report.findings.iter().map(diagnostic).collect();
-                results.diagnostics.retain(|diagnostic| !(self.is_excluded)(&diagnostic.primary.file));
-                results.counts = report.counts;
-            }
-        })?;
-        Ok(Repair { files, results: Results { fixed, ..results }, refused })
+        let Draft { files, rendered, fixed, refused, .. } =
+            repair(draft, self.settings, allowed, |draft, report, mended| {
+                if mended.is_empty() {
+                    let map = LazyCell::new(|| SourceMap::new(&draft.files, &draft.rendered));
+                    let diagnostic = |finding| Diagnostic::new(finding, &|place| map.excerpt(place));
+                    results.diagnostics = report.findings.iter().map(diagnostic).collect();
+                    results.diagnostics.retain(|diagnostic| !(self.is_excluded)(&diagnostic.primary.file));
+                    results.counts = report.counts;
+                }
+            })?;
+        Ok(Repair { files, rendered, results: Results { fixed, ..results }, refused })
     }
 
     fn in_templates(&self, fix: &Fix<'_>, map: &SourceMap<'_>) -> Option<TemplateEdits> {

@@ -15,7 +15,7 @@ use crate::{
 
 /// Aligning takes a table of rendered lines by template lines.
 const MAX_CELLS: usize = 16_000_000;
-const SOURCE: &str = "# Source: ";
+pub(super) const SOURCE: &str = "# Source: ";
 
 pub struct SourceMap<'a> {
     files: &'a Files,

@@ -10,9 +10,12 @@ use super::{
     Host,
     inputs::{self, exists, shown},
 };
-use crate::chart::{
-    CONFIG_PATH, Files,
-    helmignore::{HELMIGNORE, HelmIgnore},
+use crate::{
+    chart::{
+        CONFIG_PATH, Files,
+        helmignore::{HELMIGNORE, HelmIgnore},
+    },
+    error::Error,
 };
 
 pub fn is_chart(host: &dyn Host, folder: &Path) -> bool {
@@ -39,7 +42,7 @@ pub fn parent_chart(host: &dyn Host, chart: &Path) -> Option<PathBuf> {
     let of = |chart: &Path| {
         let is_loaded = !chart.file_name()?.to_string_lossy().starts_with(['_', '.']);
         let folder = chart.parent().filter(|folder| is_loaded && folder.ends_with("charts"))?;
-        folder.parent().map(or_here).filter(|parent| is_chart(host, parent))
+        folder.parent().map(or_here).filter(|parent| is_chart(host, parent) && !hides(host, parent, chart))
     };
     of(chart).or_else(|| of(&host.canonical(chart).ok()?))
 }
@@ -56,13 +59,25 @@ pub fn read_files(host: &dyn Host, path: &Path) -> Result<Files> {
     if !inputs::is_folder(host, path)? {
         return Ok(Files::from_archive(&shown(path), &inputs::read(host, path)?)?);
     }
-    let list = Some(path.join(HELMIGNORE)).filter(|list| exists(host, list));
-    let ignored = HelmIgnore::parse(&list.map(|list| inputs::read(host, &list)).transpose()?.unwrap_or_default());
-    let mut loader = Loader { host, ignored, files: Vec::new(), open: Vec::new(), has_broken_link: false };
+    let mut loader = Loader { host, ignored: ignore_list(host, path)?, files: Vec::new(), open: Vec::new() };
     loader.load(path, "")?;
-    let mut files = Files::from_folder(loader.files)?;
-    files.has_broken_link = loader.has_broken_link;
-    Ok(files)
+    Ok(Files::from_folder(loader.files)?)
+}
+
+fn ignore_list(host: &dyn Host, chart: &Path) -> Result<HelmIgnore> {
+    let list = Some(chart.join(HELMIGNORE)).filter(|list| exists(host, list));
+    Ok(HelmIgnore::parse(&list.map(|list| inputs::read(host, &list)).transpose()?.unwrap_or_default()))
+}
+
+/// Whether the chart's `.helmignore` keeps Helm from loading a file or folder that lies in it.
+pub fn hides(host: &dyn Host, chart: &Path, path: &Path) -> bool {
+    let within = || {
+        let within = host.canonical(path).ok()?.strip_prefix(host.canonical(chart).ok()?).ok()?.to_owned();
+        Some(within.to_string_lossy().replace('\\', "/"))
+    };
+    let is_folder = host.is_folder(path).unwrap_or(false);
+    (within().zip(ignore_list(host, chart).ok()))
+        .is_some_and(|(within, list)| list.hides(&within) || list.names(&within, is_folder))
 }
 
 struct Loader<'h> {
@@ -71,7 +86,6 @@ struct Loader<'h> {
     files: Vec<(String, String, Vec<u8>)>,
     /// The real paths of the folders that are being read.
     open: Vec<PathBuf>,
-    has_broken_link: bool,
 }
 
 impl Loader<'_> {
@@ -92,10 +106,19 @@ impl Loader<'_> {
                 Ok(is_folder) if !is_ours && self.ignored.names(&within, is_folder) => {}
                 Ok(true) => self.load(&path, &format!("{within}/"))?,
                 Ok(false) => self.files.push((within, shown(&path), inputs::read(self.host, &path)?)),
-                Err(_) => self.has_broken_link |= within.starts_with("charts") || within.starts_with("templates"),
+                // Helm refuses the chart, and the copy without the link would pass for it.
+                Err(_) if may_hold_templates(&within) && !self.ignored.names(&within, true) => {
+                    return Err(Error::in_file(&shown(&path), "this link leads to nothing").into());
+                }
+                Err(_) => {}
             }
         }
         self.open.pop();
         Ok(())
     }
+}
+
+fn may_hold_templates(within: &str) -> bool {
+    let is_hidden = within.split('/').any(|name| name.starts_with('.'));
+    !is_hidden && matches!(within.split('/').next(), Some("charts" | "templates"))
 }

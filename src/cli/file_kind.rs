@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::{
     chart::{CONFIG_PATH, hook_signs},
     config,
+    kube::types::{Types, group_of},
     yaml::{Node, Tree},
 };
 
@@ -22,6 +23,20 @@ pub fn holds_manifests(tree: &Tree) -> bool {
             && !api_version.starts_with("kustomize.config.k8s.io/")
             && kind != "Kptfile"
     })
+}
+
+/// Whether it has only nameless documents of kinds that Kubernetes lacks, as the configs of kind and Skaffold do.
+pub fn is_for_a_tool(tree: &Tree) -> bool {
+    let types = Types::default();
+    let is_nameless = |root: Node<'_>| !root.at("metadata.name").exists();
+    let is_foreign = |root: Node<'_>| {
+        let (api_version, kind) = (root.get("apiVersion").str(), root.get("kind").str());
+        !kind.is_empty()
+            && !kind.ends_with("List")
+            && api_version.contains('/')
+            && types.find(group_of(api_version), kind).is_none()
+    };
+    tree.roots().all(is_nameless) && tree.roots().next().is_some_and(is_foreign)
 }
 
 /// What shows that a file which the user has named was meant as manifests.

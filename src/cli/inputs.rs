@@ -14,6 +14,12 @@ pub fn shown(path: &Path) -> String {
     path.display().to_string()
 }
 
+/// An absolute path as one from the working folder, if it lies there.
+pub fn from_here(host: &dyn Host, path: &Path) -> PathBuf {
+    let here = host.canonical(Path::new(".")).unwrap_or_default();
+    Path::new(".").join(path.strip_prefix(here).unwrap_or(path))
+}
+
 /// For reading, with quotes around a word that has a space.
 pub fn shown_command(command: &[String]) -> String {
     let word = |word: &String| {

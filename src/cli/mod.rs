@@ -13,6 +13,7 @@ mod host;
 mod init;
 mod inputs;
 mod krmignore;
+mod kustomization;
 mod lint;
 mod live;
 #[cfg(not(target_family = "wasm"))]

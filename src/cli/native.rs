@@ -54,6 +54,12 @@ impl Host for NativeHost {
         let mut temporary =
             tempfile::Builder::new().prefix(".krm-teardown-").make_in(folder, |path| fs::File::create_new(path))?;
         if let Ok(old) = fs::metadata(&path) {
+            // Only root may give a file away, and for anyone else the new one is theirs.
+            #[cfg(unix)]
+            let _ = {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()))
+            };
             temporary.as_file().set_permissions(old.permissions())?;
         }
         temporary.write_all(bytes)?;

@@ -26,8 +26,11 @@ pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
     let arguments = &plan.subjects;
     let subjects = Subjects::read(arguments, Exclusions::Ignore, host)?;
     let mut failures = subjects.failures;
-    failures.extend(subjects.bad_configs.into_iter().map(|(error, _)| error.into()));
+    failures.extend(subjects.bad_configs.into_iter().map(|(error, ..)| error.into()));
     failures.iter().for_each(|failure| super::report(host, failure));
+    for (why, ..) in &subjects.passed_over {
+        host.print_error(&format!("{}: skipped, since {}\n", words::one_line(&why.file), why.message));
+    }
     // The manifests are one release, so without one of them its plan would be wrong.
     if !failures.is_empty() && (plan.live || subjects.charts.is_empty()) {
         return Ok(2);
@@ -58,7 +61,7 @@ pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
     if !objects.is_empty() || (sections.is_empty() && subjects.charts.is_empty()) {
         sections.push(plan::uninstall(&Model::new(&objects, arguments.settings())));
     }
-    let is_among_several = subjects.charts.len() > 1;
+    let is_among_several = subjects.is_among_several;
     for section in
         for_each_chart(host, &subjects.charts, |host, chart| of_chart(host, chart, arguments, is_among_several))
     {

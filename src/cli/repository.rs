@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{Host, inputs};
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
 
 pub struct SettingsFile {
     pub folder: PathBuf,
-    settings: RepositorySettings,
+    pub settings: RepositorySettings,
 }
 
 impl SettingsFile {
@@ -36,7 +36,7 @@ impl SettingsFile {
 /// A path, and the settings above it.
 #[derive(Clone)]
 pub struct Located {
-    absolute: PathBuf,
+    pub absolute: PathBuf,
     /// The outermost first. Each can exclude, and for all else the last one counts.
     pub files: Vec<Arc<SettingsFile>>,
 }
@@ -46,7 +46,7 @@ impl Located {
         self.excludes(Path::new(""))
     }
 
-    /// `within` is a path below this one.
+    /// `within` is a path below this one, or an absolute one.
     pub fn excludes(&self, within: &Path) -> bool {
         let path = self.absolute.join(within);
         self.files.iter().any(|file| path.strip_prefix(&file.folder).is_ok_and(|path| file.settings.excludes(path)))
@@ -103,12 +103,14 @@ impl<'h> Repositories<'h> {
         let parent = path.parent().filter(|_| !inputs::exists(self.host, &path.join(".git")));
         let mut files = parent.map(|parent| self.above(parent)).transpose()?.unwrap_or_default();
         let file = path.join(SETTINGS_FILE);
+        let misnamed = file.with_extension("yml");
         if inputs::exists(self.host, &file) {
-            let here = self.host.canonical(Path::new(".")).unwrap_or_default();
             let tree =
-                Tree::read(&inputs::shown(file.strip_prefix(here).unwrap_or(&file)), inputs::read(self.host, &file)?)?;
+                Tree::read(&inputs::shown(&inputs::from_here(self.host, &file)), inputs::read(self.host, &file)?)?;
             let settings = RepositorySettings::read(&tree, &rules::ALL.map(|rule| rule.name))?;
             files.push(Arc::new(SettingsFile { folder: path.to_owned(), settings }));
+        } else if inputs::exists(self.host, &misnamed) {
+            bail!("{}: rename it to {SETTINGS_FILE}", inputs::shown(&inputs::from_here(self.host, &misnamed)));
         }
         self.by_folder.borrow_mut().insert(path.to_owned(), files.clone());
         Ok(files)

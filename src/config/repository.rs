@@ -32,6 +32,8 @@ pub enum Level {
 
 /// How to render the charts that one pattern matches.
 pub struct ChartSettings {
+    /// What to say if no chart matches.
+    unused: Error,
     /// Each file as it is written, and the error to give if it is not there.
     pub values: Vec<(String, Error)>,
     pub set: Option<Value>,
@@ -55,7 +57,7 @@ impl RepositorySettings {
             // A formatter that reads YAML 1.1 writes `off` back as `false`.
             Ok((*name, if level.as_bool() == Some(false) { Level::Off } else { yaml::deserialize(level)? }))
         };
-        let chart = |(key, settings)| Ok((PathPattern::read(key)?, ChartSettings::read(settings)?));
+        let chart = |(key, settings)| Ok((PathPattern::read(key)?, ChartSettings::read(key, settings)?));
         Ok(Self {
             exclude: list(root.get("exclude"))?.map(PathPattern::read).collect::<Result<_>>()?,
             rules: mapping(root.get("rules"))?.into_iter().map(rule).collect::<Result<_>>()?,
@@ -73,10 +75,21 @@ impl RepositorySettings {
     pub fn for_chart(&self, path: &Path) -> impl Iterator<Item = &ChartSettings> {
         self.charts.iter().filter(move |(pattern, _)| pattern.matches(path)).map(|(_, settings)| settings)
     }
+
+    /// A remark on each entry of `charts` that none of these matches.
+    pub fn unused_by(&self, charts: &[&Path]) -> impl Iterator<Item = &Error> {
+        let unused = self.charts.iter().filter(|(pattern, _)| !charts.iter().any(|chart| pattern.matches(chart)));
+        unused.map(|(_, settings)| &settings.unused)
+    }
+
+    pub fn has_values_file(&self, path: &Path) -> bool {
+        let mut files = self.charts.iter().flat_map(|(_, settings)| &settings.values);
+        files.any(|(file, _)| Path::new(file.trim_start_matches("./")) == path)
+    }
 }
 
 impl ChartSettings {
-    fn read(node: Node<'_>) -> Result<Self> {
+    fn read(pattern: Node<'_>, node: Node<'_>) -> Result<Self> {
         yaml::check_keys(node, &["values", "set", "release", "namespace", "apiVersions", "kubeVersion"])?;
         let text = |key| yaml::deserialize::<Option<String>>(node.get(key));
         let (release, namespace, kube_version) = (text("release")?, text("namespace")?, text("kubeVersion")?);
@@ -90,6 +103,10 @@ impl ChartSettings {
         };
         let set = node.get("set");
         Ok(Self {
+            unused: pattern.error(format!(
+                "{:?} matches no chart that was checked; it is a path from this file's folder, and a subchart takes its parent's settings",
+                pattern.str()
+            )),
             values: list(node.get("values"))?.map(file).collect::<Result<_>>()?,
             set: (!set.is_null()).then(|| helm_values::read(&mapping(set)?)).transpose()?,
             release,

@@ -78,18 +78,22 @@ pub struct Report<'t> {
 }
 
 pub fn lint<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
-    let report = lint_each_place(objects, settings);
+    let report = lint_each_place(objects, settings, &|_| true);
     Report { findings: fold::by_cause(report.findings), ..report }
 }
 
 /// With a finding for each place, so that each keeps its own fix.
-fn lint_each_place<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
+fn lint_each_place<'t>(
+    objects: &[Object<'t>],
+    settings: Settings<'_>,
+    is_reported: &dyn Fn(&Object<'t>) -> bool,
+) -> Report<'t> {
     let model = Model::new(objects, settings);
-    let mut counts =
-        Counts { checked: model.runners.iter().filter(|runner| runner.is_first_run).count(), ..Counts::default() };
+    let checked = model.runners.iter().filter(|runner| runner.is_first_run && is_reported(&runner.job)).count();
+    let mut counts = Counts { checked, ..Counts::default() };
     let (mut findings, mut seen, mut not_analysed) = (Vec::new(), HashSet::new(), HashSet::new());
     for rule in rules::ALL {
-        for mut finding in (rule.check)(&model) {
+        for mut finding in (rule.check)(&model).into_iter().filter(|finding| is_reported(&finding.object)) {
             finding.rule = rule;
             // A function that is called twice, or a Job with both events, shows the same fault twice.
             if !seen.insert((

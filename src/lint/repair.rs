@@ -59,6 +59,11 @@ pub trait Mendable: Sized {
     /// The objects to check.
     fn objects(&self) -> Result<Vec<Object<'_>>>;
 
+    /// False for an object that is there only for others to rely on.
+    fn is_reported(&self, _object: &Object<'_>) -> bool {
+        true
+    }
+
     /// Takes from the findings those fixes that cannot be made here.
     fn withdraw_impossible_fixes<'t>(&'t self, _findings: &mut [Finding<'t>]) {}
 
@@ -74,7 +79,7 @@ pub fn repair<M: Mendable>(
     mut on_round: impl for<'t> FnMut(&'t M, &Report<'t>, &[(&Finding<'t>, &Fix<'t>)]),
 ) -> std::result::Result<M, M::Error> {
     for round in 1.. {
-        let mut report = lint_each_place(&subject.objects()?, settings);
+        let mut report = lint_each_place(&subject.objects()?, settings, &|object| subject.is_reported(object));
         subject.withdraw_impossible_fixes(&mut report.findings);
         let chosen =
             allowed.filter(|_| round < MAX_ROUNDS).map_or(Vec::new(), |allowed| compatible(&report.findings, allowed));
@@ -90,13 +95,23 @@ pub fn repair<M: Mendable>(
 pub struct Manifests<'i> {
     input: &'i [Tree],
     is_checked: fn(&Object<'_>) -> bool,
+    /// Files that the input may rely on, which are neither reported nor mended.
+    context: &'i [&'i Tree],
     /// `None` while nothing has changed.
     pub repaired: Option<Vec<Tree>>,
 }
 
 impl<'i> Manifests<'i> {
     pub fn new(input: &'i [Tree], is_checked: fn(&Object<'_>) -> bool) -> Self {
-        Self { input, is_checked, repaired: None }
+        Self { input, is_checked, context: &[], repaired: None }
+    }
+
+    pub fn with_context(self, context: &'i [&'i Tree]) -> Self {
+        Self { context, ..self }
+    }
+
+    fn has(&self, node: Node<'_>) -> bool {
+        self.trees().as_ptr_range().contains(&std::ptr::from_ref(node.tree))
     }
 
     pub fn trees(&self) -> &[Tree] {
@@ -108,7 +123,22 @@ impl Mendable for Manifests<'_> {
     type Error = Error;
 
     fn objects(&self) -> Result<Vec<Object<'_>>> {
-        Ok(kube::objects(self.trees())?.into_iter().filter(self.is_checked).collect())
+        // Of two definitions the later one counts.
+        let mut objects = Vec::new();
+        for tree in self.context.iter().copied().chain(self.trees()) {
+            objects.extend(kube::objects(std::slice::from_ref(tree))?.into_iter().filter(self.is_checked));
+        }
+        Ok(objects)
+    }
+
+    fn is_reported(&self, object: &Object<'_>) -> bool {
+        self.has(object.node)
+    }
+
+    fn withdraw_impossible_fixes<'t>(&'t self, findings: &mut [Finding<'t>]) {
+        for finding in findings {
+            finding.fix.take_if(|fix| !fix.edits.iter().all(|(node, _)| self.has(*node)));
+        }
     }
 
     fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {

@@ -112,7 +112,7 @@ fn a_hook_that_helm_would_drop_is_seen() {
     );
     let folder = Folder::new();
     folder.chart("shop", &template).write("on.yaml", "'on': true");
-    assert_eq!(places(&folder, "shop"), [""; 0]);
+    assert_eq!(places(&folder, "shop"), ["not-analysed shop/templates/main.yaml:7"]);
     let line = template.lines().position(|line| line.ends_with("pre-delet")).unwrap() + 1;
     for flags in ["--set on=true", "-f on.yaml"] {
         assert_eq!(

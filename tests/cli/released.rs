@@ -20,7 +20,7 @@ fn a_template_is_replaced_by_what_a_fresh_chart_gets() {
     };
     let before = names();
     let report = folder.cli("lint old").run().ok();
-    assert_has(&report, &["2 hooks checked, 0 not analysed in full: 0 errors, 2 warnings"]);
+    assert_has(&report, &["2 hooks checked, 0 not analysed in full: 0 errors, 3 warnings", "warning[stale-hook]"]);
     assert_eq!(report.matches("warning[flux-log-policy]").count(), 2);
     folder.cli("chart old --check").run().exits(1);
     fs::remove_file(folder.path("fresh/templates/teardown.yaml")).unwrap();

@@ -1,22 +1,26 @@
 //! Linting one chart. Nothing here prints or writes, so that charts can be checked at the same time.
 
-use std::path::Path;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 
 use super::unchecked;
 use crate::{
-    chart::{CONFIG_PATH, Files, Install, TEMPLATE_PATH, adopt, config_faults, hook_signs, repair::Mender},
+    chart::{CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH, adopt, config_faults, hook_signs, repair::Mender},
     cli::{
         Host, adopt as adopt_command, args, chart_files,
         helm::{CannotRunHelm, Helm},
         inputs,
         subjects::Chart,
     },
-    config::{self, Overrides},
-    lint::{Settings, Severity},
+    config::{self, Overrides, repository::SETTINGS_FILE},
+    lint::{Settings, Severity, rules},
     report::{Diagnostic, Excerpt, Format, Results},
     words,
+    yaml::Tree,
 };
 
 #[derive(Default)]
@@ -27,6 +31,8 @@ pub struct Checked {
     pub refused: Vec<Change>,
     /// What the findings that give exit code 2 say on standard error.
     pub errors: Vec<anyhow::Error>,
+    /// With fixes, each file's real path by its path within the chart.
+    pub real_paths: HashMap<String, PathBuf>,
 }
 
 pub struct Change {
@@ -42,6 +48,8 @@ pub struct Checker<'a> {
     pub host: &'a dyn Host,
     pub chart: &'a Chart,
     pub is_among_several: bool,
+    /// The paths within the chart of files that must not be mended.
+    pub barred: &'a [String],
 }
 
 impl Checker<'_> {
@@ -72,6 +80,10 @@ impl Checker<'_> {
 
     fn lint(&self, files: &mut Files, levels: Settings<'_>, checked: &mut Checked) -> Result<()> {
         let helm = Helm { host: self.host, setup: &self.chart.setup, shown: inputs::shown(&self.chart.path) };
+        if self.arguments.allowed().is_some() {
+            let real = |path: &String| Some((path.clone(), self.host.canonical(&self.chart.path.join(path)).ok()?));
+            checked.real_paths = files.files.keys().filter_map(real).collect();
+        }
         files.read_metadata(&helm.shown)?;
         if files.is_library {
             return Ok(());
@@ -85,6 +97,7 @@ impl Checker<'_> {
         let is_excluded = |file: &str| {
             let file = Path::new(file);
             self.chart.located.excludes(file.strip_prefix(&helm.shown).unwrap_or(file))
+                || self.host.canonical(file).is_ok_and(|real| self.chart.located.excludes(&real))
         };
         let faults = config_faults::in_chart(files, install, &render);
         for (path, error) in faults.into_iter().filter(|(_, error)| !is_excluded(&error.file)) {
@@ -94,7 +107,7 @@ impl Checker<'_> {
         }
         let rendered_as = Overrides { release: Some(install.release), namespace: Some(install.namespace) };
         let settings = Settings { levels: levels.levels, ..self.arguments.subjects.settings_of(rendered_as, config) };
-        let mender = Mender { install, settings, render: &render, is_excluded: &is_excluded };
+        let mender = Mender { install, settings, render: &render, is_excluded: &is_excluded, barred: self.barred };
         let repair = mender.repair(files, self.arguments.allowed())?;
         let change = |path: &String, new: &[u8]| {
             let old = &files.files[path];
@@ -109,7 +122,11 @@ impl Checker<'_> {
         } else {
             (&repair.files, repair.results)
         };
-        results.advice.extend(self.adoption_advice(left, names, &helm, &results.diagnostics));
+        let remarks = remarks(files, &repair.rendered, install, &render).into_iter();
+        let remarks = remarks.filter(|finding| !is_excluded(&finding.primary.file));
+        let advice = self.adoption_advice(left, names, &helm, &results.diagnostics);
+        results.diagnostics.extend(remarks.filter_map(|finding| unchecked::at_its_level(finding, levels)));
+        results.advice.extend(advice);
         checked.results.extend(results);
         Ok(())
     }
@@ -152,4 +169,23 @@ impl Checker<'_> {
             )
         })
     }
+}
+
+/// The hooks that the chart's files hold, but its rendering lacks or has in an older form.
+fn remarks(files: &Files, rendered: &Tree, install: Install<'_>, render: Render<'_>) -> Vec<Diagnostic> {
+    let at = |path: &str, line: usize| {
+        let file = &files.files[path];
+        Excerpt::of_line(&file.shown, &hook_signs::text_of(&file.bytes), line)
+    };
+    let stale = config_faults::staleness(files, install, render).map(|(path, message)| {
+        let help =
+            if path == CONFIG_PATH { "run `krm-teardown chart`" } else { "restore the config, or delete this file" };
+        unchecked::of_file(&rules::STALE_HOOK, message, at(path, 1), help.to_owned())
+    });
+    let switched_off = hook_signs::not_rendered(files, &rendered.text).into_iter().map(|(path, line)| {
+        let message = "this delete hook was not checked: these values do not turn it on".to_owned();
+        let help = format!("give the values or API versions that do, with flags or in {SETTINGS_FILE}");
+        unchecked::of_file(&rules::NOT_ANALYSED, message, at(&path, line), help)
+    });
+    stale.into_iter().chain(switched_off).collect()
 }

@@ -1,25 +1,35 @@
 //! The `lint` command.
 
 mod chart;
+mod releases;
+mod shared_files;
 mod unchecked;
+
+use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::Result;
 
-use self::chart::{Change, Checked, Checker};
+use self::{
+    chart::{Change, Checked, Checker},
+    releases::{Release, Releases},
+};
 use super::{
     Host, Stream, args, diff, inputs,
     parallel::for_each_chart,
-    subjects::{Chart, Exclusions, Subjects},
+    subjects::{Chart, Exclusions, Source, Subjects},
 };
 use crate::{
     chart::config_faults,
-    config, kube,
+    config,
+    error::Error,
+    kube,
     lint::{
         Safety, Settings,
         repair::{Manifests, repair},
     },
     report::{Diagnostic, Excerpt, Format, Results},
-    words, yaml,
+    words,
+    yaml::{self, Tree},
 };
 
 struct Run<'a> {
@@ -30,22 +40,31 @@ struct Run<'a> {
     has_patch: bool,
     /// The causes of the findings that give exit code 2.
     errors: Vec<anyhow::Error>,
+    /// The real paths of the charts' files that were mended.
+    mended: HashSet<PathBuf>,
 }
 
 pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
-    let mut subjects = Subjects::read(&arguments.subjects, Exclusions::Apply, host)?;
-    let mut run = Run { arguments, host, results: Results::default(), has_patch: false, errors: Vec::new() };
-    let mut failures = std::mem::take(&mut subjects.failures);
-    run.configs(&mut subjects)?;
-    run.manifests(&subjects)?;
-    let checked_charts = run.charts(&subjects.charts, &mut failures);
+    let Subjects { charts, manifests, sources, bad_configs, passed_over, mut failures, is_among_several } =
+        Subjects::read(&arguments.subjects, Exclusions::Apply, host)?;
+    let (results, errors, mended) = Default::default();
+    let mut run = Run { arguments, host, results, has_patch: false, errors, mended };
+    for (error, excerpt, located) in bad_configs {
+        run.bad_config(error, excerpt, Settings { levels: &located.levels(), ..Settings::default() });
+    }
+    let releases = Releases::new(manifests, sources)?;
+    for (root, release) in &releases.0 {
+        run.release(release, &releases.context_of(root))?;
+    }
+    let checked_charts = run.charts(&charts, is_among_several, &mut failures);
     failures.iter().for_each(|failure| super::report(host, failure));
-    if !failures.is_empty()
-        && checked_charts == 0
-        && subjects.manifests.is_empty()
-        && run.results.diagnostics.is_empty()
-    {
+    let has_no_result = checked_charts == 0 && releases.0.is_empty() && run.results.diagnostics.is_empty();
+    if !failures.is_empty() && has_no_result && arguments.format == Format::Text {
         return Ok(2);
+    }
+    for (why, help, located) in passed_over {
+        let settings = Settings { levels: &located.levels(), ..Settings::default() };
+        run.results.diagnostics.extend(unchecked::at_its_level(unchecked::passed_over(&why, help), settings));
     }
     run.results
         .diagnostics
@@ -75,22 +94,9 @@ impl args::Lint {
 }
 
 impl Run<'_> {
-    /// Those outside charts.
-    fn configs(&mut self, subjects: &mut Subjects) -> Result<()> {
-        let mut faults = std::mem::take(&mut subjects.bad_configs);
-        let (objects, levels) = (kube::objects(&subjects.manifests)?, subjects.levels());
-        for config in objects.iter().filter(|object| config::is_meant_as_config(object.node)) {
-            if let Err(error) = config_faults::among_manifests(config.node, &objects) {
-                let excerpt = Excerpt::of_line(&error.file, &config.node.tree.text, error.line.unwrap_or(1));
-                faults.push((error, excerpt));
-            }
-        }
-        let settings = Settings { levels: &levels, ..Settings::default() };
-        for (error, excerpt) in faults {
-            let finding = unchecked::bad_config(&error, excerpt);
-            unchecked::add(finding, error.into(), settings, &mut self.results, &mut self.errors);
-        }
-        Ok(())
+    fn bad_config(&mut self, error: Error, excerpt: Excerpt, settings: Settings<'_>) {
+        let finding = unchecked::bad_config(&error, excerpt);
+        unchecked::add(finding, error.into(), settings, &mut self.results, &mut self.errors);
     }
 
     fn patch(&mut self, shown: &str, old: &str, new: &str) -> String {
@@ -98,12 +104,20 @@ impl Run<'_> {
         diff::unified(shown, old, new, self.host)
     }
 
-    fn manifests(&mut self, subjects: &Subjects) -> Result<()> {
+    fn release(&mut self, release: &Release, context: &[&Tree]) -> Result<()> {
+        let (writes, levels) = (!self.arguments.diff, release.sources[0].located.levels());
+        let settings = Settings { levels: &levels, ..self.arguments.subjects.settings() };
+        let objects = kube::objects(&release.manifests)?;
+        for config in objects.iter().filter(|object| config::is_meant_as_config(object.node)) {
+            if let Err(error) = config_faults::among_manifests(config.node, &objects) {
+                let excerpt = Excerpt::of_line(&error.file, &config.node.tree.text, error.line.unwrap_or(1));
+                self.bad_config(error, excerpt, settings);
+            }
+        }
         let (mut results, mut is_first_round) = (Results::default(), true);
-        let (writes, levels) = (!self.arguments.diff, subjects.levels());
         let repaired = repair(
-            Manifests::new(&subjects.manifests, |_| true),
-            Settings { levels: &levels, ..self.arguments.subjects.settings() },
+            Manifests::new(&release.manifests, |_| true).with_context(context),
+            settings,
             self.arguments.allowed(),
             |_, report, mended| {
                 // The report is about the files as they are left.
@@ -123,8 +137,9 @@ impl Run<'_> {
         )?
         .repaired;
         self.results.extend(results);
-        let new_trees = repaired.as_deref().unwrap_or(&subjects.manifests);
-        for ((old, new), (path, encoding)) in subjects.manifests.iter().zip(new_trees).zip(&subjects.sources) {
+        let new_trees = repaired.as_deref().unwrap_or(&release.manifests);
+        for ((old, new), Source { path, encoding, .. }) in release.manifests.iter().zip(new_trees).zip(&release.sources)
+        {
             match path {
                 None if writes && self.arguments.fix => super::print(self.host, &new.text)?,
                 _ if repaired.is_none() || old.text == new.text => {}
@@ -136,35 +151,41 @@ impl Run<'_> {
     }
 
     /// Tells how many have left a result. A fault in one does not hide the findings of the others.
-    fn charts(&mut self, charts: &[Chart], failures: &mut Vec<anyhow::Error>) -> usize {
-        let (arguments, is_among_several) = (self.arguments, charts.len() > 1);
-        let check = |host: &dyn Host, chart: &Chart| Checker { arguments, host, chart, is_among_several }.check();
+    fn charts(&mut self, charts: &[Chart], is_among_several: bool, failures: &mut Vec<anyhow::Error>) -> usize {
+        let arguments = self.arguments;
+        let check = |host: &dyn Host, chart: &Chart, barred: &[String]| {
+            Checker { arguments, host, chart, is_among_several, barred }.check()
+        };
+        let mut all = for_each_chart(self.host, charts, |host, chart| check(host, chart, &[]));
+        shared_files::settle(&mut all, |position, barred| check(self.host, &charts[position], barred));
         let (mut done, mut without_helm) = (0, None);
-        for (chart, mut checked) in charts.iter().zip(for_each_chart(self.host, charts, check)) {
-            // Charts can share a template, and then an earlier one's fixes may have changed it.
-            let is_stale = |change: &Change| {
-                inputs::read(self.host, &chart.path.join(&change.path)).is_ok_and(|now| now != change.old)
-            };
-            if checked.as_ref().is_ok_and(|checked| checked.changes.iter().any(is_stale)) {
-                checked = check(self.host, chart);
-            }
+        for (chart, checked) in charts.iter().zip(all) {
             match checked.map(|checked| self.finish(chart, checked)) {
                 Ok(Ok(())) => done += 1,
                 Ok(Err(failure)) => failures.push(failure),
-                Err(failure) => without_helm = without_helm.or(Some(failure)),
+                Err(failure) => {
+                    // People are told once, but a program that reads the report must see each chart.
+                    let why = Error::in_file(&inputs::shown(&chart.path), "helm cannot be run");
+                    let trace =
+                        (arguments.format != Format::Text).then(|| unchecked::passed_over(&why, "install Helm"));
+                    self.results.diagnostics.extend(trace);
+                    without_helm = without_helm.or(Some(failure));
+                }
             }
         }
         failures.extend(without_helm);
         done
     }
 
-    fn finish(&mut self, chart: &Chart, checked: Checked) -> Result<()> {
+    fn finish(&mut self, chart: &Chart, mut checked: Checked) -> Result<()> {
         for change in &checked.refused {
             let (shown, patch) = (words::one_line(&change.shown), diff::printable(&self.patch_of(change)?));
             self.host.print_error(&format!("{shown} is left as it was: with this patch, the chart renders to more than the intended change\n{patch}"));
         }
         for change in &checked.changes {
-            if self.arguments.diff {
+            if checked.real_paths.get(&change.path).is_some_and(|real| !self.mended.insert(real.clone())) {
+                checked.results.fixed.retain(|title| !title.starts_with(&format!("{}: ", change.shown)));
+            } else if self.arguments.diff {
                 super::print(self.host, &self.patch_of(change)?)?;
             } else {
                 inputs::write(self.host, &chart.path.join(&change.path), &change.new)?;

@@ -7,11 +7,14 @@ use crate::{
     cli::inputs,
     config::repository::SETTINGS_FILE,
     error::Error,
-    lint::{Settings, Severity, rules},
+    lint::{
+        Settings, Severity,
+        rules::{self, Rule},
+    },
     report::{Diagnostic, Excerpt, Results},
 };
 
-/// Gives the finding its rule's level. While it is an error, so is its `cause`, which ends the run with exit code 2.
+/// While the finding is an error at its rule's level, so is its `cause`, which ends the run with exit code 2.
 pub fn add(
     finding: Diagnostic,
     cause: anyhow::Error,
@@ -19,38 +22,36 @@ pub fn add(
     results: &mut Results,
     errors: &mut Vec<anyhow::Error>,
 ) {
-    let Some(severity) = settings.severity(finding.rule, finding.severity) else { return };
-    errors.extend((severity == Severity::Error).then_some(cause));
-    results.diagnostics.push(Diagnostic { severity, ..finding });
+    let Some(finding) = at_its_level(finding, settings) else { return };
+    errors.extend((finding.severity == Severity::Error).then_some(cause));
+    results.diagnostics.push(finding);
+}
+
+/// Gives the finding its rule's level, which may be off.
+pub fn at_its_level(finding: Diagnostic, settings: Settings<'_>) -> Option<Diagnostic> {
+    Some(Diagnostic { severity: settings.severity(finding.rule, finding.severity)?, ..finding })
+}
+
+/// A finding about a file, and not about an object.
+pub fn of_file(rule: &'static Rule, message: String, primary: Excerpt, help: String) -> Diagnostic {
+    let (kind, name, related) = Default::default();
+    Diagnostic { rule, severity: rule.severity, message, kind, name, primary, related, help, fix: None }
 }
 
 pub fn bad_config(error: &Error, primary: Excerpt) -> Diagnostic {
-    Diagnostic {
-        rule: &rules::BAD_CONFIG,
-        severity: Severity::Error,
-        message: format!("this config does not load: {}", error.message),
-        kind: "Teardown".to_owned(),
-        name: String::new(),
-        primary,
-        related: Vec::new(),
-        help: "mend it, and generate the hooks again".to_owned(),
-        fix: None,
-    }
+    let (message, help) =
+        (format!("this config does not load: {}", error.message), "mend it, and generate the hooks again");
+    Diagnostic { kind: "Teardown".to_owned(), ..of_file(&rules::BAD_CONFIG, message, primary, help.to_owned()) }
 }
 
-/// The trace in the report of a file whose error is on standard error.
+/// The trace in the report of a file that could not be checked.
 pub fn broken_file(error: &Error) -> Diagnostic {
-    Diagnostic {
-        rule: &rules::NOT_ANALYSED,
-        severity: Severity::Info,
-        message: format!("this file was not checked: {}", error.message),
-        kind: String::new(),
-        name: String::new(),
-        primary: Excerpt::of_line(&error.file, "", error.line.unwrap_or(1)),
-        related: Vec::new(),
-        help: format!("mend it, or exclude it in {SETTINGS_FILE}"),
-        fix: None,
-    }
+    passed_over(error, &format!("mend it, or exclude it in {SETTINGS_FILE}"))
+}
+
+pub fn passed_over(why: &Error, help: &str) -> Diagnostic {
+    let primary = Excerpt::of_line(&why.file, "", why.line.unwrap_or(1));
+    of_file(&rules::NOT_ANALYSED, format!("this file was not checked: {}", why.message), primary, help.to_owned())
 }
 
 /// `files` is `None` if the chart could not even be read.

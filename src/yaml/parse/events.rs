@@ -110,6 +110,7 @@ fn explain(text: &str, offset: usize, error: &ScanError) -> String {
         ErrorKind::RecursionLimitExceeded => too_deep(),
         _ if has_template_action(text, offset) => format!("invalid YAML: {}; it seems that {UNRENDERED}", error.info()),
         _ if indent.contains('\t') => TAB_AS_INDENT.into(),
+        ErrorKind::UnknownAnchor => format!("invalid YAML: {}; text that starts with `*` needs quotes", error.info()),
         ErrorKind::UnclosedQuotedScalar | ErrorKind::UnclosedFlowCollection { .. } => {
             format!("invalid YAML: {}; is the input cut off?", error.info())
         }

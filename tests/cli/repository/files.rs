@@ -139,3 +139,31 @@ fn pre_commit_runs_the_installed_binary_when_a_charts_script_changes() {
     assert_has(&folder.read("project/shop/templates/teardown.yaml"), &["post-delete"]);
     assert_has(&run("kubectl delete secret a", "--files shop/a.sh").exits(1).stdout, &["error[rbac-missing]"]);
 }
+
+#[test]
+fn what_helm_does_not_load_is_checked_for_itself() {
+    let folder = with_charts(&[]);
+    folder
+        .chart("top", "")
+        .write("top/.helmignore", "deploy/\ncharts/\n")
+        .write("top/deploy/a.yaml", leaves_its_role());
+    for path in ["top/deploy", "top/deploy/a.yaml"] {
+        assert_eq!(findings(&folder, path, 0), ["leftover:warning top/deploy/a.yaml:17"]);
+    }
+    folder.chart("top/charts/db", &leaves_its_role());
+    assert_eq!(findings(&folder, ".", 0), ["leftover:warning top/charts/db/templates/main.yaml:17"]);
+}
+
+#[test]
+fn a_patch_or_another_file_that_names_a_hook_is_said_to_be_unchecked() {
+    let folder = with_charts(&[]);
+    let patch = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: cleanup, annotations: {helm.sh/hook: pre-delete}}\n";
+    folder.write("base/a.yaml", correct_hook()).write("prod/more/patch.yaml", patch);
+    folder.write("prod/kustomization.yaml", "resources: [../base]\npatches: [{path: ./more/patch.yaml}]");
+    folder.write("typo.yaml", patch.replace("apiVersion", "apiversion").replace("kind", "Kind"));
+    folder.write("skaffold.yaml", "apiVersion: skaffold/v4\nkind: Config\n");
+    assert_eq!(
+        findings(&folder, ".", 0),
+        ["not-analysed:info prod/more/patch.yaml:1", "not-analysed:info typo.yaml:1"]
+    );
+}

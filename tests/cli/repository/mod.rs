@@ -3,6 +3,7 @@
 mod files;
 mod places;
 mod settings;
+mod sharing;
 mod unchecked;
 
 use serde_json::Value;

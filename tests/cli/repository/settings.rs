@@ -139,3 +139,29 @@ fn a_charts_config_says_what_applies_it() {
     assert_eq!(folder.cli("lint shop").run().stdout, by_kubectl);
     assert_eq!(report(&folder, "shop --applied-by helm", 0), by_helm);
 }
+
+#[test]
+fn the_settings_and_their_values_stand_for_the_charts() {
+    let folder = with_charts(&[]);
+    folder.chart("a", &leaves_its_role()).write("ci/b.yaml", "b: c");
+    folder.write(".krm-teardown.yaml", "charts: {a: {values: [ci/b.yaml]}}");
+    for path in [".krm-teardown.yaml", "ci/b.yaml"] {
+        assert_eq!(findings(&folder, path, 0), ["leftover:warning a/templates/main.yaml:17"]);
+    }
+}
+
+#[test]
+fn settings_that_would_do_nothing_are_pointed_out() {
+    let folder = with_charts(&[]);
+    folder.chart("packages/etcd", "").write(".krm-teardown.yml", "");
+    assert_has(&folder.cli("lint .").run().exits(2).stderr, &[".krm-teardown.yml: rename it"]);
+    folder.write(".krm-teardown.yaml", "charts:\n  packages/*: {}\n  etcd: {}");
+    let said = folder.cli("lint .").run().exits(0).stderr;
+    assert!(
+        said.starts_with("warning: .krm-teardown.yaml:3: \"etcd\" matches no chart") && said.lines().count() == 1,
+        "{said}"
+    );
+    assert_eq!(folder.cli("lint packages").run().exits(0).stderr, "");
+    folder.write(".krm-teardown.yaml", "exclude:\n- **/testdata");
+    assert_has(&folder.cli("lint .").run().exits(2).stderr, &[".krm-teardown.yaml:2: ", "quotes"]);
+}

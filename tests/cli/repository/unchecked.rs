@@ -150,3 +150,53 @@ fn a_good_config_or_another_file_of_its_name_is_no_finding() {
     assert_eq!(findings(&folder, ".", 0), [""; 0]);
     assert_eq!(findings(folder.write("e/teardown.yaml", ""), "e", 2), ["bad-config:error e/teardown.yaml:1"]);
 }
+
+#[test]
+fn a_link_to_nothing_may_have_been_a_hook() {
+    for name in ["a/templates/hook.yaml", "a/charts/db"] {
+        let folder = with_charts(&[]);
+        link(folder.chart("a", "").chart("z", "").write("a/charts/.keep", ""), "nowhere", name);
+        // An editor's lock is such a link too.
+        link(&folder, "nowhere", "z/templates/.#main.yaml");
+        assert_eq!(findings(&folder, ".", 2), [format!("not-rendered:error {name}:1")]);
+    }
+}
+
+#[test]
+fn a_hook_that_the_values_leave_off_is_named() {
+    let folder = with_charts(&[]);
+    let template = format!("{{{{- if .Values.hooks }}}}\n{}{{{{- end }}}}\n", correct_hook());
+    let line = template.lines().position(|line| line.contains(HOOK)).unwrap() + 1;
+    folder.chart("a", &template).chart("a/charts/db", &template).write("a/values.yaml", "db: {hooks: true}");
+    assert_eq!(findings(&folder, "a", 0), [format!("not-analysed:info a/templates/main.yaml:{line}")]);
+    assert_eq!(findings(&folder, "a --set hooks=true", 0), [""; 0]);
+}
+
+#[test]
+fn a_charts_template_must_be_what_its_config_gives() {
+    let folder = with_charts(&[]);
+    let config =
+        |name: &str| teardown(&format!("preDelete:\n- delete: {{apiVersion: v1, kind: Secret, names: [{name}]}}"));
+    let stale = ["stale-hook:warning a/teardown.yaml:1"];
+    assert_eq!(findings(folder.chart("a", "").write("a/teardown.yaml", config("one")), "a", 0), stale);
+    folder.cli("chart a").run().ok();
+    assert_eq!(findings(&folder, "a", 0), [""; 0]);
+    assert_eq!(findings(folder.write("a/teardown.yaml", config("two")), "a", 0), stale);
+    std::fs::remove_file(folder.path("a/teardown.yaml")).unwrap();
+    assert_eq!(findings(&folder, "a", 0), ["stale-hook:warning a/templates/teardown.yaml:1"]);
+}
+
+#[test]
+fn a_report_for_a_program_names_what_was_not_checked_even_if_that_is_all() {
+    let folder = with_charts(&[]);
+    folder.chart("a", "").write("b.yaml", format!("{HOOK}: a: b"));
+    assert_eq!(findings(&folder, "b.yaml", 2), ["not-analysed:info b.yaml:1"]);
+    let ran = folder.cli("lint a --format sarif").env("HELM_BIN", "no-such-helm").run().exits(2);
+    assert_has(&ran.stdout, &["not-analysed", "helm cannot be run"]);
+}
+
+#[test]
+fn a_commit_to_one_chart_without_hooks_passes_as_the_whole_repository_does() {
+    let folder = with_charts(&[]);
+    folder.chart("a", NEEDS_VALUE).cli("lint a/templates/main.yaml").env("PRE_COMMIT", "1").run().ok();
+}

@@ -1,0 +1,205 @@
+//! What `lint` and `plan` are given: charts, and manifests outside charts.
+
+mod files;
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use self::files::Origin;
+use super::{
+    Host, args,
+    chart_files::{self, enclosing_chart, is_chart, parent_chart},
+    inputs,
+    repository::{Located, Repositories},
+    search::search,
+    setup::Setup,
+};
+use crate::{
+    chart::CONFIG_PATH,
+    config::{Overrides, Teardown, repository::SETTINGS_FILE, teardown::AppliedBy},
+    error::Error,
+    lint::Settings,
+    report::Excerpt,
+    words,
+    yaml::{Encoding, Tree},
+};
+
+#[derive(Default)]
+pub struct Subjects {
+    pub charts: Vec<Chart>,
+    pub manifests: Vec<Tree>,
+    /// One for each of the manifests.
+    pub sources: Vec<Source>,
+    /// Configs that are not among the manifests, since they are not even objects.
+    pub bad_configs: Vec<(Error, Excerpt, Located)>,
+    /// Files that may have to do with a delete hook but are no manifests, each with what to do.
+    pub passed_over: Vec<(Error, &'static str, Located)>,
+    /// Why other files or folders that matter could not be read.
+    pub failures: Vec<anyhow::Error>,
+    /// The user has not asked about one chart alone.
+    pub is_among_several: bool,
+}
+
+pub struct Source {
+    /// `None` for standard input.
+    pub path: Option<PathBuf>,
+    pub encoding: Encoding,
+    pub located: Located,
+}
+
+/// A folder or an archive.
+pub struct Chart {
+    pub path: PathBuf,
+    pub located: Located,
+    pub setup: Setup,
+}
+
+impl args::Subjects {
+    /// For manifests.
+    pub fn settings(&self) -> Settings<'_> {
+        self.settings_of(self.release.overrides(), None)
+    }
+
+    pub fn settings_of<'a>(&self, names: Overrides<'a>, config: Option<&Teardown<'_>>) -> Settings<'a> {
+        let applied_by = self.applied_by.or_else(|| config?.spec.applied_by).or(Some(AppliedBy::Helm));
+        Settings { release: names.release, namespace: names.namespace, applied_by, ..Settings::default() }
+    }
+}
+
+/// Whether the settings' `exclude` counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exclusions {
+    Apply,
+    Ignore,
+}
+
+impl Subjects {
+    pub fn read(arguments: &args::Subjects, exclusions: Exclusions, host: &dyn Host) -> Result<Self> {
+        arguments.release.overrides().check()?;
+        let (repositories, stdin) = (Repositories::new(host), ["-".into()]);
+        let mut reader =
+            Reader { arguments, exclusions, host, repositories, seen: HashSet::new(), read: Self::default() };
+        let paths = if arguments.paths.is_empty() { &stdin[..] } else { &arguments.paths };
+        paths.iter().try_for_each(|path| reader.add_named(path))?;
+        Ok(Self { is_among_several: reader.read.charts.len() > 1 || reader.is_in_pre_commit(), ..reader.read })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wanted {
+    All,
+    Charts,
+}
+
+struct Reader<'a> {
+    arguments: &'a args::Subjects,
+    exclusions: Exclusions,
+    host: &'a dyn Host,
+    repositories: Repositories<'a>,
+    seen: HashSet<PathBuf>,
+    read: Subjects,
+}
+
+impl Reader<'_> {
+    fn add_named(&mut self, path: &Path) -> Result<()> {
+        let host = self.host;
+        if path == Path::new("-") {
+            let here = self.repositories.locate(Path::new("."))?;
+            self.add_text(Path::new(inputs::STDIN), &here, inputs::read_stdin(host)?, Origin::Stdin);
+            return Ok(());
+        }
+        let (is_folder, located) = (inputs::is_folder(host, path)?, self.repositories.locate(path)?);
+        if self.is_excluded(&located) {
+            self.say_skipped(path, &format!("{SETTINGS_FILE} excludes it"));
+            return Ok(());
+        }
+        // The settings, and the values that they name, stand for the charts that they may configure.
+        if let Some(file) = located.files.last()
+            && let Ok(within) = located.absolute.strip_prefix(&file.folder)
+            && (within == Path::new(SETTINGS_FILE) || file.settings.has_values_file(within))
+        {
+            let folder = inputs::from_here(host, &file.folder);
+            return self.add_folder(&folder, &self.repositories.locate(&folder)?, Wanted::Charts);
+        }
+        match enclosing_chart(host, path) {
+            _ if !is_folder && inputs::has_extension(path, &["tgz", "gz"]) => self.add_chart(path, located),
+            Some(_) if is_chart(host, path) => self.add_chart(path, located),
+            Some(nearest) => {
+                let is_for_helm = path.ends_with(CONFIG_PATH) || path.iter().any(|name| name == "templates");
+                if !is_for_helm && chart_files::hides(host, &nearest, path) {
+                    match is_folder {
+                        true => self.add_folder(path, &located, Wanted::All)?,
+                        false => self.add_file(path, &located, Origin::Found),
+                    }
+                }
+                // A subchart gets its values from its parent.
+                let charts = std::iter::successors(Some(nearest.clone()), |chart| parent_chart(host, chart));
+                let outermost = charts.last().unwrap_or(nearest);
+                self.add_chart(&outermost, self.repositories.locate(&outermost)?)
+            }
+            None if is_folder => self.add_folder(path, &located, Wanted::All),
+            None => {
+                let is_listed = self.arguments.paths.len() > 1 || self.is_in_pre_commit();
+                self.add_file(path, &located, if is_listed { Origin::Listed } else { Origin::Alone });
+                Ok(())
+            }
+        }
+    }
+
+    fn is_in_pre_commit(&self) -> bool {
+        self.host.variable("PRE_COMMIT").is_some()
+    }
+
+    fn add_folder(&mut self, folder: &Path, located: &Located, wanted: Wanted) -> Result<()> {
+        let locate = |reader: &Self, path: &Path| {
+            reader.repositories.locate_below(located, path.strip_prefix(folder).unwrap_or(path))
+        };
+        // An excluded folder's own settings are not even read.
+        let is_excluded = |path: &Path| {
+            let (parent, name) = (path.parent().unwrap_or(folder), Path::new(path.file_name().unwrap_or_default()));
+            Ok(self.exclusions == Exclusions::Apply && locate(self, parent)?.excludes(name))
+        };
+        let found = search(self.host, folder, &is_excluded)?;
+        self.read.failures.extend(found.failures);
+        for path in found.paths {
+            let located = locate(self, &path)?;
+            if is_chart(self.host, &path) {
+                self.add_chart(&path, located)?;
+            } else if wanted == Wanted::All {
+                self.add_file(&path, &located, Origin::Found);
+            }
+        }
+        if let Some(file) = located.files.last().filter(|file| file.folder == located.absolute) {
+            let charts =
+                self.read.charts.iter().filter_map(|chart| chart.located.absolute.strip_prefix(&file.folder).ok());
+            for unused in file.settings.unused_by(&charts.collect::<Vec<_>>()) {
+                self.host.print_error(&format!("warning: {}\n", words::one_line(&unused.to_string())));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_excluded(&self, located: &Located) -> bool {
+        self.exclusions == Exclusions::Apply && located.is_excluded()
+    }
+
+    fn is_new(&mut self, path: &Path) -> bool {
+        self.seen.insert(self.host.canonical(path).unwrap_or_else(|_| path.to_owned()))
+    }
+
+    fn say_skipped(&self, path: &Path, reason: &str) {
+        self.host.print_error(&format!("{}: skipped, since {reason}\n", words::one_line(&inputs::shown(path))));
+    }
+
+    fn add_chart(&mut self, path: &Path, located: Located) -> Result<()> {
+        if self.is_new(path) {
+            let setup = Setup::new(self.host, &located, &self.arguments.release, &self.arguments.values)?;
+            self.read.charts.push(Chart { path: path.to_owned(), located, setup });
+        }
+        Ok(())
+    }
+}
