@@ -279,7 +279,9 @@ fn the_inputs_text_starts_no_line_of_an_error() {
         .feed("apiVersion: v1\nkind: \"A\\n::error::x\"\nmetadata: {}\n")
         .exits(2);
     assert_has(&ran.stderr, &["::error::x"]);
-    assert!(!ran.both().lines().any(|line| line.trim_start().starts_with("::")), "{ran:?}");
+    let said = ran.both();
+    let commands: Vec<&str> = said.lines().filter(|line| line.trim_start().starts_with("::")).collect();
+    assert!(matches!(commands[..], [own] if own.starts_with("::notice file=<stdin>,")), "{ran:?}");
 }
 
 #[test]
