@@ -26,58 +26,74 @@ pub fn hidden_template() -> String {
     format!(".helmignore hides {TEMPLATE_PATH} from Helm; to hide only the config, write `/{CONFIG_PATH}`")
 }
 
-/// Those of the chart's own config and of its subcharts', each with the config's path within the chart.
-pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Vec<(String, Error)> {
-    let fault_of = |folder: &str| {
-        let path = format!("{folder}{CONFIG_PATH}");
-        let file = files.files.get(&path)?;
-        let fault = match folder {
-            "" => of_own_config(files, install, render),
-            // Someone else's chart may have another use for the name.
-            _ if file.is_packed && !String::from_utf8_lossy(&file.bytes).contains("Teardown") => None,
-            // Its values come from its parent, so what it renders to alone shows nothing.
-            _ => of_own_config(&files.subchart(folder), install, &|_, _| Err(anyhow!("a subchart is not rendered"))),
-        };
-        Some((path, fault?))
-    };
-    files.chart_folders().into_iter().filter_map(fault_of).collect()
+pub struct Review {
+    /// Those of the chart's own config and of its subcharts', each with the config's path within the chart.
+    pub faults: Vec<(String, Error)>,
+    pub staleness: Option<Staleness>,
 }
 
-/// Why the chart's template is not what its config gives, and which of the two files to show.
-pub fn staleness(files: &Files, install: Install<'_>, render: Render<'_>) -> Option<(&'static str, String)> {
+/// Which of the two files to show, and why the chart's template is not what its config gives.
+pub type Staleness = (&'static str, String);
+
+/// What a config without faults gives.
+struct Fresh {
+    template: String,
+    has_steps: bool,
+}
+
+pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Review {
+    let (own_fault, staleness) = match of_own_config(files, install, render) {
+        Ok(fresh) => (None, staleness(files, fresh)),
+        Err(fault) => (Some((CONFIG_PATH.to_owned(), fault)), None),
+    };
+    let of_subchart = |folder: &str| {
+        let path = format!("{folder}{CONFIG_PATH}");
+        let file = files.files.get(&path)?;
+        // Someone else's chart may have another use for the name.
+        if file.is_packed && !String::from_utf8_lossy(&file.bytes).contains("Teardown") {
+            return None;
+        }
+        // Its values come from its parent, so what it renders to alone shows nothing.
+        let outcome =
+            of_own_config(&files.subchart(folder), install, &|_, _| Err(anyhow!("a subchart is not rendered")));
+        Some((path, outcome.err()?))
+    };
+    let subcharts = files.chart_folders().into_iter().filter(|folder| !folder.is_empty());
+    Review { faults: own_fault.into_iter().chain(subcharts.filter_map(of_subchart)).collect(), staleness }
+}
+
+fn staleness(files: &Files, fresh: Option<Fresh>) -> Option<Staleness> {
     let stored = files.files.get(TEMPLATE_PATH).map(|file| hook_signs::text_of(&file.bytes).replace("\r\n", "\n"));
-    let Some(file) = files.parsed(CONFIG_PATH) else {
+    if !files.files.contains_key(CONFIG_PATH) {
         // An archive is often packed without its config.
         let is_orphan = template::is_generated(&stored?) && !files.files[TEMPLATE_PATH].is_packed;
         return is_orphan
             .then(|| (TEMPLATE_PATH, format!("these hooks still run, but the chart has no {CONFIG_PATH}")));
-    };
-    let file = file.ok().filter(|_| !files.ignores(TEMPLATE_PATH))?;
-    let config = teardown_in(&file).ok().filter(|config| config::release::check_literals(config).is_ok())?;
-    let (fresh, _) = super::template_and_context(&config, files, install, render).ok()?;
+    }
+    let fresh = fresh?;
     match stored {
-        Some(stored) if stored.trim_start_matches('\u{feff}').trim_end() == fresh.trim_end() => None,
+        Some(stored) if stored.trim_start_matches('\u{feff}').trim_end() == fresh.template.trim_end() => None,
         Some(_) => Some((CONFIG_PATH, format!("{TEMPLATE_PATH} is not what this config generates"))),
-        None if config.all_steps().next().is_none() => None,
+        None if !fresh.has_steps => None,
         None => Some((CONFIG_PATH, format!("nothing of this config runs: the chart has no {TEMPLATE_PATH}"))),
     }
 }
 
-fn of_own_config(files: &Files, install: Install<'_>, render: Render<'_>) -> Option<Error> {
-    let check = |file: Tree| {
-        let config = teardown_in(&file)?;
-        config::release::check_literals(&config)?;
-        if files.ignores(TEMPLATE_PATH) {
-            return Err(Error::at_line(&file.name, 1, hidden_template()));
-        }
-        match super::template_and_context(&config, files, install, render).map_err(|error| error.downcast::<Error>()) {
-            Ok(_) => Ok(()),
-            Err(Ok(error)) if error.file == file.name => Err(error),
-            // That the chart does not render is a finding of its own.
-            Err(_) => file.roots().try_for_each(|root| among_manifests(root, &[])),
-        }
-    };
-    files.parsed(CONFIG_PATH)?.and_then(check).err()
+/// `None` if the chart has no config, or if its template needs a rendering that fails.
+fn of_own_config(files: &Files, install: Install<'_>, render: Render<'_>) -> Result<Option<Fresh>> {
+    let Some(file) = files.parsed(CONFIG_PATH).transpose()? else { return Ok(None) };
+    let config = teardown_in(&file)?;
+    config::release::check_literals(&config)?;
+    if files.ignores(TEMPLATE_PATH) {
+        return Err(Error::at_line(&file.name, 1, hidden_template()));
+    }
+    let has_steps = config.all_steps().next().is_some();
+    match super::template_and_context(&config, files, install, render).map_err(|error| error.downcast::<Error>()) {
+        Ok((template, _)) => Ok(Some(Fresh { template, has_steps })),
+        Err(Ok(error)) if error.file == file.name => Err(error),
+        // That the chart does not render is a finding of its own.
+        Err(_) => file.roots().try_for_each(|root| among_manifests(root, &[])).map(|()| None),
+    }
 }
 
 /// A config outside a chart. Its flags and its input may be unknown, so it passes if it would do anywhere.

@@ -9,7 +9,12 @@ use anyhow::Result;
 
 use super::unchecked;
 use crate::{
-    chart::{CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH, adopt, config_faults, hook_signs, repair::Mender},
+    chart::{
+        CONFIG_PATH, Files, Install, TEMPLATE_PATH, adopt,
+        config_faults::{self, Review, Staleness},
+        hook_signs,
+        repair::Mender,
+    },
     cli::{
         Host, adopt as adopt_command, args, chart_files,
         helm::{CannotRunHelm, Helm},
@@ -99,7 +104,7 @@ impl Checker<'_> {
             self.chart.located.excludes(file.strip_prefix(&helm.shown).unwrap_or(file))
                 || self.host.canonical(file).is_ok_and(|real| self.chart.located.excludes(&real))
         };
-        let faults = config_faults::in_chart(files, install, &render);
+        let Review { faults, staleness } = config_faults::in_chart(files, install, &render);
         for (path, error) in faults.into_iter().filter(|(_, error)| !is_excluded(&error.file)) {
             let text = hook_signs::text_of(&files.files[&path].bytes);
             let finding = unchecked::bad_config(&error, Excerpt::of_line(&error.file, &text, error.line.unwrap_or(1)));
@@ -122,7 +127,7 @@ impl Checker<'_> {
         } else {
             (&repair.files, repair.results)
         };
-        let remarks = remarks(files, &repair.rendered, install, &render).into_iter();
+        let remarks = remarks(files, &repair.rendered, staleness).into_iter();
         let remarks = remarks.filter(|finding| !is_excluded(&finding.primary.file));
         let advice = self.adoption_advice(left, names, &helm, &results.diagnostics);
         results.diagnostics.extend(remarks.filter_map(|finding| unchecked::at_its_level(finding, levels)));
@@ -172,12 +177,12 @@ impl Checker<'_> {
 }
 
 /// The hooks that the chart's files hold, but its rendering lacks or has in an older form.
-fn remarks(files: &Files, rendered: &Tree, install: Install<'_>, render: Render<'_>) -> Vec<Diagnostic> {
+fn remarks(files: &Files, rendered: &Tree, staleness: Option<Staleness>) -> Vec<Diagnostic> {
     let at = |path: &str, line: usize| {
         let file = &files.files[path];
         Excerpt::of_line(&file.shown, &hook_signs::text_of(&file.bytes), line)
     };
-    let stale = config_faults::staleness(files, install, render).map(|(path, message)| {
+    let stale = staleness.map(|(path, message)| {
         let help =
             if path == CONFIG_PATH { "run `krm-teardown chart`" } else { "restore the config, or delete this file" };
         unchecked::of_file(&rules::STALE_HOOK, message, at(path, 1), help.to_owned())
