@@ -229,8 +229,8 @@ impl<'t> Walker<'_, 't> {
             is_only_logged: matches!(request.action, Action::Get | Action::Logs)
                 && !context.is_captured
                 && !context.is_condition,
-            // A script that reads kubectl's words has its own way with what is gone.
             is_background: context.is_background,
+            // A script that reads kubectl's words has its own way with what is gone.
             is_guarded: context.is_guarded || (context.is_captured && context.script.habits.looks_for_not_found),
             poll: self.poll_of_step(&request, context),
             is_optional: context.is_optional,
