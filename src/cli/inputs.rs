@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Host;
-use crate::yaml::{MAX_INPUT_BYTES, Tree};
+use crate::{
+    words,
+    yaml::{MAX_INPUT_BYTES, Tree},
+};
 
 pub const STDIN: &str = "<stdin>";
 
@@ -18,6 +21,10 @@ pub fn shown(path: &Path) -> String {
 pub fn from_here(host: &dyn Host, path: &Path) -> PathBuf {
     let here = host.canonical(Path::new(".")).unwrap_or_default();
     Path::new(".").join(path.strip_prefix(here).unwrap_or(path))
+}
+
+pub fn say_skipped(host: &dyn Host, shown: &str, reason: &str) {
+    host.print_error(&format!("{}: skipped, since {reason}\n", words::one_line(shown)));
 }
 
 /// For reading, with quotes around a word that has a space.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Host, inputs};
 
-const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// By default kustomize reads a patch only from the kustomization's own folder, or from one below it.
 pub fn is_patch(host: &dyn Host, file: &Path) -> bool {

@@ -29,7 +29,7 @@ pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
     failures.extend(subjects.bad_configs.into_iter().map(|(error, ..)| error.into()));
     failures.iter().for_each(|failure| super::report(host, failure));
     for (why, ..) in &subjects.passed_over {
-        host.print_error(&format!("{}: skipped, since {}\n", words::one_line(&why.file), why.message));
+        inputs::say_skipped(host, &why.file, &why.message);
     }
     // The manifests are one release, so without one of them its plan would be wrong.
     if !failures.is_empty() && (plan.live || subjects.charts.is_empty()) {

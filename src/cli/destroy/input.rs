@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::{Result, bail};
 
 use crate::{
-    cli::{Host, Stream, args, cluster, inputs, render, search::search},
+    cli::{Host, Stream, args, cluster, inputs, kustomization, render, search::search},
     krm::{self, Notice},
     kube::{
         self, Object,
@@ -15,8 +15,6 @@ use crate::{
     lint::{self, Settings, Severity},
     yaml::Tree,
 };
-
-const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The manifests, with the config's hooks among them.
 pub fn read(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
@@ -71,7 +69,7 @@ fn refuse_kustomization(host: &dyn Host, named: &Path) -> Result<()> {
     let files = search(host, named, &|_| Ok(false))?.paths;
     let holders = files.iter().flat_map(|file| file.ancestors().skip(1).take_while(|folder| folder.starts_with(named)));
     let folders: BTreeSet<&Path> = holders.collect();
-    let mut candidates = folders.iter().flat_map(|folder| KUSTOMIZATIONS.map(|name| folder.join(name)));
+    let mut candidates = folders.iter().flat_map(|folder| kustomization::NAMES.map(|name| folder.join(name)));
     if let Some(found) = candidates.find(|path| inputs::exists(host, path)) {
         bail!("{}: this may rename or move the objects beside it; pipe `kustomize build` in", inputs::shown(&found));
     }

@@ -192,7 +192,7 @@ impl Reader<'_> {
     }
 
     fn say_skipped(&self, path: &Path, reason: &str) {
-        self.host.print_error(&format!("{}: skipped, since {reason}\n", words::one_line(&inputs::shown(path))));
+        inputs::say_skipped(self.host, &inputs::shown(path), reason);
     }
 
     fn add_chart(&mut self, path: &Path, located: Located) -> Result<()> {
