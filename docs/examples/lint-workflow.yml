@@ -18,6 +18,6 @@ jobs:
           REPOSITORY: ${{ vars.KRM_TEARDOWN_REPOSITORY }}
       - run: krm-teardown lint . --format sarif >hooks.sarif
       - if: ${{ !cancelled() }}
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: hooks.sarif
