@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Files, Install};
+use super::{CONFIG_PATH, Files, Install, Render};
 use crate::{
-    config::{API_VERSION, Overrides},
+    config::{API_VERSION, Config, Overrides},
     generate::leftovers::is_leftover,
     kube::{
         Object,
@@ -18,7 +18,7 @@ use crate::{
         rules::{operated_resources, remote_helm_releases},
     },
     words::{count, one_line},
-    yaml::emit,
+    yaml::{Tree, emit},
 };
 
 struct Proposal {
@@ -55,6 +55,16 @@ pub fn config(objects: &[Object<'_>], given: Overrides<'_>, can_name_leftovers: 
         }
     }
     Some(text)
+}
+
+/// Whether `chart` would take the step `deleteHookLeftovers`.
+pub fn can_name_leftovers(files: &Files, install: Install<'_>, render: Render<'_>) -> bool {
+    let trial = format!(
+        "{{apiVersion: {API_VERSION}, kind: Teardown, metadata: {{name: a}}, spec: {{postDelete: [deleteHookLeftovers]}}}}"
+    );
+    Tree::parse(CONFIG_PATH, trial).is_ok_and(|tree| {
+        matches!(Config::from_file(&tree), Ok(Config::Teardown(config)) if super::write_template(&config, files, install, render).is_ok())
+    })
 }
 
 /// A config up to its steps, with the safe setting of each guard.

@@ -35,6 +35,8 @@ pub enum Command {
     Plan(Plan),
     /// Run the delete hooks of manifests in a cluster, and delete the manifests' objects
     Destroy(Destroy),
+    /// Install a chart in a test cluster, uninstall it, and report what failed, is stuck, is left or went with it
+    Verify(Verify),
     /// Propose DIR/teardown.yaml from what the chart holds
     Init(Init),
     /// Turn a chart's hand-written delete hooks into DIR/teardown.yaml, and remove them
@@ -165,6 +167,47 @@ pub struct Destroy {
 }
 
 #[derive(Args)]
+#[command(mut_arg("kubeconfig", |flag| flag.help("The test cluster's kubeconfig. This or --context is required")))]
+#[command(mut_arg("context", |flag| flag.help("The test cluster's context")))]
+#[command(mut_arg("namespace", |flag| flag.help("The namespace to create [default: one with a random name]")))]
+pub struct Verify {
+    /// A chart's folder or archive
+    #[arg(value_name = "CHART")]
+    pub chart: PathBuf,
+    #[command(flatten)]
+    pub cluster: Cluster,
+    #[command(flatten)]
+    pub release: Release,
+    /// A values file for the install
+    #[arg(short = 'f', long = "values", value_name = "FILE")]
+    pub files: Vec<String>,
+    /// A value for the install
+    #[arg(long, value_name = "K=V")]
+    pub set: Vec<String>,
+    /// Have Helm wait until the release's workloads are ready
+    #[arg(long)]
+    pub wait: bool,
+    /// A shell command to run between the install and the uninstall. It gets $RELEASE, $NAMESPACE and $KUBECONFIG
+    #[arg(long, value_name = "COMMAND")]
+    pub exercise: Option<String>,
+    /// Leave out a type, or some of its objects, as in ciliumidentities.cilium.io or 'secrets/registry-*'
+    #[arg(long, value_name = "TYPE[/NAME]")]
+    pub ignore: Vec<String>,
+    /// The limit for each wait [default: 5m for Helm and the exercise, 90s for objects to go]
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Duration>,
+    /// How to print the report
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: TextOrJson,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum TextOrJson {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
 pub struct Cluster {
     /// The kubeconfig [default: kubectl's]
     #[arg(long, value_name = "FILE")]
@@ -215,7 +258,7 @@ impl Release {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Values {
     /// A values file for rendering a chart
     #[arg(short = 'f', long = "values", value_name = "FILE")]

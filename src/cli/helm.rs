@@ -4,10 +4,7 @@ use std::{borrow::Cow, collections::HashMap, fmt, io};
 
 use anyhow::Result;
 
-use super::{
-    Host,
-    setup::{Layer, Setup},
-};
+use super::{Host, setup::Setup};
 use crate::{
     chart::{Files, Install, RenderFailure},
     yaml::{self, Tree},
@@ -37,22 +34,19 @@ impl fmt::Display for CannotRunHelm {
 
 impl std::error::Error for CannotRunHelm {}
 
+pub fn program(host: &dyn Host) -> String {
+    host.variable("HELM_BIN").unwrap_or_else(|| "helm".to_owned())
+}
+
 impl Helm<'_> {
     /// Renders a copy, so that a change can be tried before the user's files are touched.
     pub fn render(&self, chart: &Files, Install { release, namespace, set }: Install<'_>) -> Result<Tree> {
-        let program = self.host.variable("HELM_BIN").unwrap_or_else(|| "helm".to_owned());
+        let program = program(self.host);
         let fixed = ["template", release, "{}/chart", "--namespace", namespace, "--include-crds"];
         let (mut arguments, mut copy) = (fixed.map(str::to_owned).to_vec(), copy_of(chart));
-        for (position, layer) in self.setup.layers.iter().enumerate() {
-            match layer {
-                Layer::Files(files) => arguments.push(format!("--values={files}")),
-                Layer::Values(values) => {
-                    copy.push((format!("{position}.json"), yaml::emit::json(values).into_bytes().into()));
-                    arguments.extend(["--values".to_owned(), format!("{{}}/{position}.json")]);
-                }
-            }
-        }
-        arguments.extend(self.setup.set.iter().chain(set).map(|value| format!("--set={value}")));
+        let (flags, values_files) = self.setup.value_flags();
+        arguments.extend(flags.into_iter().chain(set.iter().map(|value| format!("--set={value}"))));
+        copy.extend(values_files.into_iter().map(|(name, text)| (name, text.into_bytes().into())));
         arguments.extend(self.setup.api_versions.iter().map(|version| format!("--api-versions={version}")));
         arguments.extend(self.setup.kube_version.iter().map(|version| format!("--kube-version={version}")));
         let files: Vec<(&str, &[u8])> = copy.iter().map(|(path, bytes)| (path.as_str(), &**bytes)).collect();

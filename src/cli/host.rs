@@ -26,6 +26,19 @@ pub struct Kubeconfig<'a> {
     pub paths: &'a str,
 }
 
+/// A program to run for a limited time. `{}` at the start of an argument, or of a variable's value, is a temporary
+/// folder holding `files`.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub program: &'a str,
+    pub arguments: &'a [String],
+    pub variables: &'a [(&'a str, &'a str)],
+    pub files: &'a [(&'a str, &'a [u8])],
+    /// All that it prints goes to this process's standard error. Otherwise it is collected.
+    pub shows_output: bool,
+    pub seconds: u64,
+}
+
 pub trait Host {
     /// At most `limit` bytes of a file, or of standard input for `None`.
     fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>>;
@@ -47,6 +60,9 @@ pub trait Host {
     fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished>;
     /// Runs a command on this process's own input and output. Tells whether it succeeded.
     fn run_attached(&self, command: &[String], kubeconfig: Kubeconfig<'_>) -> io::Result<bool>;
+    /// `None` if the program had to be stopped: its time was up, or `goes_on` said no. A system that can do something
+    /// else while a program runs calls `goes_on` several times a second.
+    fn run_watched(&self, launch: Launch<'_>, goes_on: &mut dyn FnMut() -> bool) -> io::Result<Option<Finished>>;
     /// Whether there is such a file or, for a bare name, such a program on the PATH.
     fn can_run(&self, program: &str) -> bool;
     /// Puts a question on the terminal itself, whatever standard input is, and reads one line.

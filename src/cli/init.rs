@@ -5,9 +5,7 @@ use anyhow::{Result, bail};
 use super::{Host, args, chart_files, helm::Helm, inputs, setup::Setup};
 use crate::{
     chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose},
-    config::{API_VERSION, Config},
     kube, words,
-    yaml::Tree,
 };
 
 pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
@@ -23,14 +21,7 @@ pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
     }
     let helm = Helm { host, setup: &setup, shown: shown.clone() };
     let render = |files: &Files, install: Install<'_>| helm.render(files, install);
-    let can_name_leftovers = || {
-        let trial = format!(
-            "{{apiVersion: {API_VERSION}, kind: Teardown, metadata: {{name: a}}, spec: {{postDelete: [deleteHookLeftovers]}}}}"
-        );
-        Tree::parse(CONFIG_PATH, trial).is_ok_and(|tree| {
-            matches!(Config::from_file(&tree), Ok(Config::Teardown(config)) if chart::write_template(&config, &files, given.into(), &render).is_ok())
-        })
-    };
+    let can_name_leftovers = || propose::can_name_leftovers(&files, given.into(), &render);
     let rendered = [render(&files, given.into())?];
     let say = |text: String| host.print_error(&(words::one_line(&text) + "\n"));
     let objects = kube::objects(&rendered)?;

@@ -25,8 +25,9 @@ mod repository;
 mod search;
 mod setup;
 mod subjects;
+mod verify;
 
-pub use host::{Finished, Host, Kubeconfig, Stream};
+pub use host::{Finished, Host, Kubeconfig, Launch, Stream};
 #[cfg(not(target_family = "wasm"))]
 pub use native::NativeHost;
 
@@ -70,6 +71,7 @@ fn dispatch(command: Option<Command>, host: &dyn Host) -> anyhow::Result<u8> {
         Some(Command::Lint(arguments)) => lint::run(&arguments, host),
         Some(Command::Plan(arguments)) => plan::run(&arguments, host),
         Some(Command::Destroy(arguments)) => destroy::run(&arguments, host),
+        Some(Command::Verify(arguments)) => verify::run(&arguments, host),
         Some(Command::Init(arguments)) => init::run(&arguments, host),
         Some(Command::Adopt(arguments)) => adopt::run(&arguments, host),
         Some(Command::Explain { rule }) => print(host, &explanation(rule.as_deref())?).map(|()| 0),

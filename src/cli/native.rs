@@ -6,7 +6,7 @@ use std::{
     fs,
     io::{self, BufRead, IsTerminal, Read, Write},
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
     sync::{
         Arc, LazyLock,
         atomic::{AtomicBool, AtomicUsize, Ordering},
@@ -20,8 +20,9 @@ use signal_hook::{
     consts::{SIGINT, SIGTERM},
     flag,
 };
+use tempfile::TempDir;
 
-use super::{Finished, Host, Kubeconfig, Stream};
+use super::{Finished, Host, Kubeconfig, Launch, Stream};
 
 pub struct NativeHost;
 
@@ -33,6 +34,34 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 fn finished(output: Output) -> Finished {
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     Finished { succeeded: output.status.success(), stdout: output.stdout, stderr }
+}
+
+/// Only its user can look into it.
+fn folder_with(files: &[(&str, &[u8])]) -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let folder = builder.prefix("krm-teardown-").tempdir()?;
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        path.parent().map(fs::create_dir_all).transpose()?;
+        fs::write(path, bytes)?;
+    }
+    Ok(folder)
+}
+
+fn filled_in(word: &str, folder: &TempDir) -> OsString {
+    match word.strip_prefix("{}") {
+        Some(rest) => OsString::from_iter([folder.path().as_os_str(), rest.as_ref()]),
+        None => word.into(),
+    }
+}
+
+/// Ends a process and, on Unix, the process group that it leads.
+fn stop(child: &mut Child) -> io::Result<()> {
+    #[cfg(unix)]
+    let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL);
+    child.kill().and_then(|()| child.wait()).map(drop)
 }
 
 impl Host for NativeHost {
@@ -84,16 +113,8 @@ impl Host for NativeHost {
     }
 
     fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished> {
-        let copy = tempfile::Builder::new().prefix("krm-teardown-").tempdir()?;
-        for (name, bytes) in files {
-            let path = copy.path().join(name);
-            path.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(path, bytes)?;
-        }
-        let arguments = arguments.iter().map(|word| match word.strip_prefix("{}") {
-            Some(rest) => OsString::from_iter([copy.path().as_os_str(), rest.as_ref()]),
-            None => word.into(),
-        });
+        let copy = folder_with(files)?;
+        let arguments = arguments.iter().map(|word| filled_in(word, &copy));
         Command::new(program).args(arguments).stdin(Stdio::null()).output().map(finished)
     }
 
@@ -143,6 +164,33 @@ impl Host for NativeHost {
         let paths = [file.path().to_owned()].into_iter().chain(env::split_paths(kubeconfig.paths));
         let paths = env::join_paths(paths).map_err(io::Error::other)?;
         Ok(Command::new(&command[0]).args(&command[1..]).env("KUBECONFIG", paths).status()?.success())
+    }
+
+    fn run_watched(&self, launch: Launch<'_>, goes_on: &mut dyn FnMut() -> bool) -> io::Result<Option<Finished>> {
+        let folder = folder_with(launch.files)?;
+        // A file, unlike a pipe, needs no reader while the program runs.
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.path().join(name));
+        let (out, err) = (fs::File::create_new(&stdout)?, fs::File::create_new(&stderr)?);
+        let mut command = Command::new(launch.program);
+        command.args(launch.arguments.iter().map(|word| filled_in(word, &folder))).stdin(Stdio::null());
+        command.envs(launch.variables.iter().map(|(name, value)| (name, filled_in(value, &folder))));
+        if launch.shows_output {
+            command.stdout(io::stderr());
+        } else {
+            command.stdout(out).stderr(err);
+        }
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let (mut child, started) = (command.spawn()?, self.seconds());
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Some(finished(Output { status, stdout: fs::read(stdout)?, stderr: fs::read(stderr)? })));
+            }
+            if self.seconds() > started + launch.seconds || !goes_on() {
+                return stop(&mut child).map(|()| None);
+            }
+            self.sleep(100);
+        }
     }
 
     fn can_run(&self, program: &str) -> bool {

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     chart::hook_signs,
     config::{Overrides, Teardown, helm_values},
+    yaml,
 };
 
 pub struct Setup {
@@ -66,6 +67,22 @@ impl Setup {
     pub fn names<'a>(&'a self, config: Option<&'a Teardown<'_>>) -> Overrides<'a> {
         let given = Overrides { release: self.release.as_deref(), namespace: self.namespace.as_deref() };
         config.map_or(given, |config| given.or_of_config(config))
+    }
+
+    /// Helm's flags for the values, and the name and text of each file that they expect in the folder `{}`.
+    pub fn value_flags(&self) -> (Vec<String>, Vec<(String, String)>) {
+        let (mut flags, mut files) = (Vec::new(), Vec::new());
+        for (position, layer) in self.layers.iter().enumerate() {
+            match layer {
+                Layer::Files(paths) => flags.push(format!("--values={paths}")),
+                Layer::Values(values) => {
+                    files.push((format!("{position}.json"), yaml::emit::json(values)));
+                    flags.extend(["--values".to_owned(), format!("{{}}/{position}.json")]);
+                }
+            }
+        }
+        flags.extend(self.set.iter().map(|value| format!("--set={value}")));
+        (flags, files)
     }
 
     /// All the values that are given, as text. `None` if some cannot be read here, such as those at a URL.

@@ -10,4 +10,4 @@ pub mod selector;
 pub mod syntax;
 pub mod types;
 
-pub use object::{LOCAL_CONFIG, MARKER, Object, labels_in, objects};
+pub use object::{LOCAL_CONFIG, MARKER, Object, holds_data, labels_in, objects};

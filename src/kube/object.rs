@@ -23,6 +23,14 @@ pub struct Object<'t> {
     pub annotations: Node<'t>,
 }
 
+/// Whether deleting an object of this kind would take data with it.
+pub fn holds_data(kind: &str) -> bool {
+    matches!(
+        kind,
+        "CustomResourceDefinition" | "Namespace" | "PersistentVolumeClaim" | "PersistentVolume" | "DataVolume"
+    )
+}
+
 impl<'t> Object<'t> {
     pub fn new(node: Node<'t>) -> Self {
         let metadata = node.get("metadata");
@@ -57,12 +65,8 @@ impl<'t> Object<'t> {
         format!("{} {:?}", self.kind, self.name)
     }
 
-    /// Whether deleting it would take data with it.
     pub fn holds_data(&self) -> bool {
-        matches!(
-            self.kind,
-            "CustomResourceDefinition" | "Namespace" | "PersistentVolumeClaim" | "PersistentVolume" | "DataVolume"
-        )
+        holds_data(self.kind)
     }
 
     /// Whether it configures a tool, and never reaches a cluster.

@@ -31,6 +31,7 @@ mod support;
 mod targets;
 mod uninstall;
 mod values;
+mod verify;
 
 use harness::{Scenario, helm_release};
 

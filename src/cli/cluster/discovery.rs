@@ -1,10 +1,11 @@
 //! Which types a cluster serves.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
 
-use super::Cluster;
+use super::{Cluster, Kubectl, items, text};
 use crate::kube::types::group_of;
 
 #[derive(Clone)]
@@ -12,48 +13,86 @@ pub struct Served {
     pub api_version: String,
     pub plural: String,
     pub namespaced: bool,
+    /// Its objects can be listed and deleted. Other types are views or requests, such as a pod's metrics.
+    pub is_stored: bool,
+}
+
+impl Served {
+    /// As in `deployments.apps`.
+    pub fn qualified(&self) -> String {
+        match group_of(&self.api_version) {
+            "" => self.plural.clone(),
+            group => format!("{}.{group}", self.plural),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Discovery {
-    types: HashMap<(String, String), Served>,
-    /// kubectl's words about the API groups that did not answer.
-    complaint: String,
+    /// By group and kind.
+    pub types: HashMap<(String, String), Served>,
+    /// The API groups that did not answer, each with kubectl's words.
+    pub silent_groups: BTreeMap<String, String>,
+}
+
+/// A line of `kubectl api-resources --output=wide`. Its short names and categories may be missing.
+fn row(line: &str) -> Option<((String, String), Served)> {
+    let columns: Vec<&str> = line.split_whitespace().collect();
+    let scope = (2..columns.len()).find(|at| matches!(columns[*at], "true" | "false"))?;
+    let (api_version, kind) = (columns[scope - 1], columns.get(scope + 1)?);
+    let has_verb = |verb: &str| {
+        // An older kubectl prints them as `[get list]`.
+        columns[scope + 2..].iter().flat_map(|column| column.split([',', '[', ']'])).any(|own| own == verb)
+    };
+    let served = Served {
+        api_version: api_version.to_owned(),
+        plural: columns[0].to_owned(),
+        namespaced: columns[scope] == "true",
+        is_stored: has_verb("list") && has_verb("delete"),
+    };
+    Some(((group_of(api_version).to_owned(), (*kind).to_owned()), served))
+}
+
+impl Discovery {
+    pub fn ask(kubectl: &Kubectl<'_>) -> Result<Self> {
+        let words = ["api-resources", "--no-headers", "--output=wide"];
+        // One aggregated API that is down may fail the command, although it lists all the others.
+        let table = match kubectl.attempt(&words, "")?.stdout {
+            partial if !partial.is_empty() => String::from_utf8_lossy(&partial).into_owned(),
+            _ => kubectl.call(&words, "")?,
+        };
+        let mut discovery = Self { types: table.lines().filter_map(row).collect(), silent_groups: BTreeMap::new() };
+        // kubectl may also leave such a group out without a word, so each registered one that has no type is asked.
+        let registered: Value = serde_json::from_str(&kubectl.call(&["get", "--raw=/apis"], "")?)
+            .context("cannot read the cluster's list of API groups")?;
+        let versions = items(&registered["groups"]).map(|group| text(&group["preferredVersion"]["groupVersion"]));
+        let answered: HashSet<&str> = discovery.types.keys().map(|(group, _)| group.as_str()).collect();
+        for version in versions.chain(["v1"]).filter(|version| !answered.contains(group_of(version))) {
+            let path = if version == "v1" { "--raw=/api/v1".to_owned() } else { format!("--raw=/apis/{version}") };
+            let answer = kubectl.attempt(&["get", &path], "")?;
+            let listed: Value = serde_json::from_slice(&answer.stdout).unwrap_or_default();
+            let is_empty = answer.succeeded && items(&listed["resources"]).all(|it| text(&it["name"]).contains('/'));
+            if !is_empty && !answer.stderr.contains("(NotFound)") {
+                let cause = answer.stderr.lines().last().unwrap_or("kubectl does not list its types");
+                discovery.silent_groups.insert(group_of(version).to_owned(), cause.to_owned());
+            }
+        }
+        Ok(discovery)
+    }
 }
 
 impl Cluster<'_> {
-    /// One aggregated API that is down fails the command, although it lists all the others.
     pub(super) fn discover(&self) -> Result<()> {
-        let words = ["api-resources", "--no-headers"];
-        let (table, complaint) = match self.kubectl.attempt(&words, "")? {
-            partial if !partial.stdout.is_empty() => {
-                (String::from_utf8_lossy(&partial.stdout).into_owned(), partial.stderr)
-            }
-            _ => (self.kubectl.call(&words, "")?, String::new()),
-        };
-        let row = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [plural, .., api_version, namespaced, kind] => {
-                let served = Served {
-                    api_version: api_version.to_owned(),
-                    plural: plural.to_owned(),
-                    namespaced: namespaced == "true",
-                };
-                Some(((group_of(api_version).to_owned(), kind.to_owned()), served))
-            }
-            _ => None,
-        };
-        self.discovery.replace(Discovery { types: table.lines().filter_map(row).collect(), complaint });
+        self.discovery.replace(Discovery::ask(&self.kubectl)?);
         Ok(())
     }
 
     /// `None` if the cluster does not have the type, and so has no such object.
     pub fn served(&self, group: &str, kind: &str) -> Result<Option<Served>> {
-        let Discovery { types, complaint } = &*self.discovery.borrow();
-        let served = types.get(&(group.to_owned(), kind.to_owned()));
-        if served.is_none()
-            && complaint.contains(&if group.is_empty() { " v1:".to_owned() } else { format!(" {group}/") })
-        {
-            bail!("cannot tell whether the cluster has any {kind}:\n{}", complaint.lines().last().unwrap_or(""));
+        let discovery = self.discovery.borrow();
+        let served = discovery.types.get(&(group.to_owned(), kind.to_owned()));
+        if let Some(cause) = discovery.silent_groups.get(group) {
+            bail!("cannot tell whether the cluster has any {kind}:\n{cause}");
         }
         Ok(served.cloned())
     }

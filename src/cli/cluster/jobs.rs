@@ -37,7 +37,7 @@ pub struct Run {
     pub log: Vec<String>,
 }
 
-fn ending_of(runner: &Value) -> Option<Ending> {
+pub fn ending_of(runner: &Value) -> Option<Ending> {
     let holds =
         |kind: &str| items(&runner["status"]["conditions"]).find(|it| it["type"] == kind && it["status"] == "True");
     match (text(&runner["status"]["phase"]), holds("Complete"), holds("Failed")) {
@@ -62,7 +62,7 @@ fn obstacle_of(pod: &Value) -> Option<String> {
 
 impl Cluster<'_> {
     /// The Job or Pod as it is now, and its pods from the oldest on.
-    fn look_at(&self, runner: &Key) -> Result<Option<(Value, Vec<Value>)>> {
+    pub fn look_at(&self, runner: &Key) -> Result<Option<(Value, Vec<Value>)>> {
         let plural = if runner.kind == "Job" { "jobs.batch" } else { "pods" };
         let by_name = format!("--field-selector=metadata.name={}", runner.name);
         let Some(object) = self.list(plural, &runner.namespace, &by_name)?.pop() else { return Ok(None) };
@@ -80,7 +80,7 @@ impl Cluster<'_> {
     }
 
     /// Why the Job has no pod, or its last pod does not start.
-    fn obstacle(&self, runner: &Key, object: &Value, pod: Option<&Value>) -> Option<String> {
+    pub fn obstacle(&self, runner: &Key, object: &Value, pod: Option<&Value>) -> Option<String> {
         if pod.is_some_and(|pod| pod["status"]["phase"] != "Pending") {
             return None;
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::kube::Object;
 
 /// The namespace is empty if it has none.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub group: String,
     pub kind: String,
@@ -22,8 +22,12 @@ impl Key {
         Self::new(object.group, object.kind, object.namespace.unwrap_or(""), object.name)
     }
 
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+
     pub fn is_namespace(&self) -> bool {
-        self.group.is_empty() && self.kind == "Namespace"
+        self.is("", "Namespace")
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::Terminal;
-use crate::cli::{Finished, Host, Kubeconfig, args};
+use crate::cli::{Finished, Host, Kubeconfig, Launch, args};
 
 /// How long a call that meets a passing fault is tried. The first call gets less, so that a wrong address shows soon.
 const RETRY_SECONDS: u64 = 60;
@@ -45,7 +45,7 @@ impl std::error::Error for Interrupted {}
 
 pub struct Kubectl<'a> {
     pub terminal: Terminal<'a>,
-    given: &'a args::Cluster,
+    pub given: &'a args::Cluster,
     /// Fixed at the start, so that a `use-context` in another window cannot turn a teardown on another cluster.
     pub context: String,
     pub server: String,
@@ -157,6 +157,18 @@ impl<'a> Kubectl<'a> {
 
     pub fn call(&self, words: &[&str], input: &str) -> Result<String> {
         self.call_despite(|_| false, words, input)
+    }
+
+    /// `None` if its time is up. Ctrl-C stops it too. `meanwhile` is told how many seconds it has run.
+    pub fn run_watched(&self, launch: Launch<'_>, meanwhile: &mut dyn FnMut(u64)) -> Result<Option<Finished>> {
+        self.heed_interrupt()?;
+        let started = self.now();
+        let finished = self.terminal.host.run_watched(launch, &mut || {
+            meanwhile(self.now() - started);
+            self.heed_interrupt().is_ok()
+        });
+        self.heed_interrupt()?;
+        finished.with_context(|| format!("cannot run `{}`", launch.program))
     }
 
     /// Runs the user's own command on the same cluster. Tells whether it succeeded.

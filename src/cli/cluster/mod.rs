@@ -1,4 +1,4 @@
-//! A cluster, through the user's own kubectl: what `destroy` and `plan --live` share.
+//! A cluster, through the user's own kubectl: what `destroy`, `plan --live` and `verify` share.
 
 mod access;
 mod api;
@@ -12,9 +12,11 @@ mod terminal;
 
 pub use access::Right;
 pub use api::{Cluster, Live};
-pub use jobs::{Ending, Patience, Run};
+pub use discovery::{Discovery, Served};
+pub use jobs::{Ending, Patience, Run, ending_of};
 pub use key::Key;
 pub use kubectl::{Interrupted, Kubectl};
+pub use logs::Logs;
 pub use manifests::{as_sent, generated_namespace};
 pub use terminal::Terminal;
 
@@ -23,10 +25,10 @@ use serde_json::Value;
 /// As a shell reports a program that Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or("")
 }

@@ -26,9 +26,14 @@ impl<'h> Terminal<'h> {
         let _ = self.host.print(&(words::one_line(line.as_ref()) + "\n"));
     }
 
-    pub fn warn(&self, message: impl AsRef<str>) {
+    /// On standard error, for a command whose output is a report.
+    pub fn note(&self, line: impl AsRef<str>) {
         self.clear();
-        self.host.print_error(&format!("warning: {}\n", words::one_line(message.as_ref())));
+        self.host.print_error(&(words::one_line(line.as_ref()) + "\n"));
+    }
+
+    pub fn warn(&self, message: impl AsRef<str>) {
+        self.note(format!("warning: {}", message.as_ref()));
     }
 
     pub fn confirms(&self, question: &str) -> io::Result<bool> {

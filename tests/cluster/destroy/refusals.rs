@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{DATA, config, operator, populated};
 use crate::{
-    harness::{Scenario, object, rule},
+    harness::{Plane, Scenario, object, rule},
     support::{BINARY, Ran, Run, assert_has, teardown},
 };
 
@@ -21,6 +21,21 @@ fn assert_nothing_went(s: &Scenario, ran: Ran, code: i32, causes: &[&str]) {
     assert_has(&said, causes);
     assert!(!said.contains("has finished"), "{said}");
     assert_eq!((s.find(DATA).len(), s.find("configmap operator").len(), s.hook_objects()), (4, 1, vec![]));
+}
+
+#[test]
+fn an_api_group_that_is_down_is_not_taken_for_one_without_objects() {
+    let s = Scenario::on(Plane::start(false, &[]), "helm4");
+    let spec = "spec: {group: example.org, version: v1, groupPriorityMinimum: 1, versionPriority: 1, \
+                service: {namespace: default, name: absent}}";
+    s.apply(&(object("apiregistration.k8s.io/v1", "APIService", "v1.example.org", "") + spec + "\n" + &operator(&s)));
+    let manifests = operator(&s) + &object("example.org/v1", "Goose", "first", "");
+    s.folder.write("all.yaml", s.render(&manifests, &config(&s, "appliedBy: kubectl")));
+    assert_has(
+        &s.cli("destroy all.yaml --yes").run().exits(2).stderr,
+        &["cannot tell whether the cluster has any Goose"],
+    );
+    assert_eq!(s.find("configmap operator").len(), 1);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Pod<'_> {
 
     fn node(&self) -> Option<&Node> {
         let has_node = self.plane.with_logs.lock().unwrap().contains(self.namespace());
-        has_node.then(|| self.plane.node.get_or_init(|| Node::start(self.plane)))
+        self.plane.node.get().filter(|_| has_node)
     }
 
     fn run(&self) {

@@ -44,7 +44,7 @@ pub struct Plane {
     /// The most memory that a pod has held, in kB, by namespace.
     pub peak_memory: Mutex<HashMap<String, u64>>,
     /// The namespaces whose pods run on a node that serves their logs.
-    pub with_logs: Mutex<HashSet<String>>,
+    pub(super) with_logs: Mutex<HashSet<String>>,
     pub(super) node: OnceLock<Node>,
     servers: Mutex<Vec<Child>>,
 }
@@ -145,6 +145,12 @@ impl Plane {
         shell.arg(script).arg("sh");
         shell.arg(tool(name)).args(flags.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
         self.servers.lock().unwrap().push(shell.spawn().unwrap());
+    }
+
+    /// Has `kubectl logs` work in a namespace, which need not exist yet.
+    pub fn serve_logs(&self, namespace: &str) {
+        self.node.get_or_init(|| Node::start(self));
+        self.with_logs.lock().unwrap().insert(namespace.to_owned());
     }
 
     /// Only for a control plane that no other test uses.

@@ -37,7 +37,7 @@ impl Scenario {
 
     /// Has `kubectl logs` work in this namespace.
     pub fn with_logs(self) -> Self {
-        self.plane.with_logs.lock().unwrap().insert(self.namespace.clone());
+        self.plane.serve_logs(&self.namespace);
         self
     }
 

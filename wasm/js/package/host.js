@@ -6,6 +6,9 @@ import { tmpdir } from "node:os";
 import paths from "node:path";
 import { isatty } from "node:tty";
 
+/** @typedef {[name: string, bytes: Uint8Array][]} Files */
+/** @typedef {{succeeded: boolean, stdout: Uint8Array, stderr: string}} Ended */
+
 /**
  * Repeats a call on a pipe that is not ready: the parent may have made it non-blocking.
  * @param {() => number} transfer
@@ -21,6 +24,26 @@ function whenReady(transfer) {
       if (code !== "EAGAIN") throw error;
       host.sleep(1);
     }
+  }
+}
+
+/**
+ * Calls `work` while a temporary folder holds `files`. `fillIn` puts that folder for the `{}` at the start of a word.
+ * @template T
+ * @param {Files} files
+ * @param {(fillIn: (word: string) => string) => T} work
+ * @returns {T}
+ */
+function withFolder(files, work) {
+  const folder = fs.mkdtempSync(paths.join(tmpdir(), "krm-teardown-"));
+  try {
+    for (const [name, bytes] of files) {
+      fs.mkdirSync(paths.dirname(paths.join(folder, name)), { recursive: true });
+      fs.writeFileSync(paths.join(folder, name), bytes);
+    }
+    return work((word) => (word.startsWith("{}") ? folder + word.slice(2) : word));
+  } finally {
+    fs.rmSync(folder, { recursive: true, force: true });
   }
 }
 
@@ -69,33 +92,49 @@ export const host = {
   canonical: (path) => fs.realpathSync(path).replaceAll(paths.sep, "/"),
 
   /**
-   * @param {string} program
-   * @param {string[]} words
    * @param {string[]} names
    * @param {Uint32Array} lengths Of each file within `contents`.
    * @param {Uint8Array} contents
-   * @returns {{succeeded: boolean, stdout: Uint8Array, stderr: string}}
+   * @returns {Files}
    */
-  runOnCopy(program, words, names, lengths, contents) {
-    const copy = fs.mkdtempSync(paths.join(tmpdir(), "krm-teardown-"));
-    try {
-      let offset = 0;
-      names.forEach((name, index) => {
-        fs.mkdirSync(paths.dirname(paths.join(copy, name)), { recursive: true });
-        fs.writeFileSync(paths.join(copy, name), contents.subarray(offset, (offset += lengths[index])));
-      });
-      const filled = words.map((word) => (word.startsWith("{}") ? copy + word.slice(2) : word));
-      return host.run(program, filled, new Uint8Array());
-    } finally {
-      fs.rmSync(copy, { recursive: true, force: true });
-    }
+  files(names, lengths, contents) {
+    let offset = 0;
+    return names.map((name, index) => [name, contents.slice(offset, (offset += lengths[index]))]);
   },
+
+  /** @type {(program: string, words: string[], files: Files) => Ended} */
+  runOnCopy: (program, words, files) => withFolder(files, (fillIn) => host.run(program, words.map(fillIn), new Uint8Array())),
+
+  /**
+   * @param {string} program
+   * @param {string[]} words
+   * @param {string[]} variables Each name, and then its value.
+   * @param {Files} files
+   * @param {boolean} showsOutput
+   * @param {number} seconds
+   * @returns {Ended | undefined}
+   */
+  runWatched: (program, words, variables, files, showsOutput, seconds) =>
+    withFolder(files, (fillIn) => {
+      const env = { ...process.env };
+      for (let at = 0; at < variables.length; at += 2) env[variables[at]] = fillIn(variables[at + 1]);
+      const ended = spawnSync(program, words.map(fillIn), {
+        env,
+        stdio: showsOutput ? ["ignore", 2, 2] : ["ignore", "pipe", "pipe"],
+        timeout: seconds * 1000,
+        killSignal: "SIGKILL",
+        maxBuffer: Infinity,
+      });
+      if (ended.error && ended.signal === "SIGKILL") return undefined;
+      if (ended.error) throw ended.error;
+      return { succeeded: ended.status === 0, stdout: ended.stdout ?? new Uint8Array(), stderr: String(ended.stderr ?? "") };
+    }),
 
   /**
    * @param {string} program
    * @param {string[]} words
    * @param {Uint8Array} input
-   * @returns {{succeeded: boolean, stdout: Uint8Array, stderr: string}}
+   * @returns {Ended}
    */
   run(program, words, input) {
     const ended = spawnSync(program, words, { input, maxBuffer: Infinity });
@@ -105,19 +144,13 @@ export const host = {
   },
 
   /** @type {(command: string[], first: string, kubeconfigs: string) => boolean} */
-  runAttached([program, ...words], first, kubeconfigs) {
-    const folder = fs.mkdtempSync(paths.join(tmpdir(), "krm-teardown-"));
-    try {
-      const file = paths.join(folder, "context");
-      fs.writeFileSync(file, first);
-      const env = { ...process.env, KUBECONFIG: file + paths.delimiter + kubeconfigs };
+  runAttached: ([program, ...words], first, kubeconfigs) =>
+    withFolder([["context", Buffer.from(first)]], (fillIn) => {
+      const env = { ...process.env, KUBECONFIG: fillIn("{}/context") + paths.delimiter + kubeconfigs };
       const ended = spawnSync(program, words, { stdio: "inherit", env });
       if (ended.error) throw ended.error;
       return ended.status === 0;
-    } finally {
-      fs.rmSync(folder, { recursive: true, force: true });
-    }
-  },
+    }),
 
   /** @type {(program: string) => boolean} */
   canRun(program) {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use krm_teardown::cli::{Finished, Host, Kubeconfig, Stream};
+use krm_teardown::cli::{Finished, Host, Kubeconfig, Launch, Stream};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 #[wasm_bindgen]
@@ -13,6 +13,7 @@ extern "C" {
     pub type NodeHost;
     type Thrown;
     type Ended;
+    type Files;
 
     #[wasm_bindgen(method, catch, js_name = read)]
     fn js_read(this: &NodeHost, path: Option<String>, limit: usize) -> Result<Vec<u8>, Thrown>;
@@ -26,15 +27,20 @@ extern "C" {
     fn js_list(this: &NodeHost, path: &str) -> Result<Vec<String>, Thrown>;
     #[wasm_bindgen(method, catch, js_name = canonical)]
     fn js_canonical(this: &NodeHost, path: &str) -> Result<String, Thrown>;
+    #[wasm_bindgen(method, js_name = files)]
+    fn js_files(this: &NodeHost, names: Vec<String>, lengths: &[u32], contents: &[u8]) -> Files;
     #[wasm_bindgen(method, catch, js_name = runOnCopy)]
-    fn js_run_on_copy(
+    fn js_run_on_copy(this: &NodeHost, program: &str, arguments: Vec<String>, files: Files) -> Result<Ended, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = runWatched)]
+    fn js_run_watched(
         this: &NodeHost,
         program: &str,
         arguments: Vec<String>,
-        names: Vec<String>,
-        lengths: &[u32],
-        contents: &[u8],
-    ) -> Result<Ended, Thrown>;
+        variables: Vec<String>,
+        files: Files,
+        shows_output: bool,
+        seconds: f64,
+    ) -> Result<Option<Ended>, Thrown>;
     #[wasm_bindgen(method, catch, js_name = run)]
     fn js_run(this: &NodeHost, program: &str, arguments: Vec<String>, input: &[u8]) -> Result<Ended, Thrown>;
     #[wasm_bindgen(method, catch, js_name = runAttached)]
@@ -84,6 +90,15 @@ fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
+impl NodeHost {
+    fn files(&self, files: &[(&str, &[u8])]) -> Files {
+        let (names, contents): (Vec<String>, Vec<&[u8]>) =
+            files.iter().map(|(name, bytes)| (name.to_string(), *bytes)).unzip();
+        let lengths: Vec<u32> = contents.iter().map(|bytes| bytes.len() as u32).collect();
+        self.js_files(names, &lengths, &contents.concat())
+    }
+}
+
 impl Host for NodeHost {
     fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
         Ok(self.js_read(path.map(text), limit)?)
@@ -110,10 +125,7 @@ impl Host for NodeHost {
     }
 
     fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished> {
-        let (names, contents): (Vec<String>, Vec<&[u8]>) =
-            files.iter().map(|(name, bytes)| (name.to_string(), *bytes)).unzip();
-        let lengths: Vec<u32> = contents.iter().map(|bytes| bytes.len() as u32).collect();
-        Ok(self.js_run_on_copy(program, arguments.to_vec(), names, &lengths, &contents.concat())?.into())
+        Ok(self.js_run_on_copy(program, arguments.to_vec(), self.files(files))?.into())
     }
 
     fn in_parallel(&self, count: usize, _: &str, job: &(dyn Fn(&dyn Host, usize) + Sync)) {
@@ -126,6 +138,21 @@ impl Host for NodeHost {
 
     fn run_attached(&self, command: &[String], kubeconfig: Kubeconfig<'_>) -> io::Result<bool> {
         Ok(self.js_run_attached(command.to_vec(), kubeconfig.first, kubeconfig.paths)?)
+    }
+
+    /// Node can only wait for a program, so nothing is watched meanwhile.
+    fn run_watched(&self, launch: Launch<'_>, _: &mut dyn FnMut() -> bool) -> io::Result<Option<Finished>> {
+        let Launch { program, arguments, variables, files, shows_output, seconds } = launch;
+        let variables = variables.iter().flat_map(|(name, value)| [name.to_string(), value.to_string()]).collect();
+        let ended = self.js_run_watched(
+            program,
+            arguments.to_vec(),
+            variables,
+            self.files(files),
+            shows_output,
+            seconds as f64,
+        );
+        Ok(ended?.map(Finished::from))
     }
 
     fn can_run(&self, program: &str) -> bool {

@@ -1,0 +1,187 @@
+//! How the cluster differs from what it was before the install.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{
+    Stage,
+    noise::{self, Ignored},
+    seen::Seen,
+    snapshot::{OwnerState, Snapshot},
+};
+use crate::cli::cluster::Key;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Stuck,
+    Left,
+    Collateral,
+    Kept,
+    /// From a `crds` folder.
+    Definition,
+    /// Kubernetes will delete it, and nothing can hold that up.
+    Collecting,
+}
+
+impl Verdict {
+    pub fn is_fault(self) -> bool {
+        matches!(self, Self::Stuck | Self::Left | Self::Collateral)
+    }
+}
+
+pub struct Difference<'s> {
+    pub verdict: Verdict,
+    pub seen: &'s Seen,
+    /// When it came or, if it is collateral, when it went.
+    pub stage: Stage,
+    /// Another difference, whose removal takes this object along.
+    pub goes_with: Option<&'s Seen>,
+    /// There is a sign that it will go if it is given time.
+    pub is_moving: bool,
+}
+
+/// All that is known before the uninstall.
+pub struct History<'a> {
+    pub ignored: &'a Ignored<'a>,
+    /// The release's, which `before` holds already.
+    pub namespace: &'a str,
+    /// The objects of the chart's `crds` folders.
+    pub definitions: &'a [Key],
+    pub before: Snapshot,
+    /// The cluster at the end of each stage.
+    pub stages: Vec<(Stage, Snapshot)>,
+}
+
+impl History<'_> {
+    /// The types of which nothing can be said.
+    pub fn unlisted(&self, now: &Snapshot) -> BTreeMap<String, String> {
+        self.before.unlisted.clone().into_iter().chain(now.unlisted.clone()).collect()
+    }
+
+    /// In the order of their verdicts and keys.
+    pub fn differences<'s>(&'s self, now: &'s Snapshot) -> Vec<Difference<'s>> {
+        let comparison = Comparison::new(self, now);
+        let new = now.objects.values().filter_map(|seen| comparison.as_new(seen));
+        let mut all: Vec<_> =
+            new.chain(self.before.objects.values().filter_map(|old| comparison.as_lost(old))).collect();
+        all.sort_by(|a, b| (a.verdict, &a.seen.key).cmp(&(b.verdict, &b.seen.key)));
+        all
+    }
+
+    fn first_stage(&self, holds: impl Fn(&Snapshot) -> bool) -> Stage {
+        self.stages.iter().find(|(_, snapshot)| holds(snapshot)).map_or(Stage::Uninstall, |(stage, _)| *stage)
+    }
+}
+
+struct Comparison<'s> {
+    history: &'s History<'s>,
+    now: &'s Snapshot,
+    old_by_key: HashMap<&'s Key, &'s Seen>,
+    new_by_key: HashMap<&'s Key, &'s Seen>,
+    /// The Namespaces and CRDs that would take a kept object along.
+    holders_of_kept: HashSet<Key>,
+}
+
+fn namespace_of(seen: &Seen) -> Key {
+    Key::new("", "Namespace", "", &seen.key.namespace)
+}
+
+fn definition_of(seen: &Seen) -> Key {
+    Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &seen.type_name())
+}
+
+impl<'s> Comparison<'s> {
+    fn new(history: &'s History<'s>, now: &'s Snapshot) -> Self {
+        let by_key = |snapshot: &'s Snapshot| snapshot.objects.values().map(|seen| (&seen.key, seen)).collect();
+        let kept = now.objects.values().filter(|seen| seen.is_kept);
+        let holders_of_kept = kept.flat_map(|seen| [namespace_of(seen), definition_of(seen)]).collect();
+        Self { history, now, old_by_key: by_key(&history.before), new_by_key: by_key(now), holders_of_kept }
+    }
+
+    fn is_old(&self, seen: &Seen) -> bool {
+        self.history.before.objects.contains_key(&seen.uid)
+    }
+
+    fn is_unharmed(&self, seen: &Seen) -> bool {
+        self.is_old(seen) && self.now.objects.get(&seen.uid).is_some_and(|now| !now.is_leaving)
+    }
+
+    /// Whether the chart has no part in its coming or going, as with the pods of someone else's Deployment.
+    fn is_noise(&self, seen: &Seen, within: &Snapshot) -> bool {
+        let is_routine = noise::is_replaceable(seen)
+            && seen.key.namespace != self.history.namespace
+            && within.lineage(seen).skip(1).any(|owner| self.is_unharmed(owner));
+        is_routine || noise::is_mirror(seen) || within.lineage(seen).any(|own| self.history.ignored.has(own))
+    }
+
+    /// A hook that an earlier release has left is replaced by this one's, which is no loss.
+    fn is_same_hook(old: &Seen, new: &Seen) -> bool {
+        !old.hook_events.is_empty() && !new.hook_events.is_empty()
+    }
+
+    fn owner_states(&self, seen: &Seen) -> Vec<OwnerState> {
+        seen.owners.iter().map(|owner| self.now.state_of(owner, seen, self.history.ignored)).collect()
+    }
+
+    fn awaits_collector(&self, seen: &Seen) -> bool {
+        !seen.owners.is_empty() && self.owner_states(seen).iter().all(|state| *state == OwnerState::Gone)
+    }
+
+    fn as_new(&self, seen: &'s Seen) -> Option<Difference<'s>> {
+        let replaces_old = self.old_by_key.get(&seen.key).is_some_and(|old| !Self::is_same_hook(old, seen));
+        if self.is_old(seen) || replaces_old || !self.history.before.covers(seen) || self.is_noise(seen, self.now) {
+            return None;
+        }
+        let lineage: Vec<&Seen> = self.now.lineage(seen).take_while(|own| !self.is_old(own)).collect();
+        let root = lineage.last().copied().unwrap_or(seen);
+        let namespace = self.new_by_key.get(&namespace_of(seen)).copied().filter(|it| !self.is_old(it));
+        let is_retained = seen.claim.is_some() && !seen.is_reclaimed;
+        let has_expiry = root.expires && !root.is_running;
+        let is_doomed = self.awaits_collector(root) || (root.is_leaving && root.finalizers.is_empty()) || has_expiry;
+        let is_in_crds =
+            |key: &Key| (&key.group, &key.kind, &key.name) == (&seen.key.group, &seen.key.kind, &seen.key.name);
+        let verdict = match () {
+            () if seen.is_leaving && seen.finalizers.is_empty() => Verdict::Collecting,
+            () if seen.is_leaving => Verdict::Stuck,
+            () if is_doomed && !is_retained && !lineage.iter().any(|own| own.needs_controller()) => Verdict::Collecting,
+            () if self.history.definitions.iter().any(is_in_crds) => Verdict::Definition,
+            () if lineage.iter().any(|own| own.is_kept) || self.holders_of_kept.contains(&seen.key) => Verdict::Kept,
+            () => Verdict::Left,
+        };
+        let is_orphan = !seen.owners.is_empty() && !self.owner_states(seen).contains(&OwnerState::MayExist);
+        let is_released = seen.is_reclaimed && seen.claim.is_some() && self.now.parent_of(seen).is_none();
+        let will_go = |namespace: &&Seen| !namespace.is_kept && !self.holders_of_kept.contains(&namespace.key);
+        Some(Difference {
+            verdict,
+            seen,
+            stage: self.history.first_stage(|snapshot| snapshot.objects.contains_key(&seen.uid)),
+            goes_with: lineage.get(1).copied().filter(|_| !is_retained).or(namespace.filter(will_go)),
+            is_moving: seen.is_leaving || is_orphan || is_released || (seen.expires && seen.is_running),
+        })
+    }
+
+    fn as_lost(&self, old: &'s Seen) -> Option<Difference<'s>> {
+        let (before, now) = (&self.history.before, self.now.objects.get(&old.uid));
+        let has_lost_owners = |now: &Seen| self.awaits_collector(now);
+        let was_on_its_way = before.lineage(old).any(|own| {
+            let is_orphan = |owner| before.state_of(owner, own, self.history.ignored) == OwnerState::Gone;
+            own.is_leaving || own.expires || (!own.owners.is_empty() && own.owners.iter().all(is_orphan))
+        });
+        let is_replaced =
+            self.new_by_key.get(&old.key).is_some_and(|new| new.uid != old.uid && Self::is_same_hook(old, new));
+        let is_spared = now.is_some_and(|now| !now.is_leaving && !has_lost_owners(now))
+            || old.key.namespace == self.history.namespace
+            || old.key == Key::new("", "Namespace", "", self.history.namespace)
+            || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_leaving);
+        if is_spared || was_on_its_way || is_replaced || !self.now.covers(old) || self.is_noise(old, before) {
+            return None;
+        }
+        let is_gone = |then: &Snapshot| then.covers(old) && then.objects.get(&old.uid).is_none_or(|it| it.is_leaving);
+        Some(Difference {
+            verdict: Verdict::Collateral,
+            seen: now.unwrap_or(old),
+            stage: self.history.first_stage(is_gone),
+            goes_with: None,
+            is_moving: false,
+        })
+    }
+}

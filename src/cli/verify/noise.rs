@@ -1,0 +1,62 @@
+//! What comes and goes in any cluster, whatever a chart does.
+
+use super::seen::Seen;
+use crate::words;
+
+/// Kubernetes makes and removes these by itself. Each is `TYPE` or `TYPE/NAME`, as `--ignore` takes them.
+const ALWAYS_IGNORED: [&str; 11] = [
+    "events",
+    "events.events.k8s.io",
+    "leases.coordination.k8s.io",
+    "leasecandidates.coordination.k8s.io",
+    "ipaddresses.networking.k8s.io",
+    "certificatesigningrequests.certificates.k8s.io",
+    "*.metrics.k8s.io",
+    "serviceaccounts/default",
+    "configmaps/kube-root-ca.crt",
+    "configmaps/openshift-service-ca.crt",
+    "configmaps/istio-ca-root-cert",
+];
+
+/// The kinds that a workload or a Service replaces in the course of its life.
+const REPLACEABLE: [(&str, &str); 5] = [
+    ("", "Pod"),
+    ("apps", "ReplicaSet"),
+    ("apps", "ControllerRevision"),
+    ("batch", "Job"),
+    ("discovery.k8s.io", "EndpointSlice"),
+];
+
+pub struct Ignored<'a> {
+    /// Patterns for a type, and for a name if only some of its objects are meant.
+    patterns: Vec<(&'a str, Option<&'a str>)>,
+}
+
+impl<'a> Ignored<'a> {
+    pub fn new(given: &'a [String]) -> Self {
+        let split = |text: &'a str| text.split_once('/').map_or((text, None), |(of, name)| (of, Some(name)));
+        Self { patterns: ALWAYS_IGNORED.into_iter().chain(given.iter().map(String::as_str)).map(split).collect() }
+    }
+
+    pub fn has_type(&self, type_name: &str) -> bool {
+        self.patterns.iter().any(|(of, name)| name.is_none() && words::matches(of, type_name))
+    }
+
+    pub fn has(&self, seen: &Seen) -> bool {
+        let type_name = seen.type_name();
+        (self.patterns.iter())
+            .any(|(of, name)| words::matches(of, &type_name) && words::matches(name.unwrap_or("*"), &seen.key.name))
+    }
+}
+
+pub fn is_replaceable(seen: &Seen) -> bool {
+    REPLACEABLE.iter().any(|(group, kind)| seen.key.is(group, kind))
+}
+
+/// Whether Kubernetes keeps it in step with a Service or a CRD, which is reported in its place.
+pub fn is_mirror(seen: &Seen) -> bool {
+    let is_by_kubernetes = seen.manager.as_deref().is_some_and(|it| matches!(it, "kube-controller-manager" | "k3s"));
+    (is_by_kubernetes && (seen.key.is("", "Endpoints") || seen.key.is("discovery.k8s.io", "EndpointSlice")))
+        || seen.labels.contains_key("endpoints.kubernetes.io/managed-by")
+        || seen.labels.contains_key("kube-aggregator.kubernetes.io/automanaged")
+}

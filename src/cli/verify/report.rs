@@ -1,0 +1,193 @@
+//! What a run has shown, as text and as JSON.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    Stage,
+    chart::Chart,
+    compare::{Difference, History, Verdict},
+    release::Failure,
+    removal::Removal,
+    steps::Proposal,
+};
+use crate::{
+    chart::{CONFIG_PATH, Install, propose},
+    cli::cluster::Key,
+    config::Overrides,
+    words::{count, listed, one_line},
+};
+
+/// Each verdict's key in JSON, and its heading.
+const SECTIONS: [(Verdict, &str, &str); 6] = [
+    (Verdict::Stuck, "stuck", "Stuck: deleted, but held by finalizers"),
+    (Verdict::Left, "left", "Left: new since the install, and not deleted"),
+    (Verdict::Collateral, "collateral", "Collateral: there before the install, and deleted"),
+    (Verdict::Kept, "kept", "Kept on purpose, by a keep mark"),
+    (Verdict::Definition, "crds", "From the chart's crds/, which Helm never deletes"),
+    (Verdict::Collecting, "collecting", "Still being removed by Kubernetes"),
+];
+
+/// The end of a log says why it failed.
+const MAX_LOG_LINES: usize = 100;
+
+pub struct Report<'a> {
+    pub chart: &'a Chart<'a>,
+    pub install: Install<'a>,
+    pub uninstalled: bool,
+    pub failures: &'a [Failure],
+    pub differences: &'a [Difference<'a>],
+    pub history: &'a History<'a>,
+    pub unlisted: BTreeMap<String, String>,
+    pub proposal: Proposal,
+    pub removal: Removal<'a>,
+}
+
+fn key_to_json(Key { kind, namespace, name, .. }: &Key) -> Value {
+    json!({"kind": kind, "namespace": namespace, "name": name})
+}
+
+/// Adds a heading and its lines, unless there are none. Every line is indented, so that no text from the cluster can
+/// pass for a command to a CI runner.
+fn section(text: &mut String, heading: &str, lines: impl IntoIterator<Item = String>) {
+    let lines: String = lines.into_iter().map(|line| format!("  {}\n", one_line(&line))).collect();
+    if !lines.is_empty() {
+        *text += &format!("{}\n{lines}\n", one_line(heading));
+    }
+}
+
+fn lines_of(failure: &Failure) -> Vec<String> {
+    let quoted = |line: &str| format!("| {line}");
+    let mut lines: Vec<String> = failure.message.lines().map(quoted).collect();
+    match &failure.hook {
+        Some(hook) if !hook.log.is_empty() => {
+            let skipped = hook.log.len().saturating_sub(MAX_LOG_LINES);
+            lines.push(format!("The {} of {}:", if skipped > 0 { "end of the log" } else { "log" }, hook.runner));
+            lines.extend(hook.log[skipped..].iter().map(|line| quoted(line)));
+        }
+        Some(hook) => lines.push(match &hook.obstacle {
+            Some(obstacle) => format!("{} did not start: {obstacle}", hook.runner),
+            None => format!("{} printed nothing, or its log could not be read.", hook.runner),
+        }),
+        None => {}
+    }
+    if failure.stage != Stage::Exercise {
+        lines.push("The release was then removed without any further hook.".to_owned());
+    }
+    lines
+}
+
+impl<'a> Report<'a> {
+    pub fn has_passed(&self) -> bool {
+        self.failures.is_empty() && self.unlisted.is_empty() && !self.differences.iter().any(|it| it.verdict.is_fault())
+    }
+
+    fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Difference<'a>> {
+        self.differences.iter().filter(move |it| it.verdict == verdict)
+    }
+
+    fn maker(&self, &Difference { seen, .. }: &Difference<'_>) -> Option<String> {
+        let stateful_set = || {
+            let (stem, _) = seen.key.name.rsplit_once('-').filter(|_| seen.key.is("", "PersistentVolumeClaim"))?;
+            let all = self.history.stages.iter().flat_map(|(_, then)| then.objects.values()).map(|it| &it.key);
+            let sets = all.filter(|key| key.is("apps", "StatefulSet") && key.namespace == seen.key.namespace);
+            let set = sets.filter(|set| stem.ends_with(&format!("-{}", set.name))).max_by_key(|set| set.name.len())?;
+            Some(format!("StatefulSet {}", set.name))
+        };
+        let hook = (!seen.hook_events.is_empty()).then(|| format!("Helm, as a {} hook", listed(&seen.hook_events)));
+        let owner = || seen.owners.first().map(|owner| format!("{} {}", owner.kind, owner.name));
+        hook.or_else(owner).or_else(stateful_set).or_else(|| seen.manager.clone())
+    }
+
+    fn line(&self, difference: &Difference<'_>) -> String {
+        let Difference { verdict, seen, stage, goes_with, .. } = difference;
+        let mut facts = Vec::new();
+        facts.extend(
+            (seen.is_leaving && !seen.finalizers.is_empty()).then(|| format!("held by {}", listed(&seen.finalizers))),
+        );
+        match verdict {
+            Verdict::Collateral => facts.push(format!("deleted during the {}", stage.name())),
+            Verdict::Left | Verdict::Stuck => {
+                let by = self.maker(difference).map_or(String::new(), |maker| format!(" by {maker}"));
+                facts.push(format!("made during the {}{by}", stage.name()));
+                facts.extend(goes_with.filter(|_| !seen.is_leaving).map(|parent| format!("goes with {}", parent.key)));
+            }
+            Verdict::Kept | Verdict::Definition | Verdict::Collecting => {}
+        }
+        if facts.is_empty() { seen.key.to_string() } else { format!("{}: {}", seen.key, facts.join("; ")) }
+    }
+
+    fn summary(&self) -> String {
+        if self.has_passed() {
+            return "Passed: the uninstall succeeded, and nothing is stuck, left or lost.".to_owned();
+        }
+        let mut parts: Vec<String> = self.failures.iter().map(|it| format!("the {} failed", it.stage.name())).collect();
+        for (verdict, key, _) in SECTIONS.into_iter().filter(|(verdict, ..)| verdict.is_fault()) {
+            parts.extend(Some(self.with(verdict).count()).filter(|n| *n > 0).map(|number| format!("{number} {key}")));
+        }
+        parts
+            .extend((!self.unlisted.is_empty()).then(|| format!("{} not checked", count(self.unlisted.len(), "type"))));
+        format!("Failed: {}.", parts.join(", "))
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut text = String::new();
+        for failure in self.failures {
+            section(&mut text, &format!("The {} failed", failure.stage.name()), lines_of(failure));
+        }
+        for (verdict, _, heading) in SECTIONS {
+            section(&mut text, heading, self.with(verdict).map(|difference| self.line(difference)));
+        }
+        let unlisted = self.unlisted.iter().map(|(name, cause)| format!("{name}: {cause}"));
+        section(&mut text, "Not checked, since they could not be listed; --ignore TYPE accepts that", unlisted);
+        if !self.proposal.is_empty() {
+            let (verb, start) = match self.chart.has_config() {
+                true => ("Add these steps to", "spec:\n".to_owned()),
+                false => ("Save this as", propose::start(Overrides::default(), self.proposal.deletes_data)),
+            };
+            let advice =
+                format!("{verb} the chart's {CONFIG_PATH}, and run `krm-teardown chart {}`:", self.chart.shown);
+            text += &format!("{}\n\n{start}{}\n", one_line(&advice), self.proposal.to_yaml());
+        }
+        section(&mut text, "No step is proposed for", self.proposal.advice.clone());
+        let commands = self.differences.iter().filter_map(|difference| self.removal.command(difference));
+        section(&mut text, "To remove what this run has left in the cluster", commands);
+        text + &self.summary() + "\n"
+    }
+
+    fn entry(&self, difference: &Difference<'_>) -> Value {
+        let Difference { verdict, seen, stage, goes_with, .. } = difference;
+        let mut entry = key_to_json(&seen.key);
+        entry["apiVersion"] = json!(seen.of.api_version);
+        entry["stage"] = json!(stage.name());
+        entry["finalizers"] = json!(seen.finalizers);
+        entry["madeBy"] = json!(self.maker(difference).filter(|_| *verdict != Verdict::Collateral));
+        entry["goesWith"] = json!(goes_with.map(|parent| key_to_json(&parent.key)));
+        entry["command"] = json!(self.removal.command(difference));
+        entry
+    }
+
+    pub fn to_json(&self) -> Value {
+        let failure = |Failure { stage, message, hook }: &Failure| {
+            let log = hook.as_ref().map(|hook| hook.log.join("\n"));
+            let (key, obstacle) =
+                (hook.as_ref().map(|it| key_to_json(&it.runner)), hook.as_ref().map(|it| &it.obstacle));
+            json!({"stage": stage.name(), "message": message, "hook": key, "log": log, "obstacle": obstacle})
+        };
+        let mut report = json!({
+            "passed": self.has_passed(),
+            "uninstalled": self.uninstalled,
+            "release": self.install.release,
+            "namespace": self.install.namespace,
+            "failures": self.failures.iter().map(failure).collect::<Value>(),
+        });
+        for (verdict, key, _) in SECTIONS {
+            report[key] = self.with(verdict).map(|difference| self.entry(difference)).collect();
+        }
+        report["unlisted"] = self.unlisted.iter().map(|(name, cause)| json!({"type": name, "cause": cause})).collect();
+        report["steps"] = self.proposal.to_json();
+        report["advice"] = json!(self.proposal.advice);
+        report
+    }
+}

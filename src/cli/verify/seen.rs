@@ -1,0 +1,125 @@
+//! What is noted of one object: its metadata, and the few other fields that tell whether it goes by itself.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::{
+    cli::cluster::{Key, Served},
+    kube::{helm, keep, syntax::VOLUME_PROTECTIONS, types::group_of},
+};
+
+/// Has kubectl print a line for each object, and nothing of a Secret's data.
+pub const TEMPLATE: &str = "{range .items[*]}{.apiVersion}\t{.kind}\t{.metadata}\t{.spec.ttlSecondsAfterFinished}\t\
+    {.status.active}\t{.spec.claimRef.uid}\t{.spec.persistentVolumeReclaimPolicy}{\"\\n\"}{end}";
+
+/// Kubernetes clears these once other objects have gone.
+const WAITING_FINALIZERS: [&str; 4] =
+    ["kubernetes", "foregroundDeletion", "orphan", "customresourcecleanup.apiextensions.k8s.io"];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    generate_name: String,
+    namespace: String,
+    uid: String,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+    deletion_timestamp: Option<String>,
+    finalizers: Vec<String>,
+    owner_references: Vec<Owner>,
+    managed_fields: Vec<Writer>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Writer {
+    manager: String,
+    time: String,
+    subresource: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+pub struct Seen {
+    pub key: Key,
+    pub of: Served,
+    pub uid: String,
+    pub generate_name: String,
+    pub labels: BTreeMap<String, String>,
+    pub is_leaving: bool,
+    pub is_kept: bool,
+    pub finalizers: Vec<String>,
+    pub owners: Vec<Owner>,
+    /// The field manager of the earliest write that is on record.
+    pub manager: Option<String>,
+    /// The events for which it is a Helm hook.
+    pub hook_events: Vec<String>,
+    /// A Job that Kubernetes deletes some time after it has ended.
+    pub expires: bool,
+    pub is_running: bool,
+    /// For a PersistentVolume, the uid of its claim.
+    pub claim: Option<String>,
+    /// A PersistentVolume that is deleted after its claim.
+    pub is_reclaimed: bool,
+}
+
+impl Seen {
+    /// `None` if the line is not one of [`TEMPLATE`] for a type that `served` knows by group and kind.
+    pub fn read(line: &str, served: impl Fn(&str, &str) -> Option<Served>) -> Option<Self> {
+        let [api_version, kind, metadata, lifetime, active, claim, policy, ..] =
+            line.split('\t').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let mut metadata: Metadata = serde_json::from_str(metadata).ok()?;
+        let key = Key::new(group_of(api_version), kind, &metadata.namespace, &metadata.name);
+        if key.is_namespace() && metadata.deletion_timestamp.is_some() {
+            // This one is in its `spec`.
+            metadata.finalizers.push("kubernetes".to_owned());
+        }
+        let annotation = |name: &str| metadata.annotations.get(name).map(String::as_str);
+        let prune_label = metadata.labels.get(keep::FLUX_PRUNE.0).map_or("", String::as_str);
+        let writers = metadata.managed_fields.into_iter().filter(|writer| writer.subresource.is_empty());
+        let is_volume = key.is("", "PersistentVolume");
+        Some(Self {
+            of: served(&key.group, kind)?,
+            is_leaving: metadata.deletion_timestamp.is_some(),
+            is_kept: keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), prune_label)),
+            manager: writers.min_by(|a, b| a.time.cmp(&b.time)).map(|writer| writer.manager),
+            hook_events: annotation(helm::HOOK).map(helm::words).unwrap_or_default(),
+            expires: key.is("batch", "Job") && !lifetime.is_empty(),
+            is_running: !matches!(active, "" | "0"),
+            claim: (is_volume && !claim.is_empty()).then(|| claim.to_owned()),
+            is_reclaimed: is_volume && policy == "Delete",
+            // Some aggregated APIs give none.
+            uid: if metadata.uid.is_empty() { format!("{} {key}", key.group) } else { metadata.uid },
+            generate_name: metadata.generate_name,
+            labels: metadata.labels,
+            finalizers: metadata.finalizers,
+            owners: metadata.owner_references,
+            key,
+        })
+    }
+
+    /// Whether it has a finalizer that some controller must clear, other than those that only wait for other objects.
+    pub fn needs_controller(&self) -> bool {
+        let only_waits = |name: &str| {
+            WAITING_FINALIZERS.contains(&name) || VOLUME_PROTECTIONS.iter().any(|(protection, _)| name == *protection)
+        };
+        self.finalizers.iter().any(|name| !only_waits(name))
+    }
+
+    /// Its type, as in `deployments.apps`.
+    pub fn type_name(&self) -> String {
+        self.of.qualified()
+    }
+}

@@ -1,0 +1,115 @@
+//! Listing every object of a cluster.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::{
+    noise::Ignored,
+    seen::{Owner, Seen, TEMPLATE},
+};
+use crate::{
+    cli::cluster::{Discovery, Kubectl, Served},
+    kube::types::group_of,
+};
+
+/// How often a type or an API group is asked before it counts as one that cannot be listed.
+const TRIES: usize = 3;
+
+pub struct Snapshot {
+    /// By uid.
+    pub objects: HashMap<String, Seen>,
+    /// Why each type could not be listed, by its name. `*.GROUP` stands for all of a group that did not answer.
+    pub unlisted: BTreeMap<String, String>,
+    discovery: Discovery,
+}
+
+/// What has become of an object's owner.
+#[derive(PartialEq, Eq)]
+pub enum OwnerState {
+    /// It exists, or its type was not listed.
+    MayExist,
+    Gone,
+    /// The garbage collector cannot look it up: its type has gone too, or it is namespaced and its dependent is not.
+    OutOfReach,
+}
+
+impl Snapshot {
+    pub fn take(kubectl: &Kubectl<'_>, ignored: &Ignored<'_>) -> Result<Self> {
+        let mut snapshot = Self { objects: HashMap::new(), unlisted: BTreeMap::new(), discovery: Discovery::default() };
+        let mut listed: Vec<String> = Vec::new();
+        for round in 0..TRIES {
+            if round > 0 {
+                kubectl.pause()?;
+            }
+            // This also waits out a restart of the API server, which is no fault of any type.
+            snapshot.discovery = Discovery::ask(kubectl)?;
+            let silent =
+                snapshot.discovery.silent_groups.iter().map(|(group, cause)| (format!("*.{group}"), cause.clone()));
+            snapshot.unlisted = silent.filter(|(name, _)| !ignored.has_type(name)).collect();
+            let mut types: Vec<Served> = snapshot.discovery.types.values().cloned().collect();
+            types.retain(|of| of.is_stored && !ignored.has_type(&of.qualified()) && !listed.contains(&of.qualified()));
+            types.sort_by_key(Served::qualified);
+            snapshot.list(kubectl, &types)?;
+            listed.extend(types.iter().map(Served::qualified).filter(|name| !snapshot.unlisted.contains_key(name)));
+            if snapshot.unlisted.values().all(|cause| cause.contains("(Forbidden)")) {
+                break;
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// One call takes all the types. If it fails, halving finds those that are at fault.
+    fn list(&mut self, kubectl: &Kubectl<'_>, types: &[Served]) -> Result<()> {
+        if types.is_empty() {
+            return Ok(());
+        }
+        let names = types.iter().map(Served::qualified).collect::<Vec<_>>().join(",");
+        let output = format!("--output=jsonpath={TEMPLATE}");
+        let answer = kubectl.attempt(&["get", &names, "--all-namespaces", "--show-managed-fields", &output], "")?;
+        let served = |group: &str, kind: &str| self.discovery.types.get(&(group.to_owned(), kind.to_owned())).cloned();
+        let read = || String::from_utf8_lossy(&answer.stdout).lines().map(|line| Seen::read(line, served)).collect();
+        let objects: Option<Vec<Seen>> = answer.succeeded.then(read).flatten();
+        match (objects, types) {
+            // Two groups may serve one object.
+            (Some(objects), _) => self.objects.extend(objects.into_iter().map(|seen| (seen.uid.clone(), seen))),
+            (None, [_]) => {
+                let cause = answer.stderr.lines().last().filter(|_| !answer.succeeded);
+                self.unlisted.insert(names, cause.unwrap_or("cannot read what kubectl printed").to_owned());
+            }
+            (None, _) => {
+                let (first, second) = types.split_at(types.len() / 2);
+                self.list(kubectl, first)?;
+                self.list(kubectl, second)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether this snapshot would hold the object if it existed.
+    pub fn covers(&self, seen: &Seen) -> bool {
+        !self.unlisted.contains_key(&seen.type_name()) && !self.discovery.silent_groups.contains_key(&seen.key.group)
+    }
+
+    pub fn state_of(&self, owner: &Owner, dependent: &Seen, ignored: &Ignored<'_>) -> OwnerState {
+        let group = group_of(&owner.api_version);
+        let is_unseen = |name: String| self.unlisted.contains_key(&name) || ignored.has_type(&name);
+        let is_silent = self.discovery.silent_groups.contains_key(group);
+        match self.discovery.types.get(&(group.to_owned(), owner.kind.clone())) {
+            _ if self.objects.contains_key(&owner.uid) || is_silent => OwnerState::MayExist,
+            Some(of) if !of.is_stored || is_unseen(of.qualified()) => OwnerState::MayExist,
+            Some(of) if dependent.of.namespaced || !of.namespaced => OwnerState::Gone,
+            _ => OwnerState::OutOfReach,
+        }
+    }
+
+    /// The owner that keeps the object from being collected, or a volume's claim.
+    pub fn parent_of(&self, seen: &Seen) -> Option<&Seen> {
+        seen.owners.iter().map(|owner| &owner.uid).chain(&seen.claim).find_map(|uid| self.objects.get(uid))
+    }
+
+    /// The object, its parent, and so on. Owners can form a ring, hence the limit.
+    pub fn lineage<'s>(&'s self, seen: &'s Seen) -> impl Iterator<Item = &'s Seen> {
+        std::iter::successors(Some(seen), |child| self.parent_of(child)).take(16)
+    }
+}

@@ -1,0 +1,199 @@
+//! The steps of a `teardown.yaml` that would deal with what is left or stuck.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    Stage,
+    compare::{Difference, History, Verdict},
+    seen::Seen,
+    snapshot::Snapshot,
+    targets,
+};
+use crate::{
+    chart::Install,
+    config::Duration,
+    kube::{
+        self,
+        helm::{Event, INSTALL_EVENTS},
+        types::{CDI_GROUP, Types},
+    },
+    words,
+    yaml::emit,
+};
+
+/// The most that a step waits for a controller before it removes the finalizers.
+const CONTROLLER_SECONDS: u64 = 30;
+
+struct Step {
+    event: Event,
+    cautions: Vec<&'static str>,
+    value: Value,
+}
+
+#[derive(Default)]
+pub struct Proposal {
+    steps: Vec<Step>,
+    /// What no step can do.
+    pub advice: Vec<String>,
+    pub deletes_data: bool,
+}
+
+/// The objects of one type and namespace that are treated alike. Steps run in the order of these.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Batch<'s> {
+    event: Event,
+    /// A claim cannot go before the pods that use it, nor should a Namespace or a CRD go before its content.
+    holds_data: bool,
+    is_cluster_scoped: bool,
+    type_name: String,
+    namespace: &'s str,
+    needs_controller: bool,
+}
+
+impl<'s> Batch<'s> {
+    fn of(&Difference { seen, stage, .. }: &Difference<'s>) -> Self {
+        let needs_controller = seen.needs_controller();
+        // A controller that belongs to the release still runs at pre-delete. But an owner would then make it again.
+        let is_early = needs_controller
+            && stage != Stage::Uninstall
+            && seen.owners.is_empty()
+            && !seen.key.is("", "PersistentVolumeClaim");
+        Self {
+            event: if is_early { Event::PreDelete } else { Event::PostDelete },
+            holds_data: kube::holds_data(&seen.key.kind),
+            is_cluster_scoped: !seen.of.namespaced,
+            type_name: seen.type_name(),
+            namespace: &seen.key.namespace,
+            needs_controller,
+        }
+    }
+}
+
+/// Why no step should delete it.
+fn objection(seen: &Seen) -> Option<&'static str> {
+    if seen.hook_events.iter().any(|event| event.ends_with("-delete")) {
+        Some("add `hook-succeeded` to its `helm.sh/hook-delete-policy`, as `krm-teardown lint --fix` does")
+    } else if seen.claim.is_some() {
+        Some("deleting a volume can leak its disk; see its reclaim policy, and whether its provisioner runs")
+    } else {
+        None
+    }
+}
+
+impl Proposal {
+    /// `timeout` is Helm's, within which the steps have to end.
+    pub fn new(
+        differences: &[Difference<'_>],
+        history: &History<'_>,
+        after: &Snapshot,
+        install: Install<'_>,
+        timeout: Duration,
+        can_name_leftovers: &dyn Fn() -> bool,
+    ) -> Self {
+        let mut proposal = Self::default();
+        let faults = || differences.iter().filter(|it| matches!(it.verdict, Verdict::Left | Verdict::Stuck));
+        let needs_step =
+            |it: &&Difference<'_>| it.seen.needs_controller() || (!it.seen.is_leaving && it.goes_with.is_none());
+        let is_leftover = |seen: &Seen| {
+            seen.hook_events.iter().any(|event| INSTALL_EVENTS.contains(&event.as_str()))
+                && !(kube::holds_data(&seen.key.kind) || seen.needs_controller() || objection(seen).is_some())
+        };
+        let takes_leftovers = faults().any(|it| is_leftover(it.seen)) && can_name_leftovers();
+        let mut batches: BTreeMap<Batch<'_>, Vec<&Seen>> = BTreeMap::new();
+        for difference in faults().filter(needs_step).filter(|it| !(takes_leftovers && is_leftover(it.seen))) {
+            match objection(difference.seen) {
+                Some(objection) => proposal.advice.push(format!("{}: {objection}", difference.seen.key)),
+                None => batches.entry(Batch::of(difference)).or_default().push(difference.seen),
+            }
+        }
+        let waits = batches.keys().filter(|batch| batch.needs_controller).count() as u64;
+        let patience = Duration { seconds: (timeout.seconds / (4 * waits.max(1))).clamp(1, CONTROLLER_SECONDS) };
+        let at_fault: HashSet<&str> = faults().map(|it| it.seen.uid.as_str()).collect();
+        for (batch, objects) in &batches {
+            let running = history.stages.last().map(|(_, then)| then).filter(|_| batch.event == Event::PreDelete);
+            let all = [&history.before, after].into_iter().chain(running).flat_map(|then| then.objects.values());
+            let is_alike = |other: &&Seen| {
+                let key = &objects[0].key;
+                other.key.is(&key.group, &key.kind) && other.key.namespace == key.namespace
+            };
+            let bystanders: Vec<&Seen> =
+                all.filter(is_alike).filter(|it| !at_fault.contains(&*it.uid) && !it.is_kept).collect();
+            let targets = targets::of(objects, &bystanders, install);
+            proposal.deletes_data |= batch.holds_data || batch.needs_controller;
+            proposal.steps.extend(targets.into_iter().map(|target| step(batch, objects[0], target, install, patience)));
+        }
+        if takes_leftovers {
+            let value = json!({"deleteHookLeftovers": {}});
+            let position = proposal.steps.iter().take_while(|step| step.event == Event::PreDelete).count();
+            proposal.steps.insert(position, Step { event: Event::PostDelete, cautions: Vec::new(), value });
+        }
+        proposal
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    fn by_event(&self) -> impl Iterator<Item = (&'static str, Vec<&Step>)> {
+        let of = |event| self.steps.iter().filter(|step| step.event == event).collect::<Vec<_>>();
+        let lists = [("preDelete", of(Event::PreDelete)), ("postDelete", of(Event::PostDelete))];
+        lists.into_iter().filter(|(_, steps)| !steps.is_empty())
+    }
+
+    /// Keys of a config's `spec`.
+    pub fn to_json(&self) -> Value {
+        let values = |steps: Vec<&Step>| steps.iter().map(|step| step.value.clone()).collect::<Value>();
+        self.by_event().map(|(key, steps)| (key.to_owned(), values(steps))).collect::<Map<_, _>>().into()
+    }
+
+    /// The same, indented to stand under `spec`.
+    pub fn to_yaml(&self) -> String {
+        let mut text = String::new();
+        for (key, steps) in self.by_event() {
+            text += &format!("  {key}:\n");
+            for step in steps {
+                text.extend(step.cautions.iter().map(|caution| format!("    # {caution}\n")));
+                text += &emit::indented(&emit::block(&json!([step.value])), 4);
+            }
+        }
+        words::printable(&text)
+    }
+}
+
+fn step(batch: &Batch<'_>, sample: &Seen, target: Value, install: Install<'_>, patience: Duration) -> Step {
+    let (group, kind) = (sample.key.group.as_str(), sample.key.kind.as_str());
+    let (action, mut keys) = match (group, kind) {
+        ("helm.toolkit.fluxcd.io", "HelmRelease") => ("deleteHelmReleases", json!({})),
+        (CDI_GROUP, "DataVolume") => ("deleteDataVolumes", json!({})),
+        _ => ("delete", json!({"apiVersion": sample.of.api_version, "kind": kind})),
+    };
+    let assumed = Types::default().of(group, kind);
+    if assumed.plural != sample.of.plural {
+        keys["resource"] = json!(sample.of.plural);
+    }
+    if assumed.namespaced != sample.of.namespaced {
+        keys["clusterScoped"] = json!(batch.is_cluster_scoped);
+    }
+    let namespace = targets::with_variables(batch.namespace, install);
+    if !batch.is_cluster_scoped && batch.namespace != install.namespace {
+        keys["namespace"] = json!(namespace);
+    }
+    let place = format!("{namespace} {target}");
+    let mut cautions = Vec::from_iter(match (place.contains("$(release)"), place.contains("$(namespace)")) {
+        (true, true) => None,
+        (true, false) if batch.namespace == install.namespace => None,
+        (true, false) => Some("A release of the same name in another namespace would lose these too."),
+        (false, _) => Some("Nothing here names the release. Make sure that no other release needs these."),
+    });
+    for (key, value) in target.as_object().into_iter().flatten() {
+        keys[key] = value.clone();
+    }
+    cautions.extend(batch.holds_data.then_some("This deletes data."));
+    if batch.needs_controller {
+        (keys["timeout"], keys["onTimeout"]) = (json!(patience.to_string()), json!("removeFinalizers"));
+        cautions.push("Give their controller the time that it needs: removing the finalizers skips its clean-up.");
+    }
+    Step { event: batch.event, cautions, value: json!({action: keys}) }
+}

@@ -1,0 +1,58 @@
+//! `verify`. It sees all that happens in a cluster, so each test has a control plane of its own.
+
+mod failures;
+mod findings;
+mod refusals;
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::{
+    harness::{Plane, Scenario},
+    support::{Run, items, text, tool},
+};
+
+fn alone(helm: &'static str) -> Scenario {
+    Scenario::on(Plane::start(true, &[]), helm)
+}
+
+/// `verify` of the chart `shop`.
+fn verify(s: &Scenario, flags: &str) -> Command {
+    let mut command = s.cli(&format!("verify shop --context test {flags}"));
+    command.env("HELM_BIN", tool(s.helm));
+    command
+}
+
+#[track_caller]
+fn report_of(command: &mut Command, code: i32) -> Value {
+    serde_json::from_str(&command.args(["--format", "json"]).run().exits(code).stdout).unwrap()
+}
+
+/// The entries of one of the report's lists, each as `Kind name`, with `R` for the release.
+fn names(report: &Value, key: &str) -> Vec<String> {
+    assert!(report[key].is_array(), "{report:#}");
+    let title = |entry: &Value| format!("{} {}", text(&entry["kind"]), text(&entry["name"]));
+    items(&report[key]).iter().map(|entry| title(entry).replace(text(&report["release"]), "R")).collect()
+}
+
+fn namespaces(s: &Scenario) -> Vec<String> {
+    s.plane.find("namespaces -l krm-teardown.dev/verify")
+}
+
+fn definition(plural: &str, kind: &str) -> String {
+    format!(
+        "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: {plural}.example.org}}\n\
+         spec:\n  group: example.org\n  scope: Namespaced\n  names: {{kind: {kind}, plural: {plural}}}\n  \
+         versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]\n"
+    )
+}
+
+/// A hook that runs this script. `more` is further annotations, and `spec` further keys of the Job's.
+fn hook(name: &str, event: &str, more: &str, spec: &str, script: &str) -> String {
+    format!(
+        "---\napiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {name}\n  annotations: {{helm.sh/hook: {event}, {more}}}\n\
+         spec:\n  backoffLimit: 0\n  {spec}\n  template:\n    spec:\n      restartPolicy: Never\n      \
+         containers: [{{name: main, image: example.com/kubectl, command: [sh, -c, {script:?}]}}]\n"
+    )
+}
