@@ -11,9 +11,12 @@ need_conda kube etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 ku
 need_conda helm3 kubernetes-helm=3.19.0
 need_node
 
-if ! command -v kpt >/dev/null; then
-  echo 'error: kpt is in neither Debian nor conda-forge; install it from https://kpt.dev/installation/' >&2
-  exit 1
+system_tools=(bwrap busybox chromium node npm)
+if have_or_install kpt google-cloud-cli-kpt; then
+  system_tools+=(kpt)
+else
+  echo 'warning: neither apt nor conda-forge offers kpt here, so the tests that need it will fail.' >&2
+  echo 'Install it as https://kpt.dev/installation/ says, and run this again.' >&2
 fi
 
 mkdir -p "$tools/bin"
@@ -22,7 +25,7 @@ for name in etcd kube-apiserver kube-controller-manager kubectl helm kustomize f
 done
 ln -sf "$tools/kube/bin/helm" "$tools/bin/helm4"
 ln -sf "$tools/helm3/bin/helm" "$tools/bin/helm3"
-for name in bwrap busybox chromium kpt node npm; do
+for name in "${system_tools[@]}"; do
   found=$(command -v "$name")
   [[ $found == "$tools/bin/$name" ]] || ln -sf "$found" "$tools/bin/$name"
 done

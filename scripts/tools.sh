@@ -8,8 +8,9 @@ need_conda() {
   local prefix=$tools/$1
   shift
   [[ -f $prefix/.packages && $(<"$prefix/.packages") == "$*" ]] && return
-  if ! command -v micromamba >/dev/null; then
-    echo "error: micromamba is needed to install $*; see docs/development.md" >&2
+  if ! have_or_install micromamba micromamba; then
+    echo "error: micromamba is needed to install $1 and the other tools, and apt does not offer it here." >&2
+    echo "Install it as https://mamba.readthedocs.io/ says, and run this again." >&2
     return 1
   fi
   rm -rf "$prefix"
@@ -24,6 +25,11 @@ need_debian() {
   [[ $EUID == 0 ]] || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+# have_or_install PROGRAM PACKAGE: only some systems' apt sources offer the package, so this may fail.
+have_or_install() {
+  command -v "$1" >/dev/null || { need_debian "$2" 2>/dev/null && command -v "$1" >/dev/null; }
 }
 
 need_node() {

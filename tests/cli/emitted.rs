@@ -58,6 +58,7 @@ fn names_too_many_for_one_script_are_refused() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn default_images_have_fixed_tags() {
     for (_, job) in scripts() {
         let image = text(&job["spec"]["template"]["spec"]["containers"][0]["image"]);
@@ -133,6 +134,7 @@ fn scripts() -> Vec<(String, Value)> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs shellcheck")]
 fn scripts_pass_shellcheck_and_hold_no_unused_function() {
     for (script, job) in scripts() {
         let checked = command(tool("shellcheck")).args(["--shell=sh", "-"]).feed(&script);
@@ -150,6 +152,7 @@ fn scripts_pass_shellcheck_and_hold_no_unused_function() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn neither_the_kubelet_nor_helm_rewrites_a_script() {
     for (script, job) in scripts() {
         let variables = items(&job["spec"]["template"]["spec"]["containers"][0]["env"]).iter();
@@ -160,6 +163,7 @@ fn neither_the_kubelet_nor_helm_rewrites_a_script() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kubectl")]
 fn strings_are_still_those_strings_when_kubectl_reads_them() {
     let words = ["on", "No", "y", "0755", "1e3", "1_000", "0x1f", "1.10", "null", "2001-01-01"];
     let texts = [

@@ -73,6 +73,7 @@ fn generated(output: &str) -> Vec<Value> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
 fn every_host_gives_the_objects_that_render_does() {
     for example in examples() {
         let expected = generated(&render_example(&example));
@@ -89,6 +90,7 @@ fn every_host_gives_the_objects_that_render_does() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
 fn a_bad_config_fails_every_host_with_its_message() {
     for host in HOSTS {
         let ran = host.run(&Folder::new(), &example_manifests(), &example_config().replace("timeout", "timeuot"));
@@ -101,6 +103,7 @@ fn a_bad_config_fails_every_host_with_its_message() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
 fn kpt_settles_and_follows_the_config() {
     for host in [Host::Kpt, Host::KptWasm] {
         let folder = Folder::new();
@@ -120,6 +123,7 @@ fn kpt_settles_and_follows_the_config() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
 fn kpt_finds_output_that_was_moved_or_renamed_and_leaves_a_subpackages() {
     let folder = Folder::new();
     folder
@@ -136,6 +140,7 @@ fn kpt_finds_output_that_was_moved_or_renamed_and_leaves_a_subpackages() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
 fn kpt_takes_key_value_arguments() {
     let folder = Folder::new();
     folder.write("manifests.yaml", example_manifests());
@@ -158,6 +163,7 @@ fn kpt_takes_key_value_arguments() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
 fn each_wasm_module_is_under_one_and_a_half_megabytes_gzipped() {
     for module in ["krm-teardown.kpt.wasm", "npm/core_bg.wasm"] {
         let size = Folder::new().command("sh", "-c").arg("gzip -c \"$0\" | wc -c").arg(wasm(module)).run().ok();
@@ -166,6 +172,7 @@ fn each_wasm_module_is_under_one_and_a_half_megabytes_gzipped() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
 fn an_overlay_that_replaces_its_bases_hooks_is_warned() {
     let (base, overlay) = (Folder::new(), Folder::new());
     let built = Host::Kustomize.run(&base, &example_manifests(), &example_config()).ok();

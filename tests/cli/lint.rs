@@ -134,6 +134,7 @@ fn files_together_are_one_release_and_other_yaml_is_passed_over() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs git")]
 fn diff_writes_nothing_and_is_what_fix_does() {
     let (folder, faulty) = (Folder::new(), testdata("lint-cases/account-left-behind.yaml"));
     let patch = folder.write("a.yaml", &faulty).cli("lint --diff a.yaml").run().exits(1).stdout;

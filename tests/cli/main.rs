@@ -1,7 +1,10 @@
-//! The commands, and the tools that host the function. None of this needs a cluster.
+//! The commands, and the tools that host the function. None of this needs a cluster. What needs helm, kpt,
+//! kustomize, Node or git is behind the feature `tool-tests`.
 
+#[cfg(feature = "tool-tests")]
 mod adopt;
 mod bytes;
+#[cfg(feature = "tool-tests")]
 mod chart;
 mod config_errors;
 mod emitted;
@@ -11,17 +14,22 @@ mod hosts;
 mod janitor;
 mod layout;
 mod lint;
+#[cfg(feature = "tool-tests")]
 mod lint_charts;
 mod messy_input;
+#[cfg(feature = "tool-tests")]
 mod overlays;
 mod own_output;
 mod pipelines;
+#[cfg(feature = "tool-tests")]
 mod released;
+#[cfg(feature = "tool-tests")]
 mod repository;
 mod schema;
 mod step_errors;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(feature = "tool-tests")]
 mod values;
 
 use support::{Folder, Ran, Run, teardown, testdata};

@@ -8,13 +8,13 @@ use serde_json::Value;
 use crate::{
     example_config, indent, resource_list, seeded,
     support::{
-        BINARY, CORRECT_SCRIPT, Folder, Run, assert_has, correct_hook, documents, of_kind, replaced, testdata,
-        verdicts, wasm,
+        BINARY, CORRECT_SCRIPT, Folder, HAS_TOOLS, Run, assert_has, correct_hook, documents, of_kind, replaced,
+        testdata, verdicts, wasm,
     },
 };
 
-fn builds() -> [OsString; 2] {
-    [BINARY.into(), wasm("npm/bin/krm-teardown.js").into()]
+fn builds() -> Vec<OsString> {
+    [BINARY.into()].into_iter().chain(HAS_TOOLS.then(|| wasm("npm/bin/krm-teardown.js").into())).collect()
 }
 
 fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -220,8 +220,9 @@ fn a_failed_write_leaves_the_old_file_whole() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs Node")]
 fn the_wasm_executable_has_every_command() {
-    let [native, in_node] = builds().map(|build| {
+    let [native, in_node] = [BINARY.into(), wasm("npm/bin/krm-teardown.js")].map(|build| {
         let folder = Folder::new();
         folder.copy(&crate::support::repository("testdata/hand-written"), "shop").write("shop/teardown.yaml", example_config());
         folder.copy(&crate::support::repository("testdata/charts/adopt"), "old");
@@ -298,6 +299,7 @@ fn a_hook_is_not_removed_from_under_an_alias() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn a_charts_definitions_are_read_like_any_file() {
     let definition = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: a\n";
     let folder = Folder::new();
@@ -322,6 +324,7 @@ fn the_template_is_current_if_helm_reads_it_the_same() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs git")]
 fn git_applies_a_patch_however_the_file_was_named() {
     let (folder, file) = (Folder::new(), "in é/a b.yaml");
     for build in builds() {

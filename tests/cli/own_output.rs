@@ -12,6 +12,7 @@ use crate::{
 const STEP: &str = "postDelete:\n- deleteDataVolumes: {selector: a=b}";
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn a_job_in_a_namespace_that_the_package_deletes_is_reported_everywhere() {
     let (namespace, config) =
         (testdata("overlays/own-namespace/ns.yaml"), testdata("overlays/own-namespace/teardown.yaml"));
@@ -36,6 +37,7 @@ fn a_job_in_a_namespace_that_the_package_deletes_is_reported_everywhere() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn a_chart_that_does_not_render_gets_its_template_and_a_word_that_it_was_not_linted() {
     let folder = Folder::new();
     folder.chart("shop", "{{ required \"set a\" .Values.a }}").write("shop/teardown.yaml", teardown(STEP));
@@ -43,6 +45,7 @@ fn a_chart_that_does_not_render_gets_its_template_and_a_word_that_it_was_not_lin
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn flux_ignores_every_hook_and_a_plain_applier_is_given_nothing() {
     let annotation = |object: &Value, key: &str| object["metadata"]["annotations"][key].as_str().map(str::to_owned);
     for object in documents(&render(&format!("onFailedInstall: skip\n{STEP}"), "").ok()) {
@@ -61,6 +64,7 @@ fn flux_ignores_every_hook_and_a_plain_applier_is_given_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn the_live_marker_is_there_only_where_it_can_be_needed_and_read() {
     let has_marker = |output: String| documents(&output).iter().any(|object| name_of(object).ends_with("-live"));
     for (keys, expected) in [
@@ -86,6 +90,7 @@ fn skipping_a_failed_install_needs_helm() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs git")]
 fn check_gives_a_patch_that_brings_committed_output_up_to_date() {
     let folder = Folder::new();
     folder.write("c.yaml", example_config()).write("all.yaml", example_manifests());

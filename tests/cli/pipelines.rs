@@ -69,6 +69,7 @@ fn with_no_config_the_function_fixes_and_reports_each_fix() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt and kustomize")]
 fn every_host_fixes_checks_and_removes() {
     for host in HOSTS {
         let run = |mode: &str| {

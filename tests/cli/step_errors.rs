@@ -96,6 +96,7 @@ fn render_warns_of_leftovers_that_it_cannot_delete() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn chart_refuses_a_hook_name_that_it_cannot_follow() {
     for name in [
         "name: migrate",

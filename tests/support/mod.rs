@@ -40,13 +40,24 @@ pub fn tools_folder() -> PathBuf {
     env::var_os("KRM_TEARDOWN_TOOLS").map_or_else(|| cache.join("krm-teardown"), PathBuf::from)
 }
 
+/// Without this feature no test finds a tool, even on a machine that has it.
+pub const HAS_TOOLS: bool = cfg!(feature = "tool-tests");
+
+fn expect_tools(name: &str) {
+    if !HAS_TOOLS {
+        panic!("a test that needs {name} belongs behind the feature tool-tests");
+    }
+}
+
 pub fn tool(name: &str) -> PathBuf {
+    expect_tools(name);
     let path = tools_folder().join("bin").join(name);
     assert!(path.exists(), "{name} is missing; run scripts/install-tools.sh");
     path
 }
 
 pub fn wasm(path: &str) -> PathBuf {
+    expect_tools("a wasm build");
     let path = repository("target/wasm").join(path);
     assert!(path.exists(), "{} is missing; run wasm/build.sh", path.display());
     path
@@ -54,8 +65,9 @@ pub fn wasm(path: &str) -> PathBuf {
 
 /// A program that finds krm-teardown and the tools on its PATH.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
-    let first = [Path::new(BINARY).parent().unwrap().to_owned(), tools_folder().join("bin")];
-    let path = env::join_paths(first.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+    let first = [Path::new(BINARY).parent().map(Path::to_owned), HAS_TOOLS.then(|| tools_folder().join("bin"))];
+    let path =
+        env::join_paths(first.into_iter().flatten().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let mut command = Command::new(program);
     // No test may find a cluster of the user's.
     command
@@ -63,6 +75,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
         .env("KUBECONFIG", "/dev/null")
         .env_remove("KUBERNETES_SERVICE_HOST")
         .env_remove("HELM_BIN");
+    command.envs((!HAS_TOOLS).then_some(("HELM_BIN", "no-helm-without-tool-tests")));
     command
 }
 
