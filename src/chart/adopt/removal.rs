@@ -176,7 +176,11 @@ fn has_conditional_subjects(chart: &Chart<'_>, source: Source) -> bool {
     let (template, lines) = (&chart.templates[source.template], chart.lines(source));
     let mut subjects = lines.iter().filter(|line| line.is_under(&["subjects"]));
     let depth = |line: &super::outline::Line| template.arms_at(line.span.start).len();
-    subjects.next().is_some_and(|first| subjects.any(|line| line.entry.is_none() || depth(line) != depth(first)))
+    let is_written_out = |line: &super::outline::Line| {
+        let after_brace = template.text[line.span.clone()].trim_start().strip_prefix("- {");
+        line.entry.is_some() || after_brace.is_some_and(|rest| !rest.starts_with('{'))
+    };
+    subjects.next().is_some_and(|first| subjects.any(|line| !is_written_out(line) || depth(line) != depth(first)))
 }
 
 /// The longest literal part of a document's name or, without one, the helpers and values that make it.

@@ -3,7 +3,7 @@
 use snapbox::{Assert, Data};
 
 use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
-use crate::support::{Folder, Run, assert_has, documents, name_of, repository, teardown, text};
+use crate::support::{Folder, Run, assert_has, documents, name_of, replaced, repository, teardown, text};
 
 const DELETE: &str = "kubectl delete cm a";
 
@@ -32,6 +32,15 @@ fn hand_written(folder: &Folder, flags: &str) -> Vec<String> {
     let own =
         objects.iter().filter(|object| object["metadata"]["annotations"]["krm-teardown.dev/generated-by"].is_null());
     own.map(|object| format!("{} {}", text(&object["kind"]), name_of(object))).collect()
+}
+
+#[test]
+fn a_binding_whose_subject_is_on_one_line_goes_with_the_hook() {
+    let (hook, rights) = hook_and_rights();
+    let rights = replaced(&rights, "- kind: ServiceAccount\n  name: ops", "- {kind: ServiceAccount, name: ops}");
+    let folder = chart(&(hook + &rights), "");
+    adopted(&folder);
+    assert_eq!(hand_written(&folder, ""), [""; 0]);
 }
 
 #[test]
