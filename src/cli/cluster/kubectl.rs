@@ -125,8 +125,13 @@ impl<'a> Kubectl<'a> {
         arguments.extend(self.given.kubeconfig.iter().map(|path| format!("--kubeconfig={path}")));
         arguments.extend((!self.context.is_empty()).then(|| format!("--context={}", self.context)));
         arguments.extend(words.iter().map(|word| (*word).to_owned()));
-        let finished = self.terminal.host.run("kubectl", &arguments, input.as_bytes());
+        let (host, was_interrupted) = (self.terminal.host, self.terminal.host.was_interrupted());
+        let mut finished = host.run("kubectl", &arguments, input.as_bytes());
         self.heed_interrupt()?;
+        if host.was_interrupted() != was_interrupted {
+            // A terminal's Ctrl-C has ended kubectl too, in a clean-up that must go on.
+            finished = host.run("kubectl", &arguments, input.as_bytes());
+        }
         finished.context("cannot run `kubectl`; is it installed, and on the PATH?")
     }
 

@@ -65,6 +65,15 @@ impl<'a> Chart<'a> {
         }
     }
 
+    /// The proposed steps have `$(release)` wherever the release's name stands, even where that is the chart's.
+    pub fn warn_if_named_like(&self, release: &str) {
+        if self.files.name.split('-').any(|word| word == release) || self.files.name == release {
+            let warning = "the release is named like the chart, so a proposed step may have $(release) in place of the \
+                           chart's name; another --release avoids that";
+            self.host.print_error(&format!("warning: {warning}\n"));
+        }
+    }
+
     pub fn can_name_leftovers(&self, install: Install<'_>) -> bool {
         propose::can_name_leftovers(&self.files, install, &|files, install| self.helm().render(files, install))
     }

@@ -42,7 +42,7 @@ pub struct Difference<'s> {
 /// All that is known before the uninstall.
 pub struct History<'a> {
     pub ignored: &'a Ignored<'a>,
-    /// The release's, which `before` holds already.
+    /// The namespace that `verify` has created. It is in `before`.
     pub namespace: &'a str,
     /// The objects of the chart's `crds` folders.
     pub definitions: &'a [Key],
@@ -52,6 +52,10 @@ pub struct History<'a> {
 }
 
 impl History<'_> {
+    pub fn latest(&self) -> &Snapshot {
+        self.stages.last().map_or(&self.before, |(_, snapshot)| snapshot)
+    }
+
     /// The types of which nothing can be said.
     pub fn unlisted(&self, now: &Snapshot) -> BTreeMap<String, String> {
         self.before.unlisted.clone().into_iter().chain(now.unlisted.clone()).collect()
@@ -107,10 +111,15 @@ impl<'s> Comparison<'s> {
 
     /// Whether the chart has no part in its coming or going, as with the pods of someone else's Deployment.
     fn is_noise(&self, seen: &Seen, within: &Snapshot) -> bool {
-        let is_routine = noise::is_replaceable(seen)
-            && seen.key.namespace != self.history.namespace
-            && within.lineage(seen).skip(1).any(|owner| self.is_unharmed(owner));
-        is_routine || noise::is_mirror(seen) || within.lineage(seen).any(|own| self.history.ignored.has(own))
+        let is_routine = |own: &Seen| {
+            noise::is_replaceable(own)
+                && own.key.namespace != self.history.namespace
+                && within.lineage(own).skip(1).any(|owner| self.is_unharmed(owner))
+        };
+        // An autoscaler may add a Node for the release's pods.
+        let is_new_node = |own: &Seen| own.key.is("", "Node") && !self.is_old(own);
+        noise::is_derived(seen)
+            || within.lineage(seen).any(|own| is_routine(own) || is_new_node(own) || self.history.ignored.has(own))
     }
 
     /// A hook that an earlier release has left is replaced by this one's, which is no loss.
@@ -126,49 +135,77 @@ impl<'s> Comparison<'s> {
         !seen.owners.is_empty() && self.owner_states(seen).iter().all(|state| *state == OwnerState::Gone)
     }
 
+    /// The object, and those of its owners that are new too.
+    fn new_lineage(&self, seen: &'s Seen) -> Vec<&'s Seen> {
+        self.now.lineage(seen).take_while(|own| !self.is_old(own)).collect()
+    }
+
+    /// Whether Kubernetes is bound to delete it, though it has not begun to.
+    fn is_doomed(&self, seen: &'s Seen) -> bool {
+        let lineage = self.new_lineage(seen);
+        let goes = |root: &&Seen| {
+            self.awaits_collector(root)
+                || (root.is_leaving && root.finalizers.is_empty())
+                || (root.expires && root.has_ended)
+        };
+        lineage.last().is_some_and(goes) && !seen.is_retained() && !lineage.iter().any(|own| own.needs_operator())
+    }
+
+    fn is_kept(&self, seen: &'s Seen) -> bool {
+        self.new_lineage(seen).iter().any(|own| own.is_kept) || self.holders_of_kept.contains(&seen.key)
+    }
+
+    fn verdict_on_new(&self, seen: &'s Seen) -> Verdict {
+        let is_it = |key: &Key| seen.key.is(&key.group, &key.kind) && key.name == seen.key.name;
+        if seen.is_leaving && !seen.finalizers.is_empty() {
+            Verdict::Stuck
+        } else if seen.is_leaving || self.is_doomed(seen) {
+            Verdict::Collecting
+        } else if self.history.definitions.iter().any(is_it) {
+            Verdict::Definition
+        } else if self.is_kept(seen) {
+            Verdict::Kept
+        } else {
+            Verdict::Left
+        }
+    }
+
+    fn is_moving(&self, seen: &Seen) -> bool {
+        let is_orphan = !seen.owners.is_empty() && !self.owner_states(seen).contains(&OwnerState::MayExist);
+        let is_released = seen.is_reclaimed && seen.claim.is_some() && self.now.parent_of(seen).is_none();
+        seen.is_leaving || is_orphan || is_released || (seen.expires && !seen.has_ended)
+    }
+
+    fn goes_with(&self, seen: &'s Seen) -> Option<&'s Seen> {
+        let parent = self.now.parent_of(seen).filter(|parent| !self.is_old(parent) && !seen.is_retained());
+        let namespace = self.new_by_key.get(&namespace_of(seen)).copied();
+        parent.or(namespace.filter(|namespace| !self.is_old(namespace) && !self.is_kept(namespace)))
+    }
+
     fn as_new(&self, seen: &'s Seen) -> Option<Difference<'s>> {
+        // An object that was deleted and made again is reported once, as collateral.
         let replaces_old = self.old_by_key.get(&seen.key).is_some_and(|old| !Self::is_same_hook(old, seen));
         if self.is_old(seen) || replaces_old || !self.history.before.covers(seen) || self.is_noise(seen, self.now) {
             return None;
         }
-        let lineage: Vec<&Seen> = self.now.lineage(seen).take_while(|own| !self.is_old(own)).collect();
-        let root = lineage.last().copied().unwrap_or(seen);
-        let namespace = self.new_by_key.get(&namespace_of(seen)).copied().filter(|it| !self.is_old(it));
-        let is_retained = seen.claim.is_some() && !seen.is_reclaimed;
-        let has_expiry = root.expires && !root.is_running;
-        let is_doomed = self.awaits_collector(root) || (root.is_leaving && root.finalizers.is_empty()) || has_expiry;
-        let is_in_crds =
-            |key: &Key| (&key.group, &key.kind, &key.name) == (&seen.key.group, &seen.key.kind, &seen.key.name);
-        let verdict = match () {
-            () if seen.is_leaving && seen.finalizers.is_empty() => Verdict::Collecting,
-            () if seen.is_leaving => Verdict::Stuck,
-            () if is_doomed && !is_retained && !lineage.iter().any(|own| own.needs_controller()) => Verdict::Collecting,
-            () if self.history.definitions.iter().any(is_in_crds) => Verdict::Definition,
-            () if lineage.iter().any(|own| own.is_kept) || self.holders_of_kept.contains(&seen.key) => Verdict::Kept,
-            () => Verdict::Left,
-        };
-        let is_orphan = !seen.owners.is_empty() && !self.owner_states(seen).contains(&OwnerState::MayExist);
-        let is_released = seen.is_reclaimed && seen.claim.is_some() && self.now.parent_of(seen).is_none();
-        let will_go = |namespace: &&Seen| !namespace.is_kept && !self.holders_of_kept.contains(&namespace.key);
         Some(Difference {
-            verdict,
+            verdict: self.verdict_on_new(seen),
             seen,
             stage: self.history.first_stage(|snapshot| snapshot.objects.contains_key(&seen.uid)),
-            goes_with: lineage.get(1).copied().filter(|_| !is_retained).or(namespace.filter(will_go)),
-            is_moving: seen.is_leaving || is_orphan || is_released || (seen.expires && seen.is_running),
+            goes_with: self.goes_with(seen),
+            is_moving: self.is_moving(seen),
         })
     }
 
     fn as_lost(&self, old: &'s Seen) -> Option<Difference<'s>> {
         let (before, now) = (&self.history.before, self.now.objects.get(&old.uid));
-        let has_lost_owners = |now: &Seen| self.awaits_collector(now);
         let was_on_its_way = before.lineage(old).any(|own| {
             let is_orphan = |owner| before.state_of(owner, own, self.history.ignored) == OwnerState::Gone;
             own.is_leaving || own.expires || (!own.owners.is_empty() && own.owners.iter().all(is_orphan))
         });
         let is_replaced =
             self.new_by_key.get(&old.key).is_some_and(|new| new.uid != old.uid && Self::is_same_hook(old, new));
-        let is_spared = now.is_some_and(|now| !now.is_leaving && !has_lost_owners(now))
+        let is_spared = now.is_some_and(|now| !now.is_leaving && !self.awaits_collector(now))
             || old.key.namespace == self.history.namespace
             || old.key == Key::new("", "Namespace", "", self.history.namespace)
             || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_leaving);

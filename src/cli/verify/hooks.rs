@@ -2,7 +2,12 @@
 
 use anyhow::Result;
 
+use super::snapshot::Snapshot;
 use crate::cli::cluster::{Cluster, Ending, Key, Logs, ending_of};
+
+/// A line for each Job and Pod, which ends with its owners and with the events for which it is a hook.
+const TEMPLATE: &str = "--output=jsonpath={range .items[*]}{.kind},{.metadata.namespace},{.metadata.name},\
+    {.metadata.uid},{.metadata.ownerReferences[*].uid},{.metadata.annotations.helm\\.sh/hook}{\"\\n\"}{end}";
 
 /// What was last seen of a hook's Job or Pod.
 #[derive(Clone)]
@@ -17,39 +22,56 @@ pub struct Sighting {
 
 pub struct Watch<'a> {
     cluster: &'a Cluster<'a>,
-    runners: Vec<Key>,
+    /// The cluster before Helm began. The hooks in it are those of other runs.
+    earlier: &'a Snapshot,
     /// In the order in which they appeared.
     sightings: Vec<Sighting>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(cluster: &'a Cluster<'a>, runners: Vec<Key>) -> Self {
-        Self { cluster, runners, sightings: Vec::new() }
+    pub fn new(cluster: &'a Cluster<'a>, earlier: &'a Snapshot) -> Self {
+        Self { cluster, earlier, sightings: Vec::new() }
     }
 
-    /// A look that fails costs at most some lines of a log.
+    /// A look that fails costs at most some lines of a log, so its error is dropped.
     pub fn look(&mut self) {
-        for runner in self.runners.clone() {
-            let _ = self.look_at(runner);
+        for runner in self.new_runners().unwrap_or_default() {
+            if !self.sightings.iter().any(|known| known.runner == runner && known.has_succeeded) {
+                let _ = self.look_at(runner);
+            }
         }
+    }
+
+    fn new_runners(&self) -> Result<Vec<Key>> {
+        let listed = self.cluster.kubectl.attempt(&["get", "jobs.batch,pods", "--all-namespaces", TEMPLATE], "")?;
+        // A Job's pod may repeat its annotation, and is told from a hook by having an owner.
+        let runner = |line: &str| match line.split(',').collect::<Vec<_>>()[..] {
+            [kind, namespace, name, uid, "", event, ..]
+                if !event.is_empty() && !self.earlier.objects.contains_key(uid) =>
+            {
+                Some(Key::new(if kind == "Job" { "batch" } else { "" }, kind, namespace, name))
+            }
+            _ => None,
+        };
+        Ok(String::from_utf8_lossy(&listed.stdout).lines().filter_map(runner).collect())
     }
 
     fn look_at(&mut self, runner: Key) -> Result<()> {
         let Some((object, pods)) = self.cluster.look_at(&runner)? else { return Ok(()) };
-        let log = Logs::default().read(&self.cluster.kubectl, &pods[pods.len().saturating_sub(1)..], true, &|_| ())?;
-        let has_succeeded =
-            pods.last().into_iter().chain([&object]).any(|it| matches!(ending_of(it), Some(Ending::Succeeded)));
-        let is_silent = log.lines.is_empty() && !has_succeeded;
+        let last_pod = &pods[pods.len().saturating_sub(1)..];
+        let log = Logs::default().read(&self.cluster.kubectl, last_pod, true, &|_| ())?.lines;
+        let has_succeeded = last_pod.iter().chain([&object]).any(|it| matches!(ending_of(it), Some(Ending::Succeeded)));
+        let is_silent = log.is_empty() && !has_succeeded;
         let obstacle = is_silent.then(|| self.cluster.obstacle(&runner, &object, pods.last())).flatten();
-        match self.sightings.iter_mut().find(|earlier| earlier.runner == runner) {
-            Some(earlier) if is_silent => earlier.obstacle = obstacle.or(earlier.obstacle.take()),
-            Some(earlier) => *earlier = Sighting { runner, log: log.lines, obstacle, has_succeeded },
-            None => self.sightings.push(Sighting { runner, log: log.lines, obstacle, has_succeeded }),
+        match self.sightings.iter_mut().find(|known| known.runner == runner) {
+            Some(known) if is_silent => known.obstacle = obstacle.or(known.obstacle.take()),
+            Some(known) => *known = Sighting { runner, log, obstacle, has_succeeded },
+            None => self.sightings.push(Sighting { runner, log, obstacle, has_succeeded }),
         }
         Ok(())
     }
 
-    /// Helm runs one hook at a time, and stops at the first that fails.
+    /// The hook at which Helm has stopped: it runs one at a time, until one fails.
     pub fn culprit(mut self) -> Option<Sighting> {
         self.look();
         self.sightings.into_iter().rfind(|sighting| !sighting.has_succeeded)

@@ -5,6 +5,7 @@ mod compare;
 mod hooks;
 mod namespace;
 mod noise;
+mod observer;
 mod release;
 mod removal;
 mod report;
@@ -16,7 +17,7 @@ mod trial;
 
 use anyhow::{Context, Result, bail};
 
-use self::{chart::Chart, namespace::Namespace, noise::Ignored, release::Release, trial::Trial};
+use self::{chart::Chart, namespace::Namespace, noise::Ignored, observer::Observer, release::Release, trial::Trial};
 use super::{
     Host, args,
     cluster::{Cluster, Kubectl},
@@ -63,6 +64,7 @@ pub fn run(arguments: &args::Verify, host: &dyn Host) -> Result<u8> {
     let timeout = arguments.timeout.unwrap_or(HELM_TIMEOUT);
     let release = Release { cluster: &cluster, name: &name, namespace: &namespace.name, timeout };
     let ignored = Ignored::new(&arguments.ignore);
+    let observer = Observer::new(&cluster.kubectl, &ignored);
     host.catch_interrupts();
-    Trial { arguments, chart: &chart, namespace: &namespace, release: &release, ignored: &ignored }.run()
+    Trial { arguments, chart: &chart, namespace: &namespace, release: &release, observer: &observer }.run()
 }

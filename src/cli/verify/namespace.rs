@@ -8,7 +8,7 @@ use crate::cli::cluster::{Cluster, Key, items, text};
 /// Its value tells the namespace of this run from any other of the same name.
 const LABEL: &str = "krm-teardown.dev/verify";
 /// How long Kubernetes gets to give a new namespace its account.
-const FURNISH_SECONDS: u64 = 10;
+const ACCOUNT_SECONDS: u64 = 10;
 
 pub struct Namespace<'a> {
     cluster: &'a Cluster<'a>,
@@ -63,7 +63,7 @@ impl<'a> Namespace<'a> {
         let (kubectl, account) = (&self.cluster.kubectl, Key::new("", "ServiceAccount", &self.name, "default"));
         let started = kubectl.now();
         while self.cluster.find(&[&account]).is_ok_and(|found| found.is_empty())
-            && kubectl.now() < started + FURNISH_SECONDS
+            && kubectl.now() < started + ACCOUNT_SECONDS
         {
             kubectl.pause()?;
         }

@@ -3,14 +3,18 @@
 use super::seen::Seen;
 use crate::words;
 
-/// Kubernetes makes and removes these by itself. Each is `TYPE` or `TYPE/NAME`, as `--ignore` takes them.
-const ALWAYS_IGNORED: [&str; 11] = [
+/// The cluster makes and removes these by itself. Each is `TYPE` or `TYPE/NAME`, as `--ignore` takes them.
+const ALWAYS_IGNORED: [&str; 15] = [
     "events",
     "events.events.k8s.io",
     "leases.coordination.k8s.io",
     "leasecandidates.coordination.k8s.io",
     "ipaddresses.networking.k8s.io",
     "certificatesigningrequests.certificates.k8s.io",
+    "volumeattachments.storage.k8s.io",
+    "csistoragecapacities.storage.k8s.io",
+    "resourceslices.resource.k8s.io",
+    "ciliumidentities.cilium.io",
     "*.metrics.k8s.io",
     "serviceaccounts/default",
     "configmaps/kube-root-ca.crt",
@@ -38,8 +42,15 @@ impl<'a> Ignored<'a> {
         Self { patterns: ALWAYS_IGNORED.into_iter().chain(given.iter().map(String::as_str)).map(split).collect() }
     }
 
+    /// Such a type is not even listed.
     pub fn has_type(&self, type_name: &str) -> bool {
         self.patterns.iter().any(|(of, name)| name.is_none() && words::matches(of, type_name))
+    }
+
+    /// The user's patterns whose type is none of these.
+    pub fn idle_patterns(&self, type_names: &[String]) -> Vec<&str> {
+        let given = self.patterns[ALWAYS_IGNORED.len()..].iter().map(|(of, _)| *of);
+        given.filter(|of| !type_names.iter().any(|name| words::matches(of, name))).collect()
     }
 
     pub fn has(&self, seen: &Seen) -> bool {
@@ -54,7 +65,7 @@ pub fn is_replaceable(seen: &Seen) -> bool {
 }
 
 /// Whether Kubernetes keeps it in step with a Service or a CRD, which is reported in its place.
-pub fn is_mirror(seen: &Seen) -> bool {
+pub fn is_derived(seen: &Seen) -> bool {
     let is_by_kubernetes = seen.manager.as_deref().is_some_and(|it| matches!(it, "kube-controller-manager" | "k3s"));
     (is_by_kubernetes && (seen.key.is("", "Endpoints") || seen.key.is("discovery.k8s.io", "EndpointSlice")))
         || seen.labels.contains_key("endpoints.kubernetes.io/managed-by")

@@ -1,21 +1,16 @@
 //! Running Helm and the user's exercise on the release, each for a limited time.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::{
     Stage,
     chart::Chart,
     hooks::{Sighting, Watch},
+    snapshot::Snapshot,
 };
 use crate::{
-    cli::{
-        Launch,
-        cluster::{Cluster, Key},
-        helm,
-    },
+    cli::{Launch, cluster::Cluster, helm},
     config::Duration,
-    kube::{self, Object, helm::Hook},
-    yaml::Tree,
 };
 
 /// Helm prefers each of these to the kubeconfig, and would then act in another cluster than kubectl, or as another user.
@@ -48,13 +43,8 @@ fn without_helm_overrides() -> Vec<(&'static str, &'static str)> {
 }
 
 impl Release<'_> {
-    /// What Helm printed, or its complaint. `meanwhile` is called again and again while it runs.
-    fn helm(
-        &self,
-        words: &[&str],
-        files: &[(&str, &[u8])],
-        meanwhile: &mut dyn FnMut(),
-    ) -> Result<Result<Vec<u8>, String>> {
+    /// Gives Helm's complaint if it fails. `meanwhile` is called again and again while it runs.
+    fn helm(&self, words: &[&str], files: &[(&str, &[u8])], meanwhile: &mut dyn FnMut()) -> Result<Option<String>> {
         let kubectl = &self.cluster.kubectl;
         let mut arguments: Vec<String> = words.iter().map(|word| (*word).to_owned()).collect();
         arguments.extend([format!("--namespace={}", self.namespace), format!("--kube-context={}", kubectl.context)]);
@@ -75,9 +65,9 @@ impl Release<'_> {
             meanwhile();
         })?;
         Ok(match finished {
-            Some(finished) if finished.succeeded => Ok(finished.stdout),
-            Some(finished) => Err(finished.stderr.trim_end().to_owned()),
-            None => Err(format!("helm {} had not ended after {limit}, and was stopped", words[0])),
+            Some(finished) if finished.succeeded => None,
+            Some(finished) => Some(finished.stderr.trim_end().to_owned()),
+            None => Some(format!("helm {} had not ended after {limit}, and was stopped", words[0])),
         })
     }
 
@@ -85,34 +75,40 @@ impl Release<'_> {
         format!("--timeout={}s", self.timeout.seconds)
     }
 
-    /// The Jobs and Pods among the release's hooks for these events. `None` if Helm has no such release.
-    fn runners(&self, events: &[&str]) -> Result<Option<Vec<Key>>> {
-        let hooks = match self.helm(&["get", "hooks", self.name], &[], &mut || ())? {
-            Ok(hooks) => [Tree::read("<helm get hooks>", hooks)?],
-            Err(complaint) if complaint.contains("release: not found") => return Ok(None),
-            Err(complaint) => bail!("helm cannot read the release {}:\n{complaint}", self.name),
-        };
-        let is_runner = |object: &&Object<'_>| {
-            (object.is("batch", "Job") || object.is("", "Pod"))
-                && Hook::of(object).is_some_and(|hook| events.iter().any(|event| hook.runs_at(event)))
-        };
-        let key = |object: &Object<'_>| {
-            Key::new(object.group, object.kind, object.namespace.unwrap_or(self.namespace), object.name)
-        };
-        Ok(Some(kube::objects(&hooks)?.iter().filter(is_runner).map(key).collect()))
+    /// Runs a Helm command that has hooks. `earlier` is the cluster just before it.
+    fn with_hooks(
+        &self,
+        stage: Stage,
+        flags: &[&str],
+        files: &[(&str, &[u8])],
+        earlier: &Snapshot,
+    ) -> Result<Option<Failure>> {
+        let (mut watch, timeout) = (Watch::new(self.cluster, earlier), self.timeout_flag());
+        let outcome = self.helm(&[&[stage.name(), self.name, &timeout], flags].concat(), files, &mut || watch.look());
+        let mut hook = None;
+        if !matches!(outcome, Ok(None)) {
+            // A hook that Helm has given up on, or was interrupted in, may still be deleting.
+            self.cluster.kubectl.clean_up(|| {
+                hook = watch.culprit();
+                let mut own = hook.iter().filter(|hook| hook.runner.namespace == self.namespace);
+                own.try_for_each(|hook| self.cluster.stop(&hook.runner, self.timeout.seconds))
+            });
+        }
+        Ok(outcome?.map(|message| Failure { stage, message, hook }))
     }
 
-    /// It is an error, and no failure, if Helm refuses the chart before it has a release.
-    pub fn install(&self, chart: &Chart<'_>, waits: bool) -> Result<Option<Failure>> {
-        let ((flags, files), timeout) = (chart.setup.value_flags(), self.timeout_flag());
-        let mut words = vec!["install", self.name, &chart.path, &timeout];
-        words.extend(flags.iter().map(String::as_str).chain(waits.then_some("--wait")));
+    /// If Helm refuses the chart before it has a release, that is bad input and not a finding.
+    pub fn install(&self, chart: &Chart<'_>, waits: bool, earlier: &Snapshot) -> Result<Option<Failure>> {
+        let (values, files) = chart.setup.value_flags();
+        let flags = [&chart.path].into_iter().chain(&values).map(String::as_str).chain(waits.then_some("--wait"));
         let files: Vec<(&str, &[u8])> = files.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).collect();
-        let Err(message) = self.helm(&words, &files, &mut || ())? else { return Ok(None) };
-        let runners = self.runners(&["pre-install", "post-install"])?;
-        let runners =
-            runners.with_context(|| format!("{}: helm cannot install this chart:\n{message}", chart.shown))?;
-        Ok(Some(Failure { stage: Stage::Install, message, hook: Watch::new(self.cluster, runners).culprit() }))
+        let Some(failure) = self.with_hooks(Stage::Install, &flags.collect::<Vec<_>>(), &files, earlier)? else {
+            return Ok(None);
+        };
+        if self.helm(&["status", self.name], &[], &mut || ())?.is_some() {
+            bail!("{}: helm cannot install this chart:\n{}", chart.shown, failure.message);
+        }
+        Ok(Some(failure))
     }
 
     pub fn exercise(&self, command: &str) -> Result<Option<Failure>> {
@@ -136,17 +132,15 @@ impl Release<'_> {
         Ok(Some(Failure { stage: Stage::Exercise, message, hook: None }))
     }
 
-    pub fn uninstall(&self) -> Result<Option<Failure>> {
-        let mut watch = Watch::new(self.cluster, self.runners(&["pre-delete", "post-delete"])?.unwrap_or_default());
-        let outcome = self.helm(&["uninstall", self.name, &self.timeout_flag()], &[], &mut || watch.look())?;
-        Ok(outcome.err().map(|message| Failure { stage: Stage::Uninstall, message, hook: watch.culprit() }))
+    pub fn uninstall(&self, earlier: &Snapshot) -> Result<Option<Failure>> {
+        self.with_hooks(Stage::Uninstall, &[], &[], earlier)
     }
 
     /// Uninstalls it without its hooks, if it is still there.
     pub fn discard(&self) -> Result<()> {
         let words = ["uninstall", self.name, "--no-hooks", &self.timeout_flag()];
         match self.helm(&words, &[], &mut || ())? {
-            Err(complaint) if !complaint.contains("release: not found") => bail!("{complaint}"),
+            Some(complaint) if !complaint.contains("release: not found") => bail!("{complaint}"),
             _ => Ok(()),
         }
     }

@@ -1,13 +1,13 @@
 //! What a run has shown, as text and as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::{
     Stage,
     chart::Chart,
-    compare::{Difference, History, Verdict},
+    compare::{Difference, Verdict},
     release::Failure,
     removal::Removal,
     steps::Proposal,
@@ -29,6 +29,8 @@ const SECTIONS: [(Verdict, &str, &str); 6] = [
     (Verdict::Collecting, "collecting", "Still being removed by Kubernetes"),
 ];
 
+const GUARD_ADVICE: &str = "  # Under Helm, also set `onFailedInstall: skip`, so that a failed first install spares data that was there before.\n";
+
 /// The end of a log says why it failed.
 const MAX_LOG_LINES: usize = 100;
 
@@ -38,14 +40,16 @@ pub struct Report<'a> {
     pub uninstalled: bool,
     pub failures: &'a [Failure],
     pub differences: &'a [Difference<'a>],
-    pub history: &'a History<'a>,
+    pub not_ready: &'a [String],
+    /// Those that existed when the uninstall began.
+    pub stateful_sets: HashSet<&'a Key>,
     pub unlisted: BTreeMap<String, String>,
     pub proposal: Proposal,
     pub removal: Removal<'a>,
 }
 
-fn key_to_json(Key { kind, namespace, name, .. }: &Key) -> Value {
-    json!({"kind": kind, "namespace": namespace, "name": name})
+fn key_to_json(Key { group, kind, namespace, name }: &Key) -> Value {
+    json!({"group": group, "kind": kind, "namespace": namespace, "name": name})
 }
 
 /// Adds a heading and its lines, unless there are none. Every line is indented, so that no text from the cluster can
@@ -73,7 +77,7 @@ fn lines_of(failure: &Failure) -> Vec<String> {
         None => {}
     }
     if failure.stage != Stage::Exercise {
-        lines.push("The release was then removed without any further hook.".to_owned());
+        lines.push("Any other finding is of the cluster after `helm uninstall --no-hooks`.".to_owned());
     }
     lines
 }
@@ -90,10 +94,12 @@ impl<'a> Report<'a> {
     fn maker(&self, &Difference { seen, .. }: &Difference<'_>) -> Option<String> {
         let stateful_set = || {
             let (stem, _) = seen.key.name.rsplit_once('-').filter(|_| seen.key.is("", "PersistentVolumeClaim"))?;
-            let all = self.history.stages.iter().flat_map(|(_, then)| then.objects.values()).map(|it| &it.key);
-            let sets = all.filter(|key| key.is("apps", "StatefulSet") && key.namespace == seen.key.namespace);
-            let set = sets.filter(|set| stem.ends_with(&format!("-{}", set.name))).max_by_key(|set| set.name.len())?;
-            Some(format!("StatefulSet {}", set.name))
+            // Its name is TEMPLATE-SET-NUMBER, and the first two may hold dashes.
+            let mut names = stem.match_indices('-').map(|(dash, _)| &stem[dash + 1..]);
+            let set = names.find(|name| {
+                self.stateful_sets.contains(&Key::new("apps", "StatefulSet", &seen.key.namespace, name))
+            })?;
+            Some(format!("StatefulSet {set}"))
         };
         let hook = (!seen.hook_events.is_empty()).then(|| format!("Helm, as a {} hook", listed(&seen.hook_events)));
         let owner = || seen.owners.first().map(|owner| format!("{} {}", owner.kind, owner.name));
@@ -141,16 +147,28 @@ impl<'a> Report<'a> {
         }
         let unlisted = self.unlisted.iter().map(|(name, cause)| format!("{name}: {cause}"));
         section(&mut text, "Not checked, since they could not be listed; --ignore TYPE accepts that", unlisted);
+        section(
+            &mut text,
+            "Not ready before the uninstall, so what they would make was not seen; see --wait",
+            self.not_ready.to_vec(),
+        );
         if !self.proposal.is_empty() {
             let (verb, start) = match self.chart.has_config() {
-                true => ("Add these steps to", "spec:\n".to_owned()),
+                true => (
+                    "Add these steps to",
+                    "spec:\n".to_owned() + if self.proposal.deletes_data { GUARD_ADVICE } else { "" },
+                ),
                 false => ("Save this as", propose::start(Overrides::default(), self.proposal.deletes_data)),
             };
             let advice =
                 format!("{verb} the chart's {CONFIG_PATH}, and run `krm-teardown chart {}`:", self.chart.shown);
             text += &format!("{}\n\n{start}{}\n", one_line(&advice), self.proposal.to_yaml());
         }
-        section(&mut text, "No step is proposed for", self.proposal.advice.clone());
+        section(
+            &mut text,
+            "No step is proposed for",
+            self.proposal.advice.iter().map(|(key, reason)| format!("{key}: {reason}")),
+        );
         let commands = self.differences.iter().filter_map(|difference| self.removal.command(difference));
         section(&mut text, "To remove what this run has left in the cluster", commands);
         text + &self.summary() + "\n"
@@ -159,7 +177,6 @@ impl<'a> Report<'a> {
     fn entry(&self, difference: &Difference<'_>) -> Value {
         let Difference { verdict, seen, stage, goes_with, .. } = difference;
         let mut entry = key_to_json(&seen.key);
-        entry["apiVersion"] = json!(seen.of.api_version);
         entry["stage"] = json!(stage.name());
         entry["finalizers"] = json!(seen.finalizers);
         entry["madeBy"] = json!(self.maker(difference).filter(|_| *verdict != Verdict::Collateral));
@@ -187,7 +204,14 @@ impl<'a> Report<'a> {
         }
         report["unlisted"] = self.unlisted.iter().map(|(name, cause)| json!({"type": name, "cause": cause})).collect();
         report["steps"] = self.proposal.to_json();
-        report["advice"] = json!(self.proposal.advice);
+        report["cautions"] = self.proposal.cautions_to_json();
+        report["advice"] = self
+            .proposal
+            .advice
+            .iter()
+            .map(|(key, reason)| json!({"object": key_to_json(key), "reason": reason}))
+            .collect();
+        report["notReady"] = json!(self.not_ready);
         report
     }
 }

@@ -7,15 +7,38 @@ use serde::Deserialize;
 use crate::{
     cli::cluster::{Key, Served},
     kube::{helm, keep, syntax::VOLUME_PROTECTIONS, types::group_of},
+    words,
 };
 
-/// Has kubectl print a line for each object, and nothing of a Secret's data.
+/// Has kubectl print a line for each object, with tabs between its fields.
 pub const TEMPLATE: &str = "{range .items[*]}{.apiVersion}\t{.kind}\t{.metadata}\t{.spec.ttlSecondsAfterFinished}\t\
-    {.status.active}\t{.spec.claimRef.uid}\t{.spec.persistentVolumeReclaimPolicy}{\"\\n\"}{end}";
+    {.status.active}\t{.status.succeeded}{.status.failed}\t{.spec.claimRef.uid}\t{.spec.persistentVolumeReclaimPolicy}{\"\\n\"}{end}";
 
-/// Kubernetes clears these once other objects have gone.
-const WAITING_FINALIZERS: [&str; 4] =
-    ["kubernetes", "foregroundDeletion", "orphan", "customresourcecleanup.apiextensions.k8s.io"];
+/// Kubernetes clears these finalizers once other objects have gone.
+const WAITING_FINALIZERS: [&str; 5] = [
+    "kubernetes",
+    "foregroundDeletion",
+    "orphan",
+    "customresourcecleanup.apiextensions.k8s.io",
+    "batch.kubernetes.io/job-tracking",
+];
+
+/// The cluster's own controllers clear these, once they have released a disk or a load balancer. They outlive any
+/// release, and to remove such a finalizer would leak what it stands for.
+const INFRASTRUCTURE_FINALIZERS: [&str; 8] = [
+    "kubernetes.io/pv-controller",
+    "*.volume.kubernetes.io/*",
+    "*.storage.kubernetes.io/*",
+    "external-attacher/*",
+    "service.kubernetes.io/*",
+    "*.k8s.aws/*",
+    "networking.gke.io/*",
+    "gke.networking.io/*",
+];
+
+fn is_of_infrastructure(finalizer: &str) -> bool {
+    INFRASTRUCTURE_FINALIZERS.iter().any(|pattern| words::matches(pattern, finalizer))
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -51,7 +74,7 @@ pub struct Owner {
 
 pub struct Seen {
     pub key: Key,
-    pub of: Served,
+    pub served: Served,
     pub uid: String,
     pub generate_name: String,
     pub labels: BTreeMap<String, String>,
@@ -65,7 +88,8 @@ pub struct Seen {
     pub hook_events: Vec<String>,
     /// A Job that Kubernetes deletes some time after it has ended.
     pub expires: bool,
-    pub is_running: bool,
+    /// A Job that has run, and has no pod running.
+    pub has_ended: bool,
     /// For a PersistentVolume, the uid of its claim.
     pub claim: Option<String>,
     /// A PersistentVolume that is deleted after its claim.
@@ -75,7 +99,7 @@ pub struct Seen {
 impl Seen {
     /// `None` if the line is not one of [`TEMPLATE`] for a type that `served` knows by group and kind.
     pub fn read(line: &str, served: impl Fn(&str, &str) -> Option<Served>) -> Option<Self> {
-        let [api_version, kind, metadata, lifetime, active, claim, policy, ..] =
+        let [api_version, kind, metadata, lifetime, active, ended, claim, policy, ..] =
             line.split('\t').collect::<Vec<_>>()[..]
         else {
             return None;
@@ -83,7 +107,7 @@ impl Seen {
         let mut metadata: Metadata = serde_json::from_str(metadata).ok()?;
         let key = Key::new(group_of(api_version), kind, &metadata.namespace, &metadata.name);
         if key.is_namespace() && metadata.deletion_timestamp.is_some() {
-            // This one is in its `spec`.
+            // A Namespace keeps this finalizer in `spec.finalizers`, which is not listed.
             metadata.finalizers.push("kubernetes".to_owned());
         }
         let annotation = |name: &str| metadata.annotations.get(name).map(String::as_str);
@@ -91,13 +115,13 @@ impl Seen {
         let writers = metadata.managed_fields.into_iter().filter(|writer| writer.subresource.is_empty());
         let is_volume = key.is("", "PersistentVolume");
         Some(Self {
-            of: served(&key.group, kind)?,
+            served: served(&key.group, kind)?,
             is_leaving: metadata.deletion_timestamp.is_some(),
             is_kept: keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), prune_label)),
             manager: writers.min_by(|a, b| a.time.cmp(&b.time)).map(|writer| writer.manager),
             hook_events: annotation(helm::HOOK).map(helm::words).unwrap_or_default(),
             expires: key.is("batch", "Job") && !lifetime.is_empty(),
-            is_running: !matches!(active, "" | "0"),
+            has_ended: matches!(active, "" | "0") && !ended.is_empty(),
             claim: (is_volume && !claim.is_empty()).then(|| claim.to_owned()),
             is_reclaimed: is_volume && policy == "Delete",
             // Some aggregated APIs give none.
@@ -110,16 +134,31 @@ impl Seen {
         })
     }
 
-    /// Whether it has a finalizer that some controller must clear, other than those that only wait for other objects.
-    pub fn needs_controller(&self) -> bool {
-        let only_waits = |name: &str| {
-            WAITING_FINALIZERS.contains(&name) || VOLUME_PROTECTIONS.iter().any(|(protection, _)| name == *protection)
+    /// Its finalizers that belong to some operator, and not to Kubernetes or the cloud.
+    pub fn operators_finalizers(&self) -> Vec<&str> {
+        let is_the_clusters = |name: &&str| {
+            WAITING_FINALIZERS.contains(name)
+                || VOLUME_PROTECTIONS.iter().any(|(protection, _)| name == protection)
+                || is_of_infrastructure(name)
         };
-        self.finalizers.iter().any(|name| !only_waits(name))
+        self.finalizers.iter().map(String::as_str).filter(|name| !is_the_clusters(name)).collect()
+    }
+
+    pub fn needs_operator(&self) -> bool {
+        !self.operators_finalizers().is_empty()
+    }
+
+    pub fn holds_infrastructure(&self) -> bool {
+        self.finalizers.iter().any(|name| is_of_infrastructure(name))
+    }
+
+    /// A PersistentVolume that outlives its claim.
+    pub fn is_retained(&self) -> bool {
+        self.claim.is_some() && !self.is_reclaimed
     }
 
     /// Its type, as in `deployments.apps`.
     pub fn type_name(&self) -> String {
-        self.of.qualified()
+        self.served.qualified()
     }
 }

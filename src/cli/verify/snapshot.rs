@@ -1,6 +1,6 @@
 //! Listing every object of a cluster.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 
@@ -35,7 +35,8 @@ pub enum OwnerState {
 }
 
 impl Snapshot {
-    pub fn take(kubectl: &Kubectl<'_>, ignored: &Ignored<'_>) -> Result<Self> {
+    /// `failing` names what could not be listed a moment ago. It is asked once, and apart from the rest.
+    pub fn take(kubectl: &Kubectl<'_>, ignored: &Ignored<'_>, failing: &BTreeSet<String>) -> Result<Self> {
         let mut snapshot = Self { objects: HashMap::new(), unlisted: BTreeMap::new(), discovery: Discovery::default() };
         let mut listed: Vec<String> = Vec::new();
         for round in 0..TRIES {
@@ -50,9 +51,11 @@ impl Snapshot {
             let mut types: Vec<Served> = snapshot.discovery.types.values().cloned().collect();
             types.retain(|of| of.is_stored && !ignored.has_type(&of.qualified()) && !listed.contains(&of.qualified()));
             types.sort_by_key(Served::qualified);
-            snapshot.list(kubectl, &types)?;
+            let (apart, together): (Vec<_>, Vec<_>) =
+                types.iter().cloned().partition(|of| failing.contains(&of.qualified()));
+            apart.chunks(1).chain([&together[..]]).try_for_each(|types| snapshot.list(kubectl, types))?;
             listed.extend(types.iter().map(Served::qualified).filter(|name| !snapshot.unlisted.contains_key(name)));
-            if snapshot.unlisted.values().all(|cause| cause.contains("(Forbidden)")) {
+            if snapshot.unlisted.iter().all(|(name, cause)| failing.contains(name) || cause.contains("(Forbidden)")) {
                 break;
             }
         }
@@ -86,6 +89,12 @@ impl Snapshot {
         Ok(())
     }
 
+    /// As `--ignore` takes them.
+    pub fn type_names(&self) -> impl Iterator<Item = String> {
+        let silent = self.discovery.silent_groups.keys().map(|group| format!("*.{group}"));
+        self.discovery.types.values().map(Served::qualified).chain(silent)
+    }
+
     /// Whether this snapshot would hold the object if it existed.
     pub fn covers(&self, seen: &Seen) -> bool {
         !self.unlisted.contains_key(&seen.type_name()) && !self.discovery.silent_groups.contains_key(&seen.key.group)
@@ -98,7 +107,7 @@ impl Snapshot {
         match self.discovery.types.get(&(group.to_owned(), owner.kind.clone())) {
             _ if self.objects.contains_key(&owner.uid) || is_silent => OwnerState::MayExist,
             Some(of) if !of.is_stored || is_unseen(of.qualified()) => OwnerState::MayExist,
-            Some(of) if dependent.of.namespaced || !of.namespaced => OwnerState::Gone,
+            Some(of) if dependent.served.namespaced || !of.namespaced => OwnerState::Gone,
             _ => OwnerState::OutOfReach,
         }
     }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Stage,
+    chart::Chart,
     compare::{Difference, History, Verdict},
     seen::Seen,
     snapshot::Snapshot,
@@ -13,6 +14,7 @@ use super::{
 };
 use crate::{
     chart::Install,
+    cli::cluster::Key,
     config::Duration,
     kube::{
         self,
@@ -23,8 +25,10 @@ use crate::{
     yaml::emit,
 };
 
-/// The most that a step waits for a controller before it removes the finalizers.
-const CONTROLLER_SECONDS: u64 = 30;
+/// The most that a step waits for an operator before it removes the finalizers.
+const OPERATOR_SECONDS: u64 = 30;
+
+const ODD_NAME: &str = "a step cannot spell its name; give it a label with the release's name, and verify again";
 
 struct Step {
     event: Event,
@@ -35,8 +39,8 @@ struct Step {
 #[derive(Default)]
 pub struct Proposal {
     steps: Vec<Step>,
-    /// What no step can do.
-    pub advice: Vec<String>,
+    /// The objects for which there is no step, each with what to do instead.
+    pub advice: Vec<(Key, &'static str)>,
     pub deletes_data: bool,
 }
 
@@ -49,24 +53,27 @@ struct Batch<'s> {
     is_cluster_scoped: bool,
     type_name: String,
     namespace: &'s str,
-    needs_controller: bool,
+    needs_operator: bool,
+    holds_infrastructure: bool,
 }
 
 impl<'s> Batch<'s> {
     fn of(&Difference { seen, stage, .. }: &Difference<'s>) -> Self {
-        let needs_controller = seen.needs_controller();
-        // A controller that belongs to the release still runs at pre-delete. But an owner would then make it again.
-        let is_early = needs_controller
+        let needs_operator = seen.needs_operator();
+        // An operator that belongs to the release can clear its finalizers only at pre-delete. But at that time an
+        // object with an owner would be made again, and a claim is still in use.
+        let is_early = needs_operator
             && stage != Stage::Uninstall
             && seen.owners.is_empty()
             && !seen.key.is("", "PersistentVolumeClaim");
         Self {
             event: if is_early { Event::PreDelete } else { Event::PostDelete },
             holds_data: kube::holds_data(&seen.key.kind),
-            is_cluster_scoped: !seen.of.namespaced,
+            is_cluster_scoped: !seen.served.namespaced,
             type_name: seen.type_name(),
             namespace: &seen.key.namespace,
-            needs_controller,
+            needs_operator,
+            holds_infrastructure: seen.holds_infrastructure(),
         }
     }
 }
@@ -77,6 +84,8 @@ fn objection(seen: &Seen) -> Option<&'static str> {
         Some("add `hook-succeeded` to its `helm.sh/hook-delete-policy`, as `krm-teardown lint --fix` does")
     } else if seen.claim.is_some() {
         Some("deleting a volume can leak its disk; see its reclaim policy, and whether its provisioner runs")
+    } else if seen.is_leaving && seen.holds_infrastructure() {
+        Some("the cluster has yet to release its disk or load balancer; try a longer --timeout")
     } else {
         None
     }
@@ -88,31 +97,34 @@ impl Proposal {
         differences: &[Difference<'_>],
         history: &History<'_>,
         after: &Snapshot,
+        chart: &Chart<'_>,
         install: Install<'_>,
         timeout: Duration,
-        can_name_leftovers: &dyn Fn() -> bool,
     ) -> Self {
         let mut proposal = Self::default();
         let faults = || differences.iter().filter(|it| matches!(it.verdict, Verdict::Left | Verdict::Stuck));
-        let needs_step =
-            |it: &&Difference<'_>| it.seen.needs_controller() || (!it.seen.is_leaving && it.goes_with.is_none());
+        let needs_step = |it: &&Difference<'_>| {
+            it.seen.needs_operator()
+                || if it.seen.is_leaving { it.seen.holds_infrastructure() } else { it.goes_with.is_none() }
+        };
         let is_leftover = |seen: &Seen| {
             seen.hook_events.iter().any(|event| INSTALL_EVENTS.contains(&event.as_str()))
-                && !(kube::holds_data(&seen.key.kind) || seen.needs_controller() || objection(seen).is_some())
+                && seen.generate_name.is_empty()
+                && !(kube::holds_data(&seen.key.kind) || seen.needs_operator() || objection(seen).is_some())
         };
-        let takes_leftovers = faults().any(|it| is_leftover(it.seen)) && can_name_leftovers();
+        let takes_leftovers = faults().any(|it| is_leftover(it.seen)) && chart.can_name_leftovers(install);
         let mut batches: BTreeMap<Batch<'_>, Vec<&Seen>> = BTreeMap::new();
         for difference in faults().filter(needs_step).filter(|it| !(takes_leftovers && is_leftover(it.seen))) {
             match objection(difference.seen) {
-                Some(objection) => proposal.advice.push(format!("{}: {objection}", difference.seen.key)),
+                Some(objection) => proposal.advice.push((difference.seen.key.clone(), objection)),
                 None => batches.entry(Batch::of(difference)).or_default().push(difference.seen),
             }
         }
-        let waits = batches.keys().filter(|batch| batch.needs_controller).count() as u64;
-        let patience = Duration { seconds: (timeout.seconds / (4 * waits.max(1))).clamp(1, CONTROLLER_SECONDS) };
+        let waits = batches.keys().filter(|batch| batch.needs_operator).count() as u64;
+        let patience = Duration { seconds: (timeout.seconds / (4 * waits.max(1))).clamp(1, OPERATOR_SECONDS) };
         let at_fault: HashSet<&str> = faults().map(|it| it.seen.uid.as_str()).collect();
         for (batch, objects) in &batches {
-            let running = history.stages.last().map(|(_, then)| then).filter(|_| batch.event == Event::PreDelete);
+            let running = Some(history.latest()).filter(|_| batch.event == Event::PreDelete);
             let all = [&history.before, after].into_iter().chain(running).flat_map(|then| then.objects.values());
             let is_alike = |other: &&Seen| {
                 let key = &objects[0].key;
@@ -121,8 +133,11 @@ impl Proposal {
             let bystanders: Vec<&Seen> =
                 all.filter(is_alike).filter(|it| !at_fault.contains(&*it.uid) && !it.is_kept).collect();
             let targets = targets::of(objects, &bystanders, install);
-            proposal.deletes_data |= batch.holds_data || batch.needs_controller;
-            proposal.steps.extend(targets.into_iter().map(|target| step(batch, objects[0], target, install, patience)));
+            proposal.deletes_data |= batch.holds_data || batch.needs_operator;
+            proposal.advice.extend(targets.missed.iter().map(|seen| (seen.key.clone(), ODD_NAME)));
+            proposal
+                .steps
+                .extend(targets.keys.into_iter().map(|target| step(batch, objects[0], target, install, patience)));
         }
         if takes_leftovers {
             let value = json!({"deleteHookLeftovers": {}});
@@ -148,7 +163,17 @@ impl Proposal {
         self.by_event().map(|(key, steps)| (key.to_owned(), values(steps))).collect::<Map<_, _>>().into()
     }
 
-    /// The same, indented to stand under `spec`.
+    /// Each with the place of its step.
+    pub fn cautions_to_json(&self) -> Value {
+        let of_event = |(key, steps): (&'static str, Vec<&Step>)| {
+            let cautions =
+                steps.into_iter().enumerate().flat_map(|(at, step)| step.cautions.iter().map(move |text| (at, text)));
+            cautions.map(|(index, text)| json!({"event": key, "index": index, "text": text})).collect::<Vec<_>>()
+        };
+        self.by_event().flat_map(of_event).collect()
+    }
+
+    /// Indented to stand under `spec`, with the cautions as comments.
     pub fn to_yaml(&self) -> String {
         let mut text = String::new();
         for (key, steps) in self.by_event() {
@@ -167,13 +192,13 @@ fn step(batch: &Batch<'_>, sample: &Seen, target: Value, install: Install<'_>, p
     let (action, mut keys) = match (group, kind) {
         ("helm.toolkit.fluxcd.io", "HelmRelease") => ("deleteHelmReleases", json!({})),
         (CDI_GROUP, "DataVolume") => ("deleteDataVolumes", json!({})),
-        _ => ("delete", json!({"apiVersion": sample.of.api_version, "kind": kind})),
+        _ => ("delete", json!({"apiVersion": sample.served.api_version, "kind": kind})),
     };
     let assumed = Types::default().of(group, kind);
-    if assumed.plural != sample.of.plural {
-        keys["resource"] = json!(sample.of.plural);
+    if assumed.plural != sample.served.plural {
+        keys["resource"] = json!(sample.served.plural);
     }
-    if assumed.namespaced != sample.of.namespaced {
+    if assumed.namespaced != sample.served.namespaced {
         keys["clusterScoped"] = json!(batch.is_cluster_scoped);
     }
     let namespace = targets::with_variables(batch.namespace, install);
@@ -191,9 +216,11 @@ fn step(batch: &Batch<'_>, sample: &Seen, target: Value, install: Install<'_>, p
         keys[key] = value.clone();
     }
     cautions.extend(batch.holds_data.then_some("This deletes data."));
-    if batch.needs_controller {
+    if batch.needs_operator && !batch.holds_infrastructure {
         (keys["timeout"], keys["onTimeout"]) = (json!(patience.to_string()), json!("removeFinalizers"));
-        cautions.push("Give their controller the time that it needs: removing the finalizers skips its clean-up.");
+        cautions.push(
+            "Raise `timeout` to what their operator needs in production: removing the finalizers skips its clean-up.",
+        );
     }
     Step { event: batch.event, cautions, value: json!({action: keys}) }
 }

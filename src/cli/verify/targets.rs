@@ -28,51 +28,69 @@ pub fn with_variables(text: &str, install: Install<'_>) -> String {
     out
 }
 
-/// One way to find an object.
+/// One way to find objects.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Target {
+enum Way {
     Selector(BTreeMap<String, String>),
     Pattern(String),
-    Name,
+    /// Names that hold the release's go apart from those that do not, since only those need a caution.
+    Names {
+        has_release: bool,
+    },
 }
 
-/// The keys of the steps that together take `objects`, which are of one kind and namespace, and none of `bystanders`.
-/// It leaves out an object that no step can name.
-pub fn of(objects: &[&Seen], bystanders: &[&Seen], install: Install<'_>) -> Vec<Value> {
+pub struct Targets<'s> {
+    /// For each step, the key that selects its objects.
+    pub keys: Vec<Value>,
+    /// The objects that no step can name.
+    pub missed: Vec<&'s Seen>,
+}
+
+/// What takes all of `objects`, which are of one kind and namespace, and none of `bystanders`.
+pub fn of<'s>(objects: &[&'s Seen], bystanders: &[&Seen], install: Install<'_>) -> Targets<'s> {
+    let other_names: BTreeSet<&str> = bystanders.iter().map(|other| other.key.name.as_str()).collect();
     let mut is_safe: BTreeMap<BTreeMap<String, String>, bool> = BTreeMap::new();
-    let mut groups: BTreeMap<Target, BTreeSet<String>> = BTreeMap::new();
+    let (mut names, mut missed) = (BTreeMap::<Way, BTreeSet<String>>::new(), Vec::new());
     for seen in objects {
-        let labels = telling_labels(seen, install);
+        let (labels, name) = (telling_labels(seen, install), with_variables(&seen.key.name, install));
         let selects = |other: &&Seen| labels.iter().all(|(key, value)| other.labels.get(key) == Some(value));
-        let target = if !labels.is_empty()
+        let way = if !labels.is_empty()
             && *is_safe.entry(labels.clone()).or_insert_with(|| !bystanders.iter().any(selects))
         {
-            Target::Selector(labels.into_iter().map(|(key, value)| (key, with_variables(&value, install))).collect())
+            Way::Selector(labels.into_iter().map(|(key, value)| (key, with_variables(&value, install))).collect())
         } else if Syntax::RoleName.fault(&seen.key.name).is_some() {
+            missed.push(*seen);
             continue;
         } else {
-            pattern(seen, bystanders, install).map_or(Target::Name, Target::Pattern)
+            pattern(seen, &other_names, install)
+                .map_or(Way::Names { has_release: name.contains("$(release)") }, Way::Pattern)
         };
-        groups.entry(target).or_default().insert(with_variables(&seen.key.name, install));
+        names.entry(way).or_default().insert(name);
     }
-    let keys = |(target, names)| match target {
-        Target::Selector(labels) => json!({"selector": labels}),
-        Target::Pattern(pattern) => json!({"namePattern": pattern}),
-        Target::Name => json!({"names": names}),
+    let key = |(way, names)| match way {
+        Way::Selector(labels) => json!({"selector": labels}),
+        Way::Pattern(pattern) => json!({"namePattern": pattern}),
+        Way::Names { .. } => json!({"names": names}),
     };
-    groups.into_iter().map(keys).collect()
+    Targets { keys: names.into_iter().map(key).collect(), missed }
 }
 
-/// The labels whose value is the release's name or its namespace's, or starts with it. A label that is unique to the
-/// object, such as a copy of its name, is no help.
+/// The labels whose value starts with the release's name or its namespace's. One with a digit after that is left out,
+/// since it may be a hash or a version, and so is a copy of the object's own name.
 fn telling_labels(seen: &Seen, install: Install<'_>) -> BTreeMap<String, String> {
     let mut labels = seen.labels.clone();
-    labels.retain(|_, value| with_variables(value, install).starts_with("$(") && *value != seen.key.name);
+    labels.retain(|key, value| {
+        let general = with_variables(value, install);
+        general.starts_with("$(")
+            && !general.contains(|c: char| c.is_ascii_digit())
+            && *value != seen.key.name
+            && key != "app.kubernetes.io/name"
+    });
     labels
 }
 
 /// For a name whose end is random, or is the number of a StatefulSet's pod.
-fn pattern(seen: &Seen, bystanders: &[&Seen], install: Install<'_>) -> Option<String> {
+fn pattern(seen: &Seen, other_names: &BTreeSet<&str>, install: Install<'_>) -> Option<String> {
     let name = seen.key.name.as_str();
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let (start, end) = if !seen.generate_name.is_empty() && name.starts_with(&seen.generate_name) {
@@ -82,7 +100,7 @@ fn pattern(seen: &Seen, bystanders: &[&Seen], install: Install<'_>) -> Option<St
     } else {
         return None;
     };
-    let is_safe = !bystanders.iter().any(|other| other.key.name.starts_with(start));
+    let is_safe = other_names.range(start..).next().is_none_or(|other| !other.starts_with(start));
     is_safe.then(|| with_variables(start, install).replace('.', "\\.") + end)
 }
 

@@ -7,7 +7,7 @@ use super::{
     chart::Chart,
     compare::{History, Verdict},
     namespace::Namespace,
-    noise::Ignored,
+    observer::Observer,
     release::{Failure, Release},
     removal::Removal,
     report::Report,
@@ -21,16 +21,11 @@ use crate::{
         args::{self, TextOrJson},
         cluster::{INTERRUPTED, Interrupted, Kubectl},
     },
-    words,
     yaml::emit,
 };
 
-/// Longer than a pod's usual grace after the 30 s in which the garbage collector finds a new type.
+/// How long objects get to go. The garbage collector may take 30 s to notice a new type, and a pod 30 s more to stop.
 const USUAL_PATIENCE_SECONDS: u64 = 90;
-/// A controller may act on the uninstall without any sign beforehand. So the cluster must stay as it is for this long,
-/// and for longer before anything is blamed on the chart.
-const QUIET_SECONDS: u64 = 2;
-const QUIET_SECONDS_WITH_FAULTS: u64 = 8;
 /// Kubernetes begins to empty a namespace only after five seconds, whatever `--timeout` says.
 const LEAST_NAMESPACE_SECONDS: u64 = 20;
 
@@ -39,7 +34,21 @@ pub struct Trial<'a> {
     pub chart: &'a Chart<'a>,
     pub namespace: &'a Namespace<'a>,
     pub release: &'a Release<'a>,
-    pub ignored: &'a Ignored<'a>,
+    pub observer: &'a Observer<'a>,
+}
+
+/// What is known of a run before the cluster is compared.
+#[derive(Default)]
+struct Course {
+    failures: Vec<Failure>,
+    /// The workloads that had no ready pod when the uninstall began.
+    not_ready: Vec<String>,
+}
+
+impl Course {
+    fn has_uninstalled(&self) -> bool {
+        self.failures.iter().all(|failure| failure.stage == Stage::Exercise)
+    }
 }
 
 impl<'a> Trial<'a> {
@@ -51,15 +60,12 @@ impl<'a> Trial<'a> {
         self.arguments.timeout.map_or(USUAL_PATIENCE_SECONDS, |timeout| timeout.seconds)
     }
 
-    fn snapshot(&self) -> Result<Snapshot> {
-        Snapshot::take(self.kubectl(), self.ignored)
-    }
-
     pub fn run(&self) -> Result<u8> {
         self.kubectl().terminal.note(format!("Cluster: {}", self.kubectl().title()));
-        let mut history = match self.namespace.create().and_then(|()| self.snapshot()) {
+        let mut history = match self.namespace.create().and_then(|()| self.observer.at_rest()) {
             Ok(before) => {
-                let (ignored, namespace, definitions) = (self.ignored, self.release.namespace, &self.chart.definitions);
+                let (ignored, namespace, definitions) =
+                    (self.observer.ignored, self.release.namespace, &self.chart.definitions);
                 History { ignored, namespace, definitions, before, stages: Vec::new() }
             }
             Err(error) => {
@@ -69,8 +75,9 @@ impl<'a> Trial<'a> {
                 return self.give_up(error);
             }
         };
-        match self.go_through_stages(&mut history).and_then(|failures| Ok((failures, self.settle(&history)?))) {
-            Ok((failures, after)) => self.conclude(&history, &failures, &after),
+        let course = self.go_through_stages(&mut history);
+        match course.and_then(|course| Ok((course, self.observer.after_uninstall(&history, self.patience())?))) {
+            Ok((course, after)) => self.conclude(&history, &course, &after),
             Err(error) => {
                 self.kubectl().clean_up(|| self.release.discard());
                 self.kubectl().clean_up(|| self.name_what_remains(&history));
@@ -88,59 +95,28 @@ impl<'a> Trial<'a> {
         Ok(INTERRUPTED)
     }
 
-    fn go_through_stages(&self, history: &mut History<'_>) -> Result<Vec<Failure>> {
-        let (terminal, Release { cluster, name, namespace, .. }) = (&self.kubectl().terminal, self.release);
+    fn go_through_stages(&self, history: &mut History<'_>) -> Result<Course> {
+        let (terminal, Release { name, namespace, .. }) = (&self.kubectl().terminal, self.release);
+        let mut course = Course::default();
         terminal
             .note(format!("Installing {} as the release {name} in the new namespace {namespace}", self.chart.shown));
-        let mut failures = Vec::from_iter(self.release.install(self.chart, self.arguments.wait)?);
-        history.stages.push((Stage::Install, self.snapshot()?));
-        if failures.is_empty() {
+        course.failures.extend(self.release.install(self.chart, self.arguments.wait, &history.before)?);
+        history.stages.push((Stage::Install, self.observer.at_rest()?));
+        if course.failures.is_empty() {
             if let Some(command) = &self.arguments.exercise {
                 terminal.note("Running the exercise");
-                failures.extend(self.release.exercise(command)?);
-                history.stages.push((Stage::Exercise, self.snapshot()?));
+                course.failures.extend(self.release.exercise(command)?);
+                history.stages.push((Stage::Exercise, self.observer.at_rest()?));
             }
-            // The user need not have the right to list them, and that is reported already.
-            let idle = self.namespace.idle_workloads().unwrap_or_default();
-            if !idle.is_empty() {
-                let idle = words::listed(&idle);
-                terminal.warn(format!("no pod of {idle} is ready, so what it would make is not seen; see --wait"));
-            }
+            // If the user may not list workloads, the report says so already.
+            course.not_ready = self.namespace.idle_workloads().unwrap_or_default();
             terminal.note("Uninstalling");
-            failures.extend(self.release.uninstall()?);
+            course.failures.extend(self.release.uninstall(history.latest())?);
         }
-        if failures.iter().any(|failure| failure.stage != Stage::Exercise) {
-            // A hook that Helm has given up on may still be deleting.
-            for hook in failures.iter().filter_map(|failure| failure.hook.as_ref()) {
-                self.kubectl().clean_up(|| cluster.stop(&hook.runner, self.patience()));
-            }
+        if !course.has_uninstalled() {
             self.kubectl().clean_up(|| self.release.discard());
         }
-        Ok(failures)
-    }
-
-    /// The cluster once nothing in it is on its way out any more, or once the time is up.
-    fn settle(&self, history: &History<'_>) -> Result<Snapshot> {
-        let kubectl = self.kubectl();
-        let (started, mut changed, mut last) = (kubectl.now(), kubectl.now(), Vec::new());
-        loop {
-            let (looked, now) = (kubectl.now(), self.snapshot()?);
-            let differences = history.differences(&now);
-            let state: Vec<(Verdict, String)> =
-                differences.iter().map(|it| (it.verdict, it.seen.uid.clone())).collect();
-            if state != last {
-                (changed, last) = (looked, state);
-            }
-            let has_faults = differences.iter().any(|it| it.verdict.is_fault());
-            let quiet = if has_faults { QUIET_SECONDS_WITH_FAULTS } else { QUIET_SECONDS };
-            let moving = differences.iter().find(|it| it.is_moving);
-            if looked >= started + self.patience() || (moving.is_none() && looked >= changed + quiet) {
-                return Ok(now);
-            }
-            let awaited = moving.map_or("the cluster to settle".to_owned(), |it| format!("{} to go", it.seen.key));
-            kubectl.terminal.progress(looked - started, &format!("waiting for {awaited}"));
-            kubectl.pause()?;
-        }
+        Ok(course)
     }
 
     /// Tells whether it has gone. There is no point in waiting if it `is_held` by an object that is stuck.
@@ -159,7 +135,7 @@ impl<'a> Trial<'a> {
     fn name_what_remains(&self, history: &History<'_>) -> Result<()> {
         let is_namespace_gone = self.remove_namespace(false)?;
         let removal = Removal { kubectl: self.kubectl(), namespace: self.release.namespace, is_namespace_gone };
-        for difference in history.differences(&self.snapshot()?) {
+        for difference in history.differences(&self.observer.snapshot()?) {
             if let Some(command) = removal.command(&difference) {
                 self.kubectl().terminal.warn(format!("{} remains. To remove it: {command}", difference.seen.key));
             }
@@ -167,33 +143,47 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    fn conclude(&self, history: &History<'_>, failures: &[Failure], after: &Snapshot) -> Result<u8> {
+    fn conclude(&self, history: &History<'_>, course: &Course, after: &Snapshot) -> Result<u8> {
         let (kubectl, &Release { name, namespace, timeout, .. }) = (self.kubectl(), self.release);
         let differences = history.differences(after);
         let is_held = (differences.iter())
-            .any(|it| it.verdict == Verdict::Stuck && it.seen.key.namespace == namespace && it.seen.needs_controller());
+            .any(|it| it.verdict == Verdict::Stuck && it.seen.key.namespace == namespace && it.seen.needs_operator());
         let mut is_namespace_gone = false;
         kubectl.despite_interrupts(&format!("the namespace {namespace} was not removed"), || {
             self.remove_namespace(is_held).map(|is_gone| is_namespace_gone = is_gone)
         });
         let install = Install { release: name, namespace, set: &[] };
-        // What failed hooks have not done says nothing of the steps that the chart lacks.
-        let uninstalled = failures.iter().all(|failure| failure.stage == Stage::Exercise);
-        let faults = if uninstalled { &differences[..] } else { &[] };
+        // After a failed uninstall the chart's own steps have not all run, so what remains may need no new one.
+        let faults = if course.has_uninstalled() { &differences[..] } else { &[] };
+        let snapshots = [&history.before, history.latest(), after];
+        let types: Vec<String> = snapshots.into_iter().flat_map(Snapshot::type_names).collect();
+        for pattern in history.ignored.idle_patterns(&types) {
+            kubectl.terminal.warn(format!(
+                "--ignore {pattern} matches no type; write a plural with its group, as in deployments.apps"
+            ));
+        }
         let report = Report {
             chart: self.chart,
             install,
-            uninstalled,
-            failures,
-            proposal: Proposal::new(faults, history, after, install, timeout, &|| {
-                self.chart.can_name_leftovers(install)
-            }),
+            uninstalled: course.has_uninstalled(),
+            failures: &course.failures,
+            not_ready: &course.not_ready,
+            proposal: Proposal::new(faults, history, after, self.chart, install, timeout),
             differences: &differences,
-            history,
+            stateful_sets: history
+                .latest()
+                .objects
+                .values()
+                .map(|it| &it.key)
+                .filter(|key| key.is("apps", "StatefulSet"))
+                .collect(),
             unlisted: history.unlisted(after),
             removal: Removal { kubectl, namespace, is_namespace_gone },
         };
         kubectl.terminal.clear();
+        if !report.proposal.is_empty() {
+            self.chart.warn_if_named_like(name);
+        }
         let text = match self.arguments.format {
             TextOrJson::Text => report.to_text(),
             TextOrJson::Json => emit::json(&report.to_json()) + "\n",

@@ -52,8 +52,17 @@ fn every_wait_ends_and_a_failed_install_is_cleaned_up() {
     assert_has(&report, &["Failed: the exercise failed, the uninstall failed."]);
 
     s.plane.serve_logs("second");
-    s.folder
-        .chart("shop", &(cluster_role("own", "") + &hook("setup", "post-install", "", "", "echo ::error::no; exit 1")));
+    s.folder.chart(
+        "shop",
+        &(cluster_role("own", "")
+            + &hook(
+                "setup",
+                "post-install",
+                "helm.sh/hook-delete-policy: hook-failed",
+                "",
+                "echo ::error::no; sleep 3; exit 1",
+            )),
+    );
     let report = verify(&s, "-n second --exercise=date").run().exits(1);
     assert_has(&report.stdout, &["The install failed", "The log of Job second/setup:\n  | ::error::no\n"]);
     assert!(!report.stderr.contains("exercise"));

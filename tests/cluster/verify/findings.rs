@@ -45,6 +45,8 @@ fn a_clean_chart_passes_in_a_busy_cluster_and_what_is_kept_is_listed_apart() {
     assert_eq!((&report["uninstalled"], &report["steps"]), (&json!(true), &json!({})));
     assert_eq!(names(&report, "kept"), ["Namespace archive", "Secret password"]);
     assert_eq!(names(&report, "crds"), ["CustomResourceDefinition geese.example.org"]);
+    assert!(names(&report, "collecting").contains(&"Job migrate".to_owned()));
+    assert_eq!(report["notReady"], json!(["Deployment web"]));
     assert_eq!(namespaces(&s), [""; 0]);
     assert_eq!(s.plane.find("namespace/archive crd/geese.example.org").len(), 2);
 }
@@ -122,8 +124,12 @@ fn what_a_hook_takes_from_others_is_collateral_and_an_orphan_out_of_reach_is_lef
         "sed s/UID/$(kubectl get cm own -n $NAMESPACE -o jsonpath={.metadata.uid})/ role.yaml | kubectl create -f -";
     s.folder.write("shop/teardown.yaml", s.folder.read("shop/teardown.yaml").replace("app=shop", "app=other"));
 
-    let ran = verify(&s, "--timeout 20s --format json").args(["--exercise", exercise]).run().exits(1);
-    assert_has(&ran.stderr, &["templates/teardown.yaml is not what this config generates"]);
+    let ran =
+        verify(&s, "--timeout 20s --format json --ignore deployment").args(["--exercise", exercise]).run().exits(1);
+    assert_has(
+        &ran.stderr,
+        &["templates/teardown.yaml is not what this config generates", "--ignore deployment matches no type"],
+    );
     let report: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(names(&report, "collateral"), ["ConfigMap theirs", "ConfigMap theirs-too"]);
     assert_eq!(
@@ -135,4 +141,55 @@ fn what_a_hook_takes_from_others_is_collateral_and_an_orphan_out_of_reach_is_lef
     assert!(has_role());
     s.shell(text(&items(&report["left"])[0]["command"])).run().ok();
     assert!(!has_role());
+}
+
+#[test]
+fn no_step_or_command_frees_a_disk_or_a_load_balancer_by_force() {
+    let s = alone("helm4");
+    let volume = |name: &str, policy: &str| {
+        object("v1", "PersistentVolume", name, "finalizers: [external-attacher/csi-example-com]")
+            + &format!(
+                "spec: {{accessModes: [ReadWriteOnce], capacity: {{storage: 1Gi}}, csi: {{driver: a.example.com, \
+                 volumeHandle: {name}}}, persistentVolumeReclaimPolicy: {policy}, claimRef: {{namespace: run, name: {name}}}}}\n"
+            )
+    };
+    let balancer = service("public", "{}", "ClusterIP")
+        .replace("labels: {}", "finalizers: [service.kubernetes.io/load-balancer-cleanup, example.com/dns]");
+    let made = [
+        volume("data", "Delete") + &claim("data", "{app.kubernetes.io/instance: a, revision: a-7d9f}"),
+        volume("archive", "Retain") + &claim("archive", "{}").replace("labels: {}", KEEP),
+        volume("retained", "Retain") + &claim("retained", "{app.kubernetes.io/instance: a}"),
+        object("v1", "Secret", "a-tls", "") + &object("v1", "Secret", "shared-ca", ""),
+    ];
+    s.folder.chart("shop", &balancer).write("made.yaml", made.concat());
+    let exercise =
+        "kubectl create -n run -f made.yaml && kubectl wait -n run pvc --all --for=jsonpath={.status.phase}=Bound";
+    let report = report_of(verify(&s, "--release a -n run --timeout 20s").args(["--exercise", exercise]), 1);
+
+    let entry = |key: &str, kind: &str, name: &str| {
+        items(&report[key])
+            .iter()
+            .find(|it| it["kind"] == kind && it["name"] == name)
+            .unwrap_or_else(|| panic!("{report:#}"))
+    };
+    assert_eq!(items(&report["kept"]).len(), 2);
+    let reclaimed = entry("left", "PersistentVolume", "data");
+    assert_eq!((text(&reclaimed["goesWith"]["kind"]), &reclaimed["command"]), ("PersistentVolumeClaim", &Value::Null));
+    assert!(!text(&entry("left", "PersistentVolume", "retained")["command"]).contains("patch"));
+    s.shell(text(&entry("stuck", "Service", "public")["command"])).run().ok();
+    assert_eq!(
+        s.plane.kubectl("get service public -n run -o jsonpath={.metadata.finalizers[*]}"),
+        "service.kubernetes.io/load-balancer-cleanup"
+    );
+
+    let secrets = |name: &str| json!({"delete": {"apiVersion": "v1", "kind": "Secret", "names": [name]}});
+    let claims = json!({"delete": {
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "selector": {"app.kubernetes.io/instance": "$(release)"},
+    }});
+    assert_eq!(report["steps"], json!({"postDelete": [secrets("shared-ca"), secrets("$(release)-tls"), claims]}));
+    let column = |key: &str, path: &str| {
+        items(&report[key]).iter().map(|it| it.pointer(path).cloned().unwrap()).collect::<Value>()
+    };
+    assert_eq!(column("cautions", "/index"), json!([0, 2]));
+    assert_eq!(column("advice", "/object/name"), json!(["public", "retained"]));
 }
