@@ -32,6 +32,7 @@ mod targets;
 mod uninstall;
 mod values;
 mod verify;
+mod walkthroughs;
 
 use harness::{Scenario, helm_release};
 

@@ -1,0 +1,6 @@
+# Stands for an application that makes Secrets while it runs.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: blog
+  namespace: blog

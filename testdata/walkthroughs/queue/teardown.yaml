@@ -1,0 +1,13 @@
+apiVersion: krm-teardown.dev/v1alpha1
+kind: Teardown
+metadata:
+  name: teardown
+  annotations: {config.kubernetes.io/local-config: "true"}
+spec:
+  onRename: refuse
+  preDelete:
+    - delete:
+        apiVersion: v1
+        kind: ConfigMap
+        selector: {example.com/queue: $(release)}
+        timeout: 10s
