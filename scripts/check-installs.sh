@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the last commit in each way that the docs give, outside the checkout, and runs the main job there.
+# Installs the last commit in each way that the docs give, outside the checkout, and runs the commands there.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/tools.sh
@@ -11,9 +11,35 @@ example=$repository/testdata/tenant-cluster
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# main_job COMMAND...
-main_job() {
-  (cd "$work" && "$@" render -c example/teardown.yaml example) | cmp - "$example/expected.txt"
+# No command may find a cluster of the user's.
+export KUBECONFIG=/dev/null
+
+# fails_with CODE PATTERN COMMAND...
+fails_with() {
+  local code=0
+  "${@:3}" >"$work/log" 2>&1 || code=$?
+  [[ $code == "$1" ]] && grep -q "$2" "$work/log" && return
+  echo "error: ${*:3} gave the exit code $code:" >&2
+  cat "$work/log" >&2
+  return 1
+}
+
+# use_commands COMMAND...
+use_commands() {
+  (
+    cd "$work"
+    "$@" render -c example/teardown.yaml example | cmp - "$example/expected.txt"
+    rm -rf shop
+    cp -R "$repository/testdata/walkthroughs/shop" shop
+    fails_with 1 'error\[rbac-missing\]' "$@" lint shop
+    "$@" adopt shop 2>/dev/null
+    "$@" chart --check shop
+    "$@" lint shop >/dev/null
+    # What these do in a cluster is tested on the control plane. Here they get as far as looking for one.
+    fails_with 2 'finds no cluster' "$@" verify shop --context absent
+    fails_with 2 'finds no cluster' "$@" plan --live --context absent example
+    fails_with 2 'finds no cluster' "$@" destroy --context absent -c example/teardown.yaml example
+  )
 }
 
 cp -R "$example" "$work/example"
@@ -34,14 +60,14 @@ yq ea '[.] | {"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "
 
 echo '== cargo install --git'
 (cd "$work" && cargo install --quiet --locked --root git --git "file://$repository")
-main_job "$work/git/bin/krm-teardown"
+use_commands "$work/git/bin/krm-teardown"
 
 echo '== cargo install of the crate'
 cargo package --quiet --locked --allow-dirty --no-verify --package krm-teardown
 mkdir "$work/crate"
 tar -xzf "$CARGO_TARGET_DIR"/package/krm-teardown-*.crate -C "$work/crate" --strip-components 1
 (cd "$work" && cargo install --quiet --locked --root packaged --path crate)
-main_job "$work/packaged/bin/krm-teardown"
+use_commands "$work/packaged/bin/krm-teardown"
 
 echo '== npm install, in Node and in a browser'
 mkdir "$work/npm"
@@ -51,7 +77,7 @@ cp tests/npm/* "$work/npm"
   npm install --silent --no-audit --no-fund "./$(npm pack --silent "$repository/target/wasm/npm")"
   node library.js "$work/example"
 )
-main_job "$work/npm/node_modules/.bin/krm-teardown"
+use_commands "$work/npm/node_modules/.bin/krm-teardown"
 
 echo '== pre-commit'
 mkdir "$work/project"
@@ -68,11 +94,7 @@ repos:
 EOF
 git add .
 export PRE_COMMIT_HOME=$work/pre-commit
-if pre-commit run --all-files >"$work/log"; then
-  echo 'error: pre-commit passed a faulty hook' >&2
-  exit 1
-fi
-grep -q 'error\[rbac-missing\]' "$work/log" || { cat "$work/log" && exit 1; }
+fails_with 1 'error\[rbac-missing\]' pre-commit run --all-files
 "$work/git/bin/krm-teardown" chart --check fresh
 "$work/git/bin/krm-teardown" lint --fix --unsafe-fixes faulty >/dev/null
 git add .

@@ -21,6 +21,7 @@ mod messy_input;
 mod overlays;
 mod own_output;
 mod pipelines;
+mod readme;
 #[cfg(feature = "tool-tests")]
 mod released;
 #[cfg(feature = "tool-tests")]

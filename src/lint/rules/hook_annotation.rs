@@ -19,8 +19,9 @@ pub static RULE: Rule = Rule {
     summary: "An unknown hook event or delete policy, or a weight that is not a quoted integer.",
     explanation: "\
         One unknown word in `helm.sh/hook`, or a trailing comma, makes Helm drop the whole object. An unknown delete
-        policy is ignored, but still displaces the default. A weight that is not an integer counts as 0, and the API
-        server refuses an annotation that is not a string. `helm lint` passes all of these.
+        policy is ignored, but still turns off Helm's default policy, `before-hook-creation`. A weight that is not
+        an integer counts as 0, and the API server refuses an annotation that is not a string. `helm lint` passes
+        all of these.
 
         Argo CD ignores a word in its own annotation unless it is exactly `PreDelete` or `PostDelete`.
         Neither reads the annotation on a Job's pod template, or among labels.

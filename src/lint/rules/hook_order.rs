@@ -13,8 +13,9 @@ pub static RULE: Rule = Rule {
         on. So an account, role, binding, ConfigMap or Secret that sorts after the Job is never created while the
         Job waits for it.
 
-        The fix lowers the late object's weight or, where that would reorder an install, raises the Job's. It is
-        unsafe if the Job then passes another.",
+        The fix lowers the weight of the object that is created too late. If that would change the order of an
+        install, it raises the Job's weight instead, which is unsafe if the Job could then run after a Job that it
+        used to precede.",
     faulty: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete}}",
     mended: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
     check,

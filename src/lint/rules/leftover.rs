@@ -22,8 +22,8 @@ pub static RULE: Rule = Rule {
     summary: "A hook object that is never removed.",
     explanation: "\
         Helm does not delete hooks with the release. Without `hook-succeeded` the Job, its account and its rights
-        stay for ever. The same goes for an install hook that a delete hook uses. It is info for the Job
-        alone.
+        stay for ever. The same goes for an install hook that a delete hook uses. It is only info if the object left
+        behind is the Job itself, since a finished Job holds neither rights nor data.
 
         The fix adds the policy. It is unsafe on a claim, a Namespace, a custom resource or an object with another
         event too, and is not made where something may need the object at another time.",

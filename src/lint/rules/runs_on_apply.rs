@@ -10,14 +10,14 @@ use crate::{
 pub static RULE: Rule = Rule {
     name: "runs-on-apply",
     severity: Severity::Error,
-    summary: "A delete hook that a plain applier would run at install.",
+    summary: "A delete hook that a tool without hooks, such as kubectl, would run at install.",
     explanation: "\
         kubectl, `kpt live apply`, Flux's kustomize-controller and a Helm 3 post-renderer take a hook for an
-        ordinary Job, and run it at once. It is an error when `appliedBy` is `kubectl`, and a warning in a pipeline
-        that does not say.
+        ordinary Job, and run it at once. It is an error when `appliedBy` is `kubectl`, and a warning when `render`
+        or the KRM function runs without `appliedBy`.
 
-        A Job is guarded if it does nothing while a ConfigMap of the input exists that only a plain applier leaves
-        in the cluster. Generated hooks are.",
+        A Job is not reported if it has a skip switch: a ConfigMap in the input that only such a tool leaves in the
+        cluster, and that makes the script do nothing while it exists. Generated hooks have one.",
     faulty: "spec: {}",
     mended: "spec: {appliedBy: helm}  # or: {existingHooks: remove}",
     check,

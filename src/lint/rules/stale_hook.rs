@@ -24,7 +24,8 @@ pub static RULE: Rule = Rule {
 
         It is a warning if the Job runs all the same, if a config in the input would now generate something else, if
         a package no longer holds the config that a Job came from, and if no other object is in the Job's namespace.
-        So it is if a step names `db`, while the input has `staging-db` and all its objects have that prefix.
+        It is also a warning if a step seems to use a name from before a rename: it names `db`, but the input has
+        `staging-db`, and all the input's objects have that prefix.
 
         Run krm-teardown last in the pipeline, and again after each change of its config. Delete the output of a
         config that you have renamed or removed.",

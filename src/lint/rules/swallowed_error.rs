@@ -20,8 +20,8 @@ pub static RULE: Rule = Rule {
         after `|| true`, before another command without `set -e`, left of a pipe without `pipefail`, in a `$(...)`
         that is not a plain assignment, and from curl without `--fail`.
 
-        A script that notes its failures and exits with them later is fine. So is a look at the cluster that is only
-        logged or is itself a condition, and a delete or a wait that another wait makes sure of.",
+        A script that notes its failures and exits with them later is fine. The rule also passes a read whose output
+        is only logged or that is used as a condition, and a delete or a wait whose result another wait confirms.",
     faulty: "kubectl delete configmap state || true",
     mended: "kubectl delete configmap state --ignore-not-found",
     check,

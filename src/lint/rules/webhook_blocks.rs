@@ -27,8 +27,9 @@ pub static RULE: Rule = Rule {
     summary: "The release's own webhook refuses the hook's pod, or the uninstall.",
     explanation: "\
         A webhook whose Service is gone refuses all that it matches, unless it has `failurePolicy: Ignore`. A
-        configuration that is an install hook, or is kept, outlives its Service. It then refuses a post-delete
-        hook's pod, even the one that would delete it.
+        webhook configuration outlives its Service if it is an install hook, or is kept by an annotation such as
+        `helm.sh/resource-policy: keep`. It then refuses a post-delete hook's pod, even the one that would delete
+        it.
 
         Helm 3 deletes an ordinary configuration only after most other objects, so one that matches deletes can
         refuse the rest of its own uninstall. That is a warning, since Helm 4 deletes it first.

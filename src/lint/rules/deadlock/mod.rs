@@ -20,7 +20,7 @@ use crate::{
 pub static RULE: Rule = Rule {
     name: "deadlock",
     severity: Severity::Error,
-    summary: "A pre-delete wait for something that the release itself holds.",
+    summary: "A pre-delete hook waits for an object that cannot go until Helm deletes the release.",
     explanation: "\
         Helm deletes the release only after the pre-delete hooks have ended. So a wait there cannot end if it is for
         a claim that a workload of the release mounts, for that workload's pods, or for an object that only Helm

@@ -14,16 +14,17 @@ use crate::{
 pub static RULE: Rule = Rule {
     name: "missing-dependency",
     severity: Severity::Error,
-    summary: "Something that the Job needs is gone by then, or its account is nowhere.",
+    summary: "An object that the Job needs is deleted before it runs, or its ServiceAccount is not defined.",
     explanation: "\
         Ordinary objects are deleted before post-delete hooks run, the chart's own Namespace too, and a hook with
         `hook-succeeded` goes at the end of its event. A Job whose account, ConfigMap or Secret is gone never
         starts.
 
         It is a warning for a pull secret, and where the object survives only because another event left it behind.
-        So it is where the script deletes its own rights, or changes at post-delete what Helm has deleted.
-        It is info for a ConfigMap or Secret that the input never defines, and for an ordinary object that a
-        pre-delete Job would lack after an install that failed early.
+        It is also a warning if the script deletes its own RBAC objects and then makes more calls, or if a
+        post-delete script changes an object that Helm has already deleted. It is info for a ConfigMap or Secret
+        that the input never defines, and for an ordinary object that a pre-delete Job would lack after an install
+        that failed early.
 
         The unsafe fix makes the object a hook of the Job's event, unless something else uses it. If the account is
         made outside the chart, silence the rule.",

@@ -20,13 +20,15 @@ pub static RULE: Rule = Rule {
         selector also needs `list`, `patch` also needs `get`, and `resourceNames` never covers a list by selector.
         What the list finds is acted on by name, so those names are compared with the input's matching objects.
 
-        It is a warning where only a wait, or a look that is merely logged, lacks rights, and where the script's word
-        for a type is only guessed at. A waiting `kubectl delete` needs `get`, `list` and `watch`: without `get` it
-        does not wait, and with `get` alone it hangs while the object lingers. It is info where the last call of a
-        post-delete hook does not wait.
+        It is only a warning if the missing right is needed just for a wait, or for a read whose output is only
+        logged, or if the linter had to guess which resource type the script means. A waiting `kubectl delete` needs
+        `get`, `list` and `watch`: without `get` it does not wait, and with `get` alone it hangs while the object
+        lingers. It is info if the only effect is that the last call of a post-delete hook does not wait, since
+        nothing after it relies on the wait.
 
-        A fix holds its rule to the names that the script uses. It is safe only if it completes a wait that has a
-        bound, in a role that exists only during the uninstall, and reaches no object but the script's own.",
+        A fix limits the RBAC rule that it adds to the names that the script uses. It is safe only if it adds just
+        the rights for a wait with a time limit, to a role that exists only during the uninstall, and covers only
+        objects that the script already acts on.",
     faulty: "resourceNames: [shop-dns]",
     mended: "resourceNames: [shop-dns, shop-mesh]",
     check,
