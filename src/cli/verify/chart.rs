@@ -15,6 +15,7 @@ pub struct Chart<'a> {
     pub shown: String,
     /// Absolute, so that Helm cannot take it for a flag or for a chart of a repository.
     pub path: String,
+    pub is_archive: bool,
     pub setup: Setup,
     /// The names that the flags, the repository's settings or the chart's config give.
     pub release: Option<String>,
@@ -29,7 +30,8 @@ impl<'a> Chart<'a> {
         let path = host.canonical(&arguments.chart).with_context(|| {
             format!("{shown}: cannot read it; give a chart's folder, or an archive such as `helm pull` saves")
         })?;
-        if inputs::is_folder(host, &path)? && !chart_files::is_chart(host, &path) {
+        let is_archive = !inputs::is_folder(host, &path)?;
+        if !is_archive && !chart_files::is_chart(host, &path) {
             bail!("{shown}: not a chart: it has no Chart.yaml");
         }
         let values = args::Values { files: arguments.files.clone(), set: arguments.set.clone(), ..Default::default() };
@@ -44,7 +46,7 @@ impl<'a> Chart<'a> {
         let names = setup.names(config.as_deref());
         let (release, namespace) = (names.release.map(str::to_owned), names.namespace.map(str::to_owned));
         let path = path.to_string_lossy().into_owned();
-        Ok(Self { host, files, shown, path, setup, release, namespace, definitions })
+        Ok(Self { host, files, shown, path, is_archive, setup, release, namespace, definitions })
     }
 
     pub fn has_config(&self) -> bool {

@@ -8,7 +8,7 @@ use super::{
     seen::Seen,
     snapshot::{OwnerState, Snapshot},
 };
-use crate::cli::cluster::Key;
+use crate::{cli::cluster::Key, kube::types::RBAC_GROUP};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -83,6 +83,7 @@ struct Comparison<'s> {
     new_by_key: HashMap<&'s Key, &'s Seen>,
     /// The Namespaces and CRDs that would take a kept object along.
     holders_of_kept: HashSet<Key>,
+    new_hooks: HashSet<&'s Key>,
 }
 
 fn namespace_of(seen: &Seen) -> Key {
@@ -98,7 +99,11 @@ impl<'s> Comparison<'s> {
         let by_key = |snapshot: &'s Snapshot| snapshot.objects.values().map(|seen| (&seen.key, seen)).collect();
         let kept = now.objects.values().filter(|seen| seen.is_kept);
         let holders_of_kept = kept.flat_map(|seen| [namespace_of(seen), definition_of(seen)]).collect();
-        Self { history, now, old_by_key: by_key(&history.before), new_by_key: by_key(now), holders_of_kept }
+        let all = history.latest().objects.values().chain(now.objects.values());
+        let is_new_hook =
+            |seen: &&Seen| !seen.hook_events.is_empty() && !history.before.objects.contains_key(&seen.uid);
+        let new_hooks = all.filter(is_new_hook).map(|seen| &seen.key).collect();
+        Self { history, now, new_hooks, old_by_key: by_key(&history.before), new_by_key: by_key(now), holders_of_kept }
     }
 
     fn is_old(&self, seen: &Seen) -> bool {
@@ -122,9 +127,11 @@ impl<'s> Comparison<'s> {
             || within.lineage(seen).any(|own| is_routine(own) || is_new_node(own) || self.history.ignored.has(own))
     }
 
-    /// A hook that an earlier release has left is replaced by this one's, which is no loss.
-    fn is_same_hook(old: &Seen, new: &Seen) -> bool {
-        !old.hook_events.is_empty() && !new.hook_events.is_empty()
+    /// A hook that an earlier run has left is replaced by this run's. That is no loss, unless it may hold data.
+    fn is_renewed_hook(&self, old: &Seen) -> bool {
+        let holds_nothing =
+            old.key.group == RBAC_GROUP || matches!(old.key.kind.as_str(), "ServiceAccount" | "Job" | "Pod");
+        holds_nothing && !old.hook_events.is_empty() && self.new_hooks.contains(&old.key)
     }
 
     fn owner_states(&self, seen: &Seen) -> Vec<OwnerState> {
@@ -184,7 +191,7 @@ impl<'s> Comparison<'s> {
 
     fn as_new(&self, seen: &'s Seen) -> Option<Difference<'s>> {
         // An object that was deleted and made again is reported once, as collateral.
-        let replaces_old = self.old_by_key.get(&seen.key).is_some_and(|old| !Self::is_same_hook(old, seen));
+        let replaces_old = self.old_by_key.get(&seen.key).is_some_and(|old| !self.is_renewed_hook(old));
         if self.is_old(seen) || replaces_old || !self.history.before.covers(seen) || self.is_noise(seen, self.now) {
             return None;
         }
@@ -203,13 +210,16 @@ impl<'s> Comparison<'s> {
             let is_orphan = |owner| before.state_of(owner, own, self.history.ignored) == OwnerState::Gone;
             own.is_leaving || own.expires || (!own.owners.is_empty() && own.owners.iter().all(is_orphan))
         });
-        let is_replaced =
-            self.new_by_key.get(&old.key).is_some_and(|new| new.uid != old.uid && Self::is_same_hook(old, new));
         let is_spared = now.is_some_and(|now| !now.is_leaving && !self.awaits_collector(now))
             || old.key.namespace == self.history.namespace
             || old.key == Key::new("", "Namespace", "", self.history.namespace)
             || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_leaving);
-        if is_spared || was_on_its_way || is_replaced || !self.now.covers(old) || self.is_noise(old, before) {
+        if is_spared
+            || was_on_its_way
+            || self.is_renewed_hook(old)
+            || !self.now.covers(old)
+            || self.is_noise(old, before)
+        {
             return None;
         }
         let is_gone = |then: &Snapshot| then.covers(old) && then.objects.get(&old.uid).is_none_or(|it| it.is_leaving);

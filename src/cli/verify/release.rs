@@ -106,7 +106,8 @@ impl Release<'_> {
             return Ok(None);
         };
         if self.helm(&["status", self.name], &[], &mut || ())?.is_some() {
-            bail!("{}: helm cannot install this chart:\n{}", chart.shown, failure.message);
+            let place = format!("the namespace {}, which `verify` has made for it", self.namespace);
+            bail!("{}: helm cannot install this chart in {place}:\n{}", chart.shown, failure.message);
         }
         Ok(Some(failure))
     }

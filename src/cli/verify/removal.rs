@@ -5,28 +5,65 @@ use serde_json::json;
 use super::compare::{Difference, Verdict};
 use crate::cli::cluster::{Key, Kubectl};
 
+/// A terminal takes no line of more than 4,096 characters.
+const NAMES_TO_A_LINE: usize = 40;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NamespaceEnding {
+    Gone,
+    Terminating,
+    /// The cluster has refused to delete it, as a webhook that was left may do.
+    Refused,
+}
+
 pub struct Removal<'a> {
     pub kubectl: &'a Kubectl<'a>,
-    /// The namespace that `verify` has created, and since deleted.
+    /// The namespace that `verify` has created, and has since tried to delete.
     pub namespace: &'a str,
-    pub is_namespace_gone: bool,
+    pub ending: NamespaceEnding,
 }
 
 impl Removal<'_> {
+    fn kubectl_in(&self, namespace: &str) -> Option<String> {
+        let mut words = vec!["kubectl"];
+        words.extend(self.kubectl.given.kubeconfig.iter().flat_map(|path| ["--kubeconfig", path]));
+        words.extend(["--context", &self.kubectl.context]);
+        words.extend(["-n", namespace].into_iter().filter(|_| !namespace.is_empty()));
+        shlex::try_join(words).ok()
+    }
+
+    /// The commands for all that remains. A chart may have dozens of CRDs, so those share a command.
+    pub fn commands(&self, differences: &[Difference<'_>]) -> Vec<String> {
+        let is_plain_definition = |it: &&Difference<'_>| {
+            it.verdict == Verdict::Definition
+                && it.seen.key.kind == "CustomResourceDefinition"
+                && !it.seen.needs_operator()
+        };
+        let (definitions, others): (Vec<_>, Vec<_>) = differences.iter().partition(is_plain_definition);
+        let for_definitions = |some: &[&Difference<'_>]| {
+            let names = shlex::try_join(some.iter().map(|it| it.seen.key.name.as_str())).ok()?;
+            Some(format!("{} delete crd {names} --ignore-not-found --wait=false", self.kubectl_in("")?))
+        };
+        let commands = others.into_iter().filter_map(|difference| self.command(difference));
+        let commands = commands.chain(definitions.chunks(NAMES_TO_A_LINE).filter_map(for_definitions));
+        commands.chain(self.command_for_namespace()).collect()
+    }
+
+    fn command_for_namespace(&self) -> Option<String> {
+        let start = self.kubectl_in("").filter(|_| self.ending == NamespaceEnding::Refused)?;
+        Some(format!("{start} delete namespace {} --ignore-not-found --wait=false", self.namespace))
+    }
+
     /// `None` if the object has gone by now, or goes once the others have.
     pub fn command(&self, difference: &Difference<'_>) -> Option<String> {
         let (seen, Key { namespace, name, .. }) = (difference.seen, &difference.seen.key);
         let is_inside = |key: &Key| key.namespace == self.namespace;
         if matches!(difference.verdict, Verdict::Collateral | Verdict::Collecting)
-            || (is_inside(&seen.key) && self.is_namespace_gone)
+            || (is_inside(&seen.key) && self.ending == NamespaceEnding::Gone)
         {
             return None;
         }
-        let mut start = vec!["kubectl"];
-        start.extend(self.kubectl.given.kubeconfig.iter().flat_map(|path| ["--kubeconfig", path]));
-        start.extend(["--context", &self.kubectl.context]);
-        start.extend(["-n", namespace].into_iter().filter(|_| !namespace.is_empty()));
-        let (start, object) = (shlex::try_join(start).ok()?, format!("{}/{name}", seen.type_name()));
+        let (start, object) = (self.kubectl_in(namespace)?, format!("{}/{name}", seen.type_name()));
         let object = shlex::try_quote(&object).ok()?;
         let delete = format!("{start} delete {object} --ignore-not-found");
         // Only built-in kinds take a patch that removes single finalizers, and theirs may also guard a disk.

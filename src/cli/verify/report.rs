@@ -160,8 +160,9 @@ impl<'a> Report<'a> {
                 ),
                 false => ("Save this as", propose::start(Overrides::default(), self.proposal.deletes_data)),
             };
-            let advice =
-                format!("{verb} the chart's {CONFIG_PATH}, and run `krm-teardown chart {}`:", self.chart.shown);
+            let folder =
+                if self.chart.is_archive { "DIR` on its source".to_owned() } else { format!("{}`", self.chart.shown) };
+            let advice = format!("{verb} the chart's {CONFIG_PATH}, and run `krm-teardown chart {folder}:");
             text += &format!("{}\n\n{start}{}\n", one_line(&advice), self.proposal.to_yaml());
         }
         section(
@@ -169,8 +170,7 @@ impl<'a> Report<'a> {
             "No step is proposed for",
             self.proposal.advice.iter().map(|(key, reason)| format!("{key}: {reason}")),
         );
-        let commands = self.differences.iter().filter_map(|difference| self.removal.command(difference));
-        section(&mut text, "To remove what this run has left in the cluster", commands);
+        section(&mut text, "To remove what this run has left in the cluster", self.removal.commands(self.differences));
         text + &self.summary() + "\n"
     }
 
@@ -211,6 +211,7 @@ impl<'a> Report<'a> {
             .iter()
             .map(|(key, reason)| json!({"object": key_to_json(key), "reason": reason}))
             .collect();
+        report["commands"] = json!(self.removal.commands(self.differences));
         report["notReady"] = json!(self.not_ready);
         report
     }

@@ -86,7 +86,7 @@ pub struct Seen {
     pub manager: Option<String>,
     /// The events for which it is a Helm hook.
     pub hook_events: Vec<String>,
-    /// A Job that Kubernetes deletes some time after it has ended.
+    /// A Job that has started, and that Kubernetes deletes some time after it has ended.
     pub expires: bool,
     /// A Job that has run, and has no pod running.
     pub has_ended: bool,
@@ -113,15 +113,15 @@ impl Seen {
         let annotation = |name: &str| metadata.annotations.get(name).map(String::as_str);
         let prune_label = metadata.labels.get(keep::FLUX_PRUNE.0).map_or("", String::as_str);
         let writers = metadata.managed_fields.into_iter().filter(|writer| writer.subresource.is_empty());
-        let is_volume = key.is("", "PersistentVolume");
+        let (is_volume, is_active) = (key.is("", "PersistentVolume"), !matches!(active, "" | "0"));
         Some(Self {
             served: served(&key.group, kind)?,
             is_leaving: metadata.deletion_timestamp.is_some(),
             is_kept: keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), prune_label)),
             manager: writers.min_by(|a, b| a.time.cmp(&b.time)).map(|writer| writer.manager),
             hook_events: annotation(helm::HOOK).map(helm::words).unwrap_or_default(),
-            expires: key.is("batch", "Job") && !lifetime.is_empty(),
-            has_ended: matches!(active, "" | "0") && !ended.is_empty(),
+            expires: key.is("batch", "Job") && !lifetime.is_empty() && (is_active || !ended.is_empty()),
+            has_ended: !is_active && !ended.is_empty(),
             claim: (is_volume && !claim.is_empty()).then(|| claim.to_owned()),
             is_reclaimed: is_volume && policy == "Delete",
             // Some aggregated APIs give none.

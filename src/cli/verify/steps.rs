@@ -53,12 +53,14 @@ struct Batch<'s> {
     is_cluster_scoped: bool,
     type_name: String,
     namespace: &'s str,
+    /// Its namespace was there before the install.
+    has_lasting_namespace: bool,
     needs_operator: bool,
     holds_infrastructure: bool,
 }
 
 impl<'s> Batch<'s> {
-    fn of(&Difference { seen, stage, .. }: &Difference<'s>) -> Self {
+    fn of(&Difference { seen, stage, .. }: &Difference<'s>, old_namespaces: &HashSet<&str>) -> Self {
         let needs_operator = seen.needs_operator();
         // An operator that belongs to the release can clear its finalizers only at pre-delete. But at that time an
         // object with an owner would be made again, and a claim is still in use.
@@ -72,6 +74,7 @@ impl<'s> Batch<'s> {
             is_cluster_scoped: !seen.served.namespaced,
             type_name: seen.type_name(),
             namespace: &seen.key.namespace,
+            has_lasting_namespace: old_namespaces.contains(&*seen.key.namespace),
             needs_operator,
             holds_infrastructure: seen.holds_infrastructure(),
         }
@@ -113,11 +116,13 @@ impl Proposal {
                 && !(kube::holds_data(&seen.key.kind) || seen.needs_operator() || objection(seen).is_some())
         };
         let takes_leftovers = faults().any(|it| is_leftover(it.seen)) && chart.can_name_leftovers(install);
+        let old_namespaces = history.before.objects.values().filter(|it| it.key.is_namespace());
+        let old_namespaces: HashSet<&str> = old_namespaces.map(|it| it.key.name.as_str()).collect();
         let mut batches: BTreeMap<Batch<'_>, Vec<&Seen>> = BTreeMap::new();
         for difference in faults().filter(needs_step).filter(|it| !(takes_leftovers && is_leftover(it.seen))) {
             match objection(difference.seen) {
                 Some(objection) => proposal.advice.push((difference.seen.key.clone(), objection)),
-                None => batches.entry(Batch::of(difference)).or_default().push(difference.seen),
+                None => batches.entry(Batch::of(difference, &old_namespaces)).or_default().push(difference.seen),
             }
         }
         let waits = batches.keys().filter(|batch| batch.needs_operator).count() as u64;
@@ -203,7 +208,13 @@ fn step(batch: &Batch<'_>, sample: &Seen, target: Value, install: Install<'_>, p
     }
     let namespace = targets::with_variables(batch.namespace, install);
     if !batch.is_cluster_scoped && batch.namespace != install.namespace {
-        keys["namespace"] = json!(namespace);
+        if batch.has_lasting_namespace {
+            keys["namespace"] = json!(namespace);
+        } else {
+            // A step with `namespace` needs a Role there, and so would fail wherever that namespace was never made.
+            (keys["allNamespaces"], keys["fieldSelector"]) =
+                (json!(true), json!(format!("metadata.namespace={namespace}")));
+        }
     }
     let place = format!("{namespace} {target}");
     let mut cautions = Vec::from_iter(match (place.contains("$(release)"), place.contains("$(namespace)")) {
@@ -215,7 +226,7 @@ fn step(batch: &Batch<'_>, sample: &Seen, target: Value, install: Install<'_>, p
     for (key, value) in target.as_object().into_iter().flatten() {
         keys[key] = value.clone();
     }
-    cautions.extend(batch.holds_data.then_some("This deletes data."));
+    cautions.extend((batch.holds_data || kind == "Secret").then_some("This deletes data."));
     if batch.needs_operator && !batch.holds_infrastructure {
         (keys["timeout"], keys["onTimeout"]) = (json!(patience.to_string()), json!("removeFinalizers"));
         cautions.push(

@@ -52,7 +52,10 @@ pub fn of<'s>(objects: &[&'s Seen], bystanders: &[&Seen], install: Install<'_>) 
     let mut is_safe: BTreeMap<BTreeMap<String, String>, bool> = BTreeMap::new();
     let (mut names, mut missed) = (BTreeMap::<Way, BTreeSet<String>>::new(), Vec::new());
     for seen in objects {
-        let (labels, name) = (telling_labels(seen, install), with_variables(&seen.key.name, install));
+        let labels = telling_labels(seen, install);
+        // The name of an API is the same for every release, even if it holds this one's.
+        let is_api = matches!(seen.key.kind.as_str(), "CustomResourceDefinition" | "APIService");
+        let name = if is_api { seen.key.name.clone() } else { with_variables(&seen.key.name, install) };
         let selects = |other: &&Seen| labels.iter().all(|(key, value)| other.labels.get(key) == Some(value));
         let way = if !labels.is_empty()
             && *is_safe.entry(labels.clone()).or_insert_with(|| !bystanders.iter().any(selects))

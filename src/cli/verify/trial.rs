@@ -9,7 +9,7 @@ use super::{
     namespace::Namespace,
     observer::Observer,
     release::{Failure, Release},
-    removal::Removal,
+    removal::{NamespaceEnding, Removal},
     report::Report,
     snapshot::Snapshot,
     steps::Proposal,
@@ -70,7 +70,8 @@ impl<'a> Trial<'a> {
             }
             Err(error) => {
                 self.kubectl().clean_up(|| {
-                    if self.namespace.is_ours()? { self.remove_namespace(false).map(drop) } else { Ok(()) }
+                    self.namespace.is_ours()?.then(|| self.remove_namespace(false));
+                    Ok(())
                 });
                 return self.give_up(error);
             }
@@ -119,26 +120,30 @@ impl<'a> Trial<'a> {
         Ok(course)
     }
 
-    /// Tells whether it has gone. There is no point in waiting if it `is_held` by an object that is stuck.
-    fn remove_namespace(&self, is_held: bool) -> Result<bool> {
-        let (cluster, key) = (self.release.cluster, self.namespace.key());
-        cluster.delete(&[&key])?;
-        let seconds = if is_held { 0 } else { self.patience().max(LEAST_NAMESPACE_SECONDS) };
-        let is_gone = cluster.await_gone(&[&key], seconds)?.is_empty();
-        if !is_gone {
-            self.kubectl().terminal.warn(format!("the namespace {} is deleted, and goes once it is empty", key.name));
-        }
-        Ok(is_gone)
+    /// There is no point in waiting for it to go if it `is_held` by an object that is stuck.
+    fn remove_namespace(&self, is_held: bool) -> Removal<'a> {
+        let (cluster, key, mut ending) = (self.release.cluster, self.namespace.key(), NamespaceEnding::Refused);
+        self.kubectl().despite_interrupts(&format!("the namespace {} was not removed", key.name), || {
+            cluster.delete(&[&key])?;
+            ending = NamespaceEnding::Terminating;
+            let seconds = if is_held { 0 } else { self.patience().max(LEAST_NAMESPACE_SECONDS) };
+            if cluster.await_gone(&[&key], seconds)?.is_empty() {
+                ending = NamespaceEnding::Gone;
+            } else {
+                self.kubectl()
+                    .terminal
+                    .warn(format!("the namespace {} is deleted, and goes once it is empty", key.name));
+            }
+            Ok(())
+        });
+        Removal { kubectl: self.kubectl(), namespace: self.release.namespace, ending }
     }
 
     /// After a run that was cut short nothing is judged, but the user still has to know what to remove.
     fn name_what_remains(&self, history: &History<'_>) -> Result<()> {
-        let is_namespace_gone = self.remove_namespace(false)?;
-        let removal = Removal { kubectl: self.kubectl(), namespace: self.release.namespace, is_namespace_gone };
-        for difference in history.differences(&self.observer.snapshot()?) {
-            if let Some(command) = removal.command(&difference) {
-                self.kubectl().terminal.warn(format!("{} remains. To remove it: {command}", difference.seen.key));
-            }
+        let removal = self.remove_namespace(false);
+        for command in removal.commands(&history.differences(&self.observer.snapshot()?)) {
+            self.kubectl().terminal.warn(format!("this run has left something. To remove it: {command}"));
         }
         Ok(())
     }
@@ -148,10 +153,7 @@ impl<'a> Trial<'a> {
         let differences = history.differences(after);
         let is_held = (differences.iter())
             .any(|it| it.verdict == Verdict::Stuck && it.seen.key.namespace == namespace && it.seen.needs_operator());
-        let mut is_namespace_gone = false;
-        kubectl.despite_interrupts(&format!("the namespace {namespace} was not removed"), || {
-            self.remove_namespace(is_held).map(|is_gone| is_namespace_gone = is_gone)
-        });
+        let removal = self.remove_namespace(is_held);
         let install = Install { release: name, namespace, set: &[] };
         // After a failed uninstall the chart's own steps have not all run, so what remains may need no new one.
         let faults = if course.has_uninstalled() { &differences[..] } else { &[] };
@@ -178,7 +180,7 @@ impl<'a> Trial<'a> {
                 .filter(|key| key.is("apps", "StatefulSet"))
                 .collect(),
             unlisted: history.unlisted(after),
-            removal: Removal { kubectl, namespace, is_namespace_gone },
+            removal,
         };
         kubectl.terminal.clear();
         if !report.proposal.is_empty() {

@@ -92,7 +92,7 @@ fn ctrl_c_at_any_stage_removes_the_release_and_the_namespace_and_names_the_rest(
         assert_eq!(output.status.code(), Some(130), "{messages}");
         assert_eq!([s.plane.find("clusterrole/own"), namespaces(&s)].concat(), [""; 0]);
         assert_eq!(s.plane.find(&format!("clusterrole/{event}")).len(), 1);
-        s.follow(&messages, "remains. To remove it: ");
+        s.follow(&messages, "To remove it: ");
         assert_eq!(s.plane.find(&format!("clusterrole/{event}")), [""; 0]);
     }
 }

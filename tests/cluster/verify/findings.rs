@@ -49,6 +49,8 @@ fn a_clean_chart_passes_in_a_busy_cluster_and_what_is_kept_is_listed_apart() {
     assert_eq!(report["notReady"], json!(["Deployment web"]));
     assert_eq!(namespaces(&s), [""; 0]);
     assert_eq!(s.plane.find("namespace/archive crd/geese.example.org").len(), 2);
+    items(&report["commands"]).iter().for_each(|command| drop(s.shell(text(command)).run().ok()));
+    eventually("they have gone", || s.plane.find("namespace/archive crd/geese.example.org").is_empty());
 }
 
 #[test]
@@ -66,6 +68,7 @@ fn the_proposed_steps_make_it_pass_and_the_commands_remove_what_was_left() {
         object("example.com/v1", "Tenant", "@-tenant", ""),
         object("v1", "Namespace", "@-jobs", ""),
         object("v1", "Secret", "@-copy", "namespace: default"),
+        object("example.com/v1", "Mouse", "worker", "namespace: \"@-jobs\"\n  finalizers: [example.com/nobody]"),
         claim("scratch-@-0", "{}"),
     ];
     s.folder.chart("shop", &templates.concat()).write("made.yaml", made.concat()).write(
@@ -80,7 +83,7 @@ fn the_proposed_steps_make_it_pass_and_the_commands_remove_what_was_left() {
         command.args(["--exercise", "sh exercise.sh"]);
         command
     };
-    let first = run("--timeout 12s --release a --namespace first").run().exits(1).stdout;
+    let first = run("--timeout 20s --release a --namespace first").run().exits(1).stdout;
     assert_has(
         &first,
         &[
@@ -89,7 +92,7 @@ fn the_proposed_steps_make_it_pass_and_the_commands_remove_what_was_left() {
             "ClusterRole a-setup: made during the install by Helm, as a pre-install hook",
             "HelmRelease first/a-addon: made during the exercise by kubectl-create",
             "ConfigMap a-jobs/inner: made during the exercise; goes with Namespace a-jobs",
-            "Failed: 1 stuck, 10 left.",
+            "Failed: 1 stuck, 11 left.",
         ],
     );
     let outside = "clusterrole/a-setup tenant/a-tenant namespace/a-jobs secret/a-copy namespace/first";
@@ -106,6 +109,8 @@ fn the_proposed_steps_make_it_pass_and_the_commands_remove_what_was_left() {
     let second = run("").run().exits(0);
     assert_has(&second.stdout, &["Passed"]);
     assert_eq!(s.plane.find("secrets"), ["secret/a-copy"]);
+    // A release that was never used has no second namespace.
+    verify(&s, "").run().ok();
 }
 
 #[test]
@@ -190,6 +195,30 @@ fn no_step_or_command_frees_a_disk_or_a_load_balancer_by_force() {
     let column = |key: &str, path: &str| {
         items(&report[key]).iter().map(|it| it.pointer(path).cloned().unwrap()).collect::<Value>()
     };
-    assert_eq!(column("cautions", "/index"), json!([0, 2]));
+    assert_eq!(column("cautions", "/index"), json!([0, 0, 1, 2]));
     assert_eq!(column("advice", "/object/name"), json!(["public", "retained"]));
+}
+
+#[test]
+fn a_job_that_never_ran_does_not_expire_and_a_replaced_hook_is_a_loss_if_it_held_data() {
+    let s = alone("helm3");
+    let as_hook = "namespace: default\n  annotations: {helm.sh/hook: pre-install}";
+    let hooks = object("v1", "Secret", "password", as_hook) + &object("v1", "ServiceAccount", "setup", as_hook);
+    let suspended = |name| hook(name, "test", "", "suspend: true\n  ttlSecondsAfterFinished: 5", "true");
+    s.plane.client("kubectl", "create -f -").feed(hooks.clone() + &suspended("old")).ok();
+    s.folder.chart("shop", &hooks).write("made.yaml", suspended("new") + &definition("geese", "Goose"));
+    s.refuse("DELETE", "namespaces", "false", "not now");
+    let everywhere = r#"{"spec":{"matchResources":null}}"#;
+    s.plane.kubectl(&format!("patch validatingadmissionpolicybinding {} --type=merge -p {everywhere}", s.namespace));
+    let exercise = "kubectl delete job old && kubectl create -f made.yaml";
+    let report = report_of(verify(&s, "--release example -n held").args(["--exercise", exercise]), 1);
+    assert_eq!(names(&report, "collateral"), ["Secret password", "Job old"]);
+    assert_eq!(names(&report, "left"), ["ServiceAccount setup", "CustomResourceDefinition geese.R.org", "Job new"]);
+    assert_has(&report["steps"].to_string(), &["geese.example.org"]);
+
+    s.plane.kubectl("delete validatingadmissionpolicybindings --all");
+    let last = items(&report["commands"]).last().unwrap();
+    eventually("the last command removes the namespace", || {
+        s.shell(text(last)).run().code == 0 && namespaces(&s).is_empty()
+    });
 }
