@@ -12,10 +12,10 @@ out=target/wasm
 built=$out/build/wasm32-unknown-unknown/wasm
 
 # build PACKAGE LINKER_FLAG...: the shell parser recurses deeply, hence the stack. The inlining threshold
-# trades size for speed: at 5, which is the profile's own, the npm module is 110 kB smaller and a sixth slower.
+# trades size for speed: at 45 the npm module is 6% faster, but 70 kB larger gzipped, and so over its limit of 1.5 MB.
 build() {
   "${wasm_cargo[@]}" rustc --quiet --locked --profile wasm --target wasm32-unknown-unknown --target-dir "$out/build" \
-    --package "$1" -- -Clink-arg=-zstack-size=4194304 -Cllvm-args=-inline-threshold=45 "${@:2}"
+    --package "$1" -- -Clink-arg=-zstack-size=4194304 -Cllvm-args=-inline-threshold=20 "${@:2}"
 }
 
 build krm-teardown-kpt -Clink-arg=--export-memory=mem -Cstrip=symbols
