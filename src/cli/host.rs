@@ -34,7 +34,7 @@ pub struct Launch<'a> {
     pub arguments: &'a [String],
     pub variables: &'a [(&'a str, &'a str)],
     pub files: &'a [(&'a str, &'a [u8])],
-    /// All that it prints goes to this process's standard error. Otherwise it is collected.
+    /// All that it prints goes to this process's standard error. Otherwise only its standard error is collected.
     pub shows_output: bool,
     pub seconds: u64,
 }

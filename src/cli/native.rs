@@ -169,22 +169,22 @@ impl Host for NativeHost {
     fn run_watched(&self, launch: Launch<'_>, goes_on: &mut dyn FnMut() -> bool) -> io::Result<Option<Finished>> {
         let folder = folder_with(launch.files)?;
         // A file, unlike a pipe, needs no reader while the program runs.
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.path().join(name));
-        let (out, err) = (fs::File::create_new(&stdout)?, fs::File::create_new(&stderr)?);
+        let stderr = folder.path().join("stderr");
+        let complaints = fs::File::create_new(&stderr)?;
         let mut command = Command::new(launch.program);
         command.args(launch.arguments.iter().map(|word| filled_in(word, &folder))).stdin(Stdio::null());
         command.envs(launch.variables.iter().map(|(name, value)| (name, filled_in(value, &folder))));
         if launch.shows_output {
             command.stdout(io::stderr());
         } else {
-            command.stdout(out).stderr(err);
+            command.stdout(Stdio::null()).stderr(complaints);
         }
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let (mut child, started) = (command.spawn()?, self.seconds());
         loop {
             if let Some(status) = child.try_wait()? {
-                return Ok(Some(finished(Output { status, stdout: fs::read(stdout)?, stderr: fs::read(stderr)? })));
+                return Ok(Some(finished(Output { status, stdout: Vec::new(), stderr: fs::read(stderr)? })));
             }
             if self.seconds() > started + launch.seconds || !goes_on() {
                 return stop(&mut child).map(|()| None);

@@ -40,20 +40,20 @@ pub const MARKS: [Mark; 5] = [
 ];
 
 impl Mark {
-    /// `written` is the value of this mark's annotation, and `prune_label` that of Flux's label.
-    pub fn is_set_by(&self, written: Option<&str>, prune_label: &str) -> bool {
-        let is_label = self.annotation == FLUX_PRUNE.0 && prune_label.eq_ignore_ascii_case(FLUX_PRUNE.1);
+    /// `written` is the value of this mark's annotation, and `label` looks up one of the object's labels.
+    pub fn is_set_by<'t>(&self, written: Option<&str>, label: impl Fn(&str) -> &'t str) -> bool {
+        let is_label = || self.annotation == FLUX_PRUNE.0 && label(FLUX_PRUNE.0).eq_ignore_ascii_case(FLUX_PRUNE.1);
         let text = written.unwrap_or("");
         match self.value {
             Wanted::Any => written.is_some(),
-            Wanted::Word(word) => text.eq_ignore_ascii_case(word) || is_label,
+            Wanted::Word(word) => text.eq_ignore_ascii_case(word) || is_label(),
             Wanted::Item(item) => text.split(',').any(|own| own.trim().eq_ignore_ascii_case(item)),
         }
     }
 
     fn is_on(&self, object: &Object<'_>) -> bool {
         let written = object.annotation(self.annotation);
-        self.is_set_by(written.exists().then(|| written.str()), object.label(FLUX_PRUNE.0).str())
+        self.is_set_by(written.exists().then(|| written.str()), |key| object.label(key).str())
     }
 }
 

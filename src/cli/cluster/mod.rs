@@ -25,7 +25,7 @@ use serde_json::Value;
 /// As a shell reports a program that Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;
 
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 

@@ -4,9 +4,14 @@ use anyhow::{Context, Result, bail};
 
 use crate::{
     chart::{CONFIG_PATH, Files, Install, config_faults, propose},
-    cli::{Host, args, chart_files, cluster::Key, helm::Helm, inputs, setup::Setup},
+    cli::{
+        Host, args, chart_files,
+        cluster::{Key, Terminal},
+        helm::Helm,
+        inputs,
+        setup::Setup,
+    },
     kube,
-    words::one_line,
 };
 
 pub struct Chart<'a> {
@@ -58,21 +63,21 @@ impl<'a> Chart<'a> {
     }
 
     /// Helm installs the template, so a step that is only in the config is not tried.
-    pub fn warn_if_stale(&self, install: Install<'_>) {
+    pub fn warn_if_stale(&self, install: Install<'_>, terminal: &Terminal<'_>) {
         let review =
             config_faults::in_chart(&self.files, install, &|files, install| self.helm().render(files, install));
         let advice = |(_, cause)| format!("{0}: {cause}; see `krm-teardown chart {0}`", self.shown);
         for warning in review.faults.iter().map(|(_, fault)| fault.to_string()).chain(review.staleness.map(advice)) {
-            self.host.print_error(&format!("warning: {}\n", one_line(&warning)));
+            terminal.warn(warning);
         }
     }
 
     /// The proposed steps have `$(release)` wherever the release's name stands, even where that is the chart's.
-    pub fn warn_if_named_like(&self, release: &str) {
+    pub fn warn_if_named_like(&self, release: &str, terminal: &Terminal<'_>) {
         if self.files.name.split('-').any(|word| word == release) || self.files.name == release {
             let warning = "the release is named like the chart, so a proposed step may have $(release) in place of the \
                            chart's name; another --release avoids that";
-            self.host.print_error(&format!("warning: {warning}\n"));
+            terminal.warn(warning);
         }
     }
 

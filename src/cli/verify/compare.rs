@@ -134,12 +134,9 @@ impl<'s> Comparison<'s> {
         holds_nothing && !old.hook_events.is_empty() && self.new_hooks.contains(&old.key)
     }
 
-    fn owner_states(&self, seen: &Seen) -> Vec<OwnerState> {
-        seen.owners.iter().map(|owner| self.now.state_of(owner, seen, self.history.ignored)).collect()
-    }
-
-    fn awaits_collector(&self, seen: &Seen) -> bool {
-        !seen.owners.is_empty() && self.owner_states(seen).iter().all(|state| *state == OwnerState::Gone)
+    fn awaits_collector(&self, seen: &Seen, within: &Snapshot) -> bool {
+        let is_gone = |owner| within.state_of(owner, seen, self.history.ignored) == OwnerState::Gone;
+        !seen.owners.is_empty() && seen.owners.iter().all(is_gone)
     }
 
     /// The object, and those of its owners that are new too.
@@ -151,7 +148,7 @@ impl<'s> Comparison<'s> {
     fn is_doomed(&self, seen: &'s Seen) -> bool {
         let lineage = self.new_lineage(seen);
         let goes = |root: &&Seen| {
-            self.awaits_collector(root)
+            self.awaits_collector(root, self.now)
                 || (root.is_leaving && root.finalizers.is_empty())
                 || (root.expires && root.has_ended)
         };
@@ -178,7 +175,8 @@ impl<'s> Comparison<'s> {
     }
 
     fn is_moving(&self, seen: &Seen) -> bool {
-        let is_orphan = !seen.owners.is_empty() && !self.owner_states(seen).contains(&OwnerState::MayExist);
+        let may_exist = |owner| self.now.state_of(owner, seen, self.history.ignored) == OwnerState::MayExist;
+        let is_orphan = !seen.owners.is_empty() && !seen.owners.iter().any(may_exist);
         let is_released = seen.is_reclaimed && seen.claim.is_some() && self.now.parent_of(seen).is_none();
         seen.is_leaving || is_orphan || is_released || (seen.expires && !seen.has_ended)
     }
@@ -206,19 +204,15 @@ impl<'s> Comparison<'s> {
 
     fn as_lost(&self, old: &'s Seen) -> Option<Difference<'s>> {
         let (before, now) = (&self.history.before, self.now.objects.get(&old.uid));
-        let was_on_its_way = before.lineage(old).any(|own| {
-            let is_orphan = |owner| before.state_of(owner, own, self.history.ignored) == OwnerState::Gone;
-            own.is_leaving || own.expires || (!own.owners.is_empty() && own.owners.iter().all(is_orphan))
-        });
-        let is_spared = now.is_some_and(|now| !now.is_leaving && !self.awaits_collector(now))
-            || old.key.namespace == self.history.namespace
-            || old.key == Key::new("", "Namespace", "", self.history.namespace)
-            || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_leaving);
-        if is_spared
-            || was_on_its_way
-            || self.is_renewed_hook(old)
-            || !self.now.covers(old)
-            || self.is_noise(old, before)
+        if now.is_some_and(|now| !now.is_leaving && !self.awaits_collector(now, self.now)) {
+            return None;
+        }
+        let was_on_its_way =
+            before.lineage(old).any(|own| own.is_leaving || own.expires || self.awaits_collector(own, before))
+                || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_leaving);
+        let is_ours = old.key.namespace == self.history.namespace
+            || (old.key.is_namespace() && old.key.name == self.history.namespace);
+        if is_ours || was_on_its_way || self.is_renewed_hook(old) || !self.now.covers(old) || self.is_noise(old, before)
         {
             return None;
         }

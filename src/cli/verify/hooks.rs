@@ -10,7 +10,6 @@ const TEMPLATE: &str = "--output=jsonpath={range .items[*]}{.kind},{.metadata.na
     {.metadata.uid},{.metadata.ownerReferences[*].uid},{.metadata.annotations.helm\\.sh/hook}{\"\\n\"}{end}";
 
 /// What was last seen of a hook's Job or Pod.
-#[derive(Clone)]
 pub struct Sighting {
     pub runner: Key,
     /// The lines of its last pod that printed any.

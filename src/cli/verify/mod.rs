@@ -59,7 +59,7 @@ pub fn run(arguments: &args::Verify, host: &dyn Host) -> Result<u8> {
     let namespace = Namespace::plan(&cluster, arguments.release.namespace.clone().map_or_else(|| random(prefix), Ok)?)?;
     // Under a new name, nothing that an earlier run has left can hide what this one leaves.
     let name = chart.release.clone().map_or_else(|| random("trial"), Ok)?;
-    chart.warn_if_stale(Install { release: &name, namespace: &namespace.name, set: &[] });
+    chart.warn_if_stale(Install { release: &name, namespace: &namespace.name, set: &[] }, &cluster.kubectl.terminal);
 
     let timeout = arguments.timeout.unwrap_or(HELM_TIMEOUT);
     let release = Release { cluster: &cluster, name: &name, namespace: &namespace.name, timeout };

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use crate::cli::cluster::{Cluster, Key, items, text};
+use crate::cli::cluster::{Cluster, Key, text};
 
 /// Its value tells the namespace of this run from any other of the same name.
 const LABEL: &str = "krm-teardown.dev/verify";
@@ -81,6 +81,6 @@ impl<'a> Namespace<'a> {
                 && !(is_some(&status["readyReplicas"]) || is_some(&status["numberReady"]))
         };
         let title = |workload: &Value| format!("{} {}", text(&workload["kind"]), text(&workload["metadata"]["name"]));
-        Ok(items(&workloads.into()).filter(is_idle).map(title).collect())
+        Ok(workloads.iter().filter(is_idle).map(title).collect())
     }
 }

@@ -111,13 +111,13 @@ impl Seen {
             metadata.finalizers.push("kubernetes".to_owned());
         }
         let annotation = |name: &str| metadata.annotations.get(name).map(String::as_str);
-        let prune_label = metadata.labels.get(keep::FLUX_PRUNE.0).map_or("", String::as_str);
+        let label = |name: &str| metadata.labels.get(name).map_or("", String::as_str);
         let writers = metadata.managed_fields.into_iter().filter(|writer| writer.subresource.is_empty());
         let (is_volume, is_active) = (key.is("", "PersistentVolume"), !matches!(active, "" | "0"));
         Some(Self {
             served: served(&key.group, kind)?,
             is_leaving: metadata.deletion_timestamp.is_some(),
-            is_kept: keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), prune_label)),
+            is_kept: keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), label)),
             manager: writers.min_by(|a, b| a.time.cmp(&b.time)).map(|writer| writer.manager),
             hook_events: annotation(helm::HOOK).map(helm::words).unwrap_or_default(),
             expires: key.is("batch", "Job") && !lifetime.is_empty() && (is_active || !ended.is_empty()),

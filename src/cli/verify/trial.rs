@@ -184,7 +184,7 @@ impl<'a> Trial<'a> {
         };
         kubectl.terminal.clear();
         if !report.proposal.is_empty() {
-            self.chart.warn_if_named_like(name);
+            self.chart.warn_if_named_like(name, &kubectl.terminal);
         }
         let text = match self.arguments.format {
             TextOrJson::Text => report.to_text(),

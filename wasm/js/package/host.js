@@ -120,14 +120,14 @@ export const host = {
       for (let at = 0; at < variables.length; at += 2) env[variables[at]] = fillIn(variables[at + 1]);
       const ended = spawnSync(program, words.map(fillIn), {
         env,
-        stdio: showsOutput ? ["ignore", 2, 2] : ["ignore", "pipe", "pipe"],
+        stdio: showsOutput ? ["ignore", 2, 2] : ["ignore", "ignore", "pipe"],
         timeout: seconds * 1000,
         killSignal: "SIGKILL",
         maxBuffer: Infinity,
       });
       if (ended.error && ended.signal === "SIGKILL") return undefined;
       if (ended.error) throw ended.error;
-      return { succeeded: ended.status === 0, stdout: ended.stdout ?? new Uint8Array(), stderr: String(ended.stderr ?? "") };
+      return { succeeded: ended.status === 0, stdout: new Uint8Array(), stderr: String(ended.stderr ?? "") };
     }),
 
   /**
