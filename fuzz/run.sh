@@ -12,12 +12,12 @@ RUSTFLAGS="--cfg=fuzzing -Cpasses=sancov-module $coverage-level=4 $coverage-inli
 corpus=target/fuzz/corpus/$1
 mkdir -p "$corpus" target/fuzz/found
 case $1 in
-  yaml) cp --backup=numbered testdata/lint-cases/clean.yaml testdata/*/{teardown,manifests}.yaml src/yaml/parse/samples/* "$corpus" ;;
+  yaml) cp --backup=numbered testdata/lint-cases/clean.yaml testdata/*/{teardown,manifests}.yaml crates/yaml/src/parse/samples/* "$corpus" ;;
   fixer) cp testdata/lint-cases/* "$corpus" ;;
   shell) cp src/generate/shell/{select,calls,owner}.sh "$corpus" ;;
 esac
 # The rules' own cases are good scripts and command lines.
-grep -hoE '"[^"]*kubectl [^"]*"' src/lint/rules/*.rs | sed 's/^"//; s/"$//' | split --lines 1 - "$corpus/case-"
+grep -hoE '"[^"]*kubectl [^"]*"' crates/lint/src/rules/*.rs | sed 's/^"//; s/"$//' | split --lines 1 - "$corpus/case-"
 [[ $1 != kubectl ]] || sed -i 's/^.*kubectl //' "$corpus"/case-*
 
 FUZZ_TARGET=$1 "target/fuzz/$host/release/examples/fuzz" "$corpus" -max_total_time="$2" -timeout=10 -max_len=4096 \

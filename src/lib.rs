@@ -19,18 +19,8 @@
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
-mod chart;
 #[doc(hidden)]
 pub mod cli;
-mod config;
-mod error;
-mod generate;
-mod krm;
-mod kube;
-mod lint;
-mod report;
-mod words;
-mod yaml;
 
 pub use krm::Outcome;
 use yaml::Tree;
@@ -47,7 +37,7 @@ pub fn render(manifests: &str, config: Option<&str>, release: Option<&str>, name
         krm::render(
             &[Tree::read("<manifests>", manifests.into())?],
             config.as_ref(),
-            config::Overrides { release, namespace },
+            spec::config::Overrides { release, namespace },
         )
     };
     attempt().unwrap_or_else(|error| krm::refusal(&error))

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use krm_teardown::{render, run_function};
 use serde_json::json;
 
-const HOOK: &str = include_str!("../../src/lint/rules/correct_hook.yaml");
+const HOOK: &str = include_str!("../../crates/lint/src/rules/correct_hook.yaml");
 const CONFIG: &str = include_str!("../../testdata/tenant-cluster/teardown.yaml");
 const FIX_ALL: &str =
     "{apiVersion: krm-teardown.dev/v1alpha1, kind: Teardown, metadata: {name: a}, spec: {existingHooks: fixAll}}";

@@ -3,18 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use chart::{CONFIG_PATH, Files, Install, TEMPLATE_PATH, adopt, adopt::Adoption, config_faults};
+use spec::config::release;
+use yaml::words::{count, one_line};
 
 use super::{Host, args, chart as chart_command, chart_files, diff, helm::Helm, inputs, setup::Setup};
-use crate::{
-    chart::{
-        self, CONFIG_PATH, Files, Install, TEMPLATE_PATH,
-        adopt::{self, Adoption},
-        config_faults,
-    },
-    config::release,
-    words::{count, one_line},
-    yaml,
-};
 
 pub fn run(arguments: &args::Adopt, host: &dyn Host) -> Result<u8> {
     let (folder, shown) = (&arguments.folder, inputs::shown(&arguments.folder));

@@ -3,12 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-
-use crate::{
-    config::{Duration, Overrides, teardown::AppliedBy},
-    lint::Severity,
-    report::Format,
-};
+use kube::Duration;
+use lint::{Severity, report::Format};
+use spec::config::{Overrides, teardown::AppliedBy};
 
 /// Writes, checks and repairs Helm's pre-delete and post-delete hooks.
 ///

@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use chart::{CONFIG_PATH, Files, Install, TEMPLATE_PATH, config_faults};
+use krm::Notice;
+use lint::{Finding, Severity};
+use spec::config::release;
+use yaml::words;
 
 use super::{Host, args, chart_files, diff, helm::Helm, inputs, setup::Setup};
-use crate::{
-    chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH, config_faults},
-    config::release,
-    krm::Notice,
-    lint::{Finding, Severity},
-    words, yaml,
-};
 
 /// One bad chart does not stop the others.
 pub fn run(arguments: &args::Chart, host: &dyn Host) -> u8 {

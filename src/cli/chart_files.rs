@@ -5,17 +5,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use chart::{
+    CONFIG_PATH, Files,
+    helmignore::{HELMIGNORE, HelmIgnore},
+};
+use yaml::error::Error;
 
 use super::{
     Host,
     inputs::{self, exists, shown},
-};
-use crate::{
-    chart::{
-        CONFIG_PATH, Files,
-        helmignore::{HELMIGNORE, HelmIgnore},
-    },
-    error::Error,
 };
 
 pub fn is_chart(host: &dyn Host, folder: &Path) -> bool {

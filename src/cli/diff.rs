@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use yaml::words;
+
 use super::{Host, Stream};
-use crate::words;
 
 /// A unified diff for `git apply`. On a terminal, what it would act on is escaped.
 pub fn unified(path: &str, old: &str, new: &str, host: &dyn Host) -> String {

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use crate::{
-    chart::{CONFIG_PATH, hook_signs},
-    config,
-    kube::types::{Types, group_of},
-    yaml::{Node, Tree},
-};
+use chart::{CONFIG_PATH, hook_signs};
+use kube::types::{Types, group_of};
+use spec::config;
+use yaml::{Node, Tree};
 
 /// Whether it holds objects for a cluster, unlike values or a kustomization.
 pub fn holds_manifests(tree: &Tree) -> bool {

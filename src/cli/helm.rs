@@ -3,12 +3,10 @@
 use std::{borrow::Cow, collections::HashMap, fmt, io};
 
 use anyhow::Result;
+use chart::{Files, Install, RenderFailure};
+use yaml::Tree;
 
 use super::{Host, setup::Setup};
-use crate::{
-    chart::{Files, Install, RenderFailure},
-    yaml::{self, Tree},
-};
 
 pub struct Helm<'a> {
     pub host: &'a dyn Host,

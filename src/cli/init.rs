@@ -1,12 +1,10 @@
 //! The `init` command.
 
 use anyhow::{Result, bail};
+use chart::{CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose};
+use yaml::words;
 
 use super::{Host, args, chart_files, helm::Helm, inputs, setup::Setup};
-use crate::{
-    chart::{self, CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose},
-    kube, words,
-};
 
 pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
     let shown = inputs::shown(&arguments.folder);

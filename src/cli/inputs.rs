@@ -3,12 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use yaml::{MAX_INPUT_BYTES, Tree, words};
 
 use super::Host;
-use crate::{
-    words,
-    yaml::{MAX_INPUT_BYTES, Tree},
-};
 
 pub const STDIN: &str = "<stdin>";
 

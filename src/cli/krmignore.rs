@@ -4,8 +4,7 @@
 use std::path::Path;
 
 use glob::{MatchOptions, Pattern};
-
-use crate::error::{Error, Result};
+use yaml::error::{Error, Result};
 
 struct Rule {
     pattern: Pattern,

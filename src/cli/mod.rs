@@ -27,22 +27,19 @@ mod setup;
 mod subjects;
 mod verify;
 
-pub use host::{Finished, Host, Kubeconfig, Launch, Stream};
-#[cfg(not(target_family = "wasm"))]
-pub use native::NativeHost;
-
 use std::{ffi::OsString, io};
 
+use ::lint::rules;
 use anyhow::Context;
 use clap::{CommandFactory, Parser};
+pub use host::{Finished, Host, Kubeconfig, Launch, Stream};
+use krm::Outcome;
+#[cfg(not(target_family = "wasm"))]
+pub use native::NativeHost;
+use spec::config;
+use yaml::words;
 
 use self::args::{Arguments, Command};
-use crate::{
-    config,
-    krm::{self, Outcome},
-    lint::rules,
-    words,
-};
 
 /// Runs the command line `arguments`, the program's name first, and gives the exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>, host: &dyn Host) -> u8 {

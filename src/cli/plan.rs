@@ -3,6 +3,16 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
+use chart::{CONFIG_PATH, Files, Install, config_faults, hook_signs, repair::render_all};
+use krm::Notice;
+use kube::{MARKER, Object};
+use lint::{
+    Settings,
+    model::Model,
+    report::{janitor_plan, plan},
+};
+use spec::{config, config::Config};
+use yaml::{Tree, edit, words};
 
 use super::{
     Host, args, chart_files,
@@ -10,16 +20,6 @@ use super::{
     inputs, live,
     parallel::for_each_chart,
     subjects::{Chart, Exclusions, Subjects},
-};
-use crate::{
-    chart::{CONFIG_PATH, Files, Install, config_faults, hook_signs, repair::render_all},
-    config::{self, Config},
-    krm::{self, Notice},
-    kube::{self, MARKER, Object},
-    lint::{self, Settings, model::Model},
-    report::{janitor_plan, plan},
-    words,
-    yaml::{Tree, edit},
 };
 
 pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {

@@ -3,6 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use chart::hook_signs;
+use kube::kpt::KPTFILE;
+use spec::config;
+use yaml::{Tree, words};
 
 use super::{
     Host, args,
@@ -12,7 +16,6 @@ use super::{
     inputs,
     search::search,
 };
-use crate::{chart::hook_signs, config, krm, kube::kpt::KPTFILE, words, yaml::Tree};
 
 pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;

@@ -8,13 +8,11 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+use lint::{Severity, rules};
+use spec::config::repository::{ChartSettings, Level, RepositorySettings, SETTINGS_FILE};
+use yaml::Tree;
 
 use super::{Host, inputs};
-use crate::{
-    config::repository::{ChartSettings, Level, RepositorySettings, SETTINGS_FILE},
-    lint::{Severity, rules},
-    yaml::Tree,
-};
 
 pub struct SettingsFile {
     pub folder: PathBuf,

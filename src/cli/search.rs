@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
+use kube::kpt::KPTFILE;
 
 use super::{
     Host,
@@ -13,7 +14,6 @@ use super::{
     inputs::{self, shown},
     krmignore::IgnoreList,
 };
-use crate::{kube::kpt::KPTFILE, yaml};
 
 #[derive(Default)]
 pub struct Found {

@@ -3,16 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
+use chart::hook_signs;
 use serde_json::Value;
+use spec::config::{Overrides, Teardown, helm_values};
 
 use super::{
     Host, args, inputs,
     repository::{Located, Repositories},
-};
-use crate::{
-    chart::hook_signs,
-    config::{Overrides, Teardown, helm_values},
-    yaml,
 };
 
 pub struct Setup {

@@ -12,7 +12,6 @@ mod fixes;
 mod fuzz_findings;
 mod hosts;
 mod janitor;
-mod layout;
 mod lint;
 #[cfg(feature = "tool-tests")]
 mod lint_charts;

@@ -156,7 +156,7 @@ fn invalid_object() {
 #[test]
 fn each_listed_invalid_object_is_refused_by_the_api_server() {
     let s = Scenario::new("helm4");
-    for line in fs::read_to_string(repository("src/lint/rules/invalid_objects.tsv")).unwrap().lines().skip(1) {
+    for line in fs::read_to_string(repository("crates/lint/src/rules/invalid_objects.tsv")).unwrap().lines().skip(1) {
         let line = line.replace("\\n", "\n");
         let [verdict, old, new] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let ran = s.client("kubectl", "create --dry-run=server -f -").feed(with(old, new));
@@ -176,7 +176,7 @@ fn each_listed_bad_call_is_refused_by_kubectl() {
     s.apply(
         "{\"apiVersion\": \"helm.toolkit.fluxcd.io/v2\", \"kind\": \"HelmRelease\", \"metadata\": {\"name\": \"a\"}}",
     );
-    for line in fs::read_to_string(repository("src/lint/rules/bad_calls.txt")).unwrap().lines().skip(1) {
+    for line in fs::read_to_string(repository("crates/lint/src/rules/bad_calls.txt")).unwrap().lines().skip(1) {
         let (verdict, command) = line.split_once(' ').unwrap();
         let ran = s.shell(&format!("{command} --namespace {}", s.namespace)).run();
         assert_eq!(ran.code != 0, verdict == "bad", "{line}: {}", ran.stderr);
@@ -186,7 +186,7 @@ fn each_listed_bad_call_is_refused_by_kubectl() {
 #[test]
 fn the_table_of_flags_is_kubectls() {
     let folder = crate::support::Folder::new();
-    for line in fs::read_to_string(repository("src/kube/kubectl/flags.tsv")).unwrap().lines().skip(1) {
+    for line in fs::read_to_string(repository("crates/kube/src/kubectl/flags.tsv")).unwrap().lines().skip(1) {
         let (command, flags) = line.split_once('\t').unwrap();
         let help = folder
             .tool("kubectl", &if command == "*" { "options".to_owned() } else { format!("{command} --help") })

@@ -244,7 +244,7 @@ pub fn kubelet_expand(word: &str, env: &[(String, String)]) -> String {
 
 /// A hand-written pre-delete hook without a fault.
 pub fn correct_hook() -> String {
-    fs::read_to_string(repository("src/lint/rules/correct_hook.yaml")).unwrap()
+    fs::read_to_string(repository("crates/lint/src/rules/correct_hook.yaml")).unwrap()
 }
 
 /// The one line of its script.

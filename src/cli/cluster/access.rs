@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+use lint::model::Runner;
 use serde_json::{Value, json};
 
 use super::{Cluster, Key};
-use crate::lint::model::Runner;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Right {

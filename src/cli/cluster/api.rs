@@ -3,15 +3,13 @@
 use std::{cell::RefCell, collections::HashMap};
 
 use anyhow::{Context, Result, bail};
+use kube::{Object, keep};
 use serde_json::{Value, json};
+use yaml::Tree;
 
 use super::{
     Key, Kubectl,
     discovery::{Discovery, Served},
-};
-use crate::{
-    kube::{self, Object, keep},
-    yaml::Tree,
 };
 
 /// An object as it is in the cluster.

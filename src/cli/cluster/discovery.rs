@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result, bail};
+use kube::types::group_of;
 use serde_json::Value;
 
 use super::{Cluster, Kubectl, items, text};
-use crate::kube::types::group_of;
 
 #[derive(Clone)]
 pub struct Served {

@@ -1,6 +1,8 @@
 //! Following a Job or a Pod to its end, and stopping one.
 
 use anyhow::Result;
+use generate::HELM_TIMEOUT;
+use kube::{Duration, Object};
 use serde_json::Value;
 
 use super::{
@@ -8,7 +10,6 @@ use super::{
     logs::{Log, Logs},
     text,
 };
-use crate::{config::Duration, generate::HELM_TIMEOUT, kube::Object};
 
 /// How long the pods of a stopped Job are awaited: a little over the usual grace. One on a dead node never goes.
 const STOP_SECONDS: u64 = 35;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::kube::Object;
+use kube::Object;
 
 /// The namespace is empty if it has none.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,19 +1,14 @@
 //! The input's objects, as they are sent to a cluster.
 
 use anyhow::Result;
+use generate::short_hash;
+use krm::is_host_annotation;
+use kube::{LOCAL_CONFIG, Object, helm, helm::Hook};
 use serde_json::Value;
+use spec::config;
+use yaml::{Tree, edit};
 
 use super::Cluster;
-use crate::{
-    config,
-    generate::short_hash,
-    krm::is_host_annotation,
-    kube::{
-        LOCAL_CONFIG, Object,
-        helm::{self, Hook},
-    },
-    yaml::{Tree, edit},
-};
 
 /// A Job must outlive its end for long enough that its result and its log can be read.
 const MIN_SECONDS_AFTER_FINISHED: i64 = 60;

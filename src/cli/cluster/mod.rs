@@ -18,9 +18,8 @@ pub use key::Key;
 pub use kubectl::{Interrupted, Kubectl};
 pub use logs::Logs;
 pub use manifests::{as_sent, generated_namespace};
-pub use terminal::Terminal;
-
 use serde_json::Value;
+pub use terminal::Terminal;
 
 /// As a shell reports a program that Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;

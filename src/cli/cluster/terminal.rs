@@ -2,10 +2,9 @@
 
 use std::{cell::Cell, io};
 
-use crate::{
-    cli::{Host, Stream},
-    words,
-};
+use yaml::words;
+
+use crate::cli::{Host, Stream};
 
 /// Narrow enough for any terminal. A line that wraps could not be erased.
 const MAX_PROGRESS_LENGTH: usize = 76;

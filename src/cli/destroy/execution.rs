@@ -1,17 +1,15 @@
 //! Carrying out a plan that the user has confirmed.
 
 use anyhow::{Result, bail};
+use generate::HELM_TIMEOUT;
+use kube::helm::Event;
+use yaml::words::count;
 
 use super::{hooks::Hooks, install_markers, objects::Objects, plan::Plan, record::Progress};
-use crate::{
-    cli::{
-        args,
-        cluster::{Cluster, Key},
-        inputs,
-    },
-    generate::HELM_TIMEOUT,
-    kube::helm::Event,
-    words::count,
+use crate::cli::{
+    args,
+    cluster::{Cluster, Key},
+    inputs,
 };
 
 /// How long post-delete hooks are held back for objects that linger. Such a hook may be what frees them.

@@ -3,17 +3,17 @@
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
 
 use anyhow::{Result, bail};
-
-use crate::{
-    cli::cluster::{Cluster, Ending, Key, Patience, Run},
-    config::Duration,
-    generate::{HELM_TIMEOUT, Outcome},
-    kube::helm::{BEFORE_CREATION, Event, Hook, ON_FAILURE, ON_SUCCESS},
-    lint::{
-        model::{Entry, Model},
-        timeline,
-    },
+use generate::{HELM_TIMEOUT, Outcome};
+use kube::{
+    Duration,
+    helm::{BEFORE_CREATION, Event, Hook, ON_FAILURE, ON_SUCCESS},
 };
+use lint::{
+    model::{Entry, Model},
+    timeline,
+};
+
+use crate::cli::cluster::{Cluster, Ending, Key, Patience, Run};
 
 /// A generated Job cannot tell who runs it.
 const ADVICE_CAVEAT: &str = "\nWhat its log says of Helm, Argo CD and skipping the teardown does not hold here.";

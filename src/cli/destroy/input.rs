@@ -3,18 +3,16 @@
 use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Result, bail};
-
-use crate::{
-    cli::{Host, Stream, args, cluster, inputs, kustomization, render, search::search},
-    krm::{self, Notice},
-    kube::{
-        self, Object,
-        helm::{HOOK, Hook},
-        kpt,
-    },
-    lint::{self, Settings, Severity},
-    yaml::Tree,
+use krm::Notice;
+use kube::{
+    Object,
+    helm::{HOOK, Hook},
+    kpt,
 };
+use lint::{Settings, Severity};
+use yaml::Tree;
+
+use crate::cli::{Host, Stream, args, cluster, inputs, kustomization, render, search::search};
 
 /// The manifests, with the config's hooks among them.
 pub fn read(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {

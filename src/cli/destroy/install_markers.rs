@@ -1,14 +1,12 @@
 //! The markers of `onFailedInstall: skip`, without which a config's Jobs do nothing.
 
 use anyhow::{Result, bail};
+use generate::Marker;
+use kube::MARKER;
+use lint::model::Entry;
 
 use super::{hooks::Hooks, plan::Plan};
-use crate::{
-    cli::cluster::{Cluster, Key},
-    generate::Marker,
-    kube::MARKER,
-    lint::model::Entry,
-};
+use crate::cli::cluster::{Cluster, Key};
 
 pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
     let markers = plan.model.entries.iter().filter(|entry| Marker::Installed.is(entry) && !plan.events.is_empty());

@@ -3,13 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use generate::{HOOK_LABEL, SKIP_REASON};
+use lint::model::Model;
 use serde_json::Value;
 
-use crate::{
-    cli::cluster::{Cluster, Key},
-    generate::{HOOK_LABEL, SKIP_REASON},
-    lint::model::Model,
-};
+use crate::cli::cluster::{Cluster, Key};
 
 pub struct Leftovers {
     jobs: Vec<Key>,

@@ -12,16 +12,13 @@ mod preflight;
 mod record;
 
 use anyhow::{Context, Result, bail};
+use lint::{Settings, model::Model};
+use spec::config::teardown::AppliedBy;
 
 use self::plan::Plan;
 use super::{
     Host, Stream, args,
     cluster::{self, Cluster, INTERRUPTED, Interrupted, Kubectl},
-};
-use crate::{
-    config::teardown::AppliedBy,
-    kube,
-    lint::{Settings, model::Model},
 };
 
 pub fn run(arguments: &args::Destroy, host: &dyn Host) -> Result<u8> {

@@ -3,13 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use generate::Marker;
+use kube::{keep, types::CDI_GROUP};
+use lint::{model::Entry, timeline};
 
-use crate::{
-    cli::cluster::{Cluster, Key, Live},
-    generate::Marker,
-    kube::{keep, types::CDI_GROUP},
-    lint::{model::Entry, timeline},
-};
+use crate::cli::cluster::{Cluster, Key, Live};
 
 pub struct Objects<'m, 't> {
     input: &'m [Entry<'t>],

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use kube::helm::Event;
+use lint::report;
+use yaml::words::{count, listed};
+
 use super::{hooks, objects::is_holder, plan::Plan};
-use crate::{
-    cli::{
-        cluster::{Cluster, Key},
-        inputs,
-    },
-    kube::helm::Event,
-    report,
-    words::{count, listed},
+use crate::cli::{
+    cluster::{Cluster, Key},
+    inputs,
 };
 
 pub fn show(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) {

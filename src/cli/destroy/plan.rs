@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::{Error, Result, anyhow};
+use kube::helm::Event;
+use lint::model::{Entry, Model};
 
 use super::{
     hooks,
@@ -10,11 +12,7 @@ use super::{
     objects::Objects,
     record::{Progress, Record},
 };
-use crate::{
-    cli::cluster::{Cluster, Key},
-    kube::helm::Event,
-    lint::model::{Entry, Model},
-};
+use crate::cli::cluster::{Cluster, Key};
 
 pub struct Plan<'m, 't> {
     pub model: &'m Model<'m, 't>,

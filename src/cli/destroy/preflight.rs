@@ -3,23 +3,21 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
+use kube::{
+    Object,
+    helm::{Event, Hook},
+    kpt,
+    types::CDI_GROUP,
+};
+use lint::{
+    call::{Call, Reach},
+    missed_rename,
+    model::Runner,
+    timeline::Presence,
+};
 
 use super::{install_markers, plan::Plan};
-use crate::{
-    cli::cluster::{Cluster, Key, Right},
-    kube::{
-        Object,
-        helm::{Event, Hook},
-        kpt,
-        types::CDI_GROUP,
-    },
-    lint::{
-        call::{Call, Reach},
-        missed_rename,
-        model::Runner,
-        timeline::Presence,
-    },
-};
+use crate::cli::cluster::{Cluster, Key, Right};
 
 pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Result<()> {
     let terminal = &cluster.kubectl.terminal;

@@ -3,16 +3,14 @@
 
 use std::collections::BTreeMap;
 
+use generate::{HOOK_LABEL, short_hash};
+use kube::Object;
+use lint::model::Model;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{leftovers::switch_of, objects::Objects};
-use crate::{
-    cli::cluster::{Cluster, Key},
-    generate::{HOOK_LABEL, short_hash},
-    kube::Object,
-    lint::model::Model,
-};
+use crate::cli::cluster::{Cluster, Key};
 
 pub struct Record {
     pub key: Key,

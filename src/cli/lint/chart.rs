@@ -6,26 +6,29 @@ use std::{
 };
 
 use anyhow::Result;
+use chart::{
+    CONFIG_PATH, Files, Install, TEMPLATE_PATH, adopt, config_faults,
+    config_faults::{Review, Staleness},
+    hook_signs,
+    repair::Mender,
+};
+use lint::{
+    Settings, Severity,
+    report::{Diagnostic, Excerpt, Format, Results},
+    rules,
+};
+use spec::{
+    config,
+    config::{Overrides, repository::SETTINGS_FILE},
+};
+use yaml::{Tree, words};
 
 use super::unchecked;
-use crate::{
-    chart::{
-        CONFIG_PATH, Files, Install, TEMPLATE_PATH, adopt,
-        config_faults::{self, Review, Staleness},
-        hook_signs,
-        repair::Mender,
-    },
-    cli::{
-        Host, adopt as adopt_command, args, chart_files,
-        helm::{CannotRunHelm, Helm},
-        inputs,
-        subjects::Chart,
-    },
-    config::{self, Overrides, repository::SETTINGS_FILE},
-    lint::{Settings, Severity, rules},
-    report::{Diagnostic, Excerpt, Format, Results},
-    words,
-    yaml::Tree,
+use crate::cli::{
+    Host, adopt as adopt_command, args, chart_files,
+    helm::{CannotRunHelm, Helm},
+    inputs,
+    subjects::Chart,
 };
 
 #[derive(Default)]

@@ -7,7 +7,15 @@ mod unchecked;
 
 use std::{collections::HashSet, path::PathBuf};
 
+use ::chart::config_faults;
 use anyhow::Result;
+use lint::{
+    Safety, Settings,
+    repair::{Manifests, repair},
+    report::{Diagnostic, Excerpt, Format, Results},
+};
+use spec::config;
+use yaml::{Tree, error::Error, words};
 
 use self::{
     chart::{Change, Checked, Checker},
@@ -17,19 +25,6 @@ use super::{
     Host, Stream, args, diff, inputs,
     parallel::for_each_chart,
     subjects::{Chart, Exclusions, Source, Subjects},
-};
-use crate::{
-    chart::config_faults,
-    config,
-    error::Error,
-    kube,
-    lint::{
-        Safety, Settings,
-        repair::{Manifests, repair},
-    },
-    report::{Diagnostic, Excerpt, Format, Results},
-    words,
-    yaml::{self, Tree},
 };
 
 struct Run<'a> {

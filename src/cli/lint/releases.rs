@@ -6,17 +6,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    cli::subjects::Source,
-    error::Result,
-    kube::{
-        Object,
-        helm::{HOOK, Hook},
-        objects,
-        types::RBAC_GROUP,
-    },
-    yaml::Tree,
+use kube::{
+    Object,
+    helm::{HOOK, Hook},
+    objects,
+    types::RBAC_GROUP,
 };
+use yaml::{Tree, error::Result};
+
+use crate::cli::subjects::Source;
 
 #[derive(Default)]
 pub struct Release {

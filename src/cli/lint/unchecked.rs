@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use crate::{
-    chart::{Files, RenderFailure, hook_signs},
-    cli::inputs,
-    config::repository::SETTINGS_FILE,
-    error::Error,
-    lint::{
-        Settings, Severity,
-        rules::{self, Rule},
-    },
+use chart::{Files, RenderFailure, hook_signs};
+use lint::{
+    Settings, Severity,
     report::{Diagnostic, Excerpt, Results},
+    rules,
+    rules::Rule,
 };
+use spec::config::repository::SETTINGS_FILE;
+use yaml::error::Error;
+
+use crate::cli::inputs;
 
 /// While the finding is an error at its rule's level, so is its `cause`, which ends the run with exit code 2.
 pub fn add(

@@ -3,17 +3,15 @@
 mod rehearsal;
 
 use anyhow::{Result, bail};
+use generate::{Foreseen, HELM_TIMEOUT};
+use kube::Object;
+use lint::{Settings, model::Model, timeline};
+use yaml::words;
 
 use self::rehearsal::Rehearsal;
 use super::{
     Host, args,
     cluster::{self, Cluster, Ending, INTERRUPTED, Interrupted, Key, Kubectl, Patience, Right, Run, Terminal},
-};
-use crate::{
-    generate::{Foreseen, HELM_TIMEOUT},
-    kube::{self, Object},
-    lint::{Settings, model::Model, timeline},
-    words,
 };
 
 /// A quota or an admission rule does not pass by itself, but a node may be about to come.

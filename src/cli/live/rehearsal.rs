@@ -1,18 +1,16 @@
 //! A copy of a generated Job in its dry-run mode, with an account that can only read.
 
 use anyhow::Result;
-use serde_json::{Value, json};
-
-use crate::{
-    cli::cluster::Key,
-    generate::{DRY_RUN, HOOK_LABEL, JOB_NAME, has_dry_run, short_hash},
-    kube::{self, helm},
-    lint::{
-        Settings,
-        model::{Entry, Model, Runner},
-    },
-    yaml::{Tree, edit},
+use generate::{DRY_RUN, HOOK_LABEL, JOB_NAME, has_dry_run, short_hash};
+use kube::helm;
+use lint::{
+    Settings,
+    model::{Entry, Model, Runner},
 };
+use serde_json::{Value, json};
+use yaml::{Tree, edit};
+
+use crate::cli::cluster::Key;
 
 const READING_VERBS: [&str; 3] = ["get", "list", "watch"];
 

@@ -2,20 +2,14 @@
 
 use std::{path::Path, slice};
 
+use chart::hook_signs;
+use kube::kpt::KPTFILE;
+use lint::report::Excerpt;
+use spec::config::Config;
+use yaml::{Tree, error::Error};
+
 use super::{Reader, Source};
-use crate::{
-    chart::hook_signs,
-    cli::{
-        file_kind::{self, Guess},
-        inputs, kustomization,
-        repository::Located,
-    },
-    config::Config,
-    error::Error,
-    kube::{self, kpt::KPTFILE},
-    report::Excerpt,
-    yaml::{self, Tree},
-};
+use crate::cli::{file_kind, file_kind::Guess, inputs, kustomization, repository::Located};
 
 /// How a file came to be read.
 #[derive(Clone, Copy, PartialEq, Eq)]

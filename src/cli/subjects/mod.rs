@@ -8,6 +8,10 @@ use std::{
 };
 
 use anyhow::Result;
+use chart::CONFIG_PATH;
+use lint::{Settings, report::Excerpt};
+use spec::config::{Overrides, Teardown, repository::SETTINGS_FILE, teardown::AppliedBy};
+use yaml::{Encoding, Tree, error::Error, words};
 
 use self::files::Origin;
 use super::{
@@ -17,15 +21,6 @@ use super::{
     repository::{Located, Repositories},
     search::search,
     setup::Setup,
-};
-use crate::{
-    chart::CONFIG_PATH,
-    config::{Overrides, Teardown, repository::SETTINGS_FILE, teardown::AppliedBy},
-    error::Error,
-    lint::Settings,
-    report::Excerpt,
-    words,
-    yaml::{Encoding, Tree},
 };
 
 #[derive(Default)]

@@ -1,17 +1,14 @@
 //! The chart under test, as far as it can be known without a cluster.
 
 use anyhow::{Context, Result, bail};
+use chart::{CONFIG_PATH, Files, Install, config_faults, propose};
 
-use crate::{
-    chart::{CONFIG_PATH, Files, Install, config_faults, propose},
-    cli::{
-        Host, args, chart_files,
-        cluster::{Key, Terminal},
-        helm::Helm,
-        inputs,
-        setup::Setup,
-    },
-    kube,
+use crate::cli::{
+    Host, args, chart_files,
+    cluster::{Key, Terminal},
+    helm::Helm,
+    inputs,
+    setup::Setup,
 };
 
 pub struct Chart<'a> {

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use kube::types::RBAC_GROUP;
+
 use super::{
     Stage,
     noise::{self, Ignored},
     seen::Seen,
     snapshot::{OwnerState, Snapshot},
 };
-use crate::{cli::cluster::Key, kube::types::RBAC_GROUP};
+use crate::cli::cluster::Key;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {

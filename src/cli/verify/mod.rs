@@ -15,7 +15,9 @@ mod steps;
 mod targets;
 mod trial;
 
+use ::chart::Install;
 use anyhow::{Context, Result, bail};
+use generate::HELM_TIMEOUT;
 
 use self::{chart::Chart, namespace::Namespace, noise::Ignored, observer::Observer, release::Release, trial::Trial};
 use super::{
@@ -23,7 +25,6 @@ use super::{
     cluster::{Cluster, Kubectl},
     helm,
 };
-use crate::{chart::Install, generate::HELM_TIMEOUT};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {

@@ -1,7 +1,8 @@
 //! What comes and goes in any cluster, whatever a chart does.
 
+use yaml::words;
+
 use super::seen::Seen;
-use crate::words;
 
 /// The cluster makes and removes these by itself. Each is `TYPE` or `TYPE/NAME`, as `--ignore` takes them.
 const ALWAYS_IGNORED: [&str; 15] = [

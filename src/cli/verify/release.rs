@@ -1,6 +1,7 @@
 //! Running Helm and the user's exercise on the release, each for a limited time.
 
 use anyhow::{Result, bail};
+use kube::Duration;
 
 use super::{
     Stage,
@@ -8,10 +9,7 @@ use super::{
     hooks::{Sighting, Watch},
     snapshot::Snapshot,
 };
-use crate::{
-    cli::{Launch, cluster::Cluster, helm},
-    config::Duration,
-};
+use crate::cli::{Launch, cluster::Cluster, helm};
 
 /// Helm prefers each of these to the kubeconfig, and would then act in another cluster than kubectl, or as another user.
 const HELM_OVERRIDES: [&str; 8] = [

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use chart::{CONFIG_PATH, Install, propose};
 use serde_json::{Value, json};
+use spec::config::Overrides;
+use yaml::words::{count, listed, one_line};
 
 use super::{
     Stage,
@@ -12,12 +15,7 @@ use super::{
     removal::Removal,
     steps::Proposal,
 };
-use crate::{
-    chart::{CONFIG_PATH, Install, propose},
-    cli::cluster::Key,
-    config::Overrides,
-    words::{count, listed, one_line},
-};
+use crate::cli::cluster::Key;
 
 /// Each verdict's key in JSON, and its heading.
 const SECTIONS: [(Verdict, &str, &str); 6] = [

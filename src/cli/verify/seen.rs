@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use kube::{helm, keep, syntax::VOLUME_PROTECTIONS, types::group_of};
 use serde::Deserialize;
+use yaml::words;
 
-use crate::{
-    cli::cluster::{Key, Served},
-    kube::{helm, keep, syntax::VOLUME_PROTECTIONS, types::group_of},
-    words,
-};
+use crate::cli::cluster::{Key, Served};
 
 /// Has kubectl print a line for each object, with tabs between its fields.
 pub const TEMPLATE: &str = "{range .items[*]}{.apiVersion}\t{.kind}\t{.metadata}\t{.spec.ttlSecondsAfterFinished}\t\

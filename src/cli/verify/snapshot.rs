@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
+use kube::types::group_of;
 
 use super::{
     noise::Ignored,
     seen::{Owner, Seen, TEMPLATE},
 };
-use crate::{
-    cli::cluster::{Discovery, Kubectl, Served},
-    kube::types::group_of,
-};
+use crate::cli::cluster::{Discovery, Kubectl, Served};
 
 /// How often a type or an API group is asked before it counts as one that cannot be listed.
 const TRIES: usize = 3;

@@ -2,7 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use chart::Install;
+use kube::{
+    Duration,
+    helm::{Event, INSTALL_EVENTS},
+    types::{CDI_GROUP, Types},
+};
 use serde_json::{Map, Value, json};
+use yaml::{emit, words};
 
 use super::{
     Stage,
@@ -12,18 +19,7 @@ use super::{
     snapshot::Snapshot,
     targets,
 };
-use crate::{
-    chart::Install,
-    cli::cluster::Key,
-    config::Duration,
-    kube::{
-        self,
-        helm::{Event, INSTALL_EVENTS},
-        types::{CDI_GROUP, Types},
-    },
-    words,
-    yaml::emit,
-};
+use crate::cli::cluster::Key;
 
 /// The most that a step waits for an operator before it removes the finalizers.
 const OPERATOR_SECONDS: u64 = 30;

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chart::Install;
+use kube::syntax::Syntax;
 use serde_json::{Value, json};
 
 use super::seen::Seen;
-use crate::{chart::Install, kube::syntax::Syntax};
 
 /// `text` with `$(release)` and `$(namespace)` wherever those names stand as whole words.
 pub fn with_variables(text: &str, install: Install<'_>) -> String {

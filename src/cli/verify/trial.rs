@@ -1,6 +1,8 @@
 //! The stages of a run, and the clean-up that follows however it ends.
 
 use anyhow::Result;
+use chart::Install;
+use yaml::emit;
 
 use super::{
     Stage,
@@ -15,13 +17,12 @@ use super::{
     steps::Proposal,
 };
 use crate::{
-    chart::Install,
+    cli,
     cli::{
-        self,
-        args::{self, TextOrJson},
+        args,
+        args::TextOrJson,
         cluster::{INTERRUPTED, Interrupted, Kubectl},
     },
-    yaml::emit,
 };
 
 /// How long objects get to go. The garbage collector may take 30 s to notice a new type, and a pod 30 s more to stop.

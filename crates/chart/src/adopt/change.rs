@@ -1,0 +1,131 @@
+//! Replaces translated hooks in a copy of the chart, and checks the result.
+
+use lint::Finding;
+use spec::config::Overrides;
+use yaml::{Tree, error::Error, words};
+
+use super::{
+    Adopted, Adoption, check, config,
+    helpers::{HELPERS_PATH, Helpers},
+    hook::Translation,
+    removal::Removal,
+    rendering::{self, Chart},
+};
+use crate::{CONFIG_PATH, Files, Render, TEMPLATE_PATH, config_faults::teardown_in};
+
+/// A file's path within the chart, and its new content. `None` removes it.
+pub type Change = (String, Option<Vec<u8>>);
+
+/// The error says why this does not give the same chart.
+pub fn replace(
+    chart: &Chart<'_>,
+    given: Overrides<'_>,
+    helpers: &Helpers<'_>,
+    hooks: &[&Translation<'_>],
+) -> Result<Adoption, String> {
+    if hooks.is_empty() {
+        return Ok(Adoption::default());
+    }
+    let (config, mut notes) = config::write(chart.files, given, hooks).map_err(|error| error.message)?;
+    let removal =
+        Removal::new(chart, &hooks.iter().map(|own| own.hook).collect::<Vec<_>>()).map_err(|error| error.message)?;
+    let new_files = config_and_helpers(chart.files, &config, &helpers.definitions(&config));
+    let old_files: Vec<Change> =
+        (removal.texts(chart).into_iter().map(|(position, text)| (&chart.templates[position], text)))
+            .map(|(template, text)| (template.path.clone(), text.map(|text| template.encoding.encode(&text))))
+            .collect();
+    let mut files = with_changes(chart.files, new_files.iter().chain(&old_files));
+
+    let shown =
+        chart.files.files.get("Chart.yaml").map_or(String::new(), |file| file.shown.replace("Chart.yaml", CONFIG_PATH));
+    let config = Tree::parse(&shown, config).map_err(|error| error.message)?;
+    let teardown = teardown_in(&config).map_err(|error| refused(error.into()))?;
+    let (template, mut warnings) =
+        crate::write_template(&teardown, &files, chart.install, chart.render).map_err(refused)?;
+    files.set(TEMPLATE_PATH, template.as_bytes());
+    check::compare(chart, &files, &removal, hooks)?;
+    let warning = |finding: &Finding<'_>| {
+        Error::in_file(&shown, format!("{}; {} ({})", finding.message, finding.help, finding.rule.name))
+    };
+    warnings.extend(
+        crate::lint_template(&teardown, &template, &files, chart.install, chart.render, warning).map_err(refused)?,
+    );
+
+    notes.extend(about_other_objects(&removal, hooks));
+    // The old hooks go last, so that a chart that is cut off in between has too many hooks, and not too few.
+    let changes = [new_files, vec![(TEMPLATE_PATH.to_owned(), Some(template.into_bytes()))], old_files].concat();
+    Ok(Adoption {
+        changes,
+        adopted: hooks.iter().map(|own| adopted(own)).collect(),
+        removed: hooks.iter().map(|own| own.hook.title.clone()).chain(removal.removed.into_values()).collect(),
+        staying: Vec::new(),
+        notes,
+        warnings,
+    })
+}
+
+/// What the config says today is what the result is compared with, even if the template is out of date.
+pub fn with_current_template(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow::Result<Files> {
+    let mut files = files.clone();
+    if let Some(config) = files.parsed(CONFIG_PATH).transpose()? {
+        let (template, _) = crate::write_template(&*teardown_in(&config)?, &files, given.into(), render)?;
+        files.set(TEMPLATE_PATH, template.as_bytes());
+    }
+    Ok(files)
+}
+
+fn refused(error: anyhow::Error) -> String {
+    let cause = error.downcast_ref::<Error>().map_or_else(|| rendering::cause(&error), |own| own.message.clone());
+    format!("its steps would be refused: {cause}")
+}
+
+/// A file that exists keeps its encoding and its line ends.
+fn config_and_helpers(files: &Files, config: &str, definitions: &str) -> Vec<Change> {
+    let old = |path| files.files.get(path).and_then(|file| yaml::decode(path, file.bytes.to_vec()).ok());
+    let (_, encoding) = old(CONFIG_PATH).unwrap_or_default();
+    let mut changes = vec![(CONFIG_PATH.to_owned(), Some(encoding.encode(config)))];
+    if !definitions.is_empty() {
+        let new = || (format!("{{{{/* Helpers that {CONFIG_PATH} includes. */}}}}\n"), Default::default());
+        let (start, encoding) = old(HELPERS_PATH).unwrap_or_else(new);
+        let text = format!("{start}{}", definitions.replace('\n', yaml::newline_of(&start)));
+        changes.push((HELPERS_PATH.to_owned(), Some(encoding.encode(&text))));
+    }
+    changes
+}
+
+fn with_changes<'c>(files: &Files, changes: impl Iterator<Item = &'c Change>) -> Files {
+    let mut files = files.clone();
+    for (path, bytes) in changes {
+        match bytes {
+            Some(bytes) => files.set(path, bytes),
+            None => files.remove(path),
+        }
+    }
+    files
+}
+
+fn about_other_objects(removal: &Removal, hooks: &[&Translation<'_>]) -> Vec<String> {
+    let others = removal.removed.iter().filter(|(source, _)| hooks.iter().all(|own| own.hook.source != **source));
+    let lists: [(&str, Vec<&str>); 3] = [
+        ("removed, since only those hooks used them", others.map(|(_, title)| title.as_str()).collect()),
+        ("left for their other events", removal.trimmed.values().map(|(title, _)| title.as_str()).collect()),
+        (
+            "left, since other templates may use them; remove them if not",
+            removal.in_doubt.values().map(String::as_str).collect(),
+        ),
+    ];
+    lists
+        .iter()
+        .filter(|(_, titles)| !titles.is_empty())
+        .map(|(why, titles)| format!("{why}: {}", titles.join(", ")))
+        .collect()
+}
+
+fn adopted(translation: &Translation<'_>) -> Adopted {
+    let (hook, steps) = (translation.hook, words::count(translation.steps.len(), "step"));
+    let events = hook.turn.events.iter().map(|event| event.name()).collect::<Vec<_>>().join(" and ");
+    Adopted {
+        summary: hook.error(format!("{} becomes {steps} at {events}", hook.title)),
+        differences: translation.differences.clone(),
+    }
+}

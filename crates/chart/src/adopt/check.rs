@@ -1,0 +1,144 @@
+//! Renders the chart before and after, to show that the hooks reach the same objects and nothing else has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use generate::Marker;
+use kube::{Object, helm::HOOK, kubectl::UNKNOWN, selector};
+use lint::{
+    Settings,
+    call::Call,
+    model::{Model, Runner},
+};
+use yaml::Tree;
+
+use super::{
+    hook::Translation,
+    removal::Removal,
+    rendering::{self, Chart, Edits, Source},
+    step::NAMESPACE_TERM,
+};
+use crate::{Files, Install};
+
+/// How many values are each tried both ways.
+const MAX_SWITCHES: usize = 8;
+
+/// Why the changed chart is not the same as before, if it is not.
+pub fn compare(
+    chart: &Chart<'_>,
+    changed: &Files,
+    removal: &Removal,
+    hooks: &[&Translation<'_>],
+) -> Result<(), String> {
+    let before = chart.edited(Edits::new(), |source| removal.removed.contains_key(&source));
+    let mut switches: Vec<&(String, bool)> = hooks.iter().flat_map(|hook| &hook.switches).collect();
+    switches.sort();
+    switches.dedup_by_key(|(path, _)| path.as_str());
+    switches.truncate(MAX_SWITCHES);
+    let all_on = |but: &str| {
+        switches.iter().map(|(path, holds)| format!("{path}={}", *holds != (path == but))).collect::<Vec<_>>()
+    };
+    let each_both_ways = switches
+        .iter()
+        .flat_map(|(path, _)| [vec![format!("{path}=true")], vec![format!("{path}=false")], all_on(path)]);
+    let settings: BTreeSet<Vec<String>> = each_both_ways.chain([Vec::new(), all_on("")]).collect();
+    let ((release, namespace), turned_on) = (chart.other_names(), all_on(""));
+    let renamed = [&[][..], &turned_on].map(|set| Install { release: &release, namespace: &namespace, set });
+    for install in settings.iter().map(|set| Install { set, ..chart.install }).chain(renamed) {
+        // Not every setting makes sense to the chart.
+        let Ok(old) = (chart.render)(&before, install) else { continue };
+        let flags: String = install.set.iter().map(|value| format!(" --set {value}")).collect();
+        let fault = |what: String| format!("rendered as release {}{flags}, {what}", install.release);
+        let new = (chart.render)(changed, install)
+            .map_err(|error| fault(format!("the changed chart would fail: {}", rendering::cause(&error))))?;
+        let again = || (chart.render)(&before, install).ok();
+        compare_renderings(&[old], &[new], again, install).map_err(fault)?;
+    }
+    Ok(())
+}
+
+fn compare_renderings(
+    old: &[Tree],
+    new: &[Tree],
+    again: impl Fn() -> Option<Tree>,
+    install: Install<'_>,
+) -> Result<(), String> {
+    let (old, new) = (
+        kube::objects(old).map_err(|error| error.to_string())?,
+        kube::objects(new).map_err(|error| error.to_string())?,
+    );
+    let settings = Settings { namespace: Some(install.namespace), ..Settings::default() };
+    let (old_model, new_model) = (Model::new(&old, settings), Model::new(&new, settings));
+    for (position, entry) in old_model.entries.iter().enumerate().filter(|(_, entry)| Source::of(entry).is_some()) {
+        if let Some(user) = old_model.users(position).find(|user| Source::of(user).is_none()) {
+            return Err(format!("{} needs {} too", user.title(), entry.title()));
+        }
+    }
+    let (old_aims, new_aims) = (aims(&old_model), aims(&new_model));
+    if let Some(aim) = new_aims.difference(&old_aims).next() {
+        return Err(format!("the steps would reach {aim}, and the hook does not"));
+    }
+    if let Some(aim) = old_aims.difference(&new_aims).next() {
+        return Err(format!("the hook reaches {aim}, and the steps would not"));
+    }
+    let (before, after) = (others(&old), others(&new));
+    let lost: Vec<_> = before.iter().filter(|(content, _)| !after.contains_key(*content)).collect();
+    // A chart that makes keys or passwords renders otherwise every time.
+    let again: Vec<Tree> = (!lost.is_empty()).then(again).flatten().into_iter().collect();
+    let again = others(&kube::objects(&again).unwrap_or_default());
+    match lost.iter().find(|(content, _)| again.is_empty() || again.contains_key(*content)) {
+        Some((_, title)) => Err(format!("{title} would change too")),
+        None if after.len() != before.len() => Err("the chart would have other objects than before".into()),
+        None => Ok(()),
+    }
+}
+
+/// The objects that must stay as they are, but for their delete events: each one's title, by its content.
+fn others(objects: &[Object<'_>]) -> BTreeMap<String, String> {
+    let content = |object: &Object<'_>| {
+        let mut content = object.node.to_value();
+        if let Some(events) =
+            content.pointer_mut("/metadata/annotations").and_then(|annotations| annotations.get_mut(HOOK))
+        {
+            let all = kube::helm::words(events.as_str().unwrap_or(""));
+            *events = all.into_iter().filter(|event| !event.ends_with("-delete")).collect();
+        }
+        (content.to_string(), object.title())
+    };
+    objects.iter().filter(|object| !object.is_generated() && Source::of(object).is_none()).map(content).collect()
+}
+
+/// What the delete hooks change, as far as the linter can tell from a generated script too.
+fn aims(model: &Model<'_, '_>) -> BTreeSet<String> {
+    let changes = |runner| Runner::changes(runner).flat_map(move |call| aims_of(runner, call));
+    model.runners.iter().flat_map(changes).collect()
+}
+
+fn aims_of(runner: &Runner<'_>, call: &Call<'_>) -> Vec<String> {
+    let calls = &runner.trace.calls;
+    let listing = call.listings(calls).first().copied().unwrap_or(call);
+    let flags = listing.arguments();
+    let place = match listing.request.namespace.as_deref().or(flags.value("namespace")) {
+        _ if !call.request.of.namespaced => "",
+        _ if flags.is_on("all-namespaces") => {
+            let mut fields = listing.request.fields.iter().flat_map(|fields| fields.split(','));
+            fields.find_map(|term| term.strip_prefix(NAMESPACE_TERM)).unwrap_or("any namespace")
+        }
+        namespace => namespace.unwrap_or(&runner.namespace),
+    };
+    let is_own = |term: &String| term.contains("krm-teardown.dev/") || term == "owner!=helm";
+    let terms =
+        selector::terms(listing.request.labels.as_deref().unwrap_or("")).into_iter().map(|term| term.to_string());
+    let labels = terms.filter(|term| !is_own(term)).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(",");
+    let names = call
+        .possible_names(calls)
+        .unwrap_or(vec![""])
+        .into_iter()
+        .filter(|name| !Marker::is_name_of_install_marker(name));
+    let verb = if call.deletes() { "deleting" } else { "changing" };
+    let aim = |name: &str| {
+        let parts = [("", call.request.of.plural.as_str()), ("", name), ("with ", &labels), ("in ", place)];
+        let parts = parts.iter().filter(|(_, text)| !text.is_empty()).map(|(word, text)| format!("{word}{text} "));
+        format!("{}at {}, {verb}", parts.collect::<String>(), runner.event.name()).replace(UNKNOWN, "…")
+    };
+    names.map(aim).collect()
+}

@@ -1,0 +1,71 @@
+//! The conditions of a template, and making them turn out one way.
+
+use std::ops::Range;
+
+use yaml::edit::Edit;
+
+use super::{
+    outline::{Arm, Template},
+    pipeline::{self, Scope},
+    rendering::{Chart, Edits},
+};
+use crate::actions::assignment;
+
+/// The pipeline of an `if` or `with`.
+#[derive(Clone)]
+pub struct Decision<'t> {
+    pub scope: Scope<'t>,
+    pub pipeline: &'t str,
+    /// Equal for those that must turn out the same.
+    key: String,
+}
+
+/// A decision, and whether its pipeline is true.
+pub type Decided<'t> = (Decision<'t>, bool);
+
+impl<'t> Decision<'t> {
+    pub fn of(template: &'t Template, arm: Arm<'t>) -> Self {
+        let (scope, pipeline) = (Scope::new(template, template.actions[arm.action].span.start), tested(arm));
+        let code = pipeline.split_whitespace().collect::<Vec<_>>().join(" ").replace("$.", ".");
+        let key = match scope.meaning(pipeline).and_then(|meaning| meaning.text()) {
+            Some(text) => text.to_string(),
+            None if !scope.sources("").is_empty() => format!("{}:{}", template.path, scope.offset),
+            None if !pipeline::variables(pipeline).is_empty() => format!("{} {code}", template.path),
+            None => code,
+        };
+        Self { scope, pipeline, key }
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+fn tested(arm: Arm<'_>) -> &str {
+    assignment(arm.pipeline).map_or(arm.pipeline, |(_, pipeline)| pipeline)
+}
+
+pub fn forced(template: &Template, arm: Arm<'_>, holds: bool) -> Edit {
+    let (pipeline, end) = (tested(arm), template.actions[arm.action].code.end);
+    let is_value_used = arm.keyword == "with" || pipeline != arm.pipeline;
+    let text = if holds && is_value_used {
+        format!("({pipeline}) | default (dict \"forced\" true)")
+    } else {
+        holds.to_string()
+    };
+    Edit { range: end - pipeline.len()..end, text }
+}
+
+/// Edits that make these decisions turn out as given, wherever the templates at `positions` make them.
+pub fn forcing(chart: &Chart<'_>, decided: &[Decided<'_>], positions: Range<usize>) -> Edits {
+    let in_template = |position: usize| {
+        let template = &chart.templates[position];
+        let arms = template.blocks.iter().flat_map(|block| &block.arms).map(|arm| template.arm(*arm));
+        let edit = |arm: Arm<'_>| {
+            let own = matches!(arm.keyword, "if" | "with").then(|| Decision::of(template, arm))?;
+            decided.iter().find(|(decision, _)| decision.is_like(&own)).map(|(_, holds)| forced(template, arm, *holds))
+        };
+        (position, arms.filter_map(edit).collect())
+    };
+    positions.map(in_template).collect()
+}

@@ -1,0 +1,196 @@
+//! What the steps do otherwise than the hook did.
+
+use std::collections::BTreeSet;
+
+use kube::{
+    Object,
+    helm::Event,
+    types::{CDI_GROUP, Origin},
+};
+use lint::{Fate, Severity, model::Runner};
+use serde_json::{Map, Value, json};
+use spec::config::{Expression, Text};
+use yaml::words;
+
+use super::{
+    discovery::Found,
+    helpers::Helpers,
+    pipeline::{self, Scope},
+    rendering::Chart,
+    step::{Step, Work},
+};
+use crate::actions::{Action, Role};
+
+pub struct Translated<'a> {
+    /// The steps for the values that were given.
+    pub concrete: &'a [Step],
+    /// As the config has them.
+    pub steps: &'a [Value],
+    pub pod: &'a Map<String, Value>,
+    /// The old hook's.
+    pub namespace: &'a Text,
+}
+
+impl Translated<'_> {
+    /// What each step has under this key.
+    fn each(&self, key: &str) -> impl Iterator<Item = &Value> {
+        self.steps.iter().filter_map(move |step| Some(&step.as_object()?.values().next()?[key]))
+    }
+}
+
+/// Each `$(values.…)` and `$(include …)` in a part of a config.
+fn given_in(part: &Value) -> BTreeSet<String> {
+    let text = part.to_string();
+    let names = text.split("$(").skip(1).filter_map(|rest| rest.split(')').next());
+    names
+        .filter(|name| name.starts_with("values.") || name.starts_with("include "))
+        .map(|name| format!("$({name})"))
+        .collect()
+}
+
+pub fn of<'t>(
+    chart: &Chart<'_>,
+    hook: &Found<'_>,
+    objects: &[Object<'t>],
+    runner: &Runner<'t>,
+    new: &Translated<'_>,
+    helpers: &Helpers<'_>,
+) -> Vec<String> {
+    let mut notes = Vec::from_iter(earlier_faults(chart, objects, runner));
+    notes.extend(in_what_is_done(objects, runner, new).map(str::to_owned));
+    notes.extend(in_where_it_is_done(new));
+    notes.extend(in_values(new));
+    notes.extend(unread_values(hook, new, helpers));
+    notes
+}
+
+/// What kept the old hook from its work no longer does.
+fn earlier_faults<'t>(chart: &Chart<'_>, objects: &[Object<'t>], runner: &Runner<'t>) -> Option<String> {
+    let findings = lint::lint(objects, chart.settings()).findings;
+    let own =
+        findings.iter().filter(|finding| finding.severity == Severity::Error && finding.object.node == runner.job.node);
+    let rules = Vec::from_iter(own.map(|finding| finding.rule.name).collect::<BTreeSet<_>>());
+    (!rules.is_empty())
+        .then(|| format!("the old hook could not do all that its script says ({}), and the steps do", rules.join(", ")))
+}
+
+fn in_what_is_done<'t>(
+    objects: &[Object<'t>],
+    runner: &Runner<'t>,
+    new: &Translated<'_>,
+) -> impl Iterator<Item = &'static str> + use<> {
+    let has_flag = |is_such: fn(&str, Option<&str>) -> bool| {
+        runner.changes().any(|call| call.arguments().flags.iter().any(|flag| is_such(flag.name, flag.value)))
+    };
+    let is_read = |object: &&Object<'t>| {
+        runner.needs.iter().any(|need| need.kind == object.kind && need.name.str() == object.name)
+    };
+    let sleeps = objects.iter().filter(is_read).chain([&runner.job]).any(|object| object.node.mentions("sleep "));
+    let waits = runner.trace.calls.iter().filter(|call| call.waits());
+    let hides_errors = runner.changes().chain(waits).any(|call| matches!(call.fate, Fate::Lost(_)));
+    let needed_its_objects =
+        runner.changes().any(|call| call.name.is_some() && !call.ignores_not_found && call.fate == Fate::Fails);
+    let awaits_claims =
+        |step: &Step| step.work == Work::Delete { waits: true } && step.aim.of.is(CDI_GROUP, "DataVolume");
+    let notes = [
+        (
+            new.each("names").any(|names| names.is_null() || !given_in(names).is_empty()),
+            "Helm's release records and objects marked to be kept, as by helm.sh/resource-policy, are now spared, \
+             unless a step spells out their name or their owner goes; see `includeKept`",
+        ),
+        (
+            hides_errors,
+            "a failed call went unnoticed, and now fails the uninstall once it has been tried again; see `onError`",
+        ),
+        (needed_its_objects, "an object that does not exist is no longer an error, and stops no later step"),
+        (
+            runner.event == Event::PostDelete && new.steps.len() > 1,
+            "a delete or patch that fails does not keep the later steps from running",
+        ),
+        (
+            new.each("timeout").zip(new.each("wait")).any(|(timeout, wait)| timeout.is_null() && wait.is_null()),
+            "a step without a `timeout` gets a share of the Job's time, and fails if objects remain by then; see `onTimeout`",
+        ),
+        (
+            has_flag(|name, value| name == "cascade" && value == Some("foreground")),
+            "it waits for the objects themselves, and no longer for their dependents",
+        ),
+        (
+            has_flag(|name, _| matches!(name, "force" | "grace-period" | "now")),
+            "objects get their own grace period, and are not forced",
+        ),
+        (new.concrete.iter().any(awaits_claims), "it also waits for the DataVolumes' claims"),
+        (new.each("replicas").any(Value::is_number), "it waits until the surplus pods are gone"),
+        (sleeps, "the script's `sleep` is gone; a `waitAbsent` step can wait for what it stood for"),
+        (
+            new.each("namePattern").any(Value::is_string),
+            "a `namePattern` looks only at the name, and a variable in it matches only its own text",
+        ),
+    ];
+    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note)
+}
+
+fn in_where_it_is_done(new: &Translated<'_>) -> Vec<String> {
+    let mut notes = Vec::new();
+    if *new.namespace != Expression::Namespace.into() {
+        notes.push(format!("the Job runs in the release's namespace, and no longer in {}", new.namespace));
+    }
+    let elsewhere = Vec::from_iter(new.each("namespace").filter_map(Value::as_str).collect::<BTreeSet<_>>());
+    if !elsewhere.is_empty() {
+        notes.push(format!(
+            "a Role is made in {} when the Job starts, so that namespace must exist then",
+            elsewhere.join(" and in ")
+        ));
+    }
+    let guessed = new.concrete.iter().map(|step| &step.aim.of).filter(|of| of.origin == Origin::Guessed);
+    let guessed = Vec::from_iter(guessed.map(|of| of.qualified()).collect::<BTreeSet<_>>());
+    if !guessed.is_empty() {
+        let types = words::listed(&guessed);
+        notes.push(format!(
+            "the chart has no CRD for {types}, so its kind and scope are inferred; if they are wrong, the step fails"
+        ));
+    }
+    notes
+}
+
+fn in_values(new: &Translated<'_>) -> Vec<String> {
+    let switches = given_in(&new.each("when").chain(new.each("unless")).cloned().collect());
+    let texts = ["names", "selector", "namePattern", "namespace", "fieldSelector", "where", "merge"];
+    let texts = given_in(&texts.into_iter().flat_map(|key| new.each(key)).chain([&json!(new.pod)]).cloned().collect());
+    let mut notes = Vec::new();
+    if !texts.is_empty() {
+        notes.push(format!(
+            "an install or upgrade now fails if one of these is empty, or is not one valid name or word: {}",
+            Vec::from_iter(texts).join(", ")
+        ));
+    }
+    if switches.iter().any(|switch| switch.starts_with("$(values.")) {
+        let note = "in `when` and `unless` the string \"false\" is false, and \"no\" or \"off\" an error; Helm's `if` took them for true";
+        notes.push(note.to_owned());
+    }
+    notes
+}
+
+fn unread_values(hook: &Found<'_>, new: &Translated<'_>, helpers: &Helpers<'_>) -> Option<String> {
+    let template = hook.template;
+    let values_in = |action: &Action| {
+        let (scope, code) = (Scope::new(template, action.span.start), template.code(action));
+        // A variable that merges values stands for all of them.
+        let opaque = pipeline::variables(code).into_iter().filter(|name| scope.meaning(name).is_none());
+        let sources = opaque.flat_map(|name| scope.sources(name));
+        let behind = sources.flat_map(|(source, pipeline)| Scope::new(template, source.span.start).values_in(pipeline));
+        behind.chain(scope.values_in(code)).collect::<Vec<_>>()
+    };
+    let actions = template.actions_in(&(hook.offset..template.documents[hook.source.document].end));
+    let read: BTreeSet<String> =
+        actions.iter().filter(|action| action.role != Role::Comment).flat_map(values_in).collect();
+    let still_read: BTreeSet<String> =
+        given_in(&json!([new.steps, new.pod])).iter().flat_map(|given| helpers.values_behind(given)).collect();
+    let is_a_parent =
+        |path: &String| read.iter().chain(&still_read).any(|other| other.starts_with(&format!("{path}.")));
+    let unread: Vec<&str> =
+        read.difference(&still_read).filter(|path| !is_a_parent(path)).map(String::as_str).collect();
+    (!unread.is_empty()).then(|| {
+        format!("whatever these values did to the hook is gone, and those under `teardown` set only its image and where it runs: {}", unread.join(", "))
+    })
+}

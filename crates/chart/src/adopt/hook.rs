@@ -1,0 +1,179 @@
+//! One hand-written hook, from its template to the steps that replace it.
+
+use lint::{
+    Settings,
+    model::{Model, Runner},
+};
+use serde_json::{Map, Value, json};
+use spec::config::{Expression, Text};
+use yaml::error::Result;
+
+use super::{
+    decision::Decided,
+    differences::{self, Translated},
+    discovery::Found,
+    helpers::{Helpers, Switch, written},
+    outcomes::{self, Conditional},
+    pod,
+    probe::{PREFIX, Probe},
+    rendering::{self, Chart, Source},
+    script,
+    step::{Step, Within},
+    unseen,
+};
+
+pub struct Translation<'c> {
+    pub hook: &'c Found<'c>,
+    pub steps: Vec<Value>,
+    pub deletes_data: bool,
+    pub pod: Map<String, Value>,
+    /// The values that decide which of its steps run, each with the setting that turns the hook on.
+    pub switches: Vec<(String, bool)>,
+    pub differences: Vec<String>,
+}
+
+pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut Helpers<'_>) -> Result<Translation<'c>> {
+    let objects = kube::objects(std::slice::from_ref(&*hook.rendered))?;
+    let model = Model::new(&objects, chart.settings());
+    let runner = runner_of(hook, &model)?;
+    // What cannot be followed at all is best explained with the real text.
+    let concrete = script::steps(chart, &model, runner, false)?;
+    let read = documents_read(chart, &model, runner)?;
+    unseen::check(chart, hook.source, &read)?;
+    let namespace = own_namespace(chart, hook, helpers)?;
+    let probe = Probe::new(chart, &hook.decided, namespace.clone(), hook.source, &read)?;
+    let mut conditional = outcomes::conditional_steps(&every_outcome(chart, hook, &probe)?)
+        .ok_or_else(|| hook.error("its script's conditions combine in a way that `when` and `unless` cannot say"))?;
+    if conditional.is_empty() {
+        return Err(hook.error("its script changes nothing in the cluster that can be seen"));
+    }
+    if reaches_out_under_a_cluster_role(runner, &concrete) {
+        for Conditional { step, .. } in &mut conditional {
+            let Within::Namespace(own) = &step.aim.within else { continue };
+            let own = probe.placeholders.spell(own, helpers)?;
+            if own != written(&namespace) && own != written(&Expression::Namespace.into()) {
+                *step = step.across_namespaces();
+            }
+        }
+    }
+    let steps = conditional.iter().map(|step| as_config(hook, step, &probe, helpers)).collect::<Result<Vec<_>>>()?;
+    let (pod, pod_notes) = pod::carry_over(chart, hook, runner, helpers)?;
+    let translated = Translated { concrete: &concrete, steps: &steps, pod: &pod, namespace: &namespace };
+    let differences = [differences::of(chart, hook, &objects, runner, &translated, helpers), pod_notes].concat();
+    let deletes_data = conditional.iter().any(|conditional| conditional.step.deletes_data());
+    Ok(Translation { hook, steps, deletes_data, pod, switches: switches(chart, hook, &probe)?, differences })
+}
+
+fn runner_of<'m, 't>(hook: &Found<'_>, model: &'m Model<'_, 't>) -> Result<&'m Runner<'t>> {
+    let mut own = model.runners.iter().filter(|runner| Source::of(&runner.job) == Some(hook.source));
+    own.next().ok_or_else(|| hook.error("it has no pod that can be read"))
+}
+
+/// Then the hook worked whether or not that other namespace existed.
+fn reaches_out_under_a_cluster_role(runner: &Runner<'_>, steps: &[Step]) -> bool {
+    let has_grant =
+        |namespace: Option<&String>| runner.grants.iter().any(|grant| grant.namespace.as_ref() == namespace);
+    let is_elsewhere = |step: &Step| matches!(&step.aim.within, Within::Namespace(other) if *other != runner.namespace && !has_grant(Some(other)));
+    has_grant(None) && steps.iter().any(is_elsewhere)
+}
+
+/// Those of the ConfigMaps and Secrets that may hold its script or its variables.
+fn documents_read<'t>(chart: &Chart<'_>, model: &Model<'_, 't>, runner: &Runner<'t>) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for entry in model.entries.iter().filter(|entry| matches!(entry.kind, "ConfigMap" | "Secret")) {
+        let is_needed = runner.needs.iter().any(|need| need.kind == entry.kind && need.name.str() == entry.name);
+        // The linter also reads a volume that the pod can do without.
+        if is_needed || runner.pod.spec.get("volumes").mentions(&format!("\"{}\"", entry.name)) {
+            let reason = format!("the hook reads {}, which a helper or a subchart prints", entry.title());
+            sources.push(Source::of(entry).ok_or_else(|| chart.error(&entry.node.get("kind").into(), reason))?);
+        }
+    }
+    sources.sort();
+    sources.dedup();
+    Ok(sources)
+}
+
+fn own_namespace(chart: &Chart<'_>, hook: &Found<'_>, helpers: &mut Helpers<'_>) -> Result<Text> {
+    let lines = chart.lines(hook.source).into_iter().filter(|line| line.is(&["metadata", "namespace"]));
+    match lines.filter_map(|line| line.entry).collect::<Vec<_>>()[..] {
+        [] => Ok(Expression::Namespace.into()),
+        [(start, ref value)] if hook.always_reaches(start) => helpers.scalar(hook.template, value.clone(), "namespace"),
+        [(start, _), ..] => Err(hook.template.error(start, "the hook's namespace depends on a condition")),
+    }
+}
+
+/// The hook's steps for each way in which the probe's decisions can turn out.
+fn every_outcome(chart: &Chart<'_>, hook: &Found<'_>, probe: &Probe<'_>) -> Result<Vec<Vec<Step>>> {
+    let steps_for = |outcomes: usize| {
+        let rendered = probe.render(outcomes, hook.edits.clone()).map_err(|error| {
+            hook.error(format!(
+                "a value or helper gives more of it than a word of its script: {}",
+                rendering::cause(&error)
+            ))
+        });
+        let rendered = [rendered?];
+        let objects = kube::objects(&rendered)?;
+        let model =
+            Model::new(&objects, Settings { may_set_any_variable: probe.may_set_any_variable, ..Settings::default() });
+        let runner = runner_of(hook, &model)?;
+        check_is_own_text(chart, runner)?;
+        script::steps(chart, &model, runner, !probe.decisions.is_empty())
+    };
+    (0..1 << probe.decisions.len()).map(steps_for).collect()
+}
+
+/// What a helper or a value has printed whole holds no placeholders, and would pass for constant.
+fn check_is_own_text(chart: &Chart<'_>, runner: &Runner<'_>) -> Result<()> {
+    let foreign = runner.pod.containers().flat_map(|container| {
+        let is_own =
+            move |key: &str| container.get(key).is_sequence() && container.get(&format!("{PREFIX}{key}")).exists();
+        ["command", "args"].into_iter().filter(move |key| !is_own(key)).map(move |key| container.get(key))
+    });
+    let reason =
+        "this key is printed by a helper or a value, or stands inside braces, so what it may hold is not known";
+    match foreign.chain([runner.job.node.at("metadata.namespace")]).find(|node| node.exists()) {
+        Some(node) => Err(chart.error(&node.into(), reason)),
+        None => Ok(()),
+    }
+}
+
+fn as_config(
+    hook: &Found<'_>,
+    conditional: &Conditional,
+    probe: &Probe<'_>,
+    helpers: &mut Helpers<'_>,
+) -> Result<Value> {
+    let inner = conditional.needs.iter().map(|(position, holds)| (probe.decisions[*position].clone(), *holds));
+    let mut switches: Vec<Switch> = Vec::new();
+    for (decision, holds) in hook.decided.iter().cloned().chain(inner) {
+        for switch in helpers.switches(decision.scope, decision.pipeline, holds)? {
+            if !switches.contains(&switch) {
+                switches.push(switch);
+            }
+        }
+    }
+    let entry = |(key, wanted): (&str, bool)| {
+        let own = switches.iter().filter(|(_, holds)| *holds == wanted).map(|(switch, _)| switch.to_string());
+        match &own.collect::<Vec<_>>()[..] {
+            [] => None,
+            [only] => Some((key.to_owned(), json!(only))),
+            several => Some((key.to_owned(), json!(several))),
+        }
+    };
+    let keys = [("when", true), ("unless", false)].into_iter().filter_map(entry).collect();
+    conditional.step.to_config(keys, &mut |text| probe.placeholders.spell(text, helpers))
+}
+
+/// The values that the hook's conditions read, each with the setting that turns it on, as far as that is plain.
+fn switches(chart: &Chart<'_>, hook: &Found<'_>, probe: &Probe<'_>) -> Result<Vec<(String, bool)>> {
+    let inner = probe.decisions.iter().map(|decision| -> Decided<'_> { (decision.clone(), true) });
+    let mut settings = Vec::new();
+    for (decision, holds) in hook.decided.iter().cloned().chain(inner) {
+        let plain = Helpers::new(chart.files).switches(decision.scope, decision.pipeline, holds)?;
+        for path in decision.scope.values_in(decision.pipeline) {
+            let must_be_off = plain.contains(&(Expression::Value(path.clone()), false));
+            settings.push((path, !must_be_off));
+        }
+    }
+    Ok(settings)
+}

@@ -1,0 +1,302 @@
+//! What a template's pipeline stands for, as far as a config's variables can say that.
+
+use spec::config::{Expression, Text};
+
+use super::outline::Template;
+use crate::actions::{Action, Role, assignment, is_in_word};
+
+/// These only quote or indent what they are given.
+const FORMATTERS: [&str; 5] = ["quote", "squote", "toString", "indent", "nindent"];
+/// With constant arguments, these give the same in every install.
+const PURE: [&str; 24] = [
+    "list",
+    "tuple",
+    "dict",
+    "print",
+    "printf",
+    "join",
+    "split",
+    "splitList",
+    "quote",
+    "squote",
+    "toString",
+    "indent",
+    "nindent",
+    "trim",
+    "lower",
+    "upper",
+    "eq",
+    "ne",
+    "not",
+    "and",
+    "or",
+    "until",
+    "true",
+    "false",
+];
+/// How many variables and `with`s are followed for one pipeline.
+const MAX_DEPTH: usize = 16;
+
+#[derive(Clone, PartialEq)]
+pub enum Meaning {
+    /// These fields of the root, as in `["Values", "a"]`.
+    Path(Vec<String>),
+    Text(Text),
+}
+
+impl Meaning {
+    pub fn text(self) -> Option<Text> {
+        let path = match self {
+            Self::Text(text) => return Some(text),
+            Self::Path(path) => path,
+        };
+        match &path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["Release", "Name"] => Some(Expression::Release.into()),
+            ["Release", "Namespace"] => Some(Expression::Namespace.into()),
+            ["Values", keys @ ..] if keys.iter().all(|key| !key.contains('.')) => {
+                Expression::value(&keys.join(".")).map(Text::from)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The place in a template at which a pipeline stands, which gives its dot and its variables their meaning.
+#[derive(Clone, Copy)]
+pub struct Scope<'t> {
+    pub template: &'t Template,
+    pub offset: usize,
+    depth: usize,
+}
+
+impl<'t> Scope<'t> {
+    pub fn new(template: &'t Template, offset: usize) -> Self {
+        Self { template, offset, depth: 0 }
+    }
+
+    fn at(self, action: &Action) -> Option<Self> {
+        (self.depth < MAX_DEPTH).then_some(Self { offset: action.span.start, depth: self.depth + 1, ..self })
+    }
+
+    pub fn meaning(self, pipeline: &str) -> Option<Meaning> {
+        let [command] = split(pipeline, |c| c == '|')[..] else { return None };
+        let text_of = |term: &&str| self.term(term)?.text();
+        match &terms(command)[..] {
+            [term] => self.term(term),
+            ["include" | "template", name, root] if self.term(root)? == Meaning::Path(Vec::new()) => {
+                Some(Meaning::Text(Expression::include(&string(name)?)?.into()))
+            }
+            ["index", map, keys @ ..] => {
+                self.term(map)?.joined(keys.iter().map(|key| string(key)).collect::<Option<_>>()?)
+            }
+            ["print", parts @ ..] => Some(Meaning::Text(parts.iter().map(text_of).collect::<Option<_>>()?)),
+            ["printf", format, parts @ ..] => {
+                let format = string(format)?;
+                let literals: Vec<&str> = format.split("%s").collect();
+                let parts = parts.iter().map(text_of).chain([Some(Text::default())]).collect::<Option<Vec<_>>>()?;
+                let is_plain = literals.len() == parts.len() && !literals.concat().contains('%');
+                is_plain.then(|| {
+                    Meaning::Text(
+                        literals.into_iter().zip(parts).flat_map(|(text, part)| [text.into(), part]).collect(),
+                    )
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn term(self, term: &str) -> Option<Meaning> {
+        if let Some(text) = string(term) {
+            return Some(Meaning::Text(text.into()));
+        }
+        let (start, fields) = match term.strip_prefix('(') {
+            Some(rest) => rest.rsplit_once(')').and_then(|(inner, fields)| Some((self.meaning(inner)?, fields)))?,
+            None => {
+                let (name, fields) = term.split_at(term.find('.').unwrap_or(term.len()));
+                (self.variable(name)?, fields)
+            }
+        };
+        start.joined(fields.split('.').filter(|field| !field.is_empty()).map(str::to_owned).collect())
+    }
+
+    /// The empty name is the dot's.
+    fn variable(self, name: &str) -> Option<Meaning> {
+        match (name, &self.sources(name)[..]) {
+            ("$", _) | ("", []) => Some(Meaning::Path(Vec::new())),
+            (_, [(action, pipeline)]) if !self.is_range(action) && self.reaches_always(action) => {
+                self.at(action)?.meaning(pipeline)
+            }
+            _ => None,
+        }
+    }
+
+    fn is_range(self, action: &Action) -> bool {
+        action.role == Role::Control && self.template.code(action).starts_with("range")
+    }
+
+    /// Whether every way to here leads past `action`.
+    fn reaches_always(self, action: &Action) -> bool {
+        self.template.blocks_at(action.span.start).all(|block| block.span.contains(&self.offset))
+    }
+
+    /// The actions that may have set a variable, or the one that has set the dot, each with its pipeline.
+    pub fn sources(self, name: &str) -> Vec<(&'t Action, &'t str)> {
+        let template = self.template;
+        let arms = template.arms_at(self.offset).into_iter().filter(|(_, holds)| *holds).map(|(arm, _)| arm);
+        let pipeline_of = |code: &'t str| assignment(code).map_or(code, |(_, pipeline)| pipeline);
+        if name.is_empty() {
+            let setting = arms.rev().find(|arm| arm.keyword != "if");
+            return setting.map(|arm| (&template.actions[arm.action], pipeline_of(arm.pipeline))).into_iter().collect();
+        }
+        let definition = |offset| template.definition_at(offset).map(|block| block.span.start);
+        let own = definition(self.offset);
+        let earlier = template.actions_in(&(own.unwrap_or(0)..self.offset)).iter();
+        let assignments =
+            earlier.filter(|action| action.role == Role::Assigns).map(|action| (action, template.code(action)));
+        let sets_it = |(_, code): &(&Action, &str)| {
+            // `$_ := set $map …` changes the map.
+            assignment(code).is_some_and(|(names, pipeline)| {
+                names.contains(&name) || (names == ["$_"] && variables(pipeline).contains(&name))
+            })
+        };
+        let all = assignments.chain(arms.map(|arm| (&template.actions[arm.action], arm.pipeline))).filter(sets_it);
+        all.filter(|(action, _)| definition(action.span.start) == own)
+            .map(|(action, code)| (action, pipeline_of(code)))
+            .collect()
+    }
+
+    /// Whether the dot and the variables of `pipeline` are the same here as at `other`.
+    pub fn has_same_sources(self, other: Self, pipeline: &str) -> bool {
+        let places =
+            |scope: Self, name| scope.sources(name).iter().map(|(action, _)| action.span.start).collect::<Vec<_>>();
+        variables(pipeline).into_iter().chain([""]).all(|name| places(self, name) == places(other, name))
+    }
+
+    /// Whether it gives the same in every install.
+    pub fn is_constant(self, pipeline: &str) -> bool {
+        let is_constant = |word: &str| match word.split_once('.').map_or(word, |(name, _)| name) {
+            _ if word.starts_with(|c: char| c.is_ascii_digit()) || PURE.contains(&word) => true,
+            "" | "$" if matches!(word.trim_start_matches('$'), ".Files.Get" | ".Files.Glob" | ".AsConfig") => true,
+            name if name.is_empty() || name.starts_with('$') => {
+                let sources = self.sources(name);
+                let is_constant = |(action, pipeline): &(&Action, &str)| {
+                    self.reaches_always(action) && self.at(action).is_some_and(|scope| scope.is_constant(pipeline))
+                };
+                !sources.is_empty() && sources.iter().all(is_constant)
+            }
+            _ => false,
+        };
+        words(assignment(pipeline).map_or(pipeline, |(_, pipeline)| pipeline)).into_iter().all(is_constant)
+    }
+
+    /// The dotted path of each value that the pipeline reads by name.
+    pub fn values_in(self, pipeline: &str) -> Vec<String> {
+        let nested = terms(pipeline).into_iter().filter(|term| term.starts_with('(')).chain([pipeline]);
+        let meanings = words(pipeline).into_iter().chain(nested).filter_map(|term| self.meaning(term)?.text());
+        let path = |text: Text| match text.expressions().next()? {
+            Expression::Value(path) => Some(path.clone()),
+            _ => None,
+        };
+        meanings.filter_map(path).collect()
+    }
+}
+
+impl Meaning {
+    fn joined(self, fields: Vec<String>) -> Option<Self> {
+        match self {
+            Self::Path(path) => Some(Self::Path([path, fields].concat())),
+            text => fields.is_empty().then_some(text),
+        }
+    }
+}
+
+/// A pipeline's start, and the commands at its end that only quote or indent, from their `|`.
+pub fn without_formatters(pipeline: &str) -> (&str, String) {
+    let (mut head, mut formatters) = (pipeline, String::new());
+    while let [_, .., last] = split(head, |c| c == '|')[..]
+        && terms(last).first().is_some_and(|name| FORMATTERS.contains(name))
+    {
+        formatters = format!(" | {last}{formatters}");
+        head = head[..head.len() - last.len()].trim_end().trim_end_matches('|').trim_end();
+    }
+    match terms(head)[..] {
+        [name @ ("quote" | "squote" | "toString"), only] => (only, format!(" | {name}{formatters}")),
+        _ => (head, formatters),
+    }
+}
+
+/// The path in `tpl (.Files.Get "PATH") .`.
+pub fn templated_file(scope: Scope<'_>, pipeline: &str) -> Option<String> {
+    let ["tpl", file, root] = terms(pipeline)[..] else { return None };
+    let [".Files.Get" | "$.Files.Get", path] = terms(file.strip_prefix('(')?.strip_suffix(')')?)[..] else {
+        return None;
+    };
+    string(path).filter(|_| scope.meaning(root) == Some(Meaning::Path(Vec::new())))
+}
+
+/// The names of the helpers that some code includes.
+pub fn helpers_in(code: &str) -> Vec<&str> {
+    let after = ["include \"", "template \""].into_iter().flat_map(|call| code.split(call).skip(1));
+    after.filter_map(|rest| rest.split('"').next()).collect()
+}
+
+/// A command's function and arguments.
+pub fn terms(command: &str) -> Vec<&str> {
+    split(command, char::is_whitespace)
+}
+
+pub fn is_one_command(pipeline: &str) -> bool {
+    split(pipeline, |c| c == '|').len() == 1
+}
+
+/// The names of the variables that some code reads or sets.
+pub fn variables(code: &str) -> Vec<&str> {
+    let names = words(code).into_iter().filter_map(|word| word.split('.').next());
+    names.filter(|name| name.len() > 1 && name.starts_with('$')).collect()
+}
+
+pub fn reads_dot(code: &str) -> bool {
+    words(code).iter().any(|word| word.starts_with('.'))
+}
+
+/// Functions, fields, variables and numbers, at any depth. Strings are left out.
+fn words(code: &str) -> Vec<&str> {
+    let is_part = |c: char| is_in_word(c) || "$.".contains(c);
+    let mut strings = Strings::default();
+    code.split(|c| strings.holds(c) || !is_part(c)).filter(|word| !word.is_empty()).collect()
+}
+
+/// Splits outside strings and parentheses.
+fn split(code: &str, is_separator: impl Fn(char) -> bool) -> Vec<&str> {
+    let (mut strings, mut depth) = (Strings::default(), 0);
+    let mut separates = |c: char| {
+        let is_code = !strings.holds(c);
+        depth += i32::from(is_code && c == '(') - i32::from(is_code && c == ')');
+        is_code && depth == 0 && is_separator(c)
+    };
+    code.split(&mut separates).map(str::trim).filter(|part| !part.is_empty()).collect()
+}
+
+/// Follows the strings of some code, a character at a time.
+#[derive(Default)]
+struct Strings {
+    quote: Option<char>,
+    is_escaped: bool,
+}
+
+impl Strings {
+    fn holds(&mut self, c: char) -> bool {
+        let was_inside = self.quote.is_some();
+        self.quote = match self.quote {
+            None => matches!(c, '"' | '`').then_some(c),
+            Some(quote) => (c != quote || self.is_escaped).then_some(quote),
+        };
+        self.is_escaped = self.quote == Some('"') && c == '\\' && !self.is_escaped;
+        was_inside || self.quote.is_some()
+    }
+}
+
+fn string(term: &str) -> Option<String> {
+    let raw = || Some(term.strip_prefix('`')?.strip_suffix('`')?.to_owned());
+    serde_json::from_str(term).ok().or_else(raw)
+}

@@ -1,0 +1,90 @@
+//! The type that a script's word stands for. kubectl asks the cluster, and a config has to say it.
+
+use kube::types::{Origin, Type, usual_plural};
+use lint::{
+    call::Call,
+    model::{Model, Runner},
+};
+
+use super::aim::Refusal;
+
+/// With its API version.
+pub fn resolve<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Refusal<(Type, String)> {
+    let of = match &call.request.of {
+        guess if guess.origin == Origin::Guessed => identified(model, runner, guess)?,
+        known => known.clone(),
+    };
+    let of_a_definition = model.find("CustomResourceDefinition", &of.qualified(), "").find_map(|definition| {
+        let served =
+            definition.node.at("spec.versions").items().find(|version| version.get("served").as_bool() != Some(false));
+        Some(format!("{}/{}", of.group, served?.get("name").text()?))
+    });
+    let of_an_object = || {
+        model
+            .entries
+            .iter()
+            .find(|entry| entry.is(&of.group, &of.kind))
+            .map(|entry| entry.node.get("apiVersion").str().to_owned())
+    };
+    // A step asks the cluster which version it serves, so this one only informs the reader.
+    let api_version = of_a_definition.or_else(of_an_object).unwrap_or_else(|| match of.group.as_str() {
+        "" => "v1".to_owned(),
+        group if of.kind == "HelmRelease" => format!("{group}/v2"),
+        group => format!("{group}/v1"),
+    });
+    Ok((of, api_version))
+}
+
+/// By the chart's own objects of the type, and by the rules of the hook's roles.
+fn identified<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, guess: &Type) -> Refusal<Type> {
+    let word = &guess.kind;
+    let is_in_group = |group: &str| group.contains('.') && (guess.group.is_empty() || group == guess.group);
+    let is_meant = |kind: &str| kind.eq_ignore_ascii_case(word) || usual_plural(kind) == guess.plural;
+    let object = model.entries.iter().find(|entry| is_in_group(entry.group) && is_meant(entry.kind));
+    let mut granted = Vec::new();
+    for grant in &runner.grants {
+        let rules = grant.rules.iter().filter(|rule| rule.get("resources").strs().any(|plural| plural == guess.plural));
+        let groups = rules.flat_map(|rule| rule.get("apiGroups").strs()).filter(|group| is_in_group(group));
+        granted.extend(groups.map(|group| (group, grant.namespace.is_some())));
+    }
+    let written = Some(guess.group.as_str()).filter(|group| !group.is_empty());
+    let only_granted =
+        granted.first().map(|(group, _)| *group).filter(|first| granted.iter().all(|(group, _)| group == first));
+    let Some(group) = written.or(object.map(|object| object.group)).or(only_granted) else {
+        return Err(format!(
+            "neither the chart nor the hook's roles tell which API group `{word}` is in; add the group to the word"
+        ));
+    };
+    let states_namespace = |call: &Call<'t>| {
+        let flags = call.arguments();
+        call.request.of.is_same_as(guess)
+            && (flags.value("namespace").is_some() || flags.is_on("all-namespaces") || call.request.namespace.is_some())
+    };
+    let is_namespaced = granted.iter().any(|(_, is_in_a_namespace)| *is_in_a_namespace)
+        || runner.trace.calls.iter().any(states_namespace);
+    if !is_namespaced {
+        return Err(format!(
+            "neither the chart nor the hook tells whether `{word}` is namespaced; write its step, with `clusterScoped`"
+        ));
+    }
+    let kind = object.map_or_else(|| kind_for(word, &guess.plural), |object| object.kind.to_owned());
+    Ok(Type { plural: guess.plural.clone(), ..Type::guessed(group, &kind) })
+}
+
+/// Right but for the case of its later letters, which a step does not compare.
+fn kind_for(word: &str, plural: &str) -> String {
+    let stem = |ending: &str| word.get(..word.len().checked_sub(ending.len())?).filter(|_| word.ends_with(ending));
+    let singulars = [
+        Some(word.to_owned()),
+        stem("ies").map(|stem| format!("{stem}y")),
+        stem("s").map(str::to_owned),
+        stem("es").map(str::to_owned),
+    ];
+    let singular = singulars
+        .into_iter()
+        .flatten()
+        .find(|singular| usual_plural(singular) == plural)
+        .unwrap_or_else(|| word.to_owned());
+    let mut letters = singular.chars();
+    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+}

@@ -1,0 +1,260 @@
+//! From a place in what Helm rendered to the template's own file and line.
+
+use std::{cell::RefCell, collections::HashMap, ops::Range, rc::Rc};
+
+use lint::{Place, report::Excerpt};
+use yaml::{Tree, edit::Edit};
+
+use super::{
+    Files,
+    template_lines::{Line, Pairing},
+    template_parts::{Candidate, Parts, Turn},
+};
+
+/// Aligning takes a table of rendered lines by template lines.
+const MAX_CELLS: usize = 16_000_000;
+pub(super) const SOURCE: &str = "# Source: ";
+
+pub struct SourceMap<'a> {
+    files: &'a Files,
+    rendered: &'a Tree,
+    /// By where each document starts: what its `# Source:` comment names, and its turn there.
+    sources: HashMap<usize, (&'a str, Turn)>,
+    templates: RefCell<HashMap<&'a str, Option<Rc<Template>>>>,
+    /// By where each document starts.
+    documents: RefCell<HashMap<usize, Option<Rc<Document>>>>,
+}
+
+struct Template {
+    path: String,
+    parts: Parts,
+    line_starts: Vec<usize>,
+}
+
+/// One rendered document, aligned with its template.
+struct Document {
+    template: Rc<Template>,
+    /// Each rendered line that is not blank, and the position of the template line that made it.
+    lines: Vec<(Range<usize>, usize)>,
+}
+
+fn sources(rendered: &Tree) -> HashMap<usize, (&str, Turn)> {
+    let (mut source, mut by_kind) = ("", HashMap::<(&str, &str), Vec<usize>>::new());
+    for root in rendered.roots() {
+        let start = rendered.document_span(root.span().start).start;
+        // Of a file in `crds`, only the first document has the comment, and that one may be empty.
+        let before = rendered.document_span(start.saturating_sub(1)).start;
+        let mut lines = rendered.text[before.min(start)..root.span().start].lines().rev();
+        source = lines.find_map(|line| line.strip_prefix(SOURCE)).map_or(source, str::trim);
+        by_kind.entry((source, root.get("kind").str())).or_default().push(start);
+    }
+    let mut sources = HashMap::new();
+    for ((source, _), starts) in by_kind {
+        let turn = |position| Turn { position, count: starts.len() };
+        sources.extend(starts.iter().enumerate().map(|(position, start)| (*start, (source, turn(position)))));
+    }
+    sources
+}
+
+impl<'a> SourceMap<'a> {
+    pub fn new(files: &'a Files, rendered: &'a Tree) -> Self {
+        Self {
+            files,
+            rendered,
+            sources: sources(rendered),
+            templates: RefCell::default(),
+            documents: RefCell::default(),
+        }
+    }
+
+    fn template(&self, source: &'a str) -> Option<Rc<Template>> {
+        let read = || {
+            let path = self.files.path_of_source(source)?;
+            let text = yaml::decode(&path, self.files.files.get(&path)?.bytes.to_vec()).ok()?.0;
+            let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
+            Some(Rc::new(Template { path, parts: Parts::new(text), line_starts }))
+        };
+        self.templates.borrow_mut().entry(source).or_insert_with(read).clone()
+    }
+
+    fn document(&self, offset: usize) -> Option<Rc<Document>> {
+        let span = self.rendered.document_span(offset);
+        self.documents.borrow_mut().entry(span.start).or_insert_with(|| self.align(span).map(Rc::new)).clone()
+    }
+
+    fn align(&self, span: Range<usize>) -> Option<Document> {
+        let (rendered, (source, turn)) = (&self.rendered.text, *self.sources.get(&span.start)?);
+        let template = self.template(source)?;
+        let starts = std::iter::successors(Some(span.start), |start| Some(yaml::next_line(rendered, *start)));
+        let spans = starts.take_while(|start| *start < span.end).map(|start| start..yaml::next_line(rendered, start));
+        let is_content = |line: &Range<usize>| {
+            !matches!(rendered[line.clone()].trim(), "" | "---") && !rendered[line.clone()].starts_with(SOURCE)
+        };
+        let spans: Vec<Range<usize>> = spans.filter(is_content).collect();
+        let texts: Vec<&str> = spans.iter().map(|line| &rendered[line.clone()]).collect();
+        let origins = origins(&template.parts, &texts, turn)?;
+        Some(Document { template, lines: spans.into_iter().zip(origins).collect() })
+    }
+
+    pub fn excerpt(&self, place: &Place<'_>) -> Excerpt {
+        let span = place.span();
+        let in_template = || {
+            let document = self.document(span.start)?;
+            let (line, origin) = document.line_at(span.start)?;
+            let exact = document.span(
+                &self.rendered.text,
+                span.start..span.end.min(line.start + self.rendered.text[line.clone()].trim_end().len()),
+                true,
+            );
+            let span = exact.unwrap_or(document.written()[origin].content());
+            let number = document.template.line_starts.partition_point(|start| *start <= span.start);
+            Some(Excerpt::new(&self.files.files[&document.template.path].shown, document.text(), span, number))
+        };
+        in_template().unwrap_or_else(|| Excerpt::of(place))
+    }
+
+    /// The template's own text for a part of one rendered line.
+    pub fn expression(&self, span: Range<usize>) -> Option<String> {
+        let document = self.document(span.start)?;
+        Some(document.text()[document.span(&self.rendered.text, span, true)?].to_owned())
+    }
+
+    /// The same edit in the template, with that one's path. `None` where an action makes what would change, or the
+    /// template is packed or generated.
+    pub fn edit(&self, edit: &Edit) -> Option<(String, Edit)> {
+        let (rendered, document) = (&self.rendered.text, self.document(edit.range.start.saturating_sub(1))?);
+        if self.files.files[&document.template.path].is_packed || super::is_generated(document.text()) {
+            return None;
+        }
+        let text = edit.text.replace("\r\n", "\n");
+        let starts_line = rendered[..edit.range.start].ends_with('\n');
+        let (range, text) = match edit.range.is_empty() {
+            true if starts_line => document.line_insertion(rendered, edit.range.start, text)?,
+            false if starts_line && text.is_empty() => (document.whole_lines(edit.range.clone())?, text),
+            _ => (document.span(rendered, edit.range.clone(), false)?, text),
+        };
+        Some((
+            document.template.path.clone(),
+            Edit { range, text: text.replace('\n', yaml::newline_of(document.text())) },
+        ))
+    }
+}
+
+impl Document {
+    fn text(&self) -> &str {
+        &self.template.parts.text
+    }
+
+    fn written(&self) -> &[Line] {
+        &self.template.parts.lines
+    }
+
+    fn line_at(&self, offset: usize) -> Option<(Range<usize>, usize)> {
+        self.lines.get(self.lines.partition_point(|(line, _)| line.start <= offset).checked_sub(1)?).cloned()
+    }
+
+    /// The template's part for a part of one rendered line.
+    fn span(&self, rendered: &str, span: Range<usize>, may_hold_actions: bool) -> Option<Range<usize>> {
+        let (line, origin) = self.line_at(span.start)?;
+        let pairings = self.written()[origin].pair(self.text(), rendered, line)?;
+        let overlaps = |pairing: &&Pairing| pairing.rendered.start < span.end && span.start < pairing.rendered.end;
+        if !may_hold_actions && pairings.iter().filter(overlaps).any(|pairing| pairing.is_action) {
+            return None;
+        }
+        let map = |pairing: &Pairing, offset: usize| match offset.checked_sub(pairing.rendered.start)? {
+            _ if offset > pairing.rendered.end => None,
+            inside if !pairing.is_action => Some(pairing.template.start + inside),
+            _ if offset == pairing.rendered.end => Some(pairing.template.end),
+            inside => (inside == 0).then_some(pairing.template.start),
+        };
+        let printing = || pairings.iter().filter(|pairing| !pairing.rendered.is_empty());
+        let end = printing().find_map(|pairing| map(pairing, span.end))?;
+        Some(
+            if span.is_empty() { end } else { printing().rev().find_map(|pairing| map(pairing, span.start))? }.min(end)
+                ..end,
+        )
+    }
+
+    fn whole_lines(&self, span: Range<usize>) -> Option<Range<usize>> {
+        let (first, last) = (self.line_at(span.start)?.1, self.line_at(span.end - 1)?.1);
+        let lines = self
+            .written()
+            .get(first..=last)
+            .filter(|lines| lines.iter().all(|line| !self.text()[line.span.clone()].contains("{{")))?;
+        Some(lines.first()?.span.start..lines.last()?.span.end)
+    }
+
+    /// Where new lines go: below the line before them, and outside any `if` that the key they belong to is not in.
+    fn line_insertion(&self, rendered: &str, offset: usize, text: String) -> Option<(Range<usize>, String)> {
+        let indent =
+            |line: &str| (line.len() - line.trim_start().len()) * 2 + usize::from(line.trim_start().starts_with("- "));
+        let above = &self.lines[..self.lines.partition_point(|(line, _)| line.start < offset)];
+        let parent =
+            above.iter().rfind(|(line, _)| indent(&rendered[line.clone()]) < indent(&text)).or(above.first())?;
+        let below = self.written().get(above.last()?.1..)?;
+        let end = below.iter().find(|line| line.depth <= self.written()[parent.1].depth)?.span.end;
+        let text = if self.text()[..end].ends_with('\n') { text } else { format!("\n{}", text.trim_end_matches('\n')) };
+        Some((end..end, text))
+    }
+}
+
+/// For each rendered line, the position of the template line that made it.
+fn origins(template: &Parts, rendered: &[&str], turn: Turn) -> Option<Vec<usize>> {
+    let likeness = |part: &Candidate, row: usize, column: usize| {
+        let line = part.lines.start + column;
+        let was_taken = !part.not_taken.iter().any(|branch| branch.contains(&line));
+        if was_taken { template.lines[line].likeness(&template.text, rendered[row]) } else { 0 }
+    };
+    let parts =
+        template.candidates(rendered, turn).into_iter().filter(|part| part.lines.len() * rendered.len() <= MAX_CELLS);
+    let aligned =
+        parts.map(|part| (align(rendered.len(), part.lines.len(), |row, column| likeness(&part, row, column)), part));
+    let ((_, matched), part) = aligned.rev().max_by_key(|((score, _), _)| *score)?;
+    let (lines, mut previous) = (&template.lines[part.lines.clone()], 0);
+    let pairs: Vec<usize> = matched.iter().flatten().copied().collect();
+    let mut later = pairs.iter().copied().peekable();
+    let origin = |index: usize| {
+        if let Some(line) = matched[index] {
+            (previous, _) = (line, later.next());
+            return part.lines.start + line;
+        }
+        let next = later.peek().copied().unwrap_or(lines.len() - 1);
+        // A line of a `range` matches only once in order. Lines that an action printed match nothing.
+        let in_loop = (0..lines.len()).filter(|line| lines[*line].depth > 0 && likeness(&part, index, *line) > 0);
+        let repeated = in_loop
+            .min_by_key(|line| line.abs_diff(previous))
+            .filter(|line| line.abs_diff(previous).min(line.abs_diff(next)) < 40);
+        let printer = || {
+            (previous..=next).filter(|line| lines[*line].prints).min_by_key(|line| pairs.binary_search(line).is_ok())
+        };
+        part.lines.start + repeated.or_else(printer).unwrap_or(previous)
+    };
+    Some((0..rendered.len()).map(origin).collect())
+}
+
+/// The pairing, in order, of rendered lines (rows) and template lines (columns) that shares the most text: how much,
+/// and each row's partner.
+fn align(rows: usize, columns: usize, likeness: impl Fn(usize, usize) -> usize) -> (u32, Vec<Option<usize>>) {
+    let width = columns + 1;
+    let likeness = |row: usize, column: usize| likeness(row, column).min(1000) as u32;
+    let mut best = vec![0_u32; (rows + 1) * width];
+    for row in (0..rows).rev() {
+        for column in (0..columns).rev() {
+            let cell = row * width + column;
+            best[cell] = (best[cell + width + 1] + likeness(row, column)).max(best[cell + width]).max(best[cell + 1]);
+        }
+    }
+    let (mut matched, mut row, mut column) = (vec![None; rows], 0, 0);
+    while row < rows && column < columns {
+        let (cell, shared) = (row * width + column, likeness(row, column));
+        if shared > 0 && best[cell] == best[cell + width + 1] + shared {
+            matched[row] = Some(column);
+            (row, column) = (row + 1, column + 1);
+        } else if best[cell] == best[cell + width] {
+            row += 1;
+        } else {
+            column += 1;
+        }
+    }
+    (best[0], matched)
+}

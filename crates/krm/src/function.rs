@@ -1,0 +1,94 @@
+//! The KRM function: a ResourceList in, a ResourceList out.
+//!
+//! <https://github.com/kubernetes-sigs/kustomize/blob/master/cmd/config/docs/api-conventions/functions-spec.md>
+
+use std::slice;
+
+use lint::Severity;
+use serde_json::{Value, json};
+use spec::config::{Config, Overrides};
+use yaml::{
+    Node, Tree, edit, emit,
+    error::{Error, Result},
+};
+
+use super::{
+    Notice, Outcome, notice, refusal,
+    sources::Sources,
+    transform::{Changes, Host, transform},
+};
+
+const STDIN: &str = "<stdin>";
+
+/// kustomize shows only stderr and kpt mostly `results`, and both go by the exit code, so all three report.
+pub fn run_function(input: Vec<u8>) -> Outcome {
+    let unreadable = |error: Error| {
+        let results = [result(&Notice::new(Severity::Error, error.clone()))];
+        let list =
+            json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": [], "results": results});
+        Outcome { output: emit::block(&list), ..refusal(&error) }
+    };
+    Tree::read(STDIN, input).and_then(|tree| answer(&tree)).unwrap_or_else(unreadable)
+}
+
+fn resource_list(tree: &Tree) -> Result<Node<'_>> {
+    let mut roots = tree.roots();
+    match (roots.next(), roots.next()) {
+        (Some(root), None) if root.get("kind").str() == "ResourceList" => Ok(root),
+        (first, _) => Err(Error::at_line(
+            STDIN,
+            first.map_or(1, Node::line),
+            "expected one ResourceList, as kpt and kustomize send it; for plain manifests use `krm-teardown render`",
+        )),
+    }
+}
+
+fn answer(tree: &Tree) -> Result<Outcome> {
+    let list = resource_list(tree)?;
+    let changes = Config::read(list.get("functionConfig"))
+        .and_then(|config| transform(slice::from_ref(tree), config.as_ref(), Overrides::default(), Host::Function));
+    let (mut changes, exit_code) = match changes {
+        Ok(changes) => match notice::exit_code(&changes.notices) {
+            0 => (changes, 0),
+            failure => (Changes { notices: changes.notices, ..Changes::default() }, failure),
+        },
+        Err(error) => (Changes { notices: vec![Notice::new(Severity::Error, error)], ..Changes::default() }, 2),
+    };
+    let sources = Sources::of(list);
+    changes.notices.iter_mut().for_each(|notice| sources.relocate(&mut notice.text));
+
+    let current = changes.repaired.as_ref().and_then(|trees| trees.first()).unwrap_or(tree);
+    let list = resource_list(current)?;
+    let mut edits = changes.edits.pop().unwrap_or_default();
+    if !changes.appended.is_empty() {
+        edits.push(list.extend_sequence("items", &changes.appended));
+    }
+    let reported: std::collections::HashSet<&str> =
+        list.get("results").items().map(|old| old.get("message").str()).collect();
+    // A line number changes as objects are added, which must not make a result look new.
+    let was_reported = |notice: &&Notice| reported.iter().any(|message| message.ends_with(&notice.text.message));
+    let results: Vec<Value> = changes.notices.iter().filter(|notice| !was_reported(notice)).map(result).collect();
+    if !results.is_empty() {
+        edits.push(list.extend_sequence("results", &results));
+    }
+    Ok(Outcome { output: edit::apply(&current.text, &edits), messages: notice::messages(&changes.notices), exit_code })
+}
+
+/// A result has no field for a line, so it goes in the message and the tags.
+fn result(notice: &Notice) -> Value {
+    let rule = notice.rule.map_or(String::new(), |rule| format!("[{rule}] "));
+    let mut result = json!({"message": format!("{rule}{}", notice.text), "severity": notice.severity});
+    if let Some(object) = &notice.object {
+        result["resourceRef"] = object.clone();
+    }
+    if notice.text.file != STDIN {
+        result["file"] = json!({"path": notice.text.file});
+    }
+    if let Some(line) = notice.text.line {
+        result["tags"]["line"] = line.to_string().into();
+    }
+    if let Some(rule) = notice.rule {
+        result["tags"]["rule"] = rule.into();
+    }
+    result
+}

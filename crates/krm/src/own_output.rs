@@ -1,0 +1,41 @@
+//! Linting what a pipeline is about to emit.
+
+use std::slice;
+
+use kube::Object;
+use lint::{Finding, Settings};
+use serde_json::Value;
+use spec::config::teardown::ExistingHooks;
+use yaml::{Node, Tree, edit, error::Result};
+
+use super::{Notice, earlier_output::EarlierOutput};
+
+/// New objects, and what they take the place of.
+pub struct Output<'t> {
+    pub generated: Vec<Value>,
+    pub earlier: EarlierOutput<'t>,
+    /// The config's `spec`.
+    pub spec: Node<'t>,
+}
+
+/// Checks the generated hooks as they will stand, those of other configs too.
+pub fn check(
+    input: &[Object<'_>],
+    output: Option<&Output<'_>>,
+    settings: Settings<'_>,
+    mode: ExistingHooks,
+) -> Result<Vec<Notice>> {
+    let fresh =
+        Tree::parse("<generated>", output.map_or(String::new(), |output| edit::documents(&output.generated, false)))?;
+    let is_replaced = |object: &Object<'_>| {
+        output.is_some_and(|output| output.earlier.objects.iter().any(|old| old.node == object.node))
+    };
+    let mut objects: Vec<Object<'_>> = input.iter().filter(|object| !is_replaced(object)).copied().collect();
+    objects.extend(kube::objects(slice::from_ref(&fresh))?);
+    let notice = |finding: &Finding<'_>| {
+        // New objects are in no file yet, and it is their config that can mend them.
+        let own_config = output.filter(|_| std::ptr::eq(finding.object.node.tree, &fresh)).map(|output| output.spec);
+        Notice::of_finding(finding, own_config.unwrap_or(finding.object.node))
+    };
+    Ok(lint::generated::findings(&objects, settings, mode).iter().map(notice).collect())
+}

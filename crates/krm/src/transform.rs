@@ -1,0 +1,133 @@
+//! The work that the KRM function and `render` share.
+
+use generate::janitor;
+use kube::{Object, kpt, objects};
+use lint::{Settings, Severity};
+use serde_json::Value;
+use spec::{
+    config,
+    config::{Config, Overrides, Teardown, variables::Variables},
+};
+use yaml::{
+    Tree,
+    edit::Edit,
+    error::{Error, Result},
+};
+
+use super::{
+    Notice,
+    earlier_output::EarlierOutput,
+    existing_hooks,
+    own_output::{self, Output},
+    placement,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Host {
+    Function,
+    Stream,
+}
+
+#[derive(Default)]
+pub struct Changes {
+    /// The input with its hand-written hooks changed, if any were.
+    pub repaired: Option<Vec<Tree>>,
+    /// For each file, against `repaired` where that is set.
+    pub edits: Vec<Vec<Edit>>,
+    /// Objects that belong after the input's.
+    pub appended: Vec<Value>,
+    pub notices: Vec<Notice>,
+}
+
+pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrides<'_>, host: Host) -> Result<Changes> {
+    let original = objects(input)?;
+    let mut changes = Changes { edits: vec![Vec::new(); input.len()], ..Changes::default() };
+    let teardown = match config {
+        Some(Config::Teardown(teardown)) => Some(&**teardown),
+        _ => None,
+    };
+    overrides.check()?;
+    let variables = teardown.map(|config| config::release::variables(config, overrides, &original)).transpose()?;
+    let settings = Settings {
+        release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_ref()?.known()),
+        namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_ref()?.known()),
+        applied_by: teardown.and_then(|config| config.spec.applied_by),
+        config: teardown.map(|config| config.name.as_str()),
+        ..Settings::default()
+    };
+    let repaired = existing_hooks::treat(input, &original, teardown, settings, &mut changes.notices)?;
+    let trees = repaired.as_deref().unwrap_or(input);
+    let objects = if repaired.is_some() { objects(trees)? } else { original };
+    let output_of = |generated, marker, spec| {
+        EarlierOutput::find(&objects, marker).map(|earlier| Output { generated, earlier, spec })
+    };
+    let output = match (config, &variables) {
+        (Some(Config::Teardown(config)), Some(variables)) => {
+            let generated = teardown_objects(config, variables, &objects, host, &mut changes.notices)?;
+            Some(output_of(generated, config.marker(), config.node)?)
+        }
+        (Some(Config::Janitor(config)), _) => {
+            let metadata = config.node.parent().unwrap_or(config.node).get("metadata");
+            let missing = || metadata.error("a janitor needs `metadata.namespace`, or --namespace");
+            let home = overrides.namespace.or(config.namespace.as_deref()).ok_or_else(missing)?;
+            Some(output_of(janitor::generate(config, home)?, janitor::marker(config), config.node)?)
+        }
+        _ => None,
+    };
+    let mode = teardown.map(|config| config.spec.existing_hooks).unwrap_or_default();
+    changes.notices.extend(own_output::check(&objects, output.as_ref(), settings, mode)?);
+    if let Some(output) = output {
+        let hidden = output.earlier.warning_if_hidden(&objects, output.spec);
+        changes.notices.extend(hidden.map(|warning| Notice::new(Severity::Warning, warning)));
+        (changes.edits, changes.appended) = placement::place(trees, output, host, &mut changes.notices);
+    }
+    Ok(Changes { repaired, ..changes })
+}
+
+fn teardown_objects(
+    config: &Teardown<'_>,
+    variables: &Variables,
+    objects: &[Object<'_>],
+    host: Host,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<Value>> {
+    let (generated, mut warnings) = generate::for_manifests(config, variables.clone(), objects)?;
+    warnings.extend(check_package_name(config, objects));
+    let release = variables.release.clone().unwrap_or_default().to_string();
+    match host {
+        _ if generated.is_empty() => {}
+        Host::Stream => warnings.extend(check_release_of_chart(config, &release, objects)?),
+        Host::Function if config.spec.applied_by.is_some() => {}
+        Host::Function => warnings.push(config.node.get("appliedBy").error(
+            "only Helm and Argo CD run delete hooks; under any other applier these Jobs do nothing. \
+             Set `appliedBy` to helm or argocd, or to kubectl and tear down with `krm-teardown destroy`",
+        )),
+    }
+    notices.extend(warnings.into_iter().map(|warning| Notice::new(Severity::Warning, warning)));
+    Ok(generated)
+}
+
+fn check_package_name(config: &Teardown<'_>, objects: &[Object<'_>]) -> Option<Error> {
+    let name = config.node.get("release").mentions("$(package)").then(|| kpt::package_name(objects))??;
+    (name.str() == "example").then(|| {
+        name.error(
+            "$(package) is kpt's placeholder `example`, which every clone shares. Before you apply this package, \
+             set its name here, or fetch it with `kpt pkg get --for-deployment`",
+        )
+    })
+}
+
+/// Helm tells a post-renderer nothing of the release, so a stale name would aim the hooks at another one. Gives a
+/// warning where that is only likely.
+fn check_release_of_chart(config: &Teardown<'_>, release: &str, objects: &[Object<'_>]) -> Result<Option<Error>> {
+    let is_from_helm = objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "))
+        || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists());
+    let own = objects.iter().filter(|object| is_from_helm && !object.is_generated());
+    let instances: Vec<&str> = own.filter_map(|object| object.label("app.kubernetes.io/instance").text()).collect();
+    let Some(other) = instances.first().filter(|_| !instances.contains(&release)) else { return Ok(None) };
+    let fault = config.node.at("release.name").error(format!(
+        "the release is given as {release:?}, but the input's app.kubernetes.io/instance label is {other:?}"
+    ));
+    // Some charts add a suffix to the release's name.
+    if instances.iter().any(|instance| instance.contains(release)) { Ok(Some(fault)) } else { Err(fault) }
+}

@@ -1,0 +1,15 @@
+//! What is known of Kubernetes, Helm and kubectl.
+
+mod duration;
+pub mod helm;
+pub mod keep;
+pub mod kpt;
+pub mod kubectl;
+mod object;
+pub mod quantity;
+pub mod selector;
+pub mod syntax;
+pub mod types;
+
+pub use duration::Duration;
+pub use object::{LOCAL_CONFIG, MARKER, Object, holds_data, labels_in, objects};

@@ -1,0 +1,117 @@
+//! When the hooks first do what to which objects.
+
+use std::collections::HashMap;
+
+use kube::{
+    kubectl::{UNKNOWN, verbs::Action},
+    types::Origin,
+};
+use yaml::Tree;
+
+use super::{
+    call::{Call, Reach},
+    model::{Model, RELEASE_NAMESPACE, Runner},
+};
+
+/// A runner's turn, and the position of one of its calls.
+pub type Moment = (usize, usize);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Deleted,
+    /// In any other way.
+    Changed,
+    /// If it is a workload, its pods may go.
+    Stopped,
+}
+
+/// An effect, a kind, a namespace and a name. What is left out may be any.
+type Key<'m> = (Effect, &'m str, Option<&'m str>, Option<&'m str>);
+
+#[derive(Default)]
+pub struct Changes<'m> {
+    first: HashMap<Key<'m>, Moment>,
+    /// The same in any namespace, for an object whose own is not known.
+    first_anywhere: HashMap<(Effect, &'m str, Option<&'m str>), Moment>,
+    /// From then on anything may have been deleted.
+    pub unknown_from: Option<Moment>,
+    /// From then on an operator, or helm, may be deleting things.
+    pub operated_from: Option<Moment>,
+}
+
+impl<'m> Changes<'m> {
+    pub fn of(model: &'m Model<'_, '_>) -> Self {
+        let mut changes = Self::default();
+        model.turns.iter().for_each(|runner| changes.add(&model.runners[*runner]));
+        changes
+    }
+
+    fn add(&mut self, runner: &'m Runner<'_>) {
+        let calls = &runner.trace.calls;
+        self.unknown_from = self.unknown_from.or((!runner.trace.unfollowed.is_empty()).then_some((runner.turn, 0)));
+        let changing =
+            calls.iter().enumerate().filter(|(_, call)| call.uses_account && !call.request.action.changes_nothing());
+        for (position, call) in changing {
+            let (moment, of) = ((runner.turn, position), &call.request.of);
+            let namespace = match &call.reach {
+                Reach::Namespace(own) if !own.contains(RELEASE_NAMESPACE) => Some(own.as_str()),
+                _ => None,
+            };
+            // Which workload a pod belongs to is not known.
+            let names = call.possible_names(calls).filter(|_| !of.is("", "Pod"));
+            let effect = if call.deletes() { Effect::Deleted } else { Effect::Changed };
+            for name in names.map_or(vec![None], |names| names.into_iter().map(Some).collect()) {
+                for effect in [effect].into_iter().chain(may_stop(call).then_some(Effect::Stopped)) {
+                    self.first.entry((effect, &of.kind, namespace, name)).or_insert(moment);
+                    self.first_anywhere.entry((effect, &of.kind, name)).or_insert(moment);
+                }
+            }
+            if of.is("", "Namespace") && call.deletes() {
+                self.unknown_from.get_or_insert(moment);
+            } else if of.origin != Origin::BuiltIn || matches!(call.request.action, Action::Uninstall { .. }) {
+                self.operated_from.get_or_insert(moment);
+            }
+        }
+    }
+
+    /// When a hook first may have this effect on an object.
+    pub fn first(&self, effect: Effect, kind: &str, namespace: &str, name: &str) -> Option<Moment> {
+        let at = |name: Option<&str>| match namespace.contains(RELEASE_NAMESPACE) {
+            true => self.first_anywhere.get(&(effect, kind, name)).copied(),
+            false => [None, Some(namespace)]
+                .iter()
+                .filter_map(|own| self.first.get(&(effect, kind, *own, name)))
+                .min()
+                .copied(),
+        };
+        [None, Some(name)].into_iter().filter_map(at).min()
+    }
+}
+
+/// The last moment whose changes have been made while the call at `position` still waits.
+pub fn end_of_wait(runner: &Runner<'_>, position: usize) -> Moment {
+    let calls = &runner.trace.calls;
+    let runs_beside_others =
+        runner.pod.spec.get("containers").items().nth(1).is_some() || calls[position].is_background;
+    // kubectl deletes all objects of a command before it waits for one.
+    let of_command = calls[position..].iter().take_while(|own| std::rc::Rc::ptr_eq(&own.words, &calls[position].words));
+    (runner.turn, if runs_beside_others { usize::MAX } else { position + of_command.count() - 1 })
+}
+
+fn may_stop(call: &Call<'_>) -> bool {
+    let arguments = call.arguments();
+    let is_above_zero = |replicas: &str| replicas.parse::<u32>().is_ok_and(|count| count > 0);
+    let changes_no_pods = |text: &str| {
+        let patch = Tree::parse("patch", text.to_owned()).ok().filter(|_| !text.contains(UNKNOWN));
+        patch.iter().flat_map(Tree::roots).any(|root| {
+            let spec = root.get("spec").entries();
+            root.is_mapping() && spec.iter().all(|(key, value)| key.str() == "replicas" && is_above_zero(value.str()))
+        })
+    };
+    match call.request.action {
+        Action::Delete { .. } => !matches!(arguments.value("cascade"), Some("orphan" | "false")),
+        Action::Scale => !arguments.value("replicas").is_some_and(is_above_zero),
+        Action::Patch { .. } => !arguments.value("patch").is_some_and(changes_no_pods),
+        _ => !matches!(arguments.subcommand(), "annotate" | "label"),
+    }
+}

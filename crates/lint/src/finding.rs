@@ -1,0 +1,184 @@
+//! What a rule reports.
+
+use std::ops::Range;
+
+use kube::{Object, kubectl::UNKNOWN};
+use yaml::{Node, edit::Edit};
+
+use super::rules::{self, Rule};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl std::fmt::Display for Severity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// A node, or a part of a scalar's value.
+#[derive(Clone)]
+pub struct Place<'t> {
+    pub node: Node<'t>,
+    pub part: Option<Range<usize>>,
+    /// False where this only surrounds what is meant, so that it cannot be edited.
+    pub is_exact: bool,
+}
+
+impl<'t> From<Node<'t>> for Place<'t> {
+    fn from(node: Node<'t>) -> Self {
+        Self { node, part: None, is_exact: true }
+    }
+}
+
+impl<'t> Place<'t> {
+    pub fn text(&self) -> &'t str {
+        self.part.clone().map_or(Some(self.node.str()), |part| self.node.str().get(part)).unwrap_or("")
+    }
+
+    /// Its bytes in the file. A collection, or a key that is missing from one, is shown by its own key.
+    pub fn span(&self) -> Range<usize> {
+        match &self.part {
+            Some(part) => self.node.source_span(part.clone()),
+            None if self.node.text().is_some() => self.node.span(),
+            None => self.node.key().map_or(self.node.span(), Node::span),
+        }
+    }
+
+    pub fn identity(&self) -> ((usize, usize), Option<Range<usize>>) {
+        (self.node.identity(), self.part.clone())
+    }
+}
+
+#[derive(Clone)]
+pub struct Label<'t> {
+    pub place: Place<'t>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Safety {
+    Safe,
+    /// It could make something run, or go, that did not before.
+    Unsafe,
+}
+
+#[derive(Clone)]
+pub struct Fix<'t> {
+    pub safety: Safety,
+    /// Says what to do, as in "add it to resourceNames".
+    pub title: String,
+    /// Each with a node of the file that it is for.
+    pub edits: Vec<(Node<'t>, Edit)>,
+    /// Names that the edits add, and where each comes from, so that a template can keep its expression.
+    pub names: Vec<(String, Place<'t>)>,
+    /// It adds items after the last of a list, as another fix can at the same time.
+    pub appends: bool,
+}
+
+impl<'t> Fix<'t> {
+    /// `None` if an edit cannot be made, or would reach further through an alias.
+    pub fn new(
+        safety: Safety,
+        title: impl Into<String>,
+        edits: impl IntoIterator<Item = Option<(Node<'t>, Edit)>>,
+    ) -> Option<Self> {
+        let edits: Vec<_> = edits.into_iter().collect::<Option<_>>()?;
+        let is_possible = edits.iter().any(|(node, edit)| node.tree.text.get(edit.range.clone()) != Some(&edit.text))
+            && edits.iter().all(|(node, edit)| !node.is_shared() && node.tree.text.get(edit.range.clone()).is_some());
+        is_possible.then(|| Self { safety, title: title.into(), edits, names: Vec::new(), appends: false })
+    }
+}
+
+#[derive(Clone)]
+pub struct Finding<'t> {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub message: String,
+    pub object: Object<'t>,
+    /// Another object whose annotation can silence it.
+    pub also_on: Option<Object<'t>>,
+    pub primary: Label<'t>,
+    pub related: Vec<Label<'t>>,
+    pub help: String,
+    pub fix: Option<Fix<'t>>,
+    /// Findings of one rule that are equal in this are reported as one.
+    pub cause: Option<(Option<(usize, usize)>, String)>,
+    /// Those of `related` that stand for other findings with its cause.
+    pub repeats: Vec<Label<'t>>,
+    /// It is about the release, and says that a pre-delete hook is wanting.
+    pub asks_for_a_hook: bool,
+}
+
+/// Text from a script, with the parts that are not known shown as such.
+pub fn shown(text: impl AsRef<str>) -> String {
+    text.as_ref().replace(UNKNOWN, "…").replace(super::model::RELEASE_NAMESPACE, "<the release's>")
+}
+
+impl<'t> Finding<'t> {
+    pub fn new(severity: Severity, object: &Object<'t>, message: impl AsRef<str>) -> Self {
+        Self {
+            // `lint` sets the real one.
+            rule: &rules::NOT_ANALYSED,
+            severity,
+            message: shown(message),
+            object: *object,
+            also_on: None,
+            primary: Label { place: object.node.at("metadata.name").into(), text: String::new() },
+            related: Vec::new(),
+            help: String::new(),
+            fix: None,
+            cause: None,
+            repeats: Vec::new(),
+            asks_for_a_hook: false,
+        }
+    }
+
+    pub fn at(mut self, place: impl Into<Place<'t>>, text: impl AsRef<str>) -> Self {
+        self.primary = Label { place: place.into(), text: shown(text) };
+        self
+    }
+
+    pub fn related(mut self, place: impl Into<Place<'t>>, text: impl AsRef<str>) -> Self {
+        self.related.push(Label { place: place.into(), text: shown(text) });
+        self
+    }
+
+    pub fn also_on(self, object: &Object<'t>) -> Self {
+        Self { also_on: Some(*object), ..self }
+    }
+
+    /// `what` tells apart the causes that one rule can find in `hook`.
+    pub fn caused_by(self, hook: &Object<'t>, what: &str) -> Self {
+        Self { cause: Some((Some(hook.node.identity()), what.to_owned())), ..self }
+    }
+
+    /// The findings in `hook` that have this one's help have one cause.
+    pub fn caused_by_what_helps(self, hook: &Object<'t>) -> Self {
+        let help = self.help.clone();
+        self.caused_by(hook, &help)
+    }
+
+    /// For a cause that all hooks of the input can share.
+    pub fn caused_everywhere_by(self, what: &str) -> Self {
+        Self { cause: Some((None, what.to_owned())), ..self }
+    }
+
+    /// Every finding says how to mend it.
+    pub fn help(self, help: impl AsRef<str>) -> Self {
+        Self { help: shown(help), ..self }
+    }
+
+    pub fn fix(self, fix: Option<Fix<'t>>) -> Self {
+        Self { fix, ..self }
+    }
+}

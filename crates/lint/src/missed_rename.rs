@@ -1,0 +1,60 @@
+//! Finding a config that was written for a base, and is used on an overlay that renames.
+//!
+//! Hooks that are generated after the overlay have their proper names, so only the names in their steps give it away.
+
+use std::collections::HashSet;
+
+use generate::REFUSES_RENAME;
+use kube::kpt;
+
+use super::model::{Entry, Model, Runner};
+
+pub const ADVICE: &str = "give the overlay a config with its own names, or use `fromInput`. If the name is meant as it \
+                          stands, set `onRename: run`";
+
+/// The kinds that kustomize's `namePrefix` and `nameSuffix` leave alone.
+const NEVER_RENAMED: [&str; 3] = ["Namespace", "CustomResourceDefinition", "APIService"];
+
+/// Describes an object that the Job changes by name, and that the input has only under the prefix or suffix of all its
+/// objects.
+pub fn find(model: &Model<'_, '_>, runner: &Runner<'_>) -> Option<String> {
+    if !runner.job.is_generated() || runner.arguments_of(REFUSES_RENAME).is_none() {
+        return None;
+    }
+    let calls = &runner.trace.calls;
+    let mut named = HashSet::new();
+    for call in calls.iter().filter(|call| call.uses_account && !call.request.action.changes_nothing()) {
+        let kind = call.request.of.kind.as_str();
+        named.extend(call.possible_names(calls).into_iter().flatten().map(|name| (kind, name)));
+    }
+    model.entries.iter().for_each(|entry| _ = named.remove(&(entry.kind, entry.name)));
+
+    let is_renamable =
+        |entry: &&Entry<'_>| !entry.is_generated() && !kpt::is_inventory(entry) && !NEVER_RENAMED.contains(&entry.kind);
+    let entries: Vec<&Entry<'_>> = model.entries.iter().filter(is_renamable).collect();
+    // A generated ConfigMap has a hash after its suffix.
+    let all_have =
+        |prefix, suffix| entries.iter().all(|entry| entry.name.starts_with(prefix) && entry.name.contains(suffix));
+    entries.iter().find_map(|entry| {
+        let (_, name, _) = cuts(entry.name)
+            .find(|(prefix, name, suffix)| named.contains(&(entry.kind, *name)) && all_have(*prefix, *suffix))?;
+        Some(format!(
+            "{} acts on {} {name:?}, but the input has only {:?}, so that may be another environment's",
+            runner.job.title(),
+            entry.kind,
+            entry.name
+        ))
+    })
+}
+
+/// Each way to read `name` as a prefix, a shorter name and a suffix, with hyphens between them.
+fn cuts(name: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    /// Bounds the work on a name that is all hyphens.
+    const MAX_HYPHENS: usize = 16;
+    let hyphens = move || name.match_indices('-').map(|(position, _)| position).take(MAX_HYPHENS);
+    let starts = [0].into_iter().chain(hyphens().map(|position| position + 1));
+    starts.flat_map(move |start| {
+        let ends = hyphens().chain([name.len()]).filter(move |end| *end > start);
+        ends.map(move |end| (&name[..start], &name[start..end], &name[end..]))
+    })
+}

@@ -1,0 +1,91 @@
+//! A finding at its place in the user's own file, with no tie to the tree that it was found in.
+
+use std::ops::Range;
+
+use crate::{Finding, Label, Place, Safety, Severity, rules::Rule};
+
+/// How much is shown around a span, where a whole file is one line.
+const MAX_MARGIN: usize = 300;
+
+pub struct Excerpt {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    /// The line, and the part of it that is meant.
+    pub source: String,
+    pub span: Range<usize>,
+    pub label: String,
+    /// The next line, which is shown if the one after it has a label too.
+    pub below: String,
+}
+
+impl Excerpt {
+    /// `span` of `text` starts on `line`. Only that line is kept.
+    pub fn new(file: &str, text: &str, span: Range<usize>, line: usize) -> Self {
+        let window = text.floor_char_boundary(span.start.saturating_sub(MAX_MARGIN))
+            ..text.floor_char_boundary(span.start + MAX_MARGIN);
+        let (before, after) = text[window.clone()].split_at(text.floor_char_boundary(span.start) - window.start);
+        let before = before.rsplit('\n').next().unwrap_or(before);
+        let below = after.lines().nth(1).unwrap_or("").trim_end().to_owned();
+        let after = after.lines().next().unwrap_or("").trim_end();
+        Self {
+            file: file.to_owned(),
+            line,
+            column: before.chars().count() + 1,
+            source: [before, after].concat(),
+            span: before.len()..before.len() + after.floor_char_boundary(span.len()),
+            label: String::new(),
+            below,
+        }
+    }
+
+    /// All that is written on a line.
+    pub fn of_line(file: &str, text: &str, line: usize) -> Self {
+        let written = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
+        Self::new(file, written, written.len() - written.trim_start().len()..written.len(), line)
+    }
+
+    /// A place in the file that was parsed.
+    pub fn of(place: &Place<'_>) -> Self {
+        let (tree, span) = (place.node.tree, place.span());
+        Self::new(&tree.name, &tree.text, span.clone(), tree.line_at(span.start))
+    }
+}
+
+pub struct Diagnostic {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub message: String,
+    pub kind: String,
+    pub name: String,
+    pub primary: Excerpt,
+    pub related: Vec<Excerpt>,
+    pub help: String,
+    pub fix: Option<Safety>,
+}
+
+impl Diagnostic {
+    pub fn new(finding: &Finding<'_>, locate: &dyn Fn(&Place<'_>) -> Excerpt) -> Self {
+        let excerpt = |label: &Label<'_>| Excerpt { label: label.text.clone(), ..locate(&label.place) };
+        Self {
+            rule: finding.rule,
+            severity: finding.severity,
+            message: finding.message.clone(),
+            kind: finding.object.kind.to_owned(),
+            name: finding.object.name.to_owned(),
+            primary: excerpt(&finding.primary),
+            related: finding.related.iter().map(excerpt).collect(),
+            help: finding.help.clone(),
+            fix: finding.fix.as_ref().map(|fix| fix.safety),
+        }
+    }
+
+    /// How to mend it, and whether a flag does.
+    pub fn advice(&self) -> String {
+        match self.fix {
+            Some(Safety::Safe) => format!("{} (--fix does)", self.help),
+            Some(Safety::Unsafe) => format!("{} (--fix --unsafe-fixes does)", self.help),
+            None => self.help.clone(),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+use kube::helm::{Event, WEIGHT};
+use spec::config::teardown::AppliedBy;
+
+use super::Rule;
+use crate::{Finding, Severity, model::Model};
+
+pub static RULE: Rule = Rule {
+    name: "argocd-order",
+    severity: Severity::Warning,
+    summary: "Under Argo CD: reliance on weights between Jobs, or several events on one object.",
+    explanation: "\
+        Argo CD creates all delete hooks of an event at once, whatever their weights, so Jobs that Helm would run in
+        turn run side by side. It also does not create an object again for each of its events. Put steps that have
+        an order into one Job, and give each event its own objects.",
+    faulty: "helm.sh/hook: pre-install,pre-delete",
+    mended: "helm.sh/hook: pre-delete",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    if model.settings.applied_by != Some(AppliedBy::Argocd) {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for event in Event::BOTH {
+        let jobs = model
+            .runners
+            .iter()
+            .filter(|runner| runner.event == event)
+            .map(|runner| &model.entries[runner.entry])
+            .filter(|job| !job.is_argo_cds());
+        let Some(first) = jobs.clone().min_by_key(|job| job.weight()) else { continue };
+        findings.extend(jobs.filter(|job| job.weight() > first.weight()).map(|job| {
+            let message =
+                format!("Argo CD ignores weights here, so {} does not wait for {}", job.title(), first.title());
+            Finding::new(Severity::Warning, job, message)
+                .at(job.annotation(WEIGHT), "ignored")
+                .help("put both into one Job")
+        }));
+    }
+    let shared =
+        model.delete_hooks().filter(|(_, entry)| entry.hook.as_ref().is_some_and(|hook| hook.events.len() > 1));
+    findings.extend(shared.map(|(_, entry)| {
+        let message = format!("{} has several events, and Argo CD does not create it again for each", entry.title());
+        Finding::new(Severity::Warning, entry, message)
+            .at(entry.events(), "here")
+            .help("give each event an object of its own")
+    }));
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use spec::config::teardown::AppliedBy::Argocd;
+
+    use crate::rules::case::*;
+
+    #[test]
+    fn only_under_argocd() {
+        let second = hook()
+            .text
+            .rsplit("---\n")
+            .next()
+            .unwrap()
+            .replace("  name: cleanup", "  name: later")
+            .replace("\"10\"", "\"20\"");
+        for case in [hook().plus(&second), hook().on("Role", "pre-delete", "pre-install,pre-delete")] {
+            case.finds("").under(Some(Argocd)).finds("argocd-order:warning");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+use kube::{kubectl::UNKNOWN, selector};
+
+use super::Rule;
+use crate::{
+    Finding, Severity,
+    call::{Call, Reach},
+    model::Model,
+    shell::Filter,
+};
+
+pub static RULE: Rule = Rule {
+    name: "broad-delete",
+    severity: Severity::Warning,
+    summary: "A delete that can reach another release's objects.",
+    explanation: "\
+        `--all` and `--all-namespaces` take what the release never made. A name matched by its start also takes the
+        objects of a release whose name starts the same way. So does a selector that does not name the release; that
+        is checked where the release is known. Select by a label whose value is the release's name.",
+    faulty: "kubectl get pvc -o name | grep data-shop | xargs kubectl delete",
+    mended: "kubectl delete pvc -l app.kubernetes.io/instance=shop",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings = Vec::new();
+    for runner in &model.runners {
+        for call in runner.trace.calls.iter().filter(|call| call.deletes()) {
+            let listings = if call.name.is_none() { vec![call] } else { call.listings(&runner.trace.calls) };
+            let breadth = listings.iter().find_map(|listing| breadth(model, listing));
+            let why = match (call.filter(), breadth) {
+                (Filter::Substring(pattern), Some(_)) => format!("the pattern {pattern:?} also matches longer names"),
+                (Filter::None, Some(why)) => why,
+                _ => continue,
+            };
+            let message = format!("this can delete the objects of other releases: {why}");
+            findings.push(
+                Finding::new(Severity::Warning, &runner.job, message)
+                    .at(call.at.clone(), "deleted here")
+                    .help("select by a label whose value is the release's name")
+                    .caused_by(&runner.job, ""),
+            );
+        }
+    }
+    findings
+}
+
+/// Why a list may hold more than the release's objects.
+fn breadth(model: &Model<'_, '_>, list: &Call<'_>) -> Option<String> {
+    let is_own_namespace = |name: &str| model.find("Namespace", name, "").any(|namespace| namespace.hook.is_none());
+    let terms = selector::terms(list.request.labels.as_deref().unwrap_or(""));
+    let positive = || terms.iter().filter(|term| selector::is_positive(term));
+    let values = || positive().map(selector::key_and_values).flat_map(|(key, values)| values.into_iter().chain([key]));
+    let names = |release: &str| values().any(|value| value.contains(UNKNOWN) || has_name(value, release));
+    match (&list.reach, model.settings.release) {
+        _ if list.name.is_some() || list.selected_name().is_some() => None,
+        (Reach::AllNamespaces, _) => Some("it reaches all namespaces".into()),
+        // The release deletes that namespace anyway.
+        (Reach::Namespace(name), _) if is_own_namespace(name) => None,
+        _ if positive().next().is_none() => Some("it takes all of them".into()),
+        (_, Some(release)) if !names(release) => Some(format!("the selector does not name the release {release:?}")),
+        _ => None,
+    }
+}
+
+/// Whether `name` stands in `text` as a whole word, as `shop` does in `shop-db` and not in `workshop`.
+fn has_name(text: &str, name: &str) -> bool {
+    text.match_indices(name).any(|(start, _)| {
+        !text[..start].ends_with(char::is_alphanumeric)
+            && !text[start + name.len()..].starts_with(char::is_alphanumeric)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::case::*;
+
+    fn strict(text: &str) -> Case {
+        script(&format!("set -eo pipefail\n{text}")).with(
+            "  name: cleanup\n  annotations:",
+            "  name: cleanup\n  annotations:\n    ignore.krm-teardown.dev/not-repeatable: grep",
+        )
+    }
+
+    #[test]
+    fn broad() {
+        for text in [
+            "kubectl delete cm --all",
+            "kubectl delete cm -l 'a!=b'",
+            "kubectl get cm -o name | xargs -r kubectl delete",
+            "kubectl get cm -o name | grep . | xargs -r kubectl delete",
+            "kubectl get cm -o name | grep data-shop | xargs -r -n 1 kubectl delete",
+            "kubectl get cm --no-headers | awk '{print $1}' | grep ^shop | while read -r n; do kubectl delete cm \"$n\"; done",
+        ] {
+            strict(text).finds("broad-delete:warning");
+        }
+        strict("kubectl delete cm -l app=db").finds("").release("shop").finds("broad-delete:warning");
+        strict("kubectl delete cm -l app=workshop").release("shop").finds("broad-delete:warning");
+    }
+
+    #[test]
+    fn narrow() {
+        for text in [
+            "kubectl delete cm -l app.kubernetes.io/instance=shop",
+            "kubectl get cm -o name | grep -x configmap/shop | xargs -r kubectl delete",
+            "kubectl get cm -l release=shop -o name | grep data | xargs -I{} kubectl delete {}",
+        ] {
+            strict(text).release("shop").finds("");
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The claims and pods that stay for as long as one of the release's workloads runs.
+
+use std::collections::{BTreeMap, HashMap};
+
+use kube::keep;
+use kube_core::{Expression, Selector, SelectorExt};
+use yaml::Node;
+
+use crate::{
+    index::ByNamespace,
+    model::{Entry, Model},
+    pod::Pod,
+};
+
+pub const CLAIM: &str = "PersistentVolumeClaim";
+
+pub struct Held<'m, 't> {
+    /// Empty for a pod.
+    pub name: String,
+    /// `None` for a claim that is not in the input.
+    labels: Option<BTreeMap<String, String>>,
+    pub is_kept: bool,
+    pub workload: &'m Entry<'t>,
+    pub because: Node<'t>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Any,
+    Name(String),
+    Label(String, String),
+}
+
+/// Those of one kind.
+pub struct Holdings<'m, 't> {
+    all: Vec<Held<'m, 't>>,
+    index: HashMap<Key, ByNamespace>,
+}
+
+fn running<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = (&'m Entry<'t>, Pod<'t>)> {
+    model.workloads().filter(|(entry, _)| entry.node.at("spec.replicas").as_i64() != Some(0))
+}
+
+impl<'m, 't> Holdings<'m, 't> {
+    pub fn claims(model: &'m Model<'_, 't>) -> Self {
+        Self::new(model, running(model).flat_map(|(workload, pod)| claims_of(model, workload, &pod)).collect())
+    }
+
+    pub fn pods(model: &'m Model<'_, 't>) -> Self {
+        let held = |(workload, pod): (&'m Entry<'t>, Pod<'t>)| Held {
+            name: String::new(),
+            labels: Some(pod.labels()),
+            is_kept: false,
+            workload,
+            because: pod.metadata.get("labels"),
+        };
+        Self::new(model, running(model).map(held).collect())
+    }
+
+    fn new(model: &Model<'_, 't>, all: Vec<Held<'m, 't>>) -> Self {
+        let mut index: HashMap<Key, ByNamespace> = HashMap::new();
+        for (position, held) in all.iter().enumerate() {
+            let labels = held.labels.iter().flatten().map(|(key, value)| Key::Label(key.clone(), value.clone()));
+            for key in labels.chain([Key::Any, Key::Name(held.name.clone())]) {
+                index.entry(key).or_default().add(Some(model.namespace_of(held.workload)), position);
+            }
+        }
+        index.values_mut().for_each(ByNamespace::sort);
+        Self { all, index }
+    }
+
+    fn under<'s>(&'s self, key: &Key, namespace: &str) -> impl Iterator<Item = &'s Held<'m, 't>> + use<'s, 'm, 't> {
+        self.index.get(key).map(|all| all.within(namespace)).into_iter().flatten().map(|position| &self.all[position])
+    }
+
+    pub fn named<'s>(
+        &'s self,
+        name: &str,
+        namespace: &str,
+    ) -> impl Iterator<Item = &'s Held<'m, 't>> + use<'s, 'm, 't> {
+        self.under(&Key::Name(name.to_owned()), namespace)
+    }
+
+    pub fn selected<'s>(
+        &'s self,
+        terms: Vec<Expression>,
+        namespace: &str,
+    ) -> impl Iterator<Item = &'s Held<'m, 't>> + use<'s, 'm, 't> {
+        let keys = terms.iter().filter_map(|term| match term {
+            Expression::Equal(key, value) => Some(Key::Label(key.clone(), value.clone())),
+            _ => None,
+        });
+        let rarest = keys.min_by_key(|key| self.under(key, namespace).take(100).count()).unwrap_or(Key::Any);
+        let selector = Selector::from_iter(terms);
+        self.under(&rarest, namespace)
+            .filter(move |held| held.labels.as_ref().map_or(selector.selects_all(), |own| selector.matches(own)))
+    }
+}
+
+fn claims_of<'m, 't>(model: &'m Model<'_, 't>, workload: &'m Entry<'t>, pod: &Pod<'t>) -> Vec<Held<'m, 't>> {
+    let mounted = pod.references().into_iter().filter(|reference| reference.kind == CLAIM).map(|reference| {
+        let claim = model.find(CLAIM, reference.name.str(), model.namespace_of(workload)).next();
+        let (labels, is_kept) = (claim.map(|own| own.labels()), claim.is_some_and(|own| keep::is_kept(own)));
+        Held { name: reference.name.str().to_owned(), labels, is_kept, workload, because: reference.name }
+    });
+    let templated = workload.node.at("spec.volumeClaimTemplates").items().map(|template| {
+        let (mut labels, name) = (kube::labels_in(template.get("metadata")), template.at("metadata.name"));
+        let of_selector = workload.node.at("spec.selector.matchLabels").entries().into_iter();
+        labels.extend(of_selector.map(|(key, value)| (key.str().to_owned(), value.str().to_owned())));
+        let is_kept = keep::is_kept(&kube::Object::new(template));
+        Held {
+            name: format!("{}-{}-0", name.str(), workload.name),
+            labels: Some(labels),
+            is_kept,
+            workload,
+            because: name,
+        }
+    });
+    mounted.chain(templated).collect()
+}

@@ -1,0 +1,269 @@
+mod held;
+
+use std::cell::LazyCell;
+
+use kube::{helm::Event, keep, kubectl::verbs::Action};
+use kube_core::{Selector, SelectorExt};
+use yaml::Node;
+
+use self::held::{CLAIM, Held, Holdings};
+use super::Rule;
+use crate::{
+    Fate, Filter, Finding, Severity, Test,
+    call::{Call, Poll, Reach},
+    changes,
+    changes::{Changes, Effect, Moment},
+    model::{Entry, Model, RELEASE_NAMESPACE, Runner, is_same_namespace},
+};
+
+pub static RULE: Rule = Rule {
+    name: "deadlock",
+    severity: Severity::Error,
+    summary: "A pre-delete hook waits for an object that cannot go until Helm deletes the release.",
+    explanation: "\
+        Helm deletes the release only after the pre-delete hooks have ended. So a wait there cannot end if it is for
+        a claim that a workload of the release mounts, for that workload's pods, or for an object that only Helm
+        deletes. Nor can a wait for the hook's own pod, claim or namespace.
+
+        Do it at post-delete, or first delete the workload or scale it to zero. It is a warning where the script goes
+        on once its time is up, or may not get to the wait.",
+    faulty: "helm.sh/hook: pre-delete",
+    mended: "helm.sh/hook: post-delete",
+    check,
+};
+
+struct Obstacle<'t> {
+    what: String,
+    node: Node<'t>,
+    label: &'static str,
+    help: &'static str,
+}
+
+struct Release<'m, 'a, 't> {
+    model: &'m Model<'a, 't>,
+    claims: Holdings<'m, 't>,
+    pods: Holdings<'m, 't>,
+    changes: Changes<'m>,
+}
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let release = LazyCell::new(|| Release {
+        model,
+        claims: Holdings::claims(model),
+        pods: Holdings::pods(model),
+        changes: Changes::of(model),
+    });
+    let mut findings = Vec::new();
+    for runner in &model.runners {
+        for (position, call) in runner.trace.calls.iter().enumerate().filter(|(_, call)| call.uses_account) {
+            let Some(severity) = severity_if_stuck(runner, position) else { continue };
+            let of_release = || (runner.event == Event::PreDelete).then(|| release.obstacle(runner, position))?;
+            findings.extend(its_own(runner, call).or_else(of_release).map(|Obstacle { what, node, label, help }| {
+                let outcome = if severity == Severity::Error { "uninstall will fail" } else { "a wait cannot end" };
+                Finding::new(severity, &runner.job, format!("{outcome}: the {} waits for {what}", runner.job.kind))
+                    .at(call.at.clone(), "waits here")
+                    .related(node, label)
+                    .help(help)
+                    .caused_by_what_helps(&runner.job)
+            }));
+        }
+    }
+    findings
+}
+
+/// `None` for a call that does not wait for objects to go.
+fn severity_if_stuck(runner: &Runner<'_>, position: usize) -> Option<Severity> {
+    let call = &runner.trace.calls[position];
+    let goes_on = match (call.request.action, call.poll) {
+        (Action::Delete { waits: true } | Action::Wait { for_deletion: true }, _) if runner.can_wait(position) => {
+            call.is_bounded && call.fate != Fate::Fails
+        }
+        (_, Poll::No) => return None,
+        (_, poll) => poll == Poll::ForAWhile,
+    };
+    // A condition that is not understood may spare just this object.
+    let may_be_spared =
+        !runner.job.is_generated() && call.premises.iter().any(|own| !own.is_fatal && own.outcome.test == Test::Other);
+    Some(if goes_on || call.is_optional || may_be_spared { Severity::Warning } else { Severity::Error })
+}
+
+/// [`RELEASE_NAMESPACE`] stands for all.
+fn namespace_of<'c>(call: &'c Call<'_>) -> Option<&'c str> {
+    match &call.reach {
+        Reach::Namespace(own) => Some(own),
+        Reach::AllNamespaces | Reach::Cluster => Some(RELEASE_NAMESPACE),
+        Reach::UnknownNamespace => None,
+    }
+}
+
+fn its_own<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Obstacle<'t>> {
+    namespace_of(call).filter(|own| is_same_namespace(own, &runner.namespace) && call.request.of.group.is_empty())?;
+    let (what, node, help) = match call.request.of.kind.as_str() {
+        "Pod" if Selector::from_iter(call.selection()?).matches(&runner.labels()) => {
+            ("pod", runner.pod.metadata.get("labels"), "leave the hook's pod out, as with `,!job-name` in the selector")
+        }
+        CLAIM => {
+            let mounted =
+                runner.needs.iter().find(|need| need.kind == CLAIM && need.name.text() == call.known_name())?;
+            ("claim", mounted.name, "do not wait for it, or delete it from another Job")
+        }
+        "Namespace" if call.known_name() == Some(&runner.namespace) => {
+            ("namespace", runner.job.node.at("metadata.namespace"), "run the Job in another namespace")
+        }
+        _ => return None,
+    };
+    Some(Obstacle { what: format!("its own {what} to go"), node, label: "the hook's own", help })
+}
+
+impl<'m, 't> Release<'m, '_, 't> {
+    fn obstacle(&self, runner: &Runner<'t>, position: usize) -> Option<Obstacle<'t>> {
+        let (call, end) = (&runner.trace.calls[position], changes::end_of_wait(runner, position));
+        // A loop may delete after its first look.
+        let end_of_loop = if call.poll == Poll::No { end } else { (end.0, usize::MAX) };
+        let has_come = |moment: Option<Moment>| moment.is_some_and(|moment| moment <= end);
+        if has_come(self.changes.unknown_from) {
+            return None;
+        }
+        let by_workload = match call.request.of.kind.as_str() {
+            CLAIM => self.held(&self.claims, runner, call, end, end),
+            // A deleted pod's successor has another name.
+            "Pod" if !call.deletes() => self.held(&self.pods, runner, call, end, end_of_loop),
+            _ => None,
+        };
+        let is_only_a_wait = !call.deletes() && !has_come(self.changes.operated_from);
+        by_workload.or_else(|| is_only_a_wait.then(|| self.left_to_helm(runner, call, end_of_loop))?)
+    }
+
+    fn has(&self, effect: Effect, kind: &str, beside: &Entry<'t>, name: &str, by: Moment) -> bool {
+        self.changes.first(effect, kind, self.model.namespace_of(beside), name).is_some_and(|first| first <= by)
+    }
+
+    /// Pods that are deleted by `pods_by` count as gone: no new one starts on a claim that is being deleted.
+    fn held(
+        &self,
+        all: &Holdings<'m, 't>,
+        runner: &Runner<'t>,
+        call: &Call<'t>,
+        by: Moment,
+        pods_by: Moment,
+    ) -> Option<Obstacle<'t>> {
+        let (calls, namespace) = (&runner.trace.calls, namespace_of(call)?);
+        let stays = |held: &&Held<'m, 't>| {
+            let workload = held.workload;
+            !self.has(Effect::Stopped, workload.kind, workload, workload.name, by)
+                // That may remove its finalizer.
+                && !self.has(Effect::Changed, CLAIM, workload, &held.name, by)
+                && !self.has(Effect::Deleted, "Pod", workload, "", pods_by)
+        };
+        let held = match call.possible_names(calls) {
+            Some(names) => names.iter().flat_map(|name| all.named(name, namespace)).find(stays),
+            None => {
+                let listing = call.listings(calls).first().copied().filter(|_| *call.filter() == Filter::None);
+                let selected = all.selected(listing.unwrap_or(call).selection()?, namespace);
+                selected.filter(|held| !held.is_kept || !runner.job.is_generated()).find(stays)
+            }
+        }?;
+        let workload = held.workload.title();
+        Some(Obstacle {
+            what: match held.name.as_str() {
+                "" => format!("the pods of {workload}, which run until the release is deleted"),
+                name => format!("{CLAIM} {name:?}, which {workload} mounts until the release is deleted"),
+            },
+            node: held.because,
+            label: "held by this",
+            help: "do it at post-delete, or first scale the workload to zero",
+        })
+    }
+
+    fn left_to_helm(&self, runner: &Runner<'t>, call: &Call<'t>, by: Moment) -> Option<Obstacle<'t>> {
+        let (model, of, namespace) = (self.model, &call.request.of, namespace_of(call)?);
+        let names = call.possible_names(&runner.trace.calls).unwrap_or_default();
+        let named = names.iter().flat_map(|name| model.find(&of.kind, name, namespace));
+        let selected =
+            model.selected_by(runner, call).into_iter().filter(|own| !runner.job.is_generated() || !keep::is_kept(own));
+        // A Job or a Pod can end and go by itself.
+        let stays = |entry: &&Entry<'t>| {
+            entry.hook.is_none() && !entry.is_runner() && !self.has(Effect::Deleted, entry.kind, entry, entry.name, by)
+        };
+        let entry = named.chain(selected).filter(|entry| entry.group == of.group).find(stays)?;
+        Some(Obstacle {
+            what: format!("{} to go, which Helm deletes only after this hook", entry.title()),
+            node: entry.node.at("metadata.name"),
+            label: "belongs to the release",
+            help: "wait at post-delete, or delete it first",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::case::*;
+
+    const RELEASE: &str = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}, \
+        volumeClaimTemplates: [{metadata: {name: data}}], template: {metadata: {labels: {app: db}}, \
+        spec: {volumes: [{name: a, persistentVolumeClaim: {claimName: logs}}]}}}}";
+
+    fn verdict(case: Case) -> String {
+        let case = case.with("kind: Role, name: cleanup", "kind: ClusterRole, name: admin").plus(RELEASE);
+        case.verdicts().into_iter().filter(|verdict| verdict.starts_with("deadlock")).collect()
+    }
+
+    #[test]
+    fn what_the_release_holds() {
+        for text in [
+            "kubectl delete pvc logs",
+            "kubectl delete pvc data-db-0 --timeout=1m",
+            "kubectl delete pvc -l app=db",
+            "kubectl get pvc -l app=db -o name | xargs -r kubectl delete",
+            "kubectl delete pvc logs; kubectl scale sts db --replicas=0",
+            "kubectl scale sts other --replicas=0; kubectl delete pvc logs",
+            "kubectl delete pvc logs --wait=false; kubectl wait --for=delete pvc/logs",
+            "kubectl delete pvc logs --wait=false; while kubectl get pvc logs; do sleep 1; done",
+            "kubectl wait --for=delete pod -l app=db",
+            "until [ -z \"$(kubectl get pod -l app=db -o name)\" ]; do sleep 1; done",
+            "kubectl wait --for=delete sts/db",
+            "kubectl scale sts db --replicas=1; kubectl delete pvc logs",
+            "kubectl delete sts db --cascade=orphan; kubectl delete pvc logs",
+            r#"kubectl patch sts db -p '{"metadata": {"labels": {"a": "b"}}}'; kubectl delete pvc logs"#,
+            "until [ $(kubectl get pods -l app=db --no-headers | wc -l) -eq 0 ]; do sleep 1; done",
+        ] {
+            assert_eq!(verdict(script(text)), "deadlock:error", "{text}");
+            assert_eq!(verdict(script(text).with("pre-delete", "post-delete")), "", "{text}");
+        }
+        assert_eq!(verdict(script("kubectl delete pvc logs --timeout=5s || true")), "deadlock:warning");
+        let elsewhere = script("kubectl scale sts db -n other --replicas=0; kubectl delete pvc logs").namespace("shop");
+        assert_eq!(verdict(elsewhere), "deadlock:error");
+        let sparing = "for c in $(kubectl get pvc -o name); do [ $c = pvc/logs ] || kubectl delete $c; done";
+        assert_eq!(verdict(script(sparing)), "deadlock:warning");
+    }
+
+    #[test]
+    fn what_is_freed_or_not_awaited() {
+        for text in [
+            "kubectl delete pvc logs --wait=false",
+            "kubectl delete pvc other",
+            "kubectl delete pvc -l app=web",
+            "kubectl delete pvc logs -n elsewhere",
+            "kubectl scale sts db --replicas=0; kubectl delete pvc logs",
+            "kubectl delete sts -l app=db; kubectl wait --for=delete pod -l app=db; kubectl delete pvc --all",
+            "kubectl delete sts db --wait=false; kubectl wait --for=delete sts/db",
+            "kubectl delete pod -l app=db",
+            "kubectl delete pvc,sts -l app=db",
+            "kubectl delete pvc logs & kubectl delete sts db; wait",
+            "kubectl delete pvc logs & id=$!; kubectl delete sts db; wait $id",
+            "(kubectl delete pvc logs || true) & kubectl delete sts db; wait",
+            "while [ -n \"$(kubectl get sts db -o 'jsonpath={.status.readyReplicas}')\" ]; do sleep 1; done",
+            "kubectl get pvc -o name | grep scratch | xargs -r kubectl delete",
+            "/stop-database; kubectl delete pvc logs",
+        ] {
+            assert_eq!(verdict(script(text).namespace("shop")), "", "{text}");
+        }
+    }
+
+    #[test]
+    fn its_own_pod() {
+        let after = |text: &str| verdict(script(text).with("pre-delete", "post-delete"));
+        assert_eq!(after("kubectl wait --for=delete pod --all"), "deadlock:error");
+        assert_eq!(after("kubectl wait --for=delete pod -l '!job-name'"), "");
+    }
+}

@@ -1,0 +1,222 @@
+use kube::{
+    helm,
+    helm::{ARGO_CD_HOOK, DELETE_POLICY, EVENTS, HOOK, Hook, POLICIES, WEIGHT},
+    types::RBAC_GROUP,
+};
+use yaml::{Node, words};
+
+use super::Rule;
+use crate::{
+    Finding, Fix, Safety, Severity, edits, harmless,
+    model::{Entry, Model},
+    pod::Pod,
+};
+
+pub static RULE: Rule = Rule {
+    name: "hook-annotation",
+    severity: Severity::Error,
+    summary: "An unknown hook event or delete policy, or a weight that is not a quoted integer.",
+    explanation: "\
+        One unknown word in `helm.sh/hook`, or a trailing comma, makes Helm drop the whole object. An unknown delete
+        policy is ignored, but still turns off Helm's default policy, `before-hook-creation`. A weight that is not
+        an integer counts as 0, and the API server refuses an annotation that is not a string. `helm lint` passes
+        all of these.
+
+        Argo CD ignores a word in its own annotation unless it is exactly `PreDelete` or `PostDelete`.
+        Neither reads the annotation on a Job's pod template, or among labels.
+
+        Mending a weight or a policy is a safe fix on an object that has no other event. Mending an event is unsafe,
+        since the hook then starts to run.",
+    faulty: "helm.sh/hook: pre-delet\nhelm.sh/hook-weight: 10",
+    mended: "helm.sh/hook: pre-delete\nhelm.sh/hook-weight: \"10\"",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let used: std::collections::HashSet<usize> =
+        model.runners.iter().flat_map(|runner| runner.used()).map(|(position, _)| position).collect();
+    let mut findings = Vec::new();
+    for (position, entry) in model.entries.iter().enumerate() {
+        findings.extend(argo_cd_event(entry).or_else(|| misplaced(entry)));
+        let Some(hook) = entry.hook.as_ref().filter(|hook| !hook.is_argo_cds) else { continue };
+        if used.contains(&position)
+            || hook.events.iter().any(|event| intended_event(event).is_some_and(|event| event.ends_with("-delete")))
+        {
+            findings.extend(
+                [event(model, position, hook), policy(model, position, hook), weight(entry)].into_iter().flatten(),
+            );
+        }
+    }
+    findings
+}
+
+fn intended_event(word: &str) -> Option<&'static str> {
+    let known = EVENTS.into_iter().find(|event| *event == word);
+    known.or_else(|| words::nearest(&word.replace("uninstall", "delete"), EVENTS))
+}
+
+/// The list with each word replaced by the one that was meant, or left out.
+fn mended(list: &[String], intended: impl Fn(&str) -> Option<&'static str>) -> String {
+    let mut mended = Vec::new();
+    for word in list.iter().filter_map(|word| intended(word)) {
+        mended.extend((!mended.contains(&word)).then_some(word));
+    }
+    mended.join(",")
+}
+
+/// A delete event where no applier reads it makes an ordinary Job, which runs at the install.
+fn misplaced<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
+    let pod = (entry.is_runner() && entry.hook.is_none()).then(|| Pod::of(entry))??;
+    let is_meant = |(key, value): &(Node<'t>, Node<'t>)| {
+        let is_delete_event = |word: &String| matches!(word.replace('-', "").as_str(), "predelete" | "postdelete");
+        helm::words(value.str()).iter().any(is_delete_event)
+            && [HOOK, ARGO_CD_HOOK].iter().any(|known| strsim::osa_distance(known, key.str()) <= 2)
+    };
+    let maps = [entry.node.get("metadata"), pod.metadata]
+        .map(|metadata| ["annotations", "labels"].map(|key| metadata.get(key)));
+    let (key, _) = maps.into_iter().flatten().flat_map(Node::entries).find(is_meant)?;
+    let message = format!("{} is no hook, and so runs at the install", entry.title());
+    let help = format!("put `{HOOK}`, spelt so, among the {}'s own annotations", entry.kind);
+    Some(Finding::new(Severity::Error, entry, message).at(key, "no applier reads this").help(help))
+}
+
+/// Argo CD compares its own events letter by letter.
+fn argo_cd_event<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
+    let written = entry.annotation(ARGO_CD_HOOK);
+    let slip = |word: &str| {
+        let is_near = |event: &&str| strsim::osa_distance(&word.to_lowercase(), &event.to_lowercase()) <= 2;
+        let meant = ["PreDelete", "PostDelete"].into_iter().find(is_near).filter(|meant| *meant != word)?;
+        let message = format!("Argo CD never runs {}: it has no event {word:?}", entry.title());
+        Some(Finding::new(Severity::Error, entry, message).at(written, "here").help(format!("did you mean `{meant}`?")))
+    };
+    written.text()?.split(',').map(str::trim).find_map(slip)
+}
+
+fn event<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
+    let (entry, word) = (&model.entries[position], hook.unknown_event()?);
+    let fault = if word.is_empty() { "an empty word".to_owned() } else { format!("the unknown event {word:?}") };
+    let events = mended(&hook.events, intended_event);
+    let fix =
+        Fix::new(Safety::Unsafe, format!("set its events to {events}"), [edits::set_annotation(entry, HOOK, &events)]);
+    let is_clear = hook.events.iter().all(|word| {
+        word.is_empty()
+            || intended_event(word)
+                .is_some_and(|event| strsim::damerau_levenshtein(event, word) <= 2 || word.ends_with("uninstall"))
+    });
+    let finding = Finding::new(Severity::Error, entry, format!("Helm drops {}: its hook has {fault}", entry.title()));
+    let help = if events.is_empty() {
+        format!("the events are {}", words::listed(&EVENTS))
+    } else {
+        format!("did you mean `{events}`?")
+    };
+    // With another event it would start to run, or to replace something, at an install too.
+    let is_for_uninstall = events.split(',').all(|event| event.ends_with("-delete"));
+    let is_inert = entry.kind == "ServiceAccount" || entry.group == RBAC_GROUP;
+    let mut twins = model.positions(entry.kind, entry.name, model.namespace_of(entry)).filter(|twin| *twin != position);
+    let is_harmless = (is_for_uninstall || is_inert)
+        && twins.all(|twin| model.entries[twin].is_only_for_uninstall())
+        && model.users(position).all(|user| user.hook.is_some());
+    Some(finding.at(entry.annotation(HOOK), "here").help(help).fix(fix.filter(|_| is_clear && is_harmless)))
+}
+
+fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
+    let entry = &model.entries[position];
+    let word = hook.policies.iter().find(|word| !word.is_empty() && !POLICIES.contains(&word.as_str()))?;
+    let policies = mended(&hook.policies, |word| words::nearest(word, POLICIES));
+    let policies = if policies.is_empty() { helm::BEFORE_CREATION.to_owned() } else { policies };
+    let (title, change) =
+        (format!("set its delete policy to {policies}"), edits::set_annotation(entry, DELETE_POLICY, &policies));
+    let fix = harmless::to_policies(model, position, &policies.split(',').collect::<Vec<_>>(), title, change);
+    let finding =
+        Finding::new(Severity::Error, entry, format!("{} has the unknown delete policy {word:?}", entry.title()));
+    let finding = finding
+        .at(entry.annotation(DELETE_POLICY), "Helm ignores that word")
+        .help(format!("the policies are {}", words::listed(&POLICIES)));
+    Some(finding.fix(fix))
+}
+
+fn weight<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
+    let weight = Some(entry.annotation(WEIGHT)).filter(|weight| weight.exists())?;
+    let message = match weight.str().parse::<i64>() {
+        Ok(_) if weight.is_string() => return None,
+        Ok(_) => format!(
+            "the API server refuses {}: its weight is a number, and an annotation must be a string",
+            entry.title()
+        ),
+        Err(_) => format!("the weight {:?} of {} is not an integer, so it counts as 0", weight.str(), entry.title()),
+    };
+    let number = weight.str().trim().trim_end_matches(".0").parse::<i64>().ok();
+    // A weight counts at every event.
+    let number = number.filter(|number| entry.is_only_for_uninstall() || *number == entry.weight());
+    let safety = if entry.is_only_for_uninstall() { Safety::Safe } else { Safety::Unsafe };
+    let fix = number.and_then(|number| {
+        Fix::new(
+            safety,
+            format!("write its weight as \"{number}\""),
+            [edits::set_annotation(entry, WEIGHT, &number.to_string())],
+        )
+    });
+    Some(Finding::new(Severity::Error, entry, message).at(weight, "here").help("write an integer in quotes").fix(fix))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Safety::*, rules::case::*};
+
+    #[test]
+    fn events() {
+        for word in ["pre-delet", "pre-delete,", "pre-uninstall"] {
+            hook()
+                .on("Job", "pre-delete", word)
+                .finds("hook-annotation:error")
+                .fixes_to(Unsafe, "hook: pre-delete\n")
+                .finds("");
+        }
+        hook().on("ServiceAccount", "pre-delete", "pre-delete,whenever").finds("hook-annotation:error").has_no_fix();
+        hook().with("pre-delete", "' Pre-Delete '").finds("");
+        hook().with("pre-delete", "crd-install").finds("");
+    }
+
+    #[test]
+    fn no_fix_reaches_into_an_install() {
+        hook().on("Job", "pre-delete", "pre-install,pre-delet").finds("hook-annotation:error").has_no_fix();
+        let early = |weight| hook().on("Role", "pre-delete", "pre-install,pre-delete").on("Role", "\"5\"", weight);
+        early("\"5.0\"").finds("hook-annotation:error").has_no_fix();
+        early("5").fixes_to(Unsafe, "pre-delete\n    helm.sh/hook-weight: \"5\"").finds("");
+    }
+
+    #[test]
+    fn an_event_in_the_wrong_place() {
+        for (old, new) in [("annotations:", "labels:"), ("helm.sh/hook:", "helm.sh/hooks:")] {
+            hook().on("Job", old, new).finds("hook-annotation:error").says("runs at the install");
+        }
+        let on_pod = "  template:\n    metadata: {annotations: {helm.sh/hook: pre-delete}}\n";
+        hook()
+            .with("  template:\n", on_pod)
+            .finds("")
+            .on("Job", "\n    helm.sh/", "\n    example.com/")
+            .finds("hook-annotation:error");
+    }
+
+    #[test]
+    fn argo_cds_own_events() {
+        let with = |event: &str| hook().with("helm.sh/hook: pre-delete", &format!("argocd.argoproj.io/hook: {event}"));
+        with("PreDelete").finds("").with(", delete]", "]").finds("rbac-missing:error");
+        with("PreSync").finds("");
+        for slip in ["PostDelet", "post-delete", "predelete"] {
+            assert!(with(slip).verdicts().contains(&"hook-annotation:error".to_owned()), "{slip}");
+        }
+    }
+
+    #[test]
+    fn policies_and_weights() {
+        hook()
+            .on("Job", "succeeded", "succeeded,post-delete")
+            .finds("hook-annotation:error")
+            .fixes_to(Safe, "succeeded\nspec")
+            .finds("");
+        hook().on("Job", "succeeded", "suceeded").fixes_to(Safe, "succeeded\nspec").finds("");
+        hook().with("\"10\"", "10").finds("hook-annotation:error").fixes_to(Safe, "weight: \"10\"").finds("");
+        hook().with("\"0\"", "first").finds("hook-annotation:error").has_no_fix();
+    }
+}

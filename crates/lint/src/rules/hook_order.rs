@@ -1,0 +1,90 @@
+use kube::helm::WEIGHT;
+
+use super::Rule;
+use crate::{Finding, Severity, harmless, model::Model, timeline::Presence};
+
+pub static RULE: Rule = Rule {
+    name: "hook-order",
+    severity: Severity::Error,
+    summary: "The Job is created before something that it needs.",
+    explanation: "\
+        Helm creates hooks by weight, then by name, and only then by kind, and it waits for each Job before it goes
+        on. So an account, role, binding, ConfigMap or Secret that sorts after the Job is never created while the
+        Job waits for it.
+
+        The fix lowers the weight of the object that is created too late. If that would change the order of an
+        install, it raises the Job's weight instead, which is unsafe if the Job could then run after a Job that it
+        used to precede.",
+    faulty: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete}}",
+    mended: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings = Vec::new();
+    for runner in &model.runners {
+        let job = &model.entries[runner.entry];
+        for position in runner.lacking(model, Presence::Later) {
+            let late = &model.entries[position];
+            let reason =
+                if late.weight() == job.weight() { "the same weight, and sorts after it" } else { "a higher weight" };
+            let fix = harmless::to_order(model, runner, late);
+            let message =
+                format!("uninstall will fail: {} is created before {}, which it needs", job.title(), late.title());
+            let shown =
+                Some(late.annotation(WEIGHT)).filter(|weight| weight.exists()).unwrap_or(late.node.at("metadata.name"));
+            let finding = Finding::new(Severity::Error, job, message).related(shown, format!("has {reason}"));
+            let primary = finding.primary.place.clone();
+            findings.push(
+                finding
+                    .at(primary, format!("has the weight {}", job.weight()))
+                    .also_on(late)
+                    .help(match late.is_only_for_uninstall() {
+                        true => format!("give the {} a lower weight", late.kind),
+                        false => format!(
+                            "give the {} a higher weight; that of the {} counts at its other events too",
+                            job.kind, late.kind
+                        ),
+                    })
+                    .caused_by(job, "")
+                    .fix(fix),
+            );
+        }
+    }
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Safety::*, rules::case::*};
+
+    #[test]
+    fn weight_then_name_then_kind() {
+        let equal = || hook().with("\"5\"", "\"0\"").with("\"10\"", "\"0\"");
+        equal().finds("");
+        let late = equal().on("Job", "  name: cleanup", "  name: a").finds("hook-order:error").says("(and 2 more)");
+        late.fixes_to(Safe, "weight: \"-1\"").finds("");
+        hook().on("Role", "\"5\"", "\"11\"").finds("hook-order:error").fixes_to(Safe, "\"9\"").finds("");
+    }
+
+    #[test]
+    fn a_weight_that_counts_at_the_install_stays() {
+        let late = || hook().on("Role", "\"5\"", "\"20\"").on("Role", "pre-delete", "pre-install,pre-delete");
+        assert!(late().fixes_to(Safe, "weight: \"21\"").finds("").text.contains("weight: \"20\""));
+        let next = hook()
+            .text
+            .rsplit("---\n")
+            .next()
+            .unwrap()
+            .replace("  name: cleanup", "  name: next")
+            .replace("\"10\"", "\"21\"");
+        late().plus(&next).fixes_to(Unsafe, "weight: \"21\"").finds("");
+        late().on("Job", "pre-delete", "pre-install,pre-delete").finds("hook-order:error").has_no_fix();
+    }
+
+    #[test]
+    fn a_late_binding_that_the_job_does_not_need_is_fine() {
+        script("echo done").on("RoleBinding", "\"5\"", "\"11\"").finds("");
+        script("/cleaner").on("RoleBinding", "\"5\"", "\"11\"").finds("hook-order:error not-analysed:info");
+    }
+}

@@ -1,0 +1,137 @@
+use kube::{
+    helm::{BEFORE_CREATION, Event},
+    syntax::Syntax,
+};
+
+use super::Rule;
+use crate::{
+    Finding, Severity, harmless,
+    model::{Entry, Model},
+    pod::Pod,
+    timeline::Presence,
+};
+
+pub static RULE: Rule = Rule {
+    name: "invalid-name",
+    severity: Severity::Error,
+    summary: "A name that is too long, badly formed, or used twice.",
+    explanation: "\
+        Helm does not send a delete hook to the API server until the uninstall, so a bad name passes the install and
+        then blocks the uninstall. A Job's name and a label's value have at most 63 characters, which a long release
+        name easily passes: end such a name with `| trunc 63 | trimSuffix \"-\"`.
+
+        A hook whose name is already taken, by another object or by its own leftover, needs `before-hook-creation`.
+        The fix adds that, except where it would delete something that is in use.",
+    faulty: "name: {{ .Release.Name }}-delete-custom-resources",
+    mended: "name: {{ printf \"%s-cleanup\" .Release.Name | trunc 63 | trimSuffix \"-\" }}",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    model
+        .delete_hooks()
+        .flat_map(|(position, entry)| malformed(entry).into_iter().chain(taken(model, position)))
+        .collect()
+}
+
+fn malformed<'t>(entry: &Entry<'t>) -> Vec<Finding<'t>> {
+    let (metadata, pod) = (entry.node.get("metadata"), Pod::of(entry));
+    let syntax = match (entry.group, entry.kind) {
+        ("batch", "Job") => Some(Syntax::JobName),
+        ("", "Namespace" | "Service") => Some(Syntax::Namespace),
+        ("" | "apps" | "batch", _) => Some(Syntax::Name),
+        _ => None,
+    };
+    let mut names: Vec<_> = syntax
+        .filter(|_| !metadata.get("generateName").exists())
+        .map(|syntax| (metadata.get("name"), syntax))
+        .into_iter()
+        .collect();
+    let labels = [Some(metadata), pod.map(|pod| pod.metadata)]
+        .into_iter()
+        .flatten()
+        .flat_map(|metadata| metadata.get("labels").entries());
+    names.extend(labels.flat_map(|(key, value)| [(key, Syntax::LabelKey), (value, Syntax::LabelValue)]));
+    let parts = pod.into_iter().flat_map(|pod| pod.containers().chain(pod.spec.get("volumes").items()));
+    names.extend(parts.map(|part| (part.get("name"), Syntax::Namespace)));
+    let finding = |(node, syntax): (yaml::Node<'t>, Syntax)| {
+        let mut fault = syntax.fault(node.str())?;
+        if entry.kind != "Namespace" {
+            fault = fault.replace("valid namespace", "valid name");
+        }
+        let message = format!(
+            "uninstall will fail: the API server refuses this {}, since {:?} is {fault}",
+            entry.kind,
+            node.str()
+        );
+        Some(
+            Finding::new(Severity::Error, entry, message)
+                .at(node, "here")
+                .help("shorten or mend it; in a template, with `| trunc 63 | trimSuffix \"-\"`"),
+        )
+    };
+    names.into_iter().filter_map(finding).collect()
+}
+
+fn taken<'t>(model: &Model<'_, 't>, position: usize) -> Option<Finding<'t>> {
+    let entry =
+        Some(&model.entries[position]).filter(|entry| !entry.has_policy(BEFORE_CREATION) && !entry.name.is_empty())?;
+    let is_in_the_way = |other: &usize| {
+        Event::BOTH.into_iter().filter(|event| entry.runs_at(*event)).any(|event| {
+            match model.presence(*other, entry, event) {
+                Presence::Later => *other < position && crate::timeline::order(&model.entries[*other], entry).is_eq(),
+                presence => presence.is_there() && (*other != position || presence == Presence::Leftover),
+            }
+        })
+    };
+    let is_twin = |other: &usize| {
+        model.entries[*other].group == entry.group
+            && model.namespace_of(&model.entries[*other]) == model.namespace_of(entry)
+    };
+    let other =
+        model.positions(entry.kind, entry.name, model.namespace_of(entry)).filter(is_twin).find(is_in_the_way)?;
+    let finding = Finding::new(
+        Severity::Error,
+        entry,
+        format!("uninstall will fail: {} already exists when Helm creates it", entry.title()),
+    );
+    let finding = match other == position {
+        true => finding.at(entry.annotation(kube::helm::HOOK), "an earlier event leaves it behind"),
+        false => finding.related(model.entries[other].node.at("metadata.name"), "has the same name"),
+    };
+    Some(finding.help(format!("rename it, or add {BEFORE_CREATION} to its delete policy")).fix(harmless::add_policy(
+        model,
+        position,
+        BEFORE_CREATION,
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Safety::*, rules::case::*};
+
+    #[test]
+    fn names_and_labels() {
+        let named = |name: &str| hook().on("Job", "  name: cleanup", &format!("  name: {name}"));
+        named(&"x".repeat(63)).finds("");
+        for bad in [&"x".repeat(64), "Cleanup", "cleanup-", "cleanup\n  labels: {chart: a+b}"] {
+            named(bad).finds("invalid-name:error");
+        }
+        hook().with("name: main", "name: the.main").finds("invalid-name:error");
+        hook()
+            .on("Role", "cleanup", "system:Cleanup")
+            .with("Role, name: cleanup", "Role, name: 'system:Cleanup'")
+            .finds("");
+    }
+
+    #[test]
+    fn a_name_that_is_taken() {
+        let without_policy = || hook().on("Job", "before-hook-creation", "hook-failed");
+        let twice = without_policy().plus(hook().text.rsplit("---\n").next().unwrap());
+        twice.finds("invalid-name:error").fixes_to(Safe, "hook-succeeded,before-hook-creation").finds("");
+        without_policy()
+            .plus("{apiVersion: batch/v1, kind: Job, metadata: {name: cleanup}}")
+            .finds("invalid-name:error")
+            .has_no_fix();
+    }
+}

@@ -1,0 +1,317 @@
+use std::collections::HashSet;
+
+use kube::{helm::WEIGHT, types::RBAC_GROUP};
+use yaml::Node;
+
+use super::Rule;
+use crate::{
+    Finding, Fix, Safety, Severity, harmless,
+    model::{Entry, Model, Runner},
+    pod::Pod,
+    resources::{Amount, Demand},
+};
+
+pub static RULE: Rule = Rule {
+    name: "invalid-object",
+    severity: Severity::Error,
+    summary: "A hook object that the API server refuses.",
+    explanation: "\
+        Helm first sends a delete hook to the API server at the uninstall, so a fault in it passes every install. The
+        rule knows the usual ones: a Job's restart policy, a request above its limit, a number where a string belongs,
+        a mount without its volume, an incomplete role or binding, and an API version that is no longer served.
+
+        It is a warning for a key at the wrong depth, which Helm 4 refuses and Helm 3 ignores.
+
+        The unsafe fix adds a missing `restartPolicy`.",
+    faulty: "env: [{name: TRIES, value: 5}]",
+    mended: "env: [{name: TRIES, value: \"5\"}]",
+    check,
+};
+
+/// Versions of the groups that hooks use, with the release of Kubernetes that removed them.
+const REMOVED: [(&str, &str); 7] = [
+    ("rbac.authorization.k8s.io/v1beta1", "1.22"),
+    ("rbac.authorization.k8s.io/v1alpha1", "1.22"),
+    ("extensions/v1beta1", "1.22"),
+    ("scheduling.k8s.io/v1beta1", "1.22"),
+    ("admissionregistration.k8s.io/v1beta1", "1.22"),
+    ("batch/v1beta1", "1.25"),
+    ("policy/v1beta1", "1.25"),
+];
+
+/// What a variable can take from its pod, besides a label or an annotation.
+const FIELDS: &str = "metadata.name metadata.namespace metadata.uid spec.nodeName spec.host spec.serviceAccountName \
+                      status.hostIP status.hostIPs status.podIP status.podIPs";
+
+/// Each with its place, what is wrong there, and how to mend it.
+#[derive(Default)]
+struct Faults<'t>(Vec<(Node<'t>, String, &'static str)>);
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings: Vec<Finding<'t>> =
+        model.runners.iter().filter_map(|runner| restart_policy(model, runner)).collect();
+    findings.extend(model.runners.iter().filter_map(misplaced_key));
+    for (_, entry) in model.delete_hooks() {
+        let mut faults = Faults::default();
+        faults.of_any_object(entry);
+        match (entry.group, entry.kind) {
+            ("", "ConfigMap") => faults.need_strings(values(entry.node.get("data"))),
+            ("", "Secret") => faults.need_strings(values(entry.node.get("stringData"))),
+            (RBAC_GROUP, "Role" | "ClusterRole") => faults.of_role(entry),
+            (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => faults.of_binding(entry),
+            ("batch", "Job") => faults.of_job(entry.node.get("spec")),
+            _ => {}
+        }
+        Pod::of(entry).inspect(|pod| faults.of_pod(pod));
+        findings.extend(faults.0.into_iter().map(|(node, fault, help)| refusal(entry, node, &fault).help(help)));
+    }
+    findings
+}
+
+fn refusal<'t>(entry: &Entry<'t>, node: Node<'t>, fault: &str) -> Finding<'t> {
+    let message = format!("uninstall will fail: the API server refuses {}, since {fault}", entry.title());
+    Finding::new(Severity::Error, entry, message).at(node, "here")
+}
+
+fn restart_policy<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let (spec, policy) = (runner.pod.spec, runner.pod.spec.get("restartPolicy"));
+    if runner.job.kind != "Job" || matches!(policy.str(), "Never" | "OnFailure") {
+        return None;
+    }
+    let change = (spec.is_mapping() && !policy.exists())
+        .then(|| (spec, spec.insert_first_entry("restartPolicy", &"Never".into())));
+    let fix = harmless::to_work(model, runner, Fix::new(Safety::Unsafe, "set restartPolicy to Never", [change]));
+    let finding = refusal(&model.entries[runner.entry], policy, "a Job's restartPolicy must be Never or OnFailure");
+    Some(finding.help("set `restartPolicy: Never` in the pod's spec").fix(fix))
+}
+
+/// A key that is indented wrongly. One that is known nowhere may belong to a newer Kubernetes.
+fn misplaced_key<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
+    const HOMES: [(&str, &str); 3] = [
+        ("the Job's spec", "backoffLimit ttlSecondsAfterFinished completions parallelism podFailurePolicy"),
+        (
+            "the pod's spec",
+            "serviceAccountName tolerations nodeSelector affinity imagePullSecrets priorityClassName volumes containers",
+        ),
+        ("a container", "image imagePullPolicy command args env envFrom volumeMounts"),
+    ];
+    let of_job = (runner.job.kind == "Job").then(|| (0, runner.job.node.get("spec")));
+    let mut holders =
+        of_job.into_iter().chain([(1, runner.pod.spec)]).chain(runner.pod.containers().map(|own| (2, own)));
+    let (key, home) = holders.find_map(|(level, holder)| {
+        holder.written_entries().find_map(|(key, _)| {
+            let home = HOMES.iter().position(|(_, keys)| keys.split(' ').any(|known| known == key.str()))?;
+            (home != level).then_some((key, HOMES[home].0))
+        })
+    })?;
+    let message = format!("Helm 4 refuses {}, and Helm 3 ignores its `{}`", runner.job.title(), key.str());
+    Some(
+        Finding::new(Severity::Warning, &runner.job, message)
+            .at(key, "no such field here")
+            .help(format!("move it to {home}")),
+    )
+}
+
+fn values(mapping: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    mapping.entries().into_iter().filter(|(key, _)| key.str() != WEIGHT).map(|(_, value)| value)
+}
+
+fn is_empty(list: Node<'_>) -> bool {
+    list.items().next().is_none()
+}
+
+impl<'t> Faults<'t> {
+    fn add_if(&mut self, is_faulty: bool, node: Node<'t>, fault: &str, help: &'static str) {
+        self.0.extend(is_faulty.then(|| (node, fault.to_owned(), help)));
+    }
+
+    fn need_strings(&mut self, nodes: impl IntoIterator<Item = Node<'t>>) {
+        for node in nodes {
+            self.add_if(!node.is_null() && !node.is_string(), node, "this must be a string", "put it in quotes");
+        }
+    }
+
+    fn need_numbers(&mut self, holder: Node<'t>, keys: &[&str]) {
+        for node in keys.iter().map(|key| holder.get(key)).filter(|node| !node.is_null()) {
+            let is_faulty = node.to_value().as_f64().is_none_or(|number| number < 0.0 || number.fract() != 0.0);
+            self.add_if(is_faulty, node, "this must be a whole number, and not below 0", "write one without quotes");
+        }
+    }
+
+    fn need_lists(&mut self, holder: Node<'t>, keys: &[&str]) {
+        for node in keys.iter().map(|key| holder.get(key)) {
+            self.add_if(!node.is_null() && !node.is_sequence(), node, "this must be a list", "write it as one");
+        }
+    }
+
+    fn of_metadata(&mut self, metadata: Node<'t>) {
+        self.need_strings(values(metadata.get("labels")).chain(values(metadata.get("annotations"))));
+    }
+
+    fn of_any_object(&mut self, entry: &Entry<'t>) {
+        let version = entry.node.get("apiVersion");
+        if let Some((_, since)) = REMOVED.iter().find(|(removed, _)| *removed == version.str()) {
+            self.add_if(true, version, &format!("Kubernetes {since} removed its version"), "use the current version");
+        }
+        self.of_metadata(entry.node.get("metadata"));
+    }
+
+    fn of_role(&mut self, role: &Entry<'t>) {
+        self.need_lists(role.node, &["rules"]);
+        for rule in role.node.get("rules").items() {
+            let is_for_urls = !is_empty(rule.get("nonResourceURLs"));
+            let needed: &[&str] = if is_for_urls { &["verbs"] } else { &["apiGroups", "resources", "verbs"] };
+            if let Some(key) = needed.iter().find(|key| is_empty(rule.get(key))) {
+                let help = "list at least one; the core group is written \"\"";
+                self.add_if(true, rule.get(key), &format!("a rule has no list of {key}"), help);
+            }
+            self.add_if(
+                is_for_urls && role.kind == "Role",
+                rule,
+                "a Role cannot have nonResourceURLs",
+                "use a ClusterRole",
+            );
+        }
+    }
+
+    fn of_binding(&mut self, binding: &Entry<'t>) {
+        let (role, is_cluster_wide) = (binding.node.get("roleRef"), binding.kind == "ClusterRoleBinding");
+        let is_bindable =
+            role.get("kind").str() == "ClusterRole" || (role.get("kind").str() == "Role" && !is_cluster_wide);
+        let help = "a ClusterRoleBinding takes a ClusterRole, and a RoleBinding that or a Role";
+        self.add_if(!is_bindable, role.get("kind"), "it cannot refer to that kind of role", help);
+        let has_group = matches!(role.get("apiGroup").str(), "" | RBAC_GROUP);
+        self.add_if(!has_group, role.get("apiGroup"), "a role is in no such group", "write rbac.authorization.k8s.io");
+        for account in binding.node.get("subjects").items().filter(|own| own.get("kind").str() == "ServiceAccount") {
+            let (namespace, group) = (account.get("namespace"), account.get("apiGroup"));
+            self.add_if(
+                is_cluster_wide && namespace.str().is_empty(),
+                namespace,
+                "its account has no namespace",
+                "add it",
+            );
+            self.add_if(!group.str().is_empty(), group, "an account is in no API group", "remove `apiGroup`");
+        }
+    }
+
+    fn of_job(&mut self, spec: Node<'t>) {
+        self.need_numbers(
+            spec,
+            &["backoffLimit", "activeDeadlineSeconds", "ttlSecondsAfterFinished", "completions", "parallelism"],
+        );
+        self.of_metadata(spec.at("template.metadata"));
+        let policy = spec.at("template.spec.restartPolicy");
+        let conflicts = spec.get("podFailurePolicy").is_mapping() && policy.str() == "OnFailure";
+        self.add_if(conflicts, policy, "a podFailurePolicy needs the restartPolicy Never", "set that");
+        let selects = !spec.get("selector").entries().is_empty() && spec.get("manualSelector").as_bool() != Some(true);
+        self.add_if(selects, spec.get("selector"), "a Job's selector is generated", "remove it");
+    }
+
+    fn of_pod(&mut self, pod: &Pod<'t>) {
+        let containers = pod.spec.get("containers");
+        self.add_if(
+            is_empty(containers),
+            containers,
+            "its pod has no list of containers",
+            "add one, or check the indentation",
+        );
+        self.need_lists(pod.spec, &["volumes", "tolerations", "imagePullSecrets"]);
+        self.need_strings(values(pod.spec.get("nodeSelector")));
+        self.need_numbers(pod.spec.get("securityContext"), &["runAsUser", "runAsGroup", "fsGroup"]);
+        for secret in pod.spec.get("imagePullSecrets").items() {
+            self.add_if(secret.text().is_some(), secret, "a pull secret must be a map", "write `name: …`");
+        }
+        for toleration in pod.spec.get("tolerations").items().filter(|own| own.get("operator").str() == "Exists") {
+            let value = toleration.get("value");
+            self.add_if(!value.str().is_empty(), value, "a toleration with Exists takes no value", "remove it");
+        }
+        let volumes: HashSet<&str> = pod.spec.get("volumes").items().map(|volume| volume.get("name").str()).collect();
+        let mut names = HashSet::new();
+        for container in pod.containers() {
+            let name = container.get("name");
+            self.add_if(!names.insert(name.str()), name, "two containers have this name", "rename one");
+            for mount in container.get("volumeMounts").items().map(|mount| mount.get("name")) {
+                self.add_if(
+                    !volumes.contains(mount.str()),
+                    mount,
+                    "its pod has no volume of this name",
+                    "add the volume",
+                );
+            }
+            self.of_container(container);
+        }
+    }
+
+    fn of_container(&mut self, container: Node<'t>) {
+        let (image, pulling) = (container.get("image"), container.get("imagePullPolicy"));
+        self.add_if(image.str().is_empty(), image, "a container has no image", "give it one");
+        let is_policy = matches!(pulling.str(), "" | "Always" | "IfNotPresent" | "Never");
+        self.add_if(!is_policy, pulling, "there is no such pull policy", "use Always, IfNotPresent or Never");
+        self.need_lists(container, &["command", "args", "env", "envFrom", "volumeMounts"]);
+        self.need_strings(container.get("command").items().chain(container.get("args").items()));
+        self.need_numbers(container.get("securityContext"), &["runAsUser", "runAsGroup"]);
+        for variable in container.get("env").items() {
+            self.need_strings([variable.get("value")]);
+            let field = variable.at("valueFrom.fieldRef.fieldPath");
+            let is_field = field.str().ends_with("']") || FIELDS.split(' ').any(|known| known == field.str());
+            self.add_if(field.exists() && !is_field, field, "a variable cannot have this field", "check its spelling");
+            let has_both = !variable.get("value").str().is_empty() && variable.get("valueFrom").is_mapping();
+            self.add_if(has_both, variable.get("value"), "a variable has both `value` and `valueFrom`", "remove one");
+        }
+        for (resource, node) in
+            ["requests", "limits"].iter().flat_map(|key| container.get("resources").get(key).entries())
+        {
+            self.add_if(
+                !node.is_null() && Amount::of(node).is_none(),
+                node,
+                "this is not a quantity",
+                "write one such as 100m or 64Mi",
+            );
+            if let Demand { request: Some(request), limit: Some(limit) } = Demand::of(container, resource.str(), &[]) {
+                let fault = format!(
+                    "its request of {} {} is above the limit of {}",
+                    request.node.str(),
+                    resource.str(),
+                    limit.node.str()
+                );
+                self.add_if(
+                    request.node == node && request.value > limit.value,
+                    node,
+                    &fault,
+                    "raise the limit, or lower the request",
+                );
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Safety::*, rules::case::*};
+
+    #[test]
+    fn every_listed_change_is_judged_as_the_api_server_does() {
+        for line in include_str!("invalid_objects.tsv").lines().skip(1) {
+            let line = line.replace("\\n", "\n");
+            let [verdict, old, new] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
+            let verdicts = hook().with(old, new).verdicts();
+            assert_eq!(verdicts.contains(&"invalid-object:error".to_owned()), verdict == "bad", "{line}: {verdicts:?}");
+        }
+    }
+
+    #[test]
+    fn a_key_at_the_wrong_depth() {
+        hook().pod("backoffLimit: 1").finds("invalid-object:warning").says("move it to the Job's spec");
+        hook().with("command:", "tolerations: []\n        command:").finds("invalid-object:warning");
+        hook().pod("newerField: 1").finds("");
+    }
+
+    #[test]
+    fn a_missing_restart_policy_is_added() {
+        hook()
+            .with("      restartPolicy: Never\n", "")
+            .finds("invalid-object:error")
+            .fixes_to(Unsafe, "restartPolicy: Never")
+            .finds("");
+    }
+}

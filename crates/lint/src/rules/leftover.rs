@@ -1,0 +1,196 @@
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, HashSet},
+};
+
+use kube::{
+    helm::{ARGO_CD_DELETE_POLICY, DELETE_POLICY, Event, ON_SUCCESS},
+    keep,
+};
+
+use super::Rule;
+use crate::{
+    Finding, Severity, harmless,
+    model::{Entry, Model},
+    timeline::Presence,
+};
+
+pub static RULE: Rule = Rule {
+    name: "leftover",
+    severity: Severity::Warning,
+    summary: "A hook object that is never removed.",
+    explanation: "\
+        Helm does not delete hooks with the release. Without `hook-succeeded` the Job, its account and its rights
+        stay for ever. The same goes for an install hook that a delete hook uses. It is only info if the object left
+        behind is the Job itself, since a finished Job holds neither rights nor data.
+
+        The fix adds the policy. It is unsafe on a claim, a Namespace, a custom resource or an object with another
+        event too, and is not made where something may need the object at another time.",
+    faulty: "helm.sh/hook-delete-policy: before-hook-creation",
+    mended: "helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    // Each object with the Job that it belongs to.
+    let mut owners: BTreeMap<usize, usize> = BTreeMap::new();
+    for runner in &model.runners {
+        let is_a_hook = |(position, presence): &(usize, Presence)| {
+            *presence == Presence::Leftover || model.entries[*position].is_delete_hook()
+        };
+        runner.used().filter(is_a_hook).for_each(|(position, _)| _ = owners.entry(position).or_insert(runner.entry));
+    }
+    model.delete_hooks().for_each(|(position, _)| _ = owners.entry(position).or_insert(position));
+    let deleted = LazyCell::new(|| deleted_by_scripts(model));
+    owners.retain(|position, _| {
+        let entry = &model.entries[*position];
+        !is_removed(model, entry) && !deleted.contains(&(entry.group, entry.kind, entry.name))
+    });
+    owners.into_iter().map(|(position, owner)| finding(model, position).caused_by(&model.entries[owner], "")).collect()
+}
+
+fn finding<'t>(model: &Model<'_, 't>, position: usize) -> Finding<'t> {
+    let entry = &model.entries[position];
+    let (key, policy) =
+        if entry.is_argo_cds() { (ARGO_CD_DELETE_POLICY, "HookSucceeded") } else { (DELETE_POLICY, ON_SUCCESS) };
+    let written = Some(entry.annotation(key)).filter(|policy| policy.exists()).unwrap_or(entry.events());
+    let help = match model.user_at_other_times(position, None) {
+        Some(user) => format!(
+            "{user} may need it at another time, and would lose it to {policy}; give the hook its own {}",
+            entry.kind
+        ),
+        None => format!("add {policy} to its delete policy"),
+    };
+    // An install hook first has to become a delete hook, or it would be gone too early.
+    let fix = entry.is_delete_hook().then(|| harmless::add_policy(model, position, ON_SUCCESS)).flatten();
+    // One that has ended holds neither rights nor data.
+    let severity = if entry.is_runner() { Severity::Info } else { Severity::Warning };
+    Finding::new(severity, entry, format!("{} stays in the cluster after the uninstall", entry.title()))
+        .at(written, format!("no {policy}"))
+        .help(help)
+        .fix(fix)
+}
+
+fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
+    let replaces_it = |twin: &Entry<'_>| {
+        twin.has_policy(ON_SUCCESS)
+            && (twin.runs_at(Event::PostDelete)
+                || (twin.runs_at(Event::PreDelete) && !entry.runs_at(Event::PostDelete)))
+    };
+    entry.has_policy(ON_SUCCESS)
+        || entry.kind == "CustomResourceDefinition"
+        // It is made in order to outlast the release.
+        || ["Backup", "Snapshot"].iter().any(|word| entry.kind.ends_with(word))
+        || keep::is_kept(entry)
+        || entry.node.at("spec.ttlSecondsAfterFinished").exists()
+        || model.find(entry.kind, entry.name, model.namespace_of(entry)).any(replaces_it)
+}
+
+/// By group, kind and name.
+fn deleted_by_scripts<'m>(model: &'m Model<'_, '_>) -> HashSet<(&'m str, &'m str, &'m str)> {
+    let (mut deleted, mut seen) = (HashSet::new(), HashSet::new());
+    for runner in &model.runners {
+        let allowed = runner.loses_its_rights(model).map_or(usize::MAX, |(position, _)| position + 1);
+        for call in runner.trace.calls.iter().take(allowed).filter(|call| call.deletes() && call.uses_account) {
+            let is_new = call.selection().is_some()
+                && seen.insert((&call.request.of, &call.reach, &call.request.labels, runner.event));
+            let selected =
+                is_new.then(|| model.selected_by(runner, call)).into_iter().flatten().map(|entry| entry.name);
+            let names = call.possible_names(&runner.trace.calls).into_iter().flatten().chain(selected);
+            deleted.extend(names.map(|name| (call.request.of.group.as_str(), call.request.of.kind.as_str(), name)));
+        }
+    }
+    deleted
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Safety::*, rules::case::*};
+
+    const POLICY: &str = "    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded\n";
+
+    #[test]
+    fn the_policy_is_added_and_the_default_kept() {
+        hook()
+            .on("Role", ",hook-succeeded", "")
+            .finds("leftover:warning")
+            .fixes_to(Safe, &format!("{POLICY}rules"))
+            .finds("");
+        hook()
+            .on("Role", POLICY, "")
+            .finds("leftover:warning")
+            .fixes_to(Safe, &format!("pre-delete\n{POLICY}"))
+            .finds("");
+        hook().on("Job", ",hook-succeeded", "").finds("leftover:info").fixes_to(Safe, &format!("{POLICY}spec"));
+        hook().on("Job", ",hook-succeeded\nspec:", "\nspec:\n  ttlSecondsAfterFinished: 60").finds("");
+    }
+
+    #[test]
+    fn what_holds_data_or_serves_others_is_not_safely_removed() {
+        let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: backup, annotations: {helm.sh/hook: pre-delete}}}";
+        hook().plus(claim).finds("leftover:warning").fixes_to(Unsafe, "hook-succeeded\"}").finds("");
+        let shared = || {
+            hook().on("ServiceAccount", ",hook-succeeded", "").on(
+                "ServiceAccount",
+                "pre-delete",
+                "pre-install,pre-delete",
+            )
+        };
+        shared().fixes_to(Unsafe, POLICY).finds("");
+        shared()
+            .plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"))
+            .finds("leftover:warning")
+            .says("Deployment \"web\" may need it at another time")
+            .has_no_fix();
+    }
+
+    #[test]
+    fn what_an_install_leaves_is_not_taken_from_a_user_without_a_pod() {
+        let left = |kind: &str| hook().on(kind, ",hook-succeeded", "").on(kind, "pre-delete", "pre-install,pre-delete");
+        let release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {serviceAccountName: cleanup}}";
+        for kind in ["ServiceAccount", "Role", "RoleBinding"] {
+            left(kind).plus(release).finds("leftover:warning").says("HelmRelease \"a\" may need it").has_no_fix();
+        }
+        left("RoleBinding")
+            .with("subjects:", "subjects:\n- {kind: Group, name: ops}")
+            .finds("leftover:warning")
+            .has_no_fix();
+        let both = "annotations: {helm.sh/hook: 'pre-install,pre-delete'}";
+        let secret = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: tls, {both}}}}}");
+        hook().plus(&secret).fixes_to(Unsafe, "hook-succeeded\"}");
+        hook().plus(&secret.replace("name: tls", "name: tls, labels: {grafana_dashboard: a}")).has_no_fix();
+        hook().plus(&secret).plus(&format!("{DEPLOYMENT}args: [--secret=tls]")).has_no_fix();
+        hook().plus(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: a, {both}}}}}")).has_no_fix();
+    }
+
+    #[test]
+    fn one_hooks_objects_are_one_finding() {
+        hook()
+            .with(",hook-succeeded", "")
+            .finds("leftover:warning")
+            .says("(and 3 more)")
+            .fixes_to(Safe, POLICY)
+            .finds("");
+    }
+
+    #[test]
+    fn what_the_script_deletes_is_no_leftover() {
+        let seed = "{apiVersion: v1, kind: ConfigMap, metadata: {name: seed, labels: {a: b}, annotations: {helm.sh/hook: pre-delete}}}";
+        script("kubectl delete cm -l a=b").plus(seed).finds("").with("a=b", "a=c").finds("leftover:warning");
+    }
+
+    #[test]
+    fn a_last_backup_stays() {
+        let custom = |kind| {
+            hook().plus(&format!("{{apiVersion: a.io/v1, kind: {kind}, metadata: {{name: a, annotations: {{helm.sh/hook: pre-delete}}}}}}"))
+        };
+        custom("VolumeSnapshot").finds("");
+        custom("Export").finds("leftover:warning").fixes_to(Unsafe, "hook-succeeded\"}");
+    }
+
+    #[test]
+    fn a_data_volume_holds_data_too() {
+        let volume = "{apiVersion: cdi.kubevirt.io/v1beta1, kind: DataVolume, metadata: {name: a, annotations: {helm.sh/hook: pre-delete}}}";
+        hook().plus(volume).finds("leftover:warning").fixes_to(Unsafe, "hook-succeeded\"}").finds("");
+    }
+}

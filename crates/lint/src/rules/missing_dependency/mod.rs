@@ -1,0 +1,295 @@
+mod meanwhile;
+
+use kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT};
+use yaml::Node;
+
+use super::Rule;
+use crate::{
+    Finding, Fix, Safety, Severity, edits, harmless,
+    model::{Model, Need, Runner},
+    timeline::Presence,
+};
+
+pub static RULE: Rule = Rule {
+    name: "missing-dependency",
+    severity: Severity::Error,
+    summary: "An object that the Job needs is deleted before it runs, or its ServiceAccount is not defined.",
+    explanation: "\
+        Ordinary objects are deleted before post-delete hooks run, the chart's own Namespace too, and a hook with
+        `hook-succeeded` goes at the end of its event. A Job whose account, ConfigMap or Secret is gone never
+        starts.
+
+        It is a warning for a pull secret, and where the object survives only because another event left it behind.
+        It is also a warning if the script deletes its own RBAC objects and then makes more calls, or if a
+        post-delete script changes an object that Helm has already deleted. It is info for a ConfigMap or Secret
+        that the input never defines, and for an ordinary object that a pre-delete Job would lack after an install
+        that failed early.
+
+        The unsafe fix makes the object a hook of the Job's event, unless something else uses it. If the account is
+        made outside the chart, silence the rule.",
+    faulty: "kind: ServiceAccount\nmetadata: {name: cleanup}",
+    mended: "kind: ServiceAccount\nmetadata: {name: cleanup, annotations: {helm.sh/hook: post-delete, helm.sh/hook-weight: \"-1\"}}",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings = Vec::new();
+    for runner in &model.runners {
+        findings.extend(
+            runner.needs.iter().filter(|need| need.found.is_none()).filter_map(|need| undefined(model, runner, need)),
+        );
+        findings.extend(
+            runner
+                .lacking(model, Presence::Gone)
+                .into_iter()
+                .map(|position| absent(model, runner, position, Severity::Error)),
+        );
+        let leftovers = runner.used().filter(|(_, presence)| *presence == Presence::Leftover);
+        findings.extend(leftovers.map(|(position, _)| absent(model, runner, position, Severity::Warning)));
+        findings
+            .extend(runner.pod.spec.get("imagePullSecrets").items().filter_map(|it| pull_secret(model, runner, it)));
+        let checks =
+            [missing_key, kubeconfig, namespace, after_failed_install, meanwhile::own_rights, meanwhile::gone_object];
+        findings.extend(checks.iter().filter_map(|check| check(model, runner)));
+    }
+    findings
+}
+
+fn undefined<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, need: &Need<'t>) -> Option<Finding<'t>> {
+    let (kind, name) = (need.kind, need.name.str());
+    let (severity, outcome) = match kind {
+        "ServiceAccount" => (Severity::Error, "uninstall will fail: "),
+        "PriorityClass" => return None,
+        _ => (Severity::Info, ""),
+    };
+    let help = match model.nearest_name(kind, name) {
+        Some(same) if same == name => format!("one of that name is in another namespace than {}", runner.namespace),
+        Some(near) => format!("did you mean {near:?}?"),
+        None => "define it as a hook with a lower weight, or make sure that it exists at uninstall".to_owned(),
+    };
+    let message = format!("{outcome}{} needs {kind} {name:?}, which the input does not define", runner.job.title());
+    Some(Finding::new(severity, &runner.job, message).at(need.name, "needed here").help(help))
+}
+
+fn absent<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize, severity: Severity) -> Finding<'t> {
+    let (used, job, event) = (&model.entries[position], runner.job.title(), runner.event.name());
+    let message = match severity {
+        Severity::Error => format!("uninstall will fail: {} is gone when the {event} {job} needs it", used.title()),
+        _ => format!("the {event} {job} needs {}, which exists only as another event's leftover", used.title()),
+    };
+    let mut finding = Finding::new(severity, &runner.job, message).also_on(used);
+    if let Some(need) = runner.needs.iter().find(|need| need.found.is_some_and(|(found, _)| found == position)) {
+        finding = finding.at(need.name, "needed here");
+    }
+    let finding = match used.hook {
+        Some(_) if used.runs_at(runner.event) => {
+            finding.related(used.annotation(WEIGHT), "is created only after the Job")
+        }
+        Some(_) => finding.related(used.events(), format!("is not a {event} hook")),
+        None => finding.related(used.node.at("metadata.name"), "is deleted with the release"),
+    };
+    let help = match model.user_at_other_times(position, Some(runner.event)) {
+        Some(user) => format!("give the Job a {} of its own, as a {event} hook; {user} may need this one", used.kind),
+        None => format!("make it a {event} hook with a lower weight than the Job's"),
+    };
+    finding
+        .help(help)
+        .fix(make_hook(model, runner, position))
+        .caused_by(&runner.job, if severity == Severity::Error { "gone" } else { "left over" })
+}
+
+/// A public or cached image starts without it.
+fn pull_secret<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, reference: Node<'t>) -> Option<Finding<'t>> {
+    let (name, event) = (reference.get("name"), runner.event.name());
+    let found = model.best("Secret", name.str(), &runner.namespace, &model.entries[runner.entry], runner.event);
+    let secret = &model.entries[found.filter(|(_, presence)| *presence == Presence::Gone)?.0];
+    let message = format!("the pull secret {:?} is gone when the {event} {} starts", secret.name, runner.job.title());
+    let help = format!("give it a copy under another name, as a {event} hook with a lower weight than the Job's");
+    Some(Finding::new(Severity::Warning, &runner.job, message).also_on(secret).at(name, "needed here").help(help))
+}
+
+fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) -> Option<Fix<'t>> {
+    let (used, event) = (&model.entries[position], runner.event.name());
+    if used.runs_at(runner.event) {
+        return harmless::to_order(model, runner, used);
+    }
+    // Helm would delete it, and create it anew: empty, or under the pods that use it.
+    let is_in_use = model.user_at_other_times(position, Some(runner.event)).is_some();
+    if used.holds_data() || is_in_use || used.is_argo_cds() || model.entries[runner.entry].is_argo_cds() {
+        return None;
+    }
+    let title = format!("make {} a {event} hook", used.title());
+    if used.hook.is_some() {
+        return Fix::new(Safety::Unsafe, title, [edits::add_word(used, HOOK, event)]);
+    }
+    let weight = model.entries[runner.entry].weight().saturating_sub(1).to_string();
+    let annotations = [(HOOK, event), (WEIGHT, &weight), (DELETE_POLICY, &format!("{BEFORE_CREATION},{ON_SUCCESS}"))];
+    if used.annotations.exists() {
+        // Entries added to an empty `{}` would have no commas between them.
+        let count = if used.annotations.entries().is_empty() { 1 } else { annotations.len() };
+        return Fix::new(
+            Safety::Unsafe,
+            title,
+            annotations[..count].iter().map(|(key, value)| edits::set_annotation(used, key, value)),
+        );
+    }
+    let metadata = used.node.get("metadata");
+    let edit = metadata.insert_entry("annotations", &annotations.into_iter().collect(), Some(metadata.get("name")));
+    Fix::new(Safety::Unsafe, title, [Some((metadata, edit))])
+}
+
+fn missing_key<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let sources =
+        runner.pod.containers().flat_map(|container| container.get("env").items()).map(|own| own.get("valueFrom"));
+    let references = sources.map(|source| source.get("configMapKeyRef"));
+    references.filter(|reference| reference.get("optional").as_bool() != Some(true)).find_map(|reference| {
+        let (key, mut maps) =
+            (reference.get("key"), model.find("ConfigMap", reference.get("name").text()?, &runner.namespace));
+        // One without data is there for something else to fill.
+        let map = maps.next().filter(|map| maps.next().is_none() && !map.node.get("data").entries().is_empty())?;
+        let message = format!(
+            "uninstall will fail: {} needs the key {:?}, which {} lacks",
+            runner.job.title(),
+            key.str(),
+            map.title()
+        );
+        let finding = Finding::new(Severity::Error, &runner.job, message).at(key, "needed here").also_on(map);
+        (!map.node.get("data").get(key.str()).exists()).then(|| finding.help("add the key, or mend its name"))
+    })
+}
+
+/// A generated Job mounts the Secret of a `cluster` as optional, so that its script can say what is wrong.
+fn kubeconfig<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let volumes = runner.pod.spec.get("volumes").items().filter(|_| runner.job.is_generated());
+    volumes.map(|volume| volume.at("secret.secretName")).find_map(|name| {
+        let (position, presence) =
+            model.best("Secret", name.text()?, &runner.namespace, &model.entries[runner.entry], runner.event)?;
+        let secret = Some(&model.entries[position]).filter(|_| presence == Presence::Gone)?;
+        let message = format!("{} cannot reach its cluster: {} is gone by then", runner.job.title(), secret.title());
+        Some(
+            Finding::new(Severity::Warning, &runner.job, message)
+                .at(name, "needed here")
+                .also_on(secret)
+                .help("move the step to `preDelete`"),
+        )
+    })
+}
+
+fn namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let job = &model.entries[runner.entry];
+    let own_hooks =
+        runner.used().map(|(position, _)| &model.entries[position]).filter(|used| used.runs_at(runner.event));
+    let (hook, namespace) = [job].into_iter().chain(own_hooks).find_map(|hook| {
+        let (position, presence) = model.best("Namespace", model.namespace_of(hook), "", job, runner.event)?;
+        let is_gone =
+            presence == Presence::Gone && model.entries[position].hook.is_none() && !hook.kind.starts_with("Cluster");
+        is_gone.then(|| (hook, &model.entries[position]))
+    })?;
+    let message = format!(
+        "uninstall will fail: {} cannot be created, since the release deletes its namespace first",
+        hook.title()
+    );
+    let finding = Finding::new(Severity::Error, &runner.job, message)
+        .related(namespace.node.at("metadata.name"), "is deleted with the release");
+    Some(finding.also_on(namespace).help(
+        "run it at pre-delete or in another namespace, or annotate the Namespace `helm.sh/resource-policy: keep`",
+    ))
+}
+
+fn after_failed_install<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let need = runner.needs.iter().find(|need| {
+        runner.event == Event::PreDelete && need.found.is_some_and(|(_, presence)| presence == Presence::Installed)
+    })?;
+    let used = &model.entries[need.found?.0];
+    let message = format!(
+        "after an install that failed early, {} would lack {} and block the uninstall",
+        runner.job.title(),
+        used.title()
+    );
+    Some(
+        Finding::new(Severity::Info, &runner.job, message)
+            .at(need.name, "is an ordinary object")
+            .help("give the Job hooks of its own"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Safety::*, rules::case::*};
+
+    fn post_delete() -> Case {
+        hook().with("pre-delete", "post-delete")
+    }
+
+    #[test]
+    fn ordinary_objects_are_gone_after_the_release() {
+        for kind in ["ServiceAccount", "Role", "RoleBinding"] {
+            post_delete()
+                .ordinary(kind)
+                .finds("missing-dependency:error")
+                .fixes_to(Unsafe, "helm.sh/hook-weight: \"9\"")
+                .finds("");
+        }
+        post_delete().ordinary("Role").with("example.com/hook:", "helm.sh/resource-policy: keep\n    x:").finds("");
+        hook().ordinary("ServiceAccount").finds("missing-dependency:info");
+        let in_use = post_delete().ordinary("ServiceAccount").plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"));
+        in_use.finds("missing-dependency:error").has_no_fix();
+    }
+
+    #[test]
+    fn another_events_hook() {
+        let earlier = || hook().on("ServiceAccount", "pre-delete", "pre-install");
+        earlier().finds("missing-dependency:error").fixes_to(Unsafe, "pre-install,pre-delete").finds("");
+        let leftover = earlier().on("ServiceAccount", ",hook-succeeded", "").on("ServiceAccount", "\"0\"", "\"20\"");
+        leftover
+            .finds("missing-dependency:warning leftover:warning")
+            .fixes_to(Unsafe, "pre-install,pre-delete")
+            .finds("");
+    }
+
+    #[test]
+    fn an_account_is_not_made_anew_under_a_workload() {
+        let left = hook().on("ServiceAccount", "pre-delete", "pre-install").on("ServiceAccount", ",hook-succeeded", "");
+        left.plus(&format!("{DEPLOYMENT}serviceAccountName: cleanup"))
+            .finds("missing-dependency:warning leftover:warning")
+            .has_no_fix();
+    }
+
+    #[test]
+    fn a_pull_secret_of_the_release() {
+        let pulling = || hook().pod("imagePullSecrets: [{name: a}]");
+        let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}}";
+        pulling().plus(secret).with("pre-delete", "post-delete").finds("missing-dependency:warning");
+        pulling().plus(secret).finds("");
+        pulling().with("pre-delete", "post-delete").finds("");
+    }
+
+    #[test]
+    fn a_key_that_its_config_map_lacks() {
+        let with = |data: &str| {
+            hook()
+                .with("command:", "env: [{name: A, valueFrom: {configMapKeyRef: {name: a, key: b}}}]\n        command:")
+                .plus(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{{data}}}}}"))
+        };
+        with("c: d").finds("missing-dependency:error missing-dependency:info");
+        with("b: d").finds("missing-dependency:info");
+    }
+
+    #[test]
+    fn what_is_nowhere() {
+        let misnamed = hook().with("AccountName: cleanup", "AccountName: clean-up");
+        misnamed.finds("missing-dependency:error not-analysed:info").says("did you mean \"cleanup\"");
+        hook().pod("volumes: [{name: a, secret: {secretName: b}}]").finds("missing-dependency:info");
+        hook().pod("volumes: [{name: a, secret: {secretName: b, optional: true}}]").finds("");
+    }
+
+    #[test]
+    fn the_charts_own_namespace() {
+        let in_own = |case: Case| {
+            case.with("\n  name: cleanup", "\n  name: cleanup\n  namespace: shop")
+                .plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+        };
+        in_own(post_delete()).finds("missing-dependency:error");
+        in_own(hook()).finds("");
+    }
+}

@@ -1,0 +1,16 @@
+use super::Rule;
+use crate::Severity;
+
+pub static RULE: Rule = Rule {
+    name: "not-rendered",
+    severity: Severity::Error,
+    summary: "A chart that may have delete hooks, and that Helm cannot render.",
+    explanation: "\
+        Its hooks were not checked, so `lint` exits 2. Give the chart the values, release name or API versions that
+        it needs, with flags or in `.krm-teardown.yaml`.
+
+        Among several charts it is info where nothing in the chart can be a delete hook.",
+    faulty: "charts: {}",
+    mended: "charts: {packages/shop: {values: [ci/shop.yaml]}}",
+    check: super::found_while_reading,
+};

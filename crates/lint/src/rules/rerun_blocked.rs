@@ -1,0 +1,60 @@
+use kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, ON_FAILURE, ON_SUCCESS};
+
+use super::Rule;
+use crate::{
+    Finding, Severity, harmless,
+    model::{Entry, Model},
+};
+
+pub static RULE: Rule = Rule {
+    name: "rerun-blocked",
+    severity: Severity::Warning,
+    summary: "A failed run blocks the next.",
+    explanation: "\
+        A Job that fails stays in the cluster unless it has `hook-failed`. Without `before-hook-creation` the next
+        uninstall then stops at \"already exists\". That policy is Helm's default, but writing any other displaces it.
+
+        The fix adds it. It is info on a post-delete hook, which Helm never runs again for the same release.",
+    faulty: "helm.sh/hook-delete-policy: hook-succeeded",
+    mended: "helm.sh/hook-delete-policy: hook-succeeded,before-hook-creation",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    // When a Job fails, Helm removes the hooks before it that have hook-succeeded.
+    let is_cleared = |entry: &Entry<'t>| {
+        entry.has_policy(BEFORE_CREATION) || entry.has_policy(if entry.is_runner() { ON_FAILURE } else { ON_SUCCESS })
+    };
+    let finding = |(position, entry): (usize, &Entry<'t>)| {
+        // After a failed post-delete hook Helm purges the release, so this one's uninstall is over.
+        let (severity, next) = match entry.runs_at(Event::PreDelete) {
+            true => (Severity::Warning, "the next"),
+            false => (Severity::Info, "that of a later release with the same name"),
+        };
+        let finding =
+            Finding::new(severity, entry, format!("after a failed run, {} stays and blocks {next}", entry.title()));
+        let finding = finding.at(entry.annotation(DELETE_POLICY), format!("no {BEFORE_CREATION}"));
+        finding.help(format!("add {BEFORE_CREATION} to its delete policy")).fix(harmless::add_policy(
+            model,
+            position,
+            BEFORE_CREATION,
+        ))
+    };
+    model.delete_hooks().filter(|(_, entry)| !is_cleared(entry) && !entry.name.is_empty()).map(finding).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Safety::*, rules::case::*};
+
+    #[test]
+    fn only_what_a_failure_leaves() {
+        hook()
+            .with("before-hook-creation,", "")
+            .finds("rerun-blocked:warning")
+            .fixes_to(Safe, "succeeded,before-hook-creation\nspec")
+            .finds("");
+        hook().with("before-hook-creation,", "").with("pre-delete", "post-delete").finds("rerun-blocked:info");
+        hook().with("before-hook-creation", "hook-failed").finds("");
+    }
+}

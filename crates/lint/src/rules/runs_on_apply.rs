@@ -1,0 +1,85 @@
+use spec::config::teardown::AppliedBy;
+
+use super::Rule;
+use crate::{
+    Finding, Severity, container,
+    model::{Model, Runner},
+};
+
+pub static RULE: Rule = Rule {
+    name: "runs-on-apply",
+    severity: Severity::Error,
+    summary: "A delete hook that a tool without hooks, such as kubectl, would run at install.",
+    explanation: "\
+        kubectl, `kpt live apply`, Flux's kustomize-controller and a Helm 3 post-renderer take a hook for an
+        ordinary Job, and run it at once. It is an error when `appliedBy` is `kubectl`, and a warning when `render`
+        or the KRM function runs without `appliedBy`.
+
+        A Job is not reported if it has a skip switch: a ConfigMap in the input that only such a tool leaves in the
+        cluster, and that makes the script do nothing while it exists. Generated hooks have one.",
+    faulty: "spec: {}",
+    mended: "spec: {appliedBy: helm}  # or: {existingHooks: remove}",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let (severity, outcome, help) = match model.settings.applied_by {
+        Some(AppliedBy::Kubectl) => {
+            (Severity::Error, "will run", "remove it (`existingHooks: remove`), or generate it from a Teardown config")
+        }
+        None => (
+            Severity::Warning,
+            "would run",
+            "set `appliedBy` to helm or argocd if one of them applies this, or else remove the hook",
+        ),
+        Some(_) => return Vec::new(),
+    };
+    let finding = |runner: &Runner<'t>| {
+        let message = format!("under a plain applier the delete hook {} {outcome} at install", runner.job.title());
+        Finding::new(severity, &runner.job, message)
+            .at(model.entries[runner.entry].events(), "only Helm and Argo CD heed this")
+            .help(help)
+    };
+    model.runners.iter().filter(|runner| !is_guarded(model, runner)).map(finding).collect()
+}
+
+fn is_guarded<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> bool {
+    let variables = runner.pod.containers().flat_map(|container| container.get("env").items());
+    let mut optional = variables
+        .map(|variable| variable.at("valueFrom.configMapKeyRef"))
+        .filter(|source| source.get("optional").as_bool() == Some(true));
+    optional.any(|source| model.find("ConfigMap", source.get("name").str(), &runner.namespace).next().is_some()) && {
+        let trace = container::follow(model, &runner.job, &runner.pod, &runner.namespace, true);
+        trace.calls.is_empty() && trace.beyond_kubectl().next().is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spec::config::teardown::AppliedBy::*;
+
+    use crate::rules::case::*;
+
+    #[test]
+    fn by_applier() {
+        hook()
+            .under(Some(Kubectl))
+            .finds("runs-on-apply:error")
+            .under(None)
+            .finds("runs-on-apply:warning")
+            .under(Some(Argocd))
+            .finds("");
+    }
+
+    #[test]
+    fn a_guard_must_really_stop_the_script() {
+        let env = "env: [{name: SKIP, valueFrom: {configMapKeyRef: {name: skip, key: why, optional: true}}}]\n        command:";
+        let guarded = |guard: &str| {
+            let case = script(&format!("{guard}\nkubectl delete cm a --ignore-not-found")).with("command:", env);
+            case.plus("{apiVersion: v1, kind: ConfigMap, metadata: {name: skip}, data: {why: applied}}")
+                .under(Some(Kubectl))
+        };
+        guarded("[ -z \"$SKIP\" ] || exit 0").finds("");
+        guarded("[ -z \"$SKIP\" ] || echo skipping").finds("runs-on-apply:error");
+    }
+}

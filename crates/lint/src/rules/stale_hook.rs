@@ -1,0 +1,278 @@
+use std::collections::HashSet;
+
+use generate::{GENERATED_AS, Marker, REFUSES_MOVE, REFUSES_RENAME};
+use kube::{MARKER, Object, kpt};
+use spec::{
+    config,
+    config::{Config, Overrides, release},
+};
+use yaml::{Node, words};
+
+use super::Rule;
+use crate::{
+    Finding, Severity, missed_rename,
+    model::{Entry, Model, Runner, is_same_namespace},
+};
+
+pub static RULE: Rule = Rule {
+    name: "stale-hook",
+    severity: Severity::Warning,
+    summary: "Generated hooks that were renamed, are out of date, have lost their config, or are in the wrong namespace.",
+    explanation: "\
+        A generated script holds the names that the objects had when krm-teardown ran. A later `namePrefix` renames
+        the Job and the objects, but leaves the script aimed at the old names, which may be production's. It is an
+        error if the Job will refuse to run for that reason, or because a later `namespace` has moved it.
+
+        It is a warning if the Job runs all the same, if a config in the input would now generate something else, if
+        a package no longer holds the config that a Job came from, and if no other object is in the Job's namespace.
+        It is also a warning if a step seems to use a name from before a rename: it names `db`, but the input has
+        `staging-db`, and all the input's objects have that prefix.
+
+        Run krm-teardown last in the pipeline, and again after each change of its config. Delete the output of a
+        config that you have renamed or removed.",
+    faulty: "release: {name: shop, namespace: shop}",
+    mended: "release: {name: shop, namespace: $(inputNamespace)}",
+    check,
+};
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let generated = model.runners.iter().filter(|runner| runner.job.is_generated());
+    let of_job = |runner| [renamed(runner).or_else(|| with_old_names(model, runner)), moved(runner)];
+    let mut findings: Vec<Finding<'t>> = generated.clone().flat_map(of_job).flatten().collect();
+    // A chart's template is rendered afresh for each release. The two Jobs of one config have the rest in common.
+    let (mut seen, packages) = (HashSet::new(), kpt::packages(all(model).map(|entry| entry.object)));
+    for runner in generated {
+        let Some(config) = runner.job.annotation(MARKER).str().strip_prefix("Teardown/") else { continue };
+        let package = kpt::package_of(&runner.job, &packages);
+        if seen.insert((config, &runner.namespace, package)) {
+            let origin = Origin { config, package, packages: &packages };
+            findings.extend(in_wrong_namespace(model, runner));
+            findings.extend(without_config(model, runner, &origin).or_else(|| out_of_date(model, runner, &origin)));
+        }
+    }
+    findings
+}
+
+/// Where a Job was generated.
+struct Origin<'a> {
+    config: &'a str,
+    /// The folder of its kpt package, among all the input's.
+    package: Option<&'a str>,
+    packages: &'a [&'a str],
+}
+
+impl Origin<'_> {
+    fn holds(&self, object: &Object<'_>) -> bool {
+        kpt::package_of(object, self.packages) == self.package
+    }
+}
+
+fn variable<'t>(runner: &Runner<'t>, name: &str) -> Option<Node<'t>> {
+    runner.pod.containers().flat_map(|container| container.get("env").items()).find(|it| it.get("name").str() == name)
+}
+
+fn with_old_names<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    Some(Finding::new(Severity::Warning, &runner.job, missed_rename::find(model, runner)?).help(missed_rename::ADVICE))
+}
+
+fn moved<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let original =
+        runner.arguments_of(REFUSES_MOVE).filter(|original| !is_same_namespace(original, &runner.namespace))?;
+    let message = format!(
+        "{} was generated for namespace {original} and then moved, and it acts outside its own, so it will refuse to run",
+        runner.job.title()
+    );
+    let finding =
+        Finding::new(Severity::Error, &runner.job, message).at(runner.job.node.at("metadata.namespace"), "now here");
+    Some(finding.help("run krm-teardown last: move its config to the overlay that sets the namespace"))
+}
+
+fn renamed<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let original = variable(runner, GENERATED_AS)?.get("value");
+    if original.str() == runner.job.name {
+        return None;
+    }
+    let (severity, outcome) = match runner.arguments_of(REFUSES_RENAME).is_some() {
+        true => (Severity::Error, "so it will refuse to run"),
+        false => (Severity::Warning, "and its script still selects what it did before the rename"),
+    };
+    let message = format!("{} was renamed after it was generated, {outcome}", runner.job.title());
+    let finding = Finding::new(severity, &runner.job, message).related(original, "its name then");
+    Some(finding.help("run krm-teardown last: move its config to the overlay that renames"))
+}
+
+pub fn in_wrong_namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let mut others = Vec::new();
+    for entry in model.entries.iter().filter(|entry| !entry.is_generated() && !kpt::is_inventory(entry)) {
+        let is_namespaced = || model.types.find(entry.group, entry.kind).is_some_and(|of| of.namespaced);
+        match entry.namespace.or(entry.is("", "Namespace").then_some(entry.name)) {
+            Some(namespace) if namespace == runner.namespace => return None,
+            // It goes wherever the release does.
+            None if is_namespaced() => return None,
+            namespace => others.extend(namespace.filter(|namespace| others.len() < 3 && !others.contains(namespace))),
+        }
+    }
+    let message = format!(
+        "the hooks will run in namespace {}, and may delete there, but the input's other objects are in {}",
+        runner.namespace,
+        words::listed(&others)
+    );
+    let help = "set `release.namespace` to theirs or, so that it follows every overlay, to `$(inputNamespace)`";
+    let finding =
+        Finding::new(Severity::Warning, &runner.job, message).at(runner.job.node.at("metadata.namespace"), "here");
+    (!others.is_empty()).then(|| finding.help(help))
+}
+
+fn all<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = &'m Entry<'t>> {
+    model.entries.iter().chain(&model.local_config)
+}
+
+fn is_teardown(object: &Object<'_>) -> bool {
+    object.kind == "Teardown" && config::is_config(object.node)
+}
+
+/// Whether it is the config of this name, in any of its forms.
+fn is_config(object: &Object<'_>, name: &str) -> bool {
+    let mut functions = object.node.at("pipeline.mutators").items();
+    let is_inline = name == "teardown" && functions.any(|function| function.at("configMap.release").exists());
+    is_inline
+        || (object.name == name && (is_teardown(object) || (object.is_local_config() && object.kind == "ConfigMap")))
+}
+
+fn without_config<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+    let (settings, config) = (model.settings, origin.config);
+    if settings.config == Some(config) || all(model).any(|entry| is_config(entry, config)) {
+        return None;
+    }
+    // kustomize shows a function no other configs, and keeps no output from one build to the next.
+    let is_from_a_base = runner.job.annotation("kustomize.config.k8s.io/id").exists();
+    let is_for_this_release =
+        settings.config.and(settings.release.zip(settings.namespace)).is_some_and(|(release, namespace)| {
+            !is_from_a_base && runner.job.name.starts_with(&generate::stem(release, namespace, config))
+        });
+    let should_hold_it = origin.package.is_some() || all(model).any(|entry| is_teardown(entry));
+    let message = format!(
+        "{} came from the config {config:?}, which is not in the input, and it would still run at an uninstall",
+        runner.job.title()
+    );
+    let help =
+        format!("if that config was renamed or removed, delete every object annotated `{MARKER}: Teardown/{config}`");
+    let finding =
+        Finding::new(Severity::Warning, &runner.job, message).at(runner.job.annotation(MARKER), "generated by this");
+    (should_hold_it || is_for_this_release).then(|| finding.help(help))
+}
+
+fn out_of_date<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+    let name = origin.config;
+    // In a pipeline, another config's turn may come later. With several of one name, each has only a part of the input.
+    let configs: Vec<_> =
+        all(model).filter(|entry| is_teardown(entry) && entry.name == name && origin.holds(entry)).collect();
+    let ([written], None) = (&configs[..], model.settings.config) else { return None };
+    let Ok(Some(Config::Teardown(config))) = Config::read(written.node) else { return None };
+    let input: Vec<Object<'t>> = all(model)
+        .map(|entry| entry.object)
+        .filter(|object| kpt::is_within(object, origin.package.unwrap_or("")))
+        .collect();
+    let overrides = Overrides { release: model.settings.release, namespace: model.settings.namespace };
+    let (fresh, _) =
+        generate::for_manifests(&config, release::variables(&config, overrides, &input).ok()?, &input).ok()?;
+
+    // A Job's name holds a hash of its pod. What later transformers change, such as its image, leaves the name alone.
+    let jobs = fresh.iter().filter(|object| object["kind"] == "Job");
+    let wanted: HashSet<&str> = jobs.filter_map(|job| job["metadata"]["name"].as_str()).collect();
+    let siblings =
+        model.runners.iter().filter(|other| other.job.annotation(MARKER).str() == runner.job.annotation(MARKER).str());
+    let original =
+        |other: &Runner<'t>| variable(other, GENERATED_AS).map_or(other.job.name, |it| it.get("value").str());
+    let present: HashSet<&str> = siblings.filter(|other| origin.holds(&other.job)).map(original).collect();
+    // Outside kpt, flags may have named another release than the config does.
+    let is_same_release = fresh.first().is_none_or(|switch| {
+        model.entries.iter().any(|entry| Marker::SkipSwitch.is(entry) && switch["metadata"]["name"] == entry.name)
+    });
+    let is_comparable = is_same_release || origin.package.is_some();
+    let finding =
+        Finding::new(Severity::Warning, &runner.job, format!("the hooks of the config {name:?} are out of date"))
+            .related(written.node.at("metadata.name"), "this now generates others")
+            .help("generate them again, with `kpt fn render` or `krm-teardown render`");
+    (is_comparable && wanted != present).then_some(finding)
+}
+
+#[cfg(test)]
+mod tests {
+    use yaml::{Tree, edit};
+
+    use super::*;
+    use crate::rules::case::*;
+
+    const CONFIG: &str = "{apiVersion: krm-teardown.dev/v1alpha1, kind: Teardown, metadata: {name: down}, \
+        spec: {release: {name: a, namespace: shop}, preDelete: [deleteHelmReleases: {names: [db]}]}}";
+    const KPTFILE: &str = "{apiVersion: kpt.dev/v1, kind: Kptfile, metadata: {name: pkg}}";
+
+    fn generated(config: &str) -> Case {
+        let tree = Tree::parse("teardown.yaml", config.to_owned()).unwrap();
+        let Config::Teardown(config) = Config::from_file(&tree).unwrap() else { panic!("not a Teardown") };
+        let variables = release::variables(&config, Overrides::default(), &[]).unwrap();
+        Case { text: edit::documents(&generate::for_manifests(&config, variables, &[]).unwrap().0, false), ..hook() }
+    }
+
+    #[test]
+    fn a_rename_is_an_error_if_the_job_will_refuse() {
+        let renamed = |config: &str| generated(config).on("Job", "metadata:\n  name: ", "metadata:\n  name: staging-");
+        renamed(CONFIG).finds("stale-hook:error").says("will refuse to run");
+        renamed(&CONFIG.replace("names: [db]", "selector: a=b")).finds("stale-hook:warning").says("still selects");
+        renamed(&CONFIG.replace("spec: {", "spec: {onRename: run, ")).finds("stale-hook:warning");
+    }
+
+    #[test]
+    fn a_step_has_the_name_from_before_an_overlay() {
+        let beside = |config: &str, names: &[&str]| {
+            names.iter().fold(generated(config), |case, name| {
+                case.plus(&format!(
+                    "{{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {{name: {name}}}}}"
+                ))
+            })
+        };
+        for renamed in [["staging-db", "staging-web"], ["web-eu", "db-eu"], ["eu-test-db-2", "eu-test-web-2"]] {
+            beside(CONFIG, &renamed).finds("stale-hook:warning").says("acts on HelmRelease \"db\"");
+            beside(&CONFIG.replace("spec: {", "spec: {onRename: run, "), &renamed).finds("");
+        }
+        for unrelated in [&["db", "db-eu"][..], &["staging-db", "web"], &["db-backup", "web"], &["mongodb"], &[]] {
+            beside(CONFIG, unrelated).finds("");
+        }
+    }
+
+    #[test]
+    fn a_move_matters_only_to_a_step_outside_the_jobs_namespace() {
+        let moved = |step: &str| {
+            generated(&CONFIG.replace("deleteHelmReleases: {names: [db]}", step))
+                .with("namespace: shop", "namespace: staging")
+        };
+        let volumes = |target: &str| moved(&format!("delete: {{apiVersion: v1, kind: PersistentVolume, {target}}}"));
+        volumes("names: [a]").finds("stale-hook:error").says("generated for namespace shop");
+        volumes("selector: a=$(namespace)").finds("stale-hook:error");
+        volumes("selector: a=b").finds("");
+        moved("deleteHelmReleases: {names: [db]}").finds("");
+    }
+
+    #[test]
+    fn no_other_object_is_in_the_namespace() {
+        let beside =
+            |metadata: &str| generated(CONFIG).plus(&format!("{{apiVersion: v1, kind: Secret, metadata: {metadata}}}"));
+        beside("{name: a, namespace: staging}").finds("stale-hook:warning").says("other objects are in staging");
+        beside("{name: a, namespace: shop}").finds("");
+        beside("{name: a}").finds("");
+    }
+
+    #[test]
+    fn the_config_has_changed_or_gone() {
+        generated(CONFIG).finds("").plus(CONFIG).finds("").plus(KPTFILE).finds("");
+        generated(CONFIG).plus(&CONFIG.replace("[db]", "[other]")).finds("stale-hook:warning").says("out of date");
+        generated(CONFIG)
+            .plus(&CONFIG.replace("name: down", "name: new"))
+            .finds("stale-hook:warning")
+            .says("not in the input");
+        generated(CONFIG).plus(KPTFILE).finds("stale-hook:warning").says("not in the input");
+        let other_release = generated(CONFIG).plus(&CONFIG.replace("name: a,", "name: b,"));
+        other_release.finds("").plus(KPTFILE).finds("stale-hook:warning");
+    }
+}

@@ -1,0 +1,103 @@
+//! Pods that are admitted, and then never start or never end.
+
+use kube::quantity;
+use yaml::Node;
+
+use crate::{Finding, Severity, model::Runner, pod::Image, resources::Demand};
+
+pub fn check<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let spec = runner.job.node.get("spec");
+    let held_back = Some(spec.get("suspend")).filter(|own| own.as_bool() == Some(true));
+    let held_back = held_back.or(Some(spec.get("parallelism")).filter(|own| own.as_i64() == Some(0)));
+    let held_back = held_back.or(Some(spec.get("activeDeadlineSeconds")).filter(|own| own.as_i64() == Some(0)));
+    let restarting = runner.pod.spec.get("restartPolicy");
+    if runner.job.kind == "Pod" && matches!(restarting.str(), "" | "Always") {
+        let message =
+            format!("uninstall will fail: {} never ends, since it is always started again", runner.job.title());
+        return Some(
+            Finding::new(Severity::Error, &runner.job, message)
+                .at(restarting, "here")
+                .help("set `restartPolicy: Never`"),
+        );
+    }
+    match held_back {
+        Some(setting) => Some(never_starts(runner, setting, "it makes no pod").help("remove this setting")),
+        None => runner.pod.containers().find_map(|container| {
+            bad_image(runner, container)
+                .or_else(|| bad_user(runner, container))
+                .or_else(|| no_memory(runner, container))
+        }),
+    }
+}
+
+fn never_starts<'t>(runner: &Runner<'t>, at: Node<'t>, reason: &str) -> Finding<'t> {
+    let message = format!("uninstall will fail: {} never starts, since {reason}", runner.job.title());
+    Finding::new(Severity::Error, &runner.job, message).at(at, "here")
+}
+
+fn bad_image<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
+    let (written, image) = (container.get("image"), Image::of(container));
+    let has_empty_part = image.tag == Some("") || image.repository.split('/').any(str::is_empty);
+    let is_malformed = has_empty_part || image.tag.is_some_and(|tag| tag.contains(['+', ' ']));
+    (is_malformed && !written.str().is_empty()).then(|| {
+        never_starts(runner, written, &format!("{:?} is not an image's name", written.str()))
+            .help("give it a repository and a tag; a tag has no `+`")
+    })
+}
+
+fn no_memory<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
+    let limit = Demand::of(container, "memory", &[])
+        .limit
+        .filter(|own| own.value > 0 && Some(own.value) < quantity::parse("1Mi"))?;
+    Some(
+        never_starts(runner, limit.node, "its memory limit is below 1Mi")
+            .help("write the unit as Mi; `m` is a thousandth"),
+    )
+}
+
+fn bad_user<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
+    let (ban, user) = (runner.pod.security(container, "runAsNonRoot"), runner.pod.security(container, "runAsUser"));
+    let image = Image::of(container);
+    let finding = match user.as_i64() {
+        _ if ban.as_bool() != Some(true) => return None,
+        Some(0) => never_starts(runner, user, "it runs as user 0 where root is forbidden"),
+        Some(_) => return None,
+        None => {
+            let fault = if image.is("clastix/kubectl") {
+                "gives its user by name"
+            } else if image.is("alpine/k8s") || image.is_official(&["alpine", "busybox", "debian", "ubuntu"]) {
+                "runs as root"
+            } else {
+                return None;
+            };
+            let message =
+                format!("the kubelet will not start {} under runAsNonRoot: its image {fault}", runner.job.title());
+            Finding::new(Severity::Warning, &runner.job, message).at(container.get("image"), "here")
+        }
+    };
+    Some(finding.related(ban, "root is forbidden here").help("set `runAsUser` to a number such as 1000"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::case::*;
+
+    #[test]
+    fn users() {
+        hook().with("runAsUser: 1000", "runAsUser: 0").finds("unschedulable:error pod-security:info");
+        hook().with("runAsUser: 1000, ", "").finds("unschedulable:warning").says("by name");
+        in_image("example.com/tools:1").with("runAsUser: 1000, ", "").finds("");
+    }
+
+    #[test]
+    fn what_makes_no_pod_or_names_no_image() {
+        let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {helm.sh/hook: pre-delete}}, spec: {}}";
+        assert!(hook().plus(pod).verdicts().contains(&"unschedulable:error".to_owned()));
+        hook().with("Seconds: 240", "Seconds: 0").finds("unschedulable:error");
+        hook().with("command:", "resources: {limits: {memory: 128m}}\n        command:").finds("unschedulable:error");
+        hook().with("backoffLimit: 0", "suspend: true").finds("unschedulable:error");
+        for image in ["'alpine/k8s:'", "/k8s:1.33", "alpine/k8s:v1.33.4+k3s1"] {
+            assert!(in_image(image).verdicts().contains(&"unschedulable:error".to_owned()), "{image}");
+        }
+    }
+}

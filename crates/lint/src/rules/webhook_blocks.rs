@@ -1,0 +1,293 @@
+use std::{cell::LazyCell, collections::BTreeMap, ops::Deref};
+
+use kube::{
+    helm::Event,
+    kubectl::verbs::Action,
+    selector,
+    types::{Type, WEBHOOK_KINDS},
+};
+use kube_core::SelectorExt;
+use spec::config::teardown::AppliedBy;
+use yaml::Node;
+
+use super::Rule;
+use crate::{
+    Finding, Severity,
+    call::{Call, Reach},
+    changes::{Changes, Effect, Moment},
+    model::{Entry, Model, RELEASE_NAMESPACE, Runner},
+    timeline,
+};
+
+pub static RULE: Rule = Rule {
+    name: "webhook-blocks",
+    severity: Severity::Error,
+    summary: "The release's own webhook refuses the hook's pod, or the uninstall.",
+    explanation: "\
+        A webhook whose Service is gone refuses all that it matches, unless it has `failurePolicy: Ignore`. A
+        webhook configuration outlives its Service if it is an install hook, or is kept by an annotation such as
+        `helm.sh/resource-policy: keep`. It then refuses a post-delete hook's pod, even the one that would delete
+        it.
+
+        Helm 3 deletes an ordinary configuration only after most other objects, so one that matches deletes can
+        refuse the rest of its own uninstall. That is a warning, since Helm 4 deletes it first.
+
+        Delete the configuration in a pre-delete hook, or leave the release's namespace out of its selector.",
+    faulty: "helm.sh/hook: post-delete",
+    mended: "helm.sh/hook: pre-delete",
+    check,
+};
+
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+const GROUP: &str = "admissionregistration.k8s.io";
+
+/// A webhook that refuses all that it matches once the release's Service is gone.
+struct Webhook<'m, 't> {
+    configuration: &'m Entry<'t>,
+    position: usize,
+    node: Node<'t>,
+    service: &'m Entry<'t>,
+    /// When a hook deletes or changes the configuration, or may.
+    removed_at: Option<Moment>,
+}
+
+/// A request, as far as a webhook chooses by it.
+struct Admission<'a> {
+    operation: &'static str,
+    of: &'a Type,
+    namespace: &'a str,
+    /// `None` where they are not known.
+    labels: Option<BTreeMap<String, String>>,
+}
+
+fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let (mut findings, changes) = (Vec::new(), LazyCell::new(|| Changes::of(model)));
+    for webhook in webhooks(model, &changes) {
+        let post_delete = model.runners.iter().filter(|runner| runner.event == Event::PostDelete);
+        findings.extend(post_delete.filter_map(|runner| refuses_hook(model, &webhook, runner)));
+        findings.extend(refuses_uninstall(model, &webhook, &changes));
+    }
+    findings
+}
+
+fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = Changes<'m>>) -> Vec<Webhook<'m, 't>> {
+    let mut webhooks = Vec::new();
+    for position in WEBHOOK_KINDS.iter().flat_map(|kind| model.of_kind(kind, None)) {
+        let configuration = &model.entries[position];
+        let is_strict = |node: &Node<'t>| {
+            node.get("failurePolicy").str() != "Ignore" && node.get("matchConditions").items().next().is_none()
+        };
+        for node in configuration.node.get("webhooks").items().filter(is_strict) {
+            let reference = node.at("clientConfig.service");
+            let mut services = model.find("Service", reference.get("name").str(), reference.get("namespace").str());
+            let Some(service) = services.find(|service| is_deleted_with_release(model, service)) else { continue };
+            let effects = [Effect::Deleted, Effect::Changed]
+                .map(|own| changes.first(own, configuration.kind, "", configuration.name));
+            let removed_at = effects.into_iter().chain([changes.unknown_from]).flatten().min();
+            webhooks.push(Webhook { configuration, position, node, service, removed_at });
+        }
+    }
+    webhooks
+}
+
+fn is_deleted_with_release(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
+    entry.hook.is_none() && !timeline::is_kept(entry, model.settings.applied_by)
+}
+
+impl<'t> Webhook<'_, 't> {
+    fn matches(&self, model: &Model<'_, 't>, admission: &Admission<'_>) -> bool {
+        let of = admission.of;
+        let is_its_rule = |rule: Node<'_>| {
+            let has = |key: &str, word: &str| rule.get(key).strs().any(|own| own == word || own == "*" || own == "*/*");
+            has("operations", admission.operation)
+                && has("apiGroups", &of.group)
+                && has("resources", &of.plural)
+                && rule.get("scope").str() != if of.namespaced { "Cluster" } else { "Namespaced" }
+        };
+        let selects = |key: &str, labels: Option<BTreeMap<String, String>>| {
+            let selector = selector::read_or_all(self.node.get(key));
+            selector.is_some_and(|own| own.selects_all() || labels.is_some_and(|labels| own.matches(&labels)))
+        };
+        of.group != GROUP
+            && self.node.get("rules").items().any(is_its_rule)
+            && selects("objectSelector", admission.labels.clone())
+            && (!(of.namespaced || of.is("", "Namespace"))
+                || selects("namespaceSelector", labels_of(model, admission.namespace)))
+    }
+
+    fn finding(&self, severity: Severity, object: &Entry<'t>, message: String) -> Finding<'t> {
+        // Something outside the input may have given the namespace the label that spares it.
+        let terms = self.node.at("namespaceSelector.matchExpressions").items();
+        let may_be_spared = terms.map(|term| term.get("key").str()).any(|key| key != NAME_LABEL);
+        let (severity, message) = match may_be_spared {
+            true => (Severity::Warning, format!("unless a label spares the namespace, {message}")),
+            false => (severity, message),
+        };
+        Finding::new(severity, object, message)
+            .related(self.service.node.at("metadata.name"), "its Service is gone by then")
+            .also_on(self.configuration)
+            .help(format!("delete {} in a pre-delete hook, or narrow what it matches", self.configuration.title()))
+    }
+}
+
+/// A namespace outside the input is taken to have only the labels that `--create-namespace` gives it.
+fn labels_of(model: &Model<'_, '_>, namespace: &str) -> Option<BTreeMap<String, String>> {
+    let mut labels = model.find("Namespace", namespace, "").next().map_or_else(BTreeMap::new, |own| own.labels());
+    labels.extend([NAME_LABEL, "name"].map(|key| (key.to_owned(), namespace.to_owned())));
+    (!namespace.is_empty() && !namespace.contains(RELEASE_NAMESPACE)).then_some(labels)
+}
+
+fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+    let job = &model.entries[runner.entry];
+    let is_there = model.presence(webhook.position, job, runner.event).is_there();
+    if !is_there || webhook.removed_at.is_some_and(|(turn, _)| turn < runner.turn) {
+        return None;
+    }
+    let is_created = |group: &str, kind: &str, labels| {
+        let of = &model.types.of(group, kind);
+        webhook
+            .matches(model, &Admission { operation: "CREATE", of, namespace: &runner.namespace, labels: Some(labels) })
+    };
+    let own_hooks =
+        runner.used().map(|(position, _)| &model.entries[position]).filter(|used| used.runs_at(runner.event));
+    let refused =
+        (own_hooks.chain([job]).find(|own| is_created(own.group, own.kind, own.labels())).map(|own| own.title()))
+            .or_else(|| is_created("", "Pod", runner.labels()).then(|| format!("the pod of {}", job.title())));
+    let configuration = webhook.configuration.title();
+    if let Some(refused) = refused {
+        let message = format!("uninstall will fail: {configuration} outlives its Service, and refuses {refused}");
+        return Some(webhook.finding(Severity::Error, job, message).related(webhook.node.get("rules"), "matched here"));
+    }
+    let is_refused = |call: &&Call<'t>| {
+        let operation = match call.request.action {
+            Action::Delete { .. } | Action::DeleteCollection => "DELETE",
+            Action::Patch { .. } | Action::Edit | Action::Replace | Action::Update => "UPDATE",
+            Action::Create => "CREATE",
+            _ => return false,
+        };
+        let namespace = if let Reach::Namespace(own) = &call.reach { own } else { "" };
+        call.uses_account
+            && !call.is_optional
+            && call.request.subresource.is_none()
+            && webhook.matches(model, &Admission { operation, of: &call.request.of, namespace, labels: None })
+    };
+    let before_removal =
+        webhook.removed_at.filter(|(turn, _)| *turn == runner.turn).map_or(usize::MAX, |(_, call)| call);
+    let call = runner.trace.calls.iter().take(before_removal).find(is_refused)?;
+    let message = format!("{}: {configuration} outlives its Service, and refuses this call", call.consequence());
+    Some(webhook.finding(Severity::Error, job, message).at(call.at.clone(), "refused"))
+}
+
+fn refuses_uninstall<'t>(
+    model: &Model<'_, 't>,
+    webhook: &Webhook<'_, 't>,
+    changes: &Changes<'_>,
+) -> Option<Finding<'t>> {
+    let configuration = webhook.configuration;
+    let is_at_pre_delete = |moment: Option<Moment>| {
+        moment.is_some_and(|(turn, _)| model.runners[model.turns[turn]].event == Event::PreDelete)
+    };
+    let outlives = configuration
+        .hook
+        .as_ref()
+        .map_or(!is_deleted_with_release(model, configuration), |hook| hook.outlives_install());
+    let sees_deletes = || {
+        webhook
+            .node
+            .get("rules")
+            .items()
+            .flat_map(|rule| rule.get("operations").strs())
+            .any(|own| matches!(own, "DELETE" | "*"))
+    };
+    let is_helms = model.settings.applied_by == Some(AppliedBy::Helm);
+    if !is_helms
+        || is_at_pre_delete(webhook.removed_at)
+        || (configuration.hook.is_some() && !outlives)
+        || !sees_deletes()
+    {
+        return None;
+    }
+    let is_refused = |entry: &&Entry<'t>| {
+        let is_in_between = timeline::is_deleted_before("Service", entry.kind)
+            && (outlives || timeline::is_deleted_before(entry.kind, configuration.kind));
+        is_in_between && is_deleted_with_release(model, entry) && {
+            let of = &model.types.of(entry.group, entry.kind);
+            let namespace = if of.is("", "Namespace") { entry.name } else { model.namespace_of(entry) };
+            webhook.matches(model, &Admission { operation: "DELETE", of, namespace, labels: Some(entry.labels()) })
+                && !is_at_pre_delete(changes.first(Effect::Deleted, entry.kind, namespace, entry.name))
+        }
+    };
+    let refused = model.entries.iter().filter(|entry| !entry.is_in_crds_folder()).find(is_refused)?;
+    let (severity, when) = if outlives { (Severity::Error, "") } else { (Severity::Warning, "under Helm 3 ") };
+    let message =
+        format!("{when}the uninstall will fail: {} refuses the delete of {}", configuration.title(), refused.title());
+    let finding = webhook.finding(severity, configuration, message).at(webhook.node.get("rules"), "matches it");
+    Some(Finding { asks_for_a_hook: true, ..finding }.caused_by(configuration, "refuses a delete"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::case::*;
+
+    const LEFTOVER: &str = "annotations: {helm.sh/hook: post-install}";
+    const ERROR: &str = "webhook-blocks:error";
+
+    fn beside(case: Case, metadata: &str, rule: &str, more: &str) -> Case {
+        let (operation, resource) = rule.split_once(' ').unwrap();
+        let case = case.plus("{apiVersion: v1, kind: Service, metadata: {name: gate}}").plus(&format!(
+            "{{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {{name: gate, {metadata}}}, \
+             webhooks: [{{clientConfig: {{service: {{name: gate, namespace: shop}}}}, \
+             rules: [{{operations: [{operation}], apiGroups: ['*'], resources: [{resource}]}}], {more}}}]}}"
+        ));
+        case.namespace("shop")
+    }
+
+    fn post_delete() -> Case {
+        hook().with("pre-delete", "post-delete")
+    }
+
+    #[test]
+    fn a_configuration_that_outlives_its_service() {
+        for rule in ["CREATE pods", "CREATE jobs", "CREATE roles", "DELETE configmaps"] {
+            beside(post_delete(), LEFTOVER, rule, "").finds(ERROR);
+            beside(post_delete(), "annotations: {helm.sh/resource-policy: keep}", rule, "").finds(ERROR);
+            beside(post_delete(), "", rule, "").finds("");
+            beside(hook(), LEFTOVER, rule, "").finds("");
+        }
+        beside(post_delete(), LEFTOVER, "UPDATE pods", "").finds("");
+    }
+
+    #[test]
+    fn what_the_webhook_leaves_out() {
+        let outside = |name: &str| {
+            format!(
+                "namespaceSelector: {{matchExpressions: [{{key: kubernetes.io/metadata.name, operator: NotIn, values: [{name}]}}]}}"
+            )
+        };
+        for more in [
+            "failurePolicy: Ignore",
+            "objectSelector: {matchLabels: {a: b}}",
+            "matchConditions: [{name: a}]",
+            &outside("shop"),
+        ] {
+            beside(post_delete(), LEFTOVER, "CREATE pods", more).finds("");
+        }
+        beside(post_delete(), LEFTOVER, "CREATE pods", &outside("kube-system")).finds(ERROR);
+        let opt_out = "namespaceSelector: {matchExpressions: [{key: skip, operator: DoesNotExist}]}";
+        beside(post_delete(), LEFTOVER, "CREATE pods", opt_out).finds("webhook-blocks:warning");
+    }
+
+    #[test]
+    fn the_rest_of_the_uninstall() {
+        let with = |case: Case, metadata| {
+            beside(case, metadata, "DELETE secrets", "").plus("{apiVersion: v1, kind: Secret, metadata: {name: a}}")
+        };
+        with(hook(), "").finds("webhook-blocks:warning");
+        with(hook(), LEFTOVER).finds(ERROR);
+        let removing = script("kubectl delete validatingwebhookconfiguration gate --ignore-not-found");
+        assert!(!with(removing, "").verdicts().concat().contains("webhook-blocks"));
+        beside(hook(), "", "DELETE ingresses", "")
+            .plus("{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}}")
+            .finds("");
+    }
+}

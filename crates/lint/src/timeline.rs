@@ -1,0 +1,115 @@
+//! The order in which Helm creates hooks, and what exists at each moment of an uninstall.
+//!
+//! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
+
+use std::cmp::Reverse;
+
+use kube::{
+    helm::{Event, ON_SUCCESS},
+    keep,
+};
+use spec::config::teardown::AppliedBy;
+
+use super::model::{Entry, Model, Runner};
+
+/// Helm's install order, as far as it matters to a hook. Other kinds come after these.
+const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
+    PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
+    CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod \
+    ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob";
+
+/// The place of a kind in Helm's install order.
+pub fn rank(kind: &str) -> usize {
+    KINDS.split_ascii_whitespace().position(|known| known == kind).unwrap_or(usize::MAX)
+}
+
+/// Helm 3 deletes what routes traffic first, then the other kinds that it knows in the reverse of their install order, and
+/// last those that it does not know, by the alphabet.
+pub fn is_deleted_before(kind: &str, other: &str) -> bool {
+    let turn = |kind| match (kind, rank(kind)) {
+        ("APIService" | "Ingress" | "IngressClass", _) => (0, Reverse(0), ""),
+        ("Service", _) => (1, Reverse(0), ""),
+        (_, usize::MAX) => (3, Reverse(0), kind),
+        (_, rank) => (2, Reverse(rank), ""),
+    };
+    turn(kind) < turn(other)
+}
+
+/// Hooks are created by weight, then by name, and only then by kind.
+pub fn order(a: &Entry<'_>, b: &Entry<'_>) -> std::cmp::Ordering {
+    (a.weight(), a.name).cmp(&(b.weight(), b.name)).then_with(|| rank(a.kind).cmp(&rank(b.kind)))
+}
+
+/// The positions of the model's runners, in the order in which they run.
+pub fn turns(model: &Model<'_, '_>) -> Vec<usize> {
+    let mut turns: Vec<usize> = (0..model.runners.len()).collect();
+    turns.sort_by(|a, b| {
+        let (a, b) = (&model.runners[*a], &model.runners[*b]);
+        a.event.cmp(&b.event).then_with(|| order(&model.entries[a.entry], &model.entries[b.entry]))
+    });
+    turns
+}
+
+/// The Job or Pod that runs after this one at the same event.
+pub fn next_job<'m, 't>(model: &'m Model<'_, 't>, runner: &Runner<'t>) -> Option<&'m Entry<'t>> {
+    let next = &model.runners[*model.turns.get(runner.turn + 1)?];
+    (next.event == runner.event).then(|| &model.entries[next.entry])
+}
+
+/// Whether an object is there when a Job runs. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Presence {
+    Gone,
+    /// It is a hook of the same event that Helm creates only after the Job has ended.
+    Later,
+    /// Only because another event left it behind.
+    Leftover,
+    /// An ordinary object of the release, which a failed install may not have created.
+    Installed,
+    Present,
+}
+
+impl Presence {
+    pub fn is_there(self) -> bool {
+        self >= Self::Leftover
+    }
+}
+
+/// `applier` is `None` where it is not known.
+pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, applier: Option<AppliedBy>) -> Presence {
+    let applier = if job.is_argo_cds() { Some(AppliedBy::Argocd) } else { applier };
+    // Argo CD and plain appliers create all hooks at once.
+    let heeds_order = matches!(applier, None | Some(AppliedBy::Helm));
+    let Some(hook) = object.hook.as_ref().filter(|hook| !hook.is_argo_cds || applier != Some(AppliedBy::Helm)) else {
+        return match event {
+            Event::PreDelete => Presence::Installed,
+            Event::PostDelete if is_kept(object, applier) => Presence::Present,
+            Event::PostDelete => Presence::Gone,
+        };
+    };
+    // Helm drops it, and `hook-annotation` says so once.
+    if hook.unknown_event().is_some() || (hook.runs_at(event.name()) && (!heeds_order || order(object, job).is_lt())) {
+        return Presence::Present;
+    }
+    let earlier = ["pre-install", "post-install"]
+        .into_iter()
+        .chain((event == Event::PostDelete).then_some(Event::PreDelete.name()));
+    // An install Job may have made what the chart itself renders only for upgrades.
+    let may_be_made_by_a_job = matches!(object.kind, "ConfigMap" | "Secret") && hook.outlives_install();
+    if may_be_made_by_a_job || (earlier.into_iter().any(|event| hook.runs_at(event)) && !hook.has_policy(ON_SUCCESS)) {
+        Presence::Leftover
+    } else if hook.runs_at(event.name()) {
+        Presence::Later
+    } else {
+        Presence::Gone
+    }
+}
+
+/// Whether the applier leaves this ordinary object in place. For a plain one, `destroy` heeds every mark.
+pub fn is_kept(object: &Entry<'_>, applier: Option<AppliedBy>) -> bool {
+    match applier {
+        None | Some(AppliedBy::Kubectl) => keep::is_kept(object),
+        Some(AppliedBy::Helm) => keep::is_kept_by(object, keep::Remover::Helm),
+        Some(AppliedBy::Argocd) => keep::is_kept_by(object, keep::Remover::ArgoCd),
+    }
+}

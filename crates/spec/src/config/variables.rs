@@ -1,0 +1,148 @@
+//! `$(release)`, `$(namespace)` and `$(fullname)` and, in a chart, `$(values.…)` and `$(include …)`.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use kube::syntax::Syntax;
+use yaml::{Node, error::Result, words};
+
+use super::{Condition, Expression, Text};
+
+#[derive(Clone, Default)]
+pub struct Variables {
+    pub release: Option<Text>,
+    pub namespace: Option<Text>,
+    pub fullname: Option<Text>,
+    /// Texts with expressions. Only the rendered chart can tell whether they are valid, so its template checks them.
+    pub deferred: RefCell<BTreeMap<Condition, BTreeSet<(Text, Syntax)>>>,
+    /// That of the step whose texts are being expanded.
+    condition: RefCell<Condition>,
+}
+
+impl Variables {
+    pub fn known(release: Option<String>, namespace: Option<String>, fullname: Option<String>) -> Self {
+        let [release, namespace, fullname] = [release, namespace, fullname].map(|value| value.map(Text::from));
+        Self { release, namespace, fullname, ..Self::default() }
+    }
+
+    pub fn of_chart(has_fullname_helper: bool) -> Self {
+        Self {
+            release: Some(Expression::Release.into()),
+            namespace: Some(Expression::Namespace.into()),
+            fullname: has_fullname_helper.then(|| Expression::Fullname.into()),
+            ..Self::default()
+        }
+    }
+
+    fn is_chart(&self) -> bool {
+        self.release == Some(Expression::Release.into())
+    }
+
+    /// What `work` expands has to be valid only while `condition` holds.
+    pub fn under<T>(&self, condition: &Condition, work: impl FnOnce() -> T) -> T {
+        let outer = self.condition.replace(condition.clone());
+        self.deferred.borrow_mut().entry(condition.clone()).or_default();
+        let result = work();
+        self.condition.replace(outer);
+        result
+    }
+
+    /// Replaces the variables in `text`, which is written at `node`. A value or helper must then give some text.
+    pub fn expand(&self, node: Node<'_>, text: &str) -> Result<Text> {
+        let text = self.expand_unchecked(node, text)?;
+        for given in
+            text.expressions().filter(|expression| expression.is_given() || **expression == Expression::Fullname)
+        {
+            self.check(node, &given.clone().into(), Syntax::Text)?;
+        }
+        Ok(text)
+    }
+
+    pub(super) fn expand_unchecked(&self, node: Node<'_>, text: &str) -> Result<Text> {
+        substitute(node, text, |name| match given(node, name)? {
+            Some(given) if self.is_chart() => Ok(given.into()),
+            Some(_) => Err(node.error(format!("$({name}) works only in a chart, through `krm-teardown chart`"))),
+            None => self.value(node, name).cloned(),
+        })
+    }
+
+    fn value(&self, node: Node<'_>, name: &str) -> Result<&Text> {
+        let (value, key) = match name {
+            "release" => (&self.release, "name"),
+            "namespace" => (&self.namespace, "namespace"),
+            "fullname" => (&self.fullname, "fullname"),
+            "package" | "inputNamespace" => {
+                return Err(
+                    node.error(format!("$({name}) works only in `release`; here use $(release) or $(namespace)"))
+                );
+            }
+            _ => {
+                let known = ["release", "namespace", "fullname", "values.PATH", "include NAME"];
+                return Err(node.error(words::unknown("variable", name, &known)));
+            }
+        };
+        value.as_ref().ok_or_else(|| {
+            let remedy = match self.is_chart() {
+                true => "the chart defines no `<name>.fullname` helper".to_owned(),
+                false => format!("set `release.{key}`"),
+            };
+            node.error(format!("$({name}) has no value here; {remedy}"))
+        })
+    }
+
+    pub fn check(&self, node: Node<'_>, text: &Text, syntax: Syntax) -> Result<()> {
+        if let Some(fault) = syntax.fault(&text.sample()) {
+            return Err(node.error(format!("{:?} is {fault}", text.to_string())));
+        }
+        if text.known().is_none() {
+            let condition = self.condition.borrow().clone();
+            self.deferred.borrow_mut().entry(condition).or_default().insert((text.clone(), syntax));
+        }
+        Ok(())
+    }
+
+    pub fn expand_checked(&self, node: Node<'_>, text: &str, syntax: Syntax) -> Result<Text> {
+        let text = self.expand(node, text)?;
+        self.check(node, &text, syntax)?;
+        Ok(text)
+    }
+}
+
+/// The value or helper that `name` stands for, if it starts like one.
+fn given(node: Node<'_>, name: &str) -> Result<Option<Expression>> {
+    let expression = match (name.strip_prefix("values."), name.strip_prefix("include ")) {
+        (Some(path), _) => Expression::value(path),
+        (_, Some(helper)) => Expression::include(helper.trim().trim_matches('"')),
+        _ => return Ok(None),
+    };
+    expression.map(Some).ok_or_else(|| {
+        node.error(format!(
+            "$({name}) is not like $(values.a.b) or $(include chart.name), of letters, digits, `-` and `_` between the dots"
+        ))
+    })
+}
+
+/// Puts `value(NAME)` for each `$(NAME)` in `text`, which is written at `node`. `$$(` stands for `$(`.
+pub(super) fn substitute(node: Node<'_>, text: &str, mut value: impl FnMut(&str) -> Result<Text>) -> Result<Text> {
+    // Helm's toJson leaves these as they are, and YAML forbids them.
+    let is_forbidden = |c: &char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if let Some(c) = text.chars().find(is_forbidden) {
+        return Err(node.error(format!("this text holds the unprintable character U+{:04X}", u32::from(c))));
+    }
+    let (mut expanded, mut rest) = (Text::default(), text);
+    while let Some((before, after)) = rest.split_once("$(") {
+        if let Some(before) = before.strip_suffix('$') {
+            expanded.push(format!("{before}$("));
+            rest = after;
+            continue;
+        }
+        let (name, after) = after.split_once(')').ok_or_else(|| node.error("this `$(` is never closed"))?;
+        expanded.push(before);
+        expanded.push(value(name)?);
+        rest = after;
+    }
+    expanded.push(rest);
+    Ok(expanded)
+}

@@ -1,0 +1,3 @@
+//! The config files, and the plan that a config resolves to.
+
+pub mod config;
