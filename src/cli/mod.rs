@@ -83,8 +83,8 @@ fn dispatch(command: Option<Command>, host: &dyn Host) -> anyhow::Result<u8> {
 
 fn explanation(name: Option<&str>) -> anyhow::Result<String> {
     let Some(name) = name else { return Ok(rules::page()) };
-    let rule = rules::ALL.iter().find(|rule| rule.name == name);
-    rule.map(|rule| rule.explain()).with_context(|| words::unknown("rule", name, &rules::ALL.map(|rule| rule.name)))
+    let rule = rules::all().find(|rule| rule.name == name);
+    rule.map(|rule| rule.explain()).with_context(|| words::unknown("rule", name, &rules::names()))
 }
 
 /// Writes to standard output. A reader that has gone is no error, and does not change the exit code.

@@ -105,7 +105,7 @@ impl<'h> Repositories<'h> {
         if inputs::exists(self.host, &file) {
             let tree =
                 Tree::read(&inputs::shown(&inputs::from_here(self.host, &file)), inputs::read(self.host, &file)?)?;
-            let settings = RepositorySettings::read(&tree, &rules::ALL.map(|rule| rule.name))?;
+            let settings = RepositorySettings::read(&tree, &rules::names())?;
             files.push(Arc::new(SettingsFile { folder: path.to_owned(), settings }));
         } else if inputs::exists(self.host, &misnamed) {
             bail!("{}: rename it to {SETTINGS_FILE}", inputs::shown(&inputs::from_here(self.host, &misnamed)));

@@ -6,7 +6,7 @@ use generate::leftovers::is_leftover;
 use kube::{Object, helm, helm::Hook, syntax::Syntax, types::RBAC_GROUP};
 use lint::{
     Settings,
-    model::{Entry, Model},
+    model::{InputObject, Model},
     rules::{operated_resources, remote_helm_releases},
 };
 use spec::config::{API_VERSION, Config, Overrides};
@@ -85,8 +85,8 @@ fn with_variable(text: &str, install: Install<'_>) -> String {
 }
 
 fn helm_releases(model: &Model<'_, '_>, install: Install<'_>) -> Option<Proposal> {
-    let remote: Vec<&Entry<'_>> = remote_helm_releases(model).collect();
-    let all = model.entries.iter().filter(|entry| entry.kind == "HelmRelease").count();
+    let remote: Vec<&InputObject<'_>> = remote_helm_releases(model).collect();
+    let all = model.objects.iter().filter(|entry| entry.kind == "HelmRelease").count();
     let names: Vec<String> = remote.iter().map(|entry| with_variable(entry.name, install)).collect();
     let target =
         if remote.len() == all { "fromInput: true".to_owned() } else { format!("names: [{}]", names.join(", ")) };
@@ -116,7 +116,7 @@ fn custom_resources(model: &Model<'_, '_>) -> Vec<Proposal> {
 }
 
 fn claims<'m>(model: &'m Model<'_, '_>, install: Install<'m>) -> impl Iterator<Item = Proposal> + 'm {
-    model.entries.iter().filter(|entry| entry.is("apps", "StatefulSet")).filter_map(move |entry| {
+    model.objects.iter().filter(|entry| entry.is("apps", "StatefulSet")).filter_map(move |entry| {
         let spec = entry.node.get("spec");
         spec.get("volumeClaimTemplates")
             .items()
@@ -145,7 +145,7 @@ fn claims<'m>(model: &'m Model<'_, '_>, install: Install<'m>) -> impl Iterator<I
 }
 
 fn data_volumes(model: &Model<'_, '_>) -> Option<Proposal> {
-    model.entries.iter().find(|entry| entry.kind == "KubevirtCluster").map(|_| Proposal {
+    model.objects.iter().find(|entry| entry.kind == "KubevirtCluster").map(|_| Proposal {
         reason: "The DataVolumes behind the tenant cluster's disks outlive it.".to_owned(),
         step: "deleteDataVolumes: {selector: {cluster.x-k8s.io/cluster-name: $(release)}}".to_owned(),
         is_on: false,
@@ -153,8 +153,8 @@ fn data_volumes(model: &Model<'_, '_>) -> Option<Proposal> {
 }
 
 fn leftovers(model: &Model<'_, '_>, can_name_them: &dyn Fn() -> bool) -> Option<Proposal> {
-    let left: Vec<&Entry<'_>> = model.entries.iter().filter(|entry| is_leftover(entry, false)).collect();
-    let may_hold_data = |entry: &&Entry<'_>| {
+    let left: Vec<&InputObject<'_>> = model.objects.iter().filter(|entry| is_leftover(entry, false)).collect();
+    let may_hold_data = |entry: &&InputObject<'_>| {
         !matches!(entry.kind, "Job" | "Pod" | "ServiceAccount" | "ConfigMap") && entry.group != RBAC_GROUP
     };
     let caution = match left.iter().copied().find(may_hold_data) {

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use lint::{
     Fix, Safety, Settings,
-    repair::{Mendable, edits_for, repair},
+    repair::{Fixable, edits_for, repair},
     report::{Diagnostic, Results},
 };
 use serde_json::Value;
@@ -72,7 +72,7 @@ struct Draft<'a> {
     refused: BTreeMap<String, Vec<u8>>,
 }
 
-impl Mendable for Draft<'_> {
+impl Fixable for Draft<'_> {
     type Error = anyhow::Error;
 
     fn objects(&self) -> yaml::error::Result<Vec<kube::Object<'_>>> {
@@ -93,7 +93,7 @@ impl Mendable for Draft<'_> {
         findings.iter_mut().for_each(|finding| finding.fix = finding.fix.take().filter(is_possible));
     }
 
-    fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
+    fn with_fixes<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
         let (mender, map) = (self.mender, SourceMap::new(&self.files, &self.rendered));
         let fixes: Vec<(&Fix<'_>, TemplateEdits)> =
             fixes.iter().filter_map(|fix| Some((*fix, mender.in_templates(fix, &map)?))).collect();

@@ -8,7 +8,7 @@ use kube::{
 };
 use lint::{
     Finding, Place, Safety, Settings, Severity,
-    repair::{Manifests, edits_by_file, repair},
+    repair::{ManifestFiles, edits_by_file, repair},
 };
 use serde_json::{Value, json};
 use spec::config::{Teardown, teardown::ExistingHooks};
@@ -43,7 +43,7 @@ pub fn treat(
         config.is_some_and(|config| !config.pre_delete.is_empty()) || !objects.iter().all(is_hand_written);
     // For each file, the edits of each round so far.
     let mut history: Vec<Vec<Shifts>> = vec![Vec::new(); input.len()];
-    let result = repair(Manifests::new(input, is_hand_written), settings, allowed, |manifests, report, mended| {
+    let result = repair(ManifestFiles::new(input, is_hand_written), settings, allowed, |manifests, report, mended| {
         let trees = manifests.trees();
         let files: HashMap<usize, usize> =
             trees.iter().enumerate().map(|(file, tree)| (tree.identity(), file)).collect();

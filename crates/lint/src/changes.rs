@@ -6,12 +6,13 @@ use kube::{
     kubectl::{UNKNOWN, verbs::Action},
     types::Origin,
 };
+use script::{
+    RELEASE_NAMESPACE,
+    call::{Call, Reach},
+};
 use yaml::Tree;
 
-use super::{
-    call::{Call, Reach},
-    model::{Model, RELEASE_NAMESPACE, Runner},
-};
+use crate::model::{HookRun, Model};
 
 /// A runner's turn, and the position of one of its calls.
 pub type Moment = (usize, usize);
@@ -29,7 +30,7 @@ pub enum Effect {
 type Key<'m> = (Effect, &'m str, Option<&'m str>, Option<&'m str>);
 
 #[derive(Default)]
-pub struct Changes<'m> {
+pub struct ChangeTimes<'m> {
     first: HashMap<Key<'m>, Moment>,
     /// The same in any namespace, for an object whose own is not known.
     first_anywhere: HashMap<(Effect, &'m str, Option<&'m str>), Moment>,
@@ -39,20 +40,20 @@ pub struct Changes<'m> {
     pub operated_from: Option<Moment>,
 }
 
-impl<'m> Changes<'m> {
+impl<'m> ChangeTimes<'m> {
     pub fn of(model: &'m Model<'_, '_>) -> Self {
         let mut changes = Self::default();
-        model.turns.iter().for_each(|runner| changes.add(&model.runners[*runner]));
+        model.run_order.iter().for_each(|run| changes.add(&model.runs[*run]));
         changes
     }
 
-    fn add(&mut self, runner: &'m Runner<'_>) {
-        let calls = &runner.trace.calls;
-        self.unknown_from = self.unknown_from.or((!runner.trace.unfollowed.is_empty()).then_some((runner.turn, 0)));
+    fn add(&mut self, run: &'m HookRun<'_>) {
+        let calls = &run.trace.calls;
+        self.unknown_from = self.unknown_from.or((!run.trace.unfollowed.is_empty()).then_some((run.turn, 0)));
         let changing =
             calls.iter().enumerate().filter(|(_, call)| call.uses_account && !call.request.action.changes_nothing());
         for (position, call) in changing {
-            let (moment, of) = ((runner.turn, position), &call.request.of);
+            let (moment, of) = ((run.turn, position), &call.request.of);
             let namespace = match &call.reach {
                 Reach::Namespace(own) if !own.contains(RELEASE_NAMESPACE) => Some(own.as_str()),
                 _ => None,
@@ -89,13 +90,12 @@ impl<'m> Changes<'m> {
 }
 
 /// The last moment whose changes have been made while the call at `position` still waits.
-pub fn end_of_wait(runner: &Runner<'_>, position: usize) -> Moment {
-    let calls = &runner.trace.calls;
-    let runs_beside_others =
-        runner.pod.spec.get("containers").items().nth(1).is_some() || calls[position].is_background;
+pub fn end_of_wait(run: &HookRun<'_>, position: usize) -> Moment {
+    let calls = &run.trace.calls;
+    let runs_beside_others = run.pod.spec.get("containers").items().nth(1).is_some() || calls[position].is_background;
     // kubectl deletes all objects of a command before it waits for one.
     let of_command = calls[position..].iter().take_while(|own| std::rc::Rc::ptr_eq(&own.words, &calls[position].words));
-    (runner.turn, if runs_beside_others { usize::MAX } else { position + of_command.count() - 1 })
+    (run.turn, if runs_beside_others { usize::MAX } else { position + of_command.count() - 1 })
 }
 
 fn may_stop(call: &Call<'_>) -> bool {

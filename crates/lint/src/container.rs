@@ -8,13 +8,12 @@ use kube::{
     kubectl::{UNKNOWN, arguments::Arguments, requests, requests::Reading},
     types::Origin,
 };
+use script::{ContainerSetup, Place, Trace, Value};
 use yaml::Node;
 
-use super::{
-    Place,
+use crate::{
     model::Model,
     pod::{Image, Pod},
-    shell::{self, Trace, Value, World},
 };
 
 /// In most images the first is a link to the second.
@@ -32,7 +31,7 @@ pub fn follow<'t>(
 ) -> Trace<'t> {
     let mut trace = Trace::default();
     for container in pod.containers() {
-        let start = Start { model, job, pod, container, namespace, hooks_exist };
+        let start = ContainerReader { model, job, pod, container, namespace, hooks_exist };
         let (environment, has_unknown_environment) = start.environment();
         let word = |node: Node<'t>| Value::new(kubelet_expand(node.str(), &environment), node.into());
         let mut command: Vec<Value<'t>> =
@@ -45,7 +44,7 @@ pub fn follow<'t>(
             };
             command.splice(..0, program.map(|name| Value::new(name, container.get("args").item(0).into())));
         }
-        shell::follow(start.world(environment, has_unknown_environment), &command, &mut trace);
+        script::follow(start.setup(environment, has_unknown_environment), &command, &mut trace);
     }
     trace
 }
@@ -59,10 +58,10 @@ pub fn follow_pre_stop<'t>(
 ) -> Option<(Node<'t>, Trace<'t>)> {
     let command_of = |container: Node<'t>| container.at("lifecycle.preStop.exec.command");
     let container = pod.containers().find(|container| command_of(*container).is_sequence())?;
-    let start = Start { model, job: workload, pod, container, namespace, hooks_exist: false };
+    let start = ContainerReader { model, job: workload, pod, container, namespace, hooks_exist: false };
     let ((environment, has_unknown), mut trace) = (start.environment(), Trace::default());
     let command: Vec<_> = command_of(container).items().map(|word| Value::new(word.str(), word.into())).collect();
-    shell::follow(start.world(environment, has_unknown), &command, &mut trace);
+    script::follow(start.setup(environment, has_unknown), &command, &mut trace);
     Some((command_of(container), trace))
 }
 
@@ -73,7 +72,7 @@ struct Mounts<'t> {
     not_executable: BTreeSet<String>,
 }
 
-struct Start<'a, 't> {
+struct ContainerReader<'a, 't> {
     model: &'a Model<'a, 't>,
     job: &'a Object<'t>,
     pod: &'a Pod<'t>,
@@ -82,10 +81,10 @@ struct Start<'a, 't> {
     hooks_exist: bool,
 }
 
-impl<'a, 't> Start<'a, 't> {
-    fn world(&self, environment: Vec<(&'t str, Value<'t>)>, has_unknown_environment: bool) -> World<'a, 't> {
+impl<'a, 't> ContainerReader<'a, 't> {
+    fn setup(&self, environment: Vec<(&'t str, Value<'t>)>, has_unknown_environment: bool) -> ContainerSetup<'a, 't> {
         let Mounts { files, secret_folders, not_executable } = self.mounts();
-        World {
+        ContainerSetup {
             types: &self.model.types,
             namespace: self.namespace,
             container: self.container,
@@ -101,7 +100,7 @@ impl<'a, 't> Start<'a, 't> {
     /// The program that the image puts before `arguments`, if any. `None` if that is not known.
     fn entrypoint(&self, arguments: &[Value<'t>]) -> Option<Option<&'static str>> {
         let first = &arguments.first()?.text;
-        if shell::is_shell(first) || first.ends_with("kubectl") {
+        if script::is_shell(first) || first.ends_with("kubectl") {
             return Some(None);
         }
         let words: Vec<&str> = arguments.iter().map(|word| word.text.as_str()).collect();
@@ -122,8 +121,8 @@ impl<'a, 't> Start<'a, 't> {
     /// The ConfigMap or Secret that `reference` names under `key`.
     fn source(&self, kind: &str, reference: Node<'t>, key: &str) -> Option<Object<'t>> {
         let may_be_absent = reference.get("optional").as_bool() == Some(true) && !self.hooks_exist;
-        let entry = self.model.find(kind, reference.get(key).str(), self.namespace).next();
-        entry.filter(|_| !may_be_absent).map(|entry| entry.object)
+        let object = self.model.find(kind, reference.get(key).str(), self.namespace).next();
+        object.filter(|_| !may_be_absent).map(|input| input.object)
     }
 
     fn config_map(&self, reference: Node<'t>) -> Option<Node<'t>> {
@@ -151,10 +150,10 @@ impl<'a, 't> Start<'a, 't> {
             } else if source.at("fieldRef.fieldPath").str().ends_with("job-name']") && !self.job.name.is_empty() {
                 Value::new(self.job.name, source.into())
             } else {
-                let entry = self.config_map(reference).map(|data| data.get(reference.get("key").str()));
-                entry
-                    .filter(|entry| entry.exists())
-                    .map_or_else(|| Value::unknown(source.into()), |entry| Value::new(entry.str(), entry.into()))
+                let data_value = self.config_map(reference).map(|data| data.get(reference.get("key").str()));
+                data_value
+                    .filter(|node| node.exists())
+                    .map_or_else(|| Value::unknown(source.into()), |node| Value::new(node.str(), node.into()))
             };
             environment.push((variable.get("name").str(), value));
         }
@@ -164,7 +163,7 @@ impl<'a, 't> Start<'a, 't> {
     fn mounts(&self) -> Mounts<'t> {
         let mut not_executable = BTreeSet::new();
         let mut files = BTreeMap::new();
-        for (name, text) in [("namespace", self.namespace), ("token", shell::ACCOUNT_TOKEN)] {
+        for (name, text) in [("namespace", self.namespace), ("token", script::ACCOUNT_TOKEN)] {
             files.extend(
                 ACCOUNT_FOLDERS.map(|folder| (format!("{folder}/{name}"), Value::new(text, self.container.into()))),
             );

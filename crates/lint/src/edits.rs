@@ -1,15 +1,14 @@
 //! The edits that several rules' fixes share.
 
 use kube::{Object, helm::HOOK};
+use script::Place;
 use serde_json::json;
 use yaml::{Node, edit::Edit};
 
-use super::Place;
-
 /// An edit, with the node whose sharing forbids it.
-pub type Change<'t> = Option<(Node<'t>, Edit)>;
+pub type NodeEdit<'t> = Option<(Node<'t>, Edit)>;
 
-pub fn set_annotation<'t>(object: &Object<'t>, key: &str, value: &str) -> Change<'t> {
+pub fn set_annotation<'t>(object: &Object<'t>, key: &str, value: &str) -> NodeEdit<'t> {
     let (annotations, old) = (object.annotations, object.annotation(key));
     if old.exists() {
         return Some((old, old.set_string(value)?));
@@ -20,7 +19,7 @@ pub fn set_annotation<'t>(object: &Object<'t>, key: &str, value: &str) -> Change
 }
 
 /// Adds a word to the list in an annotation, in that list's own spacing.
-pub fn add_word<'t>(object: &Object<'t>, key: &str, word: &str) -> Change<'t> {
+pub fn add_word<'t>(object: &Object<'t>, key: &str, word: &str) -> NodeEdit<'t> {
     let old = object.annotation(key).str().trim_end_matches([',', ' ']);
     let separator = if old.is_empty() {
         ""
@@ -33,12 +32,12 @@ pub fn add_word<'t>(object: &Object<'t>, key: &str, word: &str) -> Change<'t> {
 }
 
 /// Replaces a part of a script.
-pub fn replace_text<'t>(place: &Place<'t>, text: &str) -> Change<'t> {
+pub fn replace_text<'t>(place: &Place<'t>, text: &str) -> NodeEdit<'t> {
     Some((place.node, place.node.replace_part(place.part.clone().filter(|_| place.is_exact)?, text)?))
 }
 
 /// Adds a flag after a command's last word, in a script or in `args`.
-pub fn add_flag<'t>(command: &Place<'t>, last_word: &Place<'t>, flag: &str) -> Change<'t> {
+pub fn add_flag<'t>(command: &Place<'t>, last_word: &Place<'t>, flag: &str) -> NodeEdit<'t> {
     match &command.part {
         Some(part) => replace_text(&Place { part: Some(part.end..part.end), ..command.clone() }, &format!(" {flag}")),
         None => {

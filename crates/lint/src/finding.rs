@@ -1,63 +1,10 @@
 //! What a rule reports.
 
-use std::ops::Range;
-
-use kube::{Object, kubectl::UNKNOWN};
+use kube::Object;
+use script::{Place, shown};
 use yaml::{Node, edit::Edit};
 
-use super::rules::{self, Rule};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Info,
-    Warning,
-    Error,
-}
-
-impl std::fmt::Display for Severity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
-    }
-}
-
-/// A node, or a part of a scalar's value.
-#[derive(Clone)]
-pub struct Place<'t> {
-    pub node: Node<'t>,
-    pub part: Option<Range<usize>>,
-    /// False where this only surrounds what is meant, so that it cannot be edited.
-    pub is_exact: bool,
-}
-
-impl<'t> From<Node<'t>> for Place<'t> {
-    fn from(node: Node<'t>) -> Self {
-        Self { node, part: None, is_exact: true }
-    }
-}
-
-impl<'t> Place<'t> {
-    pub fn text(&self) -> &'t str {
-        self.part.clone().map_or(Some(self.node.str()), |part| self.node.str().get(part)).unwrap_or("")
-    }
-
-    /// Its bytes in the file. A collection, or a key that is missing from one, is shown by its own key.
-    pub fn span(&self) -> Range<usize> {
-        match &self.part {
-            Some(part) => self.node.source_span(part.clone()),
-            None if self.node.text().is_some() => self.node.span(),
-            None => self.node.key().map_or(self.node.span(), Node::span),
-        }
-    }
-
-    pub fn identity(&self) -> ((usize, usize), Option<Range<usize>>) {
-        (self.node.identity(), self.part.clone())
-    }
-}
+use crate::{Rule, Severity, rule};
 
 #[derive(Clone)]
 pub struct Label<'t> {
@@ -119,16 +66,10 @@ pub struct Finding<'t> {
     pub asks_for_a_hook: bool,
 }
 
-/// Text from a script, with the parts that are not known shown as such.
-pub fn shown(text: impl AsRef<str>) -> String {
-    text.as_ref().replace(UNKNOWN, "…").replace(super::model::RELEASE_NAMESPACE, "<the release's>")
-}
-
 impl<'t> Finding<'t> {
     pub fn new(severity: Severity, object: &Object<'t>, message: impl AsRef<str>) -> Self {
         Self {
-            // `lint` sets the real one.
-            rule: &rules::NOT_ANALYSED,
+            rule: &rule::UNASSIGNED,
             severity,
             message: shown(message),
             object: *object,
@@ -163,7 +104,7 @@ impl<'t> Finding<'t> {
     }
 
     /// The findings in `hook` that have this one's help have one cause.
-    pub fn caused_by_what_helps(self, hook: &Object<'t>) -> Self {
+    pub fn caused_by_same_help(self, hook: &Object<'t>) -> Self {
         let help = self.help.clone();
         self.caused_by(hook, &help)
     }

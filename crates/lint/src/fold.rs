@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Finding, Label};
+use crate::{Finding, Label};
 
 /// Makes one of the findings that share a cause. The worst leads, and the others become its labels.
 pub fn by_cause(findings: Vec<Finding<'_>>) -> Vec<Finding<'_>> {

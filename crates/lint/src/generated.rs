@@ -3,7 +3,7 @@
 use kube::{Object, helm::Hook};
 use spec::config::teardown::ExistingHooks;
 
-use super::{Finding, Settings, Severity, lint, model::Model, rules};
+use crate::{Finding, Settings, Severity, lint, model::Model, rules};
 
 /// What `stale-hook` says of them.
 pub fn stale<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Vec<Finding<'t>> {
@@ -15,8 +15,8 @@ pub fn stale<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Vec<Finding<
 /// The namespace of a generated Job, if the other objects are all elsewhere.
 pub fn wrong_namespace(objects: &[Object<'_>], settings: Settings<'_>) -> Option<String> {
     let model = Model::new(objects, settings);
-    let mut generated = model.runners.iter().filter(|runner| runner.job.is_generated());
-    generated.find(|runner| rules::in_wrong_namespace(&model, runner).is_some()).map(|runner| runner.namespace.clone())
+    let mut generated = model.runs.iter().filter(|run| run.job.is_generated());
+    generated.find(|run| rules::in_wrong_namespace(&model, run).is_some()).map(|run| run.namespace.clone())
 }
 
 /// The warnings and errors about the generated ones among `objects`. As for hand-written hooks, an error stays one

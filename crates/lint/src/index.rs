@@ -1,6 +1,6 @@
 //! Positions of objects, looked up by namespace without a scan.
 
-use super::model::RELEASE_NAMESPACE;
+use script::RELEASE_NAMESPACE;
 
 /// Each position with its namespace, or with "" if it counts in every namespace.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use generate::REFUSES_RENAME;
 use kube::kpt;
 
-use super::model::{Entry, Model, Runner};
+use crate::model::{HookRun, InputObject, Model};
 
 pub const ADVICE: &str = "give the overlay a config with its own names, or use `fromInput`. If the name is meant as it \
                           stands, set `onRename: run`";
@@ -17,32 +17,33 @@ const NEVER_RENAMED: [&str; 3] = ["Namespace", "CustomResourceDefinition", "APIS
 
 /// Describes an object that the Job changes by name, and that the input has only under the prefix or suffix of all its
 /// objects.
-pub fn find(model: &Model<'_, '_>, runner: &Runner<'_>) -> Option<String> {
-    if !runner.job.is_generated() || runner.arguments_of(REFUSES_RENAME).is_none() {
+pub fn find(model: &Model<'_, '_>, run: &HookRun<'_>) -> Option<String> {
+    if !run.job.is_generated() || run.arguments_of(REFUSES_RENAME).is_none() {
         return None;
     }
-    let calls = &runner.trace.calls;
+    let calls = &run.trace.calls;
     let mut named = HashSet::new();
     for call in calls.iter().filter(|call| call.uses_account && !call.request.action.changes_nothing()) {
         let kind = call.request.of.kind.as_str();
         named.extend(call.possible_names(calls).into_iter().flatten().map(|name| (kind, name)));
     }
-    model.entries.iter().for_each(|entry| _ = named.remove(&(entry.kind, entry.name)));
+    model.objects.iter().for_each(|object| _ = named.remove(&(object.kind, object.name)));
 
-    let is_renamable =
-        |entry: &&Entry<'_>| !entry.is_generated() && !kpt::is_inventory(entry) && !NEVER_RENAMED.contains(&entry.kind);
-    let entries: Vec<&Entry<'_>> = model.entries.iter().filter(is_renamable).collect();
+    let is_renamable = |object: &&InputObject<'_>| {
+        !object.is_generated() && !kpt::is_inventory(object) && !NEVER_RENAMED.contains(&object.kind)
+    };
+    let objects: Vec<&InputObject<'_>> = model.objects.iter().filter(is_renamable).collect();
     // A generated ConfigMap has a hash after its suffix.
     let all_have =
-        |prefix, suffix| entries.iter().all(|entry| entry.name.starts_with(prefix) && entry.name.contains(suffix));
-    entries.iter().find_map(|entry| {
-        let (_, name, _) = cuts(entry.name)
-            .find(|(prefix, name, suffix)| named.contains(&(entry.kind, *name)) && all_have(*prefix, *suffix))?;
+        |prefix, suffix| objects.iter().all(|object| object.name.starts_with(prefix) && object.name.contains(suffix));
+    objects.iter().find_map(|object| {
+        let (_, name, _) = cuts(object.name)
+            .find(|(prefix, name, suffix)| named.contains(&(object.kind, *name)) && all_have(*prefix, *suffix))?;
         Some(format!(
             "{} acts on {} {name:?}, but the input has only {:?}, so that may be another environment's",
-            runner.job.title(),
-            entry.kind,
-            entry.name
+            run.job.title(),
+            object.kind,
+            object.name
         ))
     })
 }

@@ -6,102 +6,34 @@ use std::{
 };
 
 use kube::{
-    Object, helm,
+    Object,
     helm::{Event, Hook},
     types::Types,
 };
 use kube_core::{Expression, Selector, SelectorExt};
+pub use script::RELEASE_NAMESPACE;
+use script::call::{Call, Reach};
 use yaml::{Node, words};
 
-pub use super::runner::{Need, Runner};
-use super::{
-    Settings,
-    call::{Call, Reach},
-    container,
-    denials::denials,
-    index::ByNamespace,
-    pod::Pod,
-    rbac,
-    timeline::{self, Presence},
-    users::Users,
+use crate::{
+    Settings, index::ByNamespace, pod::Pod, rbac::BindingIndex, timeline, timeline::Presence, user_cache::UserCache,
 };
-
-/// The release's namespace, where nothing tells what it is. It may be any other.
-pub const RELEASE_NAMESPACE: &str = "RELEASE-NAMESPACE";
-
-pub fn is_same_namespace(a: &str, b: &str) -> bool {
-    a == b || a.contains(RELEASE_NAMESPACE) || b.contains(RELEASE_NAMESPACE)
-}
-
-/// An object, with its hook annotations read.
-#[derive(Clone)]
-pub struct Entry<'t> {
-    pub object: Object<'t>,
-    pub hook: Option<Hook>,
-}
-
-impl<'t> std::ops::Deref for Entry<'t> {
-    type Target = Object<'t>;
-
-    fn deref(&self) -> &Object<'t> {
-        &self.object
-    }
-}
-
-impl<'t> Entry<'t> {
-    /// The annotation that makes it a hook.
-    pub fn events(&self) -> Node<'t> {
-        self.annotation(if self.is_argo_cds() { helm::ARGO_CD_HOOK } else { helm::HOOK })
-    }
-
-    pub fn weight(&self) -> i64 {
-        self.hook.as_ref().map_or(0, |hook| hook.weight)
-    }
-
-    pub fn runs_at(&self, event: Event) -> bool {
-        self.hook.as_ref().is_some_and(|hook| hook.runs_at(event.name()))
-    }
-
-    pub fn has_policy(&self, policy: &str) -> bool {
-        self.hook.as_ref().is_some_and(|hook| hook.has_policy(policy))
-    }
-
-    pub fn is_delete_hook(&self) -> bool {
-        Event::BOTH.into_iter().any(|event| self.runs_at(event))
-    }
-
-    /// Whether it has no event but the two of an uninstall.
-    pub fn is_only_for_uninstall(&self) -> bool {
-        self.hook.as_ref().is_some_and(|hook| {
-            hook.events.iter().all(|event| Event::BOTH.iter().any(|delete| delete.name() == event))
-                && (!hook.is_argo_cds
-                    || (helm::words(self.events().str()).len() == hook.events.len()
-                        && !self.annotation(helm::HOOK).exists()))
-        })
-    }
-
-    /// Whether only Argo CD's own annotation makes it a delete hook.
-    pub fn is_argo_cds(&self) -> bool {
-        self.hook.as_ref().is_some_and(|hook| hook.is_argo_cds)
-    }
-
-    /// Helm waits for these.
-    pub fn is_runner(&self) -> bool {
-        self.is("batch", "Job") || self.is("", "Pod")
-    }
-}
+pub use crate::{
+    hook_run::{Dependency, HookRun},
+    input_object::InputObject,
+};
 
 pub struct Model<'a, 't> {
     pub settings: Settings<'a>,
-    pub entries: Vec<Entry<'t>>,
+    pub objects: Vec<InputObject<'t>>,
     /// What configures a tool, and never reaches a cluster.
-    pub local_config: Vec<Entry<'t>>,
+    pub local_config: Vec<InputObject<'t>>,
     pub types: Types,
-    pub runners: Vec<Runner<'t>>,
-    pub rbac: rbac::Index<'t>,
-    pub relying: Users,
+    pub runs: Vec<HookRun<'t>>,
+    pub(crate) rbac: BindingIndex<'t>,
+    pub(crate) user_cache: UserCache,
     /// The positions of the runners among `runners`, in the order in which they run.
-    pub turns: Vec<usize>,
+    pub run_order: Vec<usize>,
     default_namespace: String,
     by_name: HashMap<(&'t str, &'t str), ByNamespace>,
     by_kind: HashMap<&'t str, ByNamespace>,
@@ -112,75 +44,40 @@ pub struct Model<'a, 't> {
 }
 
 impl<'a, 't> Model<'a, 't> {
-    pub fn new(objects: &[Object<'t>], settings: Settings<'a>) -> Self {
-        let entries = objects.iter().map(|object| Entry { object: *object, hook: Hook::of_any_applier(object) });
+    /// Indexes the objects. [`Model::new`] adds the runs of their hooks.
+    pub(crate) fn without_runs(input: &[Object<'t>], settings: Settings<'a>) -> Self {
+        let objects = input.iter().map(|object| InputObject { object: *object, hook: Hook::of_any_applier(object) });
         // `destroy` runs the generated hooks that no applier may.
-        let (entries, local_config): (Vec<Entry<'t>>, _) =
-            entries.partition(|entry| !entry.is_local_config() || entry.is_generated());
-        let (types, default_namespace) = (Types::new(objects), settings.namespace.unwrap_or(RELEASE_NAMESPACE));
+        let (objects, local_config): (Vec<InputObject<'t>>, _) =
+            objects.partition(|object| !object.is_local_config() || object.is_generated());
+        let (types, default_namespace) = (Types::new(input), settings.namespace.unwrap_or(RELEASE_NAMESPACE));
         let (mut by_name, mut by_kind) = (HashMap::<_, ByNamespace>::new(), HashMap::<_, ByNamespace>::new());
         let mut scopes = HashMap::new();
-        for (position, entry) in entries.iter().enumerate() {
+        for (position, object) in objects.iter().enumerate() {
             let is_namespaced = *scopes
-                .entry((entry.group, entry.kind))
-                .or_insert_with(|| types.find(entry.group, entry.kind).is_none_or(|of| of.namespaced));
-            let namespace = is_namespaced.then(|| entry.namespace.unwrap_or(default_namespace));
-            by_name.entry((entry.kind, entry.name)).or_default().add(namespace, position);
-            by_kind.entry(entry.kind).or_default().add(namespace, position);
+                .entry((object.group, object.kind))
+                .or_insert_with(|| types.find(object.group, object.kind).is_none_or(|of| of.namespaced));
+            let namespace = is_namespaced.then(|| object.namespace.unwrap_or(default_namespace));
+            by_name.entry((object.kind, object.name)).or_default().add(namespace, position);
+            by_kind.entry(object.kind).or_default().add(namespace, position);
         }
         by_name.values_mut().chain(by_kind.values_mut()).for_each(ByNamespace::sort);
-        let mut model = Self {
+        Self {
             settings,
             types,
-            runners: Vec::new(),
-            rbac: rbac::Index::new(&entries, default_namespace),
-            relying: Users::default(),
-            turns: Vec::new(),
+            runs: Vec::new(),
+            rbac: BindingIndex::new(&objects, default_namespace),
+            user_cache: UserCache::default(),
+            run_order: Vec::new(),
             default_namespace: default_namespace.to_owned(),
-            entries,
+            objects,
             local_config,
             by_name,
             by_kind,
             by_label: OnceCell::new(),
             by_node: OnceCell::new(),
             sorted_names: OnceCell::new(),
-        };
-        let runs = (0..model.entries.len()).flat_map(|entry| Event::BOTH.map(|event| (entry, event)));
-        let mut rules = rbac::KnownRules::new();
-        model.runners = runs.filter_map(|(entry, event)| model.runner(entry, event, &mut rules)).collect();
-        model.turns = timeline::turns(&model);
-        for (turn, runner) in model.turns.iter().enumerate() {
-            model.runners[*runner].turn = turn;
         }
-        model
-    }
-
-    fn runner(&self, entry: usize, event: Event, rules: &mut rbac::KnownRules<'t>) -> Option<Runner<'t>> {
-        let job = &self.entries[entry];
-        let pod = (job.runs_at(event) && job.is_runner()).then(|| Pod::of(job))??;
-        let namespace = self.namespace_of(job).to_owned();
-        let references =
-            pod.references().into_iter().filter(|it| (it.kind, it.name.str()) != ("ServiceAccount", "default"));
-        let needs = references.map(|it| Need {
-            found: self.best(it.kind, it.name.str(), &namespace, job, event),
-            kind: it.kind,
-            name: it.name,
-        });
-        let mut runner = Runner {
-            entry,
-            job: job.object,
-            event,
-            turn: 0,
-            is_first_run: event == Event::PreDelete || !job.runs_at(Event::PreDelete),
-            needs: needs.collect(),
-            grants: rbac::grants(self, pod.account(), &namespace, job, event, rules),
-            trace: container::follow(self, job, &pod, &namespace, false),
-            denials: Vec::new(),
-            pod,
-            namespace,
-        };
-        runner.denials = denials(self, &runner);
-        Some(runner)
     }
 
     pub fn namespace_of<'s>(&'s self, object: &'s Object<'t>) -> &'s str {
@@ -205,16 +102,16 @@ impl<'a, 't> Model<'a, 't> {
     }
 
     /// The objects of a kind that are in a runner's namespace when it starts.
-    pub fn around(&self, runner: &Runner<'t>, kind: &str) -> impl Iterator<Item = &Entry<'t>> {
-        let mut positions = self.of_kind(kind, Some(&runner.namespace));
-        positions.retain(|position| self.presence(*position, &self.entries[runner.entry], runner.event).is_there());
-        positions.into_iter().map(|position| &self.entries[position])
+    pub fn around(&self, run: &HookRun<'t>, kind: &str) -> impl Iterator<Item = &InputObject<'t>> {
+        let mut positions = self.of_kind(kind, Some(&run.namespace));
+        positions.retain(|position| self.presence(*position, &self.objects[run.job_position], run.event).is_there());
+        positions.into_iter().map(|position| &self.objects[position])
     }
 
     /// The position of the object that `node` is a part of.
     pub fn owner_of(&self, node: Node<'t>) -> Option<usize> {
         let all =
-            || self.entries.iter().enumerate().map(|(position, entry)| (entry.node.identity(), position)).collect();
+            || self.objects.iter().enumerate().map(|(position, object)| (object.node.identity(), position)).collect();
         let by_node = self.by_node.get_or_init(all);
         std::iter::successors(Some(node), |node| node.parent()).find_map(|node| by_node.get(&node.identity()).copied())
     }
@@ -224,12 +121,12 @@ impl<'a, 't> Model<'a, 't> {
         kind: &'s str,
         name: &'s str,
         namespace: &'s str,
-    ) -> impl Iterator<Item = &'s Entry<'t>> + 's {
-        self.positions(kind, name, namespace).map(|position| &self.entries[position])
+    ) -> impl Iterator<Item = &'s InputObject<'t>> + 's {
+        self.positions(kind, name, namespace).map(|position| &self.objects[position])
     }
 
-    pub fn presence(&self, position: usize, job: &Entry<'t>, event: Event) -> Presence {
-        timeline::presence(&self.entries[position], job, event, self.settings.applied_by)
+    pub fn presence(&self, position: usize, job: &InputObject<'t>, event: Event) -> Presence {
+        timeline::presence(&self.objects[position], job, event, self.settings.applied_by)
     }
 
     /// Of an object's definitions, the one that serves `job` best.
@@ -238,7 +135,7 @@ impl<'a, 't> Model<'a, 't> {
         kind: &str,
         name: &str,
         namespace: &str,
-        job: &Entry<'t>,
+        job: &InputObject<'t>,
         event: Event,
     ) -> Option<(usize, Presence)> {
         let definitions =
@@ -249,9 +146,9 @@ impl<'a, 't> Model<'a, 't> {
     /// The name of this kind that `name` most resembles. Of very many names, only those that sort near it are tried.
     pub fn nearest_name(&self, kind: &str, name: &str) -> Option<&'t str> {
         const NEIGHBOURS: usize = 16;
-        let key = |position: &usize| (self.entries[*position].kind, self.entries[*position].name);
+        let key = |position: &usize| (self.objects[*position].kind, self.objects[*position].name);
         let sorted = self.sorted_names.get_or_init(|| {
-            let unique: BTreeMap<_, _> = (0..self.entries.len()).map(|position| (key(&position), position)).collect();
+            let unique: BTreeMap<_, _> = (0..self.objects.len()).map(|position| (key(&position), position)).collect();
             unique.into_values().collect()
         });
         let middle = sorted.partition_point(|position| key(position) < (kind, name));
@@ -260,7 +157,7 @@ impl<'a, 't> Model<'a, 't> {
     }
 
     /// The input's objects that a call by selector or with `--all` is sure to find.
-    pub fn selected_by(&self, runner: &Runner<'t>, call: &Call<'t>) -> Vec<&Entry<'t>> {
+    pub fn selected_by(&self, run: &HookRun<'t>, call: &Call<'t>) -> Vec<&InputObject<'t>> {
         let Some(terms) = call.selection() else { return Vec::new() };
         let kind = call.request.of.kind.as_str();
         let namespace = match &call.reach {
@@ -276,25 +173,25 @@ impl<'a, 't> Model<'a, 't> {
         let candidates = candidates.unwrap_or_else(|| self.of_kind(kind, namespace));
         let selector: Selector = terms.into_iter().collect();
         let is_selected = |position: &usize| {
-            let entry = &self.entries[*position];
-            call.request.of.is(entry.group, entry.kind)
-                && namespace.is_none_or(|namespace| self.namespace_of(entry) == namespace)
-                && selector.matches(&entry.labels())
-                && self.presence(*position, &self.entries[runner.entry], runner.event).is_there()
+            let object = &self.objects[*position];
+            call.request.of.is(object.group, object.kind)
+                && namespace.is_none_or(|namespace| self.namespace_of(object) == namespace)
+                && selector.matches(&object.labels())
+                && self.presence(*position, &self.objects[run.job_position], run.event).is_there()
         };
-        candidates.into_iter().filter(is_selected).map(|position| &self.entries[position]).collect()
+        candidates.into_iter().filter(is_selected).map(|position| &self.objects[position]).collect()
     }
 
     /// By kind, key and value.
     fn labelled(&self, label: [&str; 3], namespace: Option<&str>) -> Vec<usize> {
         let by_label = self.by_label.get_or_init(|| {
             let mut by_label: HashMap<_, ByNamespace> = HashMap::new();
-            for (position, entry) in self.entries.iter().enumerate() {
-                for (key, value) in entry.node.at("metadata.labels").entries() {
+            for (position, object) in self.objects.iter().enumerate() {
+                for (key, value) in object.node.at("metadata.labels").entries() {
                     by_label
-                        .entry([entry.kind, key.str(), value.str()].map(str::to_owned))
+                        .entry([object.kind, key.str(), value.str()].map(str::to_owned))
                         .or_default()
-                        .add(entry.namespace, position);
+                        .add(object.namespace, position);
                 }
             }
             by_label.values_mut().for_each(ByNamespace::sort);
@@ -305,13 +202,19 @@ impl<'a, 't> Model<'a, 't> {
             .map_or_else(Vec::new, |all| all.within(namespace.unwrap_or(RELEASE_NAMESPACE)).collect())
     }
 
-    pub fn delete_hooks(&self) -> impl Iterator<Item = (usize, &Entry<'t>)> {
-        self.entries.iter().enumerate().filter(|(_, entry)| entry.is_delete_hook())
+    /// The Job or Pod that runs after `run` at the same event.
+    pub fn next_job(&self, run: &HookRun<'t>) -> Option<&InputObject<'t>> {
+        let next = &self.runs[*self.run_order.get(run.turn + 1)?];
+        (next.event == run.event).then(|| &self.objects[next.job_position])
+    }
+
+    pub fn delete_hooks(&self) -> impl Iterator<Item = (usize, &InputObject<'t>)> {
+        self.objects.iter().enumerate().filter(|(_, object)| object.is_delete_hook())
     }
 
     /// The release's long-running pods.
-    pub fn workloads(&self) -> impl Iterator<Item = (&Entry<'t>, Pod<'t>)> {
-        let workloads = self.entries.iter().filter(|entry| entry.group == "apps" && entry.hook.is_none());
-        workloads.filter_map(|entry| Some((entry, Pod::of(entry)?)))
+    pub fn workloads(&self) -> impl Iterator<Item = (&InputObject<'t>, Pod<'t>)> {
+        let workloads = self.objects.iter().filter(|object| object.group == "apps" && object.hook.is_none());
+        workloads.filter_map(|object| Some((object, Pod::of(object)?)))
     }
 }

@@ -9,7 +9,7 @@ use yaml::{
     error::{Error, Result},
 };
 
-use super::{Finding, Fix, Report, Safety, Settings, fold, lint_each_place};
+use crate::{Finding, Fix, Report, Safety, Settings, fold, linter::lint_each_place};
 
 /// Each round mends at least one finding, and most mend all that they see.
 const MAX_ROUNDS: usize = 100;
@@ -52,7 +52,7 @@ pub fn edits_by_file<'f>(trees: &[Tree], fixes: impl IntoIterator<Item = &'f Fix
 }
 
 /// What fixes are applied to: manifests, or the templates of a chart.
-pub trait Mendable: Sized {
+pub trait Fixable: Sized {
     type Error: From<Error>;
 
     /// The objects to check.
@@ -66,12 +66,12 @@ pub trait Mendable: Sized {
     /// Takes from the findings those fixes that cannot be made here.
     fn withdraw_impossible_fixes<'t>(&'t self, _findings: &mut [Finding<'t>]) {}
 
-    fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> std::result::Result<Self, Self::Error>;
+    fn with_fixes<'t>(&'t self, fixes: &[&Fix<'t>]) -> std::result::Result<Self, Self::Error>;
 }
 
 /// Checks and mends `subject` in rounds. `on_round` sees the subject before each round's fixes, all its findings, and
 /// those that the round mends. The last round mends none.
-pub fn repair<M: Mendable>(
+pub fn repair<M: Fixable>(
     mut subject: M,
     settings: Settings<'_>,
     allowed: Option<Safety>,
@@ -86,12 +86,12 @@ pub fn repair<M: Mendable>(
         if chosen.is_empty() {
             break;
         }
-        subject = subject.mended(&chosen.iter().map(|(_, fix)| *fix).collect::<Vec<_>>())?;
+        subject = subject.with_fixes(&chosen.iter().map(|(_, fix)| *fix).collect::<Vec<_>>())?;
     }
     Ok(subject)
 }
 
-pub struct Manifests<'i> {
+pub struct ManifestFiles<'i> {
     input: &'i [Tree],
     is_checked: fn(&Object<'_>) -> bool,
     /// Files that the input may rely on, which are neither reported nor mended.
@@ -100,7 +100,7 @@ pub struct Manifests<'i> {
     pub repaired: Option<Vec<Tree>>,
 }
 
-impl<'i> Manifests<'i> {
+impl<'i> ManifestFiles<'i> {
     pub fn new(input: &'i [Tree], is_checked: fn(&Object<'_>) -> bool) -> Self {
         Self { input, is_checked, context: &[], repaired: None }
     }
@@ -118,7 +118,7 @@ impl<'i> Manifests<'i> {
     }
 }
 
-impl Mendable for Manifests<'_> {
+impl Fixable for ManifestFiles<'_> {
     type Error = Error;
 
     fn objects(&self) -> Result<Vec<Object<'_>>> {
@@ -140,9 +140,9 @@ impl Mendable for Manifests<'_> {
         }
     }
 
-    fn mended<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
+    fn with_fixes<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
         let edits = edits_by_file(self.trees(), fixes.iter().copied());
-        let mend = |(tree, edits): (&Tree, Vec<Edit>)| Tree::parse(&tree.name, edit::apply(&tree.text, &edits));
-        Ok(Self { repaired: Some(self.trees().iter().zip(edits).map(mend).collect::<Result<_>>()?), ..*self })
+        let apply = |(tree, edits): (&Tree, Vec<Edit>)| Tree::parse(&tree.name, edit::apply(&tree.text, &edits));
+        Ok(Self { repaired: Some(self.trees().iter().zip(edits).map(apply).collect::<Result<_>>()?), ..*self })
     }
 }

@@ -5,28 +5,28 @@ use yaml::Node;
 
 /// A quantity, and where it is written.
 #[derive(Clone, Copy)]
-pub struct Amount<'t> {
+pub struct Quantity<'t> {
     pub value: u128,
     pub node: Node<'t>,
 }
 
-impl<'t> Amount<'t> {
+impl<'t> Quantity<'t> {
     pub fn of(node: Node<'t>) -> Option<Self> {
         Some(Self { value: quantity::parse(node.text()?)?, node })
     }
 }
 
-pub struct Demand<'t> {
-    pub request: Option<Amount<'t>>,
-    pub limit: Option<Amount<'t>>,
+pub struct ResourceRequirement<'t> {
+    pub request: Option<Quantity<'t>>,
+    pub limit: Option<Quantity<'t>>,
 }
 
-impl<'t> Demand<'t> {
+impl<'t> ResourceRequirement<'t> {
     /// `ranges` are the items of type Container in the namespace's LimitRanges.
     pub fn of(container: Node<'t>, resource: &str, ranges: &[Node<'t>]) -> Self {
-        let own = |key: &str| Amount::of(container.get("resources").get(key).get(resource));
+        let own = |key: &str| Quantity::of(container.get("resources").get(key).get(resource));
         let default = |keys: &[&str]| {
-            ranges.iter().find_map(|range| keys.iter().find_map(|key| Amount::of(range.get(key).get(resource))))
+            ranges.iter().find_map(|range| keys.iter().find_map(|key| Quantity::of(range.get(key).get(resource))))
         };
         Self {
             request: own("requests")

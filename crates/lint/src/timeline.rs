@@ -10,7 +10,7 @@ use kube::{
 };
 use spec::config::teardown::AppliedBy;
 
-use super::model::{Entry, Model, Runner};
+use crate::input_object::InputObject;
 
 /// Helm's install order, as far as it matters to a hook. Other kinds come after these.
 const KINDS: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
@@ -36,24 +36,8 @@ pub fn is_deleted_before(kind: &str, other: &str) -> bool {
 }
 
 /// Hooks are created by weight, then by name, and only then by kind.
-pub fn order(a: &Entry<'_>, b: &Entry<'_>) -> std::cmp::Ordering {
+pub fn order(a: &InputObject<'_>, b: &InputObject<'_>) -> std::cmp::Ordering {
     (a.weight(), a.name).cmp(&(b.weight(), b.name)).then_with(|| rank(a.kind).cmp(&rank(b.kind)))
-}
-
-/// The positions of the model's runners, in the order in which they run.
-pub fn turns(model: &Model<'_, '_>) -> Vec<usize> {
-    let mut turns: Vec<usize> = (0..model.runners.len()).collect();
-    turns.sort_by(|a, b| {
-        let (a, b) = (&model.runners[*a], &model.runners[*b]);
-        a.event.cmp(&b.event).then_with(|| order(&model.entries[a.entry], &model.entries[b.entry]))
-    });
-    turns
-}
-
-/// The Job or Pod that runs after this one at the same event.
-pub fn next_job<'m, 't>(model: &'m Model<'_, 't>, runner: &Runner<'t>) -> Option<&'m Entry<'t>> {
-    let next = &model.runners[*model.turns.get(runner.turn + 1)?];
-    (next.event == runner.event).then(|| &model.entries[next.entry])
 }
 
 /// Whether an object is there when a Job runs. The worst comes first.
@@ -76,8 +60,8 @@ impl Presence {
 }
 
 /// `applier` is `None` where it is not known.
-pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, applier: Option<AppliedBy>) -> Presence {
-    let applier = if job.is_argo_cds() { Some(AppliedBy::Argocd) } else { applier };
+pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, applier: Option<AppliedBy>) -> Presence {
+    let applier = if job.is_argo_cd_hook() { Some(AppliedBy::Argocd) } else { applier };
     // Argo CD and plain appliers create all hooks at once.
     let heeds_order = matches!(applier, None | Some(AppliedBy::Helm));
     let Some(hook) = object.hook.as_ref().filter(|hook| !hook.is_argo_cds || applier != Some(AppliedBy::Helm)) else {
@@ -106,7 +90,7 @@ pub fn presence(object: &Entry<'_>, job: &Entry<'_>, event: Event, applier: Opti
 }
 
 /// Whether the applier leaves this ordinary object in place. For a plain one, `destroy` heeds every mark.
-pub fn is_kept(object: &Entry<'_>, applier: Option<AppliedBy>) -> bool {
+pub fn is_kept(object: &InputObject<'_>, applier: Option<AppliedBy>) -> bool {
     match applier {
         None | Some(AppliedBy::Kubectl) => keep::is_kept(object),
         Some(AppliedBy::Helm) => keep::is_kept_by(object, keep::Remover::Helm),

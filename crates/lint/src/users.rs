@@ -1,40 +1,26 @@
 //! What else relies on an object, so that a fix must leave it in place.
 
-use std::{
-    cell::{OnceCell, RefCell},
-    collections::HashMap,
-};
+use std::collections::HashMap;
 
 use kube::{helm::Event, types::RBAC_GROUP};
 use yaml::Node;
 
-use super::{
-    model::{Entry, Model},
+use crate::{
+    model::{InputObject, Model},
     pod::Pod,
     rbac, timeline,
 };
 
 const OUTSIDE: &str = "something outside the input";
 
-/// The arguments of [`Model::user_at_other_times`].
-type Question = (usize, Option<Event>);
-
-/// Built when it is first asked, since most inputs have nothing to mend.
-#[derive(Default)]
-pub struct Users {
-    by_pods: OnceCell<HashMap<usize, Vec<usize>>>,
-    by_mentions: OnceCell<HashMap<usize, Vec<usize>>>,
-    answers: RefCell<HashMap<Question, Option<String>>>,
-}
-
 impl<'t> Model<'_, 't> {
     /// Everything with a pod that uses the object at `position`, directly or through its account, in the order of hooks.
-    pub fn users(&self, position: usize) -> impl DoubleEndedIterator<Item = &Entry<'t>> {
-        let users = self.relying.by_pods.get_or_init(|| {
+    pub fn users(&self, position: usize) -> impl DoubleEndedIterator<Item = &InputObject<'t>> {
+        let users = self.user_cache.by_pods.get_or_init(|| {
             let mut users: HashMap<usize, Vec<usize>> = HashMap::new();
-            for (user, entry) in self.entries.iter().enumerate() {
-                let Some(pod) = Pod::of(entry) else { continue };
-                let namespace = self.namespace_of(entry);
+            for (user, object) in self.objects.iter().enumerate() {
+                let Some(pod) = Pod::of(object) else { continue };
+                let namespace = self.namespace_of(object);
                 let referenced =
                     pod.references().into_iter().flat_map(|it| self.positions(it.kind, it.name.str(), namespace));
                 for used in referenced.chain(rbac::bindings_and_roles(self, pod.account(), namespace)) {
@@ -43,51 +29,51 @@ impl<'t> Model<'_, 't> {
             }
             users
                 .values_mut()
-                .for_each(|all| all.sort_by(|a, b| timeline::order(&self.entries[*a], &self.entries[*b])));
+                .for_each(|all| all.sort_by(|a, b| timeline::order(&self.objects[*a], &self.objects[*b])));
             users
         });
-        users.get(&position).into_iter().flatten().map(|user| &self.entries[*user])
+        users.get(&position).into_iter().flatten().map(|user| &self.objects[*user])
     }
 
     /// Names what might miss the object if that were made anew for each of its events, and for `also`, and existed
     /// only during those.
     pub fn user_at_other_times(&self, position: usize, also: Option<Event>) -> Option<String> {
-        let known = self.relying.answers.borrow().get(&(position, also)).cloned();
+        let known = self.user_cache.answers.borrow().get(&(position, also)).cloned();
         known.unwrap_or_else(|| {
-            let own = self.entries[position].hook.as_ref();
+            let own = self.objects[position].hook.as_ref();
             let is_covered = |event: &String| {
                 own.is_some_and(|hook| hook.runs_at(event)) || also.is_some_and(|also| also.name() == event)
             };
             let is_other =
-                |user: &&Entry<'t>| user.hook.as_ref().is_none_or(|hook| !hook.events.iter().all(is_covered));
+                |user: &&InputObject<'t>| user.hook.as_ref().is_none_or(|hook| !hook.events.iter().all(is_covered));
             let answer = (self.users(position).find(is_other).map(|user| user.title()))
                 .or_else(|| self.user_without_a_pod(position, &is_other));
-            self.relying.answers.borrow_mut().insert((position, also), answer.clone());
+            self.user_cache.answers.borrow_mut().insert((position, also), answer.clone());
             answer
         })
     }
 
     /// Only what exists outside an uninstall can have one.
-    fn user_without_a_pod(&self, position: usize, is_other: &dyn Fn(&&Entry<'t>) -> bool) -> Option<String> {
-        let entry = Some(&self.entries[position]).filter(|entry| !entry.is_only_for_uninstall())?;
+    fn user_without_a_pod(&self, position: usize, is_other: &dyn Fn(&&InputObject<'t>) -> bool) -> Option<String> {
+        let object = Some(&self.objects[position]).filter(|object| !object.is_only_for_uninstall())?;
         let mentioning = |position: usize| {
             let mentions = self.mentions().get(&position).into_iter().flatten();
-            mentions.map(|user| &self.entries[*user]).find(is_other).map(|user| user.title())
+            mentions.map(|user| &self.objects[*user]).find(is_other).map(|user| user.title())
         };
-        let through_binding = |binding: &Entry<'t>| {
+        let through_binding = |binding: &InputObject<'t>| {
             binding.node.get("subjects").items().find_map(|subject| {
                 let namespace = subject.get("namespace").text().unwrap_or(self.namespace_of(binding));
                 let mut accounts = self.positions(subject.get("kind").str(), subject.get("name").str(), namespace);
                 accounts.next().map_or(Some(OUTSIDE.to_owned()), mentioning)
             })
         };
-        match (entry.group, entry.kind) {
-            _ if entry.is_runner() => None,
+        match (object.group, object.kind) {
+            _ if object.is_job_or_pod() => None,
             ("", "ServiceAccount") => mentioning(position),
-            ("", "ConfigMap" | "Secret") if !may_be_found_by_a_mark(entry) => mentioning(position),
-            (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => through_binding(entry),
-            (RBAC_GROUP, _) if !rbac::may_be_aggregated(entry) => {
-                rbac::bindings_of(self, entry).find_map(through_binding)
+            ("", "ConfigMap" | "Secret") if !may_be_found_by_a_mark(object) => mentioning(position),
+            (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => through_binding(object),
+            (RBAC_GROUP, _) if !rbac::may_be_aggregated(object) => {
+                rbac::bindings_of(self, object).find_map(through_binding)
             }
             _ => Some(OUTSIDE.to_owned()),
         }
@@ -95,14 +81,15 @@ impl<'t> Model<'_, 't> {
 
     /// For each account, ConfigMap and Secret, the objects that have its name in a field.
     fn mentions(&self) -> &HashMap<usize, Vec<usize>> {
-        self.relying.by_mentions.get_or_init(|| {
+        self.user_cache.by_mentions.get_or_init(|| {
             let mut mentions: HashMap<usize, Vec<usize>> = HashMap::new();
-            let may_use =
-                |entry: &Entry<'t>| !entry.kind.ends_with("RoleBinding") && entry.kind != "CustomResourceDefinition";
-            for (user, entry) in self.entries.iter().enumerate().filter(|(_, entry)| may_use(entry)) {
-                each_word(entry.node, false, &mut |word, is_account| {
+            let may_use = |object: &InputObject<'t>| {
+                !object.kind.ends_with("RoleBinding") && object.kind != "CustomResourceDefinition"
+            };
+            for (user, object) in self.objects.iter().enumerate().filter(|(_, object)| may_use(object)) {
+                each_word(object.node, false, &mut |word, is_account| {
                     let kinds = &["ConfigMap", "Secret", "ServiceAccount"][..2 + usize::from(is_account)];
-                    let named = kinds.iter().flat_map(|kind| self.positions(kind, word, self.namespace_of(entry)));
+                    let named = kinds.iter().flat_map(|kind| self.positions(kind, word, self.namespace_of(object)));
                     named.filter(|used| *used != user).for_each(|used| mentions.entry(used).or_default().push(user));
                 });
             }
@@ -112,14 +99,14 @@ impl<'t> Model<'_, 't> {
 }
 
 /// Controllers find ConfigMaps and Secrets by labels and annotations of their own.
-fn may_be_found_by_a_mark(entry: &Entry<'_>) -> bool {
+fn may_be_found_by_a_mark(object: &InputObject<'_>) -> bool {
     let is_usual = |key: &str| {
         ["app.kubernetes.io/", "helm.sh/", "meta.helm.sh/"].iter().any(|prefix| key.starts_with(prefix))
             || matches!(key, "app" | "chart" | "component" | "heritage" | "release")
             || key.contains("config.kubernetes.io/")
             || key.contains("config.k8s.io/")
     };
-    let mut marks = entry.node.at("metadata.labels").entries().into_iter().chain(entry.annotations.entries());
+    let mut marks = object.node.at("metadata.labels").entries().into_iter().chain(object.annotations.entries());
     marks.any(|(key, _)| !is_usual(key.str()))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use lint::model::Runner;
+use lint::model::HookRun;
 use serde_json::{Value, json};
 
 use super::{Cluster, Key};
@@ -97,7 +97,7 @@ impl Cluster<'_> {
     }
 
     /// Fails if the pod of this Job would be refused for good. A dry run of the Job itself does not show that.
-    pub fn check_pod(&self, runner: &Runner<'_>, has_own_account: bool) -> Result<()> {
+    pub fn check_pod(&self, runner: &HookRun<'_>, has_own_account: bool) -> Result<()> {
         let mut spec = runner.pod.spec.to_value();
         // Such an account does not exist yet, and the API server would look no further.
         if let Some(spec) = spec.as_object_mut().filter(|_| has_own_account) {

@@ -131,7 +131,7 @@ fn prepare_for_post_delete(
 
 /// The record, and the generated hooks that a plain apply left and that no delete policy has removed.
 fn remove_own_objects(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
-    let hooks = plan.model.entries.iter().filter(|entry| entry.hook.is_some() && entry.is_generated());
+    let hooks = plan.model.objects.iter().filter(|entry| entry.hook.is_some() && entry.is_generated());
     let own: Vec<Key> =
         hooks.map(|entry| Key::of(entry)).chain(plan.record.iter().map(|record| record.key.clone())).collect();
     let found = cluster.find(&own.iter().collect::<Vec<_>>())?;

@@ -9,7 +9,7 @@ use kube::{
     helm::{BEFORE_CREATION, Event, Hook, ON_FAILURE, ON_SUCCESS},
 };
 use lint::{
-    model::{Entry, Model},
+    model::{InputObject, Model},
     timeline,
 };
 
@@ -19,10 +19,10 @@ use crate::cli::cluster::{Cluster, Ending, Key, Patience, Run};
 const ADVICE_CAVEAT: &str = "\nWhat its log says of Helm, Argo CD and skipping the teardown does not hold here.";
 
 /// Helm drops a hook that has an event which it does not know.
-pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m Entry<'t>> {
+pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m InputObject<'t>> {
     let is_run =
-        |entry: &&Entry<'t>| entry.runs_at(event) && entry.hook.as_ref().and_then(Hook::unknown_event).is_none();
-    let mut hooks: Vec<&Entry<'t>> = model.entries.iter().filter(is_run).collect();
+        |entry: &&InputObject<'t>| entry.runs_at(event) && entry.hook.as_ref().and_then(Hook::unknown_event).is_none();
+    let mut hooks: Vec<&InputObject<'t>> = model.objects.iter().filter(is_run).collect();
     hooks.sort_by(|a, b| timeline::order(a, b));
     hooks
 }
@@ -34,7 +34,7 @@ pub struct Hooks<'a, 't> {
     /// A Job has passed although a step of it had not done all its work.
     pub left_work_undone: bool,
     /// The hooks that have run, and that no guard has stopped.
-    pub passed: Vec<&'a Entry<'t>>,
+    pub passed: Vec<&'a InputObject<'t>>,
 }
 
 impl Hooks<'_, '_> {
@@ -52,14 +52,14 @@ impl Hooks<'_, '_> {
     }
 
     /// Gives the log of a Job or Pod that has succeeded.
-    fn run_one(&self, hook: &Entry<'_>, event: Event) -> Result<Vec<String>> {
+    fn run_one(&self, hook: &InputObject<'_>, event: Event) -> Result<Vec<String>> {
         let (key, terminal) = (Key::of(hook), &self.cluster.kubectl.terminal);
         // What a plain apply or an earlier run left may be out of date, and a Job would not run again.
-        if hook.has_policy(BEFORE_CREATION) || hook.has_policy(ON_SUCCESS) || hook.is_runner() {
+        if hook.has_policy(BEFORE_CREATION) || hook.has_policy(ON_SUCCESS) || hook.is_job_or_pod() {
             self.remove(hook)?;
         }
         self.cluster.create(&hook.node.to_value())?;
-        if !hook.is_runner() {
+        if !hook.is_job_or_pod() {
             return Ok(Vec::new());
         }
         terminal.say(format!("Running the {} hook {key}", event.name()));
@@ -76,29 +76,30 @@ impl Hooks<'_, '_> {
     }
 
     /// Helm lets a Job run on after its timeout. Here nothing may delete once the user is told that all has stopped.
-    fn remove_failed(&self, hook: &Entry<'_>) -> Result<()> {
-        let must_go = hook.has_policy(ON_FAILURE) || (hook.is_runner() && self.cluster.is_running(&Key::of(hook))?);
+    fn remove_failed(&self, hook: &InputObject<'_>) -> Result<()> {
+        let must_go =
+            hook.has_policy(ON_FAILURE) || (hook.is_job_or_pod() && self.cluster.is_running(&Key::of(hook))?);
         if must_go { self.remove(hook) } else { Ok(()) }
     }
 
-    fn remove_succeeded(&self, hooks: &[&Entry<'_>]) -> Result<()> {
+    fn remove_succeeded(&self, hooks: &[&InputObject<'_>]) -> Result<()> {
         hooks.iter().rev().filter(|hook| hook.has_policy(ON_SUCCESS)).try_for_each(|hook| self.remove(hook))
     }
 
-    fn remove(&self, hook: &Entry<'_>) -> Result<()> {
+    fn remove(&self, hook: &InputObject<'_>) -> Result<()> {
         let (key, seconds) = (Key::of(hook), self.timeout.unwrap_or(HELM_TIMEOUT).seconds);
         match hook.kind {
             // It would take every object of its kind along.
             "CustomResourceDefinition" => Ok(()),
-            _ if hook.is_runner() => self.cluster.stop(&key, seconds),
+            _ if hook.is_job_or_pod() => self.cluster.stop(&key, seconds),
             _ => self.cluster.remove(&[&key], seconds),
         }
     }
 }
 
 /// A generated Job succeeds when a guard stops it, so only its log tells what it has done.
-fn has_done_all(hook: &Entry<'_>, log: &[String]) -> Result<bool> {
-    if !hook.is_runner() || !hook.is_generated() {
+fn has_done_all(hook: &InputObject<'_>, log: &[String]) -> Result<bool> {
+    if !hook.is_job_or_pod() || !hook.is_generated() {
         return Ok(true);
     }
     let key = Key::of(hook);

@@ -25,7 +25,7 @@ pub fn switch_of(job: &Value) -> Option<Key> {
 
 impl Leftovers {
     pub fn find(model: &Model<'_, '_>, cluster: &Cluster<'_>) -> Result<Self> {
-        let generated = model.runners.iter().filter(|runner| runner.job.is_generated());
+        let generated = model.runs.iter().filter(|runner| runner.job.is_generated());
         let switches: HashSet<Key> = generated.filter_map(|runner| switch_of(&runner.job.node.to_value())).collect();
         let mut jobs = Vec::new();
         for namespace in switches.iter().map(|switch| &switch.namespace).collect::<HashSet<_>>() {

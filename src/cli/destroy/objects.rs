@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use generate::Marker;
 use kube::{keep, types::CDI_GROUP};
-use lint::{model::Entry, timeline};
+use lint::{model::InputObject, timeline};
 
 use crate::cli::cluster::{Cluster, Key, Live};
 
 pub struct Objects<'m, 't> {
-    input: &'m [Entry<'t>],
+    input: &'m [InputObject<'t>],
     /// In the order in which they are deleted.
-    entries: Vec<(Key, &'m Entry<'t>)>,
+    entries: Vec<(Key, &'m InputObject<'t>)>,
     pub live: HashMap<Key, Live>,
     /// Why each one that is spared is.
     spared: HashMap<Key, String>,
@@ -24,9 +24,9 @@ pub fn is_holder(key: &Key) -> bool {
 }
 
 impl<'m, 't> Objects<'m, 't> {
-    pub fn find(input: &'m [Entry<'t>], cluster: &Cluster<'_>) -> Result<Self> {
+    pub fn find(input: &'m [InputObject<'t>], cluster: &Cluster<'_>) -> Result<Self> {
         let mut seen = HashSet::new();
-        let mut entries: Vec<(Key, &Entry<'t>)> =
+        let mut entries: Vec<(Key, &InputObject<'t>)> =
             input.iter().filter(|entry| entry.hook.is_none()).map(|entry| (Key::of(entry), entry)).collect();
         entries.retain(|(key, _)| seen.insert(key.clone()));
         // A webhook whose server has gone would refuse the rest. Then comes the reverse of Helm's order of install.
@@ -38,12 +38,13 @@ impl<'m, 't> Objects<'m, 't> {
             )
         });
         let live = cluster.find(&entries.iter().map(|(key, _)| key).collect::<Vec<_>>())?;
-        let is_kept =
-            |(key, entry): &&(Key, &Entry<'t>)| live.get(key).is_some_and(|live| live.is_kept || keep::is_kept(entry));
+        let is_kept = |(key, entry): &&(Key, &InputObject<'t>)| {
+            live.get(key).is_some_and(|live| live.is_kept || keep::is_kept(entry))
+        };
         let kept: Vec<&Key> = entries.iter().filter(is_kept).map(|(key, _)| key).collect();
         let namespaces: HashSet<&str> = kept.iter().map(|key| key.namespace.as_str()).collect();
         let types: HashSet<(&str, &str)> = kept.iter().map(|key| (key.group.as_str(), key.kind.as_str())).collect();
-        let holds_a_kept_one = |(key, entry): &&(Key, &Entry<'t>)| match key.kind.as_str() {
+        let holds_a_kept_one = |(key, entry): &&(Key, &InputObject<'t>)| match key.kind.as_str() {
             "CustomResourceDefinition" => {
                 types.contains(&(entry.node.at("spec.group").str(), entry.node.at("spec.names.kind").str()))
             }

@@ -22,7 +22,7 @@ pub fn show(plan: &Plan<'_, '_>, cluster: &Cluster<'_>) {
         _ => {
             let places: BTreeSet<&str> = hooks::in_order(plan.model, event)
                 .iter()
-                .filter(|hook| hook.is_runner())
+                .filter(|hook| hook.is_job_or_pod())
                 .filter_map(|hook| hook.namespace)
                 .collect();
             let mut lines = report::plan::hooks(plan.model, event);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Error, Result, anyhow};
 use kube::helm::Event;
-use lint::model::{Entry, Model};
+use lint::model::{InputObject, Model};
 
 use super::{
     hooks,
@@ -32,7 +32,7 @@ pub struct Plan<'m, 't> {
 impl<'m, 't> Plan<'m, 't> {
     pub fn new(model: &'m Model<'m, 't>, cluster: &Cluster<'_>, command: &'m [String]) -> Result<Self> {
         let mut plan = Self {
-            objects: Objects::find(&model.entries, cluster)?,
+            objects: Objects::find(&model.objects, cluster)?,
             leftovers: Leftovers::find(model, cluster)?,
             record: Record::of(model),
             events: Event::BOTH.into_iter().filter(|event| !hooks::in_order(model, *event).is_empty()).collect(),
@@ -94,7 +94,7 @@ impl<'m, 't> Plan<'m, 't> {
         self.command.is_empty() && key.is_namespace() && self.hook_namespaces.contains(key.name.as_str())
     }
 
-    pub fn hooks(&self) -> impl Iterator<Item = &'m Entry<'t>> {
+    pub fn hooks(&self) -> impl Iterator<Item = &'m InputObject<'t>> {
         self.events.iter().flat_map(|event| hooks::in_order(self.model, *event))
     }
 }

@@ -12,7 +12,7 @@ use kube::{
 use lint::{
     call::{Call, Reach},
     missed_rename,
-    model::Runner,
+    model::HookRun,
     timeline::Presence,
 };
 
@@ -24,17 +24,17 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Resu
     if let Some(program) = plan.command.first().filter(|program| !terminal.host.can_run(program)) {
         bail!("cannot run `{program}`; is it installed, and on the PATH?");
     }
-    if plan.command.is_empty() && plan.model.entries.iter().any(|entry| kpt::is_inventory(entry)) {
+    if plan.command.is_empty() && plan.model.objects.iter().any(|entry| kpt::is_inventory(entry)) {
         terminal.warn("kpt has an inventory of this package; to go by that, add `-- kpt live destroy DIR`");
     }
     let hooks: Vec<_> = plan.hooks().collect();
     let keys: Vec<Key> = hooks.iter().map(|hook| Key::of(hook)).collect();
     let mut rights = cluster.rights_to_remove(keys.iter().chain(plan.leftovers.all()).chain(plan.objects.going()))?;
-    rights.extend(hooks.iter().filter(|hook| hook.is_runner()).flat_map(|hook| Right::to_follow(&Key::of(hook))));
+    rights.extend(hooks.iter().filter(|hook| hook.is_job_or_pod()).flat_map(|hook| Right::to_follow(&Key::of(hook))));
     cluster.check_rights(rights)?;
     cluster.check_creation(&hooks.iter().map(|hook| hook.node.to_value()).collect::<Vec<_>>())?;
     let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
-    for runner in plan.model.runners.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
+    for runner in plan.model.runs.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
         if let Some(fault) = missed_rename::find(plan.model, runner) {
             // It is a guess, which someone at a terminal can judge.
             if !will_ask {
@@ -46,7 +46,7 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Resu
         let has_own_account = runner
             .account()
             .and_then(|need| need.found)
-            .is_some_and(|(position, _)| plan.model.entries[position].is_delete_hook());
+            .is_some_and(|(position, _)| plan.model.objects[position].is_delete_hook());
         cluster.check_pod(runner, has_own_account)?;
         check_needs(plan, runner, cluster)?;
     }
@@ -54,7 +54,7 @@ pub fn check(plan: &Plan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Resu
 }
 
 /// A generated Job goes by the marks in the cluster, so it could delete what the input says to keep.
-fn check_keep_marks(plan: &Plan<'_, '_>, runner: &Runner<'_>) -> Result<()> {
+fn check_keep_marks(plan: &Plan<'_, '_>, runner: &HookRun<'_>) -> Result<()> {
     if !runner.job.is_generated() {
         return Ok(());
     }
@@ -77,9 +77,9 @@ fn check_keep_marks(plan: &Plan<'_, '_>, runner: &Runner<'_>) -> Result<()> {
 }
 
 /// A post-delete hook cannot use what is deleted before it.
-fn check_needs(plan: &Plan<'_, '_>, runner: &Runner<'_>, cluster: &Cluster<'_>) -> Result<()> {
+fn check_needs(plan: &Plan<'_, '_>, runner: &HookRun<'_>, cluster: &Cluster<'_>) -> Result<()> {
     let lacking =
-        runner.lacking(plan.model, Presence::Gone).into_iter().map(|position| Key::of(&plan.model.entries[position]));
+        runner.lacking(plan.model, Presence::Gone).into_iter().map(|position| Key::of(&plan.model.objects[position]));
     // Without a command, its Namespace waits for it.
     let namespace = (!plan.command.is_empty()).then(|| Key::new("", "Namespace", "", &runner.namespace));
     let job = Key::of(&runner.job);

@@ -58,7 +58,7 @@ impl Record {
     pub fn of(model: &Model<'_, '_>) -> Option<Self> {
         // A generated Job's name changes when its config is mended. That of its skip switch does not.
         let lasting = |job: &Object<'_>| switch_of(&job.node.to_value()).unwrap_or_else(|| Key::of(job));
-        let mut runners: Vec<Key> = model.runners.iter().map(|runner| lasting(&runner.job)).collect();
+        let mut runners: Vec<Key> = model.runs.iter().map(|runner| lasting(&runner.job)).collect();
         runners.sort_by_key(Key::to_string);
         runners.dedup();
         let name =

@@ -11,7 +11,7 @@ use ::chart::config_faults;
 use anyhow::Result;
 use lint::{
     Safety, Settings,
-    repair::{Manifests, repair},
+    repair::{ManifestFiles, repair},
     report::{Diagnostic, Excerpt, Format, Results},
 };
 use spec::config;
@@ -111,7 +111,7 @@ impl Run<'_> {
         }
         let (mut results, mut is_first_round) = (Results::default(), true);
         let repaired = repair(
-            Manifests::new(&release.manifests, |_| true).with_context(context),
+            ManifestFiles::new(&release.manifests, |_| true).with_context(context),
             settings,
             self.arguments.allowed(),
             |_, report, mended| {

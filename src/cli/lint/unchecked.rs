@@ -4,10 +4,9 @@ use std::path::Path;
 
 use chart::{Files, RenderFailure, hook_signs};
 use lint::{
-    Settings, Severity,
+    Rule, Settings, Severity,
     report::{Diagnostic, Excerpt, Results},
     rules,
-    rules::Rule,
 };
 use spec::config::repository::SETTINGS_FILE;
 use yaml::error::Error;

@@ -23,9 +23,11 @@ pub fn run(written: &[Object<'_>], arguments: &args::Plan, host: &dyn Host) -> R
     let namespace = arguments.subjects.release.namespace.as_deref().unwrap_or(&cluster.kubectl.namespace);
     let sent = [cluster::as_sent(written, &cluster, namespace)?];
     let model = Model::new(&kube::objects(&sent)?, Settings { namespace: Some(namespace), ..Settings::default() });
-    let mut runners: Vec<_> = model.runners.iter().collect();
+    let mut runners: Vec<_> = model.runs.iter().collect();
     runners.sort_by(|a, b| {
-        a.event.cmp(&b.event).then_with(|| timeline::order(&model.entries[a.entry], &model.entries[b.entry]))
+        a.event
+            .cmp(&b.event)
+            .then_with(|| timeline::order(&model.objects[a.job_position], &model.objects[b.job_position]))
     });
 
     terminal.say(format!("Cluster: {}", cluster.kubectl.title()));

@@ -5,7 +5,7 @@ use generate::{DRY_RUN, HOOK_LABEL, JOB_NAME, has_dry_run, short_hash};
 use kube::helm;
 use lint::{
     Settings,
-    model::{Entry, Model, Runner},
+    model::{HookRun, InputObject, Model},
 };
 use serde_json::{Value, json};
 use yaml::{Tree, edit};
@@ -20,12 +20,12 @@ pub struct Rehearsal {
 }
 
 /// The same on every run, so that a run finds what a killed one has left. No real hook has such a name.
-fn name_of_copy(original: &Entry<'_>) -> String {
+fn name_of_copy(original: &InputObject<'_>) -> String {
     format!("krm-teardown-plan-{}", short_hash(&Key::of(original).to_string()))
 }
 
 /// It is no hook, and belongs to no applier.
-fn copy_of(original: &Entry<'_>) -> Value {
+fn copy_of(original: &InputObject<'_>) -> Value {
     let mut copy = original.node.to_value();
     let is_for_a_tool = |key: &str| {
         ["helm.sh/", "argoproj.io/", "config.k8s.io/", "fluxcd.io/", "krm-teardown.dev/"]
@@ -44,21 +44,21 @@ fn copy_of(original: &Entry<'_>) -> Value {
 
 impl Rehearsal {
     /// `None` unless it is sure that the copy would change nothing.
-    pub fn of(model: &Model<'_, '_>, runner: &Runner<'_>) -> Result<Option<Self>> {
+    pub fn of(model: &Model<'_, '_>, runner: &HookRun<'_>) -> Result<Option<Self>> {
         let containers: Vec<_> = runner.pod.containers().collect();
         if runner.job.kind != "Job" || !matches!(containers[..], [only] if only.get("command").strs().any(has_dry_run))
         {
             return Ok(None);
         }
-        let mut job = copy_of(&model.entries[runner.entry]);
+        let mut job = copy_of(&model.objects[runner.job_position]);
         let mut copies = Vec::new();
-        let account = runner.account().and_then(|need| need.found).map(|(position, _)| &model.entries[position]);
+        let account = runner.account().and_then(|need| need.found).map(|(position, _)| &model.objects[position]);
         if let Some(account) = account.filter(|account| account.is_generated()) {
             job["spec"]["template"]["spec"]["serviceAccountName"] = name_of_copy(account).into();
             copies.push(copy_of(account));
             for grant in runner.grants.iter().filter(|grant| grant.is_direct) {
                 let Some((role, _)) = grant.role else { continue };
-                copies.extend(reading_only(&model.entries[role], &model.entries[grant.binding.0], account));
+                copies.extend(reading_only(&model.objects[role], &model.objects[grant.binding.0], account));
             }
         }
         let Some(variables) = job.pointer_mut("/spec/template/spec/containers/0/env").and_then(Value::as_array_mut)
@@ -78,7 +78,7 @@ impl Rehearsal {
     }
 }
 
-fn reading_only(role: &Entry<'_>, binding: &Entry<'_>, account: &Entry<'_>) -> [Value; 2] {
+fn reading_only(role: &InputObject<'_>, binding: &InputObject<'_>, account: &InputObject<'_>) -> [Value; 2] {
     let rules = role.node.get("rules").items().filter_map(|rule| {
         let verbs: Vec<&str> = rule.get("verbs").strs().filter(|verb| READING_VERBS.contains(verb)).collect();
         let mut rule = Some(rule.to_value()).filter(|_| !verbs.is_empty())?;
@@ -99,7 +99,7 @@ fn only_reads(mut job: Value) -> Result<bool> {
     job["metadata"]["annotations"][helm::HOOK] = "pre-delete".into();
     let tree = [Tree::parse("<copy>", edit::documents(&[job], false))?];
     let model = Model::new(&kube::objects(&tree)?, Settings::default());
-    let [runner] = &model.runners[..] else { return Ok(false) };
+    let [runner] = &model.runs[..] else { return Ok(false) };
     Ok(runner.trace.beyond_kubectl().next().is_none()
         && runner.trace.calls.iter().all(|call| call.request.action.changes_nothing()))
 }

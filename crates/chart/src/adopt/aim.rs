@@ -4,9 +4,9 @@ use generate::narrowing;
 use kube::{kubectl::UNKNOWN, selector};
 use kube_core::Expression as Term;
 use lint::{
-    Route,
+    ListingRoute,
     call::Call,
-    model::{Model, Runner},
+    model::{HookRun, Model},
 };
 
 use super::{
@@ -27,7 +27,7 @@ pub fn stated(text: &str, noun: &str) -> Refusal<String> {
 }
 
 /// With the API version of its type.
-pub fn of<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Refusal<(Aim, String)> {
+pub fn of<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> Refusal<(Aim, String)> {
     let Some(name) = call.name.as_ref().filter(|name| !name.listings.is_empty()) else {
         return direct(model, runner, call);
     };
@@ -45,8 +45,8 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
             && !words.iter().any(|word| word.ends_with('$') || word == "-x")
     };
     match &name.route {
-        Route::Direct => {}
-        Route::Grep { arguments, is_typed }
+        ListingRoute::Direct => {}
+        ListingRoute::Grep { arguments, is_typed }
             if (output.has_a_name_to_a_line || is_for_names(arguments)) && aim.names.is_empty() =>
         {
             aim.name_pattern = Some(name_pattern(arguments, is_typed.then_some(&aim))?);
@@ -59,7 +59,7 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
         (Within::Cluster, _) => true,
         _ if listing.prints_objects && own.flag("filename").is_some() => true,
         (Within::AllNamespaces, word) => {
-            word.is_some_and(|word| word.listings == name.listings && word.route == Route::Direct)
+            word.is_some_and(|word| word.listings == name.listings && word.route == ListingRoute::Direct)
         }
         (within, _) => *within == self::within(runner, call)?,
     };
@@ -68,7 +68,7 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
         .ok_or_else(|| "it acts in another namespace than the one that was listed".into())
 }
 
-fn direct<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Refusal<(Aim, String)> {
+fn direct<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> Refusal<(Aim, String)> {
     let (of, api_version) = types::resolve(model, runner, call)?;
     let text = |text: &Option<String>, noun| text.as_deref().map(|text| stated(text, noun)).transpose();
     let aim = Aim {
@@ -93,7 +93,7 @@ fn direct<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Re
     }
 }
 
-fn within(runner: &Runner<'_>, call: &Call<'_>) -> Refusal<Within> {
+fn within(runner: &HookRun<'_>, call: &Call<'_>) -> Refusal<Within> {
     let arguments = call.arguments();
     match call.request.namespace.as_deref().or(arguments.value("namespace")) {
         Some("") => Ok(Within::AllNamespaces),

@@ -7,7 +7,7 @@ use kube::{Object, helm::HOOK, kubectl::UNKNOWN, selector};
 use lint::{
     Settings,
     call::Call,
-    model::{Model, Runner},
+    model::{HookRun, Model},
 };
 use yaml::Tree;
 
@@ -68,7 +68,7 @@ fn compare_renderings(
     );
     let settings = Settings { namespace: Some(install.namespace), ..Settings::default() };
     let (old_model, new_model) = (Model::new(&old, settings), Model::new(&new, settings));
-    for (position, entry) in old_model.entries.iter().enumerate().filter(|(_, entry)| Source::of(entry).is_some()) {
+    for (position, entry) in old_model.objects.iter().enumerate().filter(|(_, entry)| Source::of(entry).is_some()) {
         if let Some(user) = old_model.users(position).find(|user| Source::of(user).is_none()) {
             return Err(format!("{} needs {} too", user.title(), entry.title()));
         }
@@ -109,11 +109,11 @@ fn others(objects: &[Object<'_>]) -> BTreeMap<String, String> {
 
 /// What the delete hooks change, as far as the linter can tell from a generated script too.
 fn aims(model: &Model<'_, '_>) -> BTreeSet<String> {
-    let changes = |runner| Runner::changes(runner).flat_map(move |call| aims_of(runner, call));
-    model.runners.iter().flat_map(changes).collect()
+    let changes = |runner| HookRun::changes(runner).flat_map(move |call| aims_of(runner, call));
+    model.runs.iter().flat_map(changes).collect()
 }
 
-fn aims_of(runner: &Runner<'_>, call: &Call<'_>) -> Vec<String> {
+fn aims_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
     let calls = &runner.trace.calls;
     let listing = call.listings(calls).first().copied().unwrap_or(call);
     let flags = listing.arguments();

@@ -7,7 +7,7 @@ use kube::{
     helm::Event,
     types::{CDI_GROUP, Origin},
 };
-use lint::{Fate, Severity, model::Runner};
+use lint::{FailureEffect, Severity, model::HookRun};
 use serde_json::{Map, Value, json};
 use spec::config::{Expression, Text};
 use yaml::words;
@@ -52,7 +52,7 @@ pub fn of<'t>(
     chart: &Chart<'_>,
     hook: &Found<'_>,
     objects: &[Object<'t>],
-    runner: &Runner<'t>,
+    runner: &HookRun<'t>,
     new: &Translated<'_>,
     helpers: &Helpers<'_>,
 ) -> Vec<String> {
@@ -65,7 +65,7 @@ pub fn of<'t>(
 }
 
 /// What kept the old hook from its work no longer does.
-fn earlier_faults<'t>(chart: &Chart<'_>, objects: &[Object<'t>], runner: &Runner<'t>) -> Option<String> {
+fn earlier_faults<'t>(chart: &Chart<'_>, objects: &[Object<'t>], runner: &HookRun<'t>) -> Option<String> {
     let findings = lint::lint(objects, chart.settings()).findings;
     let own =
         findings.iter().filter(|finding| finding.severity == Severity::Error && finding.object.node == runner.job.node);
@@ -76,20 +76,21 @@ fn earlier_faults<'t>(chart: &Chart<'_>, objects: &[Object<'t>], runner: &Runner
 
 fn in_what_is_done<'t>(
     objects: &[Object<'t>],
-    runner: &Runner<'t>,
+    runner: &HookRun<'t>,
     new: &Translated<'_>,
 ) -> impl Iterator<Item = &'static str> + use<> {
     let has_flag = |is_such: fn(&str, Option<&str>) -> bool| {
         runner.changes().any(|call| call.arguments().flags.iter().any(|flag| is_such(flag.name, flag.value)))
     };
     let is_read = |object: &&Object<'t>| {
-        runner.needs.iter().any(|need| need.kind == object.kind && need.name.str() == object.name)
+        runner.dependencies.iter().any(|need| need.kind == object.kind && need.name.str() == object.name)
     };
     let sleeps = objects.iter().filter(is_read).chain([&runner.job]).any(|object| object.node.mentions("sleep "));
     let waits = runner.trace.calls.iter().filter(|call| call.waits());
-    let hides_errors = runner.changes().chain(waits).any(|call| matches!(call.fate, Fate::Lost(_)));
-    let needed_its_objects =
-        runner.changes().any(|call| call.name.is_some() && !call.ignores_not_found && call.fate == Fate::Fails);
+    let hides_errors = runner.changes().chain(waits).any(|call| matches!(call.on_failure, FailureEffect::Lost(_)));
+    let needed_its_objects = runner
+        .changes()
+        .any(|call| call.name.is_some() && !call.ignores_not_found && call.on_failure == FailureEffect::Fails);
     let awaits_claims =
         |step: &Step| step.work == Work::Delete { waits: true } && step.aim.of.is(CDI_GROUP, "DataVolume");
     let notes = [

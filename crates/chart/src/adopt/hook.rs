@@ -2,7 +2,7 @@
 
 use lint::{
     Settings,
-    model::{Model, Runner},
+    model::{HookRun, Model},
 };
 use serde_json::{Map, Value, json};
 use spec::config::{Expression, Text};
@@ -64,13 +64,13 @@ pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut He
     Ok(Translation { hook, steps, deletes_data, pod, switches: switches(chart, hook, &probe)?, differences })
 }
 
-fn runner_of<'m, 't>(hook: &Found<'_>, model: &'m Model<'_, 't>) -> Result<&'m Runner<'t>> {
-    let mut own = model.runners.iter().filter(|runner| Source::of(&runner.job) == Some(hook.source));
+fn runner_of<'m, 't>(hook: &Found<'_>, model: &'m Model<'_, 't>) -> Result<&'m HookRun<'t>> {
+    let mut own = model.runs.iter().filter(|runner| Source::of(&runner.job) == Some(hook.source));
     own.next().ok_or_else(|| hook.error("it has no pod that can be read"))
 }
 
 /// Then the hook worked whether or not that other namespace existed.
-fn reaches_out_under_a_cluster_role(runner: &Runner<'_>, steps: &[Step]) -> bool {
+fn reaches_out_under_a_cluster_role(runner: &HookRun<'_>, steps: &[Step]) -> bool {
     let has_grant =
         |namespace: Option<&String>| runner.grants.iter().any(|grant| grant.namespace.as_ref() == namespace);
     let is_elsewhere = |step: &Step| matches!(&step.aim.within, Within::Namespace(other) if *other != runner.namespace && !has_grant(Some(other)));
@@ -78,10 +78,10 @@ fn reaches_out_under_a_cluster_role(runner: &Runner<'_>, steps: &[Step]) -> bool
 }
 
 /// Those of the ConfigMaps and Secrets that may hold its script or its variables.
-fn documents_read<'t>(chart: &Chart<'_>, model: &Model<'_, 't>, runner: &Runner<'t>) -> Result<Vec<Source>> {
+fn documents_read<'t>(chart: &Chart<'_>, model: &Model<'_, 't>, runner: &HookRun<'t>) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
-    for entry in model.entries.iter().filter(|entry| matches!(entry.kind, "ConfigMap" | "Secret")) {
-        let is_needed = runner.needs.iter().any(|need| need.kind == entry.kind && need.name.str() == entry.name);
+    for entry in model.objects.iter().filter(|entry| matches!(entry.kind, "ConfigMap" | "Secret")) {
+        let is_needed = runner.dependencies.iter().any(|need| need.kind == entry.kind && need.name.str() == entry.name);
         // The linter also reads a volume that the pod can do without.
         if is_needed || runner.pod.spec.get("volumes").mentions(&format!("\"{}\"", entry.name)) {
             let reason = format!("the hook reads {}, which a helper or a subchart prints", entry.title());
@@ -123,7 +123,7 @@ fn every_outcome(chart: &Chart<'_>, hook: &Found<'_>, probe: &Probe<'_>) -> Resu
 }
 
 /// What a helper or a value has printed whole holds no placeholders, and would pass for constant.
-fn check_is_own_text(chart: &Chart<'_>, runner: &Runner<'_>) -> Result<()> {
+fn check_is_own_text(chart: &Chart<'_>, runner: &HookRun<'_>) -> Result<()> {
     let foreign = runner.pod.containers().flat_map(|container| {
         let is_own =
             move |key: &str| container.get(key).is_sequence() && container.get(&format!("{PREFIX}{key}")).exists();

@@ -1,7 +1,7 @@
 //! The calls of a script that only read. A step can do without one only if its own look at the cluster does the same.
 
 use kube::{kubectl::verbs::Action, types::Origin};
-use lint::{Fate, Outcome, Place, Premise, Route, Test, call::Call};
+use lint::{Expectation, FailureEffect, ListingRoute, Place, Precondition, Predicate, call::Call};
 
 use super::{
     aim::Output,
@@ -21,20 +21,20 @@ impl<'a, 't> Looks<'a, 't> {
     }
 
     /// Its own, and those of the calls that found its objects.
-    fn premises_of(&self, change: usize) -> impl Iterator<Item = &'a Premise<'t>> {
+    fn premises_of(&self, change: usize) -> impl Iterator<Item = &'a Precondition<'t>> {
         let calls = self.calls;
         self.listings_of(change)
             .iter()
             .copied()
             .chain([change])
-            .flat_map(move |position| calls[position].premises.iter())
+            .flat_map(move |position| calls[position].preconditions.iter())
     }
 
     /// The looks that find a change's objects, or decide whether it is made.
     pub fn used_by(&self, change: usize) -> impl Iterator<Item = usize> {
-        let tested = self.premises_of(change).flat_map(|premise| match &premise.outcome.test {
-            Test::Succeeded(calls) if !premise.is_fatal => &calls[..],
-            Test::Printed(calls, _) => &calls[..],
+        let tested = self.premises_of(change).flat_map(|premise| match &premise.expected.test {
+            Predicate::Succeeded(calls) if !premise.is_fatal => &calls[..],
+            Predicate::Printed(calls, _) => &calls[..],
             _ => &[],
         });
         self.listings_of(change).iter().chain(tested).copied()
@@ -45,7 +45,8 @@ impl<'a, 't> Looks<'a, 't> {
     pub fn only_logs(&self, look: usize) -> bool {
         let call = &self.calls[look];
         let is_last = self.calls[look..].iter().all(|later| later.request.action.changes_nothing());
-        call.is_only_logged && (call.name.is_none() || call.ignores_not_found || call.fate != Fate::Fails || !is_last)
+        call.is_only_logged
+            && (call.name.is_none() || call.ignores_not_found || call.on_failure != FailureEffect::Fails || !is_last)
     }
 
     /// Where a condition of the change is written that a step would not have.
@@ -54,27 +55,27 @@ impl<'a, 't> Looks<'a, 't> {
     }
 
     /// Whether the change would find nothing to do whenever the premise does not hold.
-    fn is_harmless(&self, premise: &Premise<'_>, change: usize) -> bool {
-        let Outcome { test, holds: true } = &premise.outcome else { return false };
+    fn is_harmless(&self, premise: &Precondition<'_>, change: usize) -> bool {
+        let Expectation { test, holds: true } = &premise.expected else { return false };
         let succeeds_anyway = |look: &usize| {
             let call = &self.calls[*look];
             let finds_its_type = premise.is_fatal || call.request.of.origin == Origin::BuiltIn;
             match call.request.action {
                 Action::Get | Action::Logs => (call.name.is_none() || call.ignores_not_found) && finds_its_type,
                 Action::Wait { for_deletion } => for_deletion,
-                _ => call.name.is_none() || call.ignores_not_found || call.fate == Fate::Fails,
+                _ => call.name.is_none() || call.ignores_not_found || call.on_failure == FailureEffect::Fails,
             }
         };
         match test {
-            Test::Succeeded(calls) => calls.iter().all(|look| succeeds_anyway(look) || self.serves(*look, change)),
-            Test::Printed(calls, route) => {
+            Predicate::Succeeded(calls) => calls.iter().all(|look| succeeds_anyway(look) || self.serves(*look, change)),
+            Predicate::Printed(calls, route) => {
                 calls.iter().all(|look| self.serves(*look, change) && self.prints_all_of(*look, route, change))
             }
-            Test::Served(pattern) => {
+            Predicate::Served(pattern) => {
                 let word = pattern.replace(['^', '$', '\\'], "");
                 self.aims[change].is_some_and(|aim| aim.of.qualified().contains(&word))
             }
-            Test::Discovery | Test::Inner | Test::Other => false,
+            Predicate::Discovery | Predicate::Compound | Predicate::Other => false,
         }
     }
 
@@ -88,10 +89,10 @@ impl<'a, 't> Looks<'a, 't> {
     }
 
     /// Whether a look prints something along `route` for each object of a change, whatever fields that has.
-    fn prints_all_of(&self, look: usize, route: &Route, change: usize) -> bool {
+    fn prints_all_of(&self, look: usize, route: &ListingRoute, change: usize) -> bool {
         let is_the_changes_own = self.listings_of(change) == [look]
             && self.calls[change].name.as_ref().is_some_and(|name| name.route == *route);
-        is_the_changes_own || (*route == Route::Direct && self.prints_every_object(look))
+        is_the_changes_own || (*route == ListingRoute::Direct && self.prints_every_object(look))
     }
 
     fn prints_every_object(&self, look: usize) -> bool {
@@ -115,8 +116,8 @@ impl<'a, 't> Looks<'a, 't> {
 
     /// Whether all that follows a call runs even if its time was up.
     pub fn goes_on_after_timeout(&self, position: usize) -> bool {
-        let is_its_success = |premise: &Premise<'_>| matches!(&premise.outcome.test, Test::Succeeded(calls) if calls.contains(&position));
+        let is_its_success = |premise: &Precondition<'_>| matches!(&premise.expected.test, Predicate::Succeeded(calls) if calls.contains(&position));
         self.calls[position].may_time_out_unnoticed()
-            && !self.calls[position..].iter().any(|later| later.premises.iter().any(is_its_success))
+            && !self.calls[position..].iter().any(|later| later.preconditions.iter().any(is_its_success))
     }
 }

@@ -3,7 +3,7 @@
 use generate::{pod, pod::KUBECTL_IMAGE};
 use kube::Object;
 use lint::{
-    model::Runner,
+    model::HookRun,
     pod::{Image, Pod},
     rules,
 };
@@ -31,7 +31,7 @@ const NOT_CARRIED: [&str; 6] =
 pub fn carry_over(
     chart: &Chart<'_>,
     hook: &Found<'_>,
-    runner: &Runner<'_>,
+    runner: &HookRun<'_>,
     helpers: &mut Helpers<'_>,
 ) -> Result<(Map<String, Value>, Vec<String>)> {
     let (spec, mut notes) = (runner.pod.spec, Vec::new());
@@ -161,7 +161,7 @@ fn is_empty(value: &Value) -> bool {
 }
 
 /// The generated script needs kubectl, a shell and the usual tools.
-fn why_not_the_image(runner: &Runner<'_>, container: Node<'_>) -> Option<&'static str> {
+fn why_not_the_image(runner: &HookRun<'_>, container: Node<'_>) -> Option<&'static str> {
     let image = Image::of(container);
     let first = container.get("command").items().chain(container.get("args").items()).next();
     let runs_a_script = first.is_some_and(|word| lint::is_shell(word.str())) && runner.pod.containers().count() == 1;

@@ -7,7 +7,7 @@ use kube::{
     keep,
     types::RBAC_GROUP,
 };
-use lint::model::{Entry, Model};
+use lint::model::{InputObject, Model};
 use yaml::{edit::Edit, error::Result};
 
 use super::{
@@ -42,7 +42,7 @@ impl Removal {
         for hook in hooks {
             let objects = kube::objects(std::slice::from_ref(&*hook.rendered))?;
             let model = Model::new(&objects, chart.settings());
-            for (position, entry) in model.entries.iter().enumerate() {
+            for (position, entry) in model.objects.iter().enumerate() {
                 let Some(source) = Source::of(entry) else { continue };
                 match verdict(chart, hooks, &model, position, source)? {
                     Verdict::Keep => kept.extend([source]),
@@ -96,8 +96,8 @@ fn verdict<'t>(
     position: usize,
     source: Source,
 ) -> Result<Verdict> {
-    let entry = &model.entries[position];
-    let is_adopted = |entry: &Entry<'t>| hooks.iter().any(|hook| Source::of(entry) == Some(hook.source));
+    let entry = &model.objects[position];
+    let is_adopted = |entry: &InputObject<'t>| hooks.iter().any(|hook| Source::of(entry) == Some(hook.source));
     let trim = || without_delete_events(chart, source, entry).map(Verdict::Trim);
     if is_adopted(entry) {
         let refusal = |node: yaml::Node<'t>, reason: &str| chart.error(&node.into(), reason);
@@ -111,7 +111,7 @@ fn verdict<'t>(
             }),
         };
     }
-    let users: Vec<&Entry<'t>> = model.users(position).collect();
+    let users: Vec<&InputObject<'t>> = model.users(position).collect();
     // A binding that misnames the account has no user, and was still meant for the hook beside it.
     let is_beside_one = entry.group == RBAC_GROUP
         && entry.is_delete_hook()
@@ -134,15 +134,15 @@ fn verdict<'t>(
     })
 }
 
-fn other_events<'e>(entry: &'e Entry<'_>) -> Vec<&'e str> {
+fn other_events<'e>(entry: &'e InputObject<'_>) -> Vec<&'e str> {
     let events = entry.hook.iter().flat_map(|hook| &hook.events).map(String::as_str);
     events.filter(|event| Event::BOTH.iter().all(|delete| delete.name() != *event)).collect()
 }
 
 /// Whether nothing but the pods that the linter knows of can depend on it.
-fn serves_only_pods<'t>(model: &Model<'_, 't>, entry: &Entry<'t>) -> bool {
-    let has_one_subject = |binding: &Entry<'t>| binding.node.get("subjects").items().count() == 1;
-    let is_its_binding = |other: &&Entry<'t>| {
+fn serves_only_pods<'t>(model: &Model<'_, 't>, entry: &InputObject<'t>) -> bool {
+    let has_one_subject = |binding: &InputObject<'t>| binding.node.get("subjects").items().count() == 1;
+    let is_its_binding = |other: &&InputObject<'t>| {
         (other.node.at("roleRef.kind").str(), other.node.at("roleRef.name").str()) == (entry.kind, entry.name)
     };
     let is_aggregated = || entry.labels().keys().any(|key| key.contains("aggregate-to"));
@@ -153,7 +153,7 @@ fn serves_only_pods<'t>(model: &Model<'_, 't>, entry: &Entry<'t>) -> bool {
             ("", "ConfigMap") => entry.hook.is_some() || entry.node.get("data").mentions("kubectl "),
             (RBAC_GROUP, "Role" | "ClusterRole") => {
                 !is_aggregated()
-                    && matches!(model.entries.iter().filter(is_its_binding).collect::<Vec<_>>()[..], [only] if has_one_subject(only))
+                    && matches!(model.objects.iter().filter(is_its_binding).collect::<Vec<_>>()[..], [only] if has_one_subject(only))
             }
             (RBAC_GROUP, _) => has_one_subject(entry),
             _ => false,
@@ -214,7 +214,7 @@ fn words_of_name(chart: &Chart<'_>, source: Source) -> Vec<String> {
     lines.filter_map(|line| line.entry).flat_map(|(_, value)| words_at(value)).collect()
 }
 
-fn without_delete_events(chart: &Chart<'_>, source: Source, entry: &Entry<'_>) -> Option<Edit> {
+fn without_delete_events(chart: &Chart<'_>, source: Source, entry: &InputObject<'_>) -> Option<Edit> {
     let (template, events) = (&chart.templates[source.template], entry.annotation(HOOK).str());
     let line = chart.lines(source).into_iter().find(|line| line.is(&["metadata", "annotations", HOOK]))?;
     let (_, value) = line.entry?;

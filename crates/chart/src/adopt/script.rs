@@ -6,7 +6,7 @@ use kube::Duration;
 use lint::{
     NAMES_NO_OBJECTS, Place,
     call::Call,
-    model::{Model, Runner},
+    model::{HookRun, Model},
 };
 use yaml::{Node, error::Result};
 
@@ -28,7 +28,7 @@ pub const OWN_CREDENTIALS: &str =
 pub fn steps<'t>(
     chart: &Chart<'_>,
     model: &Model<'_, 't>,
-    runner: &Runner<'t>,
+    runner: &HookRun<'t>,
     may_name_nothing: bool,
 ) -> Result<Vec<Step>> {
     if let Some((place, reason)) = beyond_kubectl(runner, may_name_nothing) {
@@ -74,7 +74,7 @@ pub fn steps<'t>(
 }
 
 /// What the pod does that is no kubectl call under its own account.
-fn beyond_kubectl<'t>(runner: &Runner<'t>, may_name_nothing: bool) -> Option<(Place<'t>, String)> {
+fn beyond_kubectl<'t>(runner: &HookRun<'t>, may_name_nothing: bool) -> Option<(Place<'t>, String)> {
     // Without a type after it, the linter cannot tell that an image's program is kubectl.
     let has_only_a_verb =
         |container: Node<'t>| !container.get("command").exists() && container.get("args").strs().eq(["delete"]);

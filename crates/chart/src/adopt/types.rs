@@ -3,13 +3,13 @@
 use kube::types::{Origin, Type, usual_plural};
 use lint::{
     call::Call,
-    model::{Model, Runner},
+    model::{HookRun, Model},
 };
 
 use super::aim::Refusal;
 
 /// With its API version.
-pub fn resolve<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) -> Refusal<(Type, String)> {
+pub fn resolve<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> Refusal<(Type, String)> {
     let of = match &call.request.of {
         guess if guess.origin == Origin::Guessed => identified(model, runner, guess)?,
         known => known.clone(),
@@ -21,7 +21,7 @@ pub fn resolve<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) 
     });
     let of_an_object = || {
         model
-            .entries
+            .objects
             .iter()
             .find(|entry| entry.is(&of.group, &of.kind))
             .map(|entry| entry.node.get("apiVersion").str().to_owned())
@@ -36,11 +36,11 @@ pub fn resolve<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, call: &Call<'t>) 
 }
 
 /// By the chart's own objects of the type, and by the rules of the hook's roles.
-fn identified<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, guess: &Type) -> Refusal<Type> {
+fn identified<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, guess: &Type) -> Refusal<Type> {
     let word = &guess.kind;
     let is_in_group = |group: &str| group.contains('.') && (guess.group.is_empty() || group == guess.group);
     let is_meant = |kind: &str| kind.eq_ignore_ascii_case(word) || usual_plural(kind) == guess.plural;
-    let object = model.entries.iter().find(|entry| is_in_group(entry.group) && is_meant(entry.kind));
+    let object = model.objects.iter().find(|entry| is_in_group(entry.group) && is_meant(entry.kind));
     let mut granted = Vec::new();
     for grant in &runner.grants {
         let rules = grant.rules.iter().filter(|rule| rule.get("resources").strs().any(|plural| plural == guess.plural));

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::{Finding, Label, Place, Safety, Severity, rules::Rule};
+use script::Place;
+
+use crate::{Finding, Label, Rule, Safety, Severity};
 
 /// How much is shown around a span, where a whole file is one line.
 const MAX_MARGIN: usize = 300;

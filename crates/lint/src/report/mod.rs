@@ -1,71 +1,14 @@
 //! Findings and plans, as people and other tools read them.
 
 mod diagnostic;
+mod format;
 mod github;
 pub mod janitor_plan;
 pub mod plan;
+mod results;
 mod sarif;
 mod text;
 
 pub use diagnostic::{Diagnostic, Excerpt};
-use serde_json::{Value, json};
-
-use crate::{Counts, Safety};
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    /// SARIF 2.1.0
-    Sarif,
-    /// Annotations for GitHub Actions
-    Github,
-}
-
-#[derive(Default)]
-pub struct Results {
-    pub diagnostics: Vec<Diagnostic>,
-    pub counts: Counts,
-    /// What each applied fix did.
-    pub fixed: Vec<String>,
-    /// Other ways to be rid of findings, each about a whole chart.
-    pub advice: Vec<String>,
-}
-
-impl Results {
-    pub fn extend(&mut self, mut other: Self) {
-        other.diagnostics.sort_by(|a, b| (&a.primary.file, a.primary.line).cmp(&(&b.primary.file, b.primary.line)));
-        self.diagnostics.extend(other.diagnostics);
-        self.counts += other.counts;
-        self.fixed.extend(other.fixed);
-        self.advice.extend(other.advice);
-    }
-
-    pub fn format(&self, format: Format, in_colour: bool) -> String {
-        match format {
-            Format::Text => text::report(self, in_colour),
-            Format::Json => yaml::emit::json(&self.to_json()) + "\n",
-            Format::Sarif => yaml::emit::json(&sarif::log(self)) + "\n",
-            Format::Github => github::annotations(self) + &text::summary(self),
-        }
-    }
-
-    fn to_json(&self) -> Value {
-        let related = |it: &Excerpt| json!({"file": it.file, "line": it.line, "column": it.column, "label": it.label});
-        let finding = |it: &Diagnostic| {
-            json!({
-                "rule": it.rule.name,
-                "severity": it.severity,
-                "message": it.message,
-                "file": it.primary.file,
-                "line": it.primary.line,
-                "column": it.primary.column,
-                "object": {"kind": it.kind, "name": it.name},
-                "help": it.help,
-                "fix": it.fix.map(|safety| if safety == Safety::Safe { "safe" } else { "unsafe" }),
-                "related": it.related.iter().map(related).collect::<Value>(),
-            })
-        };
-        json!({"findings": self.diagnostics.iter().map(finding).collect::<Value>(), "hooks": self.counts, "fixed": self.fixed})
-    }
-}
+pub use format::Format;
+pub use results::Results;

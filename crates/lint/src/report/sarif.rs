@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Diagnostic, Excerpt, Results};
-use crate::{Severity, rules, rules::Rule};
+use crate::{Rule, Severity, rules};
 
 pub fn log(results: &Results) -> Value {
-    let rule = |rule: &&Rule| {
+    let rule = |rule: &Rule| {
         json!({
             "id": rule.name,
             "shortDescription": {"text": rule.summary},
@@ -14,7 +14,7 @@ pub fn log(results: &Results) -> Value {
             "defaultConfiguration": {"level": level(rule.severity)},
         })
     };
-    let driver = json!({"name": "krm-teardown", "version": env!("CARGO_PKG_VERSION"), "rules": rules::ALL.iter().map(rule).collect::<Value>()});
+    let driver = json!({"name": "krm-teardown", "version": env!("CARGO_PKG_VERSION"), "rules": rules::all().map(rule).collect::<Value>()});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -39,7 +39,7 @@ fn result(diagnostic: &Diagnostic) -> Value {
     let related = |(id, excerpt): (usize, &Excerpt)| json!({"id": id, "physicalLocation": location(excerpt), "message": message(&excerpt.label)});
     json!({
         "ruleId": diagnostic.rule.name,
-        "ruleIndex": rules::ALL.iter().position(|rule| rule.name == diagnostic.rule.name),
+        "ruleIndex": rules::all().position(|rule| rule.name == diagnostic.rule.name),
         "level": level(diagnostic.severity),
         "message": message(&format!("{}. Help: {}", diagnostic.message, diagnostic.advice())),
         "locations": [{"physicalLocation": location(&diagnostic.primary)}],

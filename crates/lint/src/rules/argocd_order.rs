@@ -1,8 +1,7 @@
 use kube::helm::{Event, WEIGHT};
 use spec::config::teardown::AppliedBy;
 
-use super::Rule;
-use crate::{Finding, Severity, model::Model};
+use crate::{Finding, Rule, Severity, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "argocd-order",
@@ -13,22 +12,21 @@ pub static RULE: Rule = Rule {
         turn run side by side. It also does not create an object again for each of its events. Put steps that have
         an order into one Job, and give each event its own objects.",
     faulty: "helm.sh/hook: pre-install,pre-delete",
-    mended: "helm.sh/hook: pre-delete",
-    check,
+    fixed: "helm.sh/hook: pre-delete",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     if model.settings.applied_by != Some(AppliedBy::Argocd) {
         return Vec::new();
     }
     let mut findings = Vec::new();
     for event in Event::BOTH {
         let jobs = model
-            .runners
+            .runs
             .iter()
-            .filter(|runner| runner.event == event)
-            .map(|runner| &model.entries[runner.entry])
-            .filter(|job| !job.is_argo_cds());
+            .filter(|run| run.event == event)
+            .map(|run| &model.objects[run.job_position])
+            .filter(|job| !job.is_argo_cd_hook());
         let Some(first) = jobs.clone().min_by_key(|job| job.weight()) else { continue };
         findings.extend(jobs.filter(|job| job.weight() > first.weight()).map(|job| {
             let message =
@@ -39,11 +37,11 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         }));
     }
     let shared =
-        model.delete_hooks().filter(|(_, entry)| entry.hook.as_ref().is_some_and(|hook| hook.events.len() > 1));
-    findings.extend(shared.map(|(_, entry)| {
-        let message = format!("{} has several events, and Argo CD does not create it again for each", entry.title());
-        Finding::new(Severity::Warning, entry, message)
-            .at(entry.events(), "here")
+        model.delete_hooks().filter(|(_, object)| object.hook.as_ref().is_some_and(|hook| hook.events.len() > 1));
+    findings.extend(shared.map(|(_, object)| {
+        let message = format!("{} has several events, and Argo CD does not create it again for each", object.title());
+        Finding::new(Severity::Warning, object, message)
+            .at(object.events(), "here")
             .help("give each event an object of its own")
     }));
     findings

@@ -1,8 +1,8 @@
-use super::Rule;
+use script::{BadCall, FailureEffect};
+
 use crate::{
-    Finding, Severity,
-    model::{Model, Runner},
-    shell::{BadCall, Fate},
+    Finding, Rule, Severity,
+    model::{HookRun, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -17,22 +17,21 @@ pub static RULE: Rule = Rule {
         It is a warning where the command may never run, where the type is not known to come from a CRD, and where
         an older kubectl takes it, as with `exec` without `--`.",
     faulty: "kubectl patch helmrelease db -p '{\"spec\":{\"suspend\":true}}'",
-    mended: "kubectl patch helmrelease db -p '{\"spec\":{\"suspend\":true}}' --type=merge",
-    check,
+    fixed: "kubectl patch helmrelease db -p '{\"spec\":{\"suspend\":true}}' --type=merge",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let finding = |runner: &Runner<'t>, BadCall { at, mistake, fate }: &BadCall<'t>| {
-        let (severity, outcome) = match (mistake.is_sure, fate) {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let finding = |run: &HookRun<'t>, BadCall { at, mistake, on_failure }: &BadCall<'t>| {
+        let (severity, outcome) = match (mistake.is_sure, on_failure) {
             (false, _) => (Severity::Warning, "this call is likely to fail"),
-            (true, Fate::Fails) => (Severity::Error, "uninstall will fail"),
+            (true, FailureEffect::Fails) => (Severity::Error, "uninstall will fail"),
             (true, _) => (Severity::Error, "the teardown cannot work"),
         };
-        Finding::new(severity, &runner.job, format!("{outcome}: {}", mistake.what))
+        Finding::new(severity, &run.job, format!("{outcome}: {}", mistake.what))
             .at(at.clone(), "here")
             .help(&mistake.help)
     };
-    model.runners.iter().flat_map(|runner| runner.trace.bad_calls.iter().map(move |bad| finding(runner, bad))).collect()
+    model.runs.iter().flat_map(|run| run.trace.bad_calls.iter().map(move |bad| finding(run, bad))).collect()
 }
 
 #[cfg(test)]

@@ -1,5 +1,4 @@
-use super::Rule;
-use crate::Severity;
+use crate::{Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "bad-config",
@@ -9,6 +8,5 @@ pub static RULE: Rule = Rule {
         No hooks can be generated from it, so those beside it are missing or out of date. `lint` exits 2, and its
         message is the one that `chart` or `render` would give.",
     faulty: "predelete: []",
-    mended: "preDelete: []",
-    check: super::found_while_reading,
+    fixed: "preDelete: []",
 };

@@ -1,12 +1,10 @@
 use kube::{kubectl::UNKNOWN, selector};
-
-use super::Rule;
-use crate::{
-    Finding, Severity,
+use script::{
+    ListingFilter,
     call::{Call, Reach},
-    model::Model,
-    shell::Filter,
 };
+
+use crate::{Finding, Rule, Severity, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "broad-delete",
@@ -17,27 +15,28 @@ pub static RULE: Rule = Rule {
         objects of a release whose name starts the same way. So does a selector that does not name the release; that
         is checked where the release is known. Select by a label whose value is the release's name.",
     faulty: "kubectl get pvc -o name | grep data-shop | xargs kubectl delete",
-    mended: "kubectl delete pvc -l app.kubernetes.io/instance=shop",
-    check,
+    fixed: "kubectl delete pvc -l app.kubernetes.io/instance=shop",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        for call in runner.trace.calls.iter().filter(|call| call.deletes()) {
-            let listings = if call.name.is_none() { vec![call] } else { call.listings(&runner.trace.calls) };
+    for run in &model.runs {
+        for call in run.trace.calls.iter().filter(|call| call.deletes()) {
+            let listings = if call.name.is_none() { vec![call] } else { call.listings(&run.trace.calls) };
             let breadth = listings.iter().find_map(|listing| breadth(model, listing));
             let why = match (call.filter(), breadth) {
-                (Filter::Substring(pattern), Some(_)) => format!("the pattern {pattern:?} also matches longer names"),
-                (Filter::None, Some(why)) => why,
+                (ListingFilter::Substring(pattern), Some(_)) => {
+                    format!("the pattern {pattern:?} also matches longer names")
+                }
+                (ListingFilter::None, Some(why)) => why,
                 _ => continue,
             };
             let message = format!("this can delete the objects of other releases: {why}");
             findings.push(
-                Finding::new(Severity::Warning, &runner.job, message)
+                Finding::new(Severity::Warning, &run.job, message)
                     .at(call.at.clone(), "deleted here")
                     .help("select by a label whose value is the release's name")
-                    .caused_by(&runner.job, ""),
+                    .caused_by(&run.job, ""),
             );
         }
     }

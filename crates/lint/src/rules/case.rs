@@ -5,7 +5,7 @@ use yaml::Tree;
 
 use crate::{
     Safety, Settings, lint,
-    repair::{Manifests, repair},
+    repair::{ManifestFiles, repair},
 };
 
 const CORRECT: &str = include_str!("correct_hook.yaml");
@@ -125,7 +125,7 @@ impl Case {
     fn fixed(&self, safety: Safety) -> Self {
         let trees = self.tree();
         let repaired =
-            repair(Manifests::new(&trees, |_| true), self.settings, Some(safety), |_, _, _| ()).unwrap().repaired;
+            repair(ManifestFiles::new(&trees, |_| true), self.settings, Some(safety), |_, _, _| ()).unwrap().repaired;
         Self { text: repaired.map_or_else(|| self.text.clone(), |mut trees| trees.remove(0).text), ..self.clone() }
     }
 

@@ -4,10 +4,9 @@ use kube::{
 };
 use spec::config::teardown::AppliedBy;
 
-use super::Rule;
 use crate::{
-    Finding, Severity,
-    model::{Model, Runner},
+    Finding, Rule, Severity,
+    model::{HookRun, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -19,24 +18,22 @@ pub static RULE: Rule = Rule {
         never sets, in its versions 1.4.0 to 1.6.3 at least. It crashes after the Job, and tries the uninstall again
         for ever. If Flux never installs this chart, silence the rule.",
     faulty: "helm.sh/hook-output-log-policy: hook-failed",
-    mended: "",
-    check,
+    fixed: "",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let finding = |runner: &Runner<'t>| {
-        let policy = runner.job.annotation(LOG_POLICY);
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let finding = |run: &HookRun<'t>| {
+        let policy = run.job.annotation(LOG_POLICY);
         helm::words(policy.str()).iter().find(|word| [ON_SUCCESS, ON_FAILURE].contains(&word.as_str()))?;
-        let message =
-            format!("under Flux the uninstall never ends: the log policy of {} crashes it", runner.job.title());
-        let help = match runner.job.is_generated() {
+        let message = format!("under Flux the uninstall never ends: the log policy of {} crashes it", run.job.title());
+        let help = match run.job.is_generated() {
             true => "generate the hooks without `printLogs`, unless only the Helm CLI installs them",
             false => "remove the annotation, unless only the Helm CLI installs this",
         };
-        Some(Finding::new(Severity::Warning, &runner.job, message).at(policy, "here").help(help))
+        Some(Finding::new(Severity::Warning, &run.job, message).at(policy, "here").help(help))
     };
     let may_be_flux = matches!(model.settings.applied_by, None | Some(AppliedBy::Helm));
-    model.runners.iter().filter(|_| may_be_flux).filter_map(finding).collect()
+    model.runs.iter().filter(|_| may_be_flux).filter_map(finding).collect()
 }
 
 #[cfg(test)]

@@ -5,10 +5,9 @@ use kube::{
 };
 use yaml::{Node, words};
 
-use super::Rule;
 use crate::{
-    Finding, Fix, Safety, Severity, edits, harmless,
-    model::{Entry, Model},
+    Finding, Fix, Rule, Safety, Severity, edits, fixes,
+    model::{InputObject, Model},
     pod::Pod,
 };
 
@@ -28,22 +27,21 @@ pub static RULE: Rule = Rule {
         Mending a weight or a policy is a safe fix on an object that has no other event. Mending an event is unsafe,
         since the hook then starts to run.",
     faulty: "helm.sh/hook: pre-delet\nhelm.sh/hook-weight: 10",
-    mended: "helm.sh/hook: pre-delete\nhelm.sh/hook-weight: \"10\"",
-    check,
+    fixed: "helm.sh/hook: pre-delete\nhelm.sh/hook-weight: \"10\"",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let used: std::collections::HashSet<usize> =
-        model.runners.iter().flat_map(|runner| runner.used()).map(|(position, _)| position).collect();
+        model.runs.iter().flat_map(|run| run.used()).map(|(position, _)| position).collect();
     let mut findings = Vec::new();
-    for (position, entry) in model.entries.iter().enumerate() {
-        findings.extend(argo_cd_event(entry).or_else(|| misplaced(entry)));
-        let Some(hook) = entry.hook.as_ref().filter(|hook| !hook.is_argo_cds) else { continue };
+    for (position, object) in model.objects.iter().enumerate() {
+        findings.extend(argo_cd_event(object).or_else(|| misplaced(object)));
+        let Some(hook) = object.hook.as_ref().filter(|hook| !hook.is_argo_cds) else { continue };
         if used.contains(&position)
             || hook.events.iter().any(|event| intended_event(event).is_some_and(|event| event.ends_with("-delete")))
         {
             findings.extend(
-                [event(model, position, hook), policy(model, position, hook), weight(entry)].into_iter().flatten(),
+                [event(model, position, hook), policy(model, position, hook), weight(object)].into_iter().flatten(),
             );
         }
     }
@@ -56,54 +54,56 @@ fn intended_event(word: &str) -> Option<&'static str> {
 }
 
 /// The list with each word replaced by the one that was meant, or left out.
-fn mended(list: &[String], intended: impl Fn(&str) -> Option<&'static str>) -> String {
-    let mut mended = Vec::new();
+fn fixed(list: &[String], intended: impl Fn(&str) -> Option<&'static str>) -> String {
+    let mut fixed = Vec::new();
     for word in list.iter().filter_map(|word| intended(word)) {
-        mended.extend((!mended.contains(&word)).then_some(word));
+        fixed.extend((!fixed.contains(&word)).then_some(word));
     }
-    mended.join(",")
+    fixed.join(",")
 }
 
 /// A delete event where no applier reads it makes an ordinary Job, which runs at the install.
-fn misplaced<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
-    let pod = (entry.is_runner() && entry.hook.is_none()).then(|| Pod::of(entry))??;
+fn misplaced<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
+    let pod = (object.is_job_or_pod() && object.hook.is_none()).then(|| Pod::of(object))??;
     let is_meant = |(key, value): &(Node<'t>, Node<'t>)| {
         let is_delete_event = |word: &String| matches!(word.replace('-', "").as_str(), "predelete" | "postdelete");
         helm::words(value.str()).iter().any(is_delete_event)
             && [HOOK, ARGO_CD_HOOK].iter().any(|known| strsim::osa_distance(known, key.str()) <= 2)
     };
-    let maps = [entry.node.get("metadata"), pod.metadata]
+    let maps = [object.node.get("metadata"), pod.metadata]
         .map(|metadata| ["annotations", "labels"].map(|key| metadata.get(key)));
     let (key, _) = maps.into_iter().flatten().flat_map(Node::entries).find(is_meant)?;
-    let message = format!("{} is no hook, and so runs at the install", entry.title());
-    let help = format!("put `{HOOK}`, spelt so, among the {}'s own annotations", entry.kind);
-    Some(Finding::new(Severity::Error, entry, message).at(key, "no applier reads this").help(help))
+    let message = format!("{} is no hook, and so runs at the install", object.title());
+    let help = format!("put `{HOOK}`, spelt so, among the {}'s own annotations", object.kind);
+    Some(Finding::new(Severity::Error, object, message).at(key, "no applier reads this").help(help))
 }
 
 /// Argo CD compares its own events letter by letter.
-fn argo_cd_event<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
-    let written = entry.annotation(ARGO_CD_HOOK);
+fn argo_cd_event<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
+    let written = object.annotation(ARGO_CD_HOOK);
     let slip = |word: &str| {
         let is_near = |event: &&str| strsim::osa_distance(&word.to_lowercase(), &event.to_lowercase()) <= 2;
         let meant = ["PreDelete", "PostDelete"].into_iter().find(is_near).filter(|meant| *meant != word)?;
-        let message = format!("Argo CD never runs {}: it has no event {word:?}", entry.title());
-        Some(Finding::new(Severity::Error, entry, message).at(written, "here").help(format!("did you mean `{meant}`?")))
+        let message = format!("Argo CD never runs {}: it has no event {word:?}", object.title());
+        Some(
+            Finding::new(Severity::Error, object, message).at(written, "here").help(format!("did you mean `{meant}`?")),
+        )
     };
     written.text()?.split(',').map(str::trim).find_map(slip)
 }
 
 fn event<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
-    let (entry, word) = (&model.entries[position], hook.unknown_event()?);
+    let (object, word) = (&model.objects[position], hook.unknown_event()?);
     let fault = if word.is_empty() { "an empty word".to_owned() } else { format!("the unknown event {word:?}") };
-    let events = mended(&hook.events, intended_event);
+    let events = fixed(&hook.events, intended_event);
     let fix =
-        Fix::new(Safety::Unsafe, format!("set its events to {events}"), [edits::set_annotation(entry, HOOK, &events)]);
+        Fix::new(Safety::Unsafe, format!("set its events to {events}"), [edits::set_annotation(object, HOOK, &events)]);
     let is_clear = hook.events.iter().all(|word| {
         word.is_empty()
             || intended_event(word)
                 .is_some_and(|event| strsim::damerau_levenshtein(event, word) <= 2 || word.ends_with("uninstall"))
     });
-    let finding = Finding::new(Severity::Error, entry, format!("Helm drops {}: its hook has {fault}", entry.title()));
+    let finding = Finding::new(Severity::Error, object, format!("Helm drops {}: its hook has {fault}", object.title()));
     let help = if events.is_empty() {
         format!("the events are {}", words::listed(&EVENTS))
     } else {
@@ -111,52 +111,53 @@ fn event<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Find
     };
     // With another event it would start to run, or to replace something, at an install too.
     let is_for_uninstall = events.split(',').all(|event| event.ends_with("-delete"));
-    let is_inert = entry.kind == "ServiceAccount" || entry.group == RBAC_GROUP;
-    let mut twins = model.positions(entry.kind, entry.name, model.namespace_of(entry)).filter(|twin| *twin != position);
+    let is_inert = object.kind == "ServiceAccount" || object.group == RBAC_GROUP;
+    let mut twins =
+        model.positions(object.kind, object.name, model.namespace_of(object)).filter(|twin| *twin != position);
     let is_harmless = (is_for_uninstall || is_inert)
-        && twins.all(|twin| model.entries[twin].is_only_for_uninstall())
+        && twins.all(|twin| model.objects[twin].is_only_for_uninstall())
         && model.users(position).all(|user| user.hook.is_some());
-    Some(finding.at(entry.annotation(HOOK), "here").help(help).fix(fix.filter(|_| is_clear && is_harmless)))
+    Some(finding.at(object.annotation(HOOK), "here").help(help).fix(fix.filter(|_| is_clear && is_harmless)))
 }
 
 fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
-    let entry = &model.entries[position];
+    let object = &model.objects[position];
     let word = hook.policies.iter().find(|word| !word.is_empty() && !POLICIES.contains(&word.as_str()))?;
-    let policies = mended(&hook.policies, |word| words::nearest(word, POLICIES));
+    let policies = fixed(&hook.policies, |word| words::nearest(word, POLICIES));
     let policies = if policies.is_empty() { helm::BEFORE_CREATION.to_owned() } else { policies };
     let (title, change) =
-        (format!("set its delete policy to {policies}"), edits::set_annotation(entry, DELETE_POLICY, &policies));
-    let fix = harmless::to_policies(model, position, &policies.split(',').collect::<Vec<_>>(), title, change);
+        (format!("set its delete policy to {policies}"), edits::set_annotation(object, DELETE_POLICY, &policies));
+    let fix = fixes::set_policies(model, position, &policies.split(',').collect::<Vec<_>>(), title, change);
     let finding =
-        Finding::new(Severity::Error, entry, format!("{} has the unknown delete policy {word:?}", entry.title()));
+        Finding::new(Severity::Error, object, format!("{} has the unknown delete policy {word:?}", object.title()));
     let finding = finding
-        .at(entry.annotation(DELETE_POLICY), "Helm ignores that word")
+        .at(object.annotation(DELETE_POLICY), "Helm ignores that word")
         .help(format!("the policies are {}", words::listed(&POLICIES)));
     Some(finding.fix(fix))
 }
 
-fn weight<'t>(entry: &Entry<'t>) -> Option<Finding<'t>> {
-    let weight = Some(entry.annotation(WEIGHT)).filter(|weight| weight.exists())?;
+fn weight<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
+    let weight = Some(object.annotation(WEIGHT)).filter(|weight| weight.exists())?;
     let message = match weight.str().parse::<i64>() {
         Ok(_) if weight.is_string() => return None,
         Ok(_) => format!(
             "the API server refuses {}: its weight is a number, and an annotation must be a string",
-            entry.title()
+            object.title()
         ),
-        Err(_) => format!("the weight {:?} of {} is not an integer, so it counts as 0", weight.str(), entry.title()),
+        Err(_) => format!("the weight {:?} of {} is not an integer, so it counts as 0", weight.str(), object.title()),
     };
     let number = weight.str().trim().trim_end_matches(".0").parse::<i64>().ok();
     // A weight counts at every event.
-    let number = number.filter(|number| entry.is_only_for_uninstall() || *number == entry.weight());
-    let safety = if entry.is_only_for_uninstall() { Safety::Safe } else { Safety::Unsafe };
+    let number = number.filter(|number| object.is_only_for_uninstall() || *number == object.weight());
+    let safety = if object.is_only_for_uninstall() { Safety::Safe } else { Safety::Unsafe };
     let fix = number.and_then(|number| {
         Fix::new(
             safety,
             format!("write its weight as \"{number}\""),
-            [edits::set_annotation(entry, WEIGHT, &number.to_string())],
+            [edits::set_annotation(object, WEIGHT, &number.to_string())],
         )
     });
-    Some(Finding::new(Severity::Error, entry, message).at(weight, "here").help("write an integer in quotes").fix(fix))
+    Some(Finding::new(Severity::Error, object, message).at(weight, "here").help("write an integer in quotes").fix(fix))
 }
 
 #[cfg(test)]

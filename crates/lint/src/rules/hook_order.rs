@@ -1,7 +1,6 @@
 use kube::helm::WEIGHT;
 
-use super::Rule;
-use crate::{Finding, Severity, harmless, model::Model, timeline::Presence};
+use crate::{Finding, Rule, Severity, fixes, model::Model, timeline::Presence};
 
 pub static RULE: Rule = Rule {
     name: "hook-order",
@@ -16,19 +15,18 @@ pub static RULE: Rule = Rule {
         install, it raises the Job's weight instead, which is unsafe if the Job could then run after a Job that it
         used to precede.",
     faulty: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete}}",
-    mended: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
-    check,
+    fixed: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        let job = &model.entries[runner.entry];
-        for position in runner.lacking(model, Presence::Later) {
-            let late = &model.entries[position];
+    for run in &model.runs {
+        let job = &model.objects[run.job_position];
+        for position in run.lacking(model, Presence::Later) {
+            let late = &model.objects[position];
             let reason =
                 if late.weight() == job.weight() { "the same weight, and sorts after it" } else { "a higher weight" };
-            let fix = harmless::to_order(model, runner, late);
+            let fix = fixes::create_before_job(model, run, late);
             let message =
                 format!("uninstall will fail: {} is created before {}, which it needs", job.title(), late.title());
             let shown =

@@ -1,7 +1,6 @@
 use std::collections::HashSet;
 
-use super::Rule;
-use crate::{Finding, Severity, model::Model, pod::Image};
+use crate::{Finding, Rule, Severity, model::Model, pod::Image};
 
 pub static RULE: Rule = Rule {
     name: "image",
@@ -14,20 +13,19 @@ pub static RULE: Rule = Rule {
 
         It is info where a workload of the release runs the same image, since a fault in that shows long before.",
     faulty: "image: bitnami/kubectl:1.28",
-    mended: "image: docker.io/clastix/kubectl:v1.36",
-    check,
+    fixed: "image: docker.io/clastix/kubectl:v1.36",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     let containers = model.workloads().flat_map(|(_, pod)| pod.containers());
     let running: HashSet<&str> = containers.map(|container| container.get("image").str()).collect();
-    for runner in &model.runners {
-        for container in runner.pod.containers() {
+    for run in &model.runs {
+        for container in run.pod.containers() {
             let (image, Some(fault)) = (container.get("image"), fault(&Image::of(container))) else { continue };
             let severity = if running.contains(image.str()) { Severity::Info } else { Severity::Warning };
             findings.push(
-                Finding::new(severity, &runner.job, format!("the image {} {fault}", image.str()))
+                Finding::new(severity, &run.job, format!("the image {} {fault}", image.str()))
                     .at(image, "pulled only at uninstall")
                     .help("use a maintained image, with a version or a digest")
                     .caused_everywhere_by(image.str()),

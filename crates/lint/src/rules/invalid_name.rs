@@ -3,10 +3,9 @@ use kube::{
     syntax::Syntax,
 };
 
-use super::Rule;
 use crate::{
-    Finding, Severity, harmless,
-    model::{Entry, Model},
+    Finding, Rule, Severity, fixes,
+    model::{InputObject, Model},
     pod::Pod,
     timeline::Presence,
 };
@@ -23,20 +22,19 @@ pub static RULE: Rule = Rule {
         A hook whose name is already taken, by another object or by its own leftover, needs `before-hook-creation`.
         The fix adds that, except where it would delete something that is in use.",
     faulty: "name: {{ .Release.Name }}-delete-custom-resources",
-    mended: "name: {{ printf \"%s-cleanup\" .Release.Name | trunc 63 | trimSuffix \"-\" }}",
-    check,
+    fixed: "name: {{ printf \"%s-cleanup\" .Release.Name | trunc 63 | trimSuffix \"-\" }}",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     model
         .delete_hooks()
-        .flat_map(|(position, entry)| malformed(entry).into_iter().chain(taken(model, position)))
+        .flat_map(|(position, object)| malformed(object).into_iter().chain(taken(model, position)))
         .collect()
 }
 
-fn malformed<'t>(entry: &Entry<'t>) -> Vec<Finding<'t>> {
-    let (metadata, pod) = (entry.node.get("metadata"), Pod::of(entry));
-    let syntax = match (entry.group, entry.kind) {
+fn malformed<'t>(object: &InputObject<'t>) -> Vec<Finding<'t>> {
+    let (metadata, pod) = (object.node.get("metadata"), Pod::of(object));
+    let syntax = match (object.group, object.kind) {
         ("batch", "Job") => Some(Syntax::JobName),
         ("", "Namespace" | "Service") => Some(Syntax::Namespace),
         ("" | "apps" | "batch", _) => Some(Syntax::Name),
@@ -56,16 +54,16 @@ fn malformed<'t>(entry: &Entry<'t>) -> Vec<Finding<'t>> {
     names.extend(parts.map(|part| (part.get("name"), Syntax::Namespace)));
     let finding = |(node, syntax): (yaml::Node<'t>, Syntax)| {
         let mut fault = syntax.fault(node.str())?;
-        if entry.kind != "Namespace" {
+        if object.kind != "Namespace" {
             fault = fault.replace("valid namespace", "valid name");
         }
         let message = format!(
             "uninstall will fail: the API server refuses this {}, since {:?} is {fault}",
-            entry.kind,
+            object.kind,
             node.str()
         );
         Some(
-            Finding::new(Severity::Error, entry, message)
+            Finding::new(Severity::Error, object, message)
                 .at(node, "here")
                 .help("shorten or mend it; in a template, with `| trunc 63 | trimSuffix \"-\"`"),
         )
@@ -74,32 +72,32 @@ fn malformed<'t>(entry: &Entry<'t>) -> Vec<Finding<'t>> {
 }
 
 fn taken<'t>(model: &Model<'_, 't>, position: usize) -> Option<Finding<'t>> {
-    let entry =
-        Some(&model.entries[position]).filter(|entry| !entry.has_policy(BEFORE_CREATION) && !entry.name.is_empty())?;
+    let object = Some(&model.objects[position])
+        .filter(|object| !object.has_policy(BEFORE_CREATION) && !object.name.is_empty())?;
     let is_in_the_way = |other: &usize| {
-        Event::BOTH.into_iter().filter(|event| entry.runs_at(*event)).any(|event| {
-            match model.presence(*other, entry, event) {
-                Presence::Later => *other < position && crate::timeline::order(&model.entries[*other], entry).is_eq(),
+        Event::BOTH.into_iter().filter(|event| object.runs_at(*event)).any(|event| {
+            match model.presence(*other, object, event) {
+                Presence::Later => *other < position && crate::timeline::order(&model.objects[*other], object).is_eq(),
                 presence => presence.is_there() && (*other != position || presence == Presence::Leftover),
             }
         })
     };
     let is_twin = |other: &usize| {
-        model.entries[*other].group == entry.group
-            && model.namespace_of(&model.entries[*other]) == model.namespace_of(entry)
+        model.objects[*other].group == object.group
+            && model.namespace_of(&model.objects[*other]) == model.namespace_of(object)
     };
     let other =
-        model.positions(entry.kind, entry.name, model.namespace_of(entry)).filter(is_twin).find(is_in_the_way)?;
+        model.positions(object.kind, object.name, model.namespace_of(object)).filter(is_twin).find(is_in_the_way)?;
     let finding = Finding::new(
         Severity::Error,
-        entry,
-        format!("uninstall will fail: {} already exists when Helm creates it", entry.title()),
+        object,
+        format!("uninstall will fail: {} already exists when Helm creates it", object.title()),
     );
     let finding = match other == position {
-        true => finding.at(entry.annotation(kube::helm::HOOK), "an earlier event leaves it behind"),
-        false => finding.related(model.entries[other].node.at("metadata.name"), "has the same name"),
+        true => finding.at(object.annotation(kube::helm::HOOK), "an earlier event leaves it behind"),
+        false => finding.related(model.objects[other].node.at("metadata.name"), "has the same name"),
     };
-    Some(finding.help(format!("rename it, or add {BEFORE_CREATION} to its delete policy")).fix(harmless::add_policy(
+    Some(finding.help(format!("rename it, or add {BEFORE_CREATION} to its delete policy")).fix(fixes::add_policy(
         model,
         position,
         BEFORE_CREATION,

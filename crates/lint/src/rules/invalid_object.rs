@@ -3,12 +3,11 @@ use std::collections::HashSet;
 use kube::{helm::WEIGHT, types::RBAC_GROUP};
 use yaml::Node;
 
-use super::Rule;
 use crate::{
-    Finding, Fix, Safety, Severity, harmless,
-    model::{Entry, Model, Runner},
+    Finding, Fix, Rule, Safety, Severity, fixes,
+    model::{HookRun, InputObject, Model},
     pod::Pod,
-    resources::{Amount, Demand},
+    resources::{Quantity, ResourceRequirement},
 };
 
 pub static RULE: Rule = Rule {
@@ -24,8 +23,7 @@ pub static RULE: Rule = Rule {
 
         The unsafe fix adds a missing `restartPolicy`.",
     faulty: "env: [{name: TRIES, value: 5}]",
-    mended: "env: [{name: TRIES, value: \"5\"}]",
-    check,
+    fixed: "env: [{name: TRIES, value: \"5\"}]",
 };
 
 /// Versions of the groups that hooks use, with the release of Kubernetes that removed them.
@@ -47,46 +45,45 @@ const FIELDS: &str = "metadata.name metadata.namespace metadata.uid spec.nodeNam
 #[derive(Default)]
 struct Faults<'t>(Vec<(Node<'t>, String, &'static str)>);
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let mut findings: Vec<Finding<'t>> =
-        model.runners.iter().filter_map(|runner| restart_policy(model, runner)).collect();
-    findings.extend(model.runners.iter().filter_map(misplaced_key));
-    for (_, entry) in model.delete_hooks() {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let mut findings: Vec<Finding<'t>> = model.runs.iter().filter_map(|run| restart_policy(model, run)).collect();
+    findings.extend(model.runs.iter().filter_map(misplaced_key));
+    for (_, object) in model.delete_hooks() {
         let mut faults = Faults::default();
-        faults.of_any_object(entry);
-        match (entry.group, entry.kind) {
-            ("", "ConfigMap") => faults.need_strings(values(entry.node.get("data"))),
-            ("", "Secret") => faults.need_strings(values(entry.node.get("stringData"))),
-            (RBAC_GROUP, "Role" | "ClusterRole") => faults.of_role(entry),
-            (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => faults.of_binding(entry),
-            ("batch", "Job") => faults.of_job(entry.node.get("spec")),
+        faults.of_any_object(object);
+        match (object.group, object.kind) {
+            ("", "ConfigMap") => faults.need_strings(values(object.node.get("data"))),
+            ("", "Secret") => faults.need_strings(values(object.node.get("stringData"))),
+            (RBAC_GROUP, "Role" | "ClusterRole") => faults.of_role(object),
+            (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => faults.of_binding(object),
+            ("batch", "Job") => faults.of_job(object.node.get("spec")),
             _ => {}
         }
-        Pod::of(entry).inspect(|pod| faults.of_pod(pod));
-        findings.extend(faults.0.into_iter().map(|(node, fault, help)| refusal(entry, node, &fault).help(help)));
+        Pod::of(object).inspect(|pod| faults.of_pod(pod));
+        findings.extend(faults.0.into_iter().map(|(node, fault, help)| refusal(object, node, &fault).help(help)));
     }
     findings
 }
 
-fn refusal<'t>(entry: &Entry<'t>, node: Node<'t>, fault: &str) -> Finding<'t> {
-    let message = format!("uninstall will fail: the API server refuses {}, since {fault}", entry.title());
-    Finding::new(Severity::Error, entry, message).at(node, "here")
+fn refusal<'t>(object: &InputObject<'t>, node: Node<'t>, fault: &str) -> Finding<'t> {
+    let message = format!("uninstall will fail: the API server refuses {}, since {fault}", object.title());
+    Finding::new(Severity::Error, object, message).at(node, "here")
 }
 
-fn restart_policy<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let (spec, policy) = (runner.pod.spec, runner.pod.spec.get("restartPolicy"));
-    if runner.job.kind != "Job" || matches!(policy.str(), "Never" | "OnFailure") {
+fn restart_policy<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let (spec, policy) = (run.pod.spec, run.pod.spec.get("restartPolicy"));
+    if run.job.kind != "Job" || matches!(policy.str(), "Never" | "OnFailure") {
         return None;
     }
     let change = (spec.is_mapping() && !policy.exists())
         .then(|| (spec, spec.insert_first_entry("restartPolicy", &"Never".into())));
-    let fix = harmless::to_work(model, runner, Fix::new(Safety::Unsafe, "set restartPolicy to Never", [change]));
-    let finding = refusal(&model.entries[runner.entry], policy, "a Job's restartPolicy must be Never or OnFailure");
+    let fix = fixes::if_only_at_uninstall(model, run, Fix::new(Safety::Unsafe, "set restartPolicy to Never", [change]));
+    let finding = refusal(&model.objects[run.job_position], policy, "a Job's restartPolicy must be Never or OnFailure");
     Some(finding.help("set `restartPolicy: Never` in the pod's spec").fix(fix))
 }
 
 /// A key that is indented wrongly. One that is known nowhere may belong to a newer Kubernetes.
-fn misplaced_key<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
+fn misplaced_key<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
     const HOMES: [(&str, &str); 3] = [
         ("the Job's spec", "backoffLimit ttlSecondsAfterFinished completions parallelism podFailurePolicy"),
         (
@@ -95,18 +92,17 @@ fn misplaced_key<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
         ),
         ("a container", "image imagePullPolicy command args env envFrom volumeMounts"),
     ];
-    let of_job = (runner.job.kind == "Job").then(|| (0, runner.job.node.get("spec")));
-    let mut holders =
-        of_job.into_iter().chain([(1, runner.pod.spec)]).chain(runner.pod.containers().map(|own| (2, own)));
+    let of_job = (run.job.kind == "Job").then(|| (0, run.job.node.get("spec")));
+    let mut holders = of_job.into_iter().chain([(1, run.pod.spec)]).chain(run.pod.containers().map(|own| (2, own)));
     let (key, home) = holders.find_map(|(level, holder)| {
         holder.written_entries().find_map(|(key, _)| {
             let home = HOMES.iter().position(|(_, keys)| keys.split(' ').any(|known| known == key.str()))?;
             (home != level).then_some((key, HOMES[home].0))
         })
     })?;
-    let message = format!("Helm 4 refuses {}, and Helm 3 ignores its `{}`", runner.job.title(), key.str());
+    let message = format!("Helm 4 refuses {}, and Helm 3 ignores its `{}`", run.job.title(), key.str());
     Some(
-        Finding::new(Severity::Warning, &runner.job, message)
+        Finding::new(Severity::Warning, &run.job, message)
             .at(key, "no such field here")
             .help(format!("move it to {home}")),
     )
@@ -148,15 +144,15 @@ impl<'t> Faults<'t> {
         self.need_strings(values(metadata.get("labels")).chain(values(metadata.get("annotations"))));
     }
 
-    fn of_any_object(&mut self, entry: &Entry<'t>) {
-        let version = entry.node.get("apiVersion");
+    fn of_any_object(&mut self, object: &InputObject<'t>) {
+        let version = object.node.get("apiVersion");
         if let Some((_, since)) = REMOVED.iter().find(|(removed, _)| *removed == version.str()) {
             self.add_if(true, version, &format!("Kubernetes {since} removed its version"), "use the current version");
         }
-        self.of_metadata(entry.node.get("metadata"));
+        self.of_metadata(object.node.get("metadata"));
     }
 
-    fn of_role(&mut self, role: &Entry<'t>) {
+    fn of_role(&mut self, role: &InputObject<'t>) {
         self.need_lists(role.node, &["rules"]);
         for rule in role.node.get("rules").items() {
             let is_for_urls = !is_empty(rule.get("nonResourceURLs"));
@@ -174,7 +170,7 @@ impl<'t> Faults<'t> {
         }
     }
 
-    fn of_binding(&mut self, binding: &Entry<'t>) {
+    fn of_binding(&mut self, binding: &InputObject<'t>) {
         let (role, is_cluster_wide) = (binding.node.get("roleRef"), binding.kind == "ClusterRoleBinding");
         let is_bindable =
             role.get("kind").str() == "ClusterRole" || (role.get("kind").str() == "Role" && !is_cluster_wide);
@@ -262,12 +258,14 @@ impl<'t> Faults<'t> {
             ["requests", "limits"].iter().flat_map(|key| container.get("resources").get(key).entries())
         {
             self.add_if(
-                !node.is_null() && Amount::of(node).is_none(),
+                !node.is_null() && Quantity::of(node).is_none(),
                 node,
                 "this is not a quantity",
                 "write one such as 100m or 64Mi",
             );
-            if let Demand { request: Some(request), limit: Some(limit) } = Demand::of(container, resource.str(), &[]) {
+            if let ResourceRequirement { request: Some(request), limit: Some(limit) } =
+                ResourceRequirement::of(container, resource.str(), &[])
+            {
                 let fault = format!(
                     "its request of {} {} is above the limit of {}",
                     request.node.str(),

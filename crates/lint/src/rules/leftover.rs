@@ -8,10 +8,9 @@ use kube::{
     keep,
 };
 
-use super::Rule;
 use crate::{
-    Finding, Severity, harmless,
-    model::{Entry, Model},
+    Finding, Rule, Severity, fixes,
+    model::{InputObject, Model},
     timeline::Presence,
 };
 
@@ -27,76 +26,74 @@ pub static RULE: Rule = Rule {
         The fix adds the policy. It is unsafe on a claim, a Namespace, a custom resource or an object with another
         event too, and is not made where something may need the object at another time.",
     faulty: "helm.sh/hook-delete-policy: before-hook-creation",
-    mended: "helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded",
-    check,
+    fixed: "helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     // Each object with the Job that it belongs to.
     let mut owners: BTreeMap<usize, usize> = BTreeMap::new();
-    for runner in &model.runners {
+    for run in &model.runs {
         let is_a_hook = |(position, presence): &(usize, Presence)| {
-            *presence == Presence::Leftover || model.entries[*position].is_delete_hook()
+            *presence == Presence::Leftover || model.objects[*position].is_delete_hook()
         };
-        runner.used().filter(is_a_hook).for_each(|(position, _)| _ = owners.entry(position).or_insert(runner.entry));
+        run.used().filter(is_a_hook).for_each(|(position, _)| _ = owners.entry(position).or_insert(run.job_position));
     }
     model.delete_hooks().for_each(|(position, _)| _ = owners.entry(position).or_insert(position));
     let deleted = LazyCell::new(|| deleted_by_scripts(model));
     owners.retain(|position, _| {
-        let entry = &model.entries[*position];
-        !is_removed(model, entry) && !deleted.contains(&(entry.group, entry.kind, entry.name))
+        let object = &model.objects[*position];
+        !is_removed(model, object) && !deleted.contains(&(object.group, object.kind, object.name))
     });
-    owners.into_iter().map(|(position, owner)| finding(model, position).caused_by(&model.entries[owner], "")).collect()
+    owners.into_iter().map(|(position, owner)| finding(model, position).caused_by(&model.objects[owner], "")).collect()
 }
 
 fn finding<'t>(model: &Model<'_, 't>, position: usize) -> Finding<'t> {
-    let entry = &model.entries[position];
+    let object = &model.objects[position];
     let (key, policy) =
-        if entry.is_argo_cds() { (ARGO_CD_DELETE_POLICY, "HookSucceeded") } else { (DELETE_POLICY, ON_SUCCESS) };
-    let written = Some(entry.annotation(key)).filter(|policy| policy.exists()).unwrap_or(entry.events());
+        if object.is_argo_cd_hook() { (ARGO_CD_DELETE_POLICY, "HookSucceeded") } else { (DELETE_POLICY, ON_SUCCESS) };
+    let written = Some(object.annotation(key)).filter(|policy| policy.exists()).unwrap_or(object.events());
     let help = match model.user_at_other_times(position, None) {
         Some(user) => format!(
             "{user} may need it at another time, and would lose it to {policy}; give the hook its own {}",
-            entry.kind
+            object.kind
         ),
         None => format!("add {policy} to its delete policy"),
     };
     // An install hook first has to become a delete hook, or it would be gone too early.
-    let fix = entry.is_delete_hook().then(|| harmless::add_policy(model, position, ON_SUCCESS)).flatten();
+    let fix = object.is_delete_hook().then(|| fixes::add_policy(model, position, ON_SUCCESS)).flatten();
     // One that has ended holds neither rights nor data.
-    let severity = if entry.is_runner() { Severity::Info } else { Severity::Warning };
-    Finding::new(severity, entry, format!("{} stays in the cluster after the uninstall", entry.title()))
+    let severity = if object.is_job_or_pod() { Severity::Info } else { Severity::Warning };
+    Finding::new(severity, object, format!("{} stays in the cluster after the uninstall", object.title()))
         .at(written, format!("no {policy}"))
         .help(help)
         .fix(fix)
 }
 
-fn is_removed(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
-    let replaces_it = |twin: &Entry<'_>| {
+fn is_removed(model: &Model<'_, '_>, object: &InputObject<'_>) -> bool {
+    let replaces_it = |twin: &InputObject<'_>| {
         twin.has_policy(ON_SUCCESS)
             && (twin.runs_at(Event::PostDelete)
-                || (twin.runs_at(Event::PreDelete) && !entry.runs_at(Event::PostDelete)))
+                || (twin.runs_at(Event::PreDelete) && !object.runs_at(Event::PostDelete)))
     };
-    entry.has_policy(ON_SUCCESS)
-        || entry.kind == "CustomResourceDefinition"
+    object.has_policy(ON_SUCCESS)
+        || object.kind == "CustomResourceDefinition"
         // It is made in order to outlast the release.
-        || ["Backup", "Snapshot"].iter().any(|word| entry.kind.ends_with(word))
-        || keep::is_kept(entry)
-        || entry.node.at("spec.ttlSecondsAfterFinished").exists()
-        || model.find(entry.kind, entry.name, model.namespace_of(entry)).any(replaces_it)
+        || ["Backup", "Snapshot"].iter().any(|word| object.kind.ends_with(word))
+        || keep::is_kept(object)
+        || object.node.at("spec.ttlSecondsAfterFinished").exists()
+        || model.find(object.kind, object.name, model.namespace_of(object)).any(replaces_it)
 }
 
 /// By group, kind and name.
 fn deleted_by_scripts<'m>(model: &'m Model<'_, '_>) -> HashSet<(&'m str, &'m str, &'m str)> {
     let (mut deleted, mut seen) = (HashSet::new(), HashSet::new());
-    for runner in &model.runners {
-        let allowed = runner.loses_its_rights(model).map_or(usize::MAX, |(position, _)| position + 1);
-        for call in runner.trace.calls.iter().take(allowed).filter(|call| call.deletes() && call.uses_account) {
+    for run in &model.runs {
+        let allowed = run.deletes_own_rbac(model).map_or(usize::MAX, |(position, _)| position + 1);
+        for call in run.trace.calls.iter().take(allowed).filter(|call| call.deletes() && call.uses_account) {
             let is_new = call.selection().is_some()
-                && seen.insert((&call.request.of, &call.reach, &call.request.labels, runner.event));
-            let selected =
-                is_new.then(|| model.selected_by(runner, call)).into_iter().flatten().map(|entry| entry.name);
-            let names = call.possible_names(&runner.trace.calls).into_iter().flatten().chain(selected);
+                && seen.insert((&call.request.of, &call.reach, &call.request.labels, run.event));
+            let selected = is_new.then(|| model.selected_by(run, call)).into_iter().flatten().map(|object| object.name);
+            let names = call.possible_names(&run.trace.calls).into_iter().flatten().chain(selected);
             deleted.extend(names.map(|name| (call.request.of.group.as_str(), call.request.of.kind.as_str(), name)));
         }
     }

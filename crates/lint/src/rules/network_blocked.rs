@@ -4,11 +4,10 @@ use kube::selector;
 use kube_core::{Selector, SelectorExt};
 use yaml::Node;
 
-use super::Rule;
 use crate::{
-    Finding, Severity,
+    Finding, Rule, Severity,
     index::ByNamespace,
-    model::{Entry, Model, Runner},
+    model::{HookRun, InputObject, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -22,22 +21,22 @@ pub static RULE: Rule = Rule {
 
         Give the pod the labels that an allowing policy selects, or give it a policy of its own.",
     faulty: "podSelector: {}\npolicyTypes: [Egress]",
-    mended: "podSelector: {}\npolicyTypes: [Egress]\negress: [{ports: [{port: 443}, {port: 6443}]}]",
-    check,
+    fixed: "podSelector: {}\npolicyTypes: [Egress]\negress: [{ports: [{port: 443}, {port: 6443}]}]",
 };
 
 /// The Service's port, and those that distributions give the server itself.
 const SERVER_PORTS: [i64; 5] = [443, 6443, 7443, 8443, 16443];
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     // Cilium's and Calico's own policies can allow what these cannot.
-    let is_a_plugins = |entry: &Entry<'t>| entry.kind.ends_with("NetworkPolicy") && entry.group != "networking.k8s.io";
-    if model.runners.is_empty() || model.entries.iter().any(is_a_plugins) {
+    let is_a_plugins =
+        |object: &InputObject<'t>| object.kind.ends_with("NetworkPolicy") && object.group != "networking.k8s.io";
+    if model.runs.is_empty() || model.objects.iter().any(is_a_plugins) {
         return Vec::new();
     }
     let policies = Policies::of(model);
-    let runners = model.runners.iter().filter(|runner| needs_the_server(runner));
-    runners.filter_map(|runner| blocked(runner, &policies.selecting(model, runner))).collect()
+    let runs = model.runs.iter().filter(|run| needs_the_server(run));
+    runs.filter_map(|run| blocked(run, &policies.selecting(model, run))).collect()
 }
 
 /// Those that limit egress. Each is filed under one label that a pod needs in order to be selected, if there is one.
@@ -51,7 +50,7 @@ impl Policies {
     fn of(model: &Model<'_, '_>) -> Self {
         let mut policies = Self::default();
         for position in model.of_kind("NetworkPolicy", None) {
-            let (policy, spec) = (&model.entries[position], model.entries[position].node.get("spec"));
+            let (policy, spec) = (&model.objects[position], model.objects[position].node.get("spec"));
             let is_about_egress = spec.get("policyTypes").strs().any(|kind| kind == "Egress")
                 || (spec.get("policyTypes").items().next().is_none() && spec.get("egress").items().next().is_some());
             let Some(selector) = selector::read_or_all(spec.get("podSelector")).filter(|_| is_about_egress) else {
@@ -67,34 +66,34 @@ impl Policies {
         policies
     }
 
-    fn selecting<'m, 't>(&self, model: &'m Model<'_, 't>, runner: &Runner<'t>) -> Vec<&'m Entry<'t>> {
-        let labels = runner.labels();
+    fn selecting<'m, 't>(&self, model: &'m Model<'_, 't>, run: &HookRun<'t>) -> Vec<&'m InputObject<'t>> {
+        let labels = run.labels();
         let filed = labels.clone().into_iter().map(Some).chain([None]).filter_map(|key| self.by_label.get(&key));
         let selects = |position: &usize| {
             self.selectors[position].matches(&labels)
-                && model.presence(*position, &model.entries[runner.entry], runner.event).is_there()
+                && model.presence(*position, &model.objects[run.job_position], run.event).is_there()
         };
         filed
-            .flat_map(|all| all.within(&runner.namespace))
+            .flat_map(|all| all.within(&run.namespace))
             .filter(selects)
-            .map(|position| &model.entries[position])
+            .map(|position| &model.objects[position])
             .collect()
     }
 }
 
-fn needs_the_server(runner: &Runner<'_>) -> bool {
-    let has_own_program = !runner.trace.unfollowed.is_empty() && runner.grants.iter().any(|grant| grant.is_direct);
-    (has_own_program || runner.trace.calls.iter().any(|call| call.uses_account))
-        && runner.pod.spec.get("hostNetwork").as_bool() != Some(true)
+fn needs_the_server(run: &HookRun<'_>) -> bool {
+    let has_own_program = !run.trace.unfollowed.is_empty() && run.grants.iter().any(|grant| grant.is_direct);
+    (has_own_program || run.trace.calls.iter().any(|call| call.uses_account))
+        && run.pod.spec.get("hostNetwork").as_bool() != Some(true)
 }
 
-fn blocked<'t>(runner: &Runner<'t>, policies: &[&Entry<'t>]) -> Option<Finding<'t>> {
+fn blocked<'t>(run: &HookRun<'t>, policies: &[&InputObject<'t>]) -> Option<Finding<'t>> {
     let policy = policies.first()?;
     if policies.iter().flat_map(|policy| policy.node.at("spec.egress").items()).any(may_reach_the_server) {
         return None;
     }
-    let message = format!("{} cannot reach the API server: {} limits its egress", runner.job.title(), policy.title());
-    let finding = Finding::new(Severity::Warning, &runner.job, message)
+    let message = format!("{} cannot reach the API server: {} limits its egress", run.job.title(), policy.title());
+    let finding = Finding::new(Severity::Warning, &run.job, message)
         .related(policy.node.at("spec.podSelector"), "selects its pod")
         .also_on(policy);
     Some(finding.help("give its pod the labels that an allowing policy selects, or allow it ports 443 and 6443"))
@@ -104,12 +103,12 @@ fn may_reach_the_server(rule: Node<'_>) -> bool {
     let is_open = |key: &str, allows: fn(Node<'_>) -> bool| {
         rule.get(key).items().next().is_none() || rule.get(key).items().any(allows)
     };
-    let is_its_port = |entry: Node<'_>| {
-        let first = entry.get("port").as_i64();
+    let is_its_port = |rule_port: Node<'_>| {
+        let first = rule_port.get("port").as_i64();
         let has = |port: &i64| {
-            first.is_none_or(|first| (first..=entry.get("endPort").as_i64().unwrap_or(first)).contains(port))
+            first.is_none_or(|first| (first..=rule_port.get("endPort").as_i64().unwrap_or(first)).contains(port))
         };
-        matches!(entry.get("protocol").str(), "" | "TCP") && SERVER_PORTS.iter().any(has)
+        matches!(rule_port.get("protocol").str(), "" | "TCP") && SERVER_PORTS.iter().any(has)
     };
     // The server is no pod of the release's, but some network plugins count it as one of another namespace.
     let may_be_the_server = |peer: Node<'_>| {

@@ -1,5 +1,6 @@
-use super::Rule;
-use crate::{Finding, Severity, model::Model, pod::Image, shell};
+use script::is_shell;
+
+use crate::{Finding, Rule, Severity, model::Model, pod::Image};
 
 pub static RULE: Rule = Rule {
     name: "no-shell",
@@ -12,14 +13,13 @@ pub static RULE: Rule = Rule {
         `clastix/kubectl`, `curlimages/curl`, `alpine` and `busybox` have `sh`, but no bash. The last two have
         neither kubectl nor curl.",
     faulty: "image: registry.k8s.io/kubectl:v1.34.0\ncommand: [sh, -c, kubectl delete configmap state]",
-    mended: "image: registry.k8s.io/kubectl:v1.34.0\nargs: [delete, configmap, state]",
-    check,
+    fixed: "image: registry.k8s.io/kubectl:v1.34.0\nargs: [delete, configmap, state]",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        for container in runner.pod.containers().filter(|container| has_no_shell(&Image::of(*container))) {
+    for run in &model.runs {
+        for container in run.pod.containers().filter(|container| has_no_shell(&Image::of(*container))) {
             let Some(program) = container
                 .get("command")
                 .items()
@@ -31,20 +31,21 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             // An init container may have put a shell there.
             let mut mounts = container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
             let is_mounted = mounts.any(|folder| program.str().starts_with(folder));
-            if (shell::is_shell(program.str()) && !is_mounted) || program.str().ends_with(".sh") {
+            if (is_shell(program.str()) && !is_mounted) || program.str().ends_with(".sh") {
                 let message =
-                    format!("uninstall will fail: {} runs a script in an image that has no shell", runner.job.title());
-                let finding = Finding::new(Severity::Error, &runner.job, message)
+                    format!("uninstall will fail: {} runs a script in an image that has no shell", run.job.title());
+                let finding = Finding::new(Severity::Error, &run.job, message)
                     .at(container.get("image"), "has no shell")
                     .related(program, "needed here");
                 findings
                     .push(finding.help("use an image with a shell, such as clastix/kubectl, or run kubectl directly"));
             }
         }
-        let lacking = runner.trace.needs.iter().find(|(container, name, _)| lacks(&Image::of(*container), name));
+        let lacking =
+            run.trace.required_programs.iter().find(|(container, name, _)| lacks(&Image::of(*container), name));
         findings.extend(lacking.map(|(container, name, at)| {
-            let message = format!("uninstall will fail: {} runs {name} in an image that has none", runner.job.title());
-            Finding::new(Severity::Error, &runner.job, message)
+            let message = format!("uninstall will fail: {} runs {name} in an image that has none", run.job.title());
+            Finding::new(Severity::Error, &run.job, message)
                 .at(container.get("image"), format!("has no {name}"))
                 .related(at.clone(), "needed here")
                 .help(if name == "bash" {

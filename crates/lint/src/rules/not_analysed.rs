@@ -1,12 +1,10 @@
 use kube::kubectl::verbs::Action;
+use script::call::{Call, Reach};
 
-use super::Rule;
 use crate::{
-    Finding, Severity,
-    call::{Call, Reach},
-    denials::Cause,
-    model::{Model, Runner},
-    rbac::Grant,
+    Finding, Rule, Severity,
+    model::{HookRun, Model},
+    rbac::{DenialCause, Grant},
 };
 
 pub static RULE: Rule = Rule {
@@ -22,40 +20,39 @@ pub static RULE: Rule = Rule {
         within loops have more than 1,000 rounds. Such a hook is neither clean nor faulty: test it with a real
         uninstall.",
     faulty: "command: [/cleaner]",
-    mended: "command: [kubectl, delete, configmap, state, --ignore-not-found]",
-    check,
+    fixed: "command: [kubectl, delete, configmap, state, --ignore-not-found]",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        let finding = |at: &crate::Place<'t>, reason: &str| {
-            Finding::new(Severity::Info, &runner.job, format!("not analysed: {reason}"))
+    for run in &model.runs {
+        let finding = |at: &script::Place<'t>, reason: &str| {
+            Finding::new(Severity::Info, &run.job, format!("not analysed: {reason}"))
                 .at(at.clone(), "here")
                 .help("test this hook with a real uninstall")
-                .caused_by(&runner.job, "")
+                .caused_by(&run.job, "")
         };
-        findings.extend(runner.trace.unfollowed.iter().map(|(at, reason)| finding(at, reason)));
-        let mut doubts = runner
+        findings.extend(run.trace.unfollowed.iter().map(|(at, reason)| finding(at, reason)));
+        let mut uncertain = run
             .denials
             .iter()
-            .filter(|denial| denial.cause == Cause::InDoubt)
-            .map(|denial| &runner.trace.calls[denial.call]);
-        findings.extend(doubts.next().map(|call| {
+            .filter(|denial| denial.cause == DenialCause::Uncertain)
+            .map(|denial| &run.trace.calls[denial.call]);
+        findings.extend(uncertain.next().map(|call| {
             finding(
                 &call.at,
                 &format!("the input does not show whether the account has rights on {}", call.request.of.qualified()),
             )
         }));
-        let calls = runner.trace.calls.iter().filter(|call| call.uses_account);
-        findings.extend(calls.filter_map(|call| Some(finding(&call.at, unknown_part(runner, call)?))));
+        let calls = run.trace.calls.iter().filter(|call| call.uses_account);
+        findings.extend(calls.filter_map(|call| Some(finding(&call.at, unknown_part(run, call)?))));
     }
     findings
 }
 
 /// What is not known of a call, where its rights depend on that.
-fn unknown_part(runner: &Runner<'_>, call: &Call<'_>) -> Option<&'static str> {
-    let grants = || runner.grants.iter().filter(|grant| grant.presence().is_there());
+fn unknown_part(run: &HookRun<'_>, call: &Call<'_>) -> Option<&'static str> {
+    let grants = || run.grants.iter().filter(|grant| grant.presence().is_there());
     let lists_names = |rule: &yaml::Node<'_>| {
         rule.get("resourceNames").items().next().is_some()
             && rule.get("resources").strs().any(|resource| resource == call.request.of.plural)

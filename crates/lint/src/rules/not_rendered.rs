@@ -1,5 +1,4 @@
-use super::Rule;
-use crate::Severity;
+use crate::{Rule, Severity};
 
 pub static RULE: Rule = Rule {
     name: "not-rendered",
@@ -11,6 +10,5 @@ pub static RULE: Rule = Rule {
 
         Among several charts it is info where nothing in the chart can be a delete hook.",
     faulty: "charts: {}",
-    mended: "charts: {packages/shop: {values: [ci/shop.yaml]}}",
-    check: super::found_while_reading,
+    fixed: "charts: {packages/shop: {values: [ci/shop.yaml]}}",
 };

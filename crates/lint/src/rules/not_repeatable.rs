@@ -1,15 +1,12 @@
 use std::{collections::HashSet, ops::Range};
 
 use kube::{helm::Event, kubectl::verbs::Action, types::Origin};
+use script::{FailureEffect, Place, Value, call::Call};
 use yaml::{Node, Tree};
 
-use super::Rule;
 use crate::{
-    Finding, Fix, Place, Safety, Severity,
-    call::Call,
-    edits, harmless,
-    model::{Model, Runner},
-    shell::{Fate, Value},
+    Finding, Fix, Rule, Safety, Severity, edits, fixes,
+    model::{HookRun, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -24,43 +21,40 @@ pub static RULE: Rule = Rule {
         The flag does not cover a missing type. So it is a warning too where the script deletes the type's CRD, and
         info where the CRD may be absent. Ask first, with `kubectl get --raw /apis/GROUP` or `kubectl get crd`.",
     faulty: "kubectl delete configmap state",
-    mended: "kubectl delete configmap state --ignore-not-found",
-    check,
+    fixed: "kubectl delete configmap state --ignore-not-found",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        let calls = &runner.trace.calls;
+    for run in &model.runs {
+        let calls = &run.trace.calls;
         let deleted: HashSet<_> =
             calls.iter().filter(|call| call.deletes()).map(|call| (&call.request.of, call.known_name())).collect();
-        let (mut reported_types, definitions) = (HashSet::new(), deleted_definitions(model, runner));
+        let (mut reported_types, definitions) = (HashSet::new(), deleted_definitions(model, run));
         let mut own = Vec::new();
-        for call in calls.iter().filter(|call| call.fate == Fate::Fails && !call.is_guarded) {
+        for call in calls.iter().filter(|call| call.on_failure == FailureEffect::Fails && !call.is_guarded) {
             let is_deleted = deleted.contains(&(&call.request.of, call.known_name()));
-            own.extend(
-                fails_on_absent_object(model, runner, call, is_deleted).or_else(|| fails_once_done(runner, call)),
-            );
+            own.extend(fails_on_absent_object(model, run, call, is_deleted).or_else(|| fails_once_done(run, call)));
             let is_new = |_: &Finding<'t>| reported_types.insert(&call.request.of);
-            own.extend(fails_on_absent_type(runner, call, &definitions).filter(is_new));
+            own.extend(fails_on_absent_type(run, call, &definitions).filter(is_new));
         }
-        let mut greps = runner.trace.needs_a_match.iter().filter(|_| !deleted.is_empty() && !runner.job.is_generated());
+        let mut greps = run.trace.required_matches.iter().filter(|_| !deleted.is_empty() && !run.job.is_generated());
         own.extend(greps.next().map(|at| {
-            second_run(runner, at, "grep fails when nothing is left to match")
+            second_run(run, at, "grep fails when nothing is left to match")
                 .help("allow for that, as with `{ grep … || true; }`")
         }));
-        findings.extend(own.into_iter().map(|finding| finding.caused_by_what_helps(&runner.job)));
+        findings.extend(own.into_iter().map(|finding| finding.caused_by_same_help(&run.job)));
     }
     findings
 }
 
-fn second_run<'t>(runner: &Runner<'t>, at: &Place<'t>, reason: &str) -> Finding<'t> {
-    Finding::new(Severity::Warning, &runner.job, format!("a second run fails here: {reason}")).at(at.clone(), "here")
+fn second_run<'t>(run: &HookRun<'t>, at: &Place<'t>, reason: &str) -> Finding<'t> {
+    Finding::new(Severity::Warning, &run.job, format!("a second run fails here: {reason}")).at(at.clone(), "here")
 }
 
 fn fails_on_absent_object<'t>(
     model: &Model<'_, 't>,
-    runner: &Runner<'t>,
+    run: &HookRun<'t>,
     call: &Call<'t>,
     is_deleted: bool,
 ) -> Option<Finding<'t>> {
@@ -73,7 +67,7 @@ fn fails_on_absent_object<'t>(
     if !needs_it || call.ignores_not_found {
         return None;
     }
-    let finding = second_run(runner, &call.at, "the first has deleted its object");
+    let finding = second_run(run, &call.at, "the first has deleted its object");
     let takes_the_flag = call.client == "helm" || (call.client == "kubectl" && call.deletes());
     if !takes_the_flag {
         return Some(finding.help("run it only if the object exists, or allow for NotFound"));
@@ -92,56 +86,58 @@ fn fails_on_absent_object<'t>(
         .filter(|_| can_add)
         .and_then(|last| edits::add_flag(&call.at, last, "--ignore-not-found"));
     let fix = Fix::new(Safety::Unsafe, "add --ignore-not-found", [change]);
-    Some(finding.help("add --ignore-not-found").fix(harmless::to_work(model, runner, fix)))
+    Some(finding.help("add --ignore-not-found").fix(fixes::if_only_at_uninstall(model, run, fix)))
 }
 
 /// Calls that fail when their work is already done.
-fn fails_once_done<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Finding<'t>> {
+fn fails_once_done<'t>(run: &HookRun<'t>, call: &Call<'t>) -> Option<Finding<'t>> {
     let arguments = Some(call.arguments()).filter(|_| call.client == "kubectl")?;
     let removes_a_path = || {
         let patch = Tree::parse("patch", arguments.value("patch")?.to_owned()).ok()?;
         Some(patch.roots().flat_map(Node::items).any(|operation| operation.get("op").str() == "remove"))
     };
     let is_a_whole_list = |name: &Value<'t>| {
-        let mut listings = call.listings(&runner.trace.calls).into_iter();
+        let mut listings = call.listings(&run.trace.calls).into_iter();
         !name.is_one_item && listings.any(|listing| listing.name.is_none()) && arguments.flag("filename").is_none()
     };
     let (reason, help) = if removes_a_path() == Some(true) {
         ("a JSON patch cannot remove what is absent", "use a merge patch that sets it to null")
     } else if arguments.subcommand() == "taint" && arguments.operands.iter().any(|(_, word)| word.ends_with('-')) {
         ("kubectl cannot remove a taint that is absent", "remove it only from the nodes that have it")
-    } else if call.name.as_ref().is_some_and(is_a_whole_list) && call.premises.iter().all(|premise| premise.is_fatal) {
+    } else if call.name.as_ref().is_some_and(is_a_whole_list)
+        && call.preconditions.iter().all(|precondition| precondition.is_fatal)
+    {
         ("with an empty list, kubectl gets no name", "use `xargs -r`, or a selector")
     } else {
         return None;
     };
-    Some(second_run(runner, &call.at, reason).help(help))
+    Some(second_run(run, &call.at, reason).help(help))
 }
 
 /// The names of the CRDs that its script deletes.
-fn deleted_definitions<'r, 't>(model: &'r Model<'_, 't>, runner: &'r Runner<'t>) -> HashSet<&'r str> {
+fn deleted_definitions<'r, 't>(model: &'r Model<'_, 't>, run: &'r HookRun<'t>) -> HashSet<&'r str> {
     let deletes =
-        runner.trace.calls.iter().filter(|call| call.deletes() && call.request.of.kind == "CustomResourceDefinition");
+        run.trace.calls.iter().filter(|call| call.deletes() && call.request.of.kind == "CustomResourceDefinition");
     deletes
         .flat_map(|call| {
             call.known_name()
-                .map_or_else(|| model.selected_by(runner, call).iter().map(|own| own.name).collect(), |name| vec![name])
+                .map_or_else(|| model.selected_by(run, call).iter().map(|own| own.name).collect(), |name| vec![name])
         })
         .collect()
 }
 
-fn fails_on_absent_type<'t>(runner: &Runner<'t>, call: &Call<'t>, deleted: &HashSet<&str>) -> Option<Finding<'t>> {
+fn fails_on_absent_type<'t>(run: &HookRun<'t>, call: &Call<'t>, deleted: &HashSet<&str>) -> Option<Finding<'t>> {
     let of = Some(&call.request.of).filter(|of| of.origin != Origin::BuiltIn && !call.follows_probe)?;
     let definition = of.qualified();
     let (severity, message) = if deleted.contains(definition.as_str()) {
         (Severity::Warning, format!("a second run fails here: the first has deleted the CRD of {definition}"))
-    } else if of.origin != Origin::Input || runner.event == Event::PostDelete {
-        (Severity::Info, format!("the {} fails if the CRD of {definition} is not installed", runner.job.kind))
+    } else if of.origin != Origin::Input || run.event == Event::PostDelete {
+        (Severity::Info, format!("the {} fails if the CRD of {definition} is not installed", run.job.kind))
     } else {
         return None;
     };
     Some(
-        Finding::new(severity, &runner.job, message)
+        Finding::new(severity, &run.job, message)
             .at(call.at.clone(), "here")
             .help("ask first whether the type is served"),
     )

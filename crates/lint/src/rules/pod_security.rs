@@ -1,7 +1,6 @@
 use yaml::words;
 
-use super::Rule;
-use crate::{Finding, Severity, model::Model, pod::Pod};
+use crate::{Finding, Rule, Severity, model::Model, pod::Pod};
 
 pub static RULE: Rule = Rule {
     name: "pod-security",
@@ -12,11 +11,10 @@ pub static RULE: Rule = Rule {
         warning where the chart's workloads pass the level, so that the hook alone is in the way, and an error where
         the input's Namespace enforces a level that the pod breaks.",
     faulty: "securityContext: {}",
-    mended: "securityContext:\n  runAsNonRoot: true\n  runAsUser: 1000\n  allowPrivilegeEscalation: false\n  capabilities: {drop: [ALL]}\n  seccompProfile: {type: RuntimeDefault}",
-    check,
+    fixed: "securityContext:\n  runAsNonRoot: true\n  runAsUser: 1000\n  allowPrivilegeEscalation: false\n  capabilities: {drop: [ALL]}\n  seccompProfile: {type: RuntimeDefault}",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let workloads_pass = std::cell::LazyCell::new(|| {
         model.workloads().next().is_some()
             && model
@@ -24,38 +22,38 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                 .all(|(_, pod)| against_baseline(&pod).is_empty() && against_restricted(&pod).is_empty())
     });
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        let baseline = against_baseline(&runner.pod);
-        let needs = [&baseline[..], &against_restricted(&runner.pod)].concat();
+    for run in &model.runs {
+        let baseline = against_baseline(&run.pod);
+        let needs = [&baseline[..], &against_restricted(&run.pod)].concat();
         if needs.is_empty() {
             continue;
         }
         let level = model
-            .find("Namespace", &runner.namespace, "")
+            .find("Namespace", &run.namespace, "")
             .map(|namespace| namespace.label("pod-security.kubernetes.io/enforce"))
             .next();
         let enforced =
             level.filter(|level| level.str() == "restricted" || (level.str() == "baseline" && !baseline.is_empty()));
-        let job = runner.job.title();
+        let job = run.job.title();
         let finding = match enforced {
             Some(level) => Finding::new(
                 Severity::Error,
-                &runner.job,
+                &run.job,
                 format!("uninstall will fail: its namespace refuses the pod of {job}"),
             )
             .related(level, "enforced here"),
             None if *workloads_pass => Finding::new(
                 Severity::Warning,
-                &runner.job,
+                &run.job,
                 format!("the chart's workloads pass the restricted Pod Security level, but {job} does not"),
             ),
             None => Finding::new(
                 Severity::Info,
-                &runner.job,
+                &run.job,
                 format!("the restricted Pod Security level refuses the pod of {job}"),
             ),
         };
-        findings.push(finding.at(runner.pod.spec, "this pod").help(format!("it needs {}", words::listed(&needs))));
+        findings.push(finding.at(run.pod.spec, "this pod").help(format!("it needs {}", words::listed(&needs))));
     }
     findings
 }

@@ -2,8 +2,7 @@ use std::{collections::HashMap, rc::Rc};
 
 use yaml::Node;
 
-use super::Rule;
-use crate::{Finding, Severity, model::Model};
+use crate::{Finding, Rule, Severity, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "rbac-excess",
@@ -16,22 +15,21 @@ pub static RULE: Rule = Rule {
 
         It is info where a workload of the release has the same rights all the time.",
     faulty: "verbs: [\"*\"]",
-    mended: "verbs: [get, list, watch, delete]",
-    check,
+    fixed: "verbs: [get, list, watch, delete]",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     const HELP: &str = "give the Job an account of its own, with only the rules that it needs";
     let (mut findings, mut known, mut by_role) = (Vec::new(), HashMap::new(), HashMap::new());
     let mut is_a_workloads = |binding: usize| {
         *known
             .entry(binding)
-            .or_insert_with(|| model.users(binding).any(|user| user.hook.is_none() && !user.is_runner()))
+            .or_insert_with(|| model.users(binding).any(|user| user.hook.is_none() && !user.is_job_or_pod()))
     };
-    for runner in &model.runners {
-        for grant in runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there()) {
-            let binding = &model.entries[grant.binding.0];
-            let role = grant.role.map_or(binding, |(position, _)| &model.entries[position]);
+    for run in &model.runs {
+        for grant in run.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there()) {
+            let binding = &model.objects[grant.binding.0];
+            let role = grant.role.map_or(binding, |(position, _)| &model.objects[position]);
             let excess = match grant.is_built_in && grant.role_name == "cluster-admin" {
                 true => Some((binding.node.at("roleRef.name"), "is cluster-admin")),
                 false => *by_role
@@ -44,9 +42,9 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                 let severity = if is_a_workloads(grant.binding.0) { Severity::Info } else { Severity::Warning };
                 Finding::new(severity, role, message)
                     .at(node, what)
-                    .also_on(&runner.job)
+                    .also_on(&run.job)
                     .help(HELP)
-                    .caused_by(&runner.job, "")
+                    .caused_by(&run.job, "")
             }));
         }
     }

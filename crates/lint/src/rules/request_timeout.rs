@@ -1,5 +1,6 @@
-use super::Rule;
-use crate::{Finding, Fix, Place, Safety, Severity, edits, edits::Change, harmless, model::Model};
+use script::Place;
+
+use crate::{Finding, Fix, Rule, Safety, Severity, edits, edits::NodeEdit, fixes, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "request-timeout",
@@ -12,32 +13,31 @@ pub static RULE: Rule = Rule {
 
         The unsafe fix removes the flag, and sets no other limit.",
     faulty: "kubectl delete configmap state --request-timeout=15s",
-    mended: "timeout 15 kubectl delete configmap state",
-    check,
+    fixed: "timeout 15 kubectl delete configmap state",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        for words in &runner.trace.request_timeouts {
+    for run in &model.runs {
+        for words in &run.trace.request_timeouts {
             let Some(flag) = words.first() else { continue };
             let message = "the teardown cannot work: with --request-timeout, kubectl ignores the pod's credentials";
-            let help = if runner.deadline().is_some() {
+            let help = if run.deadline().is_some() {
                 "remove it"
             } else {
                 "remove it, and set activeDeadlineSeconds as the limit"
             };
-            let fix = harmless::to_work(
+            let fix = fixes::if_only_at_uninstall(
                 model,
-                runner,
+                run,
                 Fix::new(Safety::Unsafe, "remove --request-timeout", [removal(words)]),
             );
             findings.push(
-                Finding::new(Severity::Error, &runner.job, message)
+                Finding::new(Severity::Error, &run.job, message)
                     .at(flag.clone(), "here")
                     .help(help)
                     .fix(fix)
-                    .caused_by(&runner.job, ""),
+                    .caused_by(&run.job, ""),
             );
         }
     }
@@ -45,7 +45,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 }
 
 /// Only where the flag is written out by itself, and not as a part of a variable's value.
-fn removal<'t>(words: &[Place<'t>]) -> Change<'t> {
+fn removal<'t>(words: &[Place<'t>]) -> NodeEdit<'t> {
     let (first, last) = (words.first()?, words.last()?);
     let is_alone = first.text().starts_with("--request-timeout") && !first.text().contains(char::is_whitespace);
     match (&first.part, &last.part) {

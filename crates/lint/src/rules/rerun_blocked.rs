@@ -1,9 +1,8 @@
 use kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, ON_FAILURE, ON_SUCCESS};
 
-use super::Rule;
 use crate::{
-    Finding, Severity, harmless,
-    model::{Entry, Model},
+    Finding, Rule, Severity, fixes,
+    model::{InputObject, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -16,31 +15,31 @@ pub static RULE: Rule = Rule {
 
         The fix adds it. It is info on a post-delete hook, which Helm never runs again for the same release.",
     faulty: "helm.sh/hook-delete-policy: hook-succeeded",
-    mended: "helm.sh/hook-delete-policy: hook-succeeded,before-hook-creation",
-    check,
+    fixed: "helm.sh/hook-delete-policy: hook-succeeded,before-hook-creation",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     // When a Job fails, Helm removes the hooks before it that have hook-succeeded.
-    let is_cleared = |entry: &Entry<'t>| {
-        entry.has_policy(BEFORE_CREATION) || entry.has_policy(if entry.is_runner() { ON_FAILURE } else { ON_SUCCESS })
+    let is_cleared = |object: &InputObject<'t>| {
+        object.has_policy(BEFORE_CREATION)
+            || object.has_policy(if object.is_job_or_pod() { ON_FAILURE } else { ON_SUCCESS })
     };
-    let finding = |(position, entry): (usize, &Entry<'t>)| {
+    let finding = |(position, object): (usize, &InputObject<'t>)| {
         // After a failed post-delete hook Helm purges the release, so this one's uninstall is over.
-        let (severity, next) = match entry.runs_at(Event::PreDelete) {
+        let (severity, next) = match object.runs_at(Event::PreDelete) {
             true => (Severity::Warning, "the next"),
             false => (Severity::Info, "that of a later release with the same name"),
         };
         let finding =
-            Finding::new(severity, entry, format!("after a failed run, {} stays and blocks {next}", entry.title()));
-        let finding = finding.at(entry.annotation(DELETE_POLICY), format!("no {BEFORE_CREATION}"));
-        finding.help(format!("add {BEFORE_CREATION} to its delete policy")).fix(harmless::add_policy(
+            Finding::new(severity, object, format!("after a failed run, {} stays and blocks {next}", object.title()));
+        let finding = finding.at(object.annotation(DELETE_POLICY), format!("no {BEFORE_CREATION}"));
+        finding.help(format!("add {BEFORE_CREATION} to its delete policy")).fix(fixes::add_policy(
             model,
             position,
             BEFORE_CREATION,
         ))
     };
-    model.delete_hooks().filter(|(_, entry)| !is_cleared(entry) && !entry.name.is_empty()).map(finding).collect()
+    model.delete_hooks().filter(|(_, object)| !is_cleared(object) && !object.name.is_empty()).map(finding).collect()
 }
 
 #[cfg(test)]

@@ -1,9 +1,8 @@
 use spec::config::teardown::AppliedBy;
 
-use super::Rule;
 use crate::{
-    Finding, Severity, container,
-    model::{Model, Runner},
+    Finding, Rule, Severity, container,
+    model::{HookRun, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -18,11 +17,10 @@ pub static RULE: Rule = Rule {
         A Job is not reported if it has a skip switch: a ConfigMap in the input that only such a tool leaves in the
         cluster, and that makes the script do nothing while it exists. Generated hooks have one.",
     faulty: "spec: {}",
-    mended: "spec: {appliedBy: helm}  # or: {existingHooks: remove}",
-    check,
+    fixed: "spec: {appliedBy: helm}  # or: {existingHooks: remove}",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let (severity, outcome, help) = match model.settings.applied_by {
         Some(AppliedBy::Kubectl) => {
             (Severity::Error, "will run", "remove it (`existingHooks: remove`), or generate it from a Teardown config")
@@ -34,22 +32,22 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         ),
         Some(_) => return Vec::new(),
     };
-    let finding = |runner: &Runner<'t>| {
-        let message = format!("under a plain applier the delete hook {} {outcome} at install", runner.job.title());
-        Finding::new(severity, &runner.job, message)
-            .at(model.entries[runner.entry].events(), "only Helm and Argo CD heed this")
+    let finding = |run: &HookRun<'t>| {
+        let message = format!("under a plain applier the delete hook {} {outcome} at install", run.job.title());
+        Finding::new(severity, &run.job, message)
+            .at(model.objects[run.job_position].events(), "only Helm and Argo CD heed this")
             .help(help)
     };
-    model.runners.iter().filter(|runner| !is_guarded(model, runner)).map(finding).collect()
+    model.runs.iter().filter(|run| !is_guarded(model, run)).map(finding).collect()
 }
 
-fn is_guarded<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> bool {
-    let variables = runner.pod.containers().flat_map(|container| container.get("env").items());
+fn is_guarded<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> bool {
+    let variables = run.pod.containers().flat_map(|container| container.get("env").items());
     let mut optional = variables
         .map(|variable| variable.at("valueFrom.configMapKeyRef"))
         .filter(|source| source.get("optional").as_bool() == Some(true));
-    optional.any(|source| model.find("ConfigMap", source.get("name").str(), &runner.namespace).next().is_some()) && {
-        let trace = container::follow(model, &runner.job, &runner.pod, &runner.namespace, true);
+    optional.any(|source| model.find("ConfigMap", source.get("name").str(), &run.namespace).next().is_some()) && {
+        let trace = container::follow(model, &run.job, &run.pod, &run.namespace, true);
         trace.calls.is_empty() && trace.beyond_kubectl().next().is_none()
     }
 }

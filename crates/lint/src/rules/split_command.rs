@@ -1,5 +1,4 @@
-use super::Rule;
-use crate::{Finding, Fix, Safety, Severity, edits, harmless, model::Model};
+use crate::{Finding, Fix, Rule, Safety, Severity, edits, fixes, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "split-command",
@@ -12,15 +11,14 @@ pub static RULE: Rule = Rule {
 
         The unsafe fix ends each line with a backslash.",
     faulty: "kubectl delete configmap state\n  --ignore-not-found",
-    mended: "kubectl delete configmap state \\\n  --ignore-not-found",
-    check,
+    fixed: "kubectl delete configmap state \\\n  --ignore-not-found",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let splits = model.runners.iter().flat_map(|runner| runner.trace.splits.iter().map(move |split| (runner, split)));
-    let finding = |(runner, (head, gaps)): (&crate::model::Runner<'t>, &(crate::Place<'t>, Vec<crate::Place<'t>>))| {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let splits = model.runs.iter().flat_map(|run| run.trace.splits.iter().map(move |split| (run, split)));
+    let finding = |(run, (head, gaps)): (&crate::model::HookRun<'t>, &(script::Place<'t>, Vec<script::Place<'t>>))| {
         let finding =
-            Finding::new(Severity::Error, &runner.job, "the teardown cannot work: one command is broken into several");
+            Finding::new(Severity::Error, &run.job, "the teardown cannot work: one command is broken into several");
         let help = if gaps.is_empty() {
             "give the whole command as one word after -c"
         } else {
@@ -34,7 +32,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         finding
             .at(head.clone(), "the shell ends the command here")
             .help(help)
-            .fix(harmless::to_work(model, runner, fix))
+            .fix(fixes::if_only_at_uninstall(model, run, fix))
     };
     splits.map(finding).collect()
 }

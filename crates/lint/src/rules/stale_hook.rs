@@ -2,16 +2,16 @@ use std::collections::HashSet;
 
 use generate::{GENERATED_AS, Marker, REFUSES_MOVE, REFUSES_RENAME};
 use kube::{MARKER, Object, kpt};
+use script::is_same_namespace;
 use spec::{
     config,
     config::{Config, Overrides, release},
 };
 use yaml::{Node, words};
 
-use super::Rule;
 use crate::{
-    Finding, Severity, missed_rename,
-    model::{Entry, Model, Runner, is_same_namespace},
+    Finding, Rule, Severity, missed_rename,
+    model::{HookRun, InputObject, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -31,23 +31,22 @@ pub static RULE: Rule = Rule {
         Run krm-teardown last in the pipeline, and again after each change of its config. Delete the output of a
         config that you have renamed or removed.",
     faulty: "release: {name: shop, namespace: shop}",
-    mended: "release: {name: shop, namespace: $(inputNamespace)}",
-    check,
+    fixed: "release: {name: shop, namespace: $(inputNamespace)}",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let generated = model.runners.iter().filter(|runner| runner.job.is_generated());
-    let of_job = |runner| [renamed(runner).or_else(|| with_old_names(model, runner)), moved(runner)];
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let generated = model.runs.iter().filter(|run| run.job.is_generated());
+    let of_job = |run| [renamed(run).or_else(|| with_old_names(model, run)), moved(run)];
     let mut findings: Vec<Finding<'t>> = generated.clone().flat_map(of_job).flatten().collect();
     // A chart's template is rendered afresh for each release. The two Jobs of one config have the rest in common.
-    let (mut seen, packages) = (HashSet::new(), kpt::packages(all(model).map(|entry| entry.object)));
-    for runner in generated {
-        let Some(config) = runner.job.annotation(MARKER).str().strip_prefix("Teardown/") else { continue };
-        let package = kpt::package_of(&runner.job, &packages);
-        if seen.insert((config, &runner.namespace, package)) {
+    let (mut seen, packages) = (HashSet::new(), kpt::packages(all(model).map(|input| input.object)));
+    for run in generated {
+        let Some(config) = run.job.annotation(MARKER).str().strip_prefix("Teardown/") else { continue };
+        let package = kpt::package_of(&run.job, &packages);
+        if seen.insert((config, &run.namespace, package)) {
             let origin = Origin { config, package, packages: &packages };
-            findings.extend(in_wrong_namespace(model, runner));
-            findings.extend(without_config(model, runner, &origin).or_else(|| out_of_date(model, runner, &origin)));
+            findings.extend(in_wrong_namespace(model, run));
+            findings.extend(without_config(model, run, &origin).or_else(|| out_of_date(model, run, &origin)));
         }
     }
     findings
@@ -67,46 +66,45 @@ impl Origin<'_> {
     }
 }
 
-fn variable<'t>(runner: &Runner<'t>, name: &str) -> Option<Node<'t>> {
-    runner.pod.containers().flat_map(|container| container.get("env").items()).find(|it| it.get("name").str() == name)
+fn variable<'t>(run: &HookRun<'t>, name: &str) -> Option<Node<'t>> {
+    run.pod.containers().flat_map(|container| container.get("env").items()).find(|it| it.get("name").str() == name)
 }
 
-fn with_old_names<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    Some(Finding::new(Severity::Warning, &runner.job, missed_rename::find(model, runner)?).help(missed_rename::ADVICE))
+fn with_old_names<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    Some(Finding::new(Severity::Warning, &run.job, missed_rename::find(model, run)?).help(missed_rename::ADVICE))
 }
 
-fn moved<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let original =
-        runner.arguments_of(REFUSES_MOVE).filter(|original| !is_same_namespace(original, &runner.namespace))?;
+fn moved<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let original = run.arguments_of(REFUSES_MOVE).filter(|original| !is_same_namespace(original, &run.namespace))?;
     let message = format!(
         "{} was generated for namespace {original} and then moved, and it acts outside its own, so it will refuse to run",
-        runner.job.title()
+        run.job.title()
     );
     let finding =
-        Finding::new(Severity::Error, &runner.job, message).at(runner.job.node.at("metadata.namespace"), "now here");
+        Finding::new(Severity::Error, &run.job, message).at(run.job.node.at("metadata.namespace"), "now here");
     Some(finding.help("run krm-teardown last: move its config to the overlay that sets the namespace"))
 }
 
-fn renamed<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let original = variable(runner, GENERATED_AS)?.get("value");
-    if original.str() == runner.job.name {
+fn renamed<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let original = variable(run, GENERATED_AS)?.get("value");
+    if original.str() == run.job.name {
         return None;
     }
-    let (severity, outcome) = match runner.arguments_of(REFUSES_RENAME).is_some() {
+    let (severity, outcome) = match run.arguments_of(REFUSES_RENAME).is_some() {
         true => (Severity::Error, "so it will refuse to run"),
         false => (Severity::Warning, "and its script still selects what it did before the rename"),
     };
-    let message = format!("{} was renamed after it was generated, {outcome}", runner.job.title());
-    let finding = Finding::new(severity, &runner.job, message).related(original, "its name then");
+    let message = format!("{} was renamed after it was generated, {outcome}", run.job.title());
+    let finding = Finding::new(severity, &run.job, message).related(original, "its name then");
     Some(finding.help("run krm-teardown last: move its config to the overlay that renames"))
 }
 
-pub fn in_wrong_namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+pub fn in_wrong_namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     let mut others = Vec::new();
-    for entry in model.entries.iter().filter(|entry| !entry.is_generated() && !kpt::is_inventory(entry)) {
-        let is_namespaced = || model.types.find(entry.group, entry.kind).is_some_and(|of| of.namespaced);
-        match entry.namespace.or(entry.is("", "Namespace").then_some(entry.name)) {
-            Some(namespace) if namespace == runner.namespace => return None,
+    for object in model.objects.iter().filter(|object| !object.is_generated() && !kpt::is_inventory(object)) {
+        let is_namespaced = || model.types.find(object.group, object.kind).is_some_and(|of| of.namespaced);
+        match object.namespace.or(object.is("", "Namespace").then_some(object.name)) {
+            Some(namespace) if namespace == run.namespace => return None,
             // It goes wherever the release does.
             None if is_namespaced() => return None,
             namespace => others.extend(namespace.filter(|namespace| others.len() < 3 && !others.contains(namespace))),
@@ -114,17 +112,16 @@ pub fn in_wrong_namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Opt
     }
     let message = format!(
         "the hooks will run in namespace {}, and may delete there, but the input's other objects are in {}",
-        runner.namespace,
+        run.namespace,
         words::listed(&others)
     );
     let help = "set `release.namespace` to theirs or, so that it follows every overlay, to `$(inputNamespace)`";
-    let finding =
-        Finding::new(Severity::Warning, &runner.job, message).at(runner.job.node.at("metadata.namespace"), "here");
+    let finding = Finding::new(Severity::Warning, &run.job, message).at(run.job.node.at("metadata.namespace"), "here");
     (!others.is_empty()).then(|| finding.help(help))
 }
 
-fn all<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = &'m Entry<'t>> {
-    model.entries.iter().chain(&model.local_config)
+fn all<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = &'m InputObject<'t>> {
+    model.objects.iter().chain(&model.local_config)
 }
 
 fn is_teardown(object: &Object<'_>) -> bool {
@@ -139,38 +136,38 @@ fn is_config(object: &Object<'_>, name: &str) -> bool {
         || (object.name == name && (is_teardown(object) || (object.is_local_config() && object.kind == "ConfigMap")))
 }
 
-fn without_config<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+fn without_config<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
     let (settings, config) = (model.settings, origin.config);
-    if settings.config == Some(config) || all(model).any(|entry| is_config(entry, config)) {
+    if settings.config == Some(config) || all(model).any(|object| is_config(object, config)) {
         return None;
     }
     // kustomize shows a function no other configs, and keeps no output from one build to the next.
-    let is_from_a_base = runner.job.annotation("kustomize.config.k8s.io/id").exists();
+    let is_from_a_base = run.job.annotation("kustomize.config.k8s.io/id").exists();
     let is_for_this_release =
         settings.config.and(settings.release.zip(settings.namespace)).is_some_and(|(release, namespace)| {
-            !is_from_a_base && runner.job.name.starts_with(&generate::stem(release, namespace, config))
+            !is_from_a_base && run.job.name.starts_with(&generate::stem(release, namespace, config))
         });
-    let should_hold_it = origin.package.is_some() || all(model).any(|entry| is_teardown(entry));
+    let should_hold_it = origin.package.is_some() || all(model).any(|object| is_teardown(object));
     let message = format!(
         "{} came from the config {config:?}, which is not in the input, and it would still run at an uninstall",
-        runner.job.title()
+        run.job.title()
     );
     let help =
         format!("if that config was renamed or removed, delete every object annotated `{MARKER}: Teardown/{config}`");
     let finding =
-        Finding::new(Severity::Warning, &runner.job, message).at(runner.job.annotation(MARKER), "generated by this");
+        Finding::new(Severity::Warning, &run.job, message).at(run.job.annotation(MARKER), "generated by this");
     (should_hold_it || is_for_this_release).then(|| finding.help(help))
 }
 
-fn out_of_date<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+fn out_of_date<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
     let name = origin.config;
     // In a pipeline, another config's turn may come later. With several of one name, each has only a part of the input.
     let configs: Vec<_> =
-        all(model).filter(|entry| is_teardown(entry) && entry.name == name && origin.holds(entry)).collect();
+        all(model).filter(|object| is_teardown(object) && object.name == name && origin.holds(object)).collect();
     let ([written], None) = (&configs[..], model.settings.config) else { return None };
     let Ok(Some(Config::Teardown(config))) = Config::read(written.node) else { return None };
     let input: Vec<Object<'t>> = all(model)
-        .map(|entry| entry.object)
+        .map(|input| input.object)
         .filter(|object| kpt::is_within(object, origin.package.unwrap_or("")))
         .collect();
     let overrides = Overrides { release: model.settings.release, namespace: model.settings.namespace };
@@ -181,17 +178,17 @@ fn out_of_date<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, origin: &Origin<'
     let jobs = fresh.iter().filter(|object| object["kind"] == "Job");
     let wanted: HashSet<&str> = jobs.filter_map(|job| job["metadata"]["name"].as_str()).collect();
     let siblings =
-        model.runners.iter().filter(|other| other.job.annotation(MARKER).str() == runner.job.annotation(MARKER).str());
+        model.runs.iter().filter(|other| other.job.annotation(MARKER).str() == run.job.annotation(MARKER).str());
     let original =
-        |other: &Runner<'t>| variable(other, GENERATED_AS).map_or(other.job.name, |it| it.get("value").str());
+        |other: &HookRun<'t>| variable(other, GENERATED_AS).map_or(other.job.name, |it| it.get("value").str());
     let present: HashSet<&str> = siblings.filter(|other| origin.holds(&other.job)).map(original).collect();
     // Outside kpt, flags may have named another release than the config does.
     let is_same_release = fresh.first().is_none_or(|switch| {
-        model.entries.iter().any(|entry| Marker::SkipSwitch.is(entry) && switch["metadata"]["name"] == entry.name)
+        model.objects.iter().any(|object| Marker::SkipSwitch.is(object) && switch["metadata"]["name"] == object.name)
     });
     let is_comparable = is_same_release || origin.package.is_some();
     let finding =
-        Finding::new(Severity::Warning, &runner.job, format!("the hooks of the config {name:?} are out of date"))
+        Finding::new(Severity::Warning, &run.job, format!("the hooks of the config {name:?} are out of date"))
             .related(written.node.at("metadata.name"), "this now generates others")
             .help("generate them again, with `kpt fn render` or `krm-teardown render`");
     (is_comparable && wanted != present).then_some(finding)

@@ -1,14 +1,12 @@
 use std::collections::HashMap;
 
 use kube::{kubectl::verbs::Action, types::Type};
-
-use super::Rule;
-use crate::{
-    Finding, Severity,
+use script::{
+    FailureEffect, LossReason,
     call::{Call, Reach},
-    model::Model,
-    shell::{Fate, Loss},
 };
+
+use crate::{Finding, Rule, Severity, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "swallowed-error",
@@ -22,21 +20,18 @@ pub static RULE: Rule = Rule {
         A script that notes its failures and exits with them later is fine. The rule also passes a read whose output
         is only logged or that is used as a condition, and a delete or a wait whose result another wait confirms.",
     faulty: "kubectl delete configmap state || true",
-    mended: "kubectl delete configmap state --ignore-not-found",
-    check,
+    fixed: "kubectl delete configmap state --ignore-not-found",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        let all = &runner.trace.calls;
+    for run in &model.runs {
+        let all = &run.trace.calls;
         // For each target, the first and the last call that fail the Job unless it is gone.
         let mut checks: HashMap<Target<'_>, (usize, usize)> = HashMap::new();
-        for (index, call) in all
-            .iter()
-            .enumerate()
-            .filter(|(index, call)| call.fate == Fate::Fails && awaits_absence(call) && runner.can_wait(*index))
-        {
+        for (index, call) in all.iter().enumerate().filter(|(index, call)| {
+            call.on_failure == FailureEffect::Fails && awaits_absence(call) && run.can_wait(*index)
+        }) {
             checks.entry(target(call)).or_insert((index, index)).1 = index;
         }
         let is_made_sure_of = |index: usize, call: &Call<'t>| {
@@ -46,14 +41,15 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             })
         };
         let matters = |(index, call): &(usize, &Call<'t>)| !call.is_only_logged && !is_made_sure_of(*index, call);
-        let calls = all.iter().enumerate().filter(matters).map(|(_, call)| (call.client, &call.at, call.fate));
-        let programs = runner.trace.programs.iter().map(|program| (program.name.as_str(), &program.at, program.fate));
-        for (program, at, fate) in calls.chain(programs) {
-            if let Fate::Lost(loss) = fate {
+        let calls = all.iter().enumerate().filter(matters).map(|(_, call)| (call.client, &call.at, call.on_failure));
+        let programs =
+            run.trace.programs.iter().map(|program| (program.name.as_str(), &program.at, program.on_failure));
+        for (program, at, on_failure) in calls.chain(programs) {
+            if let FailureEffect::Lost(loss) = on_failure {
                 let (why, help) = explain(loss);
-                let message = format!("the {} succeeds even if this {program} command fails", runner.job.kind);
-                let finding = Finding::new(Severity::Warning, &runner.job, message).at(at.clone(), why).help(help);
-                findings.push(finding.caused_by(&runner.job, ""));
+                let message = format!("the {} succeeds even if this {program} command fails", run.job.kind);
+                let finding = Finding::new(Severity::Warning, &run.job, message).at(at.clone(), why).help(help);
+                findings.push(finding.caused_by(&run.job, ""));
             }
         }
     }
@@ -71,23 +67,25 @@ fn target<'c>(call: &'c Call<'_>) -> Target<'c> {
     (&request.of, &call.reach, call.uses_account, [name, request.labels.as_ref(), request.fields.as_ref()])
 }
 
-fn explain(loss: Loss) -> (&'static str, &'static str) {
+fn explain(loss: LossReason) -> (&'static str, &'static str) {
     match loss {
-        Loss::OrElse => {
+        LossReason::OrElse => {
             ("what follows `||` hides its failure", "let it fail, and allow only for an object that is already gone")
         }
-        Loss::NoErrexit => ("the script goes on, since it has no `set -e`", "start the script with `set -e`"),
-        Loss::AndList => ("`set -e` does not apply left of `&&`", "put the commands on lines of their own"),
-        Loss::Pipe => {
+        LossReason::NoErrexit => ("the script goes on, since it has no `set -e`", "start the script with `set -e`"),
+        LossReason::AndList => ("`set -e` does not apply left of `&&`", "put the commands on lines of their own"),
+        LossReason::Pipe => {
             ("only a pipe's last command counts", "use `set -o pipefail`, or assign the output to a variable first")
         }
-        Loss::Substitution => {
+        LossReason::Substitution => {
             ("the status of this substitution is dropped", "assign it to a variable first, on a line of its own")
         }
-        Loss::Condition => ("neither branch fails", "exit with an error in the branch for its failure"),
-        Loss::Background => ("nothing waits for its status", "wait for it by its process id"),
-        Loss::Trap => ("a trap ends the script with `exit 0`", "have the trap exit with the status that it found"),
-        Loss::NoFailFlag => ("curl exits 0 on an HTTP error", "add --fail"),
+        LossReason::Condition => ("neither branch fails", "exit with an error in the branch for its failure"),
+        LossReason::Background => ("nothing waits for its status", "wait for it by its process id"),
+        LossReason::Trap => {
+            ("a trap ends the script with `exit 0`", "have the trap exit with the status that it found")
+        }
+        LossReason::NoFailFlag => ("curl exits 0 on an HTTP error", "add --fail"),
     }
 }
 

@@ -1,5 +1,4 @@
-use super::Rule;
-use crate::{Finding, Fix, Safety, Severity, harmless, model::Model};
+use crate::{Finding, Fix, Rule, Safety, Severity, fixes, model::Model};
 
 pub static RULE: Rule = Rule {
     name: "unbounded-wait",
@@ -11,36 +10,35 @@ pub static RULE: Rule = Rule {
 
         The unsafe fix gives the Job a deadline.",
     faulty: "kubectl delete helmreleases -l app=shop",
-    mended: "kubectl delete helmreleases -l app=shop --timeout=2m",
-    check,
+    fixed: "kubectl delete helmreleases -l app=shop --timeout=2m",
 };
 
 /// Under Helm's five minutes.
 const DEADLINE: u32 = 240;
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in model.runners.iter().filter(|runner| runner.deadline().is_none()) {
-        let calls = runner
+    for run in model.runs.iter().filter(|run| run.deadline().is_none()) {
+        let calls = run
             .trace
             .calls
             .iter()
             .enumerate()
-            .filter(|(position, call)| call.waits() && !call.is_bounded && runner.can_wait(*position));
+            .filter(|(position, call)| call.waits() && !call.is_bounded && run.can_wait(*position));
         // One deadline mends them all.
-        if let Some(at) = calls.map(|(_, call)| &call.at).chain(&runner.trace.endless_loops).next() {
-            let spec = runner.job.node.get("spec");
+        if let Some(at) = calls.map(|(_, call)| &call.at).chain(&run.trace.endless_loops).next() {
+            let spec = run.job.node.get("spec");
             let change = (spec.is_mapping() && !spec.get("activeDeadlineSeconds").exists())
                 .then(|| (spec, spec.insert_first_entry("activeDeadlineSeconds", &DEADLINE.into())));
             let finding = Finding::new(
                 Severity::Warning,
-                &runner.job,
-                format!("this wait has no end, and the {} has no deadline", runner.job.kind),
+                &run.job,
+                format!("this wait has no end, and the {} has no deadline", run.job.kind),
             );
             let finding =
                 finding.at(at.clone(), "waits here").help("give it a --timeout, or set activeDeadlineSeconds");
             let fix = Fix::new(Safety::Unsafe, format!("set activeDeadlineSeconds to {DEADLINE}"), [change]);
-            findings.push(finding.fix(harmless::to_work(model, runner, fix)));
+            findings.push(finding.fix(fixes::if_only_at_uninstall(model, run, fix)));
         }
     }
     findings

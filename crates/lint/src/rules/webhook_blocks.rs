@@ -7,15 +7,17 @@ use kube::{
     types::{Type, WEBHOOK_KINDS},
 };
 use kube_core::SelectorExt;
+use script::{
+    RELEASE_NAMESPACE,
+    call::{Call, Reach},
+};
 use spec::config::teardown::AppliedBy;
 use yaml::Node;
 
-use super::Rule;
 use crate::{
-    Finding, Severity,
-    call::{Call, Reach},
-    changes::{Changes, Effect, Moment},
-    model::{Entry, Model, RELEASE_NAMESPACE, Runner},
+    Finding, Rule, Severity,
+    changes::{ChangeTimes, Effect, Moment},
+    model::{HookRun, InputObject, Model},
     timeline,
 };
 
@@ -34,8 +36,7 @@ pub static RULE: Rule = Rule {
 
         Delete the configuration in a pre-delete hook, or leave the release's namespace out of its selector.",
     faulty: "helm.sh/hook: post-delete",
-    mended: "helm.sh/hook: pre-delete",
-    check,
+    fixed: "helm.sh/hook: pre-delete",
 };
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -43,10 +44,10 @@ const GROUP: &str = "admissionregistration.k8s.io";
 
 /// A webhook that refuses all that it matches once the release's Service is gone.
 struct Webhook<'m, 't> {
-    configuration: &'m Entry<'t>,
+    configuration: &'m InputObject<'t>,
     position: usize,
     node: Node<'t>,
-    service: &'m Entry<'t>,
+    service: &'m InputObject<'t>,
     /// When a hook deletes or changes the configuration, or may.
     removed_at: Option<Moment>,
 }
@@ -60,20 +61,20 @@ struct Admission<'a> {
     labels: Option<BTreeMap<String, String>>,
 }
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let (mut findings, changes) = (Vec::new(), LazyCell::new(|| Changes::of(model)));
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    let (mut findings, changes) = (Vec::new(), LazyCell::new(|| ChangeTimes::of(model)));
     for webhook in webhooks(model, &changes) {
-        let post_delete = model.runners.iter().filter(|runner| runner.event == Event::PostDelete);
-        findings.extend(post_delete.filter_map(|runner| refuses_hook(model, &webhook, runner)));
+        let post_delete = model.runs.iter().filter(|run| run.event == Event::PostDelete);
+        findings.extend(post_delete.filter_map(|run| refuses_hook(model, &webhook, run)));
         findings.extend(refuses_uninstall(model, &webhook, &changes));
     }
     findings
 }
 
-fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = Changes<'m>>) -> Vec<Webhook<'m, 't>> {
+fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = ChangeTimes<'m>>) -> Vec<Webhook<'m, 't>> {
     let mut webhooks = Vec::new();
     for position in WEBHOOK_KINDS.iter().flat_map(|kind| model.of_kind(kind, None)) {
-        let configuration = &model.entries[position];
+        let configuration = &model.objects[position];
         let is_strict = |node: &Node<'t>| {
             node.get("failurePolicy").str() != "Ignore" && node.get("matchConditions").items().next().is_none()
         };
@@ -90,8 +91,8 @@ fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = Chan
     webhooks
 }
 
-fn is_deleted_with_release(model: &Model<'_, '_>, entry: &Entry<'_>) -> bool {
-    entry.hook.is_none() && !timeline::is_kept(entry, model.settings.applied_by)
+fn is_deleted_with_release(model: &Model<'_, '_>, object: &InputObject<'_>) -> bool {
+    object.hook.is_none() && !timeline::is_kept(object, model.settings.applied_by)
 }
 
 impl<'t> Webhook<'_, 't> {
@@ -115,7 +116,7 @@ impl<'t> Webhook<'_, 't> {
                 || selects("namespaceSelector", labels_of(model, admission.namespace)))
     }
 
-    fn finding(&self, severity: Severity, object: &Entry<'t>, message: String) -> Finding<'t> {
+    fn finding(&self, severity: Severity, object: &InputObject<'t>, message: String) -> Finding<'t> {
         // Something outside the input may have given the namespace the label that spares it.
         let terms = self.node.at("namespaceSelector.matchExpressions").items();
         let may_be_spared = terms.map(|term| term.get("key").str()).any(|key| key != NAME_LABEL);
@@ -137,22 +138,20 @@ fn labels_of(model: &Model<'_, '_>, namespace: &str) -> Option<BTreeMap<String, 
     (!namespace.is_empty() && !namespace.contains(RELEASE_NAMESPACE)).then_some(labels)
 }
 
-fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let job = &model.entries[runner.entry];
-    let is_there = model.presence(webhook.position, job, runner.event).is_there();
-    if !is_there || webhook.removed_at.is_some_and(|(turn, _)| turn < runner.turn) {
+fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let job = &model.objects[run.job_position];
+    let is_there = model.presence(webhook.position, job, run.event).is_there();
+    if !is_there || webhook.removed_at.is_some_and(|(turn, _)| turn < run.turn) {
         return None;
     }
     let is_created = |group: &str, kind: &str, labels| {
         let of = &model.types.of(group, kind);
-        webhook
-            .matches(model, &Admission { operation: "CREATE", of, namespace: &runner.namespace, labels: Some(labels) })
+        webhook.matches(model, &Admission { operation: "CREATE", of, namespace: &run.namespace, labels: Some(labels) })
     };
-    let own_hooks =
-        runner.used().map(|(position, _)| &model.entries[position]).filter(|used| used.runs_at(runner.event));
+    let own_hooks = run.used().map(|(position, _)| &model.objects[position]).filter(|used| used.runs_at(run.event));
     let refused =
         (own_hooks.chain([job]).find(|own| is_created(own.group, own.kind, own.labels())).map(|own| own.title()))
-            .or_else(|| is_created("", "Pod", runner.labels()).then(|| format!("the pod of {}", job.title())));
+            .or_else(|| is_created("", "Pod", run.labels()).then(|| format!("the pod of {}", job.title())));
     let configuration = webhook.configuration.title();
     if let Some(refused) = refused {
         let message = format!("uninstall will fail: {configuration} outlives its Service, and refuses {refused}");
@@ -171,9 +170,8 @@ fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, runner: &R
             && call.request.subresource.is_none()
             && webhook.matches(model, &Admission { operation, of: &call.request.of, namespace, labels: None })
     };
-    let before_removal =
-        webhook.removed_at.filter(|(turn, _)| *turn == runner.turn).map_or(usize::MAX, |(_, call)| call);
-    let call = runner.trace.calls.iter().take(before_removal).find(is_refused)?;
+    let before_removal = webhook.removed_at.filter(|(turn, _)| *turn == run.turn).map_or(usize::MAX, |(_, call)| call);
+    let call = run.trace.calls.iter().take(before_removal).find(is_refused)?;
     let message = format!("{}: {configuration} outlives its Service, and refuses this call", call.consequence());
     Some(webhook.finding(Severity::Error, job, message).at(call.at.clone(), "refused"))
 }
@@ -181,11 +179,11 @@ fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, runner: &R
 fn refuses_uninstall<'t>(
     model: &Model<'_, 't>,
     webhook: &Webhook<'_, 't>,
-    changes: &Changes<'_>,
+    changes: &ChangeTimes<'_>,
 ) -> Option<Finding<'t>> {
     let configuration = webhook.configuration;
     let is_at_pre_delete = |moment: Option<Moment>| {
-        moment.is_some_and(|(turn, _)| model.runners[model.turns[turn]].event == Event::PreDelete)
+        moment.is_some_and(|(turn, _)| model.runs[model.run_order[turn]].event == Event::PreDelete)
     };
     let outlives = configuration
         .hook
@@ -207,17 +205,17 @@ fn refuses_uninstall<'t>(
     {
         return None;
     }
-    let is_refused = |entry: &&Entry<'t>| {
-        let is_in_between = timeline::is_deleted_before("Service", entry.kind)
-            && (outlives || timeline::is_deleted_before(entry.kind, configuration.kind));
-        is_in_between && is_deleted_with_release(model, entry) && {
-            let of = &model.types.of(entry.group, entry.kind);
-            let namespace = if of.is("", "Namespace") { entry.name } else { model.namespace_of(entry) };
-            webhook.matches(model, &Admission { operation: "DELETE", of, namespace, labels: Some(entry.labels()) })
-                && !is_at_pre_delete(changes.first(Effect::Deleted, entry.kind, namespace, entry.name))
+    let is_refused = |object: &&InputObject<'t>| {
+        let is_in_between = timeline::is_deleted_before("Service", object.kind)
+            && (outlives || timeline::is_deleted_before(object.kind, configuration.kind));
+        is_in_between && is_deleted_with_release(model, object) && {
+            let of = &model.types.of(object.group, object.kind);
+            let namespace = if of.is("", "Namespace") { object.name } else { model.namespace_of(object) };
+            webhook.matches(model, &Admission { operation: "DELETE", of, namespace, labels: Some(object.labels()) })
+                && !is_at_pre_delete(changes.first(Effect::Deleted, object.kind, namespace, object.name))
         }
     };
-    let refused = model.entries.iter().filter(|entry| !entry.is_in_crds_folder()).find(is_refused)?;
+    let refused = model.objects.iter().filter(|object| !object.is_in_crds_folder()).find(is_refused)?;
     let (severity, when) = if outlives { (Severity::Error, "") } else { (Severity::Warning, "under Helm 3 ") };
     let message =
         format!("{when}the uninstall will fail: {} refuses the delete of {}", configuration.title(), refused.title());

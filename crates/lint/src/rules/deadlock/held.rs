@@ -8,19 +8,19 @@ use yaml::Node;
 
 use crate::{
     index::ByNamespace,
-    model::{Entry, Model},
+    model::{InputObject, Model},
     pod::Pod,
 };
 
 pub const CLAIM: &str = "PersistentVolumeClaim";
 
-pub struct Held<'m, 't> {
+pub struct HeldObject<'m, 't> {
     /// Empty for a pod.
     pub name: String,
     /// `None` for a claim that is not in the input.
     labels: Option<BTreeMap<String, String>>,
     pub is_kept: bool,
-    pub workload: &'m Entry<'t>,
+    pub workload: &'m InputObject<'t>,
     pub because: Node<'t>,
 }
 
@@ -32,22 +32,22 @@ enum Key {
 }
 
 /// Those of one kind.
-pub struct Holdings<'m, 't> {
-    all: Vec<Held<'m, 't>>,
+pub struct HeldObjects<'m, 't> {
+    all: Vec<HeldObject<'m, 't>>,
     index: HashMap<Key, ByNamespace>,
 }
 
-fn running<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = (&'m Entry<'t>, Pod<'t>)> {
-    model.workloads().filter(|(entry, _)| entry.node.at("spec.replicas").as_i64() != Some(0))
+fn running<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = (&'m InputObject<'t>, Pod<'t>)> {
+    model.workloads().filter(|(object, _)| object.node.at("spec.replicas").as_i64() != Some(0))
 }
 
-impl<'m, 't> Holdings<'m, 't> {
+impl<'m, 't> HeldObjects<'m, 't> {
     pub fn claims(model: &'m Model<'_, 't>) -> Self {
         Self::new(model, running(model).flat_map(|(workload, pod)| claims_of(model, workload, &pod)).collect())
     }
 
     pub fn pods(model: &'m Model<'_, 't>) -> Self {
-        let held = |(workload, pod): (&'m Entry<'t>, Pod<'t>)| Held {
+        let held = |(workload, pod): (&'m InputObject<'t>, Pod<'t>)| HeldObject {
             name: String::new(),
             labels: Some(pod.labels()),
             is_kept: false,
@@ -57,7 +57,7 @@ impl<'m, 't> Holdings<'m, 't> {
         Self::new(model, running(model).map(held).collect())
     }
 
-    fn new(model: &Model<'_, 't>, all: Vec<Held<'m, 't>>) -> Self {
+    fn new(model: &Model<'_, 't>, all: Vec<HeldObject<'m, 't>>) -> Self {
         let mut index: HashMap<Key, ByNamespace> = HashMap::new();
         for (position, held) in all.iter().enumerate() {
             let labels = held.labels.iter().flatten().map(|(key, value)| Key::Label(key.clone(), value.clone()));
@@ -69,7 +69,11 @@ impl<'m, 't> Holdings<'m, 't> {
         Self { all, index }
     }
 
-    fn under<'s>(&'s self, key: &Key, namespace: &str) -> impl Iterator<Item = &'s Held<'m, 't>> + use<'s, 'm, 't> {
+    fn under<'s>(
+        &'s self,
+        key: &Key,
+        namespace: &str,
+    ) -> impl Iterator<Item = &'s HeldObject<'m, 't>> + use<'s, 'm, 't> {
         self.index.get(key).map(|all| all.within(namespace)).into_iter().flatten().map(|position| &self.all[position])
     }
 
@@ -77,7 +81,7 @@ impl<'m, 't> Holdings<'m, 't> {
         &'s self,
         name: &str,
         namespace: &str,
-    ) -> impl Iterator<Item = &'s Held<'m, 't>> + use<'s, 'm, 't> {
+    ) -> impl Iterator<Item = &'s HeldObject<'m, 't>> + use<'s, 'm, 't> {
         self.under(&Key::Name(name.to_owned()), namespace)
     }
 
@@ -85,7 +89,7 @@ impl<'m, 't> Holdings<'m, 't> {
         &'s self,
         terms: Vec<Expression>,
         namespace: &str,
-    ) -> impl Iterator<Item = &'s Held<'m, 't>> + use<'s, 'm, 't> {
+    ) -> impl Iterator<Item = &'s HeldObject<'m, 't>> + use<'s, 'm, 't> {
         let keys = terms.iter().filter_map(|term| match term {
             Expression::Equal(key, value) => Some(Key::Label(key.clone(), value.clone())),
             _ => None,
@@ -97,18 +101,22 @@ impl<'m, 't> Holdings<'m, 't> {
     }
 }
 
-fn claims_of<'m, 't>(model: &'m Model<'_, 't>, workload: &'m Entry<'t>, pod: &Pod<'t>) -> Vec<Held<'m, 't>> {
+fn claims_of<'m, 't>(
+    model: &'m Model<'_, 't>,
+    workload: &'m InputObject<'t>,
+    pod: &Pod<'t>,
+) -> Vec<HeldObject<'m, 't>> {
     let mounted = pod.references().into_iter().filter(|reference| reference.kind == CLAIM).map(|reference| {
         let claim = model.find(CLAIM, reference.name.str(), model.namespace_of(workload)).next();
         let (labels, is_kept) = (claim.map(|own| own.labels()), claim.is_some_and(|own| keep::is_kept(own)));
-        Held { name: reference.name.str().to_owned(), labels, is_kept, workload, because: reference.name }
+        HeldObject { name: reference.name.str().to_owned(), labels, is_kept, workload, because: reference.name }
     });
     let templated = workload.node.at("spec.volumeClaimTemplates").items().map(|template| {
         let (mut labels, name) = (kube::labels_in(template.get("metadata")), template.at("metadata.name"));
         let of_selector = workload.node.at("spec.selector.matchLabels").entries().into_iter();
         labels.extend(of_selector.map(|(key, value)| (key.str().to_owned(), value.str().to_owned())));
         let is_kept = keep::is_kept(&kube::Object::new(template));
-        Held {
+        HeldObject {
             name: format!("{}-{}-0", name.str(), workload.name),
             labels: Some(labels),
             is_kept,

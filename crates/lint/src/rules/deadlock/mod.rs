@@ -4,16 +4,18 @@ use std::cell::LazyCell;
 
 use kube::{helm::Event, keep, kubectl::verbs::Action};
 use kube_core::{Selector, SelectorExt};
+use script::{
+    FailureEffect, ListingFilter, Predicate, RELEASE_NAMESPACE,
+    call::{Call, Poll, Reach},
+    is_same_namespace,
+};
 use yaml::Node;
 
-use self::held::{CLAIM, Held, Holdings};
-use super::Rule;
+use self::held::{CLAIM, HeldObject, HeldObjects};
 use crate::{
-    Fate, Filter, Finding, Severity, Test,
-    call::{Call, Poll, Reach},
-    changes,
-    changes::{Changes, Effect, Moment},
-    model::{Entry, Model, RELEASE_NAMESPACE, Runner, is_same_namespace},
+    Finding, Rule, Severity, changes,
+    changes::{ChangeTimes, Effect, Moment},
+    model::{HookRun, InputObject, Model},
 };
 
 pub static RULE: Rule = Rule {
@@ -28,8 +30,7 @@ pub static RULE: Rule = Rule {
         Do it at post-delete, or first delete the workload or scale it to zero. It is a warning where the script goes
         on once its time is up, or may not get to the wait.",
     faulty: "helm.sh/hook: pre-delete",
-    mended: "helm.sh/hook: post-delete",
-    check,
+    fixed: "helm.sh/hook: post-delete",
 };
 
 struct Obstacle<'t> {
@@ -41,30 +42,30 @@ struct Obstacle<'t> {
 
 struct Release<'m, 'a, 't> {
     model: &'m Model<'a, 't>,
-    claims: Holdings<'m, 't>,
-    pods: Holdings<'m, 't>,
-    changes: Changes<'m>,
+    claims: HeldObjects<'m, 't>,
+    pods: HeldObjects<'m, 't>,
+    changes: ChangeTimes<'m>,
 }
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let release = LazyCell::new(|| Release {
         model,
-        claims: Holdings::claims(model),
-        pods: Holdings::pods(model),
-        changes: Changes::of(model),
+        claims: HeldObjects::claims(model),
+        pods: HeldObjects::pods(model),
+        changes: ChangeTimes::of(model),
     });
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        for (position, call) in runner.trace.calls.iter().enumerate().filter(|(_, call)| call.uses_account) {
-            let Some(severity) = severity_if_stuck(runner, position) else { continue };
-            let of_release = || (runner.event == Event::PreDelete).then(|| release.obstacle(runner, position))?;
-            findings.extend(its_own(runner, call).or_else(of_release).map(|Obstacle { what, node, label, help }| {
+    for run in &model.runs {
+        for (position, call) in run.trace.calls.iter().enumerate().filter(|(_, call)| call.uses_account) {
+            let Some(severity) = severity_if_stuck(run, position) else { continue };
+            let of_release = || (run.event == Event::PreDelete).then(|| release.obstacle(run, position))?;
+            findings.extend(its_own(run, call).or_else(of_release).map(|Obstacle { what, node, label, help }| {
                 let outcome = if severity == Severity::Error { "uninstall will fail" } else { "a wait cannot end" };
-                Finding::new(severity, &runner.job, format!("{outcome}: the {} waits for {what}", runner.job.kind))
+                Finding::new(severity, &run.job, format!("{outcome}: the {} waits for {what}", run.job.kind))
                     .at(call.at.clone(), "waits here")
                     .related(node, label)
                     .help(help)
-                    .caused_by_what_helps(&runner.job)
+                    .caused_by_same_help(&run.job)
             }));
         }
     }
@@ -72,18 +73,18 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 }
 
 /// `None` for a call that does not wait for objects to go.
-fn severity_if_stuck(runner: &Runner<'_>, position: usize) -> Option<Severity> {
-    let call = &runner.trace.calls[position];
+fn severity_if_stuck(run: &HookRun<'_>, position: usize) -> Option<Severity> {
+    let call = &run.trace.calls[position];
     let goes_on = match (call.request.action, call.poll) {
-        (Action::Delete { waits: true } | Action::Wait { for_deletion: true }, _) if runner.can_wait(position) => {
-            call.is_bounded && call.fate != Fate::Fails
+        (Action::Delete { waits: true } | Action::Wait { for_deletion: true }, _) if run.can_wait(position) => {
+            call.is_bounded && call.on_failure != FailureEffect::Fails
         }
         (_, Poll::No) => return None,
         (_, poll) => poll == Poll::ForAWhile,
     };
     // A condition that is not understood may spare just this object.
-    let may_be_spared =
-        !runner.job.is_generated() && call.premises.iter().any(|own| !own.is_fatal && own.outcome.test == Test::Other);
+    let may_be_spared = !run.job.is_generated()
+        && call.preconditions.iter().any(|own| !own.is_fatal && own.expected.test == Predicate::Other);
     Some(if goes_on || call.is_optional || may_be_spared { Severity::Warning } else { Severity::Error })
 }
 
@@ -96,19 +97,19 @@ fn namespace_of<'c>(call: &'c Call<'_>) -> Option<&'c str> {
     }
 }
 
-fn its_own<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Obstacle<'t>> {
-    namespace_of(call).filter(|own| is_same_namespace(own, &runner.namespace) && call.request.of.group.is_empty())?;
+fn its_own<'t>(run: &HookRun<'t>, call: &Call<'t>) -> Option<Obstacle<'t>> {
+    namespace_of(call).filter(|own| is_same_namespace(own, &run.namespace) && call.request.of.group.is_empty())?;
     let (what, node, help) = match call.request.of.kind.as_str() {
-        "Pod" if Selector::from_iter(call.selection()?).matches(&runner.labels()) => {
-            ("pod", runner.pod.metadata.get("labels"), "leave the hook's pod out, as with `,!job-name` in the selector")
+        "Pod" if Selector::from_iter(call.selection()?).matches(&run.labels()) => {
+            ("pod", run.pod.metadata.get("labels"), "leave the hook's pod out, as with `,!job-name` in the selector")
         }
         CLAIM => {
             let mounted =
-                runner.needs.iter().find(|need| need.kind == CLAIM && need.name.text() == call.known_name())?;
+                run.dependencies.iter().find(|need| need.kind == CLAIM && need.name.text() == call.known_name())?;
             ("claim", mounted.name, "do not wait for it, or delete it from another Job")
         }
-        "Namespace" if call.known_name() == Some(&runner.namespace) => {
-            ("namespace", runner.job.node.at("metadata.namespace"), "run the Job in another namespace")
+        "Namespace" if call.known_name() == Some(&run.namespace) => {
+            ("namespace", run.job.node.at("metadata.namespace"), "run the Job in another namespace")
         }
         _ => return None,
     };
@@ -116,8 +117,8 @@ fn its_own<'t>(runner: &Runner<'t>, call: &Call<'t>) -> Option<Obstacle<'t>> {
 }
 
 impl<'m, 't> Release<'m, '_, 't> {
-    fn obstacle(&self, runner: &Runner<'t>, position: usize) -> Option<Obstacle<'t>> {
-        let (call, end) = (&runner.trace.calls[position], changes::end_of_wait(runner, position));
+    fn obstacle(&self, run: &HookRun<'t>, position: usize) -> Option<Obstacle<'t>> {
+        let (call, end) = (&run.trace.calls[position], changes::end_of_wait(run, position));
         // A loop may delete after its first look.
         let end_of_loop = if call.poll == Poll::No { end } else { (end.0, usize::MAX) };
         let has_come = |moment: Option<Moment>| moment.is_some_and(|moment| moment <= end);
@@ -125,30 +126,30 @@ impl<'m, 't> Release<'m, '_, 't> {
             return None;
         }
         let by_workload = match call.request.of.kind.as_str() {
-            CLAIM => self.held(&self.claims, runner, call, end, end),
+            CLAIM => self.held(&self.claims, run, call, end, end),
             // A deleted pod's successor has another name.
-            "Pod" if !call.deletes() => self.held(&self.pods, runner, call, end, end_of_loop),
+            "Pod" if !call.deletes() => self.held(&self.pods, run, call, end, end_of_loop),
             _ => None,
         };
         let is_only_a_wait = !call.deletes() && !has_come(self.changes.operated_from);
-        by_workload.or_else(|| is_only_a_wait.then(|| self.left_to_helm(runner, call, end_of_loop))?)
+        by_workload.or_else(|| is_only_a_wait.then(|| self.left_to_helm(run, call, end_of_loop))?)
     }
 
-    fn has(&self, effect: Effect, kind: &str, beside: &Entry<'t>, name: &str, by: Moment) -> bool {
+    fn has(&self, effect: Effect, kind: &str, beside: &InputObject<'t>, name: &str, by: Moment) -> bool {
         self.changes.first(effect, kind, self.model.namespace_of(beside), name).is_some_and(|first| first <= by)
     }
 
     /// Pods that are deleted by `pods_by` count as gone: no new one starts on a claim that is being deleted.
     fn held(
         &self,
-        all: &Holdings<'m, 't>,
-        runner: &Runner<'t>,
+        all: &HeldObjects<'m, 't>,
+        run: &HookRun<'t>,
         call: &Call<'t>,
         by: Moment,
         pods_by: Moment,
     ) -> Option<Obstacle<'t>> {
-        let (calls, namespace) = (&runner.trace.calls, namespace_of(call)?);
-        let stays = |held: &&Held<'m, 't>| {
+        let (calls, namespace) = (&run.trace.calls, namespace_of(call)?);
+        let stays = |held: &&HeldObject<'m, 't>| {
             let workload = held.workload;
             !self.has(Effect::Stopped, workload.kind, workload, workload.name, by)
                 // That may remove its finalizer.
@@ -158,9 +159,9 @@ impl<'m, 't> Release<'m, '_, 't> {
         let held = match call.possible_names(calls) {
             Some(names) => names.iter().flat_map(|name| all.named(name, namespace)).find(stays),
             None => {
-                let listing = call.listings(calls).first().copied().filter(|_| *call.filter() == Filter::None);
+                let listing = call.listings(calls).first().copied().filter(|_| *call.filter() == ListingFilter::None);
                 let selected = all.selected(listing.unwrap_or(call).selection()?, namespace);
-                selected.filter(|held| !held.is_kept || !runner.job.is_generated()).find(stays)
+                selected.filter(|held| !held.is_kept || !run.job.is_generated()).find(stays)
             }
         }?;
         let workload = held.workload.title();
@@ -175,20 +176,22 @@ impl<'m, 't> Release<'m, '_, 't> {
         })
     }
 
-    fn left_to_helm(&self, runner: &Runner<'t>, call: &Call<'t>, by: Moment) -> Option<Obstacle<'t>> {
+    fn left_to_helm(&self, run: &HookRun<'t>, call: &Call<'t>, by: Moment) -> Option<Obstacle<'t>> {
         let (model, of, namespace) = (self.model, &call.request.of, namespace_of(call)?);
-        let names = call.possible_names(&runner.trace.calls).unwrap_or_default();
+        let names = call.possible_names(&run.trace.calls).unwrap_or_default();
         let named = names.iter().flat_map(|name| model.find(&of.kind, name, namespace));
         let selected =
-            model.selected_by(runner, call).into_iter().filter(|own| !runner.job.is_generated() || !keep::is_kept(own));
+            model.selected_by(run, call).into_iter().filter(|own| !run.job.is_generated() || !keep::is_kept(own));
         // A Job or a Pod can end and go by itself.
-        let stays = |entry: &&Entry<'t>| {
-            entry.hook.is_none() && !entry.is_runner() && !self.has(Effect::Deleted, entry.kind, entry, entry.name, by)
+        let stays = |object: &&InputObject<'t>| {
+            object.hook.is_none()
+                && !object.is_job_or_pod()
+                && !self.has(Effect::Deleted, object.kind, object, object.name, by)
         };
-        let entry = named.chain(selected).filter(|entry| entry.group == of.group).find(stays)?;
+        let object = named.chain(selected).filter(|object| object.group == of.group).find(stays)?;
         Some(Obstacle {
-            what: format!("{} to go, which Helm deletes only after this hook", entry.title()),
-            node: entry.node.at("metadata.name"),
+            what: format!("{} to go, which Helm deletes only after this hook", object.title()),
+            node: object.node.at("metadata.name"),
             label: "belongs to the release",
             help: "wait at post-delete, or delete it first",
         })

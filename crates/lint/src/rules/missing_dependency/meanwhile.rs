@@ -1,40 +1,47 @@
 //! What a script's own calls find gone.
 
 use kube::{helm::Event, kubectl::verbs::Action};
+use script::{
+    FailureEffect,
+    call::{Call, Reach},
+};
 
 use crate::{
-    Fate, Finding, Severity,
-    call::{Call, Reach},
-    model::{Model, Runner},
+    Finding, Severity,
+    model::{HookRun, Model},
     timeline::Presence,
 };
 
 /// The API server may go by its cache for a moment, so this does not fail every time.
-pub fn own_rights<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let ((position, own), calls) = (runner.loses_its_rights(model)?, &runner.trace.calls);
+pub fn own_rights<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let ((position, own), calls) = (run.deletes_own_rbac(model)?, &run.trace.calls);
     let later = calls[position + 1..].iter().find(|call| call.uses_account && !call.is_only_logged)?;
-    let message = format!("the {} deletes its own {}, and then makes more calls", runner.job.kind, own.title());
-    let finding = Finding::new(Severity::Warning, &runner.job, message).at(calls[position].at.clone(), "deleted here");
+    let message = format!("the {} deletes its own {}, and then makes more calls", run.job.kind, own.title());
+    let finding = Finding::new(Severity::Warning, &run.job, message).at(calls[position].at.clone(), "deleted here");
     Some(finding.related(later.at.clone(), "may be refused").help("leave that to the delete policy hook-succeeded"))
 }
 
 /// Without `--wait` the object may linger, if it has a finalizer.
-pub fn gone_object<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+pub fn gone_object<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     let needs_its_object = |call: &&Call<'t>| {
         let is_a_change =
             matches!(call.request.action, Action::Patch { .. } | Action::Edit | Action::Scale | Action::Delete { .. });
-        is_a_change && call.uses_account && call.fate == Fate::Fails && !call.is_guarded && !call.ignores_not_found
+        is_a_change
+            && call.uses_account
+            && call.on_failure == FailureEffect::Fails
+            && !call.is_guarded
+            && !call.ignores_not_found
     };
-    let calls = runner.trace.calls.iter().filter(|_| runner.event == Event::PostDelete);
+    let calls = run.trace.calls.iter().filter(|_| run.event == Event::PostDelete);
     calls.filter(needs_its_object).find_map(|call| {
         let (of, namespace) = (&call.request.of, if let Reach::Namespace(own) = &call.reach { own } else { "" });
         let (position, presence) =
-            model.best(&of.kind, call.known_name()?, namespace, &model.entries[runner.entry], runner.event)?;
-        let gone = Some(&model.entries[position])
+            model.best(&of.kind, call.known_name()?, namespace, &model.objects[run.job_position], run.event)?;
+        let gone = Some(&model.objects[position])
             .filter(|own| presence == Presence::Gone && own.hook.is_none() && own.group == of.group)?;
         let finding = Finding::new(
             Severity::Warning,
-            &runner.job,
+            &run.job,
             format!("this call fails once Helm has deleted {}", gone.title()),
         )
         .at(call.at.clone(), "runs at post-delete")

@@ -3,10 +3,9 @@ mod meanwhile;
 use kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT};
 use yaml::Node;
 
-use super::Rule;
 use crate::{
-    Finding, Fix, Safety, Severity, edits, harmless,
-    model::{Model, Need, Runner},
+    Finding, Fix, Rule, Safety, Severity, edits, fixes,
+    model::{Dependency, HookRun, Model},
     timeline::Presence,
 };
 
@@ -28,34 +27,31 @@ pub static RULE: Rule = Rule {
         The unsafe fix makes the object a hook of the Job's event, unless something else uses it. If the account is
         made outside the chart, silence the rule.",
     faulty: "kind: ServiceAccount\nmetadata: {name: cleanup}",
-    mended: "kind: ServiceAccount\nmetadata: {name: cleanup, annotations: {helm.sh/hook: post-delete, helm.sh/hook-weight: \"-1\"}}",
-    check,
+    fixed: "kind: ServiceAccount\nmetadata: {name: cleanup, annotations: {helm.sh/hook: post-delete, helm.sh/hook-weight: \"-1\"}}",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
+    for run in &model.runs {
         findings.extend(
-            runner.needs.iter().filter(|need| need.found.is_none()).filter_map(|need| undefined(model, runner, need)),
+            run.dependencies.iter().filter(|need| need.found.is_none()).filter_map(|need| undefined(model, run, need)),
         );
         findings.extend(
-            runner
-                .lacking(model, Presence::Gone)
+            run.lacking(model, Presence::Gone)
                 .into_iter()
-                .map(|position| absent(model, runner, position, Severity::Error)),
+                .map(|position| absent(model, run, position, Severity::Error)),
         );
-        let leftovers = runner.used().filter(|(_, presence)| *presence == Presence::Leftover);
-        findings.extend(leftovers.map(|(position, _)| absent(model, runner, position, Severity::Warning)));
-        findings
-            .extend(runner.pod.spec.get("imagePullSecrets").items().filter_map(|it| pull_secret(model, runner, it)));
+        let leftovers = run.used().filter(|(_, presence)| *presence == Presence::Leftover);
+        findings.extend(leftovers.map(|(position, _)| absent(model, run, position, Severity::Warning)));
+        findings.extend(run.pod.spec.get("imagePullSecrets").items().filter_map(|it| pull_secret(model, run, it)));
         let checks =
             [missing_key, kubeconfig, namespace, after_failed_install, meanwhile::own_rights, meanwhile::gone_object];
-        findings.extend(checks.iter().filter_map(|check| check(model, runner)));
+        findings.extend(checks.iter().filter_map(|check| check(model, run)));
     }
     findings
 }
 
-fn undefined<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, need: &Need<'t>) -> Option<Finding<'t>> {
+fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, need: &Dependency<'t>) -> Option<Finding<'t>> {
     let (kind, name) = (need.kind, need.name.str());
     let (severity, outcome) = match kind {
         "ServiceAccount" => (Severity::Error, "uninstall will fail: "),
@@ -63,66 +59,64 @@ fn undefined<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, need: &Need<'t>) ->
         _ => (Severity::Info, ""),
     };
     let help = match model.nearest_name(kind, name) {
-        Some(same) if same == name => format!("one of that name is in another namespace than {}", runner.namespace),
+        Some(same) if same == name => format!("one of that name is in another namespace than {}", run.namespace),
         Some(near) => format!("did you mean {near:?}?"),
         None => "define it as a hook with a lower weight, or make sure that it exists at uninstall".to_owned(),
     };
-    let message = format!("{outcome}{} needs {kind} {name:?}, which the input does not define", runner.job.title());
-    Some(Finding::new(severity, &runner.job, message).at(need.name, "needed here").help(help))
+    let message = format!("{outcome}{} needs {kind} {name:?}, which the input does not define", run.job.title());
+    Some(Finding::new(severity, &run.job, message).at(need.name, "needed here").help(help))
 }
 
-fn absent<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize, severity: Severity) -> Finding<'t> {
-    let (used, job, event) = (&model.entries[position], runner.job.title(), runner.event.name());
+fn absent<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, severity: Severity) -> Finding<'t> {
+    let (used, job, event) = (&model.objects[position], run.job.title(), run.event.name());
     let message = match severity {
         Severity::Error => format!("uninstall will fail: {} is gone when the {event} {job} needs it", used.title()),
         _ => format!("the {event} {job} needs {}, which exists only as another event's leftover", used.title()),
     };
-    let mut finding = Finding::new(severity, &runner.job, message).also_on(used);
-    if let Some(need) = runner.needs.iter().find(|need| need.found.is_some_and(|(found, _)| found == position)) {
+    let mut finding = Finding::new(severity, &run.job, message).also_on(used);
+    if let Some(need) = run.dependencies.iter().find(|need| need.found.is_some_and(|(found, _)| found == position)) {
         finding = finding.at(need.name, "needed here");
     }
     let finding = match used.hook {
-        Some(_) if used.runs_at(runner.event) => {
-            finding.related(used.annotation(WEIGHT), "is created only after the Job")
-        }
+        Some(_) if used.runs_at(run.event) => finding.related(used.annotation(WEIGHT), "is created only after the Job"),
         Some(_) => finding.related(used.events(), format!("is not a {event} hook")),
         None => finding.related(used.node.at("metadata.name"), "is deleted with the release"),
     };
-    let help = match model.user_at_other_times(position, Some(runner.event)) {
+    let help = match model.user_at_other_times(position, Some(run.event)) {
         Some(user) => format!("give the Job a {} of its own, as a {event} hook; {user} may need this one", used.kind),
         None => format!("make it a {event} hook with a lower weight than the Job's"),
     };
     finding
         .help(help)
-        .fix(make_hook(model, runner, position))
-        .caused_by(&runner.job, if severity == Severity::Error { "gone" } else { "left over" })
+        .fix(make_hook(model, run, position))
+        .caused_by(&run.job, if severity == Severity::Error { "gone" } else { "left over" })
 }
 
 /// A public or cached image starts without it.
-fn pull_secret<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, reference: Node<'t>) -> Option<Finding<'t>> {
-    let (name, event) = (reference.get("name"), runner.event.name());
-    let found = model.best("Secret", name.str(), &runner.namespace, &model.entries[runner.entry], runner.event);
-    let secret = &model.entries[found.filter(|(_, presence)| *presence == Presence::Gone)?.0];
-    let message = format!("the pull secret {:?} is gone when the {event} {} starts", secret.name, runner.job.title());
+fn pull_secret<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, reference: Node<'t>) -> Option<Finding<'t>> {
+    let (name, event) = (reference.get("name"), run.event.name());
+    let found = model.best("Secret", name.str(), &run.namespace, &model.objects[run.job_position], run.event);
+    let secret = &model.objects[found.filter(|(_, presence)| *presence == Presence::Gone)?.0];
+    let message = format!("the pull secret {:?} is gone when the {event} {} starts", secret.name, run.job.title());
     let help = format!("give it a copy under another name, as a {event} hook with a lower weight than the Job's");
-    Some(Finding::new(Severity::Warning, &runner.job, message).also_on(secret).at(name, "needed here").help(help))
+    Some(Finding::new(Severity::Warning, &run.job, message).also_on(secret).at(name, "needed here").help(help))
 }
 
-fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) -> Option<Fix<'t>> {
-    let (used, event) = (&model.entries[position], runner.event.name());
-    if used.runs_at(runner.event) {
-        return harmless::to_order(model, runner, used);
+fn make_hook<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize) -> Option<Fix<'t>> {
+    let (used, event) = (&model.objects[position], run.event.name());
+    if used.runs_at(run.event) {
+        return fixes::create_before_job(model, run, used);
     }
     // Helm would delete it, and create it anew: empty, or under the pods that use it.
-    let is_in_use = model.user_at_other_times(position, Some(runner.event)).is_some();
-    if used.holds_data() || is_in_use || used.is_argo_cds() || model.entries[runner.entry].is_argo_cds() {
+    let is_in_use = model.user_at_other_times(position, Some(run.event)).is_some();
+    if used.holds_data() || is_in_use || used.is_argo_cd_hook() || model.objects[run.job_position].is_argo_cd_hook() {
         return None;
     }
     let title = format!("make {} a {event} hook", used.title());
     if used.hook.is_some() {
         return Fix::new(Safety::Unsafe, title, [edits::add_word(used, HOOK, event)]);
     }
-    let weight = model.entries[runner.entry].weight().saturating_sub(1).to_string();
+    let weight = model.objects[run.job_position].weight().saturating_sub(1).to_string();
     let annotations = [(HOOK, event), (WEIGHT, &weight), (DELETE_POLICY, &format!("{BEFORE_CREATION},{ON_SUCCESS}"))];
     if used.annotations.exists() {
         // Entries added to an empty `{}` would have no commas between them.
@@ -138,36 +132,36 @@ fn make_hook<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, position: usize) ->
     Fix::new(Safety::Unsafe, title, [Some((metadata, edit))])
 }
 
-fn missing_key<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+fn missing_key<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     let sources =
-        runner.pod.containers().flat_map(|container| container.get("env").items()).map(|own| own.get("valueFrom"));
+        run.pod.containers().flat_map(|container| container.get("env").items()).map(|own| own.get("valueFrom"));
     let references = sources.map(|source| source.get("configMapKeyRef"));
     references.filter(|reference| reference.get("optional").as_bool() != Some(true)).find_map(|reference| {
         let (key, mut maps) =
-            (reference.get("key"), model.find("ConfigMap", reference.get("name").text()?, &runner.namespace));
+            (reference.get("key"), model.find("ConfigMap", reference.get("name").text()?, &run.namespace));
         // One without data is there for something else to fill.
         let map = maps.next().filter(|map| maps.next().is_none() && !map.node.get("data").entries().is_empty())?;
         let message = format!(
             "uninstall will fail: {} needs the key {:?}, which {} lacks",
-            runner.job.title(),
+            run.job.title(),
             key.str(),
             map.title()
         );
-        let finding = Finding::new(Severity::Error, &runner.job, message).at(key, "needed here").also_on(map);
+        let finding = Finding::new(Severity::Error, &run.job, message).at(key, "needed here").also_on(map);
         (!map.node.get("data").get(key.str()).exists()).then(|| finding.help("add the key, or mend its name"))
     })
 }
 
 /// A generated Job mounts the Secret of a `cluster` as optional, so that its script can say what is wrong.
-fn kubeconfig<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let volumes = runner.pod.spec.get("volumes").items().filter(|_| runner.job.is_generated());
+fn kubeconfig<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let volumes = run.pod.spec.get("volumes").items().filter(|_| run.job.is_generated());
     volumes.map(|volume| volume.at("secret.secretName")).find_map(|name| {
         let (position, presence) =
-            model.best("Secret", name.text()?, &runner.namespace, &model.entries[runner.entry], runner.event)?;
-        let secret = Some(&model.entries[position]).filter(|_| presence == Presence::Gone)?;
-        let message = format!("{} cannot reach its cluster: {} is gone by then", runner.job.title(), secret.title());
+            model.best("Secret", name.text()?, &run.namespace, &model.objects[run.job_position], run.event)?;
+        let secret = Some(&model.objects[position]).filter(|_| presence == Presence::Gone)?;
+        let message = format!("{} cannot reach its cluster: {} is gone by then", run.job.title(), secret.title());
         Some(
-            Finding::new(Severity::Warning, &runner.job, message)
+            Finding::new(Severity::Warning, &run.job, message)
                 .at(name, "needed here")
                 .also_on(secret)
                 .help("move the step to `preDelete`"),
@@ -175,39 +169,38 @@ fn kubeconfig<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<
     })
 }
 
-fn namespace<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let job = &model.entries[runner.entry];
-    let own_hooks =
-        runner.used().map(|(position, _)| &model.entries[position]).filter(|used| used.runs_at(runner.event));
+fn namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let job = &model.objects[run.job_position];
+    let own_hooks = run.used().map(|(position, _)| &model.objects[position]).filter(|used| used.runs_at(run.event));
     let (hook, namespace) = [job].into_iter().chain(own_hooks).find_map(|hook| {
-        let (position, presence) = model.best("Namespace", model.namespace_of(hook), "", job, runner.event)?;
+        let (position, presence) = model.best("Namespace", model.namespace_of(hook), "", job, run.event)?;
         let is_gone =
-            presence == Presence::Gone && model.entries[position].hook.is_none() && !hook.kind.starts_with("Cluster");
-        is_gone.then(|| (hook, &model.entries[position]))
+            presence == Presence::Gone && model.objects[position].hook.is_none() && !hook.kind.starts_with("Cluster");
+        is_gone.then(|| (hook, &model.objects[position]))
     })?;
     let message = format!(
         "uninstall will fail: {} cannot be created, since the release deletes its namespace first",
         hook.title()
     );
-    let finding = Finding::new(Severity::Error, &runner.job, message)
+    let finding = Finding::new(Severity::Error, &run.job, message)
         .related(namespace.node.at("metadata.name"), "is deleted with the release");
     Some(finding.also_on(namespace).help(
         "run it at pre-delete or in another namespace, or annotate the Namespace `helm.sh/resource-policy: keep`",
     ))
 }
 
-fn after_failed_install<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let need = runner.needs.iter().find(|need| {
-        runner.event == Event::PreDelete && need.found.is_some_and(|(_, presence)| presence == Presence::Installed)
+fn after_failed_install<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let need = run.dependencies.iter().find(|need| {
+        run.event == Event::PreDelete && need.found.is_some_and(|(_, presence)| presence == Presence::Installed)
     })?;
-    let used = &model.entries[need.found?.0];
+    let used = &model.objects[need.found?.0];
     let message = format!(
         "after an install that failed early, {} would lack {} and block the uninstall",
-        runner.job.title(),
+        run.job.title(),
         used.title()
     );
     Some(
-        Finding::new(Severity::Info, &runner.job, message)
+        Finding::new(Severity::Info, &run.job, message)
             .at(need.name, "is an ordinary object")
             .help("give the Job hooks of its own"),
     )

@@ -3,79 +3,81 @@
 use std::collections::{HashMap, HashSet};
 
 use kube::types::Origin;
+use script::{
+    Place, RELEASE_NAMESPACE,
+    call::{Call, Reach},
+};
 use serde_json::json;
 use yaml::{Node, words};
 
 use crate::{
-    Finding, Fix, Place, Safety,
-    call::{Call, Reach},
-    denials::Denial,
-    harmless,
-    model::{Entry, Model, RELEASE_NAMESPACE, Runner},
+    Finding, Fix, Safety, fixes,
+    model::{HookRun, InputObject, Model},
     rbac,
+    rbac::Denial,
 };
 
 /// Where a denied call's rights would go.
 #[derive(Clone, Copy)]
-enum Way<'m, 't> {
+enum GrantEdit<'m, 't> {
     /// Into this rule's `resourceNames`.
     Names(Node<'t>),
     /// Into this rule's `verbs`, which then reach nothing else.
-    Verbs(Node<'t>, &'m Entry<'t>),
-    NewRule(&'m Entry<'t>),
+    Verbs(Node<'t>, &'m InputObject<'t>),
+    NewRule(&'m InputObject<'t>),
 }
 
 /// Gives each of `findings` its help and its fix. Denials that one edit can mend together share that edit.
 pub fn mend<'t>(
     model: &Model<'_, 't>,
-    runner: &Runner<'t>,
+    run: &HookRun<'t>,
     findings: Vec<(&Denial<'t>, Finding<'t>)>,
 ) -> Vec<Finding<'t>> {
-    let ways: Vec<_> = findings.iter().map(|(denial, _)| way(model, runner, denial)).collect();
+    let ways: Vec<_> = findings.iter().map(|(denial, _)| way(model, run, denial)).collect();
     let key = |index: usize| {
-        let (denial, call) = (findings[index].0, &runner.trace.calls[findings[index].0.call]);
+        let (denial, call) = (findings[index].0, &run.trace.calls[findings[index].0.call]);
         Some(match ways[index]? {
-            Way::Names(rule) => (rule.identity(), None),
-            way @ (Way::Verbs(_, role) | Way::NewRule(role)) => {
-                let rule = if let Way::Verbs(rule, _) = way { rule } else { role.node };
+            GrantEdit::Names(rule) => (rule.identity(), None),
+            way @ (GrantEdit::Verbs(_, role) | GrantEdit::NewRule(role)) => {
+                let rule = if let GrantEdit::Verbs(rule, _) = way { rule } else { role.node };
                 let is_named = name_of(call, denial).is_some();
-                let is_safe = safety(model, runner, role, denial) == Safety::Safe;
+                let is_safe = safety(model, run, role, denial) == Safety::Safe;
                 (rule.identity(), Some((&call.request.of.group, &denial.resource, &denial.verbs, is_named, is_safe)))
             }
         })
     };
     let mut groups: HashMap<_, Vec<&Denial<'t>>> = HashMap::new();
     (0..findings.len()).for_each(|index| groups.entry(key(index)).or_default().push(findings[index].0));
-    let mended = |(index, (denial, finding)): (usize, &(&Denial<'t>, Finding<'t>))| {
-        let Some(way) = ways[index] else { return finding.clone().help(without_role(runner, denial)) };
+    let fixed = |(index, (denial, finding)): (usize, &(&Denial<'t>, Finding<'t>))| {
+        let Some(way) = ways[index] else { return finding.clone().help(without_role(run, denial)) };
         let group = &groups[&key(index)];
         let group = if std::ptr::eq(group[0], *denial) || group.len() <= MAX_SHARED { &group[..] } else { &[] };
-        let (finding, fix) = along(way, model, runner, finding.clone(), denial, group);
-        finding.fix(harmless::to_work(model, runner, fix))
+        let (finding, fix) = along(way, model, run, finding.clone(), denial, group);
+        finding.fix(fixes::if_only_at_uninstall(model, run, fix))
     };
-    findings.iter().enumerate().map(mended).collect()
+    findings.iter().enumerate().map(fixed).collect()
 }
 
 /// Beyond this many, giving each finding the whole group's edit would take quadratic time.
 const MAX_SHARED: usize = 64;
 
-fn way<'m, 't>(model: &'m Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>) -> Option<Way<'m, 't>> {
-    let call = &runner.trace.calls[denial.call];
+fn way<'m, 't>(model: &'m Model<'_, 't>, run: &HookRun<'t>, denial: &Denial<'t>) -> Option<GrantEdit<'m, 't>> {
+    let call = &run.trace.calls[denial.call];
     match denial.nearest_rule {
-        Some((_, rule)) if lacks_only_the_name(rule, denial) => return Some(Way::Names(rule)),
+        Some((_, rule)) if lacks_only_the_name(rule, denial) => return Some(GrantEdit::Names(rule)),
         Some((_, rule)) if covers_exactly(rule, call, denial) => {
-            return Some(Way::Verbs(rule, &model.entries[model.owner_of(rule)?]));
+            return Some(GrantEdit::Verbs(rule, &model.objects[model.owner_of(rule)?]));
         }
         _ => {}
     }
     let grants =
-        runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there() && grant.reaches(call));
-    let roles = grants.filter_map(|grant| Some((grant, &model.entries[grant.role?.0])));
+        run.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there() && grant.reaches(call));
+    let roles = grants.filter_map(|grant| Some((grant, &model.objects[grant.role?.0])));
     // A Role gives the least, and a hook gives it for the shortest time.
     let (_, role) = roles
         .filter(|(_, role)| !role.node.get("aggregationRule").exists())
         .min_by_key(|(grant, role)| (grant.namespace.is_none(), !role.is_only_for_uninstall()))?;
-    Some(Way::NewRule(role))
+    Some(GrantEdit::NewRule(role))
 }
 
 fn lacks_only_the_name(rule: Node<'_>, denial: &Denial<'_>) -> bool {
@@ -103,18 +105,19 @@ fn name_of<'t>(call: &Call<'t>, denial: &Denial<'t>) -> Option<(String, Place<'t
 }
 
 /// Safe is only what lets a bounded wait see its own objects, and only during the uninstall.
-fn safety<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, role: &Entry<'t>, denial: &Denial<'t>) -> Safety {
-    let call = &runner.trace.calls[denial.call];
+fn safety<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, role: &InputObject<'t>, denial: &Denial<'t>) -> Safety {
+    let call = &run.trace.calls[denial.call];
     let is_held_to_its_objects =
         name_of(call, denial).is_some() || call.selection().is_some_and(|terms| terms.is_empty());
-    let stays_in_reach = |binding: &Entry<'t>| match &call.reach {
+    let stays_in_reach = |binding: &InputObject<'t>| match &call.reach {
         Reach::Namespace(namespace) => binding.kind == "RoleBinding" && model.namespace_of(binding) == namespace,
         reach => *reach != Reach::UnknownNamespace,
     };
-    let has_only_accounts =
-        |binding: &Entry<'t>| binding.node.get("subjects").items().all(|own| own.get("kind").str() == "ServiceAccount");
+    let has_only_accounts = |binding: &InputObject<'t>| {
+        binding.node.get("subjects").items().all(|own| own.get("kind").str() == "ServiceAccount")
+    };
     let is_safe = denial.only_for_wait
-        && (call.is_bounded || runner.deadline().is_some())
+        && (call.is_bounded || run.deadline().is_some())
         && is_held_to_its_objects
         && role.is_only_for_uninstall()
         && !rbac::may_be_aggregated(role)
@@ -123,36 +126,36 @@ fn safety<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, role: &Entry<'t>, deni
 }
 
 fn along<'t>(
-    way: Way<'_, 't>,
+    way: GrantEdit<'_, 't>,
     model: &Model<'_, 't>,
-    runner: &Runner<'t>,
+    run: &HookRun<'t>,
     finding: Finding<'t>,
     denial: &Denial<'t>,
     group: &[&Denial<'t>],
 ) -> (Finding<'t>, Option<Fix<'t>>) {
-    let (mut seen, of) = (HashSet::new(), &runner.trace.calls[denial.call].request.of);
-    let names = group.iter().filter_map(|denial| name_of(&runner.trace.calls[denial.call], denial));
+    let (mut seen, of) = (HashSet::new(), &run.trace.calls[denial.call].request.of);
+    let names = group.iter().filter_map(|denial| name_of(&run.trace.calls[denial.call], denial));
     let names: Vec<_> = names.filter(|(name, _)| seen.insert(name.clone())).collect();
     let texts: Vec<&str> = names.iter().map(|(name, _)| name.as_str()).collect();
     let values = |texts: &[&str]| texts.iter().map(|text| json!(text)).collect::<Vec<_>>();
     let (finding, fix) = match way {
-        Way::Names(rule) => {
+        GrantEdit::Names(rule) => {
             let list = rule.get("resourceNames");
             let change = (!names.is_empty()).then(|| (list, list.append_items(&values(&texts))));
             let fix = Fix::new(Safety::Unsafe, format!("add {} to resourceNames", words::listed(&texts)), [change]);
             (finding.related(list, "but not listed here").help("add it to resourceNames"), fix)
         }
-        Way::Verbs(rule, role) => {
+        GrantEdit::Verbs(rule, role) => {
             let (verbs, title) =
                 (rule.get("verbs"), format!("add {} to the rule's verbs", words::listed(&denial.verbs)));
             let fix = Fix::new(
-                safety(model, runner, role, denial),
+                safety(model, run, role, denial),
                 &title,
                 [Some((verbs, verbs.append_items(&values(&denial.verbs))))],
             );
             return (finding.related(verbs, "but not among these").help(title), fix);
         }
-        Way::NewRule(role) => {
+        GrantEdit::NewRule(role) => {
             // Of a type that nothing defines, only another rule tells the group and the plural.
             let known = denial.nearest_rule.filter(|_| of.origin == Origin::Guessed && of.group.is_empty());
             let groups: Vec<&str> = known.map_or(vec![&of.group], |(_, rule)| rule.get("apiGroups").strs().collect());
@@ -165,7 +168,7 @@ fn along<'t>(
             let change = (is_known && !group.is_empty()).then(|| (rules, role.node.extend_sequence("rules", &[rule])));
             let shared = if role.is_only_for_uninstall() { "" } else { ", which holds outside the uninstall too" };
             let title = format!("add a rule for {} to {}{shared}", denial.resource, role.title());
-            let fix = Fix::new(safety(model, runner, role, denial), &title, [change]);
+            let fix = Fix::new(safety(model, run, role, denial), &title, [change]);
             (finding.related(rules, "but not allowed here").help(title), fix)
         }
     };
@@ -173,17 +176,17 @@ fn along<'t>(
     (finding, fix.map(|fix| Fix { appends: has_items(&fix), names, ..fix }))
 }
 
-fn without_role(runner: &Runner<'_>, denial: &Denial<'_>) -> String {
-    let mut grants = runner.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there()).peekable();
+fn without_role(run: &HookRun<'_>, denial: &Denial<'_>) -> String {
+    let mut grants = run.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there()).peekable();
     let has_none = grants.peek().is_none();
-    match (grants.find(|grant| grant.role.is_none() && !grant.is_built_in), &runner.trace.calls[denial.call].reach) {
+    match (grants.find(|grant| grant.role.is_none() && !grant.is_built_in), &run.trace.calls[denial.call].reach) {
         (Some(grant), _) => {
             format!("the account is bound to {:?}, which the input does not define there", grant.role_name)
         }
         _ if has_none => format!(
             "no binding has the account {:?} of namespace {} as its subject; bind a role to it",
-            runner.pod.account(),
-            runner.namespace
+            run.pod.account(),
+            run.namespace
         ),
         (_, Reach::Namespace(namespace)) => format!("bind a Role with that rule in namespace {namespace}"),
         _ => "this takes a ClusterRole and a ClusterRoleBinding".to_owned(),

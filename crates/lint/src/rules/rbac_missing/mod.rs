@@ -1,13 +1,13 @@
 mod grant;
 
 use kube::{helm::Event, types::Origin};
+use script::FailureEffect;
 use yaml::words;
 
-use super::Rule;
 use crate::{
-    Fate, Finding, Severity,
-    denials::{Cause, Denial},
-    model::{Model, Runner},
+    Finding, Rule, Severity,
+    model::{HookRun, Model},
+    rbac::{Denial, DenialCause},
 };
 
 pub static RULE: Rule = Rule {
@@ -29,55 +29,50 @@ pub static RULE: Rule = Rule {
         the rights for a wait with a time limit, to a role that exists only during the uninstall, and covers only
         objects that the script already acts on.",
     faulty: "resourceNames: [shop-dns]",
-    mended: "resourceNames: [shop-dns, shop-mesh]",
-    check,
+    fixed: "resourceNames: [shop-dns, shop-mesh]",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        findings.extend(without_token(model, runner));
-        let refused = runner.denials.iter().filter(|denial| denial.cause == Cause::Refused);
-        findings.extend(grant::mend(
-            model,
-            runner,
-            refused.map(|denial| (denial, refusal(model, runner, denial))).collect(),
-        ));
+    for run in &model.runs {
+        findings.extend(without_token(model, run));
+        let refused = run.denials.iter().filter(|denial| denial.cause == DenialCause::Refused);
+        findings.extend(grant::mend(model, run, refused.map(|denial| (denial, refusal(model, run, denial))).collect()));
     }
     findings
 }
 
-fn without_token<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<Finding<'t>> {
+fn without_token<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     const KEY: &str = "automountServiceAccountToken";
-    let call = runner.trace.calls.iter().find(|call| call.uses_account)?;
+    let call = run.trace.calls.iter().find(|call| call.uses_account)?;
     let of_account =
-        runner.account().and_then(|account| account.found).map(|(position, _)| model.entries[position].node.get(KEY));
-    let setting = Some(runner.pod.spec.get(KEY)).filter(|own| own.exists()).or(of_account)?;
-    let mounts_its_own = runner
+        run.account().and_then(|account| account.found).map(|(position, _)| model.objects[position].node.get(KEY));
+    let setting = Some(run.pod.spec.get(KEY)).filter(|own| own.exists()).or(of_account)?;
+    let mounts_its_own = run
         .pod
         .containers()
         .flat_map(|container| container.get("volumeMounts").items())
         .any(|mount| mount.get("mountPath").str().contains("/run/secrets"));
     (setting.as_bool() == Some(false) && !mounts_its_own).then(|| {
-        let message = format!("uninstall will fail: {} runs kubectl, but its pod gets no token", runner.job.title());
-        Finding::new(Severity::Error, &runner.job, message)
+        let message = format!("uninstall will fail: {} runs kubectl, but its pod gets no token", run.job.title());
+        Finding::new(Severity::Error, &run.job, message)
             .at(call.at.clone(), "needs the token")
             .related(setting, "which this withholds")
             .help(format!("set `{KEY}: true` on the pod"))
     })
 }
 
-fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>) -> Finding<'t> {
-    let call = &runner.trace.calls[denial.call];
+fn refusal<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, denial: &Denial<'t>) -> Finding<'t> {
+    let call = &run.trace.calls[denial.call];
     let objects = match &denial.name {
         _ if denial.resource.contains('/') => denial.resource.clone(),
         Some(name) => format!("{} {name:?}", call.request.of.kind),
         None => call.objects(),
     };
-    let place = call.reach.in_words(&runner.namespace);
+    let place = call.reach.in_words(&run.namespace);
     let lack = format!(
         "the {} may not {} {objects}{place}",
-        runner.job.kind,
+        run.job.kind,
         words::listed(&denial.verbs).replace(" and ", " or ")
     );
     let of = &call.request.of;
@@ -85,7 +80,7 @@ fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>) 
     let may_be_another_type = of.origin == Origin::Guessed
         && of.plural != of.kind
         && denial.nearest_rule.is_none()
-        && runner
+        && run
             .grants
             .iter()
             .flat_map(|grant| grant.rules.iter())
@@ -93,25 +88,27 @@ fn refusal<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, denial: &Denial<'t>) 
             .any(|group| group.contains('.') && group.starts_with(&of.group));
     let (severity, outcome) = match (denial.only_for_wait, denial.verbs[0]) {
         // Nothing comes after it that could have relied on the wait.
-        (true, "get") if runner.event == Event::PostDelete && is_last(runner, denial) => {
+        (true, "get") if run.event == Event::PostDelete && is_last(run, denial) => {
             (Severity::Info, "kubectl will not wait")
         }
         (true, "get") => (Severity::Warning, "kubectl will not wait"),
         (true, _) => (Severity::Warning, "the wait can hang or end late"),
-        _ if call.is_only_logged && call.fate != Fate::Fails => (Severity::Warning, "a look at the cluster will fail"),
+        _ if call.is_only_logged && call.on_failure != FailureEffect::Fails => {
+            (Severity::Warning, "a look at the cluster will fail")
+        }
         _ if may_be_another_type => (Severity::Warning, "the teardown is likely to fail"),
         _ => (Severity::Error, call.consequence()),
     };
-    let finding = Finding::new(severity, &runner.job, format!("{outcome}: {lack}")).at(call.place(), "needed here");
-    let account = runner.account().and_then(|own| own.found).map_or(runner.entry, |(position, _)| position);
+    let finding = Finding::new(severity, &run.job, format!("{outcome}: {lack}")).at(call.place(), "needed here");
+    let account = run.account().and_then(|own| own.found).map_or(run.job_position, |(position, _)| position);
     match severity {
         Severity::Error => finding,
-        _ => finding.caused_by(&model.entries[account], if denial.only_for_wait { "waits" } else { outcome }),
+        _ => finding.caused_by(&model.objects[account], if denial.only_for_wait { "waits" } else { outcome }),
     }
 }
 
-fn is_last(runner: &Runner<'_>, denial: &Denial<'_>) -> bool {
-    let calls = &runner.trace.calls;
+fn is_last(run: &HookRun<'_>, denial: &Denial<'_>) -> bool {
+    let calls = &run.trace.calls;
     calls.last().is_some_and(|last| last.at.identity() == calls[denial.call].at.identity())
 }
 

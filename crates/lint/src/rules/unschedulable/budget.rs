@@ -4,36 +4,36 @@ use yaml::Node;
 
 use crate::{
     Finding, Severity,
-    model::{Entry, Model, Runner},
+    model::{HookRun, InputObject, Model},
     pod::Pod,
-    resources::{Amount, Demand},
+    resources::{Quantity, ResourceRequirement},
 };
 
 /// A quota on one of these refuses a pod that does not state it.
 const COMPUTE: [&str; 2] = ["cpu", "memory"];
 
 /// The resources on which every container of every workload has a limit.
-pub fn limited_by_all(workloads: &[(&Entry<'_>, Pod<'_>)]) -> Vec<&'static str> {
+pub fn limited_by_all(workloads: &[(&InputObject<'_>, Pod<'_>)]) -> Vec<&'static str> {
     let is_limited = |resource: &&str| {
         let mut containers = workloads.iter().flat_map(|(_, pod)| pod.containers()).peekable();
-        containers.peek().is_some() && containers.all(|own| Demand::of(own, resource, &[]).limit.is_some())
+        containers.peek().is_some() && containers.all(|own| ResourceRequirement::of(own, resource, &[]).limit.is_some())
     };
     COMPUTE.into_iter().filter(is_limited).collect()
 }
 
-pub fn check<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, limited_by_all: &[&str]) -> Option<Finding<'t>> {
-    let items = model.around(runner, "LimitRange").flat_map(|range| range.node.at("spec.limits").items());
+pub fn check<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, limited_by_all: &[&str]) -> Option<Finding<'t>> {
+    let items = model.around(run, "LimitRange").flat_map(|range| range.node.at("spec.limits").items());
     let (of_containers, others): (Vec<_>, Vec<_>) = items.partition(|item| item.get("type").str() == "Container");
-    let budget = Budget { runner, ranges: of_containers };
+    let budget = Budget { run, ranges: of_containers };
     let of_pods = others.into_iter().filter(|item| item.get("type").str() == "Pod");
-    let mut quotas = model.around(runner, "ResourceQuota").filter(|quota| applies(quota, runner));
-    let refusal = (runner.pod.containers().find_map(|container| budget.outside_range(container)))
+    let mut quotas = model.around(run, "ResourceQuota").filter(|quota| applies(quota, run));
+    let refusal = (run.pod.containers().find_map(|container| budget.outside_range(container)))
         .or_else(|| of_pods.into_iter().find_map(|range| budget.above_pod_range(range)))
         .or_else(|| quotas.find_map(|quota| budget.against_quota(quota)));
     match refusal {
         Some((node, reason)) => {
-            let message = format!("uninstall will fail: the pod of {} is refused, since {reason}", runner.job.title());
-            let finding = Finding::new(Severity::Error, &runner.job, message).related(node, "set here");
+            let message = format!("uninstall will fail: the pod of {} is refused, since {reason}", run.job.title());
+            let finding = Finding::new(Severity::Error, &run.job, message).related(node, "set here");
             Some(finding.help("give its containers `resources` that the namespace allows"))
         }
         // The chart passes its limits to none of these Jobs.
@@ -42,13 +42,13 @@ pub fn check<'t>(model: &Model<'_, 't>, runner: &Runner<'t>, limited_by_all: &[&
 }
 
 /// A quota with other scopes may be for other pods.
-fn applies(quota: &Entry<'_>, runner: &Runner<'_>) -> bool {
-    let own = if runner.pod.spec.get("activeDeadlineSeconds").exists() { "Terminating" } else { "NotTerminating" };
+fn applies(quota: &InputObject<'_>, run: &HookRun<'_>) -> bool {
+    let own = if run.pod.spec.get("activeDeadlineSeconds").exists() { "Terminating" } else { "NotTerminating" };
     quota.node.at("spec.scopes").strs().all(|scope| scope == own) && !quota.node.at("spec.scopeSelector").is_mapping()
 }
 
 struct Budget<'r, 't> {
-    runner: &'r Runner<'t>,
+    run: &'r HookRun<'t>,
     ranges: Vec<Node<'t>>,
 }
 
@@ -58,10 +58,10 @@ type Refusal<'t> = Option<(Node<'t>, String)>;
 impl<'t> Budget<'_, 't> {
     fn outside_range(&self, container: Node<'t>) -> Refusal<'t> {
         COMPUTE.into_iter().chain(["ephemeral-storage"]).find_map(|resource| {
-            let Demand { request, limit } = Demand::of(container, resource, &self.ranges);
+            let ResourceRequirement { request, limit } = ResourceRequirement::of(container, resource, &self.ranges);
             let bounds =
-                |key: &'static str| self.ranges.iter().filter_map(move |own| Amount::of(own.get(key).get(resource)));
-            let beyond = |own: Amount<'t>, side: &str, bound: Amount<'t>| {
+                |key: &'static str| self.ranges.iter().filter_map(move |own| Quantity::of(own.get(key).get(resource)));
+            let beyond = |own: Quantity<'t>, side: &str, bound: Quantity<'t>| {
                 (bound.node, format!("its {} of {resource} is {side} {}", own.node.str(), bound.node.str()))
             };
             let above_most = limit.and_then(|own| {
@@ -74,7 +74,7 @@ impl<'t> Budget<'_, 't> {
                     .find(|least| own.value < least.value)
                     .map(|least| beyond(own, "below the LimitRange's", least))
             });
-            let has_own_limit = Demand::of(container, resource, &[]).limit.is_some();
+            let has_own_limit = ResourceRequirement::of(container, resource, &[]).limit.is_some();
             let above_default = (request.zip(limit).filter(|(own, most)| !has_own_limit && own.value > most.value))
                 .map(|(own, most)| beyond(own, "above the LimitRange's default limit of", most));
             let too_far_apart = request.zip(limit).and_then(|(request, limit)| {
@@ -88,12 +88,13 @@ impl<'t> Budget<'_, 't> {
 
     /// What the pod's containers ask for together. `None` if one of them does not say.
     fn total(&self, resource: &str, is_limit: bool) -> Option<u128> {
-        let of_pod = Demand::of(self.runner.pod.spec, resource, &[]);
+        let of_pod = ResourceRequirement::of(self.run.pod.spec, resource, &[]);
         if let Some(own) = if is_limit { of_pod.limit } else { of_pod.request } {
             return Some(own.value);
         }
         let amounts = |key: &str| -> Option<Vec<u128>> {
-            let demands = self.runner.pod.spec.get(key).items().map(|own| Demand::of(own, resource, &self.ranges));
+            let demands =
+                self.run.pod.spec.get(key).items().map(|own| ResourceRequirement::of(own, resource, &self.ranges));
             demands.map(|own| Some(if is_limit { own.limit } else { own.request }?.value)).collect()
         };
         let sum = amounts("containers")?.into_iter().fold(0, u128::saturating_add);
@@ -102,24 +103,24 @@ impl<'t> Budget<'_, 't> {
 
     fn above_pod_range(&self, range: Node<'t>) -> Refusal<'t> {
         COMPUTE.into_iter().find_map(|resource| {
-            let most = Amount::of(range.get("max").get(resource))?;
+            let most = Quantity::of(range.get("max").get(resource))?;
             let reason = || format!("the LimitRange wants a limit on its {resource} of at most {}", most.node.str());
             self.total(resource, true).is_none_or(|total| total > most.value).then(|| (most.node, reason()))
         })
     }
 
-    fn against_quota(&self, quota: &Entry<'t>) -> Refusal<'t> {
+    fn against_quota(&self, quota: &InputObject<'t>) -> Refusal<'t> {
         quota.node.at("spec.hard").entries().into_iter().find_map(|(key, hard)| {
             let (side, resource) = key.str().split_once('.').unwrap_or(("requests", key.str()));
             let wanted = match key.str() {
                 "pods" | "count/pods" => Some(1),
-                "count/jobs.batch" if self.runner.job.kind == "Job" => Some(1),
+                "count/jobs.batch" if self.run.job.kind == "Job" => Some(1),
                 _ if COMPUTE.contains(&resource) => self.total(resource, side == "limits"),
                 _ => return None,
             };
             let reason = match wanted {
                 None => format!("{} is on {}, which a container does not set", quota.title(), key.str()),
-                Some(wanted) if wanted > Amount::of(hard)?.value => {
+                Some(wanted) if wanted > Quantity::of(hard)?.value => {
                     format!("{} has too little {}", quota.title(), key.str())
                 }
                 Some(_) => return None,
@@ -129,13 +130,13 @@ impl<'t> Budget<'_, 't> {
     }
 
     fn without_limit(&self, limited_by_all: &[&str]) -> Option<Finding<'t>> {
-        let job = &self.runner.job;
+        let job = &self.run.job;
         let resource = limited_by_all.iter().find(|resource| self.total(resource, true).is_none())?;
         let message = format!(
             "a quota that admits the workloads can refuse {}: unlike them, it sets no limit on {resource}",
             job.title()
         );
-        let finding = Finding::new(Severity::Warning, job, message).at(self.runner.pod.spec.get("containers"), "here");
+        let finding = Finding::new(Severity::Warning, job, message).at(self.run.pod.spec.get("containers"), "here");
         Some(finding.help("give its containers `resources.limits`"))
     }
 }

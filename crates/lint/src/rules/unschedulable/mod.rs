@@ -3,10 +3,9 @@ mod start;
 
 use yaml::Node;
 
-use super::Rule;
 use crate::{
-    Finding, Severity,
-    model::{Entry, Model, Runner},
+    Finding, Rule, Severity,
+    model::{HookRun, InputObject, Model},
     pod::{Image, Pod},
 };
 
@@ -23,17 +22,16 @@ pub static RULE: Rule = Rule {
         needs the same: pass it the same values. A service mesh's sidecar keeps a Job's pod running after its script
         has ended, so opt out of the injection.",
     faulty: "restartPolicy: Never",
-    mended: "restartPolicy: Never\ntolerations: {{ toJson .Values.tolerations }}",
-    check,
+    fixed: "restartPolicy: Never\ntolerations: {{ toJson .Values.tolerations }}",
 };
 
-fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    if model.runners.is_empty() {
+pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    if model.runs.is_empty() {
         return Vec::new();
     }
     // A DaemonSet tolerates taints in order to be everywhere, not because it has to.
-    let workloads: Vec<(&Entry<'t>, Pod<'t>)> =
-        model.workloads().filter(|(entry, _)| entry.kind != "DaemonSet").collect();
+    let workloads: Vec<(&InputObject<'t>, Pod<'t>)> =
+        model.workloads().filter(|(object, _)| object.kind != "DaemonSet").collect();
     let is_shared = |toleration: &Node<'t>| {
         keeps_pods_off(*toleration) && workloads.iter().all(|(_, pod)| tolerates(pod, *toleration))
     };
@@ -50,22 +48,20 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let limited_by_all = budget::limited_by_all(&model.workloads().collect::<Vec<_>>());
 
     let mut findings = Vec::new();
-    for runner in &model.runners {
-        findings.extend([start::check(runner), budget::check(model, runner, &limited_by_all)].into_iter().flatten());
-        let finding =
-            |what: &str| Finding::new(Severity::Warning, &runner.job, format!("{} {what}", runner.job.title()));
-        if let Some(toleration) = shared.iter().find(|toleration| !tolerates(&runner.pod, **toleration)) {
+    for run in &model.runs {
+        findings.extend([start::check(run), budget::check(model, run, &limited_by_all)].into_iter().flatten());
+        let finding = |what: &str| Finding::new(Severity::Warning, &run.job, format!("{} {what}", run.job.title()));
+        if let Some(toleration) = shared.iter().find(|toleration| !tolerates(&run.pod, **toleration)) {
             let finding = finding("may find no node: it lacks a toleration that every workload has");
             findings
                 .push(finding.related(toleration.get("key"), "tolerated here").help("give it the same tolerations"));
         }
-        let account =
-            runner.account().and_then(|account| account.found).map(|(position, _)| model.entries[position].node);
+        let account = run.account().and_then(|account| account.found).map(|(position, _)| model.objects[position].node);
         let needs_secrets = with_secrets.len() == workloads.len()
-            || runner.pod.containers().any(|it| private.contains(Image::of(it).registry()));
+            || run.pod.containers().any(|it| private.contains(Image::of(it).registry()));
         if let Some(pod) = with_secrets
             .first()
-            .filter(|_| needs_secrets && !has_pull_secrets(runner.pod.spec) && !account.is_some_and(has_pull_secrets))
+            .filter(|_| needs_secrets && !has_pull_secrets(run.pod.spec) && !account.is_some_and(has_pull_secrets))
         {
             let finding = finding("may fail to pull its image: it lacks the workloads' pull secrets");
             findings.push(
@@ -74,7 +70,7 @@ fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                     .help("give it the same imagePullSecrets"),
             );
         }
-        if let Some((cause, opt_out)) = sidecar(model, runner) {
+        if let Some((cause, opt_out)) = sidecar(model, run) {
             findings.push(
                 finding("never ends: a mesh's sidecar keeps its pod running")
                     .related(cause, "injected because of this")
@@ -111,9 +107,9 @@ fn tolerates(pod: &Pod<'_>, wanted: Node<'_>) -> bool {
 }
 
 /// What injects a sidecar, and how to opt out.
-fn sidecar<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<(Node<'t>, &'static str)> {
-    let pod = &runner.pod;
-    let namespace = model.find("Namespace", &runner.namespace, "").next();
+fn sidecar<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<(Node<'t>, &'static str)> {
+    let pod = &run.pod;
+    let namespace = model.find("Namespace", &run.namespace, "").next();
     let istio = Some(pod.mark("sidecar.istio.io/inject")).filter(|own| own.exists()).or_else(|| {
         [namespace?.label("istio-injection"), namespace?.label("istio.io/rev")].into_iter().find(|label| label.exists())
     });
@@ -128,8 +124,8 @@ fn sidecar<'t>(model: &Model<'_, 't>, runner: &Runner<'t>) -> Option<(Node<'t>, 
     let is_native = ["sidecar.istio.io/nativeSidecar", "config.alpha.linkerd.io/proxy-enable-native-sidecar"]
         .iter()
         .any(|key| pod.mark(key).str() == "true");
-    let stops_it = !runner.trace.sidecar_stops.is_empty()
-        || runner.trace.programs.iter().any(|program| matches!(program.name.as_str(), "linkerd-await" | "scuttle"));
+    let stops_it = !run.trace.sidecar_stops.is_empty()
+        || run.trace.programs.iter().any(|program| matches!(program.name.as_str(), "linkerd-await" | "scuttle"));
     (!is_native && !stops_it).then_some(found)
 }
 

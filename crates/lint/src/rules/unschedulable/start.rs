@@ -3,64 +3,59 @@
 use kube::quantity;
 use yaml::Node;
 
-use crate::{Finding, Severity, model::Runner, pod::Image, resources::Demand};
+use crate::{Finding, Severity, model::HookRun, pod::Image, resources::ResourceRequirement};
 
-pub fn check<'t>(runner: &Runner<'t>) -> Option<Finding<'t>> {
-    let spec = runner.job.node.get("spec");
+pub fn check<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let spec = run.job.node.get("spec");
     let held_back = Some(spec.get("suspend")).filter(|own| own.as_bool() == Some(true));
     let held_back = held_back.or(Some(spec.get("parallelism")).filter(|own| own.as_i64() == Some(0)));
     let held_back = held_back.or(Some(spec.get("activeDeadlineSeconds")).filter(|own| own.as_i64() == Some(0)));
-    let restarting = runner.pod.spec.get("restartPolicy");
-    if runner.job.kind == "Pod" && matches!(restarting.str(), "" | "Always") {
-        let message =
-            format!("uninstall will fail: {} never ends, since it is always started again", runner.job.title());
+    let restarting = run.pod.spec.get("restartPolicy");
+    if run.job.kind == "Pod" && matches!(restarting.str(), "" | "Always") {
+        let message = format!("uninstall will fail: {} never ends, since it is always started again", run.job.title());
         return Some(
-            Finding::new(Severity::Error, &runner.job, message)
-                .at(restarting, "here")
-                .help("set `restartPolicy: Never`"),
+            Finding::new(Severity::Error, &run.job, message).at(restarting, "here").help("set `restartPolicy: Never`"),
         );
     }
     match held_back {
-        Some(setting) => Some(never_starts(runner, setting, "it makes no pod").help("remove this setting")),
-        None => runner.pod.containers().find_map(|container| {
-            bad_image(runner, container)
-                .or_else(|| bad_user(runner, container))
-                .or_else(|| no_memory(runner, container))
+        Some(setting) => Some(never_starts(run, setting, "it makes no pod").help("remove this setting")),
+        None => run.pod.containers().find_map(|container| {
+            bad_image(run, container).or_else(|| bad_user(run, container)).or_else(|| no_memory(run, container))
         }),
     }
 }
 
-fn never_starts<'t>(runner: &Runner<'t>, at: Node<'t>, reason: &str) -> Finding<'t> {
-    let message = format!("uninstall will fail: {} never starts, since {reason}", runner.job.title());
-    Finding::new(Severity::Error, &runner.job, message).at(at, "here")
+fn never_starts<'t>(run: &HookRun<'t>, at: Node<'t>, reason: &str) -> Finding<'t> {
+    let message = format!("uninstall will fail: {} never starts, since {reason}", run.job.title());
+    Finding::new(Severity::Error, &run.job, message).at(at, "here")
 }
 
-fn bad_image<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
+fn bad_image<'t>(run: &HookRun<'t>, container: Node<'t>) -> Option<Finding<'t>> {
     let (written, image) = (container.get("image"), Image::of(container));
     let has_empty_part = image.tag == Some("") || image.repository.split('/').any(str::is_empty);
     let is_malformed = has_empty_part || image.tag.is_some_and(|tag| tag.contains(['+', ' ']));
     (is_malformed && !written.str().is_empty()).then(|| {
-        never_starts(runner, written, &format!("{:?} is not an image's name", written.str()))
+        never_starts(run, written, &format!("{:?} is not an image's name", written.str()))
             .help("give it a repository and a tag; a tag has no `+`")
     })
 }
 
-fn no_memory<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
-    let limit = Demand::of(container, "memory", &[])
+fn no_memory<'t>(run: &HookRun<'t>, container: Node<'t>) -> Option<Finding<'t>> {
+    let limit = ResourceRequirement::of(container, "memory", &[])
         .limit
         .filter(|own| own.value > 0 && Some(own.value) < quantity::parse("1Mi"))?;
     Some(
-        never_starts(runner, limit.node, "its memory limit is below 1Mi")
+        never_starts(run, limit.node, "its memory limit is below 1Mi")
             .help("write the unit as Mi; `m` is a thousandth"),
     )
 }
 
-fn bad_user<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>> {
-    let (ban, user) = (runner.pod.security(container, "runAsNonRoot"), runner.pod.security(container, "runAsUser"));
+fn bad_user<'t>(run: &HookRun<'t>, container: Node<'t>) -> Option<Finding<'t>> {
+    let (ban, user) = (run.pod.security(container, "runAsNonRoot"), run.pod.security(container, "runAsUser"));
     let image = Image::of(container);
     let finding = match user.as_i64() {
         _ if ban.as_bool() != Some(true) => return None,
-        Some(0) => never_starts(runner, user, "it runs as user 0 where root is forbidden"),
+        Some(0) => never_starts(run, user, "it runs as user 0 where root is forbidden"),
         Some(_) => return None,
         None => {
             let fault = if image.is("clastix/kubectl") {
@@ -71,8 +66,8 @@ fn bad_user<'t>(runner: &Runner<'t>, container: Node<'t>) -> Option<Finding<'t>>
                 return None;
             };
             let message =
-                format!("the kubelet will not start {} under runAsNonRoot: its image {fault}", runner.job.title());
-            Finding::new(Severity::Warning, &runner.job, message).at(container.get("image"), "here")
+                format!("the kubelet will not start {} under runAsNonRoot: its image {fault}", run.job.title());
+            Finding::new(Severity::Warning, &run.job, message).at(container.get("image"), "here")
         }
     };
     Some(finding.related(ban, "root is forbidden here").help("set `runAsUser` to a number such as 1000"))

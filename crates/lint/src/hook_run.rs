@@ -1,0 +1,88 @@
+//! One run of a delete hook's Job or Pod.
+
+use std::collections::BTreeMap;
+
+use kube::{Object, helm::Event};
+use script::{Trace, call::Call};
+use yaml::Node;
+
+use crate::{
+    pod::Pod,
+    rbac::{Denial, DenialCause, Grant},
+    timeline::Presence,
+};
+
+/// Something that a runner's pod refers to.
+pub struct Dependency<'t> {
+    pub kind: &'static str,
+    pub name: Node<'t>,
+    /// The definition that serves it best.
+    pub found: Option<(usize, Presence)>,
+}
+
+/// A Job or Pod, at one delete event.
+pub struct HookRun<'t> {
+    /// Its position in `Model::objects`.
+    pub job_position: usize,
+    pub job: Object<'t>,
+    pub event: Event,
+    /// Its position in `Model::run_order`.
+    pub turn: usize,
+    /// False for the post-delete run of one that has both events.
+    pub is_first_run: bool,
+    pub pod: Pod<'t>,
+    pub namespace: String,
+    pub dependencies: Vec<Dependency<'t>>,
+    pub grants: Vec<Grant<'t>>,
+    pub trace: Trace<'t>,
+    pub denials: Vec<Denial<'t>>,
+}
+
+impl<'t> HookRun<'t> {
+    /// The seconds after which Kubernetes ends it.
+    pub fn deadline(&self) -> Option<i64> {
+        self.job.node.at("spec.activeDeadlineSeconds").as_i64().or(self.pod.spec.get("activeDeadlineSeconds").as_i64())
+    }
+
+    /// What a generated script passes to one of its refusals, if it calls that.
+    pub fn arguments_of(&self, refusal: &str) -> Option<&'t str> {
+        let commands = self.pod.containers().flat_map(|container| container.get("command").strs());
+        let call =
+            commands.flat_map(str::lines).find_map(|line| line.trim_start().strip_prefix(refusal)?.split_once(" || "));
+        Some(call?.0.trim_matches([' ', '\'']))
+    }
+
+    /// The calls that do more than read.
+    pub fn changes(&self) -> impl Iterator<Item = &Call<'t>> {
+        self.trace.calls.iter().filter(|call| !call.request.action.changes_nothing())
+    }
+
+    /// Without `get`, kubectl does not wait.
+    pub fn can_wait(&self, call: usize) -> bool {
+        let own = self.denials[self.denials.partition_point(|denial| denial.call < call)..].iter();
+        !own.take_while(|denial| denial.call == call)
+            .any(|denial| denial.cause != DenialCause::Uncertain && denial.verbs.contains(&"get"))
+    }
+
+    /// Its pod's labels, with those that the Job's controller adds.
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let added = ["job-name", "batch.kubernetes.io/job-name"].into_iter().filter(|_| self.job.kind == "Job");
+        self.pod.labels().into_iter().chain(added.map(|key| (key.to_owned(), self.job.name.to_owned()))).collect()
+    }
+
+    pub fn account(&self) -> Option<&Dependency<'t>> {
+        self.dependencies.iter().find(|dependency| dependency.kind == "ServiceAccount")
+    }
+
+    pub fn has_undefined_account(&self) -> bool {
+        self.account().is_some_and(|account| account.found.is_none())
+    }
+
+    /// Every object that it uses, by position, with whether it is there.
+    pub fn used(&self) -> impl Iterator<Item = (usize, Presence)> {
+        self.dependencies
+            .iter()
+            .filter_map(|dependency| dependency.found)
+            .chain(self.grants.iter().filter(|grant| grant.is_direct).flat_map(Grant::parts))
+    }
+}

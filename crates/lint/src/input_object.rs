@@ -1,0 +1,65 @@
+//! An object of the input, with its hook annotations parsed.
+
+use kube::{
+    Object, helm,
+    helm::{Event, Hook},
+};
+use yaml::Node;
+
+/// An object, with its hook annotations read.
+#[derive(Clone)]
+pub struct InputObject<'t> {
+    pub object: Object<'t>,
+    pub hook: Option<Hook>,
+}
+
+impl<'t> std::ops::Deref for InputObject<'t> {
+    type Target = Object<'t>;
+
+    fn deref(&self) -> &Object<'t> {
+        &self.object
+    }
+}
+
+impl<'t> InputObject<'t> {
+    /// The annotation that makes it a hook.
+    pub fn events(&self) -> Node<'t> {
+        self.annotation(if self.is_argo_cd_hook() { helm::ARGO_CD_HOOK } else { helm::HOOK })
+    }
+
+    pub fn weight(&self) -> i64 {
+        self.hook.as_ref().map_or(0, |hook| hook.weight)
+    }
+
+    pub fn runs_at(&self, event: Event) -> bool {
+        self.hook.as_ref().is_some_and(|hook| hook.runs_at(event.name()))
+    }
+
+    pub fn has_policy(&self, policy: &str) -> bool {
+        self.hook.as_ref().is_some_and(|hook| hook.has_policy(policy))
+    }
+
+    pub fn is_delete_hook(&self) -> bool {
+        Event::BOTH.into_iter().any(|event| self.runs_at(event))
+    }
+
+    /// Whether it has no event but the two of an uninstall.
+    pub fn is_only_for_uninstall(&self) -> bool {
+        self.hook.as_ref().is_some_and(|hook| {
+            hook.events.iter().all(|event| Event::BOTH.iter().any(|delete| delete.name() == event))
+                && (!hook.is_argo_cds
+                    || (helm::words(self.events().str()).len() == hook.events.len()
+                        && !self.annotation(helm::HOOK).exists()))
+        })
+    }
+
+    /// Whether only Argo CD's own annotation makes it a delete hook.
+    pub fn is_argo_cd_hook(&self) -> bool {
+        self.hook.as_ref().is_some_and(|hook| hook.is_argo_cds)
+    }
+
+    /// Helm waits for these.
+    pub fn is_job_or_pod(&self) -> bool {
+        self.is("batch", "Job") || self.is("", "Pod")
+    }
+}

@@ -1,0 +1,59 @@
+//! Runs every rule over the input, and applies severity levels and `ignore` annotations.
+
+use std::collections::HashSet;
+
+use generate::IGNORE_PREFIX;
+use kube::Object;
+
+use crate::{Counts, Finding, Settings, fold, model::Model, rules};
+
+pub struct Report<'t> {
+    pub findings: Vec<Finding<'t>>,
+    pub counts: Counts,
+}
+
+pub fn lint<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
+    let report = lint_each_place(objects, settings, &|_| true);
+    Report { findings: fold::by_cause(report.findings), ..report }
+}
+
+/// With a finding for each place, so that each keeps its own fix.
+pub fn lint_each_place<'t>(
+    objects: &[Object<'t>],
+    settings: Settings<'_>,
+    is_reported: &dyn Fn(&Object<'t>) -> bool,
+) -> Report<'t> {
+    let model = Model::new(objects, settings);
+    let checked = model.runs.iter().filter(|run| run.is_first_run && is_reported(&run.job)).count();
+    let mut counts = Counts { checked, ..Counts::default() };
+    let (mut findings, mut seen, mut not_analysed) = (Vec::new(), HashSet::new(), HashSet::new());
+    for (rule, check) in rules::TABLE {
+        for mut finding in check(&model).into_iter().filter(|finding| is_reported(&finding.object)) {
+            finding.rule = rule;
+            // A function that is called twice, or a Job with both events, shows the same fault twice.
+            if !seen.insert((
+                rule.name,
+                finding.object.node.identity(),
+                finding.primary.place.identity(),
+                finding.message.clone(),
+            )) {
+                continue;
+            }
+            if rule.name == rules::NOT_ANALYSED.name {
+                not_analysed.insert(finding.object.node.identity());
+            }
+            let Some(severity) = settings.severity(rule, finding.severity) else { continue };
+            finding.severity = severity;
+            let key = format!("{IGNORE_PREFIX}{}", rule.name);
+            // A generated hook excuses only what the input does not show.
+            let own = Some(finding.object).filter(|own| !own.is_generated() || finding.also_on.is_none());
+            if [own, finding.also_on].iter().flatten().any(|object| object.annotation(&key).exists()) {
+                counts.silenced += 1;
+            } else {
+                findings.push(finding);
+            }
+        }
+    }
+    counts.not_analysed = not_analysed.len();
+    Report { findings, counts }
+}

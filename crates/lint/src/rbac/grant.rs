@@ -1,0 +1,51 @@
+//! A role that is bound to a ServiceAccount.
+
+use std::rc::Rc;
+
+use script::{
+    call::{Call, Reach},
+    is_same_namespace,
+};
+
+use super::role_rules::RoleRules;
+use crate::timeline::Presence;
+
+/// One binding of an account, and what it gives.
+pub struct Grant<'t> {
+    pub binding: (usize, Presence),
+    /// `None` for a role that is not in the input.
+    pub role: Option<(usize, Presence)>,
+    pub role_name: &'t str,
+    /// `None` for a ClusterRoleBinding.
+    pub namespace: Option<String>,
+    /// Its own rules, and those aggregated to it.
+    pub rules: Rc<RoleRules<'t>>,
+    /// False where the account is only a member of a group.
+    pub is_direct: bool,
+    pub is_built_in: bool,
+    /// The role comes from the cluster, and may allow anything.
+    pub is_unknown: bool,
+}
+
+impl Grant<'_> {
+    pub fn parts(&self) -> impl Iterator<Item = (usize, Presence)> + use<> {
+        self.role.into_iter().chain([self.binding])
+    }
+
+    pub fn presence(&self) -> Presence {
+        self.role.map_or(self.binding.1, |(_, presence)| presence.min(self.binding.1))
+    }
+
+    pub fn reaches(&self, call: &Call<'_>) -> bool {
+        self.namespace.as_deref().is_none_or(|own| match &call.reach {
+            Reach::Namespace(namespace) => is_same_namespace(own, namespace),
+            Reach::UnknownNamespace => true,
+            Reach::AllNamespaces => false,
+            // A Namespace counts as an object inside itself.
+            Reach::Cluster => {
+                call.request.of.is("", "Namespace")
+                    && call.known_name().is_some_and(|name| is_same_namespace(own, name))
+            }
+        })
+    }
+}

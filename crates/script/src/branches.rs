@@ -1,0 +1,227 @@
+//! Lists, pipelines and choices. A condition that is not known takes both of its branches.
+
+use std::rc::Rc;
+
+use crate::{
+    FailureEffect, LossReason, Value,
+    ast::{Arm, ArmEnding, Statement, Word},
+    precondition::{Expectation, JumpScope, Precondition, Predicate},
+    state::ShellState,
+    walker::{Context, Flow, UNDECIDED, Walker},
+};
+
+/// What must hold for it to be taken, and the blocks that then run in turn.
+type Branch<'s, 't> = (Precondition<'t>, Vec<&'s [Statement]>);
+
+impl<'t> Walker<'_, 't> {
+    pub fn if_else(
+        &mut self,
+        statement: &Statement,
+        condition: &[Statement],
+        then: &[Statement],
+        otherwise: &[Statement],
+        context: &Context<'t>,
+    ) -> Flow {
+        let handlers: Vec<&Statement> = then.iter().chain(otherwise).collect();
+        // With no `else`, a call that fails only leaves out the `then`.
+        let is_passed_over =
+            otherwise.is_empty() && matches!(condition, [only] if !only.is_negated && only.name() == Some("kubectl"));
+        let own =
+            if is_passed_over { FailureEffect::Lost(LossReason::Condition) } else { self.failure_effect(context) };
+        let tested = context.tested(self.effect_of_handlers(&handlers, context, own, LossReason::Condition), true);
+        let unresolved_conditions = self.unresolved_conditions;
+        let Flow::Next(holds) = self.block(condition, &tested) else { return Flow::Left };
+        // The condition may test a variable that an earlier look has set.
+        let context = &Context {
+            is_guarded: context.is_guarded || (holds.is_none() && self.has_read_cluster_since(0)),
+            is_optional: context.is_optional || self.unresolved_conditions > unresolved_conditions,
+            ..context.clone()
+        };
+        let precondition =
+            self.precondition(context.script.place(condition.last().map_or(&statement.span, |last| &last.span)));
+        match holds {
+            Some(holds) => self.block(if holds { then } else { otherwise }, context),
+            None => self
+                .one_of(vec![(precondition.clone(), vec![then]), (precondition.negated(), vec![otherwise])], context),
+        }
+    }
+
+    pub fn list(&mut self, left: &Statement, right: &Statement, is_and: bool, context: &Context<'t>) -> Flow {
+        let status = match context.status {
+            _ if !is_and => {
+                self.effect_of_handlers(&[right], context, self.failure_effect(context), LossReason::OrElse)
+            }
+            _ if right.contains(&mut |inner| matches!(inner.name(), Some("return" | "exit" | "break")))
+                && context.script.error_handling.can_fail_later =>
+            {
+                FailureEffect::Handled
+            }
+            FailureEffect::Lost(LossReason::NoErrexit) if self.state.errexit => {
+                FailureEffect::Lost(LossReason::AndList)
+            }
+            status => status,
+        };
+        let (calls, unresolved_conditions) = (self.trace.calls.len(), self.unresolved_conditions);
+        let is_passed_over = context.is_passed_over || right.name() == Some(generate::step_state::PASS_OVER);
+        let tested = Context { is_passed_over, ..context.tested(status, is_and) };
+        let Flow::Next(succeeded) = self.statement(left, &tested) else { return Flow::Left };
+        let context = &Context {
+            is_guarded: context.is_guarded || self.has_read_cluster_since(calls),
+            is_optional: context.is_optional || (is_and && self.unresolved_conditions > unresolved_conditions),
+            ..context.clone()
+        };
+        match succeeded {
+            Some(succeeded) if succeeded != is_and => Flow::Next(Some(succeeded)),
+            Some(_) => self.statement(right, context),
+            None => {
+                let succeeded = self.precondition(context.script.place(&left.span));
+                let goes_on = if is_and { succeeded.clone() } else { succeeded.negated() };
+                let branches =
+                    vec![(goes_on.clone(), vec![std::slice::from_ref(right)]), (goes_on.negated(), Vec::new())];
+                let (flow, successes) = self.branch(branches, context);
+                self.succeeds_if(success_of_list(&succeeded.expected, &successes[0], is_and));
+                flow
+            }
+        }
+    }
+
+    pub fn pipe(&mut self, stages: &[Statement], context: &Context<'t>) -> Flow {
+        let (on_failure, mut context) = (self.failure_effect(context), context.clone());
+        let Some((last, earlier)) = stages.split_last() else { return UNDECIDED };
+        let on_early_failure = if self.state.pipefail || context.script.error_handling.reads_pipe_status {
+            on_failure
+        } else {
+            FailureEffect::Lost(LossReason::Pipe)
+        };
+        for stage in earlier {
+            let captured = Context { is_captured: true, ..context.clone() };
+            let (_, printed) = self.captured(|walker| {
+                walker.subshell(on_early_failure, &captured, |walker, context| walker.statement(stage, context))
+            });
+            context.input = Rc::new(printed);
+        }
+        self.subshell(on_failure, &context, |walker, context| walker.statement(last, context))
+    }
+
+    /// Follows each of the branches, one of which is taken.
+    fn one_of(&mut self, branches: Vec<Branch<'_, 't>>, context: &Context<'t>) -> Flow {
+        if let [(_, only)] = &branches[..] {
+            return self.blocks(only, context);
+        }
+        let (flow, _) = self.branch(branches, context);
+        self.succeeds_if(Predicate::Compound);
+        flow
+    }
+
+    fn blocks(&mut self, blocks: &[&[Statement]], context: &Context<'t>) -> Flow {
+        let (last, earlier) = blocks.split_last().map_or((&[][..], blocks), |(last, earlier)| (*last, earlier));
+        let followed = context.with_status(FailureEffect::Lost(LossReason::NoErrexit));
+        if earlier.iter().any(|block| self.block(block, &followed) == Flow::Left) {
+            return Flow::Left;
+        }
+        self.block(last, context)
+    }
+
+    /// Also tells what the success of each branch means.
+    fn branch(&mut self, branches: Vec<Branch<'_, 't>>, context: &Context<'t>) -> (Flow, Vec<Expectation>) {
+        let (before, known, jumped_before) = (self.state.clone(), self.preconditions.len(), self.jumped);
+        let (mut ends, mut successes, mut taken, mut lasting) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut jumped_by_any, mut left_for) = (None, None);
+        for (precondition, branch) in branches {
+            (self.state, self.jumped) = (before.clone(), None);
+            let flow = self.assuming(precondition.clone(), |walker| {
+                walker.conditionally(|walker| walker.blocks(&branch, context))
+            });
+            let own = self.preconditions.split_off(known);
+            if flow == Flow::Left {
+                left_for = left_for.max(self.jumped.or(Some(JumpScope::Script)));
+            } else {
+                ends.push(self.state.clone());
+                taken.push(precondition);
+                lasting.extend(own);
+            }
+            jumped_by_any = jumped_by_any.max(self.jumped);
+            // What has left cannot fail the statement.
+            successes.push(if flow == Flow::Left { Predicate::always().into() } else { self.success.clone() });
+        }
+        self.jumped = jumped_before.max(jumped_by_any);
+        // What follows runs only if a branch that has not left was taken.
+        if let Some(scope) = left_for {
+            taken.into_iter().for_each(|precondition| self.assume(Precondition { scope, ..precondition }));
+        }
+        self.preconditions.extend(lasting);
+        (self.resume(ends), successes)
+    }
+
+    /// Runs what may not run, so that what it prints is not known.
+    pub fn conditionally(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let (flow, printed) = self.captured(work);
+        if !printed.text.is_empty() {
+            self.output.push(&printed.with_unknown_text());
+        }
+        flow
+    }
+
+    /// Goes on from what all of `states` have in common.
+    pub fn resume(&mut self, states: Vec<ShellState<'t>>) -> Flow {
+        let mut states = states.into_iter();
+        let Some(first) = states.next() else { return Flow::Left };
+        self.state = first;
+        for state in states {
+            self.state.merge(&state);
+        }
+        UNDECIDED
+    }
+
+    pub fn case(&mut self, subject: &Word, arms: &[Arm], context: &Context<'t>) -> Flow {
+        let subject = self.string(subject, context);
+        let matches = Precondition::new(Predicate::Other, subject.at.clone());
+        let (mut branches, mut has_matched) = (Vec::new(), false);
+        for (index, arm) in arms.iter().enumerate() {
+            let verdict = self.verdict(&subject, &arm.patterns, context);
+            if verdict == Some(false) {
+                continue;
+            }
+            let falling = arms[index..].iter().take_while(|arm| arm.ending == ArmEnding::FallThrough).count();
+            let run = &arms[index..arms.len().min(index + falling + 1)];
+            let own = (matches.clone(), run.iter().map(|arm| &arm.body[..]).collect());
+            if run.last().is_some_and(|last| last.ending == ArmEnding::TryNext) {
+                // It does not keep the later arms from running, so it is a choice of its own.
+                let skipped = (verdict.is_none() || !branches.is_empty()).then(|| (matches.clone(), Vec::new()));
+                if self.one_of([own].into_iter().chain(skipped).collect(), context) == Flow::Left {
+                    return Flow::Left;
+                }
+                continue;
+            }
+            branches.push(own);
+            has_matched = verdict == Some(true);
+            if has_matched {
+                break;
+            }
+        }
+        branches.extend((!has_matched).then(|| (matches, Vec::new())));
+        self.one_of(branches, context)
+    }
+
+    /// Whether one of `patterns` matches, if that is known.
+    fn verdict(&mut self, subject: &Value<'t>, patterns: &[Word], context: &Context<'t>) -> Option<bool> {
+        let verdict = |pattern: &Word| match self.string(pattern, context) {
+            any if any.text == "*" => Some(true),
+            pattern => Some(yaml::words::matches(pattern.known()?, subject.known()?)),
+        };
+        let verdicts: Vec<Option<bool>> = patterns.iter().map(verdict).collect();
+        verdicts.contains(&Some(true)).then_some(true).or((!verdicts.contains(&None)).then_some(false))
+    }
+}
+
+/// What the success of `left && right` or `left || right` means.
+fn success_of_list(left: &Expectation, right: &Expectation, is_and: bool) -> Predicate {
+    match (&left.test, &right.test) {
+        _ if !right.holds => Predicate::Other,
+        (_, right) if !is_and && (*right == Predicate::always() || *right == Predicate::Compound) => right.clone(),
+        (Predicate::Succeeded(first), Predicate::Succeeded(second)) if is_and && left.holds => {
+            Predicate::Succeeded(first.iter().chain(second.iter()).copied().collect())
+        }
+        _ => Predicate::Other,
+    }
+}

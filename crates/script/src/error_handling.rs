@@ -1,0 +1,49 @@
+//! How a script as a whole deals with failures.
+
+use crate::ast::{Piece, Statement, StatementKind, may_leave_with_error};
+
+#[derive(Default)]
+pub struct ErrorHandling {
+    /// Something in it could turn a noted failure into an exit code.
+    pub can_fail_later: bool,
+    pub reads_pipe_status: bool,
+    /// It gets the status of what it ran in the background.
+    pub waits_by_id: bool,
+    /// It compares some text with kubectl's words for an object that is gone.
+    pub looks_for_not_found: bool,
+}
+
+impl ErrorHandling {
+    pub fn of(block: &[Statement]) -> Self {
+        let holds =
+            |predicate: fn(&Statement) -> bool| block.iter().any(|own| own.contains(&mut |inner| predicate(inner)));
+        Self {
+            can_fail_later: holds(|inner| may_leave_with_error(inner, "exit") || may_leave_with_error(inner, "return"))
+                || block.last().is_some_and(may_end_in_a_test),
+            reads_pipe_status: holds(|inner| inner.reads(&|name| name == "PIPESTATUS")),
+            waits_by_id: holds(|inner| inner.name() == Some("wait") && inner.words().len() > 1),
+            looks_for_not_found: holds(|inner| {
+                let compares = is_test(inner) || matches!(inner.name(), Some("grep" | "egrep"));
+                (compares || matches!(inner.kind, StatementKind::Case { .. }))
+                    && inner.own_words().any(|word| word.has(&says_not_found))
+            }),
+        }
+    }
+}
+
+pub fn is_test(statement: &Statement) -> bool {
+    matches!(statement.name(), Some("[" | "test"))
+        || matches!(statement.kind, StatementKind::Test(_) | StatementKind::Arithmetic { .. })
+}
+
+fn may_end_in_a_test(statement: &Statement) -> bool {
+    match &statement.kind {
+        StatementKind::Or(_, right) => may_end_in_a_test(right),
+        StatementKind::And(left, right) => may_end_in_a_test(left) || may_end_in_a_test(right),
+        _ => is_test(statement),
+    }
+}
+
+fn says_not_found(piece: &Piece) -> bool {
+    matches!(piece, Piece::Text(text) if text.to_lowercase().replace(' ', "").contains("notfound"))
+}

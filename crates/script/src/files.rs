@@ -1,0 +1,62 @@
+//! The container's files: those that are mounted from the input, and those that the script writes.
+
+use yaml::words;
+
+use crate::{
+    Value,
+    ast::Word,
+    walker::{Context, Walker},
+};
+
+impl<'t> Walker<'_, 't> {
+    /// The content of the file that `word` names.
+    pub fn read_file(&mut self, word: &Word, context: &Context<'t>) -> Value<'t> {
+        let path = self.string(word, context);
+        self.file(&path.text).unwrap_or_else(|| Value::unknown(path.at))
+    }
+
+    pub fn file(&self, path: &str) -> Option<Value<'t>> {
+        self.setup.files.get(path).or_else(|| self.setup.files.get(&self.absolute(path))).cloned()
+    }
+
+    /// It is not known whether this replaces the content or adds to it.
+    pub fn write_file(&mut self, path: String, content: Value<'t>) {
+        let either = self.setup.files.get(&path).map(|earlier| earlier.or(&content));
+        self.setup.files.insert(path, either.unwrap_or(content));
+    }
+
+    pub fn absolute(&self, path: &str) -> String {
+        let here = self.state.get("PWD").and_then(|values| values.first()?.known());
+        let here = here.or(self.setup.container.get("workingDir").text()).filter(|_| !path.starts_with('/'));
+        let parts = here.unwrap_or("").split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | "."));
+        parts.flat_map(|part| ["/", part]).collect()
+    }
+
+    /// The files in a folder and below it, each with its path from there.
+    fn files_below(&self, folder: &str) -> impl Iterator<Item = (&str, &Value<'t>)> {
+        let prefix = self.absolute(folder) + "/";
+        let later = self.setup.files.range(prefix.clone()..);
+        later.map_while(move |(path, content)| Some((path.strip_prefix(&prefix)?, content)))
+    }
+
+    /// What `kubectl -f FOLDER` reads, as one stream.
+    pub fn manifests_in(&self, folder: &str, is_recursive: bool) -> Option<Value<'t>> {
+        let is_read = |name: &str| {
+            [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) && (is_recursive || !name.contains('/'))
+        };
+        let files: Vec<Value<'t>> =
+            self.files_below(folder).filter(|(name, _)| is_read(name)).map(|(_, content)| content.clone()).collect();
+        Some(Value::join(&files, "\n---\n", files.first()?.at.clone()))
+    }
+
+    /// The paths for a word with `*` in its last part. With no match the shell leaves it as it is.
+    pub fn matching_files(&self, pattern: Value<'t>) -> Vec<Value<'t>> {
+        let (folder, wanted) = pattern.text.split_at(pattern.text.rfind('/').map_or(0, |slash| slash + 1));
+        let names = self.files_below(folder).map(|(name, _)| name);
+        let paths: Vec<Value<'t>> = names
+            .filter(|name| !name.contains('/') && words::matches(wanted, name))
+            .map(|name| pattern.with_text(format!("{folder}{name}")))
+            .collect();
+        if paths.is_empty() { vec![pattern] } else { paths }
+    }
+}

@@ -1,0 +1,245 @@
+//! A kubectl command in a script: the calls that it makes, and what it prints.
+
+use std::rc::Rc;
+
+use generate::{narrowing::NARROWED_TO, step_state};
+use kube::{
+    kubectl::{
+        UNKNOWN,
+        arguments::Arguments,
+        mistakes,
+        mistakes::Mistake,
+        requests,
+        requests::{Manifests, Reading, Request},
+        verbs::Action,
+    },
+    types::Type,
+};
+
+use crate::{
+    BadCall, FailureEffect, ListingFilter, Place, Value,
+    call::{Call, Poll, Reach},
+    http,
+    precondition::Predicate,
+    walker::{Context, Flow, UNDECIDED, Walker},
+};
+
+pub const NAMES_NO_OBJECTS: &str = "this kubectl call names no objects";
+/// Each name makes a call, and rules read the whole line again for each.
+const MAX_WORDS: usize = 1000;
+/// What a call counts as towards the limit on work, since every rule looks at it again.
+const CALL_BYTES: usize = 4096;
+
+impl<'t> Walker<'_, 't> {
+    pub fn kubectl(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+        if words.len() > MAX_WORDS {
+            return self.give_up(at, "this kubectl call has more words than can be followed");
+        }
+        let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
+        let arguments = Arguments::parse(&texts);
+        let kubeconfig = arguments
+            .value("kubeconfig")
+            .or_else(|| Some(self.state.get("KUBECONFIG")?.first()?.text.as_str()).filter(|path| !path.is_empty()));
+        let is_remote =
+            kubeconfig.is_some_and(|path| self.setup.secret_folders.iter().any(|folder| path.starts_with(folder)));
+        let second = arguments.operands.get(1).map_or("", |(_, word)| word);
+        self.has_own_config |=
+            arguments.subcommand() == "config" && (second.starts_with("set") || second == "use-context");
+        self.unresolved_conditions += usize::from(second == "can-i");
+        let has_own_credentials = self.has_own_config
+            || kubeconfig.is_some()
+            || ["server", "token", "as", "context"].iter().any(|flag| arguments.flag(flag).is_some());
+        let spells_out_its_account = arguments.value("token") == Some(http::ACCOUNT_TOKEN)
+            && arguments.value("server").and_then(http::path_on_api_server).is_some()
+            && arguments.flag("as").is_none();
+        let uses_account = !has_own_credentials || spells_out_its_account;
+        if let Some(mistake) = mistakes::of_command_line(&arguments) {
+            return self.refuse(at, mistake, context);
+        }
+        let files = |path: &str| {
+            let in_folder = || self.manifests_in(path, arguments.is_on("recursive"));
+            let content =
+                if path == "-" { Some((*context.input).clone()) } else { self.file(path).or_else(in_folder) }?;
+            Some(self.listed_in(&content).map_or(Manifests::Text(content.text), Manifests::Listed))
+        };
+        let reading = requests::read(&arguments, self.setup.types, &files);
+        self.charge(arguments.flag("filename").map_or(0, |_| context.input.text.len() * 4));
+        if let Some(flag) = arguments.flag("request-timeout")
+            && arguments.has_duration("request-timeout")
+            && flag.value.is_some_and(|time| !time.contains(UNKNOWN))
+            && !has_own_credentials
+            && !matches!(reading, Reading::Free)
+        {
+            self.trace.request_timeouts.push(words[flag.words.clone()].iter().map(|word| word.at.clone()).collect());
+        }
+        if has_own_credentials {
+            self.trace.with_other_credentials.push(at.clone());
+        }
+        let is_discovery = matches!(reading, Reading::Discovery);
+        let requests = match reading {
+            Reading::Requests(requests) => requests,
+            // Rights in another cluster are that cluster's matter.
+            Reading::Unknown(_) if is_remote => Vec::new(),
+            Reading::Unknown(reason) => {
+                self.note_program(
+                    "kubectl",
+                    at,
+                    if context.is_condition { FailureEffect::Handled } else { self.failure_effect(context) },
+                );
+                return self.give_up(at, format!("this kubectl call cannot be followed: {reason}"));
+            }
+            // A word that is known only at run time may be a flag that chooses the objects.
+            Reading::Incomplete if arguments.operands.is_empty() || texts.iter().any(|word| word.contains(UNKNOWN)) => {
+                return self.give_up(at, NAMES_NO_OBJECTS);
+            }
+            Reading::Incomplete => {
+                let help = "name them, or leave the command out where a template's list is empty";
+                return self.refuse(at, Mistake::new(NAMES_NO_OBJECTS, help), context);
+            }
+            Reading::Discovery | Reading::Free => {
+                self.has_probed |= matches!(reading, Reading::Discovery);
+                Vec::new()
+            }
+        };
+        if let Some(mistake) = requests.iter().find_map(|request| mistakes::of_request(&arguments, request)) {
+            self.note_mistake(at, mistake, context);
+        }
+        if !uses_account && !is_remote && !requests.is_empty() {
+            self.trace
+                .unfollowed
+                .push((at.clone(), "this kubectl call has credentials of its own, whose rights are not known".into()));
+        }
+        let positions = self.trace.calls.len()..self.trace.calls.len() + requests.len();
+        self.succeeds_if(match is_discovery {
+            true => Predicate::Discovery,
+            false if matches!(arguments.subcommand(), "version" | "cluster-info") => Predicate::always(),
+            false if requests.is_empty() => Predicate::Other,
+            false => Predicate::Succeeded(positions.collect()),
+        });
+        let mut printed = Value::new("", at.clone());
+        let (words, preconditions): (Rc<[_]>, Rc<[_]>) = (words.into(), self.current_preconditions().into());
+        for request in requests {
+            self.has_probed |= request.action == Action::Get && request.of.kind == "CustomResourceDefinition";
+            if request.action == Action::Get {
+                let is_typed = arguments.value("output") == Some("name");
+                printed.text +=
+                    &if is_typed { format!("{}/{UNKNOWN}\n", request.of.qualified()) } else { format!("{UNKNOWN}\n") };
+                printed.listings.push(self.trace.calls.len());
+            }
+            let call = self.call_for(request, &arguments, &words, at, context);
+            self.add_call(Call { uses_account, preconditions: preconditions.clone(), ..call });
+        }
+        if arguments
+            .value("output")
+            .is_some_and(|format| format.contains("?(") || format.contains("{{if") || format.contains("{{ if"))
+        {
+            printed.filter = ListingFilter::Other;
+        }
+        self.output.push(&if printed.text.is_empty() { printed.with_unknown_text() } else { printed });
+        UNDECIDED
+    }
+
+    /// Notes a command that cannot work, and that therefore makes no call.
+    pub fn refuse(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) -> Flow {
+        self.note_mistake(at, mistake, context);
+        self.output.push(&Value::unknown(at.clone()));
+        UNDECIDED
+    }
+
+    pub fn note_mistake(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) {
+        let mistake = Mistake { is_sure: mistake.is_sure && !context.is_optional, ..mistake };
+        self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, on_failure: self.failure_effect(context) });
+    }
+
+    fn poll_of_step(&self, request: &Request, context: &Context<'t>) -> Poll {
+        let variable = |name: &str| self.state.get(name).and_then(|values| values.first()?.known());
+        let is_a_look = self.setup.is_generated && request.action == Action::Get;
+        match is_a_look.then(|| step_state::awaited(&variable)).flatten() {
+            Some((of, _)) if of != request.of.qualified() => Poll::No,
+            Some((_, goes_on)) if goes_on || context.is_passed_over => Poll::ForAWhile,
+            Some(_) => Poll::UntilGone,
+            None => Poll::No,
+        }
+    }
+
+    pub fn add_call(&mut self, call: Call<'t>) {
+        self.trace.calls.push(call);
+        self.charge(CALL_BYTES);
+    }
+
+    /// The types and namespaces of the objects in `content`, if all of it is what `kubectl get` printed of them.
+    fn listed_in(&self, content: &Value<'t>) -> Option<Vec<(Type, Option<String>)>> {
+        let listings = content.listings.iter().filter_map(|position| self.trace.calls.get(*position));
+        let mut listed = Vec::new();
+        for listing in listings.filter(|listing| listing.prints_objects) {
+            let namespace = match &listing.reach {
+                Reach::Namespace(namespace) => Some(namespace.clone()),
+                Reach::UnknownNamespace => Some(UNKNOWN.to_string()),
+                Reach::AllNamespaces => Some(String::new()),
+                Reach::Cluster => None,
+            };
+            let entry = (listing.request.of.clone(), namespace);
+            listed.extend((!listed.contains(&entry)).then_some(entry));
+        }
+        (!listed.is_empty() && content.text.chars().all(|c| c == UNKNOWN || c.is_whitespace())).then_some(listed)
+    }
+
+    /// For a program other than kubectl, `arguments` has the flags that mean the same there.
+    pub fn call_for(
+        &self,
+        request: Request,
+        arguments: &Arguments<'_>,
+        words: &Rc<[Value<'t>]>,
+        at: &Place<'t>,
+        context: &Context<'t>,
+    ) -> Call<'t> {
+        let name = request.name.as_ref().map(|(name, position)| match position {
+            Some(position) => words[*position].with_text(name),
+            None if name.contains(UNKNOWN) => {
+                let file = arguments.value("filename").and_then(|path| self.file(path));
+                Value { at: at.clone(), ..file.as_ref().unwrap_or(&context.input).with_text(name) }
+            }
+            None => Value::new(name, at.clone()),
+        });
+        let reach = match request.namespace.as_deref().or(arguments.value("namespace")) {
+            _ if !request.of.namespaced => Reach::Cluster,
+            Some("") => Reach::AllNamespaces,
+            _ if arguments.is_on("all-namespaces") => Reach::AllNamespaces,
+            Some(namespace) if namespace.contains(UNKNOWN) => Reach::UnknownNamespace,
+            namespace => Reach::Namespace(namespace.unwrap_or(self.setup.namespace).to_owned()),
+        };
+        let has_timeout = match request.action {
+            // It gives up after 30 s unless it is told otherwise.
+            Action::Wait { .. } => !arguments.value("timeout").is_some_and(|time| time.starts_with('-')),
+            _ => arguments.has_duration("timeout"),
+        };
+        let is_read_in_condition = request.action.changes_nothing() && context.is_condition;
+        Call {
+            name,
+            last_word: words.last().filter(|_| arguments.can_take_a_flag).map(|word| word.at.clone()),
+            on_failure: if is_read_in_condition { FailureEffect::Handled } else { self.failure_effect(context) },
+            prints_objects: (arguments.value("output"))
+                .is_some_and(|format| matches!(format, "json" | "yaml") || format.contains("{.kind}")),
+            ignores_not_found: arguments.is_on("ignore-not-found"),
+            is_bounded: has_timeout || context.is_bounded,
+            timeout: arguments
+                .value("timeout")
+                .or(matches!(request.action, Action::Wait { .. }).then_some("30s"))
+                .and_then(|time| time.parse().ok()),
+            is_only_logged: matches!(request.action, Action::Get | Action::Logs)
+                && !context.is_captured
+                && !context.is_condition,
+            is_background: context.is_background,
+            // A script that reads kubectl's words has its own way with what is gone.
+            is_guarded: context.is_guarded
+                || (context.is_captured && context.script.error_handling.looks_for_not_found),
+            poll: self.poll_of_step(&request, context),
+            is_optional: context.is_optional,
+            follows_probe: self.has_probed,
+
+            narrowed_to: self.state.get(NARROWED_TO).and_then(|values| Some(values.first()?.text.clone())),
+            words: words.clone(),
+            ..Call::new(request, reach, at.clone())
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The shell's variables and options at one point of a script.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use crate::Value;
+
+/// A plain variable has one value, an array any number.
+pub type VariableValues<'t> = Rc<[Value<'t>]>;
+
+/// Cheap to copy, since each branch and subshell gets its own.
+#[derive(Clone, Default)]
+pub struct ShellState<'t> {
+    variables: Rc<BTreeMap<Rc<str>, VariableValues<'t>>>,
+    pub arguments: VariableValues<'t>,
+    pub errexit: bool,
+    pub pipefail: bool,
+    /// A trap ends the script with `exit 0`.
+    pub always_succeeds: bool,
+}
+
+impl<'t> ShellState<'t> {
+    pub fn get(&self, name: &str) -> Option<&VariableValues<'t>> {
+        self.variables.get(name)
+    }
+
+    pub fn set(&mut self, name: &str, value: Value<'t>) {
+        self.restore(name, Some([value].into()));
+    }
+
+    /// `None` unsets it.
+    pub fn restore(&mut self, name: &str, values: Option<VariableValues<'t>>) {
+        let variables = Rc::make_mut(&mut self.variables);
+        match values {
+            Some(values) => variables.insert(name.into(), values),
+            None => variables.remove(name),
+        };
+    }
+
+    /// Keeps what holds after either of two paths. Tells whether a variable that was known here no longer is.
+    pub fn merge(&mut self, other: &Self) -> bool {
+        self.errexit &= other.errexit;
+        self.pipefail &= other.pipefail;
+        self.arguments = either(&self.arguments, &other.arguments);
+        if Rc::ptr_eq(&self.variables, &other.variables) {
+            return false;
+        }
+        let mut has_lost_a_value = false;
+        for (name, theirs) in other.variables.iter() {
+            let merged = match self.get(name) {
+                Some(own) if Rc::ptr_eq(own, theirs) => continue,
+                Some(own) => {
+                    let merged = either(own, theirs);
+                    has_lost_a_value |= !have_same_text(own, &merged);
+                    merged
+                }
+                None => theirs.iter().map(Value::with_unknown_text).collect(),
+            };
+            self.restore(name, Some(merged));
+        }
+        let only_here = self
+            .variables
+            .iter()
+            .filter(|(name, own)| other.get(name).is_none() && own.iter().any(|value| value.known().is_some()));
+        for (name, own) in only_here.map(|(name, own)| (name.clone(), own.clone())).collect::<Vec<_>>() {
+            self.restore(&name, Some(own.iter().map(Value::with_unknown_text).collect()));
+        }
+        has_lost_a_value
+    }
+}
+
+fn have_same_text(a: &VariableValues<'_>, b: &VariableValues<'_>) -> bool {
+    a.iter().map(|value| &value.text).eq(b.iter().map(|value| &value.text))
+}
+
+fn either<'t>(a: &VariableValues<'t>, b: &VariableValues<'t>) -> VariableValues<'t> {
+    if Rc::ptr_eq(a, b) {
+        a.clone()
+    } else if a.len() == b.len() {
+        a.iter().zip(b.iter()).map(|(a, b)| a.or(b)).collect()
+    } else {
+        a.iter().chain(b.iter()).map(Value::with_unknown_text).reduce(|all, next| all.or(&next)).into_iter().collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! What was found by following containers.
+
+use kube::kubectl::mistakes::Mistake;
+use yaml::Node;
+
+use crate::{FailureEffect, Place, call::Call};
+
+/// A command whose failure matters, and of which no [`Call`] tells all.
+pub struct Program<'t> {
+    pub name: String,
+    pub at: Place<'t>,
+    pub on_failure: FailureEffect,
+}
+
+/// A command that fails whatever the cluster holds.
+pub struct BadCall<'t> {
+    pub at: Place<'t>,
+    pub mistake: Mistake,
+    pub on_failure: FailureEffect,
+}
+
+#[derive(Default)]
+pub struct Trace<'t> {
+    pub calls: Vec<Call<'t>>,
+    pub programs: Vec<Program<'t>>,
+    pub bad_calls: Vec<BadCall<'t>>,
+    /// What could not be followed, and why.
+    pub unfollowed: Vec<(Place<'t>, String)>,
+    /// Commands broken over lines: the first line, and each break that can be mended.
+    pub splits: Vec<(Place<'t>, Vec<Place<'t>>)>,
+    /// Loops that poll, and count nothing.
+    pub endless_loops: Vec<Place<'t>>,
+    /// Where the script fails unless grep finds one of the listed objects.
+    pub required_matches: Vec<Place<'t>>,
+    /// The words of each `--request-timeout` that turns off the pod's credentials.
+    pub request_timeouts: Vec<Vec<Place<'t>>>,
+    /// The kubectl commands that are given credentials.
+    pub with_other_credentials: Vec<Place<'t>>,
+    /// Each program that a container's image must have: the container, the name, and where it is asked for.
+    pub required_programs: Vec<(Node<'t>, String, Place<'t>)>,
+    /// Where the script tells a mesh's sidecar to end.
+    pub sidecar_stops: Vec<Place<'t>>,
+}
+
+impl<'t> Trace<'t> {
+    /// Whatever the pod does besides kubectl calls that can work, each with a reason in words.
+    pub fn beyond_kubectl(&self) -> impl Iterator<Item = (Place<'t>, String)> {
+        let bad = self.bad_calls.iter().filter(|bad| bad.mistake.is_sure);
+        let other_clients =
+            self.calls.iter().filter(|call| call.client != "kubectl").map(|call| (&call.at, call.client));
+        let programs = self.programs.iter().map(|program| (&program.at, program.name.as_str())).chain(other_clients);
+        (self.unfollowed.iter().cloned())
+            .chain(bad.map(|bad| (bad.at.clone(), bad.mistake.what.clone())))
+            .chain(programs.map(|(at, name)| (at.clone(), format!("it runs `{name}`, and not only kubectl"))))
+    }
+}

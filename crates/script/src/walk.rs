@@ -1,0 +1,193 @@
+//! Walks a script's statements, in the order in which they run.
+
+use std::rc::Rc;
+
+use crate::{
+    ContainerSetup, FailureEffect, LossReason, Value,
+    ast::{Redirect, Statement, StatementKind},
+    error_handling::ErrorHandling,
+    http, lower,
+    precondition::{JumpScope, Predicate},
+    source::Script,
+    split,
+    state::ShellState,
+    trace::Trace,
+    walker::{Context, Flow, Function, SUCCEEDED, UNDECIDED, Walker},
+};
+
+pub fn follow<'t>(setup: ContainerSetup<'_, 't>, command: &[Value<'t>], trace: &mut Trace<'t>) {
+    let Some(program) = command.first() else { return };
+    let mut state = ShellState::default();
+    for (name, text) in http::SERVER_VARIABLES {
+        state.set(name, Value::new(text, program.at.clone()));
+    }
+    setup.environment.iter().for_each(|(name, value)| state.set(name, value.clone()));
+    let nothing = Value::new("", program.at.clone());
+    let context = Context::new(&nothing);
+    let mut walker = Walker::new(setup, trace, state, nothing);
+    walker.run(command, &program.at, &context);
+}
+
+impl<'t> Walker<'_, 't> {
+    /// Runs text as a script in the current shell.
+    pub fn source(&mut self, source: &Value<'t>, context: &Context<'t>) -> Flow {
+        self.charge(source.text.len() * 8);
+        let mut script = Script::new(source);
+        let (mut block, mut fault) = lower::parse(&script.text);
+        let splits = split::find(&block, &script.text);
+        if !splits.is_empty() {
+            for split in &splits {
+                let gaps = split
+                    .gaps
+                    .iter()
+                    .map(|gap| script.place(&(gap.start..gap.start + script.slice(gap).trim_end().len())));
+                self.trace.splits.push((script.place(&split.head), gaps.collect()));
+            }
+            (block, fault) = lower::parse(&split::joined(&script.text, &splits));
+        }
+        if block.is_empty() && script.text.contains("kubectl ") {
+            fault = fault.or(Some("all of it is a comment; did a `>` block join its lines?"));
+        }
+        if let Some(fault) = fault {
+            self.give_up(&source.at, format!("the script cannot be followed: {fault}"));
+        }
+        script.error_handling = ErrorHandling::of(&block);
+        self.block(&block, &Context { script: Rc::new(script), ..context.clone() })
+    }
+
+    pub fn block(&mut self, block: &[Statement], context: &Context<'t>) -> Flow {
+        let mut flow = SUCCEEDED;
+        let mut context = context.clone();
+        let status = context.status;
+        for (index, statement) in block.iter().enumerate() {
+            context.status = match block.get(index + 1) {
+                None => status,
+                Some(next) => self.failure_effect_before(next, &context),
+            };
+            let calls = self.trace.calls.len();
+            flow = self.statement(statement, &context);
+            if flow == Flow::Left {
+                break;
+            }
+            self.assume_survived(statement, flow, &context);
+            // `kubectl get x || exit 0` guards all that follows.
+            let can_leave = |inner: &Statement| matches!(inner.name(), Some("exit" | "return" | "continue"));
+            context.is_guarded |=
+                self.has_read_cluster_since(calls) && statement.contains(&mut |inner| can_leave(inner));
+        }
+        flow
+    }
+
+    fn failure_effect_before(&self, next: &Statement, context: &Context<'t>) -> FailureEffect {
+        let reads_status = next.first().reads(&|name| matches!(name, "?" | "PIPESTATUS"));
+        match (next.name(), next.words().len()) {
+            (Some("exit"), words) if words == 1 || reads_status => context.exit,
+            (Some("return"), words) if words == 1 || reads_status => context.on_return,
+            _ if reads_status && context.script.error_handling.can_fail_later => FailureEffect::Handled,
+            _ => FailureEffect::Lost(LossReason::NoErrexit),
+        }
+    }
+
+    pub fn statement(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+        self.nested(
+            || context.script.place(&statement.span),
+            1,
+            |walker| {
+                let mut context = context.clone();
+                match &statement.input {
+                    Some(Redirect::Text(word)) => context.input = Rc::new(walker.string(word, &context)),
+                    Some(Redirect::File(word)) => context.input = Rc::new(walker.read_file(word, &context)),
+                    None => {}
+                }
+                if statement.is_negated {
+                    context = context.tested(context.status, true);
+                }
+                let flow = if statement.is_background {
+                    context.is_background = true;
+                    let is_awaited = context.script.error_handling.waits_by_id;
+                    let status =
+                        if is_awaited { FailureEffect::Handled } else { FailureEffect::Lost(LossReason::Background) };
+                    walker.subshell(status, &context, |walker, context| walker.redirected(statement, context))
+                } else {
+                    walker.redirected(statement, &context)
+                };
+                walker.success.holds ^= statement.is_negated;
+                match flow {
+                    Flow::Next(Some(succeeded)) => Flow::Next(Some(succeeded != statement.is_negated)),
+                    other => other,
+                }
+            },
+        )
+    }
+
+    fn redirected(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+        let Some(target) = &statement.output else { return self.kind(statement, context) };
+        let target = self.string(target, context);
+        let is_file = !target.text.starts_with("/dev/") && !matches!(target.text.as_str(), "1" | "2" | "-");
+        let (flow, printed) =
+            self.captured(|walker| walker.kind(statement, &Context { is_captured: is_file, ..context.clone() }));
+        if is_file {
+            self.write_file(target.text, printed);
+        }
+        flow
+    }
+
+    /// Runs `work` in a copy of the shell, whose exit status has the fate `status`.
+    pub fn subshell(
+        &mut self,
+        status: FailureEffect,
+        context: &Context<'t>,
+        work: impl FnOnce(&mut Self, &Context<'t>) -> Flow,
+    ) -> Flow {
+        let (state, frames) = (self.state.clone(), std::mem::take(&mut self.frames));
+        let (context, jumped) =
+            (Context { status, exit: status, on_return: status, ..context.clone() }, self.jumped.take());
+        self.within(JumpScope::Script, |walker| work(walker, &context));
+        if self.jumped.is_some() {
+            self.succeeds_if(Predicate::Other);
+        }
+        (self.state, self.frames, self.jumped) = (state, frames, jumped);
+        UNDECIDED
+    }
+
+    fn kind(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+        match &statement.kind {
+            StatementKind::Simple { assignments, words } => self.simple(assignments, words, statement, context),
+            StatementKind::Declare { is_local, assignments } => self.declare(*is_local, assignments, context),
+            StatementKind::And(left, right) | StatementKind::Or(left, right) => {
+                self.list(left, right, matches!(statement.kind, StatementKind::And(..)), context)
+            }
+            StatementKind::Pipe(stages) => self.pipe(stages, context),
+            StatementKind::If { condition, then, otherwise } => {
+                self.if_else(statement, condition, then, otherwise, context)
+            }
+            StatementKind::Case { subject, arms } => self.case(subject, arms, context),
+            StatementKind::For { variable, words, body } => self.for_loop(variable, words.as_deref(), body, context),
+            StatementKind::While { condition, body, is_until } => {
+                self.while_loop(statement, condition, body, *is_until, context)
+            }
+            StatementKind::Subshell(body) => {
+                self.subshell(self.failure_effect(context), context, |walker, context| walker.block(body, context))
+            }
+            StatementKind::Group(body) => self.block(body, context),
+            StatementKind::Function { name, body } => {
+                self.functions.insert(name.clone(), Function { body: body.clone(), script: context.script.clone() });
+                SUCCEEDED
+            }
+            StatementKind::Test(words) => {
+                let values: Vec<Value<'t>> = words.iter().map(|word| self.string(word, context)).collect();
+                self.test(&values, true)
+            }
+            StatementKind::Arithmetic { names, assigns } => {
+                self.succeeds_if(Predicate::Other);
+                let is_known =
+                    |name: &String| self.state.get(name).is_some_and(|all| all.iter().all(|one| one.known().is_some()));
+                self.unresolved_conditions += usize::from(!assigns && names.iter().all(is_known));
+                for name in names.iter().filter(|_| *assigns) {
+                    self.state.set(name, Value::unknown(context.script.place(&statement.span)));
+                }
+                UNDECIDED
+            }
+        }
+    }
+}
