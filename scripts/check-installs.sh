@@ -35,10 +35,17 @@ use_commands() {
     "$@" adopt shop 2>/dev/null
     "$@" chart --check shop
     "$@" lint shop >/dev/null
-    # What these do in a cluster is tested on the control plane. Here they get as far as looking for one.
-    fails_with 2 'finds no cluster' "$@" verify shop --context absent
-    fails_with 2 'finds no cluster' "$@" plan --live --context absent example
-    fails_with 2 'finds no cluster' "$@" destroy --context absent -c example/teardown.yaml example
+  )
+}
+
+# cluster_commands_say PATTERN COMMAND...
+# What these commands do in a cluster is tested on the control plane. Here they must stop with the given message.
+cluster_commands_say() {
+  (
+    cd "$work"
+    fails_with 2 "$1" "${@:2}" verify shop --context absent
+    fails_with 2 "$1" "${@:2}" plan --live --context absent example
+    fails_with 2 "$1" "${@:2}" destroy --context absent -c example/teardown.yaml example
   )
 }
 
@@ -61,6 +68,7 @@ yq ea '[.] | {"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "
 echo '== cargo install --git'
 (cd "$work" && cargo install --quiet --locked --root git --git "file://$repository")
 use_commands "$work/git/bin/krm-teardown"
+cluster_commands_say 'finds no cluster' "$work/git/bin/krm-teardown"
 
 echo '== cargo install of the crate'
 cargo package --quiet --locked --allow-dirty --no-verify --package krm-teardown
@@ -68,6 +76,7 @@ mkdir "$work/crate"
 tar -xzf "$CARGO_TARGET_DIR"/package/krm-teardown-*.crate -C "$work/crate" --strip-components 1
 (cd "$work" && cargo install --quiet --locked --root packaged --path crate)
 use_commands "$work/packaged/bin/krm-teardown"
+cluster_commands_say 'finds no cluster' "$work/packaged/bin/krm-teardown"
 
 echo '== npm install, in Node and in a browser'
 mkdir "$work/npm"
@@ -78,6 +87,7 @@ cp tests/npm/* "$work/npm"
   node library.js "$work/example"
 )
 use_commands "$work/npm/node_modules/.bin/krm-teardown"
+cluster_commands_say 'use the native' "$work/npm/node_modules/.bin/krm-teardown"
 
 echo '== pre-commit'
 mkdir "$work/project"

@@ -214,6 +214,13 @@ pub struct Cluster {
     pub context: Option<String>,
 }
 
+#[cfg(not(target_family = "wasm"))]
+impl Cluster {
+    pub fn connect_options(&self) -> cluster::ConnectOptions<'_> {
+        cluster::ConnectOptions { kubeconfig: self.kubeconfig.as_deref(), context: self.context.as_deref() }
+    }
+}
+
 #[derive(Args)]
 pub struct Init {
     /// The chart's folder

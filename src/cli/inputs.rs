@@ -24,14 +24,6 @@ pub fn say_skipped(host: &dyn Host, shown: &str, reason: &str) {
     host.print_error(&format!("{}: skipped, since {reason}\n", words::one_line(shown)));
 }
 
-/// For reading, with quotes around a word that has a space.
-pub fn shown_command(command: &[String]) -> String {
-    let word = |word: &String| {
-        if word.is_empty() || word.contains(char::is_whitespace) { format!("{word:?}") } else { word.clone() }
-    };
-    command.iter().map(word).collect::<Vec<_>>().join(" ")
-}
-
 /// One byte past the limit is read, so that decoding can tell that it was passed.
 pub fn read(host: &dyn Host, path: &Path) -> Result<Vec<u8>> {
     host.read(Some(path), MAX_INPUT_BYTES + 1).with_context(|| format!("{}: cannot read it", shown(path)))

@@ -4,32 +4,22 @@ use std::{
     env,
     ffi::OsString,
     fs,
-    io::{self, BufRead, IsTerminal, Read, Write},
+    io::{self, IsTerminal, Read, Write},
     path::{Path, PathBuf},
-    process::{Child, Command, Output, Stdio},
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicBool, AtomicUsize, Ordering},
-    },
+    process::{Command, Output, Stdio},
+    sync::atomic::{AtomicUsize, Ordering},
     thread,
-    time::{Duration, Instant},
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::{
-    consts::{SIGINT, SIGTERM},
-    flag,
-};
 use tempfile::TempDir;
 
-use super::{Finished, Host, Kubeconfig, Launch, Stream};
+use super::host::{Finished, Host, Stream};
 
 pub struct NativeHost;
 
 /// That of a main thread. The shell parser needs more than other threads get.
 const STACK_BYTES: usize = 8 << 20;
-
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 fn finished(output: Output) -> Finished {
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
@@ -55,13 +45,6 @@ fn filled_in(word: &str, folder: &TempDir) -> OsString {
         Some(rest) => OsString::from_iter([folder.path().as_os_str(), rest.as_ref()]),
         None => word.into(),
     }
-}
-
-/// Ends a process and, on Unix, the process group that it leads.
-fn stop(child: &mut Child) -> io::Result<()> {
-    #[cfg(unix)]
-    let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL);
-    child.kill().and_then(|()| child.wait()).map(drop)
 }
 
 impl Host for NativeHost {
@@ -141,89 +124,6 @@ impl Host for NativeHost {
             work();
         });
         progress.finish_and_clear();
-    }
-
-    fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished> {
-        let mut child = Command::new(program)
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let stdin = child.stdin.take();
-        thread::scope(|scope| {
-            // A program may end without reading, and then its exit code tells.
-            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-            child.wait_with_output().map(finished)
-        })
-    }
-
-    fn run_attached(&self, command: &[String], kubeconfig: Kubeconfig<'_>) -> io::Result<bool> {
-        let mut file = tempfile::Builder::new().prefix("krm-teardown-").tempfile()?;
-        file.write_all(kubeconfig.first.as_bytes())?;
-        let paths = [file.path().to_owned()].into_iter().chain(env::split_paths(kubeconfig.paths));
-        let paths = env::join_paths(paths).map_err(io::Error::other)?;
-        Ok(Command::new(&command[0]).args(&command[1..]).env("KUBECONFIG", paths).status()?.success())
-    }
-
-    fn run_watched(&self, launch: Launch<'_>, goes_on: &mut dyn FnMut() -> bool) -> io::Result<Option<Finished>> {
-        let folder = folder_with(launch.files)?;
-        // A file, unlike a pipe, needs no reader while the program runs.
-        let stderr = folder.path().join("stderr");
-        let complaints = fs::File::create_new(&stderr)?;
-        let mut command = Command::new(launch.program);
-        command.args(launch.arguments.iter().map(|word| filled_in(word, &folder))).stdin(Stdio::null());
-        command.envs(launch.variables.iter().map(|(name, value)| (name, filled_in(value, &folder))));
-        if launch.shows_output {
-            command.stdout(io::stderr());
-        } else {
-            command.stdout(Stdio::null()).stderr(complaints);
-        }
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let (mut child, started) = (command.spawn()?, self.seconds());
-        loop {
-            if let Some(status) = child.try_wait()? {
-                return Ok(Some(finished(Output { status, stdout: Vec::new(), stderr: fs::read(stderr)? })));
-            }
-            if self.seconds() > started + launch.seconds || !goes_on() {
-                return stop(&mut child).map(|()| None);
-            }
-            self.sleep(100);
-        }
-    }
-
-    fn can_run(&self, program: &str) -> bool {
-        which::which(program).is_ok()
-    }
-
-    fn ask(&self, question: &str) -> io::Result<String> {
-        let (input, output) = if cfg!(windows) { ("CONIN$", "CONOUT$") } else { ("/dev/tty", "/dev/tty") };
-        fs::File::options().write(true).open(output)?.write_all(question.as_bytes())?;
-        let mut answer = String::new();
-        io::BufReader::new(fs::File::open(input)?).read_line(&mut answer)?;
-        Ok(answer)
-    }
-
-    fn seconds(&self) -> u64 {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        START.elapsed().as_secs()
-    }
-
-    fn sleep(&self, milliseconds: u32) {
-        thread::sleep(Duration::from_millis(milliseconds.into()));
-    }
-
-    fn catch_interrupts(&self) {
-        for signal in [SIGINT, SIGTERM] {
-            // If this fails the signal ends the process, and the next run cleans up.
-            let _ = flag::register_conditional_default(signal, INTERRUPTED.clone());
-            let _ = flag::register(signal, INTERRUPTED.clone());
-        }
-    }
-
-    fn was_interrupted(&self) -> bool {
-        INTERRUPTED.load(Ordering::Relaxed)
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -164,10 +164,10 @@ fn kpt_takes_key_value_arguments() {
 
 #[test]
 #[cfg_attr(not(feature = "tool-tests"), ignore = "needs kpt, kustomize or Node")]
-fn each_wasm_module_is_under_one_and_a_half_megabytes_gzipped() {
-    for module in ["krm-teardown.kpt.wasm", "npm/core_bg.wasm"] {
-        let size = Folder::new().command("sh", "-c").arg("gzip -c \"$0\" | wc -c").arg(wasm(module)).run().ok();
-        assert!(size.trim().parse::<u32>().unwrap() < 1_500_000, "{module}: {size}");
+fn the_npm_package_leaves_the_cluster_commands_to_the_native_binary() {
+    for (command, arguments) in [("destroy", "absent.yaml"), ("verify", "absent"), ("plan --live", "absent.yaml")] {
+        let ran = Folder::new().command(wasm("npm/bin/krm-teardown.js"), &format!("{command} {arguments}")).run();
+        assert_has(&ran.exits(2).stderr, &[&format!("`{command}` is not in the npm package"), "use the native"]);
     }
 }
 

@@ -12,6 +12,5 @@ mod transform;
 
 pub use function::run_function;
 pub use notice::{Notice, Outcome, refusal};
-pub use placement::is_host_annotation;
 pub use stream::{outdated, render};
 pub use transform::{Host, transform};

@@ -1,26 +1,12 @@
 //! Where generated objects go: over those of an earlier run, or else at the end.
 
 use generate::HOOK_LABEL;
-use kube::Object;
+use kube::{Object, kpt::is_host_annotation};
 use lint::Severity;
 use serde_json::{Map, Value};
 use yaml::{Node, Tree, edit, edit::Edit, error::Error};
 
 use super::{Notice, earlier_output::EarlierOutput, own_output::Output, transform::Host};
-
-/// Whether kpt, kustomize or Helm put this annotation on an object for its own bookkeeping.
-pub fn is_host_annotation(key: &str) -> bool {
-    const PREFIXES: [&str; 7] = [
-        "internal.config.kubernetes.io/",
-        "internal.kpt.dev/",
-        "config.kubernetes.io/path",
-        "config.kubernetes.io/index",
-        "config.k8s.io/id",
-        "kustomize.config.k8s.io/id",
-        "postrenderer.helm.sh/",
-    ];
-    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
-}
 
 /// The edits for each file, and the objects to append.
 pub fn place(

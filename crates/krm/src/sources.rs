@@ -3,9 +3,8 @@
 use std::{cell::OnceCell, collections::HashMap};
 
 use kube::Object;
+use kube::kpt::is_host_annotation;
 use yaml::{Node, error::Error};
-
-use super::placement::is_host_annotation;
 
 /// The host has dropped empty lines, so below one the line is too low.
 pub struct Sources<'t> {

@@ -67,3 +67,17 @@ pub fn package_name<'t>(objects: &[Object<'t>]) -> Option<Node<'t>> {
     // `render` reads no Kptfiles, and the root's file has the shortest path.
     Some(contexts.min_by_key(|object| object.node.tree.name.len())?.node.at("data.name"))
 }
+
+/// Whether kpt, kustomize or Helm put this annotation on an object for its own bookkeeping.
+pub fn is_host_annotation(key: &str) -> bool {
+    const PREFIXES: [&str; 7] = [
+        "internal.config.kubernetes.io/",
+        "internal.kpt.dev/",
+        "config.kubernetes.io/path",
+        "config.kubernetes.io/index",
+        "config.k8s.io/id",
+        "kustomize.config.k8s.io/id",
+        "postrenderer.helm.sh/",
+    ];
+    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}

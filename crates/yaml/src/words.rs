@@ -68,6 +68,14 @@ pub fn matches(pattern: &str, text: &str) -> bool {
     pieces.all(|piece| rest.split_once(piece).map(|(_, after)| rest = after).is_some()) && rest.ends_with(last)
 }
 
+/// A command line for people to read. An argument that is empty or has a space is quoted.
+pub fn shown_command(command: &[String]) -> String {
+    let word = |word: &String| {
+        if word.is_empty() || word.contains(char::is_whitespace) { format!("{word:?}") } else { word.clone() }
+    };
+    command.iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::nearest;

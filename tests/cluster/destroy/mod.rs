@@ -6,7 +6,7 @@ mod second_run;
 
 use crate::{
     harness::{Scenario, helm_release, object},
-    support::{Ran, Run, assert_has, teardown, wasm},
+    support::{Ran, Run, assert_has, teardown},
 };
 
 const STEPS: &str = "preDelete:\n- delete: {apiVersion: cassandra.datastax.com/v1beta1, kind: CassandraDatacenter, selector: app=$(release)}\n\
@@ -125,7 +125,7 @@ fn plain_manifests_whose_apply_left_a_switch_and_the_jobs_of_two_versions() {
 }
 
 #[test]
-fn the_npm_package_runs_a_command_in_the_context_that_was_named() {
+fn a_command_runs_in_the_context_that_was_named() {
     let s = populated();
     s.folder
         .write("all.yaml", s.render(&operator(&s), &config(&s, "appliedBy: kubectl")))
@@ -136,7 +136,7 @@ fn the_npm_package_runs_a_command_in_the_context_that_was_named() {
         s.plane.folder.read("kubeconfig").replace("\"current-context\":\"test\"", "\"current-context\":\"production\""),
     );
     let words = "destroy all.yaml --yes --kubeconfig two --context test -- kubectl delete -f operator.yaml";
-    assert_torn_down(&s, s.folder.command(wasm("npm/bin/krm-teardown.js"), words).env("HOME", s.folder.path("")).run());
+    assert_torn_down(&s, s.folder.cli(words).env("HOME", s.folder.path("")).run());
     s.kubectl("apply -f operator.yaml");
     s.folder.cli(words).env("HOME", s.folder.path("")).run().ok();
     assert_eq!(s.find("configmap operator"), [""; 0]);

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{alone, hook, names, namespaces, report_of, verify};
 use crate::{
     harness::{eventually, object},
-    support::{Run, assert_has, command, text, wasm},
+    support::{Run, assert_has, command, text},
 };
 
 fn cluster_role(name: &str, rest: &str) -> String {
@@ -98,12 +98,12 @@ fn ctrl_c_at_any_stage_removes_the_release_and_the_namespace_and_names_the_rest(
 }
 
 #[test]
-fn the_npm_package_verifies_too() {
+fn an_exercise_that_hangs_is_stopped_and_the_uninstall_still_runs() {
     let s = alone("helm4");
     s.plane.serve_logs("node");
     s.folder.chart("shop", &hook("last", "post-delete", "", "", "echo gave up; exit 1"));
     let exercise = "kubectl create configmap \"$RELEASE\" -n \"$NAMESPACE\"; exec sleep 1000";
-    let mut run = s.folder.command(wasm("npm/bin/krm-teardown.js"), "verify shop -n node --timeout 15s --kubeconfig");
+    let mut run = s.folder.cli("verify shop -n node --timeout 15s --kubeconfig");
     run.arg(s.plane.folder.path("kubeconfig")).env("HOME", s.folder.path("")).args(["--exercise", exercise]);
     let report = report_of(&mut run, 1);
     assert_has(text(&report["failures"][0]["message"]), &["had not ended after 15s"]);

@@ -22,7 +22,8 @@ function whenReady(transfer) {
       const { code } = /** @type {NodeJS.ErrnoException} */ (error);
       if (code === "EOF") return 0;
       if (code !== "EAGAIN") throw error;
-      host.sleep(1);
+      // Sleeps for a millisecond.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
     }
   }
 }
@@ -103,80 +104,12 @@ export const host = {
   },
 
   /** @type {(program: string, words: string[], files: Files) => Ended} */
-  runOnCopy: (program, words, files) => withFolder(files, (fillIn) => host.run(program, words.map(fillIn), new Uint8Array())),
-
-  /**
-   * @param {string} program
-   * @param {string[]} words
-   * @param {string[]} variables Each name, and then its value.
-   * @param {Files} files
-   * @param {boolean} showsOutput
-   * @param {number} seconds
-   * @returns {Ended | undefined}
-   */
-  runWatched: (program, words, variables, files, showsOutput, seconds) =>
+  runOnCopy: (program, words, files) =>
     withFolder(files, (fillIn) => {
-      const env = { ...process.env };
-      for (let at = 0; at < variables.length; at += 2) env[variables[at]] = fillIn(variables[at + 1]);
-      const ended = spawnSync(program, words.map(fillIn), {
-        env,
-        stdio: showsOutput ? ["ignore", 2, 2] : ["ignore", "ignore", "pipe"],
-        timeout: seconds * 1000,
-        killSignal: "SIGKILL",
-        maxBuffer: Infinity,
-      });
-      if (ended.error && ended.signal === "SIGKILL") return undefined;
+      const ended = spawnSync(program, words.map(fillIn), { stdio: ["ignore", "pipe", "pipe"], maxBuffer: Infinity });
       if (ended.error) throw ended.error;
-      return { succeeded: ended.status === 0, stdout: new Uint8Array(), stderr: String(ended.stderr ?? "") };
+      return { succeeded: ended.status === 0, stdout: ended.stdout, stderr: ended.stderr.toString() };
     }),
-
-  /**
-   * @param {string} program
-   * @param {string[]} words
-   * @param {Uint8Array} input
-   * @returns {Ended}
-   */
-  run(program, words, input) {
-    const ended = spawnSync(program, words, { input, maxBuffer: Infinity });
-    // A program may end without reading, and then its exit code tells.
-    if (ended.error && ended.status === null) throw ended.error;
-    return { succeeded: ended.status === 0, stdout: ended.stdout, stderr: ended.stderr.toString() };
-  },
-
-  /** @type {(command: string[], first: string, kubeconfigs: string) => boolean} */
-  runAttached: ([program, ...words], first, kubeconfigs) =>
-    withFolder([["context", Buffer.from(first)]], (fillIn) => {
-      const env = { ...process.env, KUBECONFIG: fillIn("{}/context") + paths.delimiter + kubeconfigs };
-      const ended = spawnSync(program, words, { stdio: "inherit", env });
-      if (ended.error) throw ended.error;
-      return ended.status === 0;
-    }),
-
-  /** @type {(program: string) => boolean} */
-  canRun(program) {
-    const folders = paths.basename(program) === program ? (process.env.PATH ?? "").split(paths.delimiter) : ["."];
-    return folders.some((folder) => ["", ".exe"].some((ending) => fs.existsSync(paths.resolve(folder, program + ending))));
-  },
-
-  /** @type {(question: string) => string} */
-  ask(question) {
-    const [input, output] = process.platform === "win32" ? ["CONIN$", "CONOUT$"] : ["/dev/tty", "/dev/tty"];
-    fs.writeFileSync(output, question);
-    const [descriptor, line] = [fs.openSync(input, "r"), Buffer.alloc(256)];
-    try {
-      return line.toString("utf8", 0, whenReady(() => fs.readSync(descriptor, line)));
-    } finally {
-      fs.closeSync(descriptor);
-    }
-  },
-
-  /** @type {() => number} */
-  seconds: () => Math.floor(process.uptime()),
-
-  /** @type {(milliseconds: number) => void} */
-  sleep(milliseconds) {
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
-  },
 
   /** @type {(name: string) => string | undefined} */
   variable: (name) => process.env[name],

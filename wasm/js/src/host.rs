@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use krm_teardown::cli::{Finished, Host, Kubeconfig, Launch, Stream};
+use krm_teardown::cli::{Finished, Host, Stream};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 #[wasm_bindgen]
@@ -31,28 +31,6 @@ extern "C" {
     fn js_files(this: &NodeHost, names: Vec<String>, lengths: &[u32], contents: &[u8]) -> Files;
     #[wasm_bindgen(method, catch, js_name = runOnCopy)]
     fn js_run_on_copy(this: &NodeHost, program: &str, arguments: Vec<String>, files: Files) -> Result<Ended, Thrown>;
-    #[wasm_bindgen(method, catch, js_name = runWatched)]
-    fn js_run_watched(
-        this: &NodeHost,
-        program: &str,
-        arguments: Vec<String>,
-        variables: Vec<String>,
-        files: Files,
-        shows_output: bool,
-        seconds: f64,
-    ) -> Result<Option<Ended>, Thrown>;
-    #[wasm_bindgen(method, catch, js_name = run)]
-    fn js_run(this: &NodeHost, program: &str, arguments: Vec<String>, input: &[u8]) -> Result<Ended, Thrown>;
-    #[wasm_bindgen(method, catch, js_name = runAttached)]
-    fn js_run_attached(this: &NodeHost, command: Vec<String>, first: &str, paths: &str) -> Result<bool, Thrown>;
-    #[wasm_bindgen(method, js_name = canRun)]
-    fn js_can_run(this: &NodeHost, program: &str) -> bool;
-    #[wasm_bindgen(method, catch, js_name = ask)]
-    fn js_ask(this: &NodeHost, question: &str) -> Result<String, Thrown>;
-    #[wasm_bindgen(method, js_name = seconds)]
-    fn js_seconds(this: &NodeHost) -> u32;
-    #[wasm_bindgen(method, js_name = sleep)]
-    fn js_sleep(this: &NodeHost, milliseconds: u32);
     #[wasm_bindgen(method, js_name = variable)]
     fn js_variable(this: &NodeHost, name: &str) -> Option<String>;
     #[wasm_bindgen(method, js_name = isTerminal)]
@@ -130,52 +108,6 @@ impl Host for NodeHost {
 
     fn in_parallel(&self, count: usize, _: &str, job: &(dyn Fn(&dyn Host, usize) + Sync)) {
         (0..count).for_each(|position| job(self, position));
-    }
-
-    fn run(&self, program: &str, arguments: &[String], input: &[u8]) -> io::Result<Finished> {
-        Ok(self.js_run(program, arguments.to_vec(), input)?.into())
-    }
-
-    fn run_attached(&self, command: &[String], kubeconfig: Kubeconfig<'_>) -> io::Result<bool> {
-        Ok(self.js_run_attached(command.to_vec(), kubeconfig.first, kubeconfig.paths)?)
-    }
-
-    /// Node can only wait for a program, so nothing is watched meanwhile.
-    fn run_watched(&self, launch: Launch<'_>, _: &mut dyn FnMut() -> bool) -> io::Result<Option<Finished>> {
-        let Launch { program, arguments, variables, files, shows_output, seconds } = launch;
-        let variables = variables.iter().flat_map(|(name, value)| [name.to_string(), value.to_string()]).collect();
-        let ended = self.js_run_watched(
-            program,
-            arguments.to_vec(),
-            variables,
-            self.files(files),
-            shows_output,
-            seconds as f64,
-        );
-        Ok(ended?.map(Finished::from))
-    }
-
-    fn can_run(&self, program: &str) -> bool {
-        self.js_can_run(program)
-    }
-
-    fn ask(&self, question: &str) -> io::Result<String> {
-        Ok(self.js_ask(question)?)
-    }
-
-    fn seconds(&self) -> u64 {
-        self.js_seconds().into()
-    }
-
-    fn sleep(&self, milliseconds: u32) {
-        self.js_sleep(milliseconds);
-    }
-
-    /// Node runs a signal's handler only once a synchronous program has ended, so Ctrl-C keeps its usual effect.
-    fn catch_interrupts(&self) {}
-
-    fn was_interrupted(&self) -> bool {
-        false
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -20,7 +20,7 @@ extern "C" fn run(_argc: u32, _argv: u32) {
 #[unsafe(no_mangle)]
 extern "C" fn resume() {
     let event = Value::GO.get("_pendingEvent");
-    let outcome = krm_teardown::run_function(&event.get("args").index(0).to_text());
+    let outcome = krm::run_function(event.get("args").index(0).to_text().into());
     event.set("result", Value::string(&outcome.output));
     let process = Value::GLOBAL.get("process");
     if !outcome.messages.is_empty() {

@@ -1,0 +1,181 @@
+//! Following a Job or a Pod to its end, and stopping one.
+
+use anyhow::Result;
+use generate::HELM_TIMEOUT;
+use kube::{Duration, Object};
+use serde_json::Value;
+
+use super::{
+    api::Cluster,
+    json::{items, text},
+    logs::{LogReader, PodLog},
+};
+use crate::key::Key;
+
+/// How long the pods of a stopped Job are awaited: a little over the usual grace. One on a dead node never goes.
+const STOP_SECONDS: u64 = 35;
+/// A pod that has not started by then is worth a look at its events.
+const USUAL_START_SECONDS: u64 = 3;
+const LAST_LOG_TRIES: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct WaitLimits {
+    /// `--timeout`
+    pub timeout: Option<Duration>,
+    /// Gives up once something has kept the pod from starting for this many seconds.
+    pub seconds_blocked: Option<u64>,
+}
+
+pub enum RunStatus {
+    Succeeded,
+    /// Each with its cause.
+    Failed(String),
+    DidNotStart(String),
+}
+
+pub struct FinishedRun {
+    pub ending: RunStatus,
+    /// The lines of its last pod.
+    pub log: Vec<String>,
+}
+
+pub fn status_of(runner: &Value) -> Option<RunStatus> {
+    let holds =
+        |kind: &str| items(&runner["status"]["conditions"]).find(|it| it["type"] == kind && it["status"] == "True");
+    match (text(&runner["status"]["phase"]), holds("Complete"), holds("Failed")) {
+        ("Succeeded", ..) | (_, Some(_), _) => Some(RunStatus::Succeeded),
+        (_, _, Some(failed)) if failed["reason"] == "DeadlineExceeded" => {
+            Some(RunStatus::Failed("its deadline has passed".to_owned()))
+        }
+        ("Failed", ..) | (_, _, Some(_)) => Some(RunStatus::Failed("its pod has failed".to_owned())),
+        _ => None,
+    }
+}
+
+/// What the pod's own status gives as the reason why it does not run.
+fn obstacle_of(pod: &Value) -> Option<String> {
+    let status = &pod["status"];
+    let unscheduled = items(&status["conditions"]).filter(|it| it["type"] == "PodScheduled" && it["status"] == "False");
+    let containers = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
+    let mut states = unscheduled.chain(containers.map(|container| &container["state"]["waiting"]));
+    let state = states.find(|state| !matches!(text(&state["reason"]), "" | "ContainerCreating" | "PodInitializing"))?;
+    Some(format!("{}: {}", text(&state["reason"]), text(&state["message"])))
+}
+
+impl Cluster<'_> {
+    /// The Job or Pod as it is now, and its pods from the oldest on.
+    pub fn look_at(&self, runner: &Key) -> Result<Option<(Value, Vec<Value>)>> {
+        let plural = if runner.kind == "Job" { "jobs.batch" } else { "pods" };
+        let by_name = format!("--field-selector=metadata.name={}", runner.name);
+        let Some(object) = self.list(plural, &runner.namespace, &by_name)?.pop() else { return Ok(None) };
+        let mut pods = match plural {
+            "pods" => vec![object.clone()],
+            _ => self.pods_of(runner)?,
+        };
+        pods.retain(|pod| *pod == object || pod["metadata"]["ownerReferences"][0]["uid"] == object["metadata"]["uid"]);
+        pods.sort_by_key(|pod| text(&pod["metadata"]["creationTimestamp"]).to_owned());
+        Ok(Some((object, pods)))
+    }
+
+    fn pods_of(&self, job: &Key) -> Result<Vec<Value>> {
+        self.list("pods", &job.namespace, &format!("--selector=job-name={}", job.name))
+    }
+
+    /// Why the Job has no pod, or its last pod does not start.
+    pub fn obstacle(&self, runner: &Key, object: &Value, pod: Option<&Value>) -> Option<String> {
+        if pod.is_some_and(|pod| pod["status"]["phase"] != "Pending") {
+            return None;
+        }
+        pod.and_then(obstacle_of).or_else(|| {
+            let uid = text(&pod.unwrap_or(object)["metadata"]["uid"]);
+            // The user need not have the right to list events.
+            let events =
+                self.list("events", &runner.namespace, &format!("--field-selector=involvedObject.uid={uid}")).ok()?;
+            // A warning has passed once something else has happened, such as the start of an image's pull.
+            let time = |event: &&Value| event["lastTimestamp"].as_str().unwrap_or(text(&event["eventTime"])).to_owned();
+            let latest = events.iter().max_by_key(time).filter(|event| event["type"] == "Warning")?;
+            Some(text(&latest["message"]).to_owned())
+        })
+    }
+
+    /// Waits for a Job or Pod that has been created, and gives `show` each line of its log as it comes.
+    pub fn follow(&self, manifest: &Object<'_>, patience: WaitLimits, show: &dyn Fn(&str)) -> Result<FinishedRun> {
+        let (runner, started) = (Key::of(manifest), self.kubectl.now());
+        let deadline = manifest.node.at("spec.activeDeadlineSeconds").as_i64().unwrap_or(0).unsigned_abs();
+        let limit = patience.timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) });
+        let (mut logs, mut obstacle, mut last_tries) = (LogReader::default(), None::<(u64, String)>, 0);
+        loop {
+            let Some((object, pods)) = self.look_at(&runner)? else {
+                return Ok(FinishedRun {
+                    ending: RunStatus::Failed("someone deleted it while it ran".to_owned()),
+                    log: Vec::new(),
+                });
+            };
+            let ending = status_of(&object);
+            let PodLog { lines: log, is_whole } = logs.read(&self.kubectl, &pods, ending.is_some(), show)?;
+            let waited = self.kubectl.now() - started;
+            if ending.is_none() && waited >= USUAL_START_SECONDS {
+                let now = log.is_empty().then(|| self.obstacle(&runner, &object, pods.last())).flatten();
+                if let Some(cause) = now.as_ref().filter(|_| obstacle.is_none()) {
+                    self.kubectl.observer.warn(&format!("{runner} has not started: {cause}"));
+                }
+                obstacle = now.map(|cause| (obstacle.map_or(waited, |(since, _)| since), cause));
+            }
+            let is_late = waited >= limit.seconds;
+            let ending = match (ending, &obstacle) {
+                (Some(RunStatus::Failed(_)), Some((_, cause))) if log.is_empty() => {
+                    Some(RunStatus::DidNotStart(cause.clone()))
+                }
+                (Some(_), _) if !is_whole && last_tries < LAST_LOG_TRIES => {
+                    last_tries += 1;
+                    None
+                }
+                (None, Some((since, cause)))
+                    if is_late || patience.seconds_blocked.is_some_and(|most| waited >= since + most) =>
+                {
+                    Some(RunStatus::DidNotStart(cause.clone()))
+                }
+                (None, _) if is_late => {
+                    Some(RunStatus::Failed(format!("it has not ended within {limit}; see --timeout")))
+                }
+                (ending, _) => ending,
+            };
+            if let Some(ending) = ending {
+                return Ok(FinishedRun { ending, log });
+            }
+            self.kubectl.observer.waiting(waited, &format!("waiting for {runner}"));
+            self.kubectl.pause()?;
+        }
+    }
+
+    pub fn is_running(&self, runner: &Key) -> Result<bool> {
+        Ok(self.look_at(runner)?.is_some_and(|(object, _)| status_of(&object).is_none()))
+    }
+
+    /// Deletes a Job or Pod, and waits until its pods have stopped.
+    pub fn stop(&self, runner: &Key, seconds: u64) -> Result<()> {
+        let Some((_, pods)) = self.look_at(runner)? else { return Ok(()) };
+        self.delete(&[runner])?;
+        let running = pods.iter().filter(|pod| status_of(pod).is_none());
+        let pods: Vec<Key> =
+            running.map(|pod| Key::new("", "Pod", &runner.namespace, text(&pod["metadata"]["name"]))).collect();
+        for pod in &pods {
+            // A shell that is a container's first process ignores SIGTERM, and would go on deleting for half a minute.
+            // Without the right to do this, that is what happens.
+            let namespace = format!("--namespace={}", pod.namespace);
+            self.kubectl.attempt(&["delete", "pod", &pod.name, &namespace, "--grace-period=1", "--wait=false"], "")?;
+        }
+        let started = self.kubectl.now();
+        let is_stopping =
+            |pod: &Value| status_of(pod).is_none() && pods.iter().any(|key| pod["metadata"]["name"] == *key.name);
+        while !pods.is_empty() && self.pods_of(runner)?.iter().any(is_stopping) {
+            if self.kubectl.now() >= started + STOP_SECONDS {
+                self.kubectl.observer.warn(&format!("a pod of {runner} has not stopped, and may still be at work"));
+                break;
+            }
+            self.kubectl.observer.waiting(self.kubectl.now() - started, &format!("stopping {runner}"));
+            self.kubectl.pause()?;
+        }
+        self.expect_gone(&[runner], seconds)
+    }
+}

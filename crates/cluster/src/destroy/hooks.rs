@@ -1,0 +1,117 @@
+//! Running the hooks of one event as Helm does.
+//!
+//! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
+
+use anyhow::{Result, bail};
+use generate::{HELM_TIMEOUT, Outcome};
+use kube::{
+    Duration,
+    helm::{BEFORE_CREATION, Event, Hook, ON_FAILURE, ON_SUCCESS},
+};
+use lint::{
+    model::{InputObject, Model},
+    timeline,
+};
+
+use crate::{
+    client::{Cluster, FinishedRun, RunStatus, WaitLimits},
+    events::RunEvent,
+    key::Key,
+};
+
+/// A generated Job cannot tell who runs it.
+const ADVICE_CAVEAT: &str = "\nWhat its log says of Helm, Argo CD and skipping the teardown does not hold here.";
+
+/// Helm drops a hook that has an event which it does not know.
+pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m InputObject<'t>> {
+    let is_run =
+        |entry: &&InputObject<'t>| entry.runs_at(event) && entry.hook.as_ref().and_then(Hook::unknown_event).is_none();
+    let mut hooks: Vec<&InputObject<'t>> = model.objects.iter().filter(is_run).collect();
+    hooks.sort_by(|a, b| timeline::order(a, b));
+    hooks
+}
+
+pub struct HookRunner<'a, 't> {
+    pub model: &'a Model<'a, 't>,
+    pub cluster: &'a Cluster<'a>,
+    pub timeout: Option<Duration>,
+    /// A Job has passed although a step of it had not done all its work.
+    pub left_work_undone: bool,
+    /// The hooks that have run, and that no guard has stopped.
+    pub passed: Vec<&'a InputObject<'t>>,
+}
+
+impl HookRunner<'_, '_> {
+    pub fn run(&mut self, event: Event) -> Result<()> {
+        let (hooks, kubectl) = (in_order(self.model, event), &self.cluster.kubectl);
+        for (position, hook) in hooks.iter().enumerate() {
+            let log = self.run_one(hook, event).inspect_err(|_| {
+                kubectl.clean_up(|| self.remove_failed(hook).and_then(|()| self.remove_succeeded(&hooks[..position])))
+            })?;
+            let clean_up = |_: &_| kubectl.clean_up(|| self.remove_succeeded(&hooks[..=position]));
+            self.left_work_undone |= !has_done_all(hook, &log).inspect_err(clean_up)?;
+            self.passed.push(hook);
+        }
+        self.remove_succeeded(&hooks).inspect_err(|_| kubectl.clean_up(|| self.remove_succeeded(&hooks)))
+    }
+
+    /// Gives the log of a Job or Pod that has succeeded.
+    fn run_one(&self, hook: &InputObject<'_>, event: Event) -> Result<Vec<String>> {
+        let (key, observer) = (Key::of(hook), self.cluster.kubectl.observer);
+        // What a plain apply or an earlier run left may be out of date, and a Job would not run again.
+        if hook.has_policy(BEFORE_CREATION) || hook.has_policy(ON_SUCCESS) || hook.is_job_or_pod() {
+            self.remove(hook)?;
+        }
+        self.cluster.create(&hook.node.to_value())?;
+        if !hook.is_job_or_pod() {
+            return Ok(Vec::new());
+        }
+        observer.notify(RunEvent::HookStarted { event, hook: &key });
+        let patience = WaitLimits { timeout: self.timeout, seconds_blocked: None };
+        let FinishedRun { ending, log } =
+            self.cluster.follow(hook, patience, &|line| observer.notify(RunEvent::HookLogLine(line)))?;
+        match ending {
+            RunStatus::Failed(cause) => {
+                let caveat = if hook.is_generated() { ADVICE_CAVEAT } else { "" };
+                bail!("the {} hook {key} did not succeed: {cause}{caveat}", event.name())
+            }
+            RunStatus::DidNotStart(cause) => bail!("the {} hook {key} did not start: {cause}", event.name()),
+            RunStatus::Succeeded => Ok(log),
+        }
+    }
+
+    /// Helm lets a Job run on after its timeout. Here nothing may delete once the user is told that all has stopped.
+    fn remove_failed(&self, hook: &InputObject<'_>) -> Result<()> {
+        let must_go =
+            hook.has_policy(ON_FAILURE) || (hook.is_job_or_pod() && self.cluster.is_running(&Key::of(hook))?);
+        if must_go { self.remove(hook) } else { Ok(()) }
+    }
+
+    fn remove_succeeded(&self, hooks: &[&InputObject<'_>]) -> Result<()> {
+        hooks.iter().rev().filter(|hook| hook.has_policy(ON_SUCCESS)).try_for_each(|hook| self.remove(hook))
+    }
+
+    fn remove(&self, hook: &InputObject<'_>) -> Result<()> {
+        let (key, seconds) = (Key::of(hook), self.timeout.unwrap_or(HELM_TIMEOUT).seconds);
+        match hook.kind {
+            // It would take every object of its kind along.
+            "CustomResourceDefinition" => Ok(()),
+            _ if hook.is_job_or_pod() => self.cluster.stop(&key, seconds),
+            _ => self.cluster.remove(&[&key], seconds),
+        }
+    }
+}
+
+/// A generated Job succeeds when a guard stops it, so only its log tells what it has done.
+fn has_done_all(hook: &InputObject<'_>, log: &[String]) -> Result<bool> {
+    if !hook.is_job_or_pod() || !hook.is_generated() {
+        return Ok(true);
+    }
+    let key = Key::of(hook);
+    match log.iter().find_map(|line| Some((Outcome::of(line)?, line))) {
+        Some((Outcome::Complete, _)) => Ok(true),
+        Some((Outcome::Unfinished, _)) => Ok(false),
+        Some((Outcome::Skipped, line)) => bail!("a guard stopped {key}, so its steps have not run:\n{line}"),
+        None => bail!("{key} has ended, but without its log there is no telling whether a guard stopped it"),
+    }
+}

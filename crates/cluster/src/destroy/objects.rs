@@ -1,0 +1,126 @@
+//! The input's ordinary objects: which of them go, and which stay.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use generate::Marker;
+use kube::{keep, types::CDI_GROUP};
+use lint::{model::InputObject, timeline};
+
+use crate::{
+    client::{Cluster, ObjectStatus},
+    key::Key,
+};
+
+pub struct OrdinaryObjects<'m, 't> {
+    input: &'m [InputObject<'t>],
+    /// In the order in which they are deleted.
+    entries: Vec<(Key, &'m InputObject<'t>)>,
+    pub live: HashMap<Key, ObjectStatus>,
+    /// Why each one that is spared is.
+    spared: HashMap<Key, String>,
+}
+
+impl<'m, 't> OrdinaryObjects<'m, 't> {
+    pub fn find(input: &'m [InputObject<'t>], cluster: &Cluster<'_>) -> Result<Self> {
+        let mut seen = HashSet::new();
+        let mut entries: Vec<(Key, &InputObject<'t>)> =
+            input.iter().filter(|entry| entry.hook.is_none()).map(|entry| (Key::of(entry), entry)).collect();
+        entries.retain(|(key, _)| seen.insert(key.clone()));
+        // A webhook whose server has gone would refuse the rest. Then comes the reverse of Helm's order of install.
+        entries.sort_by_key(|(key, entry)| {
+            (
+                key.group != "admissionregistration.k8s.io",
+                key.is_namespace(),
+                std::cmp::Reverse(timeline::rank(entry.kind)),
+            )
+        });
+        let live = cluster.find(&entries.iter().map(|(key, _)| key).collect::<Vec<_>>())?;
+        let is_kept = |(key, entry): &&(Key, &InputObject<'t>)| {
+            live.get(key).is_some_and(|live| live.is_kept || keep::is_kept(entry))
+        };
+        let kept: Vec<&Key> = entries.iter().filter(is_kept).map(|(key, _)| key).collect();
+        let namespaces: HashSet<&str> = kept.iter().map(|key| key.namespace.as_str()).collect();
+        let types: HashSet<(&str, &str)> = kept.iter().map(|key| (key.group.as_str(), key.kind.as_str())).collect();
+        let holds_a_kept_one = |(key, entry): &&(Key, &InputObject<'t>)| match key.kind.as_str() {
+            "CustomResourceDefinition" => {
+                types.contains(&(entry.node.at("spec.group").str(), entry.node.at("spec.names.kind").str()))
+            }
+            _ => key.is_namespace() && namespaces.contains(key.name.as_str()),
+        };
+        let holders =
+            entries.iter().filter(holds_a_kept_one).map(|(key, _)| (key, "it would take a kept object along"));
+        let spared = holders.chain(kept.iter().map(|key| (*key, "it is marked to be kept")));
+        let spared = spared.map(|(key, reason)| (key.clone(), reason.to_owned())).collect();
+        Ok(Self { input, entries, live, spared })
+    }
+
+    /// Also spares each Namespace, CRD and DataVolume that holds a kept object in the cluster.
+    pub fn spare_holders(&mut self, cluster: &Cluster<'_>) -> Result<()> {
+        let holders: Vec<Key> = self.yet_to_go().filter(|key| key.cascades()).cloned().collect();
+        for holder in holders {
+            if let Some(kept) = cluster.kept_within(&holder)? {
+                self.spared.insert(holder, format!("it would take a kept object along, {kept}"));
+            }
+        }
+        self.spare_data_volumes(cluster)
+    }
+
+    /// A DataVolume owns the claim of its name.
+    fn spare_data_volumes(&mut self, cluster: &Cluster<'_>) -> Result<()> {
+        let volumes = self.yet_to_go().filter(|key| key.group == CDI_GROUP && key.kind == "DataVolume");
+        let claim_of = |volume: &Key| Key::new("", "PersistentVolumeClaim", &volume.namespace, &volume.name);
+        let pairs: Vec<(Key, Key)> = volumes.map(|volume| (volume.clone(), claim_of(volume))).collect();
+        let claims = cluster.find(&pairs.iter().map(|(_, claim)| claim).collect::<Vec<_>>())?;
+        for (volume, claim) in pairs {
+            if claims.get(&claim).is_some_and(|live| live.is_kept) || self.spared.contains_key(&claim) {
+                self.spared.insert(volume, format!("it would take a kept object along, {claim}"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn refreshed(&self, cluster: &Cluster<'_>) -> Result<Self> {
+        let mut now = Self::find(self.input, cluster)?;
+        // What the plan showed as kept stays.
+        now.spared.extend(self.spared.clone());
+        Ok(now)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Key> {
+        self.entries.iter().map(|(key, _)| key)
+    }
+
+    pub fn is_going(&self, key: &Key) -> bool {
+        self.live.contains_key(key) && !self.spared.contains_key(key)
+    }
+
+    /// Those that exist and are not spared.
+    pub fn going(&self) -> impl Iterator<Item = &Key> {
+        self.all().filter(|key| self.is_going(key))
+    }
+
+    /// Those that should go, and have not begun to.
+    pub fn yet_to_go(&self) -> impl Iterator<Item = &Key> {
+        self.going().filter(|key| self.is_in_place(key))
+    }
+
+    pub fn live_markers(&self) -> HashSet<&Key> {
+        self.entries.iter().filter(|(_, entry)| Marker::Live.is(entry)).map(|(key, _)| key).collect()
+    }
+
+    pub fn spared(&self) -> impl Iterator<Item = (&Key, &String)> {
+        self.all().filter(|key| self.live.contains_key(key)).filter_map(|key| Some((key, self.spared.get(key)?)))
+    }
+
+    /// Those whose keep mark has not been applied.
+    pub fn kept_only_in_input(&self) -> impl Iterator<Item = &Key> {
+        let lacks_mark = |key| self.live.get(key).is_some_and(|live| !live.is_kept && !live.is_terminating);
+        self.entries.iter().filter(move |(key, entry)| keep::is_kept(entry) && lacks_mark(key)).map(|(key, _)| key)
+    }
+
+    /// Whether it exists and is not being deleted.
+    pub fn is_in_place(&self, key: &Key) -> bool {
+        self.live.get(key).is_some_and(|live| !live.is_terminating)
+    }
+}

@@ -1,0 +1,122 @@
+//! Finding, before anything is deleted, what would stop a teardown halfway.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+use kube::{
+    Object,
+    helm::{Event, Hook},
+    kpt,
+    types::CDI_GROUP,
+};
+use lint::{
+    call::{Call, Reach},
+    missed_rename,
+    model::HookRun,
+    timeline::Presence,
+};
+
+use super::{install_markers, plan::DestroyPlan};
+use crate::{
+    client::{Cluster, Permission},
+    key::Key,
+    process,
+};
+
+pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Result<()> {
+    let observer = cluster.kubectl.observer;
+    if let Some(program) = plan.command.first().filter(|program| !process::can_run(program)) {
+        bail!("cannot run `{program}`; is it installed, and on the PATH?");
+    }
+    if plan.command.is_empty() && plan.model.objects.iter().any(|entry| kpt::is_inventory(entry)) {
+        observer.warn("kpt has an inventory of this package; to go by that, add `-- kpt live destroy DIR`");
+    }
+    let hooks: Vec<_> = plan.hooks().collect();
+    let keys: Vec<Key> = hooks.iter().map(|hook| Key::of(hook)).collect();
+    let mut permissions =
+        cluster.permissions_to_remove(keys.iter().chain(plan.leftovers.all()).chain(plan.objects.going()))?;
+    permissions.extend(
+        hooks.iter().filter(|hook| hook.is_job_or_pod()).flat_map(|hook| Permission::to_follow(&Key::of(hook))),
+    );
+    cluster.check_permissions(permissions)?;
+    cluster.check_creation(&hooks.iter().map(|hook| hook.node.to_value()).collect::<Vec<_>>())?;
+    let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
+    for runner in plan.model.runs.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
+        if let Some(fault) = missed_rename::find(plan.model, runner) {
+            // It is a guess, which someone at a terminal can judge.
+            if !will_ask {
+                bail!("{fault}; {}", missed_rename::ADVICE);
+            }
+            observer.warn(&format!("{fault}; {}", missed_rename::ADVICE));
+        }
+        check_keep_marks(plan, runner)?;
+        let has_own_account = runner
+            .account()
+            .and_then(|need| need.found)
+            .is_some_and(|(position, _)| plan.model.objects[position].is_delete_hook());
+        cluster.check_pod(runner, has_own_account)?;
+        check_needs(plan, runner, cluster)?;
+    }
+    install_markers::check(plan, cluster)
+}
+
+/// A generated Job goes by the marks in the cluster, so it could delete what the input says to keep.
+fn check_keep_marks(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>) -> Result<()> {
+    if !runner.job.is_generated() {
+        return Ok(());
+    }
+    let calls = &runner.trace.calls;
+    let selects = |call: &&Call<'_>| call.deletes() && call.uses_account && call.possible_names(calls).is_none();
+    let selections: Vec<_> = calls.iter().filter(selects).collect();
+    let may_take = |call: &Call<'_>, key: &Key| {
+        let takes_claim = call.request.of.is(CDI_GROUP, "DataVolume") && key.kind == "PersistentVolumeClaim";
+        let is_elsewhere = matches!(&call.reach, Reach::Namespace(namespace) if *namespace != key.namespace);
+        (call.request.of.is(&key.group, &key.kind) || takes_claim) && !is_elsewhere
+    };
+    if let Some(key) = plan.objects.kept_only_in_input().find(|key| selections.iter().any(|call| may_take(call, key))) {
+        bail!(
+            "{key} is marked to be kept in the input, but not in the cluster, where the hook {} may select it. \
+             Apply the mark first",
+            Key::of(&runner.job)
+        );
+    }
+    Ok(())
+}
+
+/// A post-delete hook cannot use what is deleted before it.
+fn check_needs(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>, cluster: &Cluster<'_>) -> Result<()> {
+    let lacking =
+        runner.lacking(plan.model, Presence::Gone).into_iter().map(|position| Key::of(&plan.model.objects[position]));
+    // Without a command, its Namespace waits for it.
+    let namespace = (!plan.command.is_empty()).then(|| Key::new("", "Namespace", "", &runner.namespace));
+    let job = Key::of(&runner.job);
+    for key in lacking.chain(namespace).filter(|key| runner.event == Event::PostDelete && plan.objects.is_going(key)) {
+        if plan.command.is_empty() {
+            bail!(
+                "the post-delete hook {job} needs {key}, which would be gone by then. Make that a post-delete hook too"
+            );
+        }
+        cluster.kubectl.observer.warn(&format!("if the command deletes {key}, the post-delete hook {job} cannot run"));
+    }
+    Ok(())
+}
+
+/// The command is given the context, but not the namespace that `destroy` assumes.
+pub fn warn_of_other_namespace(written: &[Object<'_>], assumed: &str, cluster: &Cluster<'_>) -> Result<()> {
+    let own = &cluster.kubectl.namespace;
+    if assumed == own {
+        return Ok(());
+    }
+    let is_ordinary = |object: &&Object<'_>| !object.is_local_config() && Hook::of_any_applier(object).is_none();
+    for object in written.iter().filter(|object| object.namespace.is_none()).filter(is_ordinary) {
+        if cluster.served(object.group, object.kind)?.is_some_and(|served| served.namespaced) {
+            cluster.kubectl.observer.warn(&format!(
+                "{} states no namespace, and is taken to be in {assumed}. Unless the command says so too, it will \
+                 delete in the context's, {own}",
+                object.title()
+            ));
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! `plan --live`: what the generated hooks would do in the cluster now.
+
+mod rehearsal;
+
+use anyhow::{Result, bail};
+use generate::{Foreseen, HELM_TIMEOUT};
+use kube::{Duration, Object};
+use lint::{Settings, model::Model, timeline};
+
+use self::rehearsal::Rehearsal;
+use crate::{
+    client::{self, Cluster, ConnectOptions, FinishedRun, Interrupted, Kubectl, Permission, RunStatus, WaitLimits},
+    events::{DryRunSkip, Observer, RunEvent},
+    key::Key,
+};
+
+/// A quota or an admission rule does not pass by itself, but a node may be about to come.
+const SECONDS_WITH_OBSTACLE: u64 = 20;
+
+pub struct LivePlanOptions<'a> {
+    pub connect: ConnectOptions<'a>,
+    /// For objects that state no namespace. The default is the context's.
+    pub namespace: Option<&'a str>,
+    /// How long to wait for each Job.
+    pub timeout: Option<Duration>,
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LivePlanOutcome {
+    Complete,
+    /// A dry run did not finish, or showed that the real Job would fail.
+    JobFailed,
+    /// A generated Job was left out, since it has no dry-run mode.
+    JobOutdated,
+}
+
+/// Runs a read-only copy of each generated Job among `input`.
+pub fn run(input: &[Object<'_>], options: &LivePlanOptions<'_>, observer: &dyn Observer) -> Result<LivePlanOutcome> {
+    let cluster = Cluster::new(Kubectl::connect(options.connect, observer)?)?;
+    let namespace = options.namespace.unwrap_or(&cluster.kubectl.namespace);
+    let sent = [client::as_sent(input, &cluster, namespace)?];
+    let model = Model::new(&kube::objects(&sent)?, Settings { namespace: Some(namespace), ..Settings::default() });
+    let mut runners: Vec<_> = model.runs.iter().collect();
+    runners.sort_by(|a, b| {
+        a.event
+            .cmp(&b.event)
+            .then_with(|| timeline::order(&model.objects[a.job_position], &model.objects[b.job_position]))
+    });
+
+    observer.notify(RunEvent::Connected { cluster: &cluster.kubectl.title() });
+    observer.catch_interrupts();
+    let (mut outcome, mut has_run_one) = (LivePlanOutcome::Complete, false);
+    for runner in runners {
+        observer.notify(RunEvent::DryRunStarted { event: runner.event, job: &Key::of(&runner.job) });
+        if !runner.job.is_generated() {
+            observer.notify(RunEvent::DryRunSkipped(DryRunSkip::HandWritten));
+            continue;
+        }
+        let Some(rehearsal) = Rehearsal::of(&model, runner)? else {
+            observer.notify(RunEvent::DryRunSkipped(DryRunSkip::NoDryRunMode));
+            outcome = LivePlanOutcome::JobOutdated;
+            continue;
+        };
+        has_run_one = true;
+        match rehearse(&rehearsal, &cluster, options.timeout) {
+            Ok(()) => {}
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            Err(error) => {
+                observer.notify(RunEvent::DryRunFailed(&error));
+                outcome = outcome.max(LivePlanOutcome::JobFailed);
+            }
+        }
+    }
+    if !has_run_one {
+        bail!("the input has no generated hook that can run in a dry-run mode");
+    }
+    Ok(outcome)
+}
+
+fn rehearse(rehearsal: &Rehearsal, cluster: &Cluster<'_>, timeout: Option<Duration>) -> Result<()> {
+    let objects = kube::objects(std::slice::from_ref(&rehearsal.copies))?;
+    let keys: Vec<Key> = objects.iter().map(Key::of).collect();
+    let (Some(job), Some((job_key, others))) = (objects.last(), keys.split_last()) else { return Ok(()) };
+    cluster.check_permissions([Permission::to_follow(job_key), cluster.permissions_to_remove(&keys)?].concat())?;
+
+    let remove = || {
+        cluster.stop(job_key, HELM_TIMEOUT.seconds)?;
+        cluster.remove(&others.iter().collect::<Vec<_>>(), HELM_TIMEOUT.seconds)
+    };
+    let attempt = || {
+        // A run that was killed has left them.
+        remove()?;
+        objects.iter().try_for_each(|object| cluster.create(&object.node.to_value()))?;
+        cluster.follow(job, WaitLimits { timeout, seconds_blocked: Some(SECONDS_WITH_OBSTACLE) }, &|_| ())
+    };
+    let result = attempt();
+    cluster.kubectl.clean_up(remove);
+    let FinishedRun { ending, log } = result?;
+    report_log(&log, cluster.kubectl.observer);
+    match ending {
+        RunStatus::DidNotStart(cause) => bail!("the Job cannot start: {cause}"),
+        RunStatus::Failed(cause) => bail!("the dry run did not get to its end: {cause}"),
+        RunStatus::Succeeded if !log.iter().any(|line| line.starts_with("== ")) => {
+            bail!("the Job has run, but its log cannot be read")
+        }
+        RunStatus::Succeeded if log.iter().any(|line| line.starts_with("error: ")) => {
+            bail!("at an uninstall this Job would fail")
+        }
+        RunStatus::Succeeded => Ok(()),
+    }
+}
+
+/// Leaves out the log's progress, and its advice for a real uninstall.
+fn report_log(log: &[String], observer: &dyn Observer) {
+    for section in log.chunk_by(|_, next| !next.starts_with("== ")) {
+        let title = section[0].strip_prefix("== ");
+        let is_worth_showing = |line: &str| {
+            ["error: ", "warning: ", "the owner, "].iter().any(|start| line.starts_with(start))
+                || line.ends_with(" is not installed")
+        };
+        let line_for = |line: &String| match Foreseen::of(line) {
+            Some(Foreseen::Skip(reason)) => Some(format!("as things stand, the teardown would be skipped: {reason}")),
+            Some(Foreseen::Object { verb, kind, path }) => {
+                Some(format!("{verb:<9}{kind} {}", path.trim_start_matches('/')))
+            }
+            None => is_worth_showing(line).then(|| line.clone()),
+        };
+        let lines: Vec<String> = section.iter().filter_map(line_for).collect();
+        // A step's title starts with its number, and a guard's does not.
+        let step = title.filter(|title| title.starts_with(|c: char| c.is_ascii_digit()));
+        observer.notify(RunEvent::DryRunFindings { step, lines: &lines });
+    }
+}

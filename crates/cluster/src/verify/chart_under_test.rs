@@ -1,0 +1,59 @@
+//! The chart under test, as far as it can be known without a cluster.
+
+use anyhow::Result;
+use chart::{CONFIG_PATH, Files, Install, Render, config_faults, propose};
+use spec::config::Overrides;
+
+use crate::{events::Observer, key::Key};
+
+pub struct ChartUnderTest<'a> {
+    pub files: &'a Files,
+    /// The chart's path, as the user wrote it.
+    pub shown: &'a str,
+    /// Absolute, so that Helm cannot take the path for a flag or for a chart of a repository.
+    pub path: &'a str,
+    pub is_archive: bool,
+    /// The release and namespace that the flags, the repository's settings or the chart's config give.
+    pub names: Overrides<'a>,
+    /// Helm's flags for the values. A leading `{}` stands for a folder that holds `value_files`.
+    pub value_flags: &'a [String],
+    /// The name and text of each file.
+    pub value_files: &'a [(String, String)],
+    /// Renders the chart with the same values.
+    pub render: Render<'a>,
+}
+
+impl ChartUnderTest<'_> {
+    /// The objects of the chart's `crds` folders.
+    pub(super) fn definitions(&self) -> Result<Vec<Key>> {
+        let manifests = self.files.definitions().filter_map(|(path, _)| self.files.parsed(path));
+        let manifests = manifests.collect::<Result<Vec<_>, _>>()?;
+        Ok(kube::objects(&manifests)?.iter().map(Key::of).collect())
+    }
+
+    pub(super) fn has_config(&self) -> bool {
+        self.files.files.contains_key(CONFIG_PATH)
+    }
+
+    /// Helm installs the template, so a step that is only in the config is not tried.
+    pub(super) fn warn_if_stale(&self, install: Install<'_>, observer: &dyn Observer) {
+        let review = config_faults::in_chart(self.files, install, self.render);
+        let advice = |(_, cause)| format!("{0}: {cause}; see `krm-teardown chart {0}`", self.shown);
+        for warning in review.faults.iter().map(|(_, fault)| fault.to_string()).chain(review.staleness.map(advice)) {
+            observer.warn(&warning);
+        }
+    }
+
+    /// The proposed steps have `$(release)` wherever the release's name stands, even where that is the chart's.
+    pub(super) fn warn_if_named_like(&self, release: &str, observer: &dyn Observer) {
+        if self.files.name.split('-').any(|word| word == release) || self.files.name == release {
+            let warning = "the release is named like the chart, so a proposed step may have $(release) in place of the \
+                           chart's name; another --release avoids that";
+            observer.warn(warning);
+        }
+    }
+
+    pub(super) fn can_name_leftovers(&self, install: Install<'_>) -> bool {
+        propose::can_name_leftovers(self.files, install, self.render)
+    }
+}

@@ -1,0 +1,232 @@
+//! How the cluster differs from what it was before the install.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use kube::types::RBAC_GROUP;
+
+use super::{
+    live_object::LiveObject,
+    noise::{self, IgnoreList},
+    snapshot::{OwnerState, Snapshot},
+    stage::Stage,
+};
+use crate::key::Key;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Stuck,
+    Left,
+    Collateral,
+    Kept,
+    /// From a `crds` folder.
+    Definition,
+    /// Kubernetes will delete it, and nothing can hold that up.
+    Collecting,
+}
+
+impl Verdict {
+    pub fn is_fault(self) -> bool {
+        matches!(self, Self::Stuck | Self::Left | Self::Collateral)
+    }
+}
+
+pub struct Difference<'s> {
+    pub verdict: Verdict,
+    pub object: &'s LiveObject,
+    /// When it came or, if it is collateral, when it went.
+    pub stage: Stage,
+    /// Another difference, whose removal takes this object along.
+    pub goes_with: Option<&'s LiveObject>,
+    /// There is a sign that it will go if it is given time.
+    pub is_moving: bool,
+}
+
+/// All that is known before the uninstall.
+pub struct History<'a> {
+    pub ignored: &'a IgnoreList<'a>,
+    /// The namespace that `verify` has created. It is in `before`.
+    pub namespace: &'a str,
+    /// The objects of the chart's `crds` folders.
+    pub definitions: &'a [Key],
+    pub before: Snapshot,
+    /// The cluster at the end of each stage.
+    pub stages: Vec<(Stage, Snapshot)>,
+}
+
+impl History<'_> {
+    pub fn latest(&self) -> &Snapshot {
+        self.stages.last().map_or(&self.before, |(_, snapshot)| snapshot)
+    }
+
+    /// The types of which nothing can be said.
+    pub fn unlisted(&self, now: &Snapshot) -> BTreeMap<String, String> {
+        self.before.unlisted.clone().into_iter().chain(now.unlisted.clone()).collect()
+    }
+
+    /// In the order of their verdicts and keys.
+    pub fn differences<'s>(&'s self, now: &'s Snapshot) -> Vec<Difference<'s>> {
+        let comparison = Comparison::new(self, now);
+        let new = now.objects.values().filter_map(|object| comparison.as_new(object));
+        let mut all: Vec<_> =
+            new.chain(self.before.objects.values().filter_map(|old| comparison.as_lost(old))).collect();
+        all.sort_by(|a, b| (a.verdict, &a.object.key).cmp(&(b.verdict, &b.object.key)));
+        all
+    }
+
+    fn first_stage(&self, holds: impl Fn(&Snapshot) -> bool) -> Stage {
+        self.stages.iter().find(|(_, snapshot)| holds(snapshot)).map_or(Stage::Uninstall, |(stage, _)| *stage)
+    }
+}
+
+struct Comparison<'s> {
+    history: &'s History<'s>,
+    now: &'s Snapshot,
+    old_by_key: HashMap<&'s Key, &'s LiveObject>,
+    new_by_key: HashMap<&'s Key, &'s LiveObject>,
+    /// The Namespaces and CRDs that would take a kept object along.
+    holders_of_kept: HashSet<Key>,
+    new_hooks: HashSet<&'s Key>,
+}
+
+fn namespace_of(object: &LiveObject) -> Key {
+    Key::new("", "Namespace", "", &object.key.namespace)
+}
+
+fn definition_of(object: &LiveObject) -> Key {
+    Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &object.type_name())
+}
+
+impl<'s> Comparison<'s> {
+    fn new(history: &'s History<'s>, now: &'s Snapshot) -> Self {
+        let by_key = |snapshot: &'s Snapshot| snapshot.objects.values().map(|object| (&object.key, object)).collect();
+        let kept = now.objects.values().filter(|object| object.is_kept);
+        let holders_of_kept = kept.flat_map(|object| [namespace_of(object), definition_of(object)]).collect();
+        let all = history.latest().objects.values().chain(now.objects.values());
+        let is_new_hook =
+            |object: &&LiveObject| !object.hook_events.is_empty() && !history.before.objects.contains_key(&object.uid);
+        let new_hooks = all.filter(is_new_hook).map(|object| &object.key).collect();
+        Self { history, now, new_hooks, old_by_key: by_key(&history.before), new_by_key: by_key(now), holders_of_kept }
+    }
+
+    fn is_old(&self, object: &LiveObject) -> bool {
+        self.history.before.objects.contains_key(&object.uid)
+    }
+
+    fn is_unharmed(&self, object: &LiveObject) -> bool {
+        self.is_old(object) && self.now.objects.get(&object.uid).is_some_and(|now| !now.is_terminating)
+    }
+
+    /// Whether the chart has no part in its coming or going, as with the pods of someone else's Deployment.
+    fn is_noise(&self, object: &LiveObject, within: &Snapshot) -> bool {
+        let is_routine = |own: &LiveObject| {
+            noise::is_replaceable(own)
+                && own.key.namespace != self.history.namespace
+                && within.lineage(own).skip(1).any(|owner| self.is_unharmed(owner))
+        };
+        // An autoscaler may add a Node for the release's pods.
+        let is_new_node = |own: &LiveObject| own.key.is("", "Node") && !self.is_old(own);
+        noise::is_derived(object)
+            || within.lineage(object).any(|own| is_routine(own) || is_new_node(own) || self.history.ignored.has(own))
+    }
+
+    /// A hook that an earlier run has left is replaced by this run's. That is no loss, unless it may hold data.
+    fn is_renewed_hook(&self, old: &LiveObject) -> bool {
+        let holds_nothing =
+            old.key.group == RBAC_GROUP || matches!(old.key.kind.as_str(), "ServiceAccount" | "Job" | "Pod");
+        holds_nothing && !old.hook_events.is_empty() && self.new_hooks.contains(&old.key)
+    }
+
+    fn awaits_collector(&self, object: &LiveObject, within: &Snapshot) -> bool {
+        let is_gone = |owner| within.state_of(owner, object, self.history.ignored) == OwnerState::Gone;
+        !object.owners.is_empty() && object.owners.iter().all(is_gone)
+    }
+
+    /// The object, and those of its owners that are new too.
+    fn new_lineage(&self, object: &'s LiveObject) -> Vec<&'s LiveObject> {
+        self.now.lineage(object).take_while(|own| !self.is_old(own)).collect()
+    }
+
+    /// Whether Kubernetes is bound to delete it, though it has not begun to.
+    fn is_doomed(&self, object: &'s LiveObject) -> bool {
+        let lineage = self.new_lineage(object);
+        let goes = |root: &&LiveObject| {
+            self.awaits_collector(root, self.now)
+                || (root.is_terminating && root.finalizers.is_empty())
+                || (root.expires && root.has_ended)
+        };
+        lineage.last().is_some_and(goes) && !object.is_retained() && !lineage.iter().any(|own| own.needs_operator())
+    }
+
+    fn is_kept(&self, object: &'s LiveObject) -> bool {
+        self.new_lineage(object).iter().any(|own| own.is_kept) || self.holders_of_kept.contains(&object.key)
+    }
+
+    fn verdict_on_new(&self, object: &'s LiveObject) -> Verdict {
+        let is_it = |key: &Key| object.key.is(&key.group, &key.kind) && key.name == object.key.name;
+        if object.is_terminating && !object.finalizers.is_empty() {
+            Verdict::Stuck
+        } else if object.is_terminating || self.is_doomed(object) {
+            Verdict::Collecting
+        } else if self.history.definitions.iter().any(is_it) {
+            Verdict::Definition
+        } else if self.is_kept(object) {
+            Verdict::Kept
+        } else {
+            Verdict::Left
+        }
+    }
+
+    fn is_moving(&self, object: &LiveObject) -> bool {
+        let may_exist = |owner| self.now.state_of(owner, object, self.history.ignored) == OwnerState::MayExist;
+        let is_orphan = !object.owners.is_empty() && !object.owners.iter().any(may_exist);
+        let is_released = object.is_reclaimed && object.claim.is_some() && self.now.parent_of(object).is_none();
+        object.is_terminating || is_orphan || is_released || (object.expires && !object.has_ended)
+    }
+
+    fn goes_with(&self, object: &'s LiveObject) -> Option<&'s LiveObject> {
+        let parent = self.now.parent_of(object).filter(|parent| !self.is_old(parent) && !object.is_retained());
+        let namespace = self.new_by_key.get(&namespace_of(object)).copied();
+        parent.or(namespace.filter(|namespace| !self.is_old(namespace) && !self.is_kept(namespace)))
+    }
+
+    fn as_new(&self, object: &'s LiveObject) -> Option<Difference<'s>> {
+        // An object that was deleted and made again is reported once, as collateral.
+        let replaces_old = self.old_by_key.get(&object.key).is_some_and(|old| !self.is_renewed_hook(old));
+        if self.is_old(object) || replaces_old || !self.history.before.covers(object) || self.is_noise(object, self.now)
+        {
+            return None;
+        }
+        Some(Difference {
+            verdict: self.verdict_on_new(object),
+            object,
+            stage: self.history.first_stage(|snapshot| snapshot.objects.contains_key(&object.uid)),
+            goes_with: self.goes_with(object),
+            is_moving: self.is_moving(object),
+        })
+    }
+
+    fn as_lost(&self, old: &'s LiveObject) -> Option<Difference<'s>> {
+        let (before, now) = (&self.history.before, self.now.objects.get(&old.uid));
+        if now.is_some_and(|now| !now.is_terminating && !self.awaits_collector(now, self.now)) {
+            return None;
+        }
+        let was_on_its_way =
+            before.lineage(old).any(|own| own.is_terminating || own.expires || self.awaits_collector(own, before))
+                || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_terminating);
+        let is_ours = old.key.namespace == self.history.namespace
+            || (old.key.is_namespace() && old.key.name == self.history.namespace);
+        if is_ours || was_on_its_way || self.is_renewed_hook(old) || !self.now.covers(old) || self.is_noise(old, before)
+        {
+            return None;
+        }
+        let is_gone =
+            |then: &Snapshot| then.covers(old) && then.objects.get(&old.uid).is_none_or(|it| it.is_terminating);
+        Some(Difference {
+            verdict: Verdict::Collateral,
+            object: now.unwrap_or(old),
+            stage: self.history.first_stage(is_gone),
+            goes_with: None,
+            is_moving: false,
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! Watching hooks while Helm runs them. Under the policy `hook-failed`, a Job and its log are gone once Helm has ended.
+
+use anyhow::Result;
+
+use super::snapshot::Snapshot;
+use crate::{
+    client::{Cluster, LogReader, RunStatus, status_of},
+    key::Key,
+};
+
+/// A line for each Job and Pod, which ends with its owners and with the events for which it is a hook.
+const TEMPLATE: &str = "--output=jsonpath={range .items[*]}{.kind},{.metadata.namespace},{.metadata.name},\
+    {.metadata.uid},{.metadata.ownerReferences[*].uid},{.metadata.annotations.helm\\.sh/hook}{\"\\n\"}{end}";
+
+/// What was last seen of a hook's Job or Pod.
+pub struct ObservedHook {
+    pub runner: Key,
+    /// The lines of its last pod that printed any.
+    pub log: Vec<String>,
+    /// Why its pod does not start.
+    pub obstacle: Option<String>,
+    has_succeeded: bool,
+}
+
+pub struct HookWatcher<'a> {
+    cluster: &'a Cluster<'a>,
+    /// The cluster before Helm began. The hooks in it are those of other runs.
+    earlier: &'a Snapshot,
+    /// In the order in which they appeared.
+    observed: Vec<ObservedHook>,
+}
+
+impl<'a> HookWatcher<'a> {
+    pub fn new(cluster: &'a Cluster<'a>, earlier: &'a Snapshot) -> Self {
+        Self { cluster, earlier, observed: Vec::new() }
+    }
+
+    /// A look that fails costs at most some lines of a log, so its error is dropped.
+    pub fn look(&mut self) {
+        for runner in self.new_runners().unwrap_or_default() {
+            if !self.observed.iter().any(|known| known.runner == runner && known.has_succeeded) {
+                let _ = self.look_at(runner);
+            }
+        }
+    }
+
+    fn new_runners(&self) -> Result<Vec<Key>> {
+        let listed = self.cluster.kubectl.attempt(&["get", "jobs.batch,pods", "--all-namespaces", TEMPLATE], "")?;
+        // A Job's pod may repeat its annotation, and is told from a hook by having an owner.
+        let runner = |line: &str| match line.split(',').collect::<Vec<_>>()[..] {
+            [kind, namespace, name, uid, "", event, ..]
+                if !event.is_empty() && !self.earlier.objects.contains_key(uid) =>
+            {
+                Some(Key::new(if kind == "Job" { "batch" } else { "" }, kind, namespace, name))
+            }
+            _ => None,
+        };
+        Ok(String::from_utf8_lossy(&listed.stdout).lines().filter_map(runner).collect())
+    }
+
+    fn look_at(&mut self, runner: Key) -> Result<()> {
+        let Some((object, pods)) = self.cluster.look_at(&runner)? else { return Ok(()) };
+        let last_pod = &pods[pods.len().saturating_sub(1)..];
+        let log = LogReader::default().read(&self.cluster.kubectl, last_pod, true, &|_| ())?.lines;
+        let has_succeeded =
+            last_pod.iter().chain([&object]).any(|it| matches!(status_of(it), Some(RunStatus::Succeeded)));
+        let is_silent = log.is_empty() && !has_succeeded;
+        let obstacle = is_silent.then(|| self.cluster.obstacle(&runner, &object, pods.last())).flatten();
+        match self.observed.iter_mut().find(|known| known.runner == runner) {
+            Some(known) if is_silent => known.obstacle = obstacle.or(known.obstacle.take()),
+            Some(known) => *known = ObservedHook { runner, log, obstacle, has_succeeded },
+            None => self.observed.push(ObservedHook { runner, log, obstacle, has_succeeded }),
+        }
+        Ok(())
+    }
+
+    /// The hook at which Helm has stopped: it runs one at a time, until one fails.
+    pub fn culprit(mut self) -> Option<ObservedHook> {
+        self.look();
+        self.observed.into_iter().rfind(|hook| !hook.has_succeeded)
+    }
+}

@@ -1,0 +1,89 @@
+//! The namespace that `verify` makes, and removes.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use crate::{
+    client::{Cluster, text},
+    key::Key,
+};
+
+/// Its value tells the namespace of this run from any other of the same name.
+const LABEL: &str = "krm-teardown.dev/verify";
+/// How long Kubernetes gets to give a new namespace its account.
+const ACCOUNT_SECONDS: u64 = 10;
+
+pub struct TestNamespace<'a> {
+    cluster: &'a Cluster<'a>,
+    pub name: String,
+    mark: String,
+}
+
+/// `PREFIX-` and five random characters, which the API server picks. Nothing is created.
+pub fn random_name(cluster: &Cluster<'_>, prefix: &str) -> Result<String> {
+    let manifest = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": format!("{prefix}-")}});
+    let words =
+        ["create", "--dry-run=server", "--validate=false", "--filename=-", "--output=jsonpath={.metadata.name}"];
+    cluster.kubectl.call(&words, &manifest.to_string())
+}
+
+impl<'a> TestNamespace<'a> {
+    /// Fails if the name is taken.
+    pub fn plan(cluster: &'a Cluster<'a>, name: String) -> Result<Self> {
+        let namespace = Self { cluster, name, mark: random_name(cluster, "run")? };
+        if namespace.find()?.is_some() {
+            return namespace.refuse();
+        }
+        Ok(namespace)
+    }
+
+    fn refuse<T>(&self) -> Result<T> {
+        bail!(
+            "the namespace {} exists. `verify` deletes the one that it uses, so name a new one, or leave out --namespace",
+            self.name
+        )
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new("", "Namespace", "", &self.name)
+    }
+
+    fn find(&self) -> Result<Option<Value>> {
+        Ok(self.cluster.list("namespaces", "", &format!("--field-selector=metadata.name={}", self.name))?.pop())
+    }
+
+    /// Whether it exists, and this run has made it.
+    pub fn is_ours(&self) -> Result<bool> {
+        Ok(self.find()?.is_some_and(|found| found["metadata"]["labels"][LABEL] == *self.mark))
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let metadata = json!({"name": self.name, "labels": {LABEL: self.mark}});
+        self.cluster.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))?;
+        if !self.is_ours()? {
+            return self.refuse();
+        }
+        let (kubectl, account) = (&self.cluster.kubectl, Key::new("", "ServiceAccount", &self.name, "default"));
+        let started = kubectl.now();
+        while self.cluster.find(&[&account]).is_ok_and(|found| found.is_empty())
+            && kubectl.now() < started + ACCOUNT_SECONDS
+        {
+            kubectl.pause()?;
+        }
+        Ok(())
+    }
+
+    /// The workloads in it that want pods and have none ready.
+    pub fn idle_workloads(&self) -> Result<Vec<String>> {
+        let workloads =
+            self.cluster.list("deployments.apps,statefulsets.apps,daemonsets.apps", &self.name, "--selector=")?;
+        let is_idle = |workload: &&Value| {
+            let (status, wanted) = (&workload["status"], &workload["spec"]["replicas"]);
+            let is_some = |count: &Value| count.as_u64().is_some_and(|count| count > 0);
+            (is_some(wanted) || is_some(&status["desiredNumberScheduled"]))
+                && !(is_some(&status["readyReplicas"]) || is_some(&status["numberReady"]))
+        };
+        let title = |workload: &Value| format!("{} {}", text(&workload["kind"]), text(&workload["metadata"]["name"]));
+        Ok(workloads.iter().filter(is_idle).map(title).collect())
+    }
+}

@@ -1,0 +1,74 @@
+//! What comes and goes in any cluster, whatever a chart does.
+
+use yaml::words;
+
+use super::live_object::LiveObject;
+
+/// The cluster makes and removes these by itself. Each is `TYPE` or `TYPE/NAME`, as `--ignore` takes them.
+const ALWAYS_IGNORED: [&str; 15] = [
+    "events",
+    "events.events.k8s.io",
+    "leases.coordination.k8s.io",
+    "leasecandidates.coordination.k8s.io",
+    "ipaddresses.networking.k8s.io",
+    "certificatesigningrequests.certificates.k8s.io",
+    "volumeattachments.storage.k8s.io",
+    "csistoragecapacities.storage.k8s.io",
+    "resourceslices.resource.k8s.io",
+    "ciliumidentities.cilium.io",
+    "*.metrics.k8s.io",
+    "serviceaccounts/default",
+    "configmaps/kube-root-ca.crt",
+    "configmaps/openshift-service-ca.crt",
+    "configmaps/istio-ca-root-cert",
+];
+
+/// The kinds that a workload or a Service replaces in the course of its life.
+const REPLACEABLE: [(&str, &str); 5] = [
+    ("", "Pod"),
+    ("apps", "ReplicaSet"),
+    ("apps", "ControllerRevision"),
+    ("batch", "Job"),
+    ("discovery.k8s.io", "EndpointSlice"),
+];
+
+pub struct IgnoreList<'a> {
+    /// Patterns for a type, and for a name if only some of its objects are meant.
+    patterns: Vec<(&'a str, Option<&'a str>)>,
+}
+
+impl<'a> IgnoreList<'a> {
+    pub fn new(given: &'a [String]) -> Self {
+        let split = |text: &'a str| text.split_once('/').map_or((text, None), |(of, name)| (of, Some(name)));
+        Self { patterns: ALWAYS_IGNORED.into_iter().chain(given.iter().map(String::as_str)).map(split).collect() }
+    }
+
+    /// Such a type is not even listed.
+    pub fn has_type(&self, type_name: &str) -> bool {
+        self.patterns.iter().any(|(of, name)| name.is_none() && words::matches(of, type_name))
+    }
+
+    /// The user's patterns whose type is none of these.
+    pub fn idle_patterns(&self, type_names: &[String]) -> Vec<&str> {
+        let given = self.patterns[ALWAYS_IGNORED.len()..].iter().map(|(of, _)| *of);
+        given.filter(|of| !type_names.iter().any(|name| words::matches(of, name))).collect()
+    }
+
+    pub fn has(&self, object: &LiveObject) -> bool {
+        let type_name = object.type_name();
+        (self.patterns.iter())
+            .any(|(of, name)| words::matches(of, &type_name) && words::matches(name.unwrap_or("*"), &object.key.name))
+    }
+}
+
+pub fn is_replaceable(object: &LiveObject) -> bool {
+    REPLACEABLE.iter().any(|(group, kind)| object.key.is(group, kind))
+}
+
+/// Whether Kubernetes keeps it in step with a Service or a CRD, which is reported in its place.
+pub fn is_derived(object: &LiveObject) -> bool {
+    let is_by_kubernetes = object.manager.as_deref().is_some_and(|it| matches!(it, "kube-controller-manager" | "k3s"));
+    (is_by_kubernetes && (object.key.is("", "Endpoints") || object.key.is("discovery.k8s.io", "EndpointSlice")))
+        || object.labels.contains_key("endpoints.kubernetes.io/managed-by")
+        || object.labels.contains_key("kube-aggregator.kubernetes.io/automanaged")
+}

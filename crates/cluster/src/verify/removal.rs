@@ -1,0 +1,85 @@
+//! The commands with which a user removes what a run has left. `verify` never runs them.
+
+use serde_json::json;
+
+use super::compare::{Difference, Verdict};
+use crate::{client::Kubectl, key::Key};
+
+/// A terminal takes no line of more than 4,096 characters.
+const NAMES_TO_A_LINE: usize = 40;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NamespaceState {
+    Gone,
+    Terminating,
+    /// The cluster has refused to delete it, as a webhook that was left may do.
+    Refused,
+}
+
+pub struct RemovalCommands<'a> {
+    pub kubectl: &'a Kubectl<'a>,
+    /// The namespace that `verify` has created, and has since tried to delete.
+    pub namespace: &'a str,
+    pub ending: NamespaceState,
+}
+
+impl RemovalCommands<'_> {
+    fn kubectl_in(&self, namespace: &str) -> Option<String> {
+        let mut words = vec!["kubectl"];
+        words.extend(self.kubectl.kubeconfig.into_iter().flat_map(|path| ["--kubeconfig", path]));
+        words.extend(["--context", &self.kubectl.context]);
+        words.extend(["-n", namespace].into_iter().filter(|_| !namespace.is_empty()));
+        shlex::try_join(words).ok()
+    }
+
+    /// The commands for all that remains. A chart may have dozens of CRDs, so those share a command.
+    pub fn commands(&self, differences: &[Difference<'_>]) -> Vec<String> {
+        let is_plain_definition = |it: &&Difference<'_>| {
+            it.verdict == Verdict::Definition
+                && it.object.key.kind == "CustomResourceDefinition"
+                && !it.object.needs_operator()
+        };
+        let (definitions, others): (Vec<_>, Vec<_>) = differences.iter().partition(is_plain_definition);
+        let for_definitions = |some: &[&Difference<'_>]| {
+            let names = shlex::try_join(some.iter().map(|it| it.object.key.name.as_str())).ok()?;
+            Some(format!("{} delete crd {names} --ignore-not-found --wait=false", self.kubectl_in("")?))
+        };
+        let commands = others.into_iter().filter_map(|difference| self.command(difference));
+        let commands = commands.chain(definitions.chunks(NAMES_TO_A_LINE).filter_map(for_definitions));
+        commands.chain(self.command_for_namespace()).collect()
+    }
+
+    fn command_for_namespace(&self) -> Option<String> {
+        let start = self.kubectl_in("").filter(|_| self.ending == NamespaceState::Refused)?;
+        Some(format!("{start} delete namespace {} --ignore-not-found --wait=false", self.namespace))
+    }
+
+    /// `None` if the object has gone by now, or goes once the others have.
+    pub fn command(&self, difference: &Difference<'_>) -> Option<String> {
+        let (object, Key { namespace, name, .. }) = (difference.object, &difference.object.key);
+        let is_inside = |key: &Key| key.namespace == self.namespace;
+        if matches!(difference.verdict, Verdict::Collateral | Verdict::Collecting)
+            || (is_inside(&object.key) && self.ending == NamespaceState::Gone)
+        {
+            return None;
+        }
+        let (start, target) = (self.kubectl_in(namespace)?, format!("{}/{name}", object.type_name()));
+        let target = shlex::try_quote(&target).ok()?;
+        let delete = format!("{start} delete {target} --ignore-not-found");
+        // Only built-in kinds take a patch that removes single finalizers, and theirs may also guard a disk.
+        let (patch_type, metadata) = match object.key.group.as_str() {
+            "" => ("strategic", json!({"$deleteFromPrimitiveList/finalizers": object.operators_finalizers()})),
+            _ => ("merge", json!({"finalizers": null})),
+        };
+        let patch = json!({"metadata": metadata}).to_string().replace('\'', "\\u0027");
+        let let_go = format!("{start} patch {target} --type={patch_type} -p '{patch}'");
+        match (object.is_terminating || is_inside(&object.key), object.needs_operator()) {
+            (true, true) => Some(let_go),
+            (true, false) => None,
+            // Its operator may still be there, and gets the first try.
+            (false, true) => Some(format!("{delete} --timeout=10s || {let_go}")),
+            (false, false) if difference.goes_with.is_some() => None,
+            (false, false) => Some(format!("{delete} --wait=false")),
+        }
+    }
+}

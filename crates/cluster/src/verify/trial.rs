@@ -1,0 +1,179 @@
+//! The stages of a run, and the clean-up that follows however it ends.
+
+use anyhow::Result;
+use chart::Install;
+
+use super::{
+    chart_under_test::ChartUnderTest,
+    compare::{History, Verdict},
+    namespace::TestNamespace,
+    options::{VerifyOptions, VerifyOutcome},
+    release::{StageFailure, TestRelease},
+    removal::{NamespaceState, RemovalCommands},
+    report::TrialReport,
+    snapshot::Snapshot,
+    snapshotter::Snapshotter,
+    stage::Stage,
+    steps::Proposal,
+};
+use crate::{client::Kubectl, events::RunEvent, key::Key};
+
+/// How long objects get to go. The garbage collector may take 30 s to notice a new type, and a pod 30 s more to stop.
+const USUAL_PATIENCE_SECONDS: u64 = 90;
+/// Kubernetes begins to empty a namespace only after five seconds, whatever `--timeout` says.
+const LEAST_NAMESPACE_SECONDS: u64 = 20;
+
+pub struct Trial<'a> {
+    pub options: &'a VerifyOptions<'a>,
+    pub chart: &'a ChartUnderTest<'a>,
+    /// The objects of the chart's `crds` folders.
+    pub definitions: &'a [Key],
+    pub namespace: &'a TestNamespace<'a>,
+    pub release: &'a TestRelease<'a>,
+    pub snapshotter: &'a Snapshotter<'a>,
+}
+
+/// What is known of a run before the cluster is compared.
+#[derive(Default)]
+struct StageResults {
+    failures: Vec<StageFailure>,
+    /// The workloads that had no ready pod when the uninstall began.
+    not_ready: Vec<String>,
+}
+
+impl StageResults {
+    fn has_uninstalled(&self) -> bool {
+        self.failures.iter().all(|failure| failure.stage == Stage::Exercise)
+    }
+}
+
+impl<'a> Trial<'a> {
+    fn kubectl(&self) -> &'a Kubectl<'a> {
+        &self.release.cluster.kubectl
+    }
+
+    fn patience(&self) -> u64 {
+        self.options.timeout.map_or(USUAL_PATIENCE_SECONDS, |timeout| timeout.seconds)
+    }
+
+    pub fn run(&self) -> Result<VerifyOutcome> {
+        self.kubectl().observer.notify(RunEvent::Connected { cluster: &self.kubectl().title() });
+        let mut history = match self.namespace.create().and_then(|()| self.snapshotter.at_rest()) {
+            Ok(before) => {
+                let (ignored, namespace, definitions) =
+                    (self.snapshotter.ignored, self.release.namespace, self.definitions);
+                History { ignored, namespace, definitions, before, stages: Vec::new() }
+            }
+            Err(error) => {
+                self.kubectl().clean_up(|| {
+                    if self.namespace.is_ours()? {
+                        self.remove_namespace(false);
+                    }
+                    Ok(())
+                });
+                return Err(error);
+            }
+        };
+        let results = self.go_through_stages(&mut history);
+        match results.and_then(|results| Ok((results, self.snapshotter.after_uninstall(&history, self.patience())?))) {
+            Ok((results, after)) => Ok(self.conclude(&history, &results, &after)),
+            Err(error) => {
+                self.kubectl().clean_up(|| self.release.discard());
+                self.kubectl().clean_up(|| self.name_what_remains(&history));
+                Err(error)
+            }
+        }
+    }
+
+    fn go_through_stages(&self, history: &mut History<'_>) -> Result<StageResults> {
+        let (observer, TestRelease { name, namespace, .. }) = (self.kubectl().observer, self.release);
+        let mut results = StageResults::default();
+        observer.notify(RunEvent::Installing { chart: self.chart.shown, release: name, namespace });
+        results.failures.extend(self.release.install(self.chart, self.options.wait, &history.before)?);
+        history.stages.push((Stage::Install, self.snapshotter.at_rest()?));
+        if results.failures.is_empty() {
+            if let Some(command) = self.options.exercise {
+                observer.notify(RunEvent::Exercising);
+                results.failures.extend(self.release.exercise(command)?);
+                history.stages.push((Stage::Exercise, self.snapshotter.at_rest()?));
+            }
+            // If the user may not list workloads, the report says so already.
+            results.not_ready = self.namespace.idle_workloads().unwrap_or_default();
+            observer.notify(RunEvent::Uninstalling);
+            results.failures.extend(self.release.uninstall(history.latest())?);
+        }
+        if !results.has_uninstalled() {
+            self.kubectl().clean_up(|| self.release.discard());
+        }
+        Ok(results)
+    }
+
+    /// There is no point in waiting for it to go if it `is_held` by an object that is stuck.
+    fn remove_namespace(&self, is_held: bool) -> RemovalCommands<'a> {
+        let (cluster, key, mut ending) = (self.release.cluster, self.namespace.key(), NamespaceState::Refused);
+        self.kubectl().despite_interrupts(&format!("the namespace {} was not removed", key.name), || {
+            cluster.delete(&[&key])?;
+            ending = NamespaceState::Terminating;
+            let seconds = if is_held { 0 } else { self.patience().max(LEAST_NAMESPACE_SECONDS) };
+            if cluster.await_gone(&[&key], seconds)?.is_empty() {
+                ending = NamespaceState::Gone;
+            } else {
+                self.kubectl()
+                    .observer
+                    .warn(&format!("the namespace {} is deleted, and goes once it is empty", key.name));
+            }
+            Ok(())
+        });
+        RemovalCommands { kubectl: self.kubectl(), namespace: self.release.namespace, ending }
+    }
+
+    /// After a run that was cut short nothing is judged, but the user still has to know what to remove.
+    fn name_what_remains(&self, history: &History<'_>) -> Result<()> {
+        let removal = self.remove_namespace(false);
+        for command in removal.commands(&history.differences(&self.snapshotter.snapshot()?)) {
+            self.kubectl().observer.warn(&format!("this run has left something. To remove it: {command}"));
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, history: &History<'_>, results: &StageResults, after: &Snapshot) -> VerifyOutcome {
+        let (kubectl, &TestRelease { name, namespace, timeout, .. }) = (self.kubectl(), self.release);
+        let differences = history.differences(after);
+        let is_held = (differences.iter()).any(|it| {
+            it.verdict == Verdict::Stuck && it.object.key.namespace == namespace && it.object.needs_operator()
+        });
+        let removal = self.remove_namespace(is_held);
+        let install = Install { release: name, namespace, set: &[] };
+        // After a failed uninstall the chart's own steps have not all run, so what remains may need no new one.
+        let faults = if results.has_uninstalled() { &differences[..] } else { &[] };
+        let snapshots = [&history.before, history.latest(), after];
+        let types: Vec<String> = snapshots.into_iter().flat_map(Snapshot::type_names).collect();
+        for pattern in history.ignored.idle_patterns(&types) {
+            kubectl.observer.warn(&format!(
+                "--ignore {pattern} matches no type; write a plural with its group, as in deployments.apps"
+            ));
+        }
+        let report = TrialReport {
+            chart: self.chart,
+            install,
+            uninstalled: results.has_uninstalled(),
+            failures: &results.failures,
+            not_ready: &results.not_ready,
+            proposal: Proposal::new(faults, history, after, self.chart, install, timeout),
+            differences: &differences,
+            stateful_sets: history
+                .latest()
+                .objects
+                .values()
+                .map(|it| &it.key)
+                .filter(|key| key.is("apps", "StatefulSet"))
+                .collect(),
+            unlisted: history.unlisted(after),
+            removal,
+        };
+        if !report.proposal.is_empty() {
+            self.chart.warn_if_named_like(name, kubectl.observer);
+        }
+        VerifyOutcome { has_passed: report.has_passed(), text: report.to_text(), json: report.to_json() }
+    }
+}

@@ -1,0 +1,48 @@
+//! The `init` command.
+
+use anyhow::{Result, bail};
+use chart::{CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose};
+use yaml::words;
+
+use crate::cli::{Host, args, chart_files, helm::Helm, inputs, output, setup::Setup};
+
+pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
+    let shown = inputs::shown(&arguments.folder);
+    if !inputs::is_folder(host, &arguments.folder)? {
+        bail!("{shown}: not a chart's folder");
+    }
+    let setup = Setup::find(host, &arguments.folder, &arguments.release, &arguments.values)?;
+    let given = setup.names(None);
+    let mut files = chart_files::read_chart(host, &arguments.folder)?;
+    if files.files.get(TEMPLATE_PATH).is_some_and(|file| chart::is_generated(&String::from_utf8_lossy(&file.bytes))) {
+        files.remove(TEMPLATE_PATH);
+    }
+    let helm = Helm { host, setup: &setup, shown: shown.clone() };
+    let render = |files: &Files, install: Install<'_>| helm.render(files, install);
+    let can_name_leftovers = || propose::can_name_leftovers(&files, given.into(), &render);
+    let rendered = [render(&files, given.into())?];
+    let say = |text: String| host.print_error(&(words::one_line(&text) + "\n"));
+    let objects = kube::objects(&rendered)?;
+    let hooks = propose::files_with_hooks(&files, &objects);
+    if !hooks.is_empty() {
+        let places = words::listed(&hooks);
+        say(format!(
+            "{shown} has hand-written delete hooks, in {places}; `krm-teardown adopt {shown}` turns them into steps"
+        ));
+    }
+    let Some(config) = propose::config(&objects, given, &can_name_leftovers) else {
+        let other = if hooks.is_empty() { "" } else { " other" };
+        say(format!("no{other} need for a teardown was seen in {shown}. `init` looked for {}", propose::LOOKED_FOR));
+        say(format!("it cannot see {}", propose::UNSEEN));
+        return Ok(0);
+    };
+    output::print(host, &config)?;
+    let path = arguments.folder.join(CONFIG_PATH);
+    if inputs::exists(host, &path) {
+        say(format!("{} exists, and is left as it is", inputs::shown(&path)));
+    } else {
+        inputs::write(host, &path, config.as_bytes())?;
+        say(format!("wrote {}; read it, then run `krm-teardown chart {shown}`", inputs::shown(&path)));
+    }
+    Ok(0)
+}

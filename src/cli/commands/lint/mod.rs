@@ -1,0 +1,198 @@
+//! The `lint` command.
+
+mod checker;
+mod releases;
+mod shared_files;
+mod unchecked;
+
+use std::{collections::HashSet, path::PathBuf};
+
+use anyhow::Result;
+use chart::config_faults;
+use lint::{
+    Safety, Settings,
+    repair::{ManifestFiles, repair},
+    report::{Diagnostic, Excerpt, Format, Results},
+};
+use spec::config;
+use yaml::{Tree, error::Error, words};
+
+use self::{
+    checker::{Change, Checked, Checker},
+    releases::{Release, Releases},
+};
+use crate::cli::{
+    Host, Stream, args, diff, inputs, output,
+    parallel::for_each_chart,
+    subjects::{Chart, Exclusions, Source, Subjects},
+};
+
+struct Run<'a> {
+    arguments: &'a args::Lint,
+    host: &'a dyn Host,
+    results: Results,
+    /// With `--diff`, or where a fix was refused.
+    has_patch: bool,
+    /// The causes of the findings that give exit code 2.
+    errors: Vec<anyhow::Error>,
+    /// The real paths of the charts' files that were mended.
+    mended: HashSet<PathBuf>,
+}
+
+pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
+    let Subjects { charts, manifests, sources, bad_configs, passed_over, mut failures, is_among_several } =
+        Subjects::read(&arguments.subjects, Exclusions::Apply, host)?;
+    let (results, errors, mended) = Default::default();
+    let mut run = Run { arguments, host, results, has_patch: false, errors, mended };
+    for (error, excerpt, located) in bad_configs {
+        run.bad_config(error, excerpt, Settings { levels: &located.levels(), ..Settings::default() });
+    }
+    let releases = Releases::new(manifests, sources)?;
+    for (root, release) in &releases.0 {
+        run.release(release, &releases.context_of(root))?;
+    }
+    let checked_charts = run.charts(&charts, is_among_several, &mut failures);
+    failures.iter().for_each(|failure| output::report(host, failure));
+    let has_no_result = checked_charts == 0 && releases.0.is_empty() && run.results.diagnostics.is_empty();
+    if !failures.is_empty() && has_no_result && arguments.format == Format::Text {
+        return Ok(2);
+    }
+    for (why, help, located) in passed_over {
+        let settings = Settings { levels: &located.levels(), ..Settings::default() };
+        run.results.diagnostics.extend(unchecked::at_its_level(unchecked::passed_over(&why, help), settings));
+    }
+    run.results
+        .diagnostics
+        .extend(failures.iter().filter_map(|failure| failure.downcast_ref()).map(unchecked::broken_file));
+    let stdout_is_taken = arguments.diff || (arguments.fix && arguments.subjects.reads_stdin());
+    let in_colour = !stdout_is_taken && host.is_terminal(Stream::Output) && host.variable("NO_COLOR").is_none();
+    let report = run.results.format(arguments.format, in_colour);
+    if stdout_is_taken {
+        host.print_error(&report);
+    } else {
+        output::print(host, &report)?;
+    }
+    // A report that goes to a file or a program would leave exit code 2 without a reason.
+    if arguments.format != Format::Text || !(stdout_is_taken || host.is_terminal(Stream::Output)) {
+        run.errors.iter().for_each(|error| output::report(host, error));
+    }
+    let fails =
+        run.has_patch || run.results.diagnostics.iter().any(|diagnostic| diagnostic.severity >= arguments.fail_on);
+    Ok(if failures.is_empty() && run.errors.is_empty() { fails.into() } else { 2 })
+}
+
+impl args::Lint {
+    fn allowed(&self) -> Option<Safety> {
+        let safety = if self.unsafe_fixes { Safety::Unsafe } else { Safety::Safe };
+        (self.fix || self.diff).then_some(safety)
+    }
+}
+
+impl Run<'_> {
+    fn bad_config(&mut self, error: Error, excerpt: Excerpt, settings: Settings<'_>) {
+        let finding = unchecked::bad_config(&error, excerpt);
+        unchecked::add(finding, error.into(), settings, &mut self.results, &mut self.errors);
+    }
+
+    fn patch(&mut self, shown: &str, old: &str, new: &str) -> String {
+        self.has_patch = true;
+        diff::unified(shown, old, new, self.host)
+    }
+
+    fn release(&mut self, release: &Release, context: &[&Tree]) -> Result<()> {
+        let (writes, levels) = (!self.arguments.diff, release.sources[0].located.levels());
+        let settings = Settings { levels: &levels, ..self.arguments.subjects.settings() };
+        let objects = kube::objects(&release.manifests)?;
+        for config in objects.iter().filter(|object| config::is_meant_as_config(object.node)) {
+            if let Err(error) = config_faults::among_manifests(config.node, &objects) {
+                let excerpt = Excerpt::of_line(&error.file, &config.node.tree.text, error.line.unwrap_or(1));
+                self.bad_config(error, excerpt, settings);
+            }
+        }
+        let (mut results, mut is_first_round) = (Results::default(), true);
+        let repaired = repair(
+            ManifestFiles::new(&release.manifests, |_| true).with_context(context),
+            settings,
+            self.arguments.allowed(),
+            |_, report, mended| {
+                // The report is about the files as they are left.
+                let is_reported = if writes { mended.is_empty() } else { std::mem::take(&mut is_first_round) };
+                if is_reported {
+                    results.diagnostics =
+                        report.findings.iter().map(|finding| Diagnostic::new(finding, &Excerpt::of)).collect();
+                    results.counts = report.counts;
+                }
+                results.fixed.extend(
+                    mended
+                        .iter()
+                        .filter(|_| writes)
+                        .map(|(_, fix)| format!("{}: {}", fix.edits[0].0.tree.name, fix.title)),
+                );
+            },
+        )?
+        .repaired;
+        self.results.extend(results);
+        let new_trees = repaired.as_deref().unwrap_or(&release.manifests);
+        for ((old, new), Source { path, encoding, .. }) in release.manifests.iter().zip(new_trees).zip(&release.sources)
+        {
+            match path {
+                None if writes && self.arguments.fix => output::print(self.host, &new.text)?,
+                _ if repaired.is_none() || old.text == new.text => {}
+                Some(path) if writes => inputs::write(self.host, path, &encoding.encode(&new.text))?,
+                _ => output::print(self.host, &self.patch(&old.name, &old.text, &new.text))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells how many have left a result. A fault in one does not hide the findings of the others.
+    fn charts(&mut self, charts: &[Chart], is_among_several: bool, failures: &mut Vec<anyhow::Error>) -> usize {
+        let arguments = self.arguments;
+        let check = |host: &dyn Host, chart: &Chart, barred: &[String]| {
+            Checker { arguments, host, chart, is_among_several, barred }.check()
+        };
+        let mut all = for_each_chart(self.host, charts, |host, chart| check(host, chart, &[]));
+        shared_files::settle(&mut all, |position, barred| check(self.host, &charts[position], barred));
+        let (mut done, mut without_helm) = (0, None);
+        for (chart, checked) in charts.iter().zip(all) {
+            match checked.map(|checked| self.finish(chart, checked)) {
+                Ok(Ok(())) => done += 1,
+                Ok(Err(failure)) => failures.push(failure),
+                Err(failure) => {
+                    // People are told once, but a program that reads the report must see each chart.
+                    let why = Error::in_file(&inputs::shown(&chart.path), "helm cannot be run");
+                    let trace =
+                        (arguments.format != Format::Text).then(|| unchecked::passed_over(&why, "install Helm"));
+                    self.results.diagnostics.extend(trace);
+                    without_helm = without_helm.or(Some(failure));
+                }
+            }
+        }
+        failures.extend(without_helm);
+        done
+    }
+
+    fn finish(&mut self, chart: &Chart, mut checked: Checked) -> Result<()> {
+        for change in &checked.refused {
+            let (shown, patch) = (words::one_line(&change.shown), diff::printable(&self.patch_of(change)?));
+            self.host.print_error(&format!("{shown} is left as it was: with this patch, the chart renders to more than the intended change\n{patch}"));
+        }
+        for change in &checked.changes {
+            if checked.real_paths.get(&change.path).is_some_and(|real| !self.mended.insert(real.clone())) {
+                checked.results.fixed.retain(|title| !title.starts_with(&format!("{}: ", change.shown)));
+            } else if self.arguments.diff {
+                output::print(self.host, &self.patch_of(change)?)?;
+            } else {
+                inputs::write(self.host, &chart.path.join(&change.path), &change.new)?;
+            }
+        }
+        self.results.extend(checked.results);
+        self.errors.extend(checked.errors);
+        Ok(())
+    }
+
+    fn patch_of(&mut self, change: &Change) -> Result<String> {
+        let text = |bytes: &[u8]| yaml::decode(&change.shown, bytes.to_vec()).map(|(text, _)| text);
+        Ok(self.patch(&change.shown, &text(&change.old)?, &text(&change.new)?))
+    }
+}

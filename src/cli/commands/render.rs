@@ -1,0 +1,81 @@
+//! The `render` command.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use chart::hook_signs;
+use kube::kpt::KPTFILE;
+use spec::config;
+use yaml::{Tree, words};
+
+use crate::cli::{
+    Host, args,
+    chart_files::is_chart,
+    diff,
+    file_kind::{self, Guess},
+    inputs, output,
+    search::search,
+};
+
+pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
+    let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
+    let (trees, overrides) =
+        (read_manifests(host, &arguments.paths, config.is_some(), arguments.check)?, arguments.release.overrides());
+    let Some(config) = config.as_ref().filter(|_| arguments.check) else {
+        return output::finish(host, &krm::render(&trees, config.as_ref(), overrides)?);
+    };
+    if trees.is_empty() {
+        bail!("the input holds no manifests to check");
+    }
+    let (outdated, outcome) = krm::outdated(&trees, config, overrides)?;
+    host.print_error(&outcome.messages);
+    for file in outdated {
+        output::print(host, &diff::unified(&file.name, &file.old, &file.new, host))?;
+        host.print_error(&format!("{} is out of date; run `krm-teardown render` again\n", words::one_line(&file.name)));
+    }
+    Ok(outcome.exit_code)
+}
+
+/// Files, folders and `-`. Without paths it reads standard input. The folders' Kptfiles, which tell packages apart,
+/// come first if they are wanted.
+pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool, with_kptfiles: bool) -> Result<Vec<Tree>> {
+    let stdin = ["-".into()];
+    let mut trees = Vec::new();
+    for path in if paths.is_empty() { &stdin[..] } else { paths } {
+        if path == Path::new("-") {
+            trees.push(Tree::read(inputs::STDIN, inputs::read_stdin(host)?)?);
+        } else if inputs::is_folder(host, path)? {
+            trees.extend(read_folder(host, path, has_config, with_kptfiles)?);
+        } else {
+            trees.push(inputs::read_tree(host, path)?);
+        }
+    }
+    Ok(trees)
+}
+
+fn read_folder(host: &dyn Host, folder: &Path, has_config: bool, with_kptfiles: bool) -> Result<Vec<Tree>> {
+    let found = search(host, folder, &|_| Ok(false))?;
+    found.failures.into_iter().next().map_or(Ok(()), Err)?;
+    let mut trees = Vec::new();
+    for path in found.paths {
+        if is_chart(host, &path) {
+            bail!("{}: this is a chart; use `krm-teardown chart`, or pipe `helm template` in", inputs::shown(&path));
+        }
+        if path.ends_with(KPTFILE) {
+            trees.splice(..0, with_kptfiles.then(|| inputs::read_tree(host, &path)).transpose()?);
+            continue;
+        }
+        let bytes = inputs::read(host, &path)?;
+        let tree = match Tree::read(&inputs::shown(&path), bytes.clone()) {
+            // To pass over anything that may be a manifest would take objects out of the output.
+            Err(_) if file_kind::guess(&path, &hook_signs::text_of(&bytes)) == Guess::Other => continue,
+            tree => tree?,
+        };
+        // A config often lies beside its manifests, and no cluster would take it.
+        let is_config = has_config && tree.roots().all(config::is_config);
+        if file_kind::holds_manifests(&tree) && !is_config {
+            trees.push(tree);
+        }
+    }
+    Ok(trees)
+}

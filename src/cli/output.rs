@@ -1,0 +1,29 @@
+//! Printing results and errors.
+
+use std::io;
+
+use anyhow::Context;
+use krm::Outcome;
+use yaml::words;
+
+use super::host::Host;
+
+/// Writes to standard output. A reader that has gone is no error, and does not change the exit code.
+pub fn print(host: &dyn Host, text: &str) -> anyhow::Result<()> {
+    match host.print(text) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+pub fn report(host: &dyn Host, error: &anyhow::Error) {
+    // A CI runner would take a line that starts with the input's text for a command.
+    let lines = words::printable(&format!("{error:#}")).replace('\n', "\n  | ");
+    host.print_error(&format!("error: {lines}\n"));
+}
+
+pub fn finish(host: &dyn Host, outcome: &Outcome) -> anyhow::Result<u8> {
+    host.print_error(&outcome.messages);
+    print(host, &outcome.output)?;
+    Ok(outcome.exit_code)
+}
