@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use kube::Duration;
-use lint::{Severity, report::Format};
+use lint::{Safety, Severity, report::Format};
 use spec::config::{Overrides, teardown::AppliedBy};
 
 /// Writes, checks and repairs Helm's pre-delete and post-delete hooks.
@@ -123,6 +123,14 @@ pub struct Lint {
     /// Print the fixes as a patch and write nothing, with the report on stderr
     #[arg(long, group = "fixing")]
     pub diff: bool,
+}
+
+impl Lint {
+    /// Which fixes to make, if any.
+    pub fn allowed(&self) -> Option<Safety> {
+        let safety = if self.unsafe_fixes { Safety::Unsafe } else { Safety::Safe };
+        (self.fix || self.diff).then_some(safety)
+    }
 }
 
 #[derive(Args)]

@@ -5,17 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use chart::helm::HelmOutput;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stream {
     Input,
     Output,
     Error,
-}
-
-pub struct Finished {
-    pub succeeded: bool,
-    pub stdout: Vec<u8>,
-    pub stderr: String,
 }
 
 pub trait Host {
@@ -31,7 +27,7 @@ pub trait Host {
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
     fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
     /// Runs a program in which `{}` at the start of an argument is a temporary folder holding `files`.
-    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished>;
+    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<HelmOutput>;
     /// Calls `job` once with each number below `count`, at the same time where there are threads. A terminal is shown
     /// how many of the `things` are done.
     fn in_parallel(&self, count: usize, things: &str, job: &(dyn Fn(&dyn Host, usize) + Sync));

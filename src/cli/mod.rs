@@ -4,7 +4,6 @@ mod args;
 mod chart_files;
 mod commands;
 mod diff;
-mod file_kind;
 mod helm;
 mod host;
 mod inputs;
@@ -24,8 +23,9 @@ mod terminal;
 use std::ffi::OsString;
 
 use anyhow::Context;
+pub use chart::helm::HelmOutput;
 use clap::{CommandFactory, Parser};
-pub use host::{Finished, Host, Stream};
+pub use host::{Host, Stream};
 use lint::rules;
 #[cfg(not(target_family = "wasm"))]
 pub use native::NativeHost;

@@ -11,19 +11,20 @@ use std::{
     thread,
 };
 
+use chart::helm::HelmOutput;
 use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::TempDir;
 
-use super::host::{Finished, Host, Stream};
+use super::host::{Host, Stream};
 
 pub struct NativeHost;
 
 /// That of a main thread. The shell parser needs more than other threads get.
 const STACK_BYTES: usize = 8 << 20;
 
-fn finished(output: Output) -> Finished {
+fn finished(output: Output) -> HelmOutput {
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-    Finished { succeeded: output.status.success(), stdout: output.stdout, stderr }
+    HelmOutput { succeeded: output.status.success(), stdout: output.stdout, stderr }
 }
 
 /// Only its user can look into it.
@@ -95,7 +96,7 @@ impl Host for NativeHost {
         fs::canonicalize(path)
     }
 
-    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished> {
+    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<HelmOutput> {
         let copy = folder_with(files)?;
         let arguments = arguments.iter().map(|word| filled_in(word, &copy));
         Command::new(program).args(arguments).stdin(Stdio::null()).output().map(finished)

@@ -3,10 +3,13 @@
 mod actions;
 pub mod adopt;
 mod advice;
+pub mod check;
 pub mod config_faults;
+pub mod file_kind;
 mod files;
 mod given;
 mod go;
+pub mod helm;
 pub mod helmignore;
 pub mod hook_signs;
 mod leftovers;
@@ -16,6 +19,7 @@ pub mod repair;
 mod scripts;
 pub mod source_map;
 mod template;
+pub mod template_checks;
 mod template_lines;
 mod template_parts;
 

@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use chart::{CONFIG_PATH, Files, Install, TEMPLATE_PATH, config_faults};
+use chart::{
+    CONFIG_PATH, Files, Install, TEMPLATE_PATH, config_faults,
+    template_checks::{check_not_hidden, lost_config},
+};
 use krm::Notice;
 use lint::{Finding, Severity};
 use spec::config::release;
@@ -39,22 +42,9 @@ fn chart_for(host: &dyn Host, path: &Path) -> Result<Option<PathBuf>> {
     }))
 }
 
-pub fn lost_config(shown: &str) -> String {
-    format!(
-        "{shown}: the chart has no {CONFIG_PATH}, but the hooks in {TEMPLATE_PATH} still run; restore the one or delete the other"
-    )
-}
-
 fn has_template(host: &dyn Host, folder: &Path) -> bool {
     inputs::read(host, &folder.join(TEMPLATE_PATH))
         .is_ok_and(|bytes| chart::is_generated(&String::from_utf8_lossy(&bytes)))
-}
-
-pub fn check_not_hidden(files: &Files, shown: &str) -> Result<()> {
-    if files.ignores(TEMPLATE_PATH) {
-        bail!("{shown}: {}", config_faults::hidden_template());
-    }
-    Ok(())
 }
 
 fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8> {

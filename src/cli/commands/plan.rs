@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
-use chart::{CONFIG_PATH, Files, Install, config_faults, hook_signs, repair::render_all};
+use chart::{CONFIG_PATH, Files, Install, config_faults, helm::CannotRunHelm, hook_signs, repair::render_all};
 use krm::Notice;
 use kube::{MARKER, Object};
 use lint::{
@@ -16,7 +16,7 @@ use yaml::{Tree, edit, words};
 
 use crate::cli::{
     Host, args, chart_files,
-    helm::{CannotRunHelm, Helm},
+    helm::Helm,
     inputs, output,
     parallel::for_each_chart,
     subjects::{Chart, Exclusions, Subjects},

@@ -3,19 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use chart::hook_signs;
+use chart::{
+    file_kind::{self, Guess},
+    hook_signs,
+};
 use kube::kpt::KPTFILE;
 use spec::config;
 use yaml::{Tree, words};
 
-use crate::cli::{
-    Host, args,
-    chart_files::is_chart,
-    diff,
-    file_kind::{self, Guess},
-    inputs, output,
-    search::search,
-};
+use crate::cli::{Host, args, chart_files::is_chart, diff, inputs, output, search::search};
 
 pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;

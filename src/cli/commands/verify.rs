@@ -36,7 +36,7 @@ pub fn run(arguments: &args::Verify, host: &dyn Host) -> Result<u8> {
     let config_file = files.parsed(CONFIG_PATH).and_then(Result::ok);
     let config = config_file.as_ref().and_then(|file| config_faults::teardown_in(file).ok());
     let helm = Helm { host, setup: &setup, shown: shown.clone() };
-    let (value_flags, value_files) = setup.value_flags();
+    let (value_flags, value_files) = setup.flags.value_flags();
     let chart = ChartUnderTest {
         files: &files,
         shown: &shown,

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use krm_teardown::cli::{Finished, Host, Stream};
+use krm_teardown::cli::{HelmOutput, Host, Stream};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 #[wasm_bindgen]
@@ -58,7 +58,7 @@ impl From<Thrown> for io::Error {
     }
 }
 
-impl From<Ended> for Finished {
+impl From<Ended> for HelmOutput {
     fn from(ended: Ended) -> Self {
         Self { succeeded: ended.succeeded(), stdout: ended.stdout(), stderr: ended.stderr() }
     }
@@ -102,7 +102,7 @@ impl Host for NodeHost {
         Ok(self.js_canonical(&text(path))?.into())
     }
 
-    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<Finished> {
+    fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<HelmOutput> {
         Ok(self.js_run_on_copy(program, arguments.to_vec(), self.files(files))?.into())
     }
 

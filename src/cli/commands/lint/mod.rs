@@ -1,26 +1,22 @@
 //! The `lint` command.
 
-mod checker;
-mod releases;
-mod shared_files;
-mod unchecked;
+mod one_chart;
 
 use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::Result;
-use chart::config_faults;
+use chart::{
+    check::{self, CheckedChart, FileFix},
+    config_faults,
+};
 use lint::{
-    Safety, Settings,
-    repair::{ManifestFiles, repair},
-    report::{Diagnostic, Excerpt, Format, Results},
+    Settings, file_findings,
+    releases::{ManifestRelease, ManifestReleases},
+    report::{Excerpt, Format, Results},
 };
 use spec::config;
 use yaml::{Tree, error::Error, words};
 
-use self::{
-    checker::{Change, Checked, Checker},
-    releases::{Release, Releases},
-};
 use crate::cli::{
     Host, Stream, args, diff, inputs, output,
     parallel::for_each_chart,
@@ -47,7 +43,7 @@ pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
     for (error, excerpt, located) in bad_configs {
         run.bad_config(error, excerpt, Settings { levels: &located.levels(), ..Settings::default() });
     }
-    let releases = Releases::new(manifests, sources)?;
+    let releases = ManifestReleases::new(manifests, sources)?;
     for (root, release) in &releases.0 {
         run.release(release, &releases.context_of(root))?;
     }
@@ -59,11 +55,11 @@ pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
     }
     for (why, help, located) in passed_over {
         let settings = Settings { levels: &located.levels(), ..Settings::default() };
-        run.results.diagnostics.extend(unchecked::at_its_level(unchecked::passed_over(&why, help), settings));
+        run.results.diagnostics.extend(file_findings::at_its_level(file_findings::passed_over(&why, help), settings));
     }
     run.results
         .diagnostics
-        .extend(failures.iter().filter_map(|failure| failure.downcast_ref()).map(unchecked::broken_file));
+        .extend(failures.iter().filter_map(|failure| failure.downcast_ref()).map(file_findings::broken_file));
     let stdout_is_taken = arguments.diff || (arguments.fix && arguments.subjects.reads_stdin());
     let in_colour = !stdout_is_taken && host.is_terminal(Stream::Output) && host.variable("NO_COLOR").is_none();
     let report = run.results.format(arguments.format, in_colour);
@@ -81,17 +77,10 @@ pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
     Ok(if failures.is_empty() && run.errors.is_empty() { fails.into() } else { 2 })
 }
 
-impl args::Lint {
-    fn allowed(&self) -> Option<Safety> {
-        let safety = if self.unsafe_fixes { Safety::Unsafe } else { Safety::Safe };
-        (self.fix || self.diff).then_some(safety)
-    }
-}
-
 impl Run<'_> {
     fn bad_config(&mut self, error: Error, excerpt: Excerpt, settings: Settings<'_>) {
-        let finding = unchecked::bad_config(&error, excerpt);
-        unchecked::add(finding, error.into(), settings, &mut self.results, &mut self.errors);
+        let finding = file_findings::bad_config(&error, excerpt);
+        check::record_error(finding, error.into(), settings, &mut self.results, &mut self.errors);
     }
 
     fn patch(&mut self, shown: &str, old: &str, new: &str) -> String {
@@ -99,7 +88,7 @@ impl Run<'_> {
         diff::unified(shown, old, new, self.host)
     }
 
-    fn release(&mut self, release: &Release, context: &[&Tree]) -> Result<()> {
+    fn release(&mut self, release: &ManifestRelease<Source>, context: &[&Tree]) -> Result<()> {
         let (writes, levels) = (!self.arguments.diff, release.sources[0].located.levels());
         let settings = Settings { levels: &levels, ..self.arguments.subjects.settings() };
         let objects = kube::objects(&release.manifests)?;
@@ -109,28 +98,7 @@ impl Run<'_> {
                 self.bad_config(error, excerpt, settings);
             }
         }
-        let (mut results, mut is_first_round) = (Results::default(), true);
-        let repaired = repair(
-            ManifestFiles::new(&release.manifests, |_| true).with_context(context),
-            settings,
-            self.arguments.allowed(),
-            |_, report, mended| {
-                // The report is about the files as they are left.
-                let is_reported = if writes { mended.is_empty() } else { std::mem::take(&mut is_first_round) };
-                if is_reported {
-                    results.diagnostics =
-                        report.findings.iter().map(|finding| Diagnostic::new(finding, &Excerpt::of)).collect();
-                    results.counts = report.counts;
-                }
-                results.fixed.extend(
-                    mended
-                        .iter()
-                        .filter(|_| writes)
-                        .map(|(_, fix)| format!("{}: {}", fix.edits[0].0.tree.name, fix.title)),
-                );
-            },
-        )?
-        .repaired;
+        let (results, repaired) = release.lint(context, settings, self.arguments.allowed(), writes)?;
         self.results.extend(results);
         let new_trees = repaired.as_deref().unwrap_or(&release.manifests);
         for ((old, new), Source { path, encoding, .. }) in release.manifests.iter().zip(new_trees).zip(&release.sources)
@@ -149,10 +117,10 @@ impl Run<'_> {
     fn charts(&mut self, charts: &[Chart], is_among_several: bool, failures: &mut Vec<anyhow::Error>) -> usize {
         let arguments = self.arguments;
         let check = |host: &dyn Host, chart: &Chart, barred: &[String]| {
-            Checker { arguments, host, chart, is_among_several, barred }.check()
+            one_chart::check(host, arguments, chart, is_among_several, barred)
         };
         let mut all = for_each_chart(self.host, charts, |host, chart| check(host, chart, &[]));
-        shared_files::settle(&mut all, |position, barred| check(self.host, &charts[position], barred));
+        check::settle_shared_files(&mut all, |position, barred| check(self.host, &charts[position], barred));
         let (mut done, mut without_helm) = (0, None);
         for (chart, checked) in charts.iter().zip(all) {
             match checked.map(|checked| self.finish(chart, checked)) {
@@ -162,7 +130,7 @@ impl Run<'_> {
                     // People are told once, but a program that reads the report must see each chart.
                     let why = Error::in_file(&inputs::shown(&chart.path), "helm cannot be run");
                     let trace =
-                        (arguments.format != Format::Text).then(|| unchecked::passed_over(&why, "install Helm"));
+                        (arguments.format != Format::Text).then(|| file_findings::passed_over(&why, "install Helm"));
                     self.results.diagnostics.extend(trace);
                     without_helm = without_helm.or(Some(failure));
                 }
@@ -172,7 +140,7 @@ impl Run<'_> {
         done
     }
 
-    fn finish(&mut self, chart: &Chart, mut checked: Checked) -> Result<()> {
+    fn finish(&mut self, chart: &Chart, mut checked: CheckedChart) -> Result<()> {
         for change in &checked.refused {
             let (shown, patch) = (words::one_line(&change.shown), diff::printable(&self.patch_of(change)?));
             self.host.print_error(&format!("{shown} is left as it was: with this patch, the chart renders to more than the intended change\n{patch}"));
@@ -191,7 +159,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn patch_of(&mut self, change: &Change) -> Result<String> {
+    fn patch_of(&mut self, change: &FileFix) -> Result<String> {
         let text = |bytes: &[u8]| yaml::decode(&change.shown, bytes.to_vec()).map(|(text, _)| text);
         Ok(self.patch(&change.shown, &text(&change.old)?, &text(&change.new)?))
     }

@@ -7,11 +7,14 @@ use std::{
 
 use anyhow::Result;
 
-use super::checker::Checked;
+use super::outcome::CheckedChart;
 
-/// Leaves a change to a file only where every chart that reads it makes the same one. `check_again` takes a chart's
-/// position, and the paths within it that it must not mend.
-pub fn settle(all: &mut [Result<Checked>], check_again: impl Fn(usize, &[String]) -> Result<Checked>) {
+/// Keeps a change to a file only if every chart that reads the file makes the same change. `check_again` takes a
+/// chart's position in `all`, and the paths within that chart which must not be fixed.
+pub fn settle_shared_files(
+    all: &mut [Result<CheckedChart>],
+    check_again: impl Fn(usize, &[String]) -> Result<CheckedChart>,
+) {
     let mut disputed = HashSet::new();
     loop {
         let known = disputed.len();
@@ -30,12 +33,14 @@ pub fn settle(all: &mut [Result<Checked>], check_again: impl Fn(usize, &[String]
     }
 }
 
-fn changed_differently(all: &[Result<Checked>]) -> Vec<PathBuf> {
+fn changed_differently(all: &[Result<CheckedChart>]) -> Vec<PathBuf> {
     let (mut first, mut disputed) = (HashMap::new(), Vec::new());
     for checked in all.iter().flatten() {
         for (path, real) in &checked.real_paths {
             let new = checked.changes.iter().find(|change| change.path == *path).map(|change| &change.new);
-            disputed.extend((*first.entry(real).or_insert(new) != new).then(|| real.clone()));
+            if *first.entry(real).or_insert(new) != new {
+                disputed.push(real.clone());
+            }
         }
     }
     disputed

@@ -1,23 +1,24 @@
 //! What `lint` and `plan` are given: charts, and manifests outside charts.
 
-mod files;
-
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
 };
 
 use anyhow::Result;
-use chart::CONFIG_PATH;
-use lint::{Settings, report::Excerpt};
+use chart::{
+    CONFIG_PATH,
+    file_kind::{self, FileKind, FileOrigin},
+    hook_signs,
+};
+use lint::{Settings, releases::ManifestSource, report::Excerpt};
 use spec::config::{Overrides, Teardown, repository::SETTINGS_FILE, teardown::AppliedBy};
 use yaml::{Encoding, Tree, error::Error, words};
 
-use self::files::Origin;
 use super::{
     Host, args,
     chart_files::{self, enclosing_chart, is_chart, parent_chart},
-    inputs,
+    inputs, kustomization,
     repository::{Located, Repositories},
     search::search,
     setup::Setup,
@@ -44,6 +45,16 @@ pub struct Source {
     pub path: Option<PathBuf>,
     pub encoding: Encoding,
     pub located: Located,
+}
+
+impl ManifestSource for Source {
+    fn absolute_path(&self) -> &Path {
+        &self.located.absolute
+    }
+
+    fn settings_folders(&self) -> impl Iterator<Item = &Path> {
+        self.located.files.iter().map(|file| file.folder.as_path())
+    }
 }
 
 /// A folder or an archive.
@@ -104,7 +115,7 @@ impl Reader<'_> {
         let host = self.host;
         if path == Path::new("-") {
             let here = self.repositories.locate(Path::new("."))?;
-            self.add_text(Path::new(inputs::STDIN), &here, inputs::read_stdin(host)?, Origin::Stdin);
+            self.add_text(Path::new(inputs::STDIN), &here, &inputs::read_stdin(host)?, FileOrigin::Stdin);
             return Ok(());
         }
         let (is_folder, located) = (inputs::is_folder(host, path)?, self.repositories.locate(path)?);
@@ -128,7 +139,7 @@ impl Reader<'_> {
                 if !is_for_helm && chart_files::hides(host, &nearest, path) {
                     match is_folder {
                         true => self.add_folder(path, &located, Wanted::All)?,
-                        false => self.add_file(path, &located, Origin::Found),
+                        false => self.add_file(path, &located, FileOrigin::Found),
                     }
                 }
                 // A subchart gets its values from its parent.
@@ -139,7 +150,7 @@ impl Reader<'_> {
             None if is_folder => self.add_folder(path, &located, Wanted::All),
             None => {
                 let is_listed = self.arguments.paths.len() > 1 || self.is_in_pre_commit();
-                self.add_file(path, &located, if is_listed { Origin::Listed } else { Origin::Alone });
+                self.add_file(path, &located, if is_listed { FileOrigin::Listed } else { FileOrigin::Alone });
                 Ok(())
             }
         }
@@ -165,7 +176,7 @@ impl Reader<'_> {
             if is_chart(self.host, &path) {
                 self.add_chart(&path, located)?;
             } else if wanted == Wanted::All {
-                self.add_file(&path, &located, Origin::Found);
+                self.add_file(&path, &located, FileOrigin::Found);
             }
         }
         if let Some(file) = located.files.last().filter(|file| file.folder == located.absolute) {
@@ -176,6 +187,39 @@ impl Reader<'_> {
             }
         }
         Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, located: &Located, origin: FileOrigin) {
+        if self.is_new(path) {
+            match inputs::read(self.host, path) {
+                Ok(bytes) => self.add_text(path, located, &bytes, origin),
+                Err(failure) => self.read.failures.push(failure),
+            }
+        }
+    }
+
+    fn add_text(&mut self, path: &Path, located: &Located, bytes: &[u8], origin: FileOrigin) {
+        let shown = inputs::shown(path);
+        match file_kind::classify(path, &shown, bytes, origin, || kustomization::is_patch(self.host, path)) {
+            FileKind::Manifests(tree, encoding) => {
+                self.read.manifests.push(*tree);
+                let path = (origin != FileOrigin::Stdin).then(|| path.to_owned());
+                self.read.sources.push(Source { path, encoding, located: located.clone() });
+            }
+            FileKind::BadConfig(error) => {
+                let excerpt = Excerpt::of_line(&shown, &hook_signs::text_of(bytes), error.line.unwrap_or(1));
+                self.read.bad_configs.push((error, excerpt, located.clone()));
+            }
+            FileKind::Broken(error) => self.read.failures.push(error.into()),
+            FileKind::Skipped { reason, unchecked_hook } => {
+                if let Some(hook) = unchecked_hook {
+                    self.read.passed_over.push((Error::in_file(&shown, hook.reason), hook.help, located.clone()));
+                }
+                if let Some(reason) = reason {
+                    self.say_skipped(path, reason);
+                }
+            }
+        }
     }
 
     fn is_excluded(&self, located: &Located) -> bool {
