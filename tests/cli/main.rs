@@ -11,6 +11,8 @@ mod emitted;
 mod fixes;
 mod fuzz_findings;
 mod hosts;
+#[cfg(feature = "tool-tests")]
+mod init;
 mod janitor;
 mod lint;
 #[cfg(feature = "tool-tests")]

@@ -14,6 +14,7 @@ pub mod helmignore;
 pub mod hook_signs;
 mod leftovers;
 pub mod propose;
+mod release_samples;
 mod render_failure;
 pub mod repair;
 mod scripts;
@@ -22,6 +23,7 @@ mod template;
 pub mod template_checks;
 mod template_lines;
 mod template_parts;
+pub mod values_block;
 
 use anyhow::Context as _;
 pub use files::Files;

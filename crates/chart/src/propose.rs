@@ -3,26 +3,26 @@
 use std::collections::BTreeMap;
 
 use generate::leftovers::is_leftover;
-use kube::{Object, helm, helm::Hook, syntax::Syntax, types::RBAC_GROUP};
+use kube::{
+    Object, helm,
+    helm::{Event, Hook},
+    syntax::Syntax,
+};
 use lint::{
     Settings,
-    model::{InputObject, Model},
+    model::Model,
     rules::{operated_resources, remote_helm_releases},
 };
-use spec::config::{API_VERSION, Config, Overrides};
-use yaml::{
-    Tree, emit,
-    words::{count, one_line},
+use spec::{
+    config::{API_VERSION, Config, Overrides},
+    draft::{DraftScope, DraftTarget, DraftType, StepDraft, steps_to_yaml},
 };
+use yaml::{Tree, emit, words::count};
 
-use super::{CONFIG_PATH, Files, Install, Render};
-
-struct Proposal {
-    reason: String,
-    step: String,
-    /// Those that delete data are left for the user to turn on.
-    is_on: bool,
-}
+use super::{
+    CONFIG_PATH, Files, Install, Render,
+    release_samples::{GeneralText, ReleaseSamples},
+};
 
 /// What `init` looks for, and what no rendered chart can show.
 pub const LOOKED_FOR: &str = "HelmReleases for another cluster, an operator's own resources, the claims of StatefulSets, \
@@ -30,26 +30,26 @@ pub const LOOKED_FOR: &str = "HelmReleases for another cluster, an operator's ow
 pub const UNSEEN: &str = "what a controller makes while the release runs, such as claims, Secrets, webhooks and finalizers, \
     nor what other values would render";
 
-/// `None` if no need is seen. `can_name_leftovers` says whether `chart` would take `deleteHookLeftovers`.
-pub fn config(objects: &[Object<'_>], given: Overrides<'_>, can_name_leftovers: &dyn Fn() -> bool) -> Option<String> {
+/// The proposed config, or `None` if no need is seen. `objects` are what `files` render to under `given`.
+///
+/// Steps that may delete data are commented out, for the user to turn on.
+pub fn config(objects: &[Object<'_>], files: &Files, given: Overrides<'_>, render: Render<'_>) -> Option<String> {
     let install = Install::from(given);
     let model = Model::new(objects, Settings { namespace: Some(install.namespace), ..Settings::default() });
-    let pre_delete: Vec<Proposal> =
-        helm_releases(&model, install).into_iter().chain(custom_resources(&model)).collect();
-    let post_delete: Vec<Proposal> =
-        claims(&model, install).chain(data_volumes(&model)).chain(leftovers(&model, can_name_leftovers)).collect();
+    let samples = ReleaseSamples::new(files, install, render, objects);
+
+    let mut pre_delete = Vec::from_iter(helm_releases(&model, &samples));
+    pre_delete.extend(custom_resources(&model));
+    let mut post_delete: Vec<StepDraft> = objects.iter().filter_map(|object| claims(object, &samples)).collect();
+    post_delete.extend(objects.iter().filter_map(|object| data_volumes(object, objects, &samples)));
+    post_delete.extend(leftovers(objects, &|| can_name_leftovers(files, install, render)));
     if pre_delete.is_empty() && post_delete.is_empty() {
         return None;
     }
     let mut text = "# Proposed by `krm-teardown init`. Steps that delete data are commented out.\n".to_owned();
-    text += &start(given, pre_delete.iter().chain(&post_delete).any(|proposal| !proposal.is_on));
-    for (key, proposals) in [("preDelete", pre_delete), ("postDelete", post_delete)] {
-        text.extend((!proposals.is_empty()).then(|| format!("  {key}:\n")));
-        for Proposal { reason, step, is_on } in proposals {
-            text +=
-                &format!("    # {}\n    {}- {}\n", one_line(&reason), if is_on { "" } else { "# " }, one_line(&step));
-        }
-    }
+    text += &start(given, pre_delete.iter().chain(&post_delete).any(|step| step.is_commented_out));
+    text += &steps_to_yaml(Event::PreDelete, &pre_delete);
+    text += &steps_to_yaml(Event::PostDelete, &post_delete);
     Some(text)
 }
 
@@ -80,93 +80,117 @@ pub fn start(given: Overrides<'_>, deletes_data: bool) -> String {
     text
 }
 
-fn with_variable(text: &str, install: Install<'_>) -> String {
-    emit::string(&text.replacen(install.release, "$(release)", 1))
+/// The config text, with its caution added to `comments`.
+fn noting_caution(general: GeneralText, comments: &mut Vec<String>) -> String {
+    comments.extend(general.caution.filter(|caution| !comments.contains(caution)));
+    general.text
 }
 
-fn helm_releases(model: &Model<'_, '_>, install: Install<'_>) -> Option<Proposal> {
-    let remote: Vec<&InputObject<'_>> = remote_helm_releases(model).collect();
-    let all = model.objects.iter().filter(|entry| entry.kind == "HelmRelease").count();
-    let names: Vec<String> = remote.iter().map(|entry| with_variable(entry.name, install)).collect();
-    let target =
-        if remote.len() == all { "fromInput: true".to_owned() } else { format!("names: [{}]", names.join(", ")) };
-    (!remote.is_empty()).then(|| Proposal {
-        reason: format!(
-            "{} for another cluster. If that cluster goes with the release, Flux could never uninstall them.",
-            count(remote.len(), "HelmRelease")
-        ),
-        step: format!("suspendHelmReleases: {{{target}}}"),
-        is_on: true,
-    })
+/// The namespace that `object` states, or else the release's.
+fn scope_of<'a>(object: &Object<'a>, samples: &ReleaseSamples<'a>, comments: &mut Vec<String>) -> DraftScope {
+    if object.namespace.is_none() {
+        return DraftScope::Default;
+    }
+    DraftScope::Namespace(noting_caution(samples.generalise(object, |node| node.at("metadata.namespace")), comments))
 }
 
-fn custom_resources(model: &Model<'_, '_>) -> Vec<Proposal> {
+fn helm_releases<'a>(model: &Model<'_, 'a>, samples: &ReleaseSamples<'a>) -> Option<StepDraft> {
+    let remote: Vec<_> = remote_helm_releases(model).collect();
+    if remote.is_empty() {
+        return None;
+    }
+    let mut comments = vec![format!(
+        "{} for another cluster. If that cluster goes with the release, Flux could never uninstall them.",
+        count(remote.len(), "HelmRelease")
+    )];
+    let target = if remote.len() == model.objects.iter().filter(|entry| entry.kind == "HelmRelease").count() {
+        DraftTarget::from_input()
+    } else {
+        let names = remote.iter().map(|entry| samples.generalise(entry, |node| node.at("metadata.name")));
+        DraftTarget::names(names.map(|name| noting_caution(name, &mut comments)))
+    };
+    let mut step = StepDraft::suspend_helm_releases(target);
+    step.comments = comments;
+    Some(step)
+}
+
+fn commented_out(mut step: StepDraft, comments: Vec<String>) -> StepDraft {
+    step.comments = comments;
+    step.is_commented_out = true;
+    step
+}
+
+fn custom_resources(model: &Model<'_, '_>) -> Vec<StepDraft> {
     let kinds: BTreeMap<&str, &str> =
         operated_resources(model).map(|entry| (entry.kind, entry.node.get("apiVersion").str())).collect();
-    let proposal = |(kind, version): (&str, &str)| Proposal {
-        reason: format!("Helm deletes each {kind} together with its operator, which then cannot clear its finalizers."),
-        step: format!(
-            "delete: {{apiVersion: {}, kind: {}, fromInput: true}}",
-            emit::string(version),
-            emit::string(kind)
-        ),
-        is_on: false,
+    let step = |(kind, api_version): (&str, &str)| {
+        let reason =
+            format!("Helm deletes each {kind} together with its operator, which then cannot clear its finalizers.");
+        commented_out(StepDraft::delete(DraftType::new(api_version, kind), DraftTarget::from_input()), vec![reason])
     };
-    kinds.into_iter().map(proposal).collect()
+    kinds.into_iter().map(step).collect()
 }
 
-fn claims<'m>(model: &'m Model<'_, '_>, install: Install<'m>) -> impl Iterator<Item = Proposal> + 'm {
-    model.objects.iter().filter(|entry| entry.is("apps", "StatefulSet")).filter_map(move |entry| {
-        let spec = entry.node.get("spec");
-        spec.get("volumeClaimTemplates")
-            .items()
-            .next()
-            .filter(|_| spec.at("persistentVolumeClaimRetentionPolicy.whenDeleted").str() != "Delete")?;
-        let labels = spec.at("selector.matchLabels").entries();
-        let is_own = labels.iter().any(|(_, value)| value.str().contains(install.release));
-        let labels = labels.iter().filter(|(key, _)| Syntax::LabelKey.fault(key.str()).is_none());
-        let labels: Vec<String> = labels
-            .map(|(key, value)| format!("{}: {}", emit::string(key.str()), with_variable(value.str(), install)))
-            .collect();
-        let caution = if is_own {
-            ""
-        } else {
-            " Its labels do not name the release: this would take other releases' claims too."
-        };
-        (!labels.is_empty()).then(|| Proposal {
-            reason: format!("The claims of {} outlive it.{caution}", entry.title()),
-            step: format!(
-                "delete: {{apiVersion: v1, kind: PersistentVolumeClaim, selector: {{{}}}}}",
-                labels.join(", ")
-            ),
-            is_on: false,
-        })
-    })
-}
-
-fn data_volumes(model: &Model<'_, '_>) -> Option<Proposal> {
-    model.objects.iter().find(|entry| entry.kind == "KubevirtCluster").map(|_| Proposal {
-        reason: "The DataVolumes behind the tenant cluster's disks outlive it.".to_owned(),
-        step: "deleteDataVolumes: {selector: {cluster.x-k8s.io/cluster-name: $(release)}}".to_owned(),
-        is_on: false,
-    })
-}
-
-fn leftovers(model: &Model<'_, '_>, can_name_them: &dyn Fn() -> bool) -> Option<Proposal> {
-    let left: Vec<&InputObject<'_>> = model.objects.iter().filter(|entry| is_leftover(entry, false)).collect();
-    let may_hold_data = |entry: &&InputObject<'_>| {
-        !matches!(entry.kind, "Job" | "Pod" | "ServiceAccount" | "ConfigMap") && entry.group != RBAC_GROUP
-    };
-    let caution = match left.iter().copied().find(may_hold_data) {
-        _ if left.is_empty() => return None,
-        Some(entry) => format!(" {} among them may hold data.", entry.title()),
-        None if !can_name_them() => {
-            " Not all of their names follow the release's; `krm-teardown chart` says which.".to_owned()
+/// A step for the PersistentVolumeClaims of `object`, if it is a StatefulSet that leaves them behind.
+fn claims<'a>(object: &Object<'a>, samples: &ReleaseSamples<'a>) -> Option<StepDraft> {
+    let spec = object.node.get("spec");
+    let leaves_claims = object.is("apps", "StatefulSet")
+        && spec.get("volumeClaimTemplates").items().next().is_some()
+        && spec.at("persistentVolumeClaimRetentionPolicy.whenDeleted").str() != "Delete";
+    if !leaves_claims {
+        return None;
+    }
+    let mut comments = vec![format!("The claims of {} outlive it.", object.title())];
+    let mut labels = Vec::new();
+    for (key, value) in spec.at("selector.matchLabels").entries() {
+        let key = key.str();
+        // The API server would refuse this StatefulSet, and a selector without the label would take too much.
+        if Syntax::LabelKey.fault(key).is_some() || Syntax::LabelValue.fault(value.str()).is_some() {
+            return None;
         }
-        None => String::new(),
-    };
-    let reason = format!("Install hooks leave {} behind.{caution}", count(left.len(), "object"));
-    Some(Proposal { reason, step: "deleteHookLeftovers: {}".to_owned(), is_on: caution.is_empty() })
+        let value = samples.generalise(object, |node| node.at("spec.selector.matchLabels").get(key));
+        labels.push((key.to_owned(), noting_caution(value, &mut comments)));
+    }
+    if labels.is_empty() {
+        return None;
+    }
+    let target = DraftTarget { scope: scope_of(object, samples, &mut comments), ..DraftTarget::labels(labels) };
+    if !target.uses("$(release)") && !target.uses("$(fullname)") {
+        comments.push("Its labels do not name the release: this would take other releases' claims too.".to_owned());
+    }
+    Some(commented_out(StepDraft::delete(DraftType::new("v1", "PersistentVolumeClaim"), target), comments))
+}
+
+/// A step for the disks of `object`, if it is a KubevirtCluster. They are labelled with the name of its Cluster.
+fn data_volumes<'a>(object: &Object<'a>, objects: &[Object<'a>], samples: &ReleaseSamples<'a>) -> Option<StepDraft> {
+    if object.kind != "KubevirtCluster" {
+        return None;
+    }
+    let cluster = objects.iter().find(|other| {
+        other.is("cluster.x-k8s.io", "Cluster") && other.node.at("spec.infrastructureRef.name").str() == object.name
+    });
+    let mut comments = vec!["The DataVolumes behind the tenant cluster's disks outlive it.".to_owned()];
+    let name = samples.generalise(cluster.unwrap_or(object), |node| node.at("metadata.name"));
+    let label = ("cluster.x-k8s.io/cluster-name".to_owned(), noting_caution(name, &mut comments));
+    let target = DraftTarget { scope: scope_of(object, samples, &mut comments), ..DraftTarget::labels([label]) };
+    Some(commented_out(StepDraft::delete_data_volumes(target), comments))
+}
+
+fn leftovers(objects: &[Object<'_>], can_name_them: &dyn Fn() -> bool) -> Option<StepDraft> {
+    let left: Vec<&Object<'_>> = objects.iter().filter(|object| is_leftover(object, false)).collect();
+    if left.is_empty() {
+        return None;
+    }
+    let mut step = StepDraft::delete_hook_leftovers();
+    step.comments.push(format!("Install hooks leave {} behind.", count(left.len(), "object")));
+    if let Some(object) = left.iter().find(|object| object.may_hold_data()) {
+        step.comments.push(format!("{} among them may hold data.", object.title()));
+        step.is_commented_out = true;
+    } else if !can_name_them() {
+        step.comments.push("Not all of their names follow the release's; `krm-teardown chart` says which.".to_owned());
+        step.is_commented_out = true;
+    }
+    Some(step)
 }
 
 /// The files with a hand-written delete hook: those that were rendered, and those that other values would render.

@@ -1,5 +1,6 @@
 //! What is known of Kubernetes, Helm and kubectl.
 
+mod data;
 mod duration;
 pub mod helm;
 pub mod keep;
@@ -11,5 +12,6 @@ pub mod selector;
 pub mod syntax;
 pub mod types;
 
+pub use data::{holds_data, may_hold_data};
 pub use duration::Duration;
-pub use object::{LOCAL_CONFIG, MARKER, Object, holds_data, labels_in, objects};
+pub use object::{LOCAL_CONFIG, MARKER, Object, labels_in, objects};

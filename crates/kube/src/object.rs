@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use yaml::{Node, Tree, error::Result};
 
-use crate::{syntax::Syntax, types::group_of};
+use crate::{data, syntax::Syntax, types::group_of};
 
 /// Names the config that an object was generated from, so that the next run can replace it.
 pub const MARKER: &str = "krm-teardown.dev/generated-by";
@@ -19,14 +19,6 @@ pub struct Object<'t> {
     /// As written.
     pub namespace: Option<&'t str>,
     pub annotations: Node<'t>,
-}
-
-/// Whether deleting an object of this kind would take data with it.
-pub fn holds_data(kind: &str) -> bool {
-    matches!(
-        kind,
-        "CustomResourceDefinition" | "Namespace" | "PersistentVolumeClaim" | "PersistentVolume" | "DataVolume"
-    )
 }
 
 impl<'t> Object<'t> {
@@ -64,7 +56,11 @@ impl<'t> Object<'t> {
     }
 
     pub fn holds_data(&self) -> bool {
-        holds_data(self.kind)
+        data::holds_data(self.kind)
+    }
+
+    pub fn may_hold_data(&self) -> bool {
+        data::may_hold_data(self.group, self.kind)
     }
 
     /// Whether it configures a tool, and never reaches a cluster.

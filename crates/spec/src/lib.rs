@@ -1,3 +1,4 @@
 //! The config files, and the plan that a config resolves to.
 
 pub mod config;
+pub mod draft;

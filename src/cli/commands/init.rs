@@ -1,7 +1,12 @@
 //! The `init` command.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
-use chart::{CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose};
+use chart::{
+    CONFIG_PATH, Files, Install, TEMPLATE_PATH, propose,
+    values_block::{self, BlockInsertion, VALUES_PATH},
+};
 use yaml::words;
 
 use crate::cli::{Host, args, chart_files, helm::Helm, inputs, output, setup::Setup};
@@ -19,7 +24,6 @@ pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
     }
     let helm = Helm { host, setup: &setup, shown: shown.clone() };
     let render = |files: &Files, install: Install<'_>| helm.render(files, install);
-    let can_name_leftovers = || propose::can_name_leftovers(&files, given.into(), &render);
     let rendered = [render(&files, given.into())?];
     let say = |text: String| host.print_error(&(words::one_line(&text) + "\n"));
     let objects = kube::objects(&rendered)?;
@@ -30,7 +34,7 @@ pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
             "{shown} has hand-written delete hooks, in {places}; `krm-teardown adopt {shown}` turns them into steps"
         ));
     }
-    let Some(config) = propose::config(&objects, given, &can_name_leftovers) else {
+    let Some(config) = propose::config(&objects, &files, given, &render) else {
         let other = if hooks.is_empty() { "" } else { " other" };
         say(format!("no{other} need for a teardown was seen in {shown}. `init` looked for {}", propose::LOOKED_FOR));
         say(format!("it cannot see {}", propose::UNSEEN));
@@ -43,6 +47,32 @@ pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
     } else {
         inputs::write(host, &path, config.as_bytes())?;
         say(format!("wrote {}; read it, then run `krm-teardown chart {shown}`", inputs::shown(&path)));
+        if let Some(report) = add_values_block(host, &arguments.folder)? {
+            say(report);
+        }
     }
     Ok(0)
+}
+
+/// Adds the commented `teardown:` block to values.yaml, and returns what to tell the user.
+fn add_values_block(host: &dyn Host, chart: &Path) -> Result<Option<String>> {
+    let path = chart.join(VALUES_PATH);
+    let shown = inputs::shown(&path);
+    let mut values = Vec::new();
+    if inputs::exists(host, &path) {
+        if !host.canonical(&path)?.starts_with(host.canonical(chart)?) {
+            return Ok(Some(format!("{shown} is a link to a file outside the chart, and is left as it is")));
+        }
+        values = inputs::read(host, &path)?;
+    }
+    Ok(match values_block::insert(&values) {
+        BlockInsertion::Added(values) => {
+            inputs::write(host, &path, &values)?;
+            Some(format!("added a commented `teardown:` block to {shown}"))
+        }
+        BlockInsertion::AlreadyThere => None,
+        BlockInsertion::DoesNotFit => {
+            Some(format!("{shown} is not one YAML map in block style, so it gets no commented `teardown:` block"))
+        }
+    })
 }

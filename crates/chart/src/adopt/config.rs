@@ -3,7 +3,7 @@
 use generate::DEFAULT_TIMEOUT;
 use kube::{Duration, helm::Event};
 use serde_json::{Map, Value, json};
-use spec::config::Overrides;
+use spec::{config::Overrides, draft::event_key};
 use yaml::{
     Node, Tree, edit,
     edit::Edit,
@@ -38,7 +38,8 @@ pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation<'_>]) ->
     } else if !pod.is_empty() && is_new {
         file.add("pod", &pod.into())?;
     }
-    for (event, key) in [(Event::PreDelete, "preDelete"), (Event::PostDelete, "postDelete")] {
+    for event in Event::BOTH {
+        let key = event_key(event);
         let steps: Vec<Value> = hooks
             .iter()
             .filter(|own| own.hook.turn.events.contains(&event))

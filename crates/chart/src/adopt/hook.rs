@@ -4,7 +4,7 @@ use lint::{
     Settings,
     model::{HookRun, Model},
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use spec::config::{Expression, Text};
 use yaml::error::Result;
 
@@ -60,7 +60,7 @@ pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut He
     let (pod, pod_notes) = pod::carry_over(chart, hook, runner, helpers)?;
     let translated = Translated { concrete: &concrete, steps: &steps, pod: &pod, namespace: &namespace };
     let differences = [differences::of(chart, hook, &objects, runner, &translated, helpers), pod_notes].concat();
-    let deletes_data = conditional.iter().any(|conditional| conditional.step.deletes_data());
+    let deletes_data = conditional.iter().any(|conditional| conditional.step.may_delete_data());
     Ok(Translation { hook, steps, deletes_data, pod, switches: switches(chart, hook, &probe)?, differences })
 }
 
@@ -152,16 +152,12 @@ fn as_config(
             }
         }
     }
-    let entry = |(key, wanted): (&str, bool)| {
-        let own = switches.iter().filter(|(_, holds)| *holds == wanted).map(|(switch, _)| switch.to_string());
-        match &own.collect::<Vec<_>>()[..] {
-            [] => None,
-            [only] => Some((key.to_owned(), json!(only))),
-            several => Some((key.to_owned(), json!(several))),
-        }
-    };
-    let keys = [("when", true), ("unless", false)].into_iter().filter_map(entry).collect();
-    conditional.step.to_config(keys, &mut |text| probe.placeholders.spell(text, helpers))
+    let mut draft = conditional.step.to_draft(&mut |text| probe.placeholders.spell(text, helpers))?;
+    for (switch, holds) in switches {
+        let list = if holds { &mut draft.when } else { &mut draft.unless };
+        list.push(switch.to_string());
+    }
+    Ok(draft.to_value())
 }
 
 /// The values that the hook's conditions read, each with the setting that turns it on, as far as that is plain.

@@ -3,13 +3,13 @@
 use kube::kubectl::UNKNOWN;
 use lint::model::RELEASE_NAMESPACE;
 use spec::config::{Expression, Piece, Text};
-use yaml::error::Result;
+use yaml::error::{Error, Result};
 
 use super::{
     helpers::{Helpers, written},
     pipeline::Scope,
 };
-use crate::go;
+use crate::{CONFIG_PATH, go};
 
 /// A placeholder is the linter's sign for unknown text, followed by a private character from this one on.
 const FIRST: u32 = 0xF_0000;
@@ -91,6 +91,12 @@ impl<'t> Placeholders<'t> {
                 StandsFor::Pipeline(scope, pipeline) => helpers.for_pipeline(*scope, pipeline)?,
             };
             spelt = spelt.replace(&placeholder(position), variable);
+        }
+        let follows_dollar = |pair: &[Piece]| matches!(pair, [Piece::Literal(text), _] if text.ends_with('$'));
+        if spelt.pieces().windows(2).any(follows_dollar) {
+            let reason =
+                format!("a step cannot say {spelt}: `$` directly before a variable would escape that variable");
+            return Err(Error::in_file(CONFIG_PATH, reason));
         }
         Ok(written(&spelt))
     }

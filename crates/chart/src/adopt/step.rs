@@ -1,10 +1,11 @@
 //! A step as a script's call gives it. Its texts may hold placeholders.
 
 use kube::{
-    Duration, selector,
-    types::{CDI_GROUP, Origin, RBAC_GROUP, Type},
+    Duration,
+    types::{Origin, RBAC_GROUP, Type},
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+use spec::draft::{DraftScope, DraftTarget, DraftType, StepDraft};
 use yaml::error::Result;
 
 /// The linter tells this many names apart in a generated script.
@@ -62,31 +63,25 @@ impl PartialEq for Step {
 pub type Spell<'s> = &'s mut dyn FnMut(&str) -> Result<String>;
 
 impl Aim {
-    fn to_config(&self, spell: Spell<'_>) -> Result<Vec<(&'static str, Value)>> {
-        let mut entries = Vec::new();
-        match &self.within {
-            Within::Namespace(namespace) => entries.push(("namespace", json!(spell(namespace)?))),
-            Within::AllNamespaces => entries.push(("allNamespaces", json!(true))),
-            Within::Cluster => {}
-        }
-        entries.retain(|(_, namespace)| namespace != "$(namespace)");
-        if !self.names.is_empty() {
-            entries.push(("names", self.names.iter().map(|name| spell(name)).collect::<Result<_>>()?));
-        } else if self.labels.is_none() && self.name_pattern.is_none() {
-            entries.push(("all", json!(true)));
-        }
-        if let Some(labels) = &self.labels {
-            entries.push(("selector", selector_of(&spell(labels)?)));
-        }
-        for (key, text) in [("namePattern", &self.name_pattern), ("fieldSelector", &self.fields)] {
-            if let Some(text) = text {
-                entries.push((key, json!(spell(text)?)));
-            }
-        }
+    fn to_draft(&self, spell: Spell<'_>) -> Result<DraftTarget> {
+        let mut field_values = Vec::new();
         if let Some((path, value)) = &self.field_value {
-            entries.push(("where", json!({path: spell(value)?})));
+            field_values.push((path.clone(), spell(value)?));
         }
-        Ok(entries)
+        Ok(DraftTarget {
+            scope: match &self.within {
+                Within::Namespace(namespace) => DraftScope::Namespace(spell(namespace)?),
+                Within::AllNamespaces => DraftScope::AllNamespaces,
+                Within::Cluster => DraftScope::Default,
+            },
+            from_input: false,
+            all: self.names.is_empty() && self.labels.is_none() && self.name_pattern.is_none(),
+            names: self.names.iter().map(|name| spell(name)).collect::<Result<_>>()?,
+            selector: self.labels.as_deref().map(&mut *spell).transpose()?,
+            name_pattern: self.name_pattern.as_deref().map(&mut *spell).transpose()?,
+            field_selector: self.fields.as_deref().map(&mut *spell).transpose()?,
+            field_values,
+        })
     }
 
     /// Whether it reaches every object that `other` does.
@@ -134,62 +129,30 @@ impl Step {
         }
     }
 
-    /// Whether what it deletes may be, or hold, something that a new install would not make again.
-    pub fn deletes_data(&self) -> bool {
-        let of = &self.aim.of;
-        let is_made_again = matches!(
-            of.group.as_str(),
-            RBAC_GROUP | "apps" | "batch" | "admissionregistration.k8s.io" | "networking.k8s.io"
-        ) || ["Pod", "Service", "ServiceAccount"].iter().any(|kind| of.is("", kind));
-        matches!(self.work, Work::Delete { .. }) && !is_made_again
+    pub fn may_delete_data(&self) -> bool {
+        matches!(self.work, Work::Delete { .. }) && kube::may_hold_data(&self.aim.of.group, &self.aim.of.kind)
     }
 
-    /// As an item of `preDelete` or `postDelete`, which starts with `keys`.
-    pub fn to_config(&self, mut keys: Map<String, Value>, spell: Spell<'_>) -> Result<Value> {
+    pub fn to_draft(&self, spell: Spell<'_>) -> Result<StepDraft> {
         let of = &self.aim.of;
-        let is_helm_release = of.is("helm.toolkit.fluxcd.io", "HelmRelease");
-        let (name, is_typed) = match &self.work {
-            Work::Delete { .. } if is_helm_release => ("deleteHelmReleases", false),
-            Work::Delete { .. } if of.is(CDI_GROUP, "DataVolume") => ("deleteDataVolumes", false),
-            Work::Patch(merge) if is_helm_release && *merge == json!({"spec": {"suspend": true}}) => {
-                ("suspendHelmReleases", false)
-            }
-            Work::Delete { .. } => ("delete", true),
-            Work::Patch(_) => ("patch", true),
-            Work::Scale(_) => ("scale", true),
-            Work::WaitAbsent => ("waitAbsent", true),
+        let mut object_type = DraftType::new(&self.api_version, &of.kind);
+        // With these two keys, `chart` need not render the chart to find the CRD.
+        if matches!(of.origin, Origin::Input | Origin::Guessed) {
+            object_type.resource = Some(of.plural.clone());
+            object_type.cluster_scoped = Some(!of.namespaced);
+        }
+        let target = self.aim.to_draft(spell)?;
+        let mut draft = match &self.work {
+            Work::Delete { .. } => StepDraft::delete(object_type, target),
+            Work::Patch(merge) => StepDraft::patch(object_type, target, spelt(merge, spell)?),
+            Work::Scale(replicas) => StepDraft::scale(object_type, target, *replicas),
+            Work::WaitAbsent => StepDraft::wait_absent(object_type, target),
         };
-        let mut entries = Vec::new();
-        if is_typed {
-            entries.extend([("apiVersion", json!(self.api_version)), ("kind", json!(of.kind))]);
-        }
-        // With these two, `chart` need not render the chart to find the CRD.
-        if is_typed && matches!(of.origin, Origin::Input | Origin::Guessed) {
-            entries.extend([("resource", json!(of.plural)), ("clusterScoped", json!(!of.namespaced))]);
-        }
-        entries.extend(self.aim.to_config(spell)?);
-        entries.extend(match &self.work {
-            Work::Patch(merge) if is_typed => Some(("merge", spelt(merge, spell)?)),
-            Work::Scale(replicas) => Some(("replicas", json!(replicas))),
-            Work::Delete { waits: false } => Some(("wait", json!(false))),
-            _ => None,
-        });
-        entries.extend(self.timeout.map(|timeout| ("timeout", json!(timeout.to_string()))));
-        entries.extend(self.goes_on.then(|| ("onTimeout", json!("continue"))));
-        keys.extend(entries.into_iter().map(|(key, value)| (key.to_owned(), value)));
-        Ok(json!({name: keys}))
+        draft.waits = self.work != Work::Delete { waits: false };
+        draft.timeout = self.timeout;
+        draft.on_timeout = self.goes_on.then_some("continue");
+        Ok(draft)
     }
-}
-
-/// A map where that says the same.
-fn selector_of(labels: &str) -> Value {
-    let terms = selector::terms(labels);
-    let entry = |term: &kube_core::Expression| match term {
-        kube_core::Expression::Equal(key, value) => Some((key.clone(), json!(value))),
-        _ => None,
-    };
-    let map = terms.iter().map(entry).collect::<Option<Map<_, _>>>();
-    map.filter(|map| map.len() == terms.len()).map_or_else(|| json!(labels), Value::Object)
 }
 
 fn spelt(value: &Value, spell: Spell<'_>) -> Result<Value> {

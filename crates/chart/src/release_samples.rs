@@ -1,0 +1,110 @@
+//! Renders a chart under several release names, to learn which parts of a name or label follow the release.
+
+use std::{cell::OnceCell, slice};
+
+use kube::{Object, syntax::Syntax};
+use spec::draft::{ReleaseNames, escape};
+use yaml::{Node, Tree, emit};
+
+use crate::{Files, Install, Render};
+
+/// The kind of the extra object through which a rendering shows what the `fullname` helper prints.
+const PROBE_KIND: &str = "KrmTeardownFullname";
+
+/// The chart as it renders for one release.
+struct Sample {
+    release: String,
+    namespace: String,
+    rendered: Tree,
+}
+
+pub struct ReleaseSamples<'a> {
+    files: &'a Files,
+    install: Install<'a>,
+    render: Render<'a>,
+    /// What the chart renders for `install`.
+    objects: &'a [Object<'a>],
+    /// Rendered on first use. The sample for `install` comes first.
+    samples: OnceCell<Vec<Sample>>,
+}
+
+/// A name or label value as config text.
+pub struct GeneralText {
+    pub text: String,
+    /// A sentence for the user, if the text may not fit other releases.
+    pub caution: Option<String>,
+}
+
+impl<'a> ReleaseSamples<'a> {
+    pub fn new(files: &'a Files, install: Install<'a>, render: Render<'a>, objects: &'a [Object<'a>]) -> Self {
+        Self { files, install, render, objects, samples: OnceCell::new() }
+    }
+
+    /// The text that `field` picks from `object`, with a variable wherever the text follows the release.
+    pub fn generalise(&self, object: &Object<'a>, field: impl for<'t> Fn(Node<'t>) -> Node<'t>) -> GeneralText {
+        let seen = field(object.node).str();
+        let Install { release, namespace, .. } = self.install;
+        // Helm keeps the order of the objects of one kind, whatever their names are.
+        let peers: Vec<_> = self.objects.iter().filter(|other| other.is(object.group, object.kind)).collect();
+        let position = peers.iter().position(|other| other.node == object.node);
+        let mut texts: Vec<(ReleaseNames<'_>, &str)> = Vec::new();
+        for sample in self.samples.get_or_init(|| self.render_samples()) {
+            let mut others = kube::objects(slice::from_ref(&sample.rendered)).unwrap_or_default();
+            let fullname = others.iter().find(|other| other.kind == PROBE_KIND).map(|probe| probe.name);
+            others.retain(|other| other.is(object.group, object.kind));
+            if let Some(position) = position.filter(|_| others.len() == peers.len()) {
+                let (release, namespace) = (&sample.release, &sample.namespace);
+                let names = ReleaseNames { chart: &self.files.name, release, namespace, fullname };
+                texts.push((names, field(others[position].node).str()));
+            }
+        }
+
+        if texts.len() < 2 {
+            let text = ReleaseNames { chart: &self.files.name, release, namespace, fullname: None }.guess(seen);
+            let caution = (text != escape(seen))
+                .then(|| format!("Check {text}: it is a guess, since the chart renders otherwise under other names."));
+            return GeneralText { text, caution };
+        }
+        match ReleaseNames::infer(&texts) {
+            Some(text) => GeneralText { text, caution: None },
+            None => GeneralText {
+                text: escape(seen),
+                caution: Some(format!("{seen:?} fits only the release {release}: no variable says how it changes.")),
+            },
+        }
+    }
+
+    /// Empty if the chart does not render for `install`. Other names that the chart refuses are left out.
+    fn render_samples(&self) -> Vec<Sample> {
+        let sample = |files: &Files, release: &str, namespace: &str| {
+            let rendered = (self.render)(files, Install { release, namespace, ..self.install }).ok()?;
+            Some(Sample { release: release.to_owned(), namespace: namespace.to_owned(), rendered })
+        };
+        let Install { release, namespace, .. } = self.install;
+        let probed = self.with_fullname_probe();
+        let mut variants = probed.iter().chain([self.files]);
+        let Some((files, first)) = variants.find_map(|files| Some((files, sample(files, release, namespace)?))) else {
+            return Vec::new();
+        };
+        // The usual `fullname` helper depends on whether the release's name contains the chart's, so one name does and
+        // one does not. The second starts like the given name, since some charts insist on a prefix.
+        let chart = self.files.name.to_lowercase().replace('_', "-");
+        let mut with_chart = format!("{release:.12}zq-{chart}");
+        if with_chart.len() > 53 || Syntax::Name.fault(&with_chart).is_some() {
+            with_chart = format!("{release:.12}zq");
+        }
+        let others = [sample(files, "qzr", "qzn"), sample(files, &with_chart, &format!("{namespace:.20}qz"))];
+        [first].into_iter().chain(others.into_iter().flatten()).collect()
+    }
+
+    fn with_fullname_probe(&self) -> Option<Files> {
+        if !self.files.has_fullname_helper() {
+            return None;
+        }
+        let name = format!("{{{{ include {} . | trim | quote }}}}", emit::quoted(&self.files.fullname_helper()));
+        let probe = format!("apiVersion: krm-teardown.dev/v1\nkind: {PROBE_KIND}\nmetadata:\n  name: {name}\n");
+        let mut files = self.files.clone();
+        files.set("templates/krm-teardown-fullname.yaml", probe.as_bytes());
+        Some(files)
+    }
+}

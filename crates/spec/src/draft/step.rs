@@ -1,0 +1,279 @@
+//! A step that is about to be written into a config.
+
+use kube::{Duration, helm::Event, selector, types::CDI_GROUP, types::group_of};
+use kube_core::Expression as Term;
+use serde_json::{Map, Value, json};
+use yaml::{emit, words};
+
+const FLUX_HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
+
+/// One item of `preDelete` or `postDelete`.
+///
+/// Every name, selector and patch in it is config text, in which `$(…)` is a variable. Pass literal text through
+/// [`escape`](super::escape) or [`ReleaseNames`](super::ReleaseNames) first.
+#[derive(Clone, Debug)]
+pub struct StepDraft {
+    name: &'static str,
+    /// `None` where the step's name implies the type.
+    object_type: Option<DraftType>,
+    target: Option<DraftTarget>,
+    /// The keys that only this kind of step takes, such as `merge`.
+    own_keys: Map<String, Value>,
+    pub when: Vec<String>,
+    pub unless: Vec<String>,
+    pub waits: bool,
+    pub timeout: Option<Duration>,
+    pub on_timeout: Option<&'static str>,
+    /// The lines of the comment above the step.
+    pub comments: Vec<String>,
+    /// The step is left for the user to turn on.
+    pub is_commented_out: bool,
+}
+
+/// The type of the objects that a step acts on.
+#[derive(Clone, Debug)]
+pub struct DraftType {
+    pub api_version: String,
+    pub kind: String,
+    /// The plural, where the config should state it.
+    pub resource: Option<String>,
+    /// The scope, where the config should state it.
+    pub cluster_scoped: Option<bool>,
+}
+
+/// Where a step looks for objects.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum DraftScope {
+    /// The release's namespace or, for a cluster-scoped type, the cluster.
+    #[default]
+    Default,
+    Namespace(String),
+    AllNamespaces,
+}
+
+/// Which objects a step acts on. Nothing is selected by default, so the config reader refuses an unfinished target.
+#[derive(Clone, Debug, Default)]
+pub struct DraftTarget {
+    pub scope: DraftScope,
+    pub from_input: bool,
+    pub all: bool,
+    pub names: Vec<String>,
+    /// In kubectl's syntax. It is written as a map where a map says the same.
+    pub selector: Option<String>,
+    pub name_pattern: Option<String>,
+    pub field_selector: Option<String>,
+    /// The step's `where`: each field's path and value.
+    pub field_values: Vec<(String, String)>,
+}
+
+impl DraftType {
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self { api_version: api_version.to_owned(), kind: kind.to_owned(), resource: None, cluster_scoped: None }
+    }
+
+    fn is(&self, group: &str, kind: &str) -> bool {
+        group_of(&self.api_version) == group && self.kind == kind
+    }
+
+    fn write(&self, keys: &mut Value) {
+        keys["apiVersion"] = json!(self.api_version);
+        keys["kind"] = json!(self.kind);
+        if let Some(resource) = &self.resource {
+            keys["resource"] = json!(resource);
+        }
+        if let Some(cluster_scoped) = self.cluster_scoped {
+            keys["clusterScoped"] = json!(cluster_scoped);
+        }
+    }
+}
+
+impl DraftTarget {
+    pub fn from_input() -> Self {
+        Self { from_input: true, ..Self::default() }
+    }
+
+    pub fn names(names: impl IntoIterator<Item = String>) -> Self {
+        Self { names: names.into_iter().collect(), ..Self::default() }
+    }
+
+    /// The objects that have all these labels. Keys and values must be valid, apart from their variables.
+    pub fn labels(labels: impl IntoIterator<Item = (String, String)>) -> Self {
+        let terms: Vec<String> = labels.into_iter().map(|(key, value)| format!("{key}={value}")).collect();
+        Self { selector: Some(terms.join(",")), ..Self::default() }
+    }
+
+    pub fn name_pattern(pattern: String) -> Self {
+        Self { name_pattern: Some(pattern), ..Self::default() }
+    }
+
+    /// Whether any of its text uses this variable, such as `$(release)`.
+    pub fn uses(&self, variable: &str) -> bool {
+        let mut keys = json!({});
+        self.write(&mut keys);
+        keys.to_string().replace("$$(", "").contains(variable)
+    }
+
+    fn write(&self, keys: &mut Value) {
+        match &self.scope {
+            DraftScope::Namespace(namespace) if namespace != "$(namespace)" => keys["namespace"] = json!(namespace),
+            DraftScope::AllNamespaces => keys["allNamespaces"] = json!(true),
+            DraftScope::Namespace(_) | DraftScope::Default => {}
+        }
+        if self.from_input {
+            keys["fromInput"] = json!(true);
+        }
+        if self.all {
+            keys["all"] = json!(true);
+        }
+        if !self.names.is_empty() {
+            keys["names"] = json!(self.names);
+        }
+        if let Some(selector) = &self.selector {
+            keys["selector"] = selector_as_map(selector).map_or_else(|| json!(selector), Value::Object);
+        }
+        if let Some(pattern) = &self.name_pattern {
+            keys["namePattern"] = json!(pattern);
+        }
+        if let Some(selector) = &self.field_selector {
+            keys["fieldSelector"] = json!(selector);
+        }
+        for (path, value) in &self.field_values {
+            keys["where"][path] = json!(value);
+        }
+    }
+}
+
+/// `None` unless every term is an equality, each with a key of its own.
+fn selector_as_map(selector: &str) -> Option<Map<String, Value>> {
+    let mut labels = Map::new();
+    for term in selector::terms(selector) {
+        let Term::Equal(key, value) = term else { return None };
+        if labels.insert(key, json!(value)).is_some() {
+            return None;
+        }
+    }
+    Some(labels)
+}
+
+impl StepDraft {
+    fn new(name: &'static str, object_type: Option<DraftType>, target: Option<DraftTarget>) -> Self {
+        Self {
+            name,
+            object_type,
+            target,
+            own_keys: Map::new(),
+            when: Vec::new(),
+            unless: Vec::new(),
+            waits: true,
+            timeout: None,
+            on_timeout: None,
+            comments: Vec::new(),
+            is_commented_out: false,
+        }
+    }
+
+    /// A `delete` step, or the dedicated step for HelmReleases or DataVolumes.
+    pub fn delete(object_type: DraftType, target: DraftTarget) -> Self {
+        if object_type.is(FLUX_HELM_GROUP, "HelmRelease") {
+            Self::new("deleteHelmReleases", None, Some(target))
+        } else if object_type.is(CDI_GROUP, "DataVolume") {
+            Self::delete_data_volumes(target)
+        } else {
+            Self::new("delete", Some(object_type), Some(target))
+        }
+    }
+
+    /// A `patch` step, or `suspendHelmReleases` if that is all that the patch does.
+    pub fn patch(object_type: DraftType, target: DraftTarget, merge: Value) -> Self {
+        if object_type.is(FLUX_HELM_GROUP, "HelmRelease") && merge == json!({"spec": {"suspend": true}}) {
+            return Self::suspend_helm_releases(target);
+        }
+        Self::new("patch", Some(object_type), Some(target)).with_key("merge", merge)
+    }
+
+    pub fn scale(object_type: DraftType, target: DraftTarget, replicas: u16) -> Self {
+        Self::new("scale", Some(object_type), Some(target)).with_key("replicas", json!(replicas))
+    }
+
+    pub fn wait_absent(object_type: DraftType, target: DraftTarget) -> Self {
+        Self::new("waitAbsent", Some(object_type), Some(target))
+    }
+
+    pub fn suspend_helm_releases(target: DraftTarget) -> Self {
+        Self::new("suspendHelmReleases", None, Some(target))
+    }
+
+    pub fn delete_data_volumes(target: DraftTarget) -> Self {
+        Self::new("deleteDataVolumes", None, Some(target))
+    }
+
+    pub fn delete_hook_leftovers() -> Self {
+        Self::new("deleteHookLeftovers", None, None)
+    }
+
+    fn with_key(mut self, key: &str, value: Value) -> Self {
+        self.own_keys.insert(key.to_owned(), value);
+        self
+    }
+
+    /// The list item, without its comments.
+    pub fn to_value(&self) -> Value {
+        let mut keys = json!({});
+        for (key, switches) in [("when", &self.when), ("unless", &self.unless)] {
+            match &switches[..] {
+                [] => {}
+                [only] => keys[key] = json!(only),
+                several => keys[key] = json!(several),
+            }
+        }
+        if let Some(object_type) = &self.object_type {
+            object_type.write(&mut keys);
+        }
+        if let Some(target) = &self.target {
+            target.write(&mut keys);
+        }
+        for (key, value) in &self.own_keys {
+            keys[key] = value.clone();
+        }
+        if !self.waits {
+            keys["wait"] = json!(false);
+        }
+        if let Some(timeout) = self.timeout {
+            keys["timeout"] = json!(timeout.to_string());
+        }
+        if let Some(on_timeout) = self.on_timeout {
+            keys["onTimeout"] = json!(on_timeout);
+        }
+        json!({self.name: keys})
+    }
+
+    /// The comment lines and the list item, not indented.
+    pub fn to_yaml(&self) -> String {
+        let mut text = String::new();
+        for comment in &self.comments {
+            text += &format!("# {}\n", words::one_line(comment));
+        }
+        let prefix = if self.is_commented_out { "# " } else { "" };
+        for line in emit::block(&json!([self.to_value()])).lines() {
+            text += &format!("{prefix}{line}\n");
+        }
+        text
+    }
+}
+
+/// The key of `spec` that lists an event's steps.
+pub fn event_key(event: Event) -> &'static str {
+    match event {
+        Event::PreDelete => "preDelete",
+        Event::PostDelete => "postDelete",
+    }
+}
+
+/// `preDelete` or `postDelete` with these steps, indented to stand under `spec`. Empty if there are no steps.
+pub fn steps_to_yaml<'s>(event: Event, steps: impl IntoIterator<Item = &'s StepDraft>) -> String {
+    let items: String = steps.into_iter().map(StepDraft::to_yaml).collect();
+    if items.is_empty() {
+        return items;
+    }
+    format!("  {}:\n{}", event_key(event), emit::indented(&items, 4))
+}
