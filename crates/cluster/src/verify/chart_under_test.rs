@@ -3,6 +3,7 @@
 use anyhow::Result;
 use chart::{CONFIG_PATH, Files, Install, Render, config_faults, propose};
 use spec::config::Overrides;
+use spec::draft::ReleaseNames;
 
 use crate::{events::Observer, key::Key};
 
@@ -44,9 +45,13 @@ impl ChartUnderTest<'_> {
         }
     }
 
+    pub(super) fn release_names<'n>(&'n self, release: &'n str, namespace: &'n str) -> ReleaseNames<'n> {
+        ReleaseNames { chart: &self.files.name, release, namespace, fullname: None }
+    }
+
     /// The proposed steps have `$(release)` wherever the release's name stands, even where that is the chart's.
     pub(super) fn warn_if_named_like(&self, release: &str, observer: &dyn Observer) {
-        if self.files.name.split('-').any(|word| word == release) || self.files.name == release {
+        if self.release_names(release, "").is_named_like_chart() {
             let warning = "the release is named like the chart, so a proposed step may have $(release) in place of the \
                            chart's name; another --release avoids that";
             observer.warn(warning);

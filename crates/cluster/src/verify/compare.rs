@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use kube::types::RBAC_GROUP;
-
 use super::{
     live_object::LiveObject,
     noise::{self, IgnoreList},
@@ -131,9 +129,9 @@ impl<'s> Comparison<'s> {
 
     /// A hook that an earlier run has left is replaced by this run's. That is no loss, unless it may hold data.
     fn is_renewed_hook(&self, old: &LiveObject) -> bool {
-        let holds_nothing =
-            old.key.group == RBAC_GROUP || matches!(old.key.kind.as_str(), "ServiceAccount" | "Job" | "Pod");
-        holds_nothing && !old.hook_events.is_empty() && self.new_hooks.contains(&old.key)
+        !kube::may_hold_data(&old.key.group, &old.key.kind)
+            && !old.hook_events.is_empty()
+            && self.new_hooks.contains(&old.key)
     }
 
     fn awaits_collector(&self, object: &LiveObject, within: &Snapshot) -> bool {

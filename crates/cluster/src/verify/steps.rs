@@ -6,10 +6,11 @@ use chart::Install;
 use kube::{
     Duration,
     helm::{Event, INSTALL_EVENTS},
-    types::{CDI_GROUP, Types},
+    types::Types,
 };
 use serde_json::{Map, Value, json};
-use yaml::{emit, words};
+use spec::draft::{DraftScope, DraftTarget, DraftType, ReleaseNames, StepDraft, event_key, steps_to_yaml};
+use yaml::words;
 
 use super::{
     chart_under_test::ChartUnderTest,
@@ -24,17 +25,14 @@ use crate::key::Key;
 /// The most that a step waits for an operator before it removes the finalizers.
 const OPERATOR_SECONDS: u64 = 30;
 
-const ODD_NAME: &str = "a step cannot spell its name; give it a label with the release's name, and verify again";
+const MAY_DELETE_DATA: &str = "This may delete data.";
 
-struct Step {
-    event: Event,
-    cautions: Vec<&'static str>,
-    value: Value,
-}
+const ODD_NAME: &str = "a step cannot spell its name; give it a label with the release's name, and verify again";
 
 #[derive(Default)]
 pub struct Proposal {
-    steps: Vec<Step>,
+    /// Each step's comments are its cautions.
+    steps: Vec<(Event, StepDraft)>,
     /// The objects for which there is no step, each with what to do instead.
     pub advice: Vec<(Key, &'static str)>,
     pub deletes_data: bool,
@@ -101,6 +99,7 @@ impl Proposal {
         timeout: Duration,
     ) -> Self {
         let mut proposal = Self::default();
+        let names = chart.release_names(install.release, install.namespace);
         let faults = || differences.iter().filter(|it| matches!(it.verdict, Verdict::Left | Verdict::Stuck));
         let needs_step = |it: &&Difference<'_>| {
             it.object.needs_operator()
@@ -133,17 +132,22 @@ impl Proposal {
             };
             let bystanders: Vec<&LiveObject> =
                 all.filter(is_alike).filter(|it| !at_fault.contains(&*it.uid) && !it.is_kept).collect();
-            let targets = targets::of(objects, &bystanders, install);
-            proposal.deletes_data |= batch.holds_data || batch.needs_operator;
+            let targets = targets::of(objects, &bystanders, names);
+            proposal.deletes_data |= kube::may_hold_data(&objects[0].key.group, &objects[0].key.kind);
             proposal.advice.extend(targets.missed.iter().map(|object| (object.key.clone(), ODD_NAME)));
-            proposal
-                .steps
-                .extend(targets.keys.into_iter().map(|target| step(batch, objects[0], target, install, patience)));
+            for target in targets.targets {
+                proposal.steps.push((batch.event, step(batch, objects[0], target, names, patience)));
+            }
         }
         if takes_leftovers {
-            let value = json!({"deleteHookLeftovers": {}});
-            let position = proposal.steps.iter().take_while(|step| step.event == Event::PreDelete).count();
-            proposal.steps.insert(position, Step { event: Event::PostDelete, cautions: Vec::new(), value });
+            let mut step = StepDraft::delete_hook_leftovers();
+            let mut leftovers = faults().map(|it| it.object).filter(|object| is_leftover(object));
+            if leftovers.any(|object| kube::may_hold_data(&object.key.group, &object.key.kind)) {
+                step.comments.push(MAY_DELETE_DATA.to_owned());
+                proposal.deletes_data = true;
+            }
+            let position = proposal.steps.iter().take_while(|(event, _)| *event == Event::PreDelete).count();
+            proposal.steps.insert(position, (Event::PostDelete, step));
         }
         proposal
     }
@@ -152,82 +156,86 @@ impl Proposal {
         self.steps.is_empty()
     }
 
-    fn by_event(&self) -> impl Iterator<Item = (&'static str, Vec<&Step>)> {
-        let of = |event| self.steps.iter().filter(|step| step.event == event).collect::<Vec<_>>();
-        let lists = [("preDelete", of(Event::PreDelete)), ("postDelete", of(Event::PostDelete))];
-        lists.into_iter().filter(|(_, steps)| !steps.is_empty())
+    fn steps_at(&self, event: Event) -> impl Iterator<Item = &StepDraft> {
+        self.steps.iter().filter(move |(own, _)| *own == event).map(|(_, step)| step)
     }
 
     /// Keys of a config's `spec`.
     pub fn to_json(&self) -> Value {
-        let values = |steps: Vec<&Step>| steps.iter().map(|step| step.value.clone()).collect::<Value>();
-        self.by_event().map(|(key, steps)| (key.to_owned(), values(steps))).collect::<Map<_, _>>().into()
+        let mut spec = Map::new();
+        for event in Event::BOTH {
+            let steps: Vec<Value> = self.steps_at(event).map(StepDraft::to_value).collect();
+            if !steps.is_empty() {
+                spec.insert(event_key(event).to_owned(), steps.into());
+            }
+        }
+        spec.into()
     }
 
-    /// Each with the place of its step.
+    /// Each caution, with the event and the index of its step.
     pub fn cautions_to_json(&self) -> Value {
-        let of_event = |(key, steps): (&'static str, Vec<&Step>)| {
-            let cautions =
-                steps.into_iter().enumerate().flat_map(|(at, step)| step.cautions.iter().map(move |text| (at, text)));
-            cautions.map(|(index, text)| json!({"event": key, "index": index, "text": text})).collect::<Vec<_>>()
-        };
-        self.by_event().flat_map(of_event).collect()
+        let mut cautions = Vec::new();
+        for event in Event::BOTH {
+            for (index, step) in self.steps_at(event).enumerate() {
+                let caution = |text| json!({"event": event_key(event), "index": index, "text": text});
+                cautions.extend(step.comments.iter().map(caution));
+            }
+        }
+        cautions.into()
     }
 
     /// Indented to stand under `spec`, with the cautions as comments.
     pub fn to_yaml(&self) -> String {
-        let mut text = String::new();
-        for (key, steps) in self.by_event() {
-            text += &format!("  {key}:\n");
-            for step in steps {
-                text.extend(step.cautions.iter().map(|caution| format!("    # {caution}\n")));
-                text += &emit::indented(&emit::block(&json!([step.value])), 4);
-            }
-        }
-        words::printable(&text)
+        words::printable(&Event::BOTH.map(|event| steps_to_yaml(event, self.steps_at(event))).concat())
     }
 }
 
-fn step(batch: &Batch<'_>, sample: &LiveObject, target: Value, install: Install<'_>, patience: Duration) -> Step {
+fn step(
+    batch: &Batch<'_>,
+    sample: &LiveObject,
+    mut target: DraftTarget,
+    names: ReleaseNames<'_>,
+    patience: Duration,
+) -> StepDraft {
     let (group, kind) = (sample.key.group.as_str(), sample.key.kind.as_str());
-    let (action, mut keys) = match (group, kind) {
-        ("helm.toolkit.fluxcd.io", "HelmRelease") => ("deleteHelmReleases", json!({})),
-        (CDI_GROUP, "DataVolume") => ("deleteDataVolumes", json!({})),
-        _ => ("delete", json!({"apiVersion": sample.served.api_version, "kind": kind})),
-    };
+    let mut object_type = DraftType::new(&sample.served.api_version, kind);
     let assumed = Types::default().of(group, kind);
     if assumed.plural != sample.served.plural {
-        keys["resource"] = json!(sample.served.plural);
+        object_type.resource = Some(sample.served.plural.clone());
     }
     if assumed.namespaced != sample.served.namespaced {
-        keys["clusterScoped"] = json!(batch.is_cluster_scoped);
+        object_type.cluster_scoped = Some(batch.is_cluster_scoped);
     }
-    let namespace = targets::with_variables(batch.namespace, install);
-    if !batch.is_cluster_scoped && batch.namespace != install.namespace {
+    let is_in_release_namespace = batch.namespace == names.namespace;
+    if !batch.is_cluster_scoped && !is_in_release_namespace {
+        let namespace = names.guess(batch.namespace);
         if batch.has_lasting_namespace {
-            keys["namespace"] = json!(namespace);
+            target.scope = DraftScope::Namespace(namespace);
         } else {
             // A step with `namespace` needs a Role there, and so would fail wherever that namespace was never made.
-            (keys["allNamespaces"], keys["fieldSelector"]) =
-                (json!(true), json!(format!("metadata.namespace={namespace}")));
+            target.scope = DraftScope::AllNamespaces;
+            target.field_selector = Some(format!("metadata.namespace={namespace}"));
         }
     }
-    let place = format!("{namespace} {target}");
-    let mut cautions = Vec::from_iter(match (place.contains("$(release)"), place.contains("$(namespace)")) {
-        (true, true) => None,
-        (true, false) if batch.namespace == install.namespace => None,
-        (true, false) => Some("A release of the same name in another namespace would lose these too."),
-        (false, _) => Some("Nothing here names the release. Make sure that no other release needs these."),
-    });
-    for (key, value) in target.as_object().into_iter().flatten() {
-        keys[key] = value.clone();
+    let mut cautions = Vec::new();
+    if !target.uses("$(release)") {
+        cautions.push("Nothing here names the release. Make sure that no other release needs these.");
+    } else if !is_in_release_namespace && !target.uses("$(namespace)") {
+        cautions.push("A release of the same name in another namespace would lose these too.");
     }
-    cautions.extend((batch.holds_data || kind == "Secret").then_some("This deletes data."));
+    if batch.holds_data {
+        cautions.push("This deletes data.");
+    } else if kube::may_hold_data(group, kind) {
+        cautions.push(MAY_DELETE_DATA);
+    }
+    let mut step = StepDraft::delete(object_type, target);
     if batch.needs_operator && !batch.holds_infrastructure {
-        (keys["timeout"], keys["onTimeout"]) = (json!(patience.to_string()), json!("removeFinalizers"));
+        step.timeout = Some(patience);
+        step.on_timeout = Some("removeFinalizers");
         cautions.push(
             "Raise `timeout` to what their operator needs in production: removing the finalizers skips its clean-up.",
         );
     }
-    Step { event: batch.event, cautions, value: json!({action: keys}) }
+    step.comments = cautions.into_iter().map(str::to_owned).collect();
+    step
 }
