@@ -32,7 +32,7 @@ impl<'a, 't> Model<'a, 't> {
         let references =
             pod.references().into_iter().filter(|it| (it.kind, it.name.str()) != ("ServiceAccount", "default"));
         let dependencies = references.map(|it| Dependency {
-            found: self.best(it.kind, it.name.str(), &namespace, job, event),
+            found: self.best_definition(it.kind, it.name.str(), &namespace, job, event),
             kind: it.kind,
             name: it.name,
         });

@@ -1,4 +1,4 @@
-//! When the hooks first do what to which objects.
+//! When the hooks first delete, change or stop each object.
 
 use std::collections::HashMap;
 
@@ -14,29 +14,29 @@ use yaml::Tree;
 
 use crate::model::{HookRun, Model};
 
-/// A runner's turn, and the position of one of its calls.
+/// A point in the uninstall: a hook run's turn, and the position of one of that run's calls.
 pub type Moment = (usize, usize);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Effect {
     Deleted,
-    /// In any other way.
+    /// Changed in any way other than a delete.
     Changed,
-    /// If it is a workload, its pods may go.
+    /// If the object is a workload, its pods may stop.
     Stopped,
 }
 
-/// An effect, a kind, a namespace and a name. What is left out may be any.
-type Key<'m> = (Effect, &'m str, Option<&'m str>, Option<&'m str>);
+/// An effect, a kind, a namespace and a name. `None` matches any namespace or name.
+type ChangeKey<'m> = (Effect, &'m str, Option<&'m str>, Option<&'m str>);
 
 #[derive(Default)]
 pub struct ChangeTimes<'m> {
-    first: HashMap<Key<'m>, Moment>,
-    /// The same in any namespace, for an object whose own is not known.
+    first: HashMap<ChangeKey<'m>, Moment>,
+    /// Like `first`, but over all namespaces, for an object whose namespace is not known.
     first_anywhere: HashMap<(Effect, &'m str, Option<&'m str>), Moment>,
-    /// From then on anything may have been deleted.
+    /// From this moment on, any object may have been deleted.
     pub unknown_from: Option<Moment>,
-    /// From then on an operator, or helm, may be deleting things.
+    /// From this moment on, an operator or helm may be deleting objects.
     pub operated_from: Option<Moment>,
 }
 
@@ -58,7 +58,7 @@ impl<'m> ChangeTimes<'m> {
                 Reach::Namespace(own) if !own.contains(RELEASE_NAMESPACE) => Some(own.as_str()),
                 _ => None,
             };
-            // Which workload a pod belongs to is not known.
+            // A pod's name does not tell which workload owns the pod, so the call counts for any pod.
             let names = call.possible_names(calls).filter(|_| !of.is("", "Pod"));
             let effect = if call.deletes() { Effect::Deleted } else { Effect::Changed };
             for name in names.map_or(vec![None], |names| names.into_iter().map(Some).collect()) {
@@ -75,7 +75,7 @@ impl<'m> ChangeTimes<'m> {
         }
     }
 
-    /// When a hook first may have this effect on an object.
+    /// The first moment at which a hook may have `effect` on the object.
     pub fn first(&self, effect: Effect, kind: &str, namespace: &str, name: &str) -> Option<Moment> {
         let at = |name: Option<&str>| match namespace.contains(RELEASE_NAMESPACE) {
             true => self.first_anywhere.get(&(effect, kind, name)).copied(),

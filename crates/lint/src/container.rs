@@ -16,12 +16,12 @@ use crate::{
     pod::{Image, Pod},
 };
 
-/// In most images the first is a link to the second.
+/// Where the ServiceAccount's token is mounted. In most images the first path is a link to the second.
 const ACCOUNT_FOLDERS: [&str; 2] =
     ["/var/run/secrets/kubernetes.io/serviceaccount", "/run/secrets/kubernetes.io/serviceaccount"];
 
-/// Follows every container of a pod. With `hooks_exist`, every ConfigMap of the input is in the cluster, as it is
-/// under a plain applier.
+/// Follows every container of a pod. With `hooks_exist`, every ConfigMap of the input counts as present, as under an
+/// applier that ignores hooks, such as kubectl.
 pub fn follow<'t>(
     model: &Model<'_, 't>,
     job: &Object<'t>,
@@ -49,7 +49,7 @@ pub fn follow<'t>(
     trace
 }
 
-/// Follows the first command that a workload's pod runs as it stops.
+/// Follows the first `preStop` command of a workload's pod.
 pub fn follow_pre_stop<'t>(
     model: &Model<'_, 't>,
     workload: &Object<'t>,
@@ -66,7 +66,7 @@ pub fn follow_pre_stop<'t>(
 }
 
 struct Mounts<'t> {
-    /// Those whose content is in the input.
+    /// The mounted files whose content is in the input, by path.
     files: BTreeMap<String, Value<'t>>,
     secret_folders: Vec<&'t str>,
     not_executable: BTreeSet<String>,
@@ -97,7 +97,8 @@ impl<'a, 't> ContainerReader<'a, 't> {
         }
     }
 
-    /// The program that the image puts before `arguments`, if any. `None` if that is not known.
+    /// The program that the image's entrypoint puts before `arguments`. `Some(None)` if there is no such program, and
+    /// `None` if the entrypoint is not known.
     fn entrypoint(&self, arguments: &[Value<'t>]) -> Option<Option<&'static str>> {
         let first = &arguments.first()?.text;
         if script::is_shell(first) || first.ends_with("kubectl") {
@@ -129,7 +130,7 @@ impl<'a, 't> ContainerReader<'a, 't> {
         Some(self.source("ConfigMap", reference, "name")?.node.get("data")).filter(|data| data.is_mapping())
     }
 
-    /// The variables, and whether there may be others.
+    /// The container's environment variables, and whether the container may have others that the input does not show.
     fn environment(&self) -> (Vec<(&'t str, Value<'t>)>, bool) {
         let (mut environment, mut has_unknown) = (Vec::new(), self.model.settings.may_set_any_variable);
         for source in self.container.get("envFrom").items() {
@@ -177,7 +178,9 @@ impl<'a, 't> ContainerReader<'a, 't> {
             let folder = mount.get("mountPath").str();
             for source in volume.at("projected.sources").items().chain([volume]) {
                 let (config_map, secret) = (source.get("configMap"), source.get("secret"));
-                secret_folders.extend(secret.exists().then_some(folder));
+                if secret.exists() {
+                    secret_folders.push(folder);
+                }
                 let (reference, object) = match secret.exists() {
                     true => {
                         (secret, self.source("Secret", secret, if source == volume { "secretName" } else { "name" }))

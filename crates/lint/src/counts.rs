@@ -1,13 +1,13 @@
 //! The totals that end a report.
 
-/// Hooks are counted as Jobs and Pods.
+/// A hook here is a Job or a Pod.
 #[derive(Clone, Copy, Default, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
     pub checked: usize,
-    /// Those of the checked that could not be followed in full.
+    /// The checked hooks that could not be followed in full.
     pub not_analysed: usize,
-    /// Findings, not hooks.
+    /// The number of findings that an `ignore` annotation silenced.
     pub silenced: usize,
 }
 

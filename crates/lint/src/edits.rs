@@ -5,7 +5,8 @@ use script::Place;
 use serde_json::json;
 use yaml::{Node, edit::Edit};
 
-/// An edit, with the node whose sharing forbids it.
+/// An edit and the node that it changes, or `None` if the edit cannot be made. `Fix::new` refuses the edit if a YAML
+/// alias shares that node.
 pub type NodeEdit<'t> = Option<(Node<'t>, Edit)>;
 
 pub fn set_annotation<'t>(object: &Object<'t>, key: &str, value: &str) -> NodeEdit<'t> {

@@ -15,7 +15,7 @@ pub struct Label<'t> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Safety {
     Safe,
-    /// It could make something run, or go, that did not before.
+    /// The fix could make something run, or be deleted, that did not before.
     Unsafe,
 }
 
@@ -24,16 +24,16 @@ pub struct Fix<'t> {
     pub safety: Safety,
     /// Says what to do, as in "add it to resourceNames".
     pub title: String,
-    /// Each with a node of the file that it is for.
+    /// Each edit with the node that it changes, which also identifies the file.
     pub edits: Vec<(Node<'t>, Edit)>,
     /// Names that the edits add, and where each comes from, so that a template can keep its expression.
     pub names: Vec<(String, Place<'t>)>,
-    /// It adds items after the last of a list, as another fix can at the same time.
+    /// The fix appends to a list, so it can be applied together with another fix that appends to the same list.
     pub appends: bool,
 }
 
 impl<'t> Fix<'t> {
-    /// `None` if an edit cannot be made, or would reach further through an alias.
+    /// `None` if an edit cannot be made, or would also change another place through a YAML alias.
     pub fn new(
         safety: Safety,
         title: impl Into<String>,
@@ -52,17 +52,17 @@ pub struct Finding<'t> {
     pub severity: Severity,
     pub message: String,
     pub object: Object<'t>,
-    /// Another object whose annotation can silence it.
+    /// Another object whose `ignore` annotation can silence this finding.
     pub also_on: Option<Object<'t>>,
     pub primary: Label<'t>,
     pub related: Vec<Label<'t>>,
     pub help: String,
     pub fix: Option<Fix<'t>>,
-    /// Findings of one rule that are equal in this are reported as one.
+    /// The identity of a hook, if any, and a key. Findings of one rule with the same cause are reported as one.
     pub cause: Option<(Option<(usize, usize)>, String)>,
-    /// Those of `related` that stand for other findings with its cause.
+    /// The labels in `related` that stand for other findings with the same cause.
     pub repeats: Vec<Label<'t>>,
-    /// It is about the release, and says that a pre-delete hook is wanting.
+    /// The finding is about the release as a whole, and says that the release needs a pre-delete hook.
     pub asks_for_a_hook: bool,
 }
 
@@ -103,18 +103,18 @@ impl<'t> Finding<'t> {
         Self { cause: Some((Some(hook.node.identity()), what.to_owned())), ..self }
     }
 
-    /// The findings in `hook` that have this one's help have one cause.
+    /// Groups the findings in `hook` that have the same help text.
     pub fn caused_by_same_help(self, hook: &Object<'t>) -> Self {
         let help = self.help.clone();
         self.caused_by(hook, &help)
     }
 
-    /// For a cause that all hooks of the input can share.
+    /// Groups findings across all hooks of the input.
     pub fn caused_everywhere_by(self, what: &str) -> Self {
         Self { cause: Some((None, what.to_owned())), ..self }
     }
 
-    /// Every finding says how to mend it.
+    /// Every finding must say how to fix the fault.
     pub fn help(self, help: impl AsRef<str>) -> Self {
         Self { help: shown(help), ..self }
     }

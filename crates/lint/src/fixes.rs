@@ -1,4 +1,4 @@
-//! The fixes that several rules share, each held to what a fix may do.
+//! The fixes that several rules share, with the checks that decide whether each is safe.
 //!
 //! A safe fix changes nothing but the uninstall, and grants nothing beyond the objects that the script already names or
 //! selects. No fix may break an install or a running workload.
@@ -15,7 +15,8 @@ use crate::{
     model::{HookRun, InputObject, Model},
 };
 
-/// `fix` changes what `runner` does or may do. It stands only if nothing runs that code at another time.
+/// Keeps `fix`, which changes the script or the permissions of `run`, only if the edited objects are used at no other
+/// time than the uninstall.
 pub fn if_only_at_uninstall<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, fix: Option<Fix<'t>>) -> Option<Fix<'t>> {
     let is_its_own = |position: usize| {
         position == run.job_position
@@ -29,14 +30,15 @@ pub fn if_only_at_uninstall<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, fix: O
     })
 }
 
-/// Whether Helm may start to delete the object at `position`, or what else has its name, at its events.
+/// Whether a delete policy can be added to the object at `position`: nothing needs that object, or another of the same
+/// name, outside the hook's events.
 fn may_be_deleted(model: &Model<'_, '_>, position: usize) -> bool {
     let object = &model.objects[position];
     let is_in_use = |twin: usize| model.objects[twin].hook.is_none() || model.user_at_other_times(twin, None).is_some();
     !model.positions(object.kind, object.name, model.namespace_of(object)).any(is_in_use)
 }
 
-/// `change` gives the object at `position` the delete policies `new`.
+/// The fix for `change`, an edit that gives the object at `position` the delete policies `new`.
 pub fn set_policies<'t>(
     model: &Model<'_, 't>,
     position: usize,
@@ -49,7 +51,7 @@ pub fn set_policies<'t>(
         [BEFORE_CREATION, ON_SUCCESS, ON_FAILURE].iter().any(|own| new.contains(own) && !object.has_policy(own));
     let has_one_event =
         object.is_only_for_uninstall() && object.hook.as_ref().is_some_and(|hook| hook.events.len() == 1);
-    // A custom resource may be what the hook is there to leave behind, such as a last backup.
+    // The hook's purpose may be to leave a custom resource behind, such as a last backup.
     let is_built_in = model.types.find(object.group, object.kind).is_some_and(|of| of.origin == Origin::BuiltIn);
     let is_safe = has_one_event && is_built_in && !object.holds_data() && !keep::is_kept(object);
     Fix::new(if is_safe { Safety::Safe } else { Safety::Unsafe }, title, [change])
@@ -58,7 +60,7 @@ pub fn set_policies<'t>(
 
 pub fn add_policy<'t>(model: &Model<'_, 't>, position: usize, policy: &str) -> Option<Fix<'t>> {
     let object = &model.objects[position];
-    // Writing any policy displaces Helm's default.
+    // Writing any policy turns off Helm's default, `before-hook-creation`, so write the default too.
     let change = match object.annotation(DELETE_POLICY).exists() {
         true => edits::add_word(object, DELETE_POLICY, policy),
         false => edits::set_annotation(object, DELETE_POLICY, &format!("{BEFORE_CREATION},{policy}")),
@@ -66,7 +68,8 @@ pub fn add_policy<'t>(model: &Model<'_, 't>, position: usize, policy: &str) -> O
     set_policies(model, position, &[policy], format!("add {policy} to its delete policy"), change)
 }
 
-/// Has Helm create `late` before the Job. A weight counts at every event, so it changes only on what has no other.
+/// A fix that has Helm create `late` before the Job. A weight applies at all of an object's events, so the fix changes
+/// the weight only of an object that has no events but delete events.
 pub fn create_before_job<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, late: &InputObject<'t>) -> Option<Fix<'t>> {
     let job = &model.objects[run.job_position];
     let set = |safety, object: &InputObject<'t>, weight: i64| {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{Finding, Label};
 
-/// Makes one of the findings that share a cause. The worst leads, and the others become its labels.
+/// Merges the findings that share a cause. The most severe one is kept, and the others become its labels.
 pub fn by_cause(findings: Vec<Finding<'_>>) -> Vec<Finding<'_>> {
     let (mut groups, mut positions) = (Vec::<Vec<Finding<'_>>>::new(), HashMap::new());
     for finding in findings {

@@ -5,7 +5,7 @@ use spec::config::teardown::ExistingHooks;
 
 use crate::{Finding, Settings, Severity, lint, model::Model, rules};
 
-/// What `stale-hook` says of them.
+/// The `stale-hook` findings on the generated hooks.
 pub fn stale<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Vec<Finding<'t>> {
     let mut findings = findings(objects, settings, ExistingHooks::Check);
     findings.retain(|finding| finding.rule.name == rules::STALE_HOOK.name);
@@ -19,8 +19,8 @@ pub fn wrong_namespace(objects: &[Object<'_>], settings: Settings<'_>) -> Option
     generated.find(|run| rules::in_wrong_namespace(&model, run).is_some()).map(|run| run.namespace.clone())
 }
 
-/// The warnings and errors about the generated ones among `objects`. As for hand-written hooks, an error stays one
-/// only under `existingHooks: check`.
+/// The warnings and errors about the generated objects. As for hand-written hooks, an error is lowered to a warning
+/// unless `existingHooks` is `check`.
 pub fn findings<'t>(objects: &[Object<'t>], settings: Settings<'_>, mode: ExistingHooks) -> Vec<Finding<'t>> {
     if !objects.iter().any(Object::is_generated) {
         return Vec::new();

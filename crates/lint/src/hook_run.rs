@@ -12,23 +12,23 @@ use crate::{
     timeline::Presence,
 };
 
-/// Something that a runner's pod refers to.
+/// An object that a hook's pod needs in order to start.
 pub struct Dependency<'t> {
     pub kind: &'static str,
     pub name: Node<'t>,
-    /// The definition that serves it best.
+    /// The position and presence of the best definition in the input. `None` if the input has no definition.
     pub found: Option<(usize, Presence)>,
 }
 
 /// A Job or Pod, at one delete event.
 pub struct HookRun<'t> {
-    /// Its position in `Model::objects`.
+    /// The position of the Job or Pod in `Model::objects`.
     pub job_position: usize,
     pub job: Object<'t>,
     pub event: Event,
-    /// Its position in `Model::run_order`.
+    /// The position of this run in `Model::run_order`.
     pub turn: usize,
-    /// False for the post-delete run of one that has both events.
+    /// False for the post-delete run of a hook that also runs at pre-delete.
     pub is_first_run: bool,
     pub pod: Pod<'t>,
     pub namespace: String,
@@ -39,12 +39,13 @@ pub struct HookRun<'t> {
 }
 
 impl<'t> HookRun<'t> {
-    /// The seconds after which Kubernetes ends it.
+    /// The `activeDeadlineSeconds` of the Job, or else of its pod.
     pub fn deadline(&self) -> Option<i64> {
         self.job.node.at("spec.activeDeadlineSeconds").as_i64().or(self.pod.spec.get("activeDeadlineSeconds").as_i64())
     }
 
-    /// What a generated script passes to one of its refusals, if it calls that.
+    /// The arguments that a generated script passes to the guard function `refusal`. `None` if the script does not call
+    /// that function.
     pub fn arguments_of(&self, refusal: &str) -> Option<&'t str> {
         let commands = self.pod.containers().flat_map(|container| container.get("command").strs());
         let call =
@@ -57,14 +58,14 @@ impl<'t> HookRun<'t> {
         self.trace.calls.iter().filter(|call| !call.request.action.changes_nothing())
     }
 
-    /// Without `get`, kubectl does not wait.
+    /// Whether the call at this position is able to wait. Without the `get` permission, kubectl skips the wait.
     pub fn can_wait(&self, call: usize) -> bool {
         let own = self.denials[self.denials.partition_point(|denial| denial.call < call)..].iter();
         !own.take_while(|denial| denial.call == call)
             .any(|denial| denial.cause != DenialCause::Uncertain && denial.verbs.contains(&"get"))
     }
 
-    /// Its pod's labels, with those that the Job's controller adds.
+    /// The pod's labels, with those that the Job controller adds.
     pub fn labels(&self) -> BTreeMap<String, String> {
         let added = ["job-name", "batch.kubernetes.io/job-name"].into_iter().filter(|_| self.job.kind == "Job");
         self.pod.labels().into_iter().chain(added.map(|key| (key.to_owned(), self.job.name.to_owned()))).collect()
@@ -78,7 +79,7 @@ impl<'t> HookRun<'t> {
         self.account().is_some_and(|account| account.found.is_none())
     }
 
-    /// Every object that it uses, by position, with whether it is there.
+    /// The position and presence of every object that the run uses: its dependencies, bindings and roles.
     pub fn used(&self) -> impl Iterator<Item = (usize, Presence)> {
         self.dependencies
             .iter()

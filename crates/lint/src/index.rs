@@ -17,7 +17,7 @@ impl ByNamespace {
         self.0.sort();
     }
 
-    /// With [`RELEASE_NAMESPACE`], which may be any, it gives all.
+    /// The positions that count in `namespace`. [`RELEASE_NAMESPACE`] may be any namespace, so it gives all positions.
     pub fn within<'s>(&'s self, namespace: &str) -> impl Iterator<Item = usize> + use<'s> {
         let exactly = |wanted: &str| {
             let start = self.0.partition_point(|(own, _)| own.as_str() < wanted);

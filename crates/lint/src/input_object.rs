@@ -22,7 +22,7 @@ impl<'t> std::ops::Deref for InputObject<'t> {
 }
 
 impl<'t> InputObject<'t> {
-    /// The annotation that makes it a hook.
+    /// The annotation that makes the object a hook.
     pub fn events(&self) -> Node<'t> {
         self.annotation(if self.is_argo_cd_hook() { helm::ARGO_CD_HOOK } else { helm::HOOK })
     }
@@ -43,7 +43,7 @@ impl<'t> InputObject<'t> {
         Event::BOTH.into_iter().any(|event| self.runs_at(event))
     }
 
-    /// Whether it has no event but the two of an uninstall.
+    /// Whether the object is a hook with no events but pre-delete and post-delete.
     pub fn is_only_for_uninstall(&self) -> bool {
         self.hook.as_ref().is_some_and(|hook| {
             hook.events.iter().all(|event| Event::BOTH.iter().any(|delete| delete.name() == event))
@@ -53,12 +53,12 @@ impl<'t> InputObject<'t> {
         })
     }
 
-    /// Whether only Argo CD's own annotation makes it a delete hook.
+    /// Whether the object is a delete hook only through Argo CD's annotation, and not Helm's.
     pub fn is_argo_cd_hook(&self) -> bool {
         self.hook.as_ref().is_some_and(|hook| hook.is_argo_cds)
     }
 
-    /// Helm waits for these.
+    /// Helm waits for a hook of these kinds to finish.
     pub fn is_job_or_pod(&self) -> bool {
         self.is("batch", "Job") || self.is("", "Pod")
     }

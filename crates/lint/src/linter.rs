@@ -17,7 +17,7 @@ pub fn lint<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
     Report { findings: fold::by_cause(report.findings), ..report }
 }
 
-/// With a finding for each place, so that each keeps its own fix.
+/// Like [`lint`], but does not merge findings that share a cause, so that each keeps its own fix.
 pub fn lint_each_place<'t>(
     objects: &[Object<'t>],
     settings: Settings<'_>,
@@ -45,7 +45,8 @@ pub fn lint_each_place<'t>(
             let Some(severity) = settings.severity(rule, finding.severity) else { continue };
             finding.severity = severity;
             let key = format!("{IGNORE_PREFIX}{}", rule.name);
-            // A generated hook excuses only what the input does not show.
+            // The `ignore` annotations of a generated hook cover only what the input does not show. A finding that
+            // involves another object of the input must be silenced on that object.
             let own = Some(finding.object).filter(|own| !own.is_generated() || finding.also_on.is_none());
             if [own, finding.also_on].iter().flatten().any(|object| object.annotation(&key).exists()) {
                 counts.silenced += 1;

@@ -1,6 +1,7 @@
-//! Finding a config that was written for a base, and is used on an overlay that renames.
+//! Detects a config that was written for a kustomize base, and is used on an overlay that renames objects.
 //!
-//! Hooks that are generated after the overlay have their proper names, so only the names in their steps give it away.
+//! Hooks that are generated after the overlay have the right names themselves. Only the object names in their steps
+//! show the mistake.
 
 use std::collections::HashSet;
 
@@ -15,8 +16,8 @@ pub const ADVICE: &str = "give the overlay a config with its own names, or use `
 /// The kinds that kustomize's `namePrefix` and `nameSuffix` leave alone.
 const NEVER_RENAMED: [&str; 3] = ["Namespace", "CustomResourceDefinition", "APIService"];
 
-/// Describes an object that the Job changes by name, and that the input has only under the prefix or suffix of all its
-/// objects.
+/// Describes an object that the Job changes by name, if the input has that name only with a prefix or suffix that all
+/// of the input's objects share.
 pub fn find(model: &Model<'_, '_>, run: &HookRun<'_>) -> Option<String> {
     if !run.job.is_generated() || run.arguments_of(REFUSES_RENAME).is_none() {
         return None;

@@ -1,4 +1,4 @@
-//! The input, indexed once, with each delete hook's scripts followed and its rights looked up.
+//! The model of an uninstall: the input's objects with their indexes, and the runs of the delete hooks.
 
 use std::{
     cell::OnceCell,
@@ -26,20 +26,20 @@ pub use crate::{
 pub struct Model<'a, 't> {
     pub settings: Settings<'a>,
     pub objects: Vec<InputObject<'t>>,
-    /// What configures a tool, and never reaches a cluster.
+    /// Objects that configure a tool, and never reach a cluster.
     pub local_config: Vec<InputObject<'t>>,
     pub types: Types,
     pub runs: Vec<HookRun<'t>>,
     pub(crate) rbac: BindingIndex<'t>,
     pub(crate) user_cache: UserCache,
-    /// The positions of the runners among `runners`, in the order in which they run.
+    /// Positions in `runs`, in the order in which the runs start.
     pub run_order: Vec<usize>,
     default_namespace: String,
     by_name: HashMap<(&'t str, &'t str), ByNamespace>,
     by_kind: HashMap<&'t str, ByNamespace>,
     by_label: OnceCell<HashMap<[String; 3], ByNamespace>>,
     by_node: OnceCell<HashMap<(usize, usize), usize>>,
-    /// One position for each kind and name, in their order.
+    /// One position for each kind and name, sorted by kind and then name.
     sorted_names: OnceCell<Vec<usize>>,
 }
 
@@ -47,7 +47,8 @@ impl<'a, 't> Model<'a, 't> {
     /// Indexes the objects. [`Model::new`] adds the runs of their hooks.
     pub(crate) fn without_runs(input: &[Object<'t>], settings: Settings<'a>) -> Self {
         let objects = input.iter().map(|object| InputObject { object: *object, hook: Hook::of_any_applier(object) });
-        // `destroy` runs the generated hooks that no applier may.
+        // A generated hook counts even if it is marked as local config: no applier runs such a hook, but `destroy`
+        // does.
         let (objects, local_config): (Vec<InputObject<'t>>, _) =
             objects.partition(|object| !object.is_local_config() || object.is_generated());
         let (types, default_namespace) = (Types::new(input), settings.namespace.unwrap_or(RELEASE_NAMESPACE));
@@ -101,8 +102,8 @@ impl<'a, 't> Model<'a, 't> {
         all.flat_map(|all| all.within(namespace.unwrap_or(RELEASE_NAMESPACE))).collect()
     }
 
-    /// The objects of a kind that are in a runner's namespace when it starts.
-    pub fn around(&self, run: &HookRun<'t>, kind: &str) -> impl Iterator<Item = &InputObject<'t>> {
+    /// The objects of a kind that exist in the namespace of `run` when the run starts.
+    pub fn present_in_namespace(&self, run: &HookRun<'t>, kind: &str) -> impl Iterator<Item = &InputObject<'t>> {
         let mut positions = self.of_kind(kind, Some(&run.namespace));
         positions.retain(|position| self.presence(*position, &self.objects[run.job_position], run.event).is_there());
         positions.into_iter().map(|position| &self.objects[position])
@@ -129,8 +130,8 @@ impl<'a, 't> Model<'a, 't> {
         timeline::presence(&self.objects[position], job, event, self.settings.applied_by)
     }
 
-    /// Of an object's definitions, the one that serves `job` best.
-    pub fn best(
+    /// The position and presence of the object's definition that is most surely there when `job` runs.
+    pub fn best_definition(
         &self,
         kind: &str,
         name: &str,
@@ -143,7 +144,8 @@ impl<'a, 't> Model<'a, 't> {
         definitions.max_by_key(|(_, presence)| *presence)
     }
 
-    /// The name of this kind that `name` most resembles. Of very many names, only those that sort near it are tried.
+    /// The name, among the objects of this kind, that is most like `name`. To bound the work, only names that sort near
+    /// `name` are tried.
     pub fn nearest_name(&self, kind: &str, name: &str) -> Option<&'t str> {
         const NEIGHBOURS: usize = 16;
         let key = |position: &usize| (self.objects[*position].kind, self.objects[*position].name);
@@ -182,7 +184,7 @@ impl<'a, 't> Model<'a, 't> {
         candidates.into_iter().filter(is_selected).map(|position| &self.objects[position]).collect()
     }
 
-    /// By kind, key and value.
+    /// The positions of the objects with a label. `label` is the objects' kind, the label's key and the label's value.
     fn labelled(&self, label: [&str; 3], namespace: Option<&str>) -> Vec<usize> {
         let by_label = self.by_label.get_or_init(|| {
             let mut by_label: HashMap<_, ByNamespace> = HashMap::new();

@@ -30,12 +30,12 @@ impl<'t> Pod<'t> {
         Some(Self { metadata: template.get("metadata"), spec: template.get("spec") })
     }
 
-    /// In the order in which they run.
+    /// The init containers, then the other containers.
     pub fn containers(&self) -> impl Iterator<Item = Node<'t>> + use<'t> {
         self.spec.get("initContainers").items().chain(self.spec.get("containers").items())
     }
 
-    /// Missing or empty for the default account.
+    /// The field that names the ServiceAccount. It is missing or empty for the default account.
     pub fn account_node(&self) -> Node<'t> {
         let (current, deprecated) = (self.spec.get("serviceAccountName"), self.spec.get("serviceAccount"));
         if current.str().is_empty() && deprecated.exists() { deprecated } else { current }
@@ -62,7 +62,7 @@ impl<'t> Pod<'t> {
             .unwrap_or(self.metadata.get("annotations").get(key))
     }
 
-    /// What is optional is left out.
+    /// The objects that the pod needs in order to start. References marked `optional` are left out.
     pub fn references(&self) -> Vec<Reference<'t>> {
         let mut references = vec![
             Reference { kind: "ServiceAccount", name: self.account_node() },
@@ -99,7 +99,7 @@ impl<'t> Pod<'t> {
 
 /// An image's name, taken apart.
 pub struct Image<'t> {
-    /// With its registry, if that is written.
+    /// Includes the registry, if the name has one.
     pub repository: &'t str,
     pub tag: Option<&'t str>,
     pub has_digest: bool,
@@ -117,12 +117,12 @@ impl<'t> Image<'t> {
         }
     }
 
-    /// Whether it is `repository`, or a mirror's copy of it.
+    /// Whether the image is `repository`, or a mirror's copy of that repository.
     pub fn is(&self, repository: &str) -> bool {
         self.repository.strip_suffix(repository).is_some_and(|mirror| mirror.is_empty() || mirror.ends_with('/'))
     }
 
-    /// Whether it is one of Docker's official images of these names.
+    /// Whether the image is a Docker Official Image with one of these names.
     pub fn is_official(&self, names: &[&str]) -> bool {
         names.iter().any(|name| {
             self.repository.trim_start_matches("docker.io/") == *name || self.is(&format!("library/{name}"))

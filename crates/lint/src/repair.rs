@@ -11,7 +11,7 @@ use yaml::{
 
 use crate::{Finding, Fix, Report, Safety, Settings, fold, linter::lint_each_place};
 
-/// Each round mends at least one finding, and most mend all that they see.
+/// Each round fixes at least one finding, and most rounds fix all.
 const MAX_ROUNDS: usize = 100;
 
 /// The findings whose fixes can be applied together. The others wait for the next round.
@@ -42,7 +42,7 @@ pub fn edits_for<'f>(tree: &Tree, fixes: impl IntoIterator<Item = &'f Fix<'f>>) 
     edits.filter(|(node, _)| std::ptr::eq(node.tree, tree)).map(|(_, edit)| edit.clone()).collect()
 }
 
-/// For each of `trees`, the edits that are for it.
+/// The edits of `fixes`, grouped by file in the order of `trees`.
 pub fn edits_by_file<'f>(trees: &[Tree], fixes: impl IntoIterator<Item = &'f Fix<'f>>) -> Vec<Vec<Edit>> {
     let mut by_tree: BTreeMap<usize, Vec<Edit>> = BTreeMap::new();
     for (node, edit) in fixes.into_iter().flat_map(|fix| &fix.edits) {
@@ -58,19 +58,19 @@ pub trait Fixable: Sized {
     /// The objects to check.
     fn objects(&self) -> Result<Vec<Object<'_>>>;
 
-    /// False for an object that is there only for others to rely on.
+    /// False for an object that is read only as context for the others.
     fn is_reported(&self, _object: &Object<'_>) -> bool {
         true
     }
 
-    /// Takes from the findings those fixes that cannot be made here.
+    /// Removes from the findings the fixes that cannot be applied to this subject.
     fn withdraw_impossible_fixes<'t>(&'t self, _findings: &mut [Finding<'t>]) {}
 
     fn with_fixes<'t>(&'t self, fixes: &[&Fix<'t>]) -> std::result::Result<Self, Self::Error>;
 }
 
-/// Checks and mends `subject` in rounds. `on_round` sees the subject before each round's fixes, all its findings, and
-/// those that the round mends. The last round mends none.
+/// Lints and fixes `subject` in rounds. In each round `on_round` gets the subject before that round's fixes, all
+/// findings, and the findings that the round fixes. The last round fixes none.
 pub fn repair<M: Fixable>(
     mut subject: M,
     settings: Settings<'_>,
@@ -94,7 +94,7 @@ pub fn repair<M: Fixable>(
 pub struct ManifestFiles<'i> {
     input: &'i [Tree],
     is_checked: fn(&Object<'_>) -> bool,
-    /// Files that the input may rely on, which are neither reported nor mended.
+    /// Files that the input may rely on. They are neither reported nor fixed.
     context: &'i [&'i Tree],
     /// `None` while nothing has changed.
     pub repaired: Option<Vec<Tree>>,
@@ -122,7 +122,7 @@ impl Fixable for ManifestFiles<'_> {
     type Error = Error;
 
     fn objects(&self) -> Result<Vec<Object<'_>>> {
-        // Of two definitions the later one counts.
+        // Of two definitions of an object the later one counts, so the context comes first.
         let mut objects = Vec::new();
         for tree in self.context.iter().copied().chain(self.trees()) {
             objects.extend(kube::objects(std::slice::from_ref(tree))?.into_iter().filter(self.is_checked));

@@ -8,7 +8,8 @@ use crate::{
 };
 
 impl<'t> HookRun<'t> {
-    /// The first call that deletes its account, or a part of its only grant, and that object.
+    /// The first call that deletes the run's ServiceAccount, or the binding or role of its only grant. Returns the
+    /// call's position and the deleted object.
     pub fn deletes_own_rbac<'m>(&self, model: &'m Model<'_, 't>) -> Option<(usize, &'m InputObject<'t>)> {
         let mut direct = self.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there());
         let only_grant = direct.next().filter(|_| direct.next().is_none());
@@ -23,14 +24,14 @@ impl<'t> HookRun<'t> {
         })
     }
 
-    /// The objects that it cannot do without and that have this presence, by position.
+    /// The positions of the objects that the run cannot do without and that have this `presence`.
     pub fn lacking(&self, model: &Model<'_, 't>, presence: Presence) -> Vec<usize> {
         let denied =
             self.denials.iter().filter(|denial| !denial.only_for_wait).filter_map(|denial| match denial.cause {
                 DenialCause::Absent(grant) => Some(&self.grants[grant]),
                 _ => None,
             });
-        // A program of its own is taken to need the rights that its account was given.
+        // A program that could not be followed is assumed to need the permissions that its account was given.
         let has_no_rights = !self.trace.unfollowed.is_empty()
             && self.account().is_some()
             && !self.grants.iter().any(|grant| grant.is_direct && grant.presence().is_there());

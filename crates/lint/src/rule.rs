@@ -4,17 +4,18 @@ use crate::Severity;
 
 pub struct Rule {
     pub name: &'static str,
-    /// The usual one. The explanation says when it differs.
+    /// The usual severity. The explanation says when a finding has another.
     pub severity: Severity,
     pub summary: &'static str,
-    /// Markdown: why it matters, and how to mend it.
+    /// Markdown: why the fault matters, and how to fix it.
     pub explanation: &'static str,
+    /// An example of the fault. `fixed` is the same example without the fault.
     pub faulty: &'static str,
     pub fixed: &'static str,
 }
 
 impl Rule {
-    /// Its section of the rules page.
+    /// The rule's section of the rules page.
     pub fn explain(&self) -> String {
         let Self { name, severity, summary, explanation, faulty, fixed } = self;
         let lines = |sign: char, text: &str| text.lines().map(|line| format!("{sign} {line}\n")).collect::<String>();

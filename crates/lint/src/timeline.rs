@@ -23,8 +23,8 @@ pub fn rank(kind: &str) -> usize {
     KINDS.split_ascii_whitespace().position(|known| known == kind).unwrap_or(usize::MAX)
 }
 
-/// Helm 3 deletes what routes traffic first, then the other kinds that it knows in the reverse of their install order, and
-/// last those that it does not know, by the alphabet.
+/// Whether Helm 3 deletes `kind` before `other`. Helm deletes the kinds that route traffic first, then the other known
+/// kinds in reverse install order, and last the unknown kinds in alphabetical order.
 pub fn is_deleted_before(kind: &str, other: &str) -> bool {
     let turn = |kind| match (kind, rank(kind)) {
         ("APIService" | "Ingress" | "IngressClass", _) => (0, Reverse(0), ""),
@@ -40,13 +40,13 @@ pub fn order(a: &InputObject<'_>, b: &InputObject<'_>) -> std::cmp::Ordering {
     (a.weight(), a.name).cmp(&(b.weight(), b.name)).then_with(|| rank(a.kind).cmp(&rank(b.kind)))
 }
 
-/// Whether an object is there when a Job runs. The worst comes first.
+/// Whether an object exists when a Job runs, ordered from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Presence {
     Gone,
-    /// It is a hook of the same event that Helm creates only after the Job has ended.
+    /// The object is a hook of the same event, which Helm creates only after the Job has ended.
     Later,
-    /// Only because another event left it behind.
+    /// The object exists only because another event left it behind.
     Leftover,
     /// An ordinary object of the release, which a failed install may not have created.
     Installed,
@@ -59,7 +59,7 @@ impl Presence {
     }
 }
 
-/// `applier` is `None` where it is not known.
+/// Whether `object` exists when `job` runs at `event`. `applier` is `None` if the applier is not known.
 pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, applier: Option<AppliedBy>) -> Presence {
     let applier = if job.is_argo_cd_hook() { Some(AppliedBy::Argocd) } else { applier };
     // Argo CD and plain appliers create all hooks at once.
@@ -71,7 +71,7 @@ pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, a
             Event::PostDelete => Presence::Gone,
         };
     };
-    // Helm drops it, and `hook-annotation` says so once.
+    // Helm drops a hook with an unknown event. `hook-annotation` reports that, so the hook counts as present here.
     if hook.unknown_event().is_some() || (hook.runs_at(event.name()) && (!heeds_order || order(object, job).is_lt())) {
         return Presence::Present;
     }
@@ -89,7 +89,8 @@ pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, a
     }
 }
 
-/// Whether the applier leaves this ordinary object in place. For a plain one, `destroy` heeds every mark.
+/// Whether the applier leaves this ordinary object in place. Under kubectl or an unknown applier `destroy` does the
+/// deleting, and heeds every keep mark.
 pub fn is_kept(object: &InputObject<'_>, applier: Option<AppliedBy>) -> bool {
     match applier {
         None | Some(AppliedBy::Kubectl) => keep::is_kept(object),

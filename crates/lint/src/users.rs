@@ -1,4 +1,4 @@
-//! What else relies on an object, so that a fix must leave it in place.
+//! Finds what else relies on an object, so that a fix does not take the object away from those users.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,8 @@ use crate::{
 const OUTSIDE: &str = "something outside the input";
 
 impl<'t> Model<'_, 't> {
-    /// Everything with a pod that uses the object at `position`, directly or through its account, in the order of hooks.
+    /// The workloads and hooks whose pods use the object at `position`, directly or through their ServiceAccount. They
+    /// are sorted in the order in which Helm creates hooks.
     pub fn users(&self, position: usize) -> impl DoubleEndedIterator<Item = &InputObject<'t>> {
         let users = self.user_cache.by_pods.get_or_init(|| {
             let mut users: HashMap<usize, Vec<usize>> = HashMap::new();
@@ -35,8 +36,8 @@ impl<'t> Model<'_, 't> {
         users.get(&position).into_iter().flatten().map(|user| &self.objects[*user])
     }
 
-    /// Names what might miss the object if that were made anew for each of its events, and for `also`, and existed
-    /// only during those.
+    /// Names a user that would lose the object at `position` if the object existed only during its own hook events and
+    /// the event `also`.
     pub fn user_at_other_times(&self, position: usize, also: Option<Event>) -> Option<String> {
         let known = self.user_cache.answers.borrow().get(&(position, also)).cloned();
         known.unwrap_or_else(|| {
@@ -53,7 +54,8 @@ impl<'t> Model<'_, 't> {
         })
     }
 
-    /// Only what exists outside an uninstall can have one.
+    /// Names a user that refers to the object other than through a pod. An object that exists only during the uninstall
+    /// has no such user.
     fn user_without_a_pod(&self, position: usize, is_other: &dyn Fn(&&InputObject<'t>) -> bool) -> Option<String> {
         let object = Some(&self.objects[position]).filter(|object| !object.is_only_for_uninstall())?;
         let mentioning = |position: usize| {
@@ -70,7 +72,7 @@ impl<'t> Model<'_, 't> {
         match (object.group, object.kind) {
             _ if object.is_job_or_pod() => None,
             ("", "ServiceAccount") => mentioning(position),
-            ("", "ConfigMap" | "Secret") if !may_be_found_by_a_mark(object) => mentioning(position),
+            ("", "ConfigMap" | "Secret") if !has_unusual_metadata(object) => mentioning(position),
             (RBAC_GROUP, "RoleBinding" | "ClusterRoleBinding") => through_binding(object),
             (RBAC_GROUP, _) if !rbac::may_be_aggregated(object) => {
                 rbac::bindings_of(self, object).find_map(through_binding)
@@ -79,7 +81,7 @@ impl<'t> Model<'_, 't> {
         }
     }
 
-    /// For each account, ConfigMap and Secret, the objects that have its name in a field.
+    /// For each ServiceAccount, ConfigMap and Secret, the objects that have its name in a field.
     fn mentions(&self) -> &HashMap<usize, Vec<usize>> {
         self.user_cache.by_mentions.get_or_init(|| {
             let mut mentions: HashMap<usize, Vec<usize>> = HashMap::new();
@@ -98,8 +100,8 @@ impl<'t> Model<'_, 't> {
     }
 }
 
-/// Controllers find ConfigMaps and Secrets by labels and annotations of their own.
-fn may_be_found_by_a_mark(object: &InputObject<'_>) -> bool {
+/// Whether the object has an unusual label or annotation. Controllers find ConfigMaps and Secrets by those.
+fn has_unusual_metadata(object: &InputObject<'_>) -> bool {
     let is_usual = |key: &str| {
         ["app.kubernetes.io/", "helm.sh/", "meta.helm.sh/"].iter().any(|prefix| key.starts_with(prefix))
             || matches!(key, "app" | "chart" | "component" | "heritage" | "release")
@@ -110,7 +112,8 @@ fn may_be_found_by_a_mark(object: &InputObject<'_>) -> bool {
     marks.any(|(key, _)| !is_usual(key.str()))
 }
 
-/// Gives `visit` each word below `node` that could be a name, with whether its text or a key above speaks of an account.
+/// Calls `visit` with each word below `node` that could be a name, and with whether the word's scalar or a key above it
+/// contains "account".
 fn each_word<'t>(node: Node<'t>, is_account: bool, visit: &mut dyn FnMut(&'t str, bool)) {
     let is_account = is_account || node.str().to_lowercase().contains("account");
     let words = node.str().split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));

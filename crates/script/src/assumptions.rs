@@ -4,14 +4,14 @@ use crate::{
     FailureEffect, Place, Value,
     ast::{Statement, StatementKind},
     precondition::{Expectation, JumpScope, Precondition, Predicate},
-    walker::{Context, Flow, Walker},
+    walker::{Flow, StatementContext, Walker},
 };
 
-/// A call keeps this many. More count as one that is not understood.
-const MAX_PREMISES: usize = 32;
+/// The most preconditions that a call records. A longer list is replaced by one precondition that is not understood.
+const MAX_PRECONDITIONS: usize = 32;
 
 impl<'t> Walker<'_, 't> {
-    /// That the last statement, which is written `at`, has succeeded.
+    /// The precondition that the last statement, which is written at `at`, succeeded.
     pub(crate) fn precondition(&self, at: Place<'t>) -> Precondition<'t> {
         Precondition::new(self.success.clone(), at)
     }
@@ -20,8 +20,8 @@ impl<'t> Walker<'_, 't> {
         self.success = test.into();
     }
 
-    /// That an earlier change has worked goes without saying, unless the script uses it to learn if an object exists, or
-    /// if it went in time.
+    /// Adds a precondition for the calls that follow. The success of an earlier change is implied and is not recorded,
+    /// unless the script uses that success to learn whether an object exists or was deleted in time.
     pub(crate) fn assume(&mut self, precondition: Precondition<'t>) {
         let is_implied = |position: &usize| {
             let call = &self.trace.calls[*position];
@@ -38,8 +38,8 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
-    /// Under `set -e`, what follows a statement runs only if that has succeeded.
-    pub(crate) fn assume_survived(&mut self, statement: &Statement, flow: Flow, context: &Context<'t>) {
+    /// Under `set -e`, what follows a statement runs only if the statement succeeded.
+    pub(crate) fn assume_survived(&mut self, statement: &Statement, flow: Flow, context: &StatementContext<'t>) {
         let is_exempt = context.ignores_errexit || statement.is_negated || statement.is_background;
         if !self.state.errexit || is_exempt || matches!(statement.kind, StatementKind::And(..)) {
             return;
@@ -55,7 +55,7 @@ impl<'t> Walker<'_, 't> {
         });
     }
 
-    /// Runs `work` under a premise.
+    /// Runs `work` under a precondition.
     pub(crate) fn assuming<T>(&mut self, precondition: Precondition<'t>, work: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.preconditions.len();
         self.assume(precondition);
@@ -65,7 +65,8 @@ impl<'t> Walker<'_, 't> {
         result
     }
 
-    /// Runs a round, a loop, a function or a subshell, and forgets the premises that matter only within it.
+    /// Runs one round of a loop, a whole loop, a function or a subshell. Afterwards, drops the preconditions that apply
+    /// only inside that scope.
     pub(crate) fn within<T>(&mut self, scope: JumpScope, work: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.preconditions.len();
         let result = work(self);
@@ -76,14 +77,15 @@ impl<'t> Walker<'_, 't> {
     }
 
     pub(crate) fn current_preconditions(&self) -> Vec<Precondition<'t>> {
-        match self.preconditions.get(MAX_PREMISES) {
+        match self.preconditions.get(MAX_PRECONDITIONS) {
             Some(first_too_many) => vec![Precondition::new(Predicate::Other, first_too_many.at.clone())],
             None => self.preconditions.clone(),
         }
     }
 
-    /// What a local program's success means, given what it prints, after a command whose success meant `before`.
-    pub(crate) fn local_test(
+    /// What the success of a program such as grep says about the cluster. `before` is the same for the previous
+    /// command.
+    pub(crate) fn local_predicate(
         &self,
         name: &str,
         arguments: &[Value<'t>],

@@ -1,4 +1,4 @@
-//! As much of a script's structure as following it needs.
+//! A shell syntax tree, with only as much detail as the interpreter needs.
 
 use std::{ops::Range, rc::Rc};
 
@@ -21,12 +21,12 @@ pub enum Redirect {
 }
 
 pub enum StatementKind {
-    /// With no words, the assignments last.
+    /// A command. If there are no words, the assignments stay in effect afterwards.
     Simple {
         assignments: Vec<Assignment>,
         words: Vec<Word>,
     },
-    /// `local`, `export` and their kin.
+    /// `local`, `export`, `declare` and the like.
     Declare {
         is_local: bool,
         assignments: Vec<Assignment>,
@@ -39,7 +39,7 @@ pub enum StatementKind {
         then: Block,
         otherwise: Block,
     },
-    /// With no words, over the positional parameters.
+    /// A `for` loop. With `words: None`, it loops over the positional parameters.
     For {
         variable: String,
         words: Option<Vec<Word>>,
@@ -52,7 +52,7 @@ pub enum StatementKind {
     },
     Case {
         subject: Word,
-        arms: Vec<Arm>,
+        arms: Vec<CaseArm>,
     },
     Subshell(Block),
     Group(Block),
@@ -62,14 +62,14 @@ pub enum StatementKind {
     },
     /// `[[ ]]`, with the words in it.
     Test(Vec<Word>),
-    /// `(( ))`. If it assigns, then to any of the names in it.
+    /// `(( ))`. If the expression assigns, any of its names may be the target.
     Arithmetic {
         names: Vec<String>,
         assigns: bool,
     },
 }
 
-pub struct Arm {
+pub struct CaseArm {
     pub patterns: Vec<Word>,
     pub body: Block,
     pub ending: ArmEnding,
@@ -87,23 +87,23 @@ pub enum ArmEnding {
 
 pub struct Assignment {
     pub name: String,
-    /// Several for an array.
+    /// One word, or several for an array.
     pub words: Vec<Word>,
     pub is_array: bool,
     pub appends: bool,
 }
 
 pub struct Word {
-    pub parts: Vec<Part>,
+    pub parts: Vec<WordPart>,
     pub span: Range<usize>,
 }
 
-pub struct Part {
-    pub piece: Piece,
+pub struct WordPart {
+    pub piece: PartKind,
     pub is_quoted: bool,
 }
 
-pub enum Piece {
+pub enum PartKind {
     Text(String),
     /// `@` and an array's `[@]` give a word for each item.
     Variable {
@@ -141,10 +141,10 @@ pub enum Operation {
 }
 
 impl Word {
-    /// Its text, if it has no expansion.
+    /// The word's text, if the word has no expansion.
     pub fn literal(&self) -> Option<&str> {
         match &self.parts[..] {
-            [Part { piece: Piece::Text(text), .. }] => Some(text),
+            [WordPart { piece: PartKind::Text(text), .. }] => Some(text),
             _ => None,
         }
     }
@@ -162,12 +162,12 @@ impl Statement {
         }
     }
 
-    /// The name of a simple command, where it is written out.
+    /// The name of a simple command, if the name is a literal.
     pub fn name(&self) -> Option<&str> {
         self.words().first()?.literal()
     }
 
-    /// The lists of statements directly inside this one, apart from those in its words.
+    /// The blocks directly inside this statement. Command substitutions in its words are not included.
     pub fn blocks(&self) -> Vec<&[Statement]> {
         use std::slice::from_ref;
         match &self.kind {
@@ -185,7 +185,7 @@ impl Statement {
         }
     }
 
-    /// Whether this statement, or one inside it, is such.
+    /// Whether this statement, or one nested in it, satisfies `predicate`.
     pub fn contains(&self, predicate: &mut dyn FnMut(&Self) -> bool) -> bool {
         predicate(self) || self.blocks().into_iter().flatten().any(|inner| inner.contains(predicate))
     }
@@ -197,9 +197,9 @@ impl Statement {
         }
     }
 
-    /// All words of this statement itself, and none of those inside it.
+    /// The words of this statement, without those of nested statements.
     pub fn own_words(&self) -> impl Iterator<Item = &Word> {
-        let (words, arms): (&[Word], &[Arm]) = match &self.kind {
+        let (words, arms): (&[Word], &[CaseArm]) = match &self.kind {
             StatementKind::Simple { words, .. }
             | StatementKind::Test(words)
             | StatementKind::For { words: Some(words), .. } => (words, &[]),
@@ -211,7 +211,7 @@ impl Statement {
         words.iter().chain(arms.iter().flat_map(|arm| &arm.patterns)).chain(input).chain(assigned)
     }
 
-    /// Whether this statement itself reads such a variable.
+    /// Whether this statement, leaving out nested statements, reads a variable whose name satisfies `predicate`.
     pub fn reads(&self, predicate: &dyn Fn(&str) -> bool) -> bool {
         matches!(&self.kind, StatementKind::Arithmetic { names, .. } if names.iter().any(|name| predicate(name)))
             || self.own_words().any(|word| word.reads(predicate))
@@ -232,14 +232,16 @@ impl Statement {
 }
 
 impl Word {
-    /// Whether it has such a piece, also in a default value or a substitution.
-    pub fn has(&self, predicate: &dyn Fn(&Piece) -> bool) -> bool {
-        self.parts.iter().any(|Part { piece, .. }| {
+    /// Whether a piece of the word satisfies `predicate`, also inside a default value or a substitution.
+    pub fn has(&self, predicate: &dyn Fn(&PartKind) -> bool) -> bool {
+        self.parts.iter().any(|WordPart { piece, .. }| {
             let in_words = &mut |inner: &Statement| inner.own_words().any(|word| word.has(predicate));
             predicate(piece)
                 || match piece {
-                    Piece::Command(block) | Piece::Process(block) => block.iter().any(|inner| inner.contains(in_words)),
-                    Piece::Variable {
+                    PartKind::Command(block) | PartKind::Process(block) => {
+                        block.iter().any(|inner| inner.contains(in_words))
+                    }
+                    PartKind::Variable {
                         operation: Some(Operation::Default { word, .. } | Operation::Alternative { word, .. }),
                         ..
                     } => word.has(predicate),
@@ -250,24 +252,24 @@ impl Word {
 
     pub fn reads(&self, predicate: &dyn Fn(&str) -> bool) -> bool {
         self.has(&|piece| match piece {
-            Piece::Variable { name, .. } | Piece::Unknown(Some(name)) => predicate(name),
-            Piece::Arithmetic(names) => names.iter().any(|name| predicate(name)),
+            PartKind::Variable { name, .. } | PartKind::Unknown(Some(name)) => predicate(name),
+            PartKind::Arithmetic(names) => names.iter().any(|name| predicate(name)),
             _ => false,
         })
     }
 
-    /// Whether a substitution in it runs this program.
+    /// Whether a substitution in the word runs `program`.
     pub fn runs(&self, program: &str) -> bool {
-        let is_it = |statement: &Statement| statement.contains(&mut |inner| inner.name() == Some(program));
+        let runs_program = |statement: &Statement| statement.contains(&mut |inner| inner.name() == Some(program));
         self.has(&|piece| match piece {
-            Piece::Command(block) => block.iter().any(is_it),
-            Piece::Arithmetic(names) => names.iter().any(|name| name == program),
+            PartKind::Command(block) => block.iter().any(runs_program),
+            PartKind::Arithmetic(names) => names.iter().any(|name| name == program),
             _ => false,
         })
     }
 }
 
-/// Whether this is `exit` or `return`, by `name`, with a status that need not be 0.
+/// Whether `statement` is the command `name`, which is `exit` or `return`, with a status that may be other than 0.
 pub fn may_leave_with_error(statement: &Statement, name: &str) -> bool {
     statement.name() == Some(name) && statement.words().get(1).is_none_or(|code| code.literal() != Some("0"))
 }

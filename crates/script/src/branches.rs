@@ -1,16 +1,16 @@
-//! Lists, pipelines and choices. A condition that is not known takes both of its branches.
+//! `&&`, `||`, pipelines, `if` and `case`. If a condition's result is not known, both branches are followed.
 
 use std::rc::Rc;
 
 use crate::{
     FailureEffect, LossReason, Value,
-    ast::{Arm, ArmEnding, Statement, Word},
+    ast::{ArmEnding, CaseArm, Statement, Word},
     precondition::{Expectation, JumpScope, Precondition, Predicate},
     state::ShellState,
-    walker::{Context, Flow, UNDECIDED, Walker},
+    walker::{Flow, StatementContext, UNDECIDED, Walker},
 };
 
-/// What must hold for it to be taken, and the blocks that then run in turn.
+/// The precondition of a branch, and the blocks that the branch runs in order.
 type Branch<'s, 't> = (Precondition<'t>, Vec<&'s [Statement]>);
 
 impl<'t> Walker<'_, 't> {
@@ -20,19 +20,19 @@ impl<'t> Walker<'_, 't> {
         condition: &[Statement],
         then: &[Statement],
         otherwise: &[Statement],
-        context: &Context<'t>,
+        context: &StatementContext<'t>,
     ) -> Flow {
         let handlers: Vec<&Statement> = then.iter().chain(otherwise).collect();
-        // With no `else`, a call that fails only leaves out the `then`.
+        // With no `else`, a call that fails only skips the `then` block.
         let is_passed_over =
             otherwise.is_empty() && matches!(condition, [only] if !only.is_negated && only.name() == Some("kubectl"));
         let own =
             if is_passed_over { FailureEffect::Lost(LossReason::Condition) } else { self.failure_effect(context) };
         let tested = context.tested(self.effect_of_handlers(&handlers, context, own, LossReason::Condition), true);
         let unresolved_conditions = self.unresolved_conditions;
-        let Flow::Next(holds) = self.block(condition, &tested) else { return Flow::Left };
-        // The condition may test a variable that an earlier look has set.
-        let context = &Context {
+        let Flow::Next(holds) = self.block(condition, &tested) else { return Flow::Jumped };
+        // The condition may test a variable that was set from an earlier read of the cluster.
+        let context = &StatementContext {
             is_guarded: context.is_guarded || (holds.is_none() && self.has_read_cluster_since(0)),
             is_optional: context.is_optional || self.unresolved_conditions > unresolved_conditions,
             ..context.clone()
@@ -46,7 +46,7 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
-    pub fn list(&mut self, left: &Statement, right: &Statement, is_and: bool, context: &Context<'t>) -> Flow {
+    pub fn list(&mut self, left: &Statement, right: &Statement, is_and: bool, context: &StatementContext<'t>) -> Flow {
         let status = match context.status {
             _ if !is_and => {
                 self.effect_of_handlers(&[right], context, self.failure_effect(context), LossReason::OrElse)
@@ -63,9 +63,9 @@ impl<'t> Walker<'_, 't> {
         };
         let (calls, unresolved_conditions) = (self.trace.calls.len(), self.unresolved_conditions);
         let is_passed_over = context.is_passed_over || right.name() == Some(generate::step_state::PASS_OVER);
-        let tested = Context { is_passed_over, ..context.tested(status, is_and) };
-        let Flow::Next(succeeded) = self.statement(left, &tested) else { return Flow::Left };
-        let context = &Context {
+        let tested = StatementContext { is_passed_over, ..context.tested(status, is_and) };
+        let Flow::Next(succeeded) = self.statement(left, &tested) else { return Flow::Jumped };
+        let context = &StatementContext {
             is_guarded: context.is_guarded || self.has_read_cluster_since(calls),
             is_optional: context.is_optional || (is_and && self.unresolved_conditions > unresolved_conditions),
             ..context.clone()
@@ -85,7 +85,7 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
-    pub fn pipe(&mut self, stages: &[Statement], context: &Context<'t>) -> Flow {
+    pub fn pipe(&mut self, stages: &[Statement], context: &StatementContext<'t>) -> Flow {
         let (on_failure, mut context) = (self.failure_effect(context), context.clone());
         let Some((last, earlier)) = stages.split_last() else { return UNDECIDED };
         let on_early_failure = if self.state.pipefail || context.script.error_handling.reads_pipe_status {
@@ -94,7 +94,7 @@ impl<'t> Walker<'_, 't> {
             FailureEffect::Lost(LossReason::Pipe)
         };
         for stage in earlier {
-            let captured = Context { is_captured: true, ..context.clone() };
+            let captured = StatementContext { is_captured: true, ..context.clone() };
             let (_, printed) = self.captured(|walker| {
                 walker.subshell(on_early_failure, &captured, |walker, context| walker.statement(stage, context))
             });
@@ -104,7 +104,7 @@ impl<'t> Walker<'_, 't> {
     }
 
     /// Follows each of the branches, one of which is taken.
-    fn one_of(&mut self, branches: Vec<Branch<'_, 't>>, context: &Context<'t>) -> Flow {
+    fn one_of(&mut self, branches: Vec<Branch<'_, 't>>, context: &StatementContext<'t>) -> Flow {
         if let [(_, only)] = &branches[..] {
             return self.blocks(only, context);
         }
@@ -113,47 +113,47 @@ impl<'t> Walker<'_, 't> {
         flow
     }
 
-    fn blocks(&mut self, blocks: &[&[Statement]], context: &Context<'t>) -> Flow {
+    fn blocks(&mut self, blocks: &[&[Statement]], context: &StatementContext<'t>) -> Flow {
         let (last, earlier) = blocks.split_last().map_or((&[][..], blocks), |(last, earlier)| (*last, earlier));
         let followed = context.with_status(FailureEffect::Lost(LossReason::NoErrexit));
-        if earlier.iter().any(|block| self.block(block, &followed) == Flow::Left) {
-            return Flow::Left;
+        if earlier.iter().any(|block| self.block(block, &followed) == Flow::Jumped) {
+            return Flow::Jumped;
         }
         self.block(last, context)
     }
 
-    /// Also tells what the success of each branch means.
-    fn branch(&mut self, branches: Vec<Branch<'_, 't>>, context: &Context<'t>) -> (Flow, Vec<Expectation>) {
+    /// Follows each branch and merges the resulting states. Also returns what the success of each branch means.
+    fn branch(&mut self, branches: Vec<Branch<'_, 't>>, context: &StatementContext<'t>) -> (Flow, Vec<Expectation>) {
         let (before, known, jumped_before) = (self.state.clone(), self.preconditions.len(), self.jumped);
         let (mut ends, mut successes, mut taken, mut lasting) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut jumped_by_any, mut left_for) = (None, None);
+        let (mut jumped_by_any, mut jump_scope) = (None, None);
         for (precondition, branch) in branches {
             (self.state, self.jumped) = (before.clone(), None);
             let flow = self.assuming(precondition.clone(), |walker| {
                 walker.conditionally(|walker| walker.blocks(&branch, context))
             });
             let own = self.preconditions.split_off(known);
-            if flow == Flow::Left {
-                left_for = left_for.max(self.jumped.or(Some(JumpScope::Script)));
+            if flow == Flow::Jumped {
+                jump_scope = jump_scope.max(self.jumped.or(Some(JumpScope::Script)));
             } else {
                 ends.push(self.state.clone());
                 taken.push(precondition);
                 lasting.extend(own);
             }
             jumped_by_any = jumped_by_any.max(self.jumped);
-            // What has left cannot fail the statement.
-            successes.push(if flow == Flow::Left { Predicate::always().into() } else { self.success.clone() });
+            // A branch that has jumped away cannot fail this statement.
+            successes.push(if flow == Flow::Jumped { Predicate::always().into() } else { self.success.clone() });
         }
         self.jumped = jumped_before.max(jumped_by_any);
-        // What follows runs only if a branch that has not left was taken.
-        if let Some(scope) = left_for {
+        // What follows runs only if the script took a branch that did not jump away.
+        if let Some(scope) = jump_scope {
             taken.into_iter().for_each(|precondition| self.assume(Precondition { scope, ..precondition }));
         }
         self.preconditions.extend(lasting);
         (self.resume(ends), successes)
     }
 
-    /// Runs what may not run, so that what it prints is not known.
+    /// Follows code that may or may not run. Whatever that code prints becomes unknown text.
     pub fn conditionally(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
         let (flow, printed) = self.captured(work);
         if !printed.text.is_empty() {
@@ -162,10 +162,10 @@ impl<'t> Walker<'_, 't> {
         flow
     }
 
-    /// Goes on from what all of `states` have in common.
+    /// Continues with the merge of `states`. With no states, every path has jumped away.
     pub fn resume(&mut self, states: Vec<ShellState<'t>>) -> Flow {
         let mut states = states.into_iter();
-        let Some(first) = states.next() else { return Flow::Left };
+        let Some(first) = states.next() else { return Flow::Jumped };
         self.state = first;
         for state in states {
             self.state.merge(&state);
@@ -173,7 +173,7 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
-    pub fn case(&mut self, subject: &Word, arms: &[Arm], context: &Context<'t>) -> Flow {
+    pub fn case(&mut self, subject: &Word, arms: &[CaseArm], context: &StatementContext<'t>) -> Flow {
         let subject = self.string(subject, context);
         let matches = Precondition::new(Predicate::Other, subject.at.clone());
         let (mut branches, mut has_matched) = (Vec::new(), false);
@@ -186,10 +186,10 @@ impl<'t> Walker<'_, 't> {
             let run = &arms[index..arms.len().min(index + falling + 1)];
             let own = (matches.clone(), run.iter().map(|arm| &arm.body[..]).collect());
             if run.last().is_some_and(|last| last.ending == ArmEnding::TryNext) {
-                // It does not keep the later arms from running, so it is a choice of its own.
+                // An arm that ends in `;;&` does not keep later arms from running, so it is a separate choice.
                 let skipped = (verdict.is_none() || !branches.is_empty()).then(|| (matches.clone(), Vec::new()));
-                if self.one_of([own].into_iter().chain(skipped).collect(), context) == Flow::Left {
-                    return Flow::Left;
+                if self.one_of([own].into_iter().chain(skipped).collect(), context) == Flow::Jumped {
+                    return Flow::Jumped;
                 }
                 continue;
             }
@@ -199,12 +199,14 @@ impl<'t> Walker<'_, 't> {
                 break;
             }
         }
-        branches.extend((!has_matched).then(|| (matches, Vec::new())));
+        if !has_matched {
+            branches.push((matches, Vec::new()));
+        }
         self.one_of(branches, context)
     }
 
     /// Whether one of `patterns` matches, if that is known.
-    fn verdict(&mut self, subject: &Value<'t>, patterns: &[Word], context: &Context<'t>) -> Option<bool> {
+    fn verdict(&mut self, subject: &Value<'t>, patterns: &[Word], context: &StatementContext<'t>) -> Option<bool> {
         let verdict = |pattern: &Word| match self.string(pattern, context) {
             any if any.text == "*" => Some(true),
             pattern => Some(yaml::words::matches(pattern.known()?, subject.known()?)),

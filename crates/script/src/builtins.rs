@@ -7,12 +7,17 @@ use crate::{
     ast::{Statement, may_leave_with_error},
     lower,
     precondition::{Expectation, JumpScope, Precondition, Predicate},
-    walker::{Context, Flow, SUCCEEDED, UNDECIDED, Walker},
+    walker::{Flow, SUCCEEDED, StatementContext, UNDECIDED, Walker},
 };
 
 impl<'t> Walker<'_, 't> {
     /// `None` if `name` is not a builtin.
-    pub fn builtin(&mut self, name: &Value<'t>, arguments: &[Value<'t>], context: &Context<'t>) -> Option<Flow> {
+    pub fn builtin(
+        &mut self,
+        name: &Value<'t>,
+        arguments: &[Value<'t>],
+        context: &StatementContext<'t>,
+    ) -> Option<Flow> {
         let at = || name.at.clone();
         let operands = || arguments.iter().filter(|word| !word.text.starts_with('-'));
         match name.text.as_str() {
@@ -22,7 +27,7 @@ impl<'t> Walker<'_, 't> {
             "test" => return Some(self.test(arguments, false)),
             "exit" => {
                 self.jumped = Some(JumpScope::Script);
-                return Some(Flow::Left);
+                return Some(Flow::Jumped);
             }
             word @ ("return" | "break" | "continue") => {
                 self.jumped = self.jumped.max(Some(match (word, arguments) {
@@ -34,7 +39,7 @@ impl<'t> Walker<'_, 't> {
                 if let Some(frame) = self.frames.iter_mut().rfind(|frame| frame.is_function == (word == "return")) {
                     frame.exits.push(self.state.clone());
                 }
-                return Some(Flow::Left);
+                return Some(Flow::Jumped);
             }
             "set"
                 if arguments.iter().any(|word| word.text == "kubectl")
@@ -57,7 +62,7 @@ impl<'t> Walker<'_, 't> {
             "unset" => operands().for_each(|variable| self.state.restore(&variable.text, None)),
             "cd" => self.state.set("PWD", arguments.first().cloned().unwrap_or_else(|| Value::unknown(at()))),
             "read" => {
-                // It takes one line of a list, and leaves the others to whatever reads next.
+                // `read` takes only one line of a listing, so what follows does not run for every listed object.
                 if !context.input.listings.is_empty() {
                     self.assume(Precondition::new(Predicate::Other, at()));
                 }
@@ -71,7 +76,9 @@ impl<'t> Walker<'_, 't> {
             "echo" => {
                 let flags = arguments.iter().take_while(|word| matches!(word.text.as_str(), "-n" | "-e")).count();
                 self.output.push(&Value::join(&arguments[flags..], " ", at()));
-                self.output.text.extend(arguments[..flags].iter().all(|flag| flag.text != "-n").then_some('\n'));
+                if arguments[..flags].iter().all(|flag| flag.text != "-n") {
+                    self.output.text.push('\n');
+                }
             }
             "printf"
                 if let [flag, variable, rest @ ..] = arguments
@@ -108,7 +115,7 @@ impl<'t> Walker<'_, 't> {
                     self.captured(|walker| {
                         walker.subshell(FailureEffect::Handled, context, |walker, context| {
                             walker.assume(Precondition::new(Predicate::Other, at()));
-                            walker.source(handler, &Context { is_guarded: true, ..context.clone() })
+                            walker.source(handler, &StatementContext { is_guarded: true, ..context.clone() })
                         })
                     });
                 }
@@ -136,14 +143,15 @@ impl<'t> Walker<'_, 't> {
             _ => Predicate::Other.into(),
         };
         let verdict = verdict(words, has_patterns);
-        // It comes out the same in every run, as when a chart's value decides, but it is not known how.
+        // A test on known words has the same result in every run, as when a chart's value decides. If the interpreter
+        // cannot evaluate such a test, the code under the test may never run.
         let is_about_a_file = words.iter().any(|word| word.text.len() == 2 && word.text.starts_with('-'));
         self.unresolved_conditions +=
             usize::from(verdict.is_none() && !is_about_a_file && words.iter().all(|word| word.known().is_some()));
         Flow::Next(verdict)
     }
 
-    /// Reads a shell's or `set`'s options, and gives the words after them.
+    /// Applies the options of a shell or of `set`, and returns the words after the options.
     pub fn options<'a>(&mut self, words: &'a [Value<'t>]) -> &'a [Value<'t>] {
         let mut rest = words;
         while let [word, after @ ..] = rest
@@ -175,7 +183,7 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
-    /// Gives the words of `line` to the variables that `read` names.
+    /// Assigns the words of `line` to the variables that `read` names.
     pub fn read(&mut self, arguments: &[Value<'t>], line: &Value<'t>) {
         let names: Vec<&str> =
             arguments.iter().map(|word| word.text.as_str()).filter(|word| !word.starts_with('-')).collect();
@@ -186,7 +194,7 @@ impl<'t> Walker<'_, 't> {
         for (index, name) in names.iter().enumerate() {
             let own =
                 words.get(index..if index + 1 == names.len() { words.len() } else { index + 1 }).unwrap_or_default();
-            // Without its IFS it is not known where a line with several parts is cut.
+            // If the line has unknown text or too few words, it is not known which variable gets which part.
             let is_clear = names.len() == 1 || (line.known().is_some() && words.len() >= names.len());
             self.state
                 .set(name, if is_clear { Value::join(own, " ", line.at.clone()) } else { line.with_text(UNKNOWN) });
@@ -194,7 +202,7 @@ impl<'t> Walker<'_, 't> {
     }
 }
 
-/// The verdict of `[`, or of `[[` if `has_patterns`, where it is known.
+/// The result of `[`, or of `[[` if `has_patterns`. `None` if the result is not known.
 fn verdict(words: &[Value<'_>], has_patterns: bool) -> Option<bool> {
     let words: Vec<&str> = words.iter().map(Value::known).collect::<Option<_>>()?;
     let (is_negated, words) = match &words[..] {

@@ -11,9 +11,11 @@ use kube_core::Expression;
 
 use crate::{FailureEffect, ListingFilter, Place, Precondition, Value, shown};
 
+/// The namespaces that a call acts in.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Reach {
     Namespace(String),
+    /// The namespace is known only at run time.
     UnknownNamespace,
     AllNamespaces,
     /// The type is cluster-scoped.
@@ -21,7 +23,8 @@ pub enum Reach {
 }
 
 impl Reach {
-    /// As in ` in namespace ops`. Empty for the namespace `own`, and where none is known.
+    /// Text for a message, such as ` in namespace ops`. Empty for the namespace `own`, and if there is no known
+    /// namespace.
     pub fn in_words(&self, own: &str) -> String {
         match self {
             Self::Namespace(other) if other != own => format!(" in namespace {other}"),
@@ -31,7 +34,7 @@ impl Reach {
     }
 }
 
-/// Whether a loop repeats a look for as long as that finds something.
+/// Whether a loop repeats a read for as long as the read finds objects.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Poll {
     No,
@@ -45,37 +48,38 @@ pub struct Call<'t> {
     pub request: Request,
     pub name: Option<Value<'t>>,
     pub reach: Reach,
-    /// The program that makes it.
+    /// The program that makes the call.
     pub client: &'static str,
     /// The whole command.
     pub at: Place<'t>,
-    /// `None` where a word after it would not be read as a flag.
+    /// The command's last word. `None` if a word added after it would not be read as a flag.
     pub last_word: Option<Place<'t>>,
     pub on_failure: FailureEffect,
-    /// It prints its objects with their kind, so that they can be fed to `kubectl -f`.
+    /// The call prints objects with their kind, so that its output can be fed to `kubectl -f`.
     pub prints_objects: bool,
     pub ignores_not_found: bool,
+    /// A time limit applies: a `--timeout`, a default, or the `timeout` program.
     pub is_bounded: bool,
-    /// Its own `--timeout`.
+    /// The command's `--timeout`.
     pub timeout: Option<Duration>,
-    /// It reads, and nothing depends on what it reads.
+    /// The call only reads, and the script does not use the output.
     pub is_only_logged: bool,
-    /// It runs only if an earlier look at the cluster says so.
+    /// The call runs only if an earlier read of the cluster had a certain result.
     pub is_guarded: bool,
-    /// The script goes on while it runs.
+    /// The script does not wait for the command, as with `&`.
     pub is_background: bool,
     pub poll: Poll,
-    /// It runs only if `kubectl auth can-i`, or a variable that nothing sets, says so.
+    /// The call may never run: it depends on `kubectl auth can-i`, or on a variable that nothing sets.
     pub is_optional: bool,
     /// The script has already asked which types are served.
     pub follows_probe: bool,
-    /// False in another cluster, or with other credentials.
+    /// The call uses the pod's ServiceAccount. False for another cluster, or other credentials.
     pub uses_account: bool,
-    /// What a generated script says that it then asks of each listed object.
+    /// The further condition that a generated script says it applies to each listed object.
     pub narrowed_to: Option<String>,
-    /// Those after `kubectl`.
+    /// The command's words, without the program's name.
     pub words: Rc<[Value<'t>]>,
-    /// It runs only if all of these turn out so.
+    /// The call runs only if all of these hold.
     pub preconditions: Rc<[Precondition<'t>]>,
 }
 
@@ -112,7 +116,7 @@ impl<'t> Call<'t> {
         matches!(self.request.action, Action::Delete { .. } | Action::DeleteCollection)
     }
 
-    /// How a message starts that says that this call cannot work.
+    /// The opening words of a message which says that this call cannot work.
     pub fn consequence(&self) -> &'static str {
         if self.on_failure == FailureEffect::Fails { "uninstall will fail" } else { "the teardown cannot work" }
     }
@@ -124,13 +128,13 @@ impl<'t> Call<'t> {
         )
     }
 
-    /// Its command line, if that is kubectl's.
+    /// The parsed command line. Empty unless the client is kubectl.
     pub fn arguments(&self) -> Arguments<'_> {
         let words = self.words.iter().filter(|_| self.client == "kubectl");
         Arguments::parse(&words.map(|word| word.text.as_str()).collect::<Vec<_>>())
     }
 
-    /// Whether it is a look that prints something for each object, whatever that one's fields hold.
+    /// Whether the call is a read that prints something for every object, whatever the object's fields hold.
     pub fn shows_only_existence(&self) -> bool {
         let is_for_each = |format: &str| !format.contains(['=', UNKNOWN]) || format.ends_with(".metadata.name}");
         self.request.action == Action::Get
@@ -141,20 +145,20 @@ impl<'t> Call<'t> {
         self.name.as_ref()?.known()
     }
 
-    /// The one name that its field selector allows. RBAC treats such a list as a call by name.
+    /// The one name that the call's field selector allows. RBAC treats such a list as a call by name.
     pub fn selected_name(&self) -> Option<&str> {
         let mut terms = self.request.fields.as_deref()?.split(',');
         terms.find_map(|term| term.strip_prefix("metadata.name=")).map(|name| name.trim_start_matches('='))
     }
 
-    /// The terms of its selector, if nothing else narrows what it finds. There are none for `--all`.
+    /// The terms of the label selector, if nothing else narrows the call. The list is empty for `--all`.
     pub fn selection(&self) -> Option<Vec<Expression>> {
         let labels = self.request.labels.as_deref().unwrap_or("");
         let is_plain = self.name.is_none() && self.request.fields.is_none() && self.narrowed_to.is_none();
         (is_plain && !labels.contains(UNKNOWN)).then(|| selector::terms(labels))
     }
 
-    /// The earlier calls that listed the objects whose names it uses.
+    /// The earlier calls that listed the names which this call uses.
     pub fn listings<'c>(&self, calls: &'c [Self]) -> Vec<&'c Self> {
         let positions = self.name.iter().filter(|name| name.text.contains(UNKNOWN)).flat_map(|name| &name.listings);
         positions
@@ -163,7 +167,7 @@ impl<'t> Call<'t> {
             .collect()
     }
 
-    /// The names that it can have, if all are known.
+    /// The object names that the call can have, if all of them are known.
     pub fn possible_names<'c>(&'c self, calls: &'c [Self]) -> Option<Vec<&'c str>> {
         let own = |call: &'c Self| call.known_name().or(call.selected_name()).filter(|name| !name.contains(UNKNOWN));
         let mut names =
@@ -181,12 +185,12 @@ impl<'t> Call<'t> {
         self.name.as_ref().map_or(&ListingFilter::None, |name| &name.filter)
     }
 
-    /// The best place to show: its object's name where that is written out, or else the command.
+    /// The best place for a finding: the object's name if that is a literal, or else the command.
     pub fn place(&self) -> Place<'t> {
         self.name.as_ref().filter(|name| name.known().is_some()).map_or_else(|| self.at.clone(), |name| name.at.clone())
     }
 
-    /// As in `HelmRelease "shop-mesh"` or `configmaps`.
+    /// The call's target for a message, such as `HelmRelease "shop-mesh"` or `configmaps`.
     pub fn objects(&self) -> String {
         match self.known_name() {
             Some(name) => format!("{} {name:?}", self.request.of.kind),

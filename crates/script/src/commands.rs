@@ -3,12 +3,12 @@
 use kube::kubectl::{UNKNOWN, mistakes::Mistake};
 
 use crate::{
-    FailureEffect, LossReason, Place, Program, Value,
+    FailureEffect, LossReason, Place, Value,
     ast::{Assignment, Statement, Word, may_leave_with_error},
     precondition::{JumpScope, Predicate},
     programs,
     programs::WRAPPERS,
-    walker::{Context, Flow, Frame, SUCCEEDED, UNDECIDED, Walker},
+    walker::{Flow, SUCCEEDED, StackFrame, StatementContext, UNDECIDED, Walker},
 };
 
 impl<'t> Walker<'_, 't> {
@@ -17,7 +17,7 @@ impl<'t> Walker<'_, 't> {
         assignments: &[Assignment],
         words: &[Word],
         statement: &Statement,
-        context: &Context<'t>,
+        context: &StatementContext<'t>,
     ) -> Flow {
         if words.is_empty() {
             self.succeeds_if(Predicate::always());
@@ -27,7 +27,7 @@ impl<'t> Walker<'_, 't> {
         }
         let substituting = context.with_status(FailureEffect::Lost(LossReason::Substitution));
         let command = self.fields(words, &substituting);
-        let hidden: Vec<_> = assignments
+        let shadowed: Vec<_> = assignments
             .iter()
             .map(|assignment| (&assignment.name, self.state.get(&assignment.name).cloned()))
             .collect();
@@ -37,32 +37,38 @@ impl<'t> Walker<'_, 't> {
             Some(name) if self.functions.contains_key(&name.text) => self.call(&command, context),
             _ => self.run(&command, &context.script.place(&span), context),
         };
-        hidden.into_iter().for_each(|(name, old)| self.state.restore(name, old));
+        shadowed.into_iter().for_each(|(name, old)| self.state.restore(name, old));
         flow
     }
 
-    fn call(&mut self, command: &[Value<'t>], context: &Context<'t>) -> Flow {
+    fn call(&mut self, command: &[Value<'t>], context: &StatementContext<'t>) -> Flow {
         let function = &self.functions[&command[0].text];
         let (body, on_failure) = (function.body.clone(), self.failure_effect(context));
-        let context =
-            Context { script: function.script.clone(), status: on_failure, on_return: on_failure, ..context.clone() };
+        let context = StatementContext {
+            script: function.script.clone(),
+            status: on_failure,
+            on_return: on_failure,
+            ..context.clone()
+        };
         let arguments = std::mem::replace(&mut self.state.arguments, command[1..].into());
-        self.frames.push(Frame { is_function: true, ..Frame::default() });
+        self.frames.push(StackFrame { is_function: true, ..StackFrame::default() });
         let mut flow = self.within(JumpScope::Function, |walker| walker.statement(&body, &context));
-        let Frame { mut exits, hidden, .. } = self.frames.pop().unwrap_or_default();
+        let StackFrame { mut exits, shadowed, .. } = self.frames.pop().unwrap_or_default();
         if !exits.is_empty() {
             let may_fail = body.contains(&mut |inner| may_leave_with_error(inner, "return"));
             self.succeeds_if(if may_fail { Predicate::Other } else { Predicate::Compound });
-            exits.extend((flow != Flow::Left).then(|| self.state.clone()));
+            if flow != Flow::Jumped {
+                exits.push(self.state.clone());
+            }
             flow = self.resume(exits);
         }
-        hidden.into_iter().rev().for_each(|(name, old)| self.state.restore(&name, old));
+        shadowed.into_iter().rev().for_each(|(name, old)| self.state.restore(&name, old));
         self.state.arguments = arguments;
         flow
     }
 
     /// Runs a builtin or a program. `at` is the whole command.
-    pub fn run(&mut self, command: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    pub fn run(&mut self, command: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let Some((program, arguments)) = command.split_first() else { return SUCCEEDED };
         self.nested(
             || at.clone(),
@@ -114,13 +120,13 @@ impl<'t> Walker<'_, 't> {
         arguments: &[Value<'t>],
         before: &Predicate,
         at: &Place<'t>,
-        context: &Context<'t>,
+        context: &StatementContext<'t>,
     ) -> Flow {
         if matches!(name, "awk" | "find" | "alias") && arguments.iter().any(|word| word.text.contains("kubectl")) {
             return self.give_up(at, format!("kubectl is run through `{name}`"));
         }
         self.has_run_a_program |= matches!(name, "chmod" | "cp" | "ln" | "mv" | "tar" | "unzip");
-        // After `grep -f` stands the file of patterns, not the input.
+        // The argument after `grep -f` is the file of patterns, not the input.
         let is_patterns = |index: usize| {
             name.ends_with("grep")
                 && arguments[..index].last().is_some_and(|flag| flag.text.starts_with('-') && flag.text.ends_with('f'))
@@ -133,16 +139,17 @@ impl<'t> Walker<'_, 't> {
             .unwrap_or_else(|| if reads_unknown_file { Value::unknown(at.clone()) } else { (*context.input).clone() });
         self.charge(input.text.len());
         let printed = programs::output(name, arguments, &input);
-        if name.ends_with("grep") && !input.listings.is_empty() && self.failure_effect(context) == FailureEffect::Fails
-        {
-            self.trace.required_matches.extend((!context.is_condition && !context.is_guarded).then(|| at.clone()));
+        let searches_a_listing = name.ends_with("grep") && !input.listings.is_empty();
+        let is_unconditional = !context.is_condition && !context.is_guarded;
+        if searches_a_listing && is_unconditional && self.failure_effect(context) == FailureEffect::Fails {
+            self.trace.required_matches.push(at.clone());
         }
-        self.succeeds_if(self.local_test(name, arguments, &printed, before));
+        self.succeeds_if(self.local_predicate(name, arguments, &printed, before));
         self.output.push(&printed);
         UNDECIDED
     }
 
-    fn other_program(&mut self, program: &Value<'t>, at: &Place<'t>, context: &Context<'t>) -> Flow {
+    fn other_program(&mut self, program: &Value<'t>, at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let name = programs::base_name(&program.text);
         self.note_program(
             name,
@@ -153,34 +160,34 @@ impl<'t> Walker<'_, 't> {
         self.give_up(at, format!("what `{name}` asks of the cluster is not known"))
     }
 
-    pub fn note_program(&mut self, name: &str, at: &Place<'t>, on_failure: FailureEffect) {
-        self.trace.programs.push(Program { name: name.to_owned(), at: at.clone(), on_failure });
-    }
-
-    /// The script or a volume may have brought what the image lacks.
+    /// Records that the image must have `program`, unless the script or a volume may have installed the program.
     fn note_required_program(&mut self, program: &Value<'t>) {
         let (folder, name) = program.text.rsplit_once('/').unwrap_or(("", &program.text));
         if !matches!(name, "bash" | "curl" | "kubectl") || !matches!(folder, "" | "/bin" | "/usr/bin") {
             return;
         }
         let mut mounts = self.setup.container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
-        let may_be_brought = self.has_run_a_program
+        let may_be_installed = self.has_run_a_program
             || self.state.get("PATH").is_some()
             || mounts.any(|path| path.split('/').any(|part| part == "bin"));
-        self.trace
-            .required_programs
-            .extend((!may_be_brought).then(|| (self.setup.container, name.to_owned(), program.at.clone())));
+        if !may_be_installed {
+            self.trace.required_programs.push((self.setup.container, name.to_owned(), program.at.clone()));
+        }
     }
 
     /// A new shell, which starts without the options of this one.
-    fn new_shell(&mut self, context: &Context<'t>, work: impl FnOnce(&mut Self, &Context<'t>) -> Flow) -> Flow {
+    fn new_shell(
+        &mut self,
+        context: &StatementContext<'t>,
+        work: impl FnOnce(&mut Self, &StatementContext<'t>) -> Flow,
+    ) -> Flow {
         self.subshell(self.failure_effect(context), context, |walker, context| {
             (walker.state.errexit, walker.state.pipefail) = (false, false);
-            work(walker, &Context { ignores_errexit: false, ..context.clone() })
+            work(walker, &StatementContext { ignores_errexit: false, ..context.clone() })
         })
     }
 
-    fn shell(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    fn shell(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         self.new_shell(context, |walker, context| {
             let operands = walker.options(arguments);
             let options = &arguments[..arguments.len() - operands.len()];
@@ -219,7 +226,7 @@ impl<'t> Walker<'_, 't> {
         script: &Value<'t>,
         arguments: &[Value<'t>],
         at: &Place<'t>,
-        context: &Context<'t>,
+        context: &StatementContext<'t>,
     ) -> Flow {
         let interpreter = script
             .text
@@ -241,7 +248,7 @@ impl<'t> Walker<'_, 't> {
         })
     }
 
-    fn wrapper(&mut self, name: &str, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    fn wrapper(&mut self, name: &str, arguments: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let mut rest = arguments;
         let before = self.state.clone();
         while let [word, after @ ..] = rest {
@@ -264,15 +271,18 @@ impl<'t> Walker<'_, 't> {
         let command = rest.get(usize::from(is_timeout)..).unwrap_or_default();
         let replaces_shell = name == "exec" && !command.is_empty();
         let status = if replaces_shell { context.exit } else { context.status };
-        let flow =
-            self.run(command, at, &Context { is_bounded: context.is_bounded || is_timeout, status, ..context.clone() });
+        let flow = self.run(
+            command,
+            at,
+            &StatementContext { is_bounded: context.is_bounded || is_timeout, status, ..context.clone() },
+        );
         if name == "env" {
             self.state = before;
         }
-        if replaces_shell { Flow::Left } else { flow }
+        if replaces_shell { Flow::Jumped } else { flow }
     }
 
-    fn xargs(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    fn xargs(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let (mut command, mut marker, mut batch, mut by_line) = (arguments, None, None, false);
         let mut context = context.clone();
         while let Some(flag) = command.first().map(|word| word.text.as_str()).filter(|word| word.starts_with('-')) {

@@ -1,15 +1,15 @@
 //! How a script as a whole deals with failures.
 
-use crate::ast::{Piece, Statement, StatementKind, may_leave_with_error};
+use crate::ast::{PartKind, Statement, StatementKind, may_leave_with_error};
 
 #[derive(Default)]
 pub struct ErrorHandling {
-    /// Something in it could turn a noted failure into an exit code.
+    /// The script has a statement that could turn a recorded failure into a non-zero exit code.
     pub can_fail_later: bool,
     pub reads_pipe_status: bool,
-    /// It gets the status of what it ran in the background.
+    /// The script runs `wait PID`, and so gets the status of a background command.
     pub waits_by_id: bool,
-    /// It compares some text with kubectl's words for an object that is gone.
+    /// The script compares some text with kubectl's "not found" message.
     pub looks_for_not_found: bool,
 }
 
@@ -44,6 +44,6 @@ fn may_end_in_a_test(statement: &Statement) -> bool {
     }
 }
 
-fn says_not_found(piece: &Piece) -> bool {
-    matches!(piece, Piece::Text(text) if text.to_lowercase().replace(' ', "").contains("notfound"))
+fn says_not_found(piece: &PartKind) -> bool {
+    matches!(piece, PartKind::Text(text) if text.to_lowercase().replace(' ', "").contains("notfound"))
 }

@@ -1,26 +1,26 @@
-//! Words to values: variables, substitutions and field splitting.
+//! Word expansion: variables, substitutions and field splitting.
 
 use yaml::words;
 
 use crate::{
     FailureEffect, ListingRoute, LossReason, Place, Value,
-    ast::{Assignment, Operation, Part, Piece, Statement, Word},
+    ast::{Assignment, Operation, PartKind, Statement, Word, WordPart},
     precondition::{Precondition, Predicate},
-    walker::{Context, Flow, SUCCEEDED, Walker},
+    walker::{Flow, SUCCEEDED, StatementContext, Walker},
 };
 
-/// Trimming tries every position.
+/// `${name#pattern}` tries every position, so a longer value is treated as unknown.
 const MAX_TRIMMED_BYTES: usize = 1024;
 
 impl<'t> Walker<'_, 't> {
-    /// The arguments that `words` give. `context.status` is the fate of a substitution that fails.
-    pub fn fields(&mut self, words: &[Word], context: &Context<'t>) -> Vec<Value<'t>> {
+    /// Expands `words` to arguments. `context.status` is the effect of a command substitution that fails.
+    pub fn fields(&mut self, words: &[Word], context: &StatementContext<'t>) -> Vec<Value<'t>> {
         let mut fields = Vec::with_capacity(words.len());
         for word in words {
             let at = context.script.place(&word.span);
             let (mut current, first) = (None::<Value<'t>>, fields.len());
             for part in &word.parts {
-                let splits = !part.is_quoted && !matches!(part.piece, Piece::Text(_));
+                let splits = !part.is_quoted && !matches!(part.piece, PartKind::Text(_));
                 for (index, value) in self.piece(&part.piece, &at, context).into_iter().enumerate() {
                     let is_space = |c: char| splits && c.is_ascii_whitespace();
                     let (starts_apart, ends_apart) =
@@ -43,7 +43,7 @@ impl<'t> Walker<'_, 't> {
             }
             fields.extend(current);
             let has_wildcard =
-                |part: &Part| matches!(&part.piece, Piece::Text(text) if !part.is_quoted && text.contains('*'));
+                |part: &WordPart| matches!(&part.piece, PartKind::Text(text) if !part.is_quoted && text.contains('*'));
             if word.parts.iter().any(has_wildcard) {
                 let patterns = fields.split_off(first);
                 fields.extend(patterns.into_iter().flat_map(|pattern| self.matching_files(pattern)));
@@ -66,8 +66,14 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
+    /// The content of the file that `word` names.
+    pub fn read_file(&mut self, word: &Word, context: &StatementContext<'t>) -> Value<'t> {
+        let path = self.string(word, context);
+        self.file(&path.text).unwrap_or_else(|| Value::unknown(path.at))
+    }
+
     /// A word as one string, as in an assignment.
-    pub fn string(&mut self, word: &Word, context: &Context<'t>) -> Value<'t> {
+    pub fn string(&mut self, word: &Word, context: &StatementContext<'t>) -> Value<'t> {
         let at = context.script.place(&word.span);
         let pieces: Vec<Value<'t>> = word
             .parts
@@ -78,18 +84,18 @@ impl<'t> Walker<'_, 't> {
         if pieces.len() == 1 { joined } else { Value { at, ..joined } }
     }
 
-    fn piece(&mut self, piece: &Piece, at: &Place<'t>, context: &Context<'t>) -> Vec<Value<'t>> {
+    fn piece(&mut self, piece: &PartKind, at: &Place<'t>, context: &StatementContext<'t>) -> Vec<Value<'t>> {
         let values = match piece {
-            Piece::Text(text) => vec![Value::new(text, at.clone())],
-            Piece::Unknown(_) | Piece::Arithmetic(_) => vec![Value::unknown(at.clone())],
-            Piece::Command(body) => vec![self.substitute(body, context.status, context)],
-            Piece::Process(body) => {
+            PartKind::Text(text) => vec![Value::new(text, at.clone())],
+            PartKind::Unknown(_) | PartKind::Arithmetic(_) => vec![Value::unknown(at.clone())],
+            PartKind::Command(body) => vec![self.substitute(body, context.status, context)],
+            PartKind::Process(body) => {
                 let path = format!("/dev/fd/{}", self.setup.files.len());
                 let printed = self.substitute(body, FailureEffect::Lost(LossReason::Substitution), context);
                 self.setup.files.insert(path.clone(), printed);
                 vec![Value::new(path, at.clone())]
             }
-            Piece::Variable { name, is_list, operation } => {
+            PartKind::Variable { name, is_list, operation } => {
                 let values = self.variable(name, at);
                 self.unresolved_conditions +=
                     usize::from(values.is_none() && matches!(operation, None | Some(Operation::Required)));
@@ -102,7 +108,7 @@ impl<'t> Walker<'_, 't> {
                 match (operation, values) {
                     (Some(operation), _) => self.operate(operation, one, at, context),
                     (None, Some(values)) if *is_list => values,
-                    // The image may define it.
+                    // The image may define a variable that the manifest does not.
                     (None, _) => vec![one.unwrap_or_else(|| Value::unknown(at.clone()))],
                 }
             }
@@ -111,14 +117,14 @@ impl<'t> Walker<'_, 't> {
         values
     }
 
-    fn substitute(&mut self, body: &[Statement], status: FailureEffect, context: &Context<'t>) -> Value<'t> {
-        let context = Context { is_captured: true, ..context.clone() };
+    fn substitute(&mut self, body: &[Statement], status: FailureEffect, context: &StatementContext<'t>) -> Value<'t> {
+        let context = StatementContext { is_captured: true, ..context.clone() };
         let (_, printed) =
             self.captured(|walker| walker.subshell(status, &context, |walker, context| walker.block(body, context)));
         printed.with_text(printed.text.trim_end_matches('\n'))
     }
 
-    /// `None` if it is not set.
+    /// The values of a variable. `None` if the variable is not set.
     fn variable(&self, name: &str, at: &Place<'t>) -> Option<Vec<Value<'t>>> {
         let arguments = &self.state.arguments;
         // An unknown argument may be any number of words.
@@ -130,7 +136,7 @@ impl<'t> Walker<'_, 't> {
             }
             ("#" | "?" | "$" | "!" | "-" | "0", _) => Some(vec![Value::unknown(at.clone())]),
             (_, Ok(position)) if position <= arguments.len() => {
-                // Of a whole list, this is only one word.
+                // If the argument holds a whole listing, `$N` is only one of the listed names.
                 let argument = arguments.get(position.checked_sub(1)?)?;
                 Some(vec![Value {
                     route: if argument.is_one_item { argument.route.clone() } else { ListingRoute::Other },
@@ -152,7 +158,7 @@ impl<'t> Walker<'_, 't> {
         operation: &Operation,
         value: Option<Value<'t>>,
         at: &Place<'t>,
-        context: &Context<'t>,
+        context: &StatementContext<'t>,
     ) -> Vec<Value<'t>> {
         let is_set = |has_colon: bool| value.as_ref().is_some_and(|value| !has_colon || !value.text.is_empty());
         let is_known = value.as_ref().is_none_or(|value| value.known().is_some());
@@ -184,7 +190,7 @@ impl<'t> Walker<'_, 't> {
         }]
     }
 
-    pub fn assign(&mut self, assignment: &Assignment, context: &Context<'t>) {
+    pub fn assign(&mut self, assignment: &Assignment, context: &StatementContext<'t>) {
         let Assignment { name, words, is_array, appends } = assignment;
         let mut values = self.state.get(name).filter(|_| *appends).map_or(Vec::new(), |old| old.to_vec());
         if *is_array {
@@ -199,10 +205,10 @@ impl<'t> Walker<'_, 't> {
         self.state.restore(name, Some(values.into()));
     }
 
-    pub fn declare(&mut self, is_local: bool, assignments: &[Assignment], context: &Context<'t>) -> Flow {
+    pub fn declare(&mut self, is_local: bool, assignments: &[Assignment], context: &StatementContext<'t>) -> Flow {
         for assignment in assignments {
             if let Some(frame) = self.frames.iter_mut().rfind(|frame| is_local && frame.is_function) {
-                frame.hidden.push((assignment.name.clone(), self.state.get(&assignment.name).cloned()));
+                frame.shadowed.push((assignment.name.clone(), self.state.get(&assignment.name).cloned()));
             }
             // `local` and `export` succeed whatever their substitutions do.
             self.assign(assignment, &context.with_status(FailureEffect::Lost(LossReason::Substitution)));

@@ -4,8 +4,9 @@
 pub enum FailureEffect {
     /// The container fails.
     Fails,
-    /// The script looks at it, and can act on it.
+    /// The script checks the status, and can act on the failure.
     Handled,
+    /// The failure cannot reach the container's exit code.
     Lost(LossReason),
 }
 
@@ -13,12 +14,17 @@ pub enum FailureEffect {
 pub enum LossReason {
     /// `|| true`
     OrElse,
+    /// Another command follows, and `set -e` is off.
     NoErrexit,
     /// Left of `&&`, where `set -e` does not apply.
     AndList,
+    /// Left of a pipe, without `pipefail`.
     Pipe,
+    /// In a `$(...)` whose status is dropped.
     Substitution,
+    /// In the condition of an `if` whose branches do not fail.
     Condition,
+    /// In the background, with nothing that waits for the status.
     Background,
     /// `trap "exit 0" EXIT`
     Trap,

@@ -2,24 +2,14 @@
 
 use yaml::words;
 
-use crate::{
-    Value,
-    ast::Word,
-    walker::{Context, Walker},
-};
+use crate::{Value, walker::Walker};
 
 impl<'t> Walker<'_, 't> {
-    /// The content of the file that `word` names.
-    pub fn read_file(&mut self, word: &Word, context: &Context<'t>) -> Value<'t> {
-        let path = self.string(word, context);
-        self.file(&path.text).unwrap_or_else(|| Value::unknown(path.at))
-    }
-
     pub fn file(&self, path: &str) -> Option<Value<'t>> {
         self.setup.files.get(path).or_else(|| self.setup.files.get(&self.absolute(path))).cloned()
     }
 
-    /// It is not known whether this replaces the content or adds to it.
+    /// Records a write. `>` and `>>` are not told apart, so an existing file gets either content.
     pub fn write_file(&mut self, path: String, content: Value<'t>) {
         let either = self.setup.files.get(&path).map(|earlier| earlier.or(&content));
         self.setup.files.insert(path, either.unwrap_or(content));
@@ -32,7 +22,7 @@ impl<'t> Walker<'_, 't> {
         parts.flat_map(|part| ["/", part]).collect()
     }
 
-    /// The files in a folder and below it, each with its path from there.
+    /// The files in a folder and its subfolders, each with its path relative to `folder`.
     fn files_below(&self, folder: &str) -> impl Iterator<Item = (&str, &Value<'t>)> {
         let prefix = self.absolute(folder) + "/";
         let later = self.setup.files.range(prefix.clone()..);
@@ -49,7 +39,7 @@ impl<'t> Walker<'_, 't> {
         Some(Value::join(&files, "\n---\n", files.first()?.at.clone()))
     }
 
-    /// The paths for a word with `*` in its last part. With no match the shell leaves it as it is.
+    /// Expands a path with `*` in its last part. If no file matches, the shell keeps the pattern unchanged.
     pub fn matching_files(&self, pattern: Value<'t>) -> Vec<Value<'t>> {
         let (folder, wanted) = pattern.text.split_at(pattern.text.rfind('/').map_or(0, |slash| slash + 1));
         let names = self.files_below(folder).map(|(name, _)| name);

@@ -3,7 +3,7 @@
 use crate::{
     FailureEffect, LossReason,
     ast::{Statement, StatementKind, may_leave_with_error},
-    walker::{Context, Walker},
+    walker::{StatementContext, Walker},
 };
 
 const MAX_CALL_DEPTH: usize = 6;
@@ -15,11 +15,11 @@ fn exits_with_echos_status<'s>(block: impl Iterator<Item = &'s Statement>) -> bo
 }
 
 impl<'t> Walker<'_, 't> {
-    /// The fate of a failure that makes `handlers` run. `own` is the fate of their own status.
+    /// The effect of a failure that makes `handlers` run. `own` is the effect if the handlers themselves fail.
     pub(crate) fn effect_of_handlers(
         &self,
         handlers: &[&Statement],
-        context: &Context<'t>,
+        context: &StatementContext<'t>,
         own: FailureEffect,
         loss: LossReason,
     ) -> FailureEffect {
@@ -33,7 +33,7 @@ impl<'t> Walker<'_, 't> {
                 || matches!(statement.name(), Some("false" | "[" | "test" | "kubectl"))
                 || matches!(statement.kind, StatementKind::Test(_))
         };
-        let notes_it = |statement: &Statement, _| match &statement.kind {
+        let records_failure = |statement: &Statement, _| match &statement.kind {
             StatementKind::Simple { assignments, words } => {
                 (!assignments.is_empty() && words.is_empty()) || statement.name() == Some("touch")
             }
@@ -42,7 +42,7 @@ impl<'t> Walker<'_, 't> {
         };
         if holds(&|statement, _| may_leave_with_error(statement, "exit")) {
             match handlers {
-                // That ends only the subshell.
+                // An `exit` in a subshell ends only the subshell.
                 [only] if matches!(only.kind, StatementKind::Subshell(_)) => own,
                 [Statement { kind: StatementKind::Group(block), .. }] if exits_with_echos_status(block.iter()) => {
                     FailureEffect::Lost(loss)
@@ -53,7 +53,7 @@ impl<'t> Walker<'_, 't> {
         } else if holds(&|statement, depth| depth == 0 && may_leave_with_error(statement, "return")) {
             context.on_return
         } else if context.script.error_handling.can_fail_later
-            && (holds(&notes_it)
+            && (holds(&records_failure)
                 || holds(&|statement, _| matches!(statement.name(), Some("break" | "continue" | "sleep"))))
         {
             FailureEffect::Handled
@@ -64,12 +64,12 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
-    /// Whether such a statement is in `statement`, or in a function that it calls.
+    /// Whether a statement that satisfies `predicate` is in `statement`, or in a function that `statement` calls.
     pub(crate) fn may_run(&self, statement: &Statement, predicate: &dyn Fn(&Statement) -> bool) -> bool {
         self.reaches(statement, &|inner, _| predicate(inner), 0, &mut Vec::new())
     }
 
-    /// The same, where `is_such` is also told how many calls deep the statement is.
+    /// Like `may_run`, but `predicate` also gets the depth of function calls.
     fn reaches(
         &self,
         statement: &Statement,

@@ -1,4 +1,4 @@
-//! A helm command in a script: what it asks of the objects in which releases are stored.
+//! A helm command in a script, as API calls on the Secrets or ConfigMaps that store releases.
 //!
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/storage/driver/secrets.go>.
 
@@ -9,15 +9,15 @@ use kube::kubectl::{UNKNOWN, arguments::Arguments, requests::Request, verbs::Act
 use crate::{
     FailureEffect, Place, Value,
     call::Call,
-    walker::{Context, Flow, UNDECIDED, Walker},
+    walker::{Flow, StatementContext, UNDECIDED, Walker},
 };
 
-/// Those of helm's flags with a value that kubectl does not have too.
+/// The flags of helm that take a value, apart from those that kubectl also has.
 const WITH_VALUE: [&str; 8] =
     ["--cascade", "--description", "--filter", "--max", "--revision", "--burst-limit", "--qps", "--kube-context"];
 
 impl<'t> Walker<'_, 't> {
-    pub fn helm(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    pub fn helm(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let is_value = |index: usize| index > 0 && WITH_VALUE.contains(&words[index - 1].text.as_str());
         let texts: Vec<&str> = words
             .iter()
@@ -63,7 +63,7 @@ impl<'t> Walker<'_, 't> {
             ..Request::new(action, self.setup.types.of("", kind))
         };
         let call = self.call_for(request, &arguments, &Rc::from(words), at, context);
-        // What is uninstalled by a listed name was there a moment ago.
+        // A release name that is known only at run time probably comes from `helm list`, so the release exists.
         let is_guarded = call.is_guarded || releases.iter().any(|name| name.contains(UNKNOWN));
         self.add_call(Call { client: "helm", is_guarded, preconditions: self.current_preconditions().into(), ..call });
         self.output.push(&Value::unknown(at.clone()));

@@ -9,24 +9,12 @@ use kube::{
 
 use crate::{
     BadCall, FailureEffect, LossReason, Place, Value,
+    api_server::{ACCOUNT_TOKEN, host_and_path, path_on_api_server},
     call::Call,
-    walker::{Context, Flow, UNDECIDED, Walker},
+    walker::{Flow, StatementContext, UNDECIDED, Walker},
 };
 
-/// Stands for the content of the pod's token file.
-pub const ACCOUNT_TOKEN: &str = "TOKEN-OF-THE-ACCOUNT";
-
-const SERVER: &str = "kubernetes.default.svc";
-/// The kubelet gives every container these, with the server's address.
-pub const SERVER_VARIABLES: [(&str, &str); 5] = [
-    ("KUBERNETES_SERVICE_HOST", SERVER),
-    ("KUBERNETES_PORT_443_TCP_ADDR", SERVER),
-    ("KUBERNETES_SERVICE_PORT", "443"),
-    ("KUBERNETES_SERVICE_PORT_HTTPS", "443"),
-    ("KUBERNETES_PORT_443_TCP_PORT", "443"),
-];
-
-/// Each program's flags that take a value. A short one stands with its long name.
+/// The flags that take a value. `X=request` gives a flag's short and long name.
 const CURL_FLAGS: &str = "X=request H=header d=data o=output w=write-out m=max-time u=user T=upload-file K=config \
     E=cert F=form A=user-agent b=cookie c=cookie-jar D=dump-header e=referer x=proxy r=range cacert capath key url json \
     data-raw data-binary data-urlencode connect-timeout retry retry-delay retry-max-time oauth2-bearer noproxy resolve \
@@ -35,7 +23,7 @@ const WGET_FLAGS: &str = "O=output-document o=output-file T=timeout t=tries U=us
     method post-data post-file body-data body-file ca-certificate certificate private-key user password";
 
 struct CommandLine<'w> {
-    /// By long name, or by letter for a short one without a value.
+    /// Each flag's name and value. The name is the long one, except for a short flag that takes no value.
     flags: Vec<(&'w str, &'w str)>,
     urls: Vec<&'w str>,
 }
@@ -95,7 +83,7 @@ impl<'w> CommandLine<'w> {
         }
     }
 
-    /// What else keeps a call to the API server from working.
+    /// A mistake, other than in the credentials, that keeps a call to the API server from working.
     fn mistake(&self, has_certificates: bool) -> Option<Mistake> {
         const TRUSTING: [&str; 7] =
             ["cacert", "capath", "k", "insecure", "ca-certificate", "no-check-certificate", "ca-directory"];
@@ -108,7 +96,7 @@ impl<'w> CommandLine<'w> {
         if self.urls.iter().any(|url| path_on_api_server(url).is_some() && !url.starts_with("https://")) {
             return Some(Mistake::new("the API server speaks only HTTPS", "start its address with https://"));
         }
-        // An image could have the cluster's certificate among its own.
+        // Not a sure mistake: the image could have the cluster's CA in its trust store.
         let help = "give it the pod's `ca.crt`, with --cacert or --ca-certificate";
         let mistake =
             Mistake { is_sure: false, ..Mistake::new("it does not trust the API server's certificate", help) };
@@ -148,20 +136,7 @@ enum Credentials {
     Missing(Mistake),
 }
 
-fn host_and_path(url: &str) -> (&str, &str) {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    (authority.split(':').next().unwrap_or(authority), path)
-}
-
-pub fn path_on_api_server(url: &str) -> Option<&str> {
-    let (host, path) = host_and_path(url);
-    let is_service = matches!(host, "kubernetes" | "kubernetes.default" | SERVER)
-        || host.strip_prefix(SERVER).is_some_and(|domain| domain.starts_with('.'));
-    is_service.then_some(path)
-}
-
-/// Whether it surely leads to some other server.
+/// Whether `url` surely leads to a server other than the API server.
 fn is_elsewhere(url: &str) -> bool {
     let (host, path) = host_and_path(url);
     let is_like_the_api = path.starts_with("/apis/")
@@ -174,7 +149,7 @@ fn stops_a_sidecar(url: &str) -> bool {
 }
 
 impl<'t> Walker<'_, 't> {
-    pub fn http(&mut self, program: &str, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    pub fn http(&mut self, program: &str, words: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let (line, client) = (CommandLine::parse(program, words), if program == "curl" { "curl" } else { "wget" });
         let on_failure = self.effect_of_http_error(client, &line, context);
         let mut printed = Value::unknown(at.clone());
@@ -187,7 +162,7 @@ impl<'t> Walker<'_, 't> {
         for url in &line.urls {
             let reading = path_on_api_server(url).zip(line.action());
             match (reading.map(|(path, action)| paths::read(path, action, self.setup.types)), line.credentials()) {
-                // That is no part of the teardown.
+                // Stopping a sidecar is not part of the teardown.
                 _ if stops_a_sidecar(url) => self.trace.sidecar_stops.push(at.clone()),
                 (None, credentials) if is_elsewhere(url) && !matches!(credentials, Credentials::Account) => {
                     self.note_program(client, at, on_failure)
@@ -208,7 +183,9 @@ impl<'t> Walker<'_, 't> {
                         on_failure,
                     }));
                     for request in requests {
-                        printed.listings.extend((request.action == Action::Get).then_some(self.trace.calls.len()));
+                        if request.action == Action::Get {
+                            printed.listings.push(self.trace.calls.len());
+                        }
                         let call = self.call_for(request, &Arguments::default(), &Rc::from(words), at, context);
                         let is_only_logged = call.is_only_logged && !line.has(&["output", "output-document"]);
                         let preconditions = self.current_preconditions().into();
@@ -225,8 +202,13 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
-    /// What becomes of an answer with an error status.
-    fn effect_of_http_error(&self, client: &str, line: &CommandLine<'_>, context: &Context<'t>) -> FailureEffect {
+    /// The effect of a response with an HTTP error status.
+    fn effect_of_http_error(
+        &self,
+        client: &str,
+        line: &CommandLine<'_>,
+        context: &StatementContext<'t>,
+    ) -> FailureEffect {
         let only_reads = line.action() == Some(Action::Get);
         let exits_failing = client == "wget" || line.has(&["f", "fail", "fail-with-body"]);
         let keeps_answer = context.is_captured || line.values(&["output"]).any(|path| !path.starts_with("/dev/"));

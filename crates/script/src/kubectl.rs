@@ -17,21 +17,20 @@ use kube::{
 };
 
 use crate::{
-    BadCall, FailureEffect, ListingFilter, Place, Value,
+    BadCall, FailureEffect, ListingFilter, Place, Value, api_server,
     call::{Call, Poll, Reach},
-    http,
     precondition::Predicate,
-    walker::{Context, Flow, UNDECIDED, Walker},
+    walker::{Flow, StatementContext, UNDECIDED, Walker},
 };
 
 pub const NAMES_NO_OBJECTS: &str = "this kubectl call names no objects";
-/// Each name makes a call, and rules read the whole line again for each.
+/// The most words in a kubectl command. Each name makes a call, and rules parse the whole line again for each call.
 const MAX_WORDS: usize = 1000;
-/// What a call counts as towards the limit on work, since every rule looks at it again.
+/// The cost of one call towards the limit on work. Every rule reads every call.
 const CALL_BYTES: usize = 4096;
 
 impl<'t> Walker<'_, 't> {
-    pub fn kubectl(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &Context<'t>) -> Flow {
+    pub fn kubectl(&mut self, words: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         if words.len() > MAX_WORDS {
             return self.give_up(at, "this kubectl call has more words than can be followed");
         }
@@ -49,10 +48,10 @@ impl<'t> Walker<'_, 't> {
         let has_own_credentials = self.has_own_config
             || kubeconfig.is_some()
             || ["server", "token", "as", "context"].iter().any(|flag| arguments.flag(flag).is_some());
-        let spells_out_its_account = arguments.value("token") == Some(http::ACCOUNT_TOKEN)
-            && arguments.value("server").and_then(http::path_on_api_server).is_some()
+        let passes_own_token = arguments.value("token") == Some(api_server::ACCOUNT_TOKEN)
+            && arguments.value("server").and_then(api_server::path_on_api_server).is_some()
             && arguments.flag("as").is_none();
-        let uses_account = !has_own_credentials || spells_out_its_account;
+        let uses_account = !has_own_credentials || passes_own_token;
         if let Some(mistake) = mistakes::of_command_line(&arguments) {
             return self.refuse(at, mistake, context);
         }
@@ -78,7 +77,7 @@ impl<'t> Walker<'_, 't> {
         let is_discovery = matches!(reading, Reading::Discovery);
         let requests = match reading {
             Reading::Requests(requests) => requests,
-            // Rights in another cluster are that cluster's matter.
+            // The input says nothing about permissions in another cluster.
             Reading::Unknown(_) if is_remote => Vec::new(),
             Reading::Unknown(reason) => {
                 self.note_program(
@@ -139,19 +138,19 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
-    /// Notes a command that cannot work, and that therefore makes no call.
-    pub fn refuse(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) -> Flow {
+    /// Records a command that cannot work, and that therefore makes no call.
+    pub fn refuse(&mut self, at: &Place<'t>, mistake: Mistake, context: &StatementContext<'t>) -> Flow {
         self.note_mistake(at, mistake, context);
         self.output.push(&Value::unknown(at.clone()));
         UNDECIDED
     }
 
-    pub fn note_mistake(&mut self, at: &Place<'t>, mistake: Mistake, context: &Context<'t>) {
+    pub fn note_mistake(&mut self, at: &Place<'t>, mistake: Mistake, context: &StatementContext<'t>) {
         let mistake = Mistake { is_sure: mistake.is_sure && !context.is_optional, ..mistake };
         self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, on_failure: self.failure_effect(context) });
     }
 
-    fn poll_of_step(&self, request: &Request, context: &Context<'t>) -> Poll {
+    fn poll_of_step(&self, request: &Request, context: &StatementContext<'t>) -> Poll {
         let variable = |name: &str| self.state.get(name).and_then(|values| values.first()?.known());
         let is_a_look = self.setup.is_generated && request.action == Action::Get;
         match is_a_look.then(|| step_state::awaited(&variable)).flatten() {
@@ -167,7 +166,7 @@ impl<'t> Walker<'_, 't> {
         self.charge(CALL_BYTES);
     }
 
-    /// The types and namespaces of the objects in `content`, if all of it is what `kubectl get` printed of them.
+    /// The types and namespaces of the objects in `content`, if `content` is nothing but the output of `kubectl get`.
     fn listed_in(&self, content: &Value<'t>) -> Option<Vec<(Type, Option<String>)>> {
         let listings = content.listings.iter().filter_map(|position| self.trace.calls.get(*position));
         let mut listed = Vec::new();
@@ -179,19 +178,22 @@ impl<'t> Walker<'_, 't> {
                 Reach::Cluster => None,
             };
             let entry = (listing.request.of.clone(), namespace);
-            listed.extend((!listed.contains(&entry)).then_some(entry));
+            if !listed.contains(&entry) {
+                listed.push(entry);
+            }
         }
         (!listed.is_empty() && content.text.chars().all(|c| c == UNKNOWN || c.is_whitespace())).then_some(listed)
     }
 
-    /// For a program other than kubectl, `arguments` has the flags that mean the same there.
+    /// Builds the call for one request. For a client other than kubectl, `arguments` holds the equivalent kubectl
+    /// flags.
     pub fn call_for(
         &self,
         request: Request,
         arguments: &Arguments<'_>,
         words: &Rc<[Value<'t>]>,
         at: &Place<'t>,
-        context: &Context<'t>,
+        context: &StatementContext<'t>,
     ) -> Call<'t> {
         let name = request.name.as_ref().map(|(name, position)| match position {
             Some(position) => words[*position].with_text(name),
@@ -209,7 +211,7 @@ impl<'t> Walker<'_, 't> {
             namespace => Reach::Namespace(namespace.unwrap_or(self.setup.namespace).to_owned()),
         };
         let has_timeout = match request.action {
-            // It gives up after 30 s unless it is told otherwise.
+            // `kubectl wait` gives up after 30 s by default. A negative timeout means a week.
             Action::Wait { .. } => !arguments.value("timeout").is_some_and(|time| time.starts_with('-')),
             _ => arguments.has_duration("timeout"),
         };
@@ -230,7 +232,7 @@ impl<'t> Walker<'_, 't> {
                 && !context.is_captured
                 && !context.is_condition,
             is_background: context.is_background,
-            // A script that reads kubectl's words has its own way with what is gone.
+            // A script that looks for "not found" in kubectl's output handles missing objects itself.
             is_guarded: context.is_guarded
                 || (context.is_captured && context.script.error_handling.looks_for_not_found),
             poll: self.poll_of_step(&request, context),

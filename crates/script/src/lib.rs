@@ -2,6 +2,7 @@
 //!
 //! [`follow`] interprets the command, given a [`ContainerSetup`], and adds what it finds to a [`Trace`].
 
+mod api_server;
 mod assumptions;
 mod ast;
 mod branches;
@@ -32,8 +33,8 @@ mod value;
 mod walk;
 mod walker;
 
+pub use api_server::ACCOUNT_TOKEN;
 pub use failure::{FailureEffect, LossReason};
-pub use http::ACCOUNT_TOKEN;
 pub use kubectl::NAMES_NO_OBJECTS;
 pub use place::Place;
 pub use placeholders::{RELEASE_NAMESPACE, is_same_namespace, shown};

@@ -1,16 +1,18 @@
-//! From the shell parser's tree to ours. Nothing else knows the parser.
+//! Converts shuck-parser's tree to the tree in `ast`. No other file uses the parser.
 
 use std::{ops::Range, rc::Rc};
 
 use shuck_ast as sh;
 use shuck_parser::parser::Parser;
 
-use crate::ast::{Arm, ArmEnding, Assignment, Block, Operation, Part, Piece, Redirect, Statement, StatementKind, Word};
+use crate::ast::{
+    ArmEnding, Assignment, Block, CaseArm, Operation, PartKind, Redirect, Statement, StatementKind, Word, WordPart,
+};
 
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 100;
 
-/// The statements, and why they are not all of the script, if they are not.
+/// Parses a script. If some or all of the script could not be read, also returns the reason.
 pub fn parse(text: &str) -> (Block, Option<&'static str>) {
     if text.len() > MAX_SCRIPT_BYTES {
         return (Vec::new(), Some("it is larger than 1 MiB"));
@@ -21,7 +23,7 @@ pub fn parse(text: &str) -> (Block, Option<&'static str>) {
     }
     let mut lowering = Lowering { text, depth: 0, kubectl_words: 0, is_whole: true };
     let block = lowering.block(&parsed.file.body);
-    // The parser drops what it cannot read inside `$(...)` without a word.
+    // The parser silently drops what it cannot read inside `$(...)`. Counting the word kubectl detects that.
     let without_comments = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let written: usize = without_comments.map(|line| count_kubectl(line.split(" #").next().unwrap_or(line))).sum();
     let is_whole = lowering.is_whole && lowering.kubectl_words >= written;
@@ -142,7 +144,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// The name that the parser gives to a statement of assignments alone.
+    /// Whether `word` is the empty command name that the parser gives to a statement with only assignments.
     fn is_blank(&self, word: &sh::Word) -> bool {
         word.parts.iter().all(
             |part| matches!(&part.kind, sh::WordPart::Literal(text) if text.as_str(self.text, part.span).is_empty()),
@@ -191,7 +193,7 @@ impl Lowering<'_> {
             },
             Compound::Case(it) => {
                 let subject = self.word(&it.word);
-                let arm = |arm: &sh::CaseItem| Arm {
+                let arm = |arm: &sh::CaseItem| CaseArm {
                     patterns: arm.patterns.iter().map(|one| self.pattern(one)).collect(),
                     body: self.block(&arm.body),
                     ending: match arm.terminator {
@@ -225,7 +227,7 @@ impl Lowering<'_> {
         names.chain(text.contains("$?").then_some("?")).map(str::to_owned).collect()
     }
 
-    /// The operands, with the operator among them where `[` has the same one.
+    /// The operands and operators of a `[[ ]]` expression, as the words that `[` would get.
     fn test_words(&mut self, expression: &sh::ConditionalExpr) -> Vec<Word> {
         let mut words = Vec::new();
         let mut unread = vec![(Some(expression), expression.span())];
@@ -264,22 +266,22 @@ impl Lowering<'_> {
         Assignment { name: assignment.target.name.to_string(), words, is_array, appends }
     }
 
-    fn text_part(&mut self, text: &str, is_quoted: bool) -> Part {
+    fn text_part(&mut self, text: &str, is_quoted: bool) -> WordPart {
         self.kubectl_words += text.matches("kubectl").count();
-        Part { piece: Piece::Text(text.replace('\0', "")), is_quoted }
+        WordPart { piece: PartKind::Text(text.replace('\0', "")), is_quoted }
     }
 
     fn word(&mut self, word: &sh::Word) -> Word {
         let mut parts = Vec::new();
         self.parts(&word.parts, false, &mut parts);
         if word.brace_syntax.iter().any(|brace| brace.expands()) {
-            parts.retain(|part| !matches!(part.piece, Piece::Text(_)));
-            parts.push(Part { piece: Piece::Unknown(None), is_quoted: false });
+            parts.retain(|part| !matches!(part.piece, PartKind::Text(_)));
+            parts.push(WordPart { piece: PartKind::Unknown(None), is_quoted: false });
         }
         Word { parts, span: range(word.span) }
     }
 
-    fn parts(&mut self, nodes: &[sh::WordPartNode], is_quoted: bool, parts: &mut Vec<Part>) {
+    fn parts(&mut self, nodes: &[sh::WordPartNode], is_quoted: bool, parts: &mut Vec<WordPart>) {
         for node in nodes {
             let piece = match &node.kind {
                 sh::WordPart::Literal(text @ sh::LiteralText::Source) => {
@@ -303,22 +305,22 @@ impl Lowering<'_> {
                     continue;
                 }
                 sh::WordPart::Variable(name) => variable(name),
-                sh::WordPart::CommandSubstitution { body, .. } => Piece::Command(self.block(body)),
-                sh::WordPart::ProcessSubstitution { body, .. } => Piece::Process(self.block(body)),
+                sh::WordPart::CommandSubstitution { body, .. } => PartKind::Command(self.block(body)),
+                sh::WordPart::ProcessSubstitution { body, .. } => PartKind::Process(self.block(body)),
                 sh::WordPart::Parameter(parameter) => self.parameter(parameter),
                 sh::WordPart::ArrayAccess(reference) => access(reference),
                 sh::WordPart::ParameterExpansion { reference, operator, operand_word_ast, colon_variant, .. } => {
                     self.operation(reference, operator, operand_word_ast.as_deref(), *colon_variant)
                 }
-                sh::WordPart::ArithmeticExpansion { .. } => Piece::Arithmetic(self.names_in(range(node.span))),
+                sh::WordPart::ArithmeticExpansion { .. } => PartKind::Arithmetic(self.names_in(range(node.span))),
                 sh::WordPart::Length(reference) | sh::WordPart::ArrayLength(reference) => unknown(reference),
-                _ => Piece::Unknown(None),
+                _ => PartKind::Unknown(None),
             };
-            parts.push(Part { piece, is_quoted });
+            parts.push(WordPart { piece, is_quoted });
         }
     }
 
-    fn parameter(&mut self, parameter: &sh::ParameterExpansion) -> Piece {
+    fn parameter(&mut self, parameter: &sh::ParameterExpansion) -> PartKind {
         use sh::{BourneParameterExpansion as Bourne, ParameterExpansionSyntax::Bourne as Syntax};
         match &parameter.syntax {
             Syntax(Bourne::Access { reference }) => access(reference),
@@ -326,7 +328,7 @@ impl Lowering<'_> {
                 self.operation(reference, operator, operand_word_ast.as_deref(), *colon_variant)
             }
             Syntax(Bourne::Length { reference } | Bourne::Slice { reference, .. }) => unknown(reference),
-            _ => Piece::Unknown(None),
+            _ => PartKind::Unknown(None),
         }
     }
 
@@ -336,14 +338,14 @@ impl Lowering<'_> {
         operator: &sh::ParameterOp,
         operand: Option<&sh::Word>,
         has_colon: bool,
-    ) -> Piece {
+    ) -> PartKind {
         use sh::ParameterOp as Op;
         let word = operand.map_or(Word { parts: Vec::new(), span: range(reference.span) }, |word| self.word(word));
         // Past some depth the parser leaves expansions as text.
         self.is_whole &= !word
             .parts
             .iter()
-            .any(|part| matches!(&part.piece, Piece::Text(text) if text.contains("${") || text.contains("$(")));
+            .any(|part| matches!(&part.piece, PartKind::Text(text) if text.contains("${") || text.contains("$(")));
         let mut trim =
             |pattern, from_end, longest| Operation::Trim { pattern: self.pattern(pattern), from_end, longest };
         let operation = match operator {
@@ -357,7 +359,7 @@ impl Lowering<'_> {
             Op::RemoveSuffixLong { pattern } => trim(pattern, true, true),
             _ => return unknown(reference),
         };
-        Piece::Variable { name: reference.name.to_string(), is_list: false, operation: Some(operation) }
+        PartKind::Variable { name: reference.name.to_string(), is_list: false, operation: Some(operation) }
     }
 
     /// A word in which `*` stands for any text. Other wildcards make it unknown.
@@ -368,7 +370,7 @@ impl Lowering<'_> {
                 sh::PatternPart::Literal(text) => parts.push(self.text_part(text.as_str(self.text, node.span), true)),
                 sh::PatternPart::AnyString => parts.push(self.text_part("*", true)),
                 sh::PatternPart::Word(word) => self.parts(&word.parts, true, &mut parts),
-                _ => parts.push(Part { piece: Piece::Unknown(None), is_quoted: true }),
+                _ => parts.push(WordPart { piece: PartKind::Unknown(None), is_quoted: true }),
             }
         }
         Word { parts, span: range(pattern.span) }
@@ -378,30 +380,30 @@ impl Lowering<'_> {
         let piece = |node: &sh::HeredocBodyPartNode| match &node.kind {
             sh::HeredocBodyPart::Literal(text) => self.text_part(text.as_str(self.text, node.span), true).piece,
             sh::HeredocBodyPart::Variable(name) => variable(name),
-            sh::HeredocBodyPart::CommandSubstitution { body, .. } => Piece::Command(self.block(body)),
+            sh::HeredocBodyPart::CommandSubstitution { body, .. } => PartKind::Command(self.block(body)),
             sh::HeredocBodyPart::Parameter(parameter) => self.parameter(parameter),
-            sh::HeredocBodyPart::ArithmeticExpansion { .. } => Piece::Arithmetic(self.names_in(range(node.span))),
+            sh::HeredocBodyPart::ArithmeticExpansion { .. } => PartKind::Arithmetic(self.names_in(range(node.span))),
         };
         Word {
-            parts: body.parts.iter().map(piece).map(|piece| Part { piece, is_quoted: true }).collect(),
+            parts: body.parts.iter().map(piece).map(|piece| WordPart { piece, is_quoted: true }).collect(),
             span: range(body.span),
         }
     }
 }
 
-fn variable(name: &sh::Name) -> Piece {
-    Piece::Variable { name: name.to_string(), is_list: name.as_str() == "@", operation: None }
+fn variable(name: &sh::Name) -> PartKind {
+    PartKind::Variable { name: name.to_string(), is_list: name.as_str() == "@", operation: None }
 }
 
-fn unknown(reference: &sh::VarRef) -> Piece {
-    Piece::Unknown(Some(reference.name.to_string()))
+fn unknown(reference: &sh::VarRef) -> PartKind {
+    PartKind::Unknown(Some(reference.name.to_string()))
 }
 
-fn access(reference: &sh::VarRef) -> Piece {
+fn access(reference: &sh::VarRef) -> PartKind {
     match reference.subscript.as_ref().map(|subscript| subscript.kind) {
         None => variable(&reference.name),
         Some(sh::SubscriptKind::Selector(_)) => {
-            Piece::Variable { name: reference.name.to_string(), is_list: true, operation: None }
+            PartKind::Variable { name: reference.name.to_string(), is_list: true, operation: None }
         }
         Some(sh::SubscriptKind::Ordinary) => unknown(reference),
     }
@@ -412,7 +414,12 @@ fn unescaped(text: &str, is_quoted: bool) -> String {
     let (mut out, mut characters) = (String::with_capacity(text.len()), text.chars().peekable());
     while let Some(c) = characters.next() {
         let escaped = characters.next_if(|next| c == '\\' && (!is_quoted || "$`\"\\\n".contains(*next)));
-        out.extend(escaped.map_or(Some(c), |escaped| (escaped != '\n').then_some(escaped)));
+        match escaped {
+            // A backslash before a line break continues the line.
+            Some('\n') => {}
+            Some(escaped) => out.push(escaped),
+            None => out.push(c),
+        }
     }
     out
 }

@@ -9,7 +9,7 @@ use yaml::Node;
 pub struct Place<'t> {
     pub node: Node<'t>,
     pub part: Option<Range<usize>>,
-    /// False where this only surrounds what is meant, so that it cannot be edited.
+    /// False if the place only surrounds the intended text. A fix cannot edit such a place.
     pub is_exact: bool,
 }
 
@@ -24,7 +24,8 @@ impl<'t> Place<'t> {
         self.part.clone().map_or(Some(self.node.str()), |part| self.node.str().get(part)).unwrap_or("")
     }
 
-    /// Its bytes in the file. A collection, or a key that is missing from one, is shown by its own key.
+    /// The byte range in the file. For a collection, or a key that is missing from a collection, this is the range of
+    /// the collection's key.
     pub fn span(&self) -> Range<usize> {
         match &self.part {
             Some(part) => self.node.source_span(part.clone()),

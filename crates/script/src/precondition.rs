@@ -4,18 +4,18 @@ use std::rc::Rc;
 
 use crate::{ListingRoute, Place, Value};
 
-/// What a statement's success means. Calls go by their position in the trace.
+/// What a statement's success says about the cluster. Calls are given by their position in the trace.
 #[derive(Clone, PartialEq)]
 pub enum Predicate {
-    /// These calls succeeded. With none, it always succeeds.
+    /// These calls succeeded. With no calls, the predicate is always true.
     Succeeded(Rc<[usize]>),
-    /// Something of what these calls printed has come along this route.
+    /// These calls printed something, and that output arrived by this route.
     Printed(Rc<[usize]>, ListingRoute),
-    /// kubectl has listed the types that are served.
+    /// kubectl listed the types that the cluster serves.
     Discovery,
-    /// grep found this pattern among them.
+    /// grep found this pattern in the list of served types.
     Served(Rc<str>),
-    /// That of a loop or a choice, whose own statements have told theirs.
+    /// The exit status of a loop, `if` or `case`. Its inner statements were already recorded.
     Compound,
     Other,
 }
@@ -25,13 +25,13 @@ impl Predicate {
         Self::Succeeded(Rc::default())
     }
 
-    /// That `list` is not empty.
+    /// The predicate that `list` is not empty.
     pub fn has_text(list: &Value<'_>) -> Self {
         if list.listings.is_empty() { Self::Other } else { Self::Printed(list.listings[..].into(), list.route.clone()) }
     }
 }
 
-/// A test, and how it must turn out.
+/// A predicate, and whether it must be true or false.
 #[derive(Clone)]
 pub struct Expectation {
     pub test: Predicate,
@@ -44,7 +44,8 @@ impl From<Predicate> for Expectation {
     }
 }
 
-/// How far a branch has jumped. What let the script get past that branch matters as far.
+/// What a jump leaves: `continue` a round, `break` a loop, `return` a function, and `exit` the script. The precondition
+/// for not taking the jump applies until the end of that scope.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum JumpScope {
     Round,
@@ -53,11 +54,12 @@ pub enum JumpScope {
     Script,
 }
 
+/// Something that must hold for a command to run.
 #[derive(Clone)]
 pub struct Precondition<'t> {
     pub expected: Expectation,
     pub at: Place<'t>,
-    /// Otherwise `set -e` ends the script.
+    /// If the precondition does not hold, `set -e` ends the script.
     pub is_fatal: bool,
     pub(crate) scope: JumpScope,
 }

@@ -2,14 +2,14 @@
 
 use crate::{ListingFilter, ListingRoute, Value};
 
-/// These never reach the API server, and their failure is not the teardown's.
+/// Programs that never call the API server, and whose failure does not mean that the teardown failed.
 const LOCAL: &str = "alias awk base64 basename bc bunzip2 cat chmod chown cmp column comm cp cut date df diff dirname du egrep \
     env envsubst expr fgrep find fold getent getopts grep gunzip gzip hash head hostname id jq kill killall let ln logger \
     ls md5sum mkdir mktemp mv nl nslookup od openssl paste pgrep pkill printenv ps pwd readlink realpath rev rm rmdir sed \
     seq sha1sum sha256sum sha512sum shopt sleep sort stat sync tac tail tar tee touch tput tr true type ulimit umask \
     uname uniq unxz unzip wait wc which whoami xz yes yq zcat";
 
-/// These run the command in their arguments.
+/// Programs that run the command in their arguments.
 pub const WRAPPERS: [&str; 11] =
     ["command", "exec", "env", "nice", "nohup", "time", "timeout", "stdbuf", "tini", "dumb-init", "busybox"];
 
@@ -70,7 +70,7 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
         })
     };
     let operand = arguments.iter().find(|word| !word.text.starts_with('-'));
-    // `pvc/…` is still a claim's name after a filter of lines.
+    // A filter of lines keeps each line's form: `pvc/…` still names a PVC.
     let some_lines = || if input.known().is_some() { input.with_unknown_text() } else { input.clone() };
     let (mut printed, filter) = match (name, operand.and_then(Value::known)) {
         ("cat" | "tee" | "sort" | "uniq" | "tac" | "envsubst", _)
@@ -80,7 +80,7 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
         }
         ("head" | "tail", _) => (some_lines(), ListingFilter::None),
         ("grep" | "egrep" | "fgrep", _) if has_flag('f') => (some_lines(), ListingFilter::Other),
-        // A pattern with a quote looks into JSON, so it picks by something other than the name.
+        // A pattern with a quote searches JSON, so it selects by something other than the name.
         ("grep" | "egrep" | "fgrep", Some(pattern)) if pattern.contains('"') => (some_lines(), ListingFilter::Other),
         ("grep" | "egrep" | "fgrep", Some("" | ".")) => (some_lines(), ListingFilter::None),
         ("grep" | "egrep" | "fgrep", _) if has_flag('v') => (some_lines(), ListingFilter::None),

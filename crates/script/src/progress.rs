@@ -1,4 +1,4 @@
-//! Whether a loop ends by a count or by the clock, whatever the cluster does.
+//! Decides whether a counter or the clock ends a loop, whatever the cluster does.
 
 use std::{cell::RefCell, collections::BTreeSet};
 
@@ -9,13 +9,13 @@ use crate::{
 };
 
 const CLOCKS: [&str; 3] = ["SECONDS", "EPOCHSECONDS", "EPOCHREALTIME"];
-/// A variable may be computed from another that is set further down.
+/// How often the loop is scanned for counters. A variable may be computed from another that is set further down.
 const PASSES: usize = 3;
 
 struct Counters<'s> {
-    /// The variables that move on in each round.
+    /// The variables that change in each round.
     advancing: RefCell<BTreeSet<String>>,
-    /// Those that each round sets back to a constant, so that counting them up gets nowhere.
+    /// The variables that each round resets to a constant, so that incrementing them never ends the loop.
     reset: BTreeSet<&'s str>,
 }
 
@@ -92,7 +92,7 @@ impl Walker<'_, '_> {
     }
 }
 
-/// Whether a count alone can give a test this outcome, whatever its other parts say.
+/// Whether a counter alone can make `test` succeed, or fail if `succeeds` is false, whatever the test's other parts do.
 fn can_force(test: &Statement, succeeds: bool, is_counted: &dyn Fn(&[Statement]) -> bool) -> bool {
     let succeeds = succeeds != test.is_negated;
     let forces = |part: &Statement| can_force(part, succeeds, is_counted);

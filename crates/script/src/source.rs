@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{Place, Value, error_handling::ErrorHandling};
 
-pub struct Script<'t> {
+pub struct ScriptSource<'t> {
     pub text: String,
     at: Place<'t>,
     layout: SourceMapping,
@@ -12,9 +12,9 @@ pub struct Script<'t> {
 }
 
 enum SourceMapping {
-    /// The text stands in the scalar at this offset.
+    /// The script appears unchanged in the YAML scalar, at this offset.
     Verbatim(usize),
-    /// Variables were replaced within its lines. These are the lines of the text and of the scalar.
+    /// Variables were expanded within lines. Each pair is a line's range in the script and in the YAML scalar.
     ByLine(Vec<(Range<usize>, Range<usize>)>),
     Computed,
 }
@@ -24,7 +24,7 @@ fn lines(text: &str, base: usize) -> Vec<Range<usize>> {
     ends.scan(base, |start, end| Some(std::mem::replace(start, end + 1)..end)).collect()
 }
 
-impl<'t> Script<'t> {
+impl<'t> ScriptSource<'t> {
     pub fn new(source: &Value<'t>) -> Self {
         let (at, text) = (source.at.clone(), source.text.clone());
         let base = at.part.as_ref().map_or(0, |part| part.start);
@@ -61,7 +61,8 @@ impl<'t> Script<'t> {
         }
     }
 
-    /// Exact where the line is unchanged before `offset`, or after it.
+    /// Maps an offset in the script to one in the YAML scalar, and says whether the result is exact. It is exact if the
+    /// line is unchanged on one side of `offset`.
     fn locate(&self, lines: &[(Range<usize>, Range<usize>)], offset: usize) -> (usize, bool) {
         let Some((own, written)) = lines.get(lines.partition_point(|(own, _)| own.end < offset)) else {
             return (0, false);

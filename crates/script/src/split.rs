@@ -18,9 +18,9 @@ use crate::{
 };
 
 pub struct SplitCommand {
-    /// Its first line.
+    /// The command's first line.
     pub head: Range<usize>,
-    /// What stands between each two of its lines.
+    /// The line breaks, with the white space around them, between the command's lines.
     pub gaps: Vec<Range<usize>>,
 }
 
@@ -61,7 +61,8 @@ fn end_of(statement: &Statement, is_last: bool) -> &Statement {
     }
 }
 
-/// The line break between two statements, with a backslash that a space has made useless.
+/// The line break between two statements. It includes a backslash that fails to continue the line because a space
+/// follows.
 fn gap(before: &Statement, after: &Statement, text: &str) -> Option<Range<usize>> {
     let end = after.span.start;
     let line = text.get(..end)?.trim_end_matches([' ', '\t']).strip_suffix('\n')?;
@@ -85,7 +86,7 @@ fn search(block: &[Statement], text: &str, functions: &[&str], splits: &mut Vec<
     }
 }
 
-/// The gaps before the lines that belong to the command that `statements` start with.
+/// The gaps before the lines that belong to the first command of `statements`.
 fn continuation(statements: &[Statement], text: &str, functions: &[&str]) -> Vec<Range<usize>> {
     let head = end_of(&statements[0], true);
     let is_kubectl = head.name().is_some_and(programs::is_kubectl);
@@ -113,7 +114,7 @@ fn continuation(statements: &[Statement], text: &str, functions: &[&str]) -> Vec
         let needs_more = (!is_command || SUBCOMMANDS.contains(&word)) && is_incomplete(&words);
         let Some(gap) = gap(&pair[0], &pair[1], text).filter(|_| needs_more || !is_command) else { break };
         gaps.push(gap);
-        // Lone words count only after a line that surely belongs.
+        // A line with a single word joins the command only after a line that surely belongs to the command.
         if needs_more || starts_with_flag(next) || (certain > 0 && certain + 1 == gaps.len() && next.words().len() == 1)
         {
             certain = gaps.len();

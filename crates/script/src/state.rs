@@ -27,7 +27,7 @@ impl<'t> ShellState<'t> {
         self.restore(name, Some([value].into()));
     }
 
-    /// `None` unsets it.
+    /// Sets a variable or array. `None` unsets the variable.
     pub fn restore(&mut self, name: &str, values: Option<VariableValues<'t>>) {
         let variables = Rc::make_mut(&mut self.variables);
         match values {
@@ -36,7 +36,8 @@ impl<'t> ShellState<'t> {
         };
     }
 
-    /// Keeps what holds after either of two paths. Tells whether a variable that was known here no longer is.
+    /// Merges in the state of another path, keeping what holds on both paths. Returns whether a variable that was known
+    /// in `self` became unknown.
     pub fn merge(&mut self, other: &Self) -> bool {
         self.errexit &= other.errexit;
         self.pipefail &= other.pipefail;

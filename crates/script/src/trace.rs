@@ -5,7 +5,7 @@ use yaml::Node;
 
 use crate::{FailureEffect, Place, call::Call};
 
-/// A command whose failure matters, and of which no [`Call`] tells all.
+/// A command whose failure matters, and that no [`Call`] fully describes.
 pub struct Program<'t> {
     pub name: String,
     pub at: Place<'t>,
@@ -26,9 +26,9 @@ pub struct Trace<'t> {
     pub bad_calls: Vec<BadCall<'t>>,
     /// What could not be followed, and why.
     pub unfollowed: Vec<(Place<'t>, String)>,
-    /// Commands broken over lines: the first line, and each break that can be mended.
+    /// Commands broken over lines: the first line, and each line break that a fix can join.
     pub splits: Vec<(Place<'t>, Vec<Place<'t>>)>,
-    /// Loops that poll, and count nothing.
+    /// Polling loops that no counter or clock ends.
     pub endless_loops: Vec<Place<'t>>,
     /// Where the script fails unless grep finds one of the listed objects.
     pub required_matches: Vec<Place<'t>>,
@@ -36,14 +36,15 @@ pub struct Trace<'t> {
     pub request_timeouts: Vec<Vec<Place<'t>>>,
     /// The kubectl commands that are given credentials.
     pub with_other_credentials: Vec<Place<'t>>,
-    /// Each program that a container's image must have: the container, the name, and where it is asked for.
+    /// Each program that a container's image must have: the container, the program's name, and where the script runs
+    /// it.
     pub required_programs: Vec<(Node<'t>, String, Place<'t>)>,
     /// Where the script tells a mesh's sidecar to end.
     pub sidecar_stops: Vec<Place<'t>>,
 }
 
 impl<'t> Trace<'t> {
-    /// Whatever the pod does besides kubectl calls that can work, each with a reason in words.
+    /// Everything that the pod does besides valid kubectl calls, each with a description.
     pub fn beyond_kubectl(&self) -> impl Iterator<Item = (Place<'t>, String)> {
         let bad = self.bad_calls.iter().filter(|bad| bad.mistake.is_sure);
         let other_clients =

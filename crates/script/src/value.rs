@@ -6,30 +6,31 @@ use kube::kubectl::UNKNOWN;
 
 use crate::Place;
 
-/// Past this a value counts as unknown, so that doubling one in a loop ends.
+/// A longer value counts as unknown, which bounds a loop that doubles a value.
 const MAX_BYTES: usize = 1 << 20;
 
-/// What was done to a list of objects on its way.
+/// How a script narrowed the output of a call that lists objects.
 #[derive(Clone, Default, PartialEq, PartialOrd)]
 pub enum ListingFilter {
     #[default]
     None,
     /// grep kept the lines that hold this pattern anywhere.
     Substring(Rc<str>),
-    /// Something that cannot be judged picked among them.
+    /// The lines were selected in a way that is not understood.
     Other,
 }
 
-/// Exactly how the names that a call listed have reached a place. [`ListingFilter`] tells only whether they were narrowed.
+/// How the names that a call listed were passed on to a value. [`ListingFilter`] tells only whether the names were
+/// narrowed.
 #[derive(Clone, Default, PartialEq)]
 pub enum ListingRoute {
     #[default]
     Direct,
     /// Through grep with these arguments. `is_typed` tells whether each line was then like `type/name`.
     Grep { arguments: Rc<[String]>, is_typed: bool },
-    /// Only their number has.
+    /// Only the number of names was passed on, as by `wc -l`.
     Count,
-    /// Through something that may have changed them, or picked among them.
+    /// Through a program that may have changed the names, or selected among them.
     Other,
 }
 
@@ -37,13 +38,13 @@ pub enum ListingRoute {
 pub struct Value<'t> {
     /// With [`UNKNOWN`] for each part that is known only at run time.
     pub text: String,
-    /// Where it is written.
+    /// Where the value is written.
     pub at: Place<'t>,
-    /// The calls whose output it holds, by their position in the trace.
+    /// The calls whose output the value holds, by their position in the trace.
     pub listings: Vec<usize>,
     pub filter: ListingFilter,
     pub route: ListingRoute,
-    /// It is one of the listed names, and not all of them.
+    /// The value is one of the listed names, not the whole list.
     pub is_one_item: bool,
 }
 
@@ -67,7 +68,7 @@ impl<'t> Value<'t> {
         Some(self.text.as_str()).filter(|text| !text.contains(UNKNOWN))
     }
 
-    /// Other text from the same source.
+    /// A copy with other text, and the same place and origin.
     pub fn with_text(&self, text: impl Into<String>) -> Self {
         Self {
             text: text.into(),
@@ -79,6 +80,7 @@ impl<'t> Value<'t> {
         }
     }
 
+    /// A copy whose text is unknown, and that still records which calls the value came from.
     pub fn with_unknown_text(&self) -> Self {
         Self { route: ListingRoute::Other, ..self.with_text(UNKNOWN) }
     }

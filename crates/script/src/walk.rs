@@ -3,36 +3,36 @@
 use std::rc::Rc;
 
 use crate::{
-    ContainerSetup, FailureEffect, LossReason, Value,
+    ContainerSetup, FailureEffect, LossReason, Value, api_server,
     ast::{Redirect, Statement, StatementKind},
     error_handling::ErrorHandling,
-    http, lower,
+    lower,
     precondition::{JumpScope, Predicate},
-    source::Script,
+    source::ScriptSource,
     split,
     state::ShellState,
     trace::Trace,
-    walker::{Context, Flow, Function, SUCCEEDED, UNDECIDED, Walker},
+    walker::{Flow, Function, SUCCEEDED, StatementContext, UNDECIDED, Walker},
 };
 
 pub fn follow<'t>(setup: ContainerSetup<'_, 't>, command: &[Value<'t>], trace: &mut Trace<'t>) {
     let Some(program) = command.first() else { return };
     let mut state = ShellState::default();
-    for (name, text) in http::SERVER_VARIABLES {
+    for (name, text) in api_server::SERVER_VARIABLES {
         state.set(name, Value::new(text, program.at.clone()));
     }
     setup.environment.iter().for_each(|(name, value)| state.set(name, value.clone()));
     let nothing = Value::new("", program.at.clone());
-    let context = Context::new(&nothing);
+    let context = StatementContext::new(&nothing);
     let mut walker = Walker::new(setup, trace, state, nothing);
     walker.run(command, &program.at, &context);
 }
 
 impl<'t> Walker<'_, 't> {
     /// Runs text as a script in the current shell.
-    pub fn source(&mut self, source: &Value<'t>, context: &Context<'t>) -> Flow {
+    pub fn source(&mut self, source: &Value<'t>, context: &StatementContext<'t>) -> Flow {
         self.charge(source.text.len() * 8);
-        let mut script = Script::new(source);
+        let mut script = ScriptSource::new(source);
         let (mut block, mut fault) = lower::parse(&script.text);
         let splits = split::find(&block, &script.text);
         if !splits.is_empty() {
@@ -52,10 +52,10 @@ impl<'t> Walker<'_, 't> {
             self.give_up(&source.at, format!("the script cannot be followed: {fault}"));
         }
         script.error_handling = ErrorHandling::of(&block);
-        self.block(&block, &Context { script: Rc::new(script), ..context.clone() })
+        self.block(&block, &StatementContext { script: Rc::new(script), ..context.clone() })
     }
 
-    pub fn block(&mut self, block: &[Statement], context: &Context<'t>) -> Flow {
+    pub fn block(&mut self, block: &[Statement], context: &StatementContext<'t>) -> Flow {
         let mut flow = SUCCEEDED;
         let mut context = context.clone();
         let status = context.status;
@@ -66,7 +66,7 @@ impl<'t> Walker<'_, 't> {
             };
             let calls = self.trace.calls.len();
             flow = self.statement(statement, &context);
-            if flow == Flow::Left {
+            if flow == Flow::Jumped {
                 break;
             }
             self.assume_survived(statement, flow, &context);
@@ -78,7 +78,7 @@ impl<'t> Walker<'_, 't> {
         flow
     }
 
-    fn failure_effect_before(&self, next: &Statement, context: &Context<'t>) -> FailureEffect {
+    fn failure_effect_before(&self, next: &Statement, context: &StatementContext<'t>) -> FailureEffect {
         let reads_status = next.first().reads(&|name| matches!(name, "?" | "PIPESTATUS"));
         match (next.name(), next.words().len()) {
             (Some("exit"), words) if words == 1 || reads_status => context.exit,
@@ -88,7 +88,7 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
-    pub fn statement(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+    pub fn statement(&mut self, statement: &Statement, context: &StatementContext<'t>) -> Flow {
         self.nested(
             || context.script.place(&statement.span),
             1,
@@ -120,28 +120,28 @@ impl<'t> Walker<'_, 't> {
         )
     }
 
-    fn redirected(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+    fn redirected(&mut self, statement: &Statement, context: &StatementContext<'t>) -> Flow {
         let Some(target) = &statement.output else { return self.kind(statement, context) };
         let target = self.string(target, context);
         let is_file = !target.text.starts_with("/dev/") && !matches!(target.text.as_str(), "1" | "2" | "-");
-        let (flow, printed) =
-            self.captured(|walker| walker.kind(statement, &Context { is_captured: is_file, ..context.clone() }));
+        let (flow, printed) = self
+            .captured(|walker| walker.kind(statement, &StatementContext { is_captured: is_file, ..context.clone() }));
         if is_file {
             self.write_file(target.text, printed);
         }
         flow
     }
 
-    /// Runs `work` in a copy of the shell, whose exit status has the fate `status`.
+    /// Runs `work` in a copy of the shell. `status` is the effect of a non-zero exit status of that copy.
     pub fn subshell(
         &mut self,
         status: FailureEffect,
-        context: &Context<'t>,
-        work: impl FnOnce(&mut Self, &Context<'t>) -> Flow,
+        context: &StatementContext<'t>,
+        work: impl FnOnce(&mut Self, &StatementContext<'t>) -> Flow,
     ) -> Flow {
         let (state, frames) = (self.state.clone(), std::mem::take(&mut self.frames));
         let (context, jumped) =
-            (Context { status, exit: status, on_return: status, ..context.clone() }, self.jumped.take());
+            (StatementContext { status, exit: status, on_return: status, ..context.clone() }, self.jumped.take());
         self.within(JumpScope::Script, |walker| work(walker, &context));
         if self.jumped.is_some() {
             self.succeeds_if(Predicate::Other);
@@ -150,7 +150,7 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
-    fn kind(&mut self, statement: &Statement, context: &Context<'t>) -> Flow {
+    fn kind(&mut self, statement: &Statement, context: &StatementContext<'t>) -> Flow {
         match &statement.kind {
             StatementKind::Simple { assignments, words } => self.simple(assignments, words, statement, context),
             StatementKind::Declare { is_local, assignments } => self.declare(*is_local, assignments, context),

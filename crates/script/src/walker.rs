@@ -3,15 +3,15 @@
 use std::{collections::HashMap, rc::Rc};
 
 use crate::{
-    ContainerSetup, FailureEffect, LossReason, Place, Value,
+    ContainerSetup, FailureEffect, LossReason, Place, Program, Value,
     ast::Statement,
     precondition::{Expectation, JumpScope, Precondition, Predicate},
-    source::Script,
+    source::ScriptSource,
     state::{ShellState, VariableValues},
     trace::Trace,
 };
 
-/// How many statements are followed for one container.
+/// The most statements that are followed for one container.
 const MAX_STEPS: usize = 200_000;
 
 /// Each step of a generated script takes thousands, and a pod can start with some hundreds of steps.
@@ -23,35 +23,35 @@ const MAX_DEPTH: usize = 150;
 pub(crate) const TOO_MUCH_WORK: &str = "the script nests or repeats beyond what can be followed";
 
 #[derive(Clone)]
-pub(crate) struct Context<'t> {
-    pub script: Rc<Script<'t>>,
+pub(crate) struct StatementContext<'t> {
+    pub script: Rc<ScriptSource<'t>>,
     pub input: Rc<Value<'t>>,
-    /// The fate of this statement's status, of this shell's, and of this function's.
+    /// The effect of a failure of this statement. `exit` and `on_return` are the same for the shell and the function.
     pub status: FailureEffect,
     pub exit: FailureEffect,
     pub on_return: FailureEffect,
     pub ignores_errexit: bool,
     pub is_condition: bool,
-    /// Its output is read by the script, and not only logged.
+    /// The script reads the statement's output, which is not only logged.
     pub is_captured: bool,
-    /// It runs under `timeout`.
+    /// The statement runs under `timeout`.
     pub is_bounded: bool,
-    /// It runs only if an earlier look at the cluster says so.
+    /// The statement runs only if an earlier read of the cluster had a certain result.
     pub is_guarded: bool,
     pub is_background: bool,
-    /// It runs only if one of the [`Walker::unresolved_conditions`] turns out one way.
+    /// The statement depends on one of the [`Walker::unresolved_conditions`], and so may never run.
     pub is_optional: bool,
-    /// It is in a generated step that has `onError: continue`.
+    /// The statement is in a generated step that has `onError: continue`.
     pub is_passed_over: bool,
-    /// How often the loops around it have it followed.
+    /// How many times the enclosing loops make the interpreter follow the statement.
     pub rounds: usize,
 }
 
-impl<'t> Context<'t> {
+impl<'t> StatementContext<'t> {
     /// The context of a container's command. `nothing` is an empty value at the command's place.
     pub fn new(nothing: &Value<'t>) -> Self {
         Self {
-            script: Rc::new(Script::new(nothing)),
+            script: Rc::new(ScriptSource::new(nothing)),
             input: Rc::new(nothing.clone()),
             status: FailureEffect::Fails,
             exit: FailureEffect::Fails,
@@ -79,10 +79,10 @@ impl<'t> Context<'t> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Flow {
-    /// On to the next statement, with whether this one succeeded if that is known.
+    /// Control passes to the next statement. Holds whether this statement succeeded, if that is known.
     Next(Option<bool>),
-    /// It has left through `exit`, `return`, `break` or `continue`.
-    Left,
+    /// Control has jumped away, through `exit`, `return`, `break` or `continue`.
+    Jumped,
 }
 
 pub(crate) const UNDECIDED: Flow = Flow::Next(None);
@@ -91,17 +91,17 @@ pub(crate) const SUCCEEDED: Flow = Flow::Next(Some(true));
 
 pub(crate) struct Function<'t> {
     pub body: Rc<Statement>,
-    pub script: Rc<Script<'t>>,
+    pub script: Rc<ScriptSource<'t>>,
 }
 
-/// A function or loop under way.
+/// A function call or a round of a loop that is in progress.
 #[derive(Default)]
-pub(crate) struct Frame<'t> {
+pub(crate) struct StackFrame<'t> {
     pub is_function: bool,
-    /// The states in which it was left early.
+    /// The shell's state at each `return`, `break` or `continue` that left this frame.
     pub exits: Vec<ShellState<'t>>,
-    /// What its `local` variables hide.
-    pub hidden: Vec<(String, Option<VariableValues<'t>>)>,
+    /// The earlier values of the variables that `local` has shadowed.
+    pub shadowed: Vec<(String, Option<VariableValues<'t>>)>,
 }
 
 pub(crate) struct Walker<'w, 't> {
@@ -109,7 +109,7 @@ pub(crate) struct Walker<'w, 't> {
     pub trace: &'w mut Trace<'t>,
     pub state: ShellState<'t>,
     pub functions: HashMap<String, Function<'t>>,
-    pub frames: Vec<Frame<'t>>,
+    pub frames: Vec<StackFrame<'t>>,
     /// What has been printed so far.
     pub output: Value<'t>,
     steps: usize,
@@ -120,9 +120,10 @@ pub(crate) struct Walker<'w, 't> {
     pub has_own_config: bool,
     /// The script has run a program that may have installed others.
     pub has_run_a_program: bool,
-    /// How often it has asked for its rights, or read a variable that nothing sets.
+    /// How many conditions so far depend on something outside the input: `kubectl auth can-i`, a variable that nothing
+    /// sets, or a test that the interpreter cannot evaluate.
     pub unresolved_conditions: usize,
-    /// What it takes for the last statement to have succeeded.
+    /// What must hold for the last statement to have succeeded.
     pub success: Expectation,
     pub preconditions: Vec<Precondition<'t>>,
     /// The farthest jump in the current branch.
@@ -161,11 +162,15 @@ impl<'w, 't> Walker<'w, 't> {
         UNDECIDED
     }
 
+    pub fn note_program(&mut self, name: &str, at: &Place<'t>, on_failure: FailureEffect) {
+        self.trace.programs.push(Program { name: name.to_owned(), at: at.clone(), on_failure });
+    }
+
     fn max_steps(&self) -> usize {
         if self.setup.is_generated { MAX_GENERATED_STEPS } else { MAX_STEPS }
     }
 
-    /// Runs `work` unless the script has gone too deep or on for too long.
+    /// Runs `work`, unless the script has passed the limit on depth or on steps.
     pub fn nested(
         &mut self,
         at: impl FnOnce() -> Place<'t>,
@@ -193,8 +198,8 @@ impl<'w, 't> Walker<'w, 't> {
         }
     }
 
-    /// The fate of a command that fails here.
-    pub fn failure_effect(&self, context: &Context<'t>) -> FailureEffect {
+    /// The effect of a failure of the command that runs in `context`.
+    pub fn failure_effect(&self, context: &StatementContext<'t>) -> FailureEffect {
         match if self.state.errexit && !context.ignores_errexit { context.exit } else { context.status } {
             FailureEffect::Fails if self.state.always_succeeds => FailureEffect::Lost(LossReason::Trap),
             on_failure => on_failure,

@@ -10,7 +10,7 @@ use yaml::Node;
 use super::{Denial, DenialCause, Grant, built_in_roles};
 use crate::model::{HookRun, Model};
 
-/// One verb of one call.
+/// The question whether one call may use one verb on one resource.
 struct AccessCheck<'q, 't> {
     call: &'q Call<'t>,
     verb: &'static str,
@@ -23,11 +23,11 @@ impl<'q, 't> AccessCheck<'q, 't> {
         Self { call, verb: need.verb, resource: part.map_or_else(|| plural.clone(), |part| format!("{plural}/{part}")) }
     }
 
-    fn is_allowed(&self, run: &HookRun<'_>, name: Name<'_>) -> bool {
+    fn is_allowed(&self, run: &HookRun<'_>, name: ObjectName<'_>) -> bool {
         run.grants.iter().any(|grant| grant.presence().is_there() && self.is_allowed_by(grant, name))
     }
 
-    /// Whether `rule` is about this type, whatever its verbs and names.
+    /// Whether `rule` covers the call's resource type, whatever the rule's verbs and names.
     fn is_about(&self, rule: Node<'_>) -> bool {
         let of = &self.call.request.of;
         // A type that nothing defines may be in any group that a CRD can have.
@@ -36,7 +36,7 @@ impl<'q, 't> AccessCheck<'q, 't> {
             _ => group == of.group,
         };
         let subresource = self.resource.split_once('/').map(|(_, part)| part);
-        // `prometheus` looks like a plural.
+        // A singular such as `prometheus` looks like a plural, so try the word as a singular too.
         let may_be_singular = |resource: &str| {
             of.origin == Origin::Guessed
                 && subresource.is_none()
@@ -55,12 +55,12 @@ impl<'q, 't> AccessCheck<'q, 't> {
         rule.get("verbs").strs().any(|verb| verb == "*" || verb == self.verb)
     }
 
-    fn is_allowed_by(&self, grant: &Grant<'_>, name: Name<'_>) -> bool {
+    fn is_allowed_by(&self, grant: &Grant<'_>, name: ObjectName<'_>) -> bool {
         let named = match name {
             _ if self.verb == "create" && !self.resource.contains('/') => &[],
-            Name::Any => &[],
-            Name::Unknown => &grant.rules[..],
-            Name::Known(name) => grant.rules.listing(name),
+            ObjectName::Any => &[],
+            ObjectName::Unknown => &grant.rules[..],
+            ObjectName::Known(name) => grant.rules.listing(name),
         };
         let mut rules = grant.rules.for_any_name().iter().chain(named);
         grant.reaches(self.call)
@@ -69,11 +69,11 @@ impl<'q, 't> AccessCheck<'q, 't> {
                     && built_in_roles::allows(grant.role_name, &self.call.request.of.group, &self.resource, self.verb)))
     }
 
-    /// Whether it may be allowed after all, by something that the input does not show.
+    /// Whether `grant` may allow the call after all, through something that the input does not show.
     fn is_uncertain(&self, model: &Model<'_, '_>, grant: &Grant<'_>) -> bool {
         let (request, of) = (&self.call.request, &self.call.request.of);
         let may_be_its_rule = |rule: &Node<'_>| match of.origin {
-            // The word may be a short name, or have an odd plural.
+            // The script's word for the type may be a short name, or have an irregular plural.
             Origin::Guessed => {
                 let is_plain_plural = of.plural == of.kind && of.plural.len() > 4;
                 let is_alike = rule.get("resources").strs().any(|resource| may_stand_for(&of.kind, resource));
@@ -115,8 +115,8 @@ fn may_stand_for(word: &str, resource: &str) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Name<'n> {
-    /// A list, which `resourceNames` never covers.
+enum ObjectName<'n> {
+    /// The call names no object, as in a list. `resourceNames` never covers such a call.
     Any,
     Unknown,
     Known(&'n str),
@@ -126,14 +126,14 @@ pub fn denials<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Vec<Denial<'t>> 
     let calls = &run.trace.calls;
     let mut denials = Vec::new();
     for (position, call) in calls.iter().enumerate() {
-        // Everyone may ask what they may do.
+        // Every account may create a SelfSubjectAccessReview, as `kubectl auth can-i` does.
         if call.uses_account && call.request.of.kind != "SelfSubjectAccessReview" {
             let names = match call.possible_names(calls) {
-                Some(names) => names.into_iter().map(Name::Known).collect(),
-                None if call.name.is_some() || call.selected_name().is_some() => vec![Name::Unknown],
+                Some(names) => names.into_iter().map(ObjectName::Known).collect(),
+                None if call.name.is_some() || call.selected_name().is_some() => vec![ObjectName::Unknown],
                 None => {
                     denials.extend(of_selected_names(model, run, position));
-                    vec![Name::Any]
+                    vec![ObjectName::Any]
                 }
             };
             names.into_iter().for_each(|name| deny(model, run, position, name, &mut denials));
@@ -142,25 +142,31 @@ pub fn denials<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Vec<Denial<'t>> 
     denials
 }
 
-fn deny<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, name: Name<'_>, denials: &mut Vec<Denial<'t>>) {
+fn deny<'t>(
+    model: &Model<'_, 't>,
+    run: &HookRun<'t>,
+    position: usize,
+    name: ObjectName<'_>,
+    denials: &mut Vec<Denial<'t>>,
+) {
     let (call, first) = (&run.trace.calls[position], denials.len());
     let present = || run.grants.iter().filter(|grant| grant.presence().is_there());
-    let question = |need: &verbs::Need| AccessCheck::new(call, need);
-    // After a list kubectl goes on by name, and what it finds is not known.
+    let access = |need: &verbs::Need| AccessCheck::new(call, need);
+    // After a list, kubectl makes a request for each object by name, and those names are not known.
     let name_for = |need: &verbs::Need| match name {
-        Name::Any if need.only_for_wait || !need.is_listing() => Name::Unknown,
+        ObjectName::Any if need.only_for_wait || !need.is_listing() => ObjectName::Unknown,
         name => name,
     };
-    let is_allowed = |need: &verbs::Need| question(need).is_allowed(run, name_for(need));
+    let is_allowed = |need: &verbs::Need| access(need).is_allowed(run, name_for(need));
     let needs = verbs::needs(call.request.action, call.name.is_some());
-    // `apply` creates or patches, and which depends on the cluster.
+    // `apply` creates or patches, depending on what the cluster holds, so either permission may be enough.
     let can_apply =
         call.request.action == Action::Apply && needs.iter().any(|need| need.verb != "get" && is_allowed(need));
     for need in needs.iter().filter(|need| need.verb == "get" || !can_apply).filter(|need| !is_allowed(need)) {
-        let question = question(need);
-        let absent = run.grants.iter().enumerate().filter(|(_, grant)| question.is_allowed_by(grant, name_for(need)));
+        let access = access(need);
+        let absent = run.grants.iter().enumerate().filter(|(_, grant)| access.is_allowed_by(grant, name_for(need)));
         let cause = match absent.max_by_key(|(_, grant)| grant.presence()) {
-            _ if present().any(|grant| question.is_uncertain(model, grant))
+            _ if present().any(|grant| access.is_uncertain(model, grant))
                 || run.has_undefined_account()
                 || call.is_optional =>
             {
@@ -173,33 +179,35 @@ fn deny<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, name: Nam
                 .position(|grant| grant.is_unknown && grant.reaches(call))
                 .map_or(DenialCause::Refused, DenialCause::Absent),
         };
-        match denials[first..].iter_mut().find(|denial| denial.cause == cause && denial.resource == question.resource) {
+        match denials[first..].iter_mut().find(|denial| denial.cause == cause && denial.resource == access.resource) {
             Some(denial) => denial.verbs.push(need.verb),
             None => denials.push(Denial {
                 call: position,
-                name: if let Name::Known(name) = name { Some(name.to_owned()) } else { None },
+                name: if let ObjectName::Known(name) = name { Some(name.to_owned()) } else { None },
                 verbs: vec![need.verb],
                 only_for_wait: need.only_for_wait,
                 cause,
-                nearest_rule: nearest_rule(run, &question, name, need.only_for_wait),
-                resource: question.resource,
+                nearest_rule: nearest_rule(run, &access, name, need.only_for_wait),
+                resource: access.resource,
             }),
         }
     }
 }
 
-/// Where a call by selector may act only on listed names: the input's objects that it selects and that are not listed.
-/// With none, it depends on what else the cluster holds.
+/// The denials of a call by selector whose role is limited by `resourceNames`: one for each object of the input that
+/// the selector matches and the role does not list. If there is no such object, the result is one uncertain denial,
+/// since the cluster may hold others.
 fn of_selected_names<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize) -> Vec<Denial<'t>> {
     let call = &run.trace.calls[position];
-    let is_for_listed_names = |question: &AccessCheck<'_, 't>| {
-        !question.is_allowed(run, Name::Any) && question.is_allowed(run, Name::Unknown)
+    let is_for_listed_names = |access: &AccessCheck<'_, 't>| {
+        !access.is_allowed(run, ObjectName::Any) && access.is_allowed(run, ObjectName::Unknown)
     };
     let needs = verbs::needs(call.request.action, false);
     let of_work = || needs.iter().filter(|need| !need.only_for_wait);
-    let can_list =
-        of_work().filter(|need| need.is_listing()).all(|need| AccessCheck::new(call, need).is_allowed(run, Name::Any));
-    let Some(question) =
+    let can_list = of_work()
+        .filter(|need| need.is_listing())
+        .all(|need| AccessCheck::new(call, need).is_allowed(run, ObjectName::Any));
+    let Some(access) =
         of_work().map(|need| AccessCheck::new(call, need)).find(is_for_listed_names).filter(|_| can_list)
     else {
         return Vec::new();
@@ -207,30 +215,31 @@ fn of_selected_names<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usi
     let denial = |name: Option<&str>| Denial {
         call: position,
         name: name.map(str::to_owned),
-        verbs: vec![question.verb],
-        resource: question.resource.clone(),
+        verbs: vec![access.verb],
+        resource: access.resource.clone(),
         only_for_wait: false,
         cause: if name.is_some() { DenialCause::Refused } else { DenialCause::Uncertain },
-        nearest_rule: name.and_then(|name| nearest_rule(run, &question, Name::Known(name), false)),
+        nearest_rule: name.and_then(|name| nearest_rule(run, &access, ObjectName::Known(name), false)),
     };
-    let is_certain = !call.is_optional && !run.grants.iter().any(|grant| question.is_uncertain(model, grant));
+    let is_certain = !call.is_optional && !run.grants.iter().any(|grant| access.is_uncertain(model, grant));
     let mut unlisted: Vec<&str> = model.selected_by(run, call).iter().map(|object| object.name).collect();
-    unlisted.retain(|name| is_certain && !question.is_allowed(run, Name::Known(name)));
+    unlisted.retain(|name| is_certain && !access.is_allowed(run, ObjectName::Known(name)));
     if unlisted.is_empty() { vec![denial(None)] } else { unlisted.into_iter().map(Some).map(denial).collect() }
 }
 
-/// Best is a rule that lacks only the name, since adding that grants the least. Next is one that lacks only the verb.
+/// The RBAC rule that comes closest to allowing the call. A rule that lacks only the name is best, since adding a name
+/// grants the least. Next best is a rule that lacks only the verb.
 fn nearest_rule<'t>(
     run: &HookRun<'t>,
-    question: &AccessCheck<'_, 't>,
-    name: Name<'_>,
+    access: &AccessCheck<'_, 't>,
+    name: ObjectName<'_>,
     only_for_wait: bool,
 ) -> Option<(usize, Node<'t>)> {
     let grants =
-        run.grants.iter().enumerate().filter(|(_, grant)| grant.presence().is_there() && grant.reaches(question.call));
+        run.grants.iter().enumerate().filter(|(_, grant)| grant.presence().is_there() && grant.reaches(access.call));
     const MAX_SEARCHED: usize = 64;
     let rules = grants.flat_map(|(position, grant)| {
-        let listing = if let Name::Known(name) = name { grant.rules.listing(name) } else { &[] };
+        let listing = if let ObjectName::Known(name) = name { grant.rules.listing(name) } else { &[] };
         grant
             .rules
             .iter()
@@ -241,10 +250,10 @@ fn nearest_rule<'t>(
     });
     let covers_name = |rule: Node<'_>| {
         let mut names = rule.get("resourceNames").strs().peekable();
-        names.peek().is_none() || matches!(name, Name::Known(name) if names.any(|listed| listed == name))
+        names.peek().is_none() || matches!(name, ObjectName::Known(name) if names.any(|listed| listed == name))
     };
-    let can_take_the_name = matches!(name, Name::Known(_)) && !only_for_wait && question.verb != "create";
-    rules.filter(|(_, rule)| question.is_about(*rule)).rev().max_by_key(|(_, rule)| {
-        (can_take_the_name && question.has_verb(*rule), covers_name(*rule), question.has_verb(*rule))
+    let can_take_the_name = matches!(name, ObjectName::Known(_)) && !only_for_wait && access.verb != "create";
+    rules.filter(|(_, rule)| access.is_about(*rule)).rev().max_by_key(|(_, rule)| {
+        (can_take_the_name && access.has_verb(*rule), covers_name(*rule), access.has_verb(*rule))
     })
 }

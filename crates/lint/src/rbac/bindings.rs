@@ -12,7 +12,8 @@ use crate::{
     model::{InputObject, Model},
 };
 
-/// The positions of the bindings that name an account, or with "", a group that the namespace's accounts are in.
+/// The positions of the bindings that name `account`. If `account` is "", those that name a group which holds the
+/// namespace's accounts.
 fn bindings<'m>(model: &'m Model<'_, '_>, account: &'m str, namespace: &'m str) -> impl Iterator<Item = usize> + 'm {
     let by_account: &'m HashMap<&'m str, ByNamespace> = &model.rbac.by_account;
     by_account.get(account).into_iter().flat_map(move |all| all.within(namespace))
@@ -27,7 +28,7 @@ pub fn bindings_of<'m, 't>(
     all.flat_map(move |all| all.within(namespace)).map(|position| &model.objects[position])
 }
 
-/// Whether its labels offer its rules to another ClusterRole.
+/// Whether a label of `role` may aggregate its rules into another ClusterRole.
 pub fn may_be_aggregated(role: &InputObject<'_>) -> bool {
     role.node.at("metadata.labels").entries().iter().any(|(key, _)| key.str().contains("aggregate"))
 }
@@ -42,7 +43,7 @@ pub fn bindings_and_roles(model: &Model<'_, '_>, account: &str, namespace: &str)
     bindings(model, account, namespace).flat_map(with_roles).collect()
 }
 
-/// By the positions of the roles that they are gathered from.
+/// The rules gathered from a set of roles, by the positions of those roles.
 pub type RoleRulesCache<'t> = HashMap<Vec<usize>, Rc<RoleRules<'t>>>;
 
 pub fn grants<'t>(
@@ -56,7 +57,7 @@ pub fn grants<'t>(
     let grant = |(position, is_direct): (usize, bool)| {
         let binding = &model.objects[position];
         let (kind, role_name) = role_of(binding);
-        let role = model.best(kind, role_name, model.namespace_of(binding), job, event);
+        let role = model.best_definition(kind, role_name, model.namespace_of(binding), job, event);
         let is_outside = role.is_none() && kind == "ClusterRole";
         let built_in = built_in_roles::included(role_name).filter(|_| is_outside);
         let is_built_in = built_in.is_some() || (is_outside && role_name == "cluster-admin");
@@ -71,13 +72,13 @@ pub fn grants<'t>(
         let gather =
             |roles: &Vec<usize>| roles.iter().flat_map(|role| model.objects[*role].node.get("rules").items()).collect();
         let rules = known.entry(roles).or_insert_with_key(|roles| Rc::new(RoleRules::new(gather(roles)))).clone();
-        // A name that is nearly one of the input's is a slip, not a role of the cluster's.
-        let is_slip =
+        // A name that is close to a role of the input is taken for a typo, not for a role that the cluster provides.
+        let is_typo =
             || model.nearest_name(kind, role_name).is_some_and(|near| strsim::osa_distance(near, role_name) <= 2);
         Grant {
             binding: (position, model.presence(position, job, event)),
             namespace: (binding.kind == "RoleBinding").then(|| model.namespace_of(binding).to_owned()),
-            is_unknown: aggregates_nothing || (is_outside && !is_built_in && !is_slip()),
+            is_unknown: aggregates_nothing || (is_outside && !is_built_in && !is_typo()),
             role,
             role_name,
             rules,
@@ -93,7 +94,8 @@ pub fn grants<'t>(
     of(account, true).chain(of("", false)).filter(is_valid).map(grant).collect()
 }
 
-/// The roles whose rules those at `sources` have, and whether one of them aggregates only roles from outside the input.
+/// Resolves the aggregation rules of the roles at `sources`. Returns the roles that supply the rules, and whether some
+/// aggregation rule selects no role of the input.
 fn aggregate(model: &Model<'_, '_>, mut sources: Vec<usize>, is_there: &dyn Fn(&usize) -> bool) -> (Vec<usize>, bool) {
     let (mut roles, mut aggregates_nothing, mut next) = (Vec::new(), false, 0);
     while let Some(role) = sources.get(next).map(|position| model.objects[*position].node) {

@@ -5,7 +5,7 @@
 const READ: &str = "get list watch";
 const WRITE: &str = "create delete deletecollection patch update";
 
-/// The weakest role that has the rule, then its groups, resources and verbs.
+/// For each rule: the weakest role that has the rule, then the rule's API group, resources and verbs.
 const RULES: [(&str, &str, &str, &str); 19] = [
     (
         "view",
@@ -48,7 +48,7 @@ const RULES: [(&str, &str, &str, &str); 19] = [
     ("admin", "rbac.authorization.k8s.io", "roles rolebindings", WRITE),
 ];
 
-/// The roles whose rules `role` has, if it is one of the three that others are aggregated to.
+/// If `role` is `view`, `edit` or `admin`: that role and the weaker ones, whose rules it includes.
 pub fn included(role: &str) -> Option<&'static [&'static str]> {
     const LADDER: [&str; 3] = ["view", "edit", "admin"];
     LADDER.iter().position(|known| *known == role).map(|position| &LADDER[..=position])

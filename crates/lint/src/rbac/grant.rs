@@ -10,7 +10,8 @@ use script::{
 use super::role_rules::RoleRules;
 use crate::timeline::Presence;
 
-/// One binding of an account, and what it gives.
+/// One binding of a ServiceAccount, and the role that the binding gives. `binding` and `role` are positions in the
+/// model's objects, each with that object's presence.
 pub struct Grant<'t> {
     pub binding: (usize, Presence),
     /// `None` for a role that is not in the input.
@@ -18,9 +19,9 @@ pub struct Grant<'t> {
     pub role_name: &'t str,
     /// `None` for a ClusterRoleBinding.
     pub namespace: Option<String>,
-    /// Its own rules, and those aggregated to it.
+    /// The role's own rules, and those aggregated into the role.
     pub rules: Rc<RoleRules<'t>>,
-    /// False where the account is only a member of a group.
+    /// False if the binding names only a group that the account is in.
     pub is_direct: bool,
     pub is_built_in: bool,
     /// The role comes from the cluster, and may allow anything.
@@ -41,7 +42,7 @@ impl Grant<'_> {
             Reach::Namespace(namespace) => is_same_namespace(own, namespace),
             Reach::UnknownNamespace => true,
             Reach::AllNamespaces => false,
-            // A Namespace counts as an object inside itself.
+            // RBAC treats a Namespace object as being inside that same namespace, so a RoleBinding can cover it.
             Reach::Cluster => {
                 call.request.of.is("", "Namespace")
                     && call.known_name().is_some_and(|name| is_same_namespace(own, name))

@@ -49,7 +49,7 @@ impl<'t> BindingIndex<'t> {
     }
 }
 
-/// The accounts that a subject stands for, if any.
+/// The name and namespace of the ServiceAccounts that a binding's subject covers. The name is "" for a group.
 fn covered<'t>(binding: &InputObject<'t>, subject: Node<'t>) -> Option<(&'t str, SubjectNamespace<'t>)> {
     let name = subject.get("name").str();
     match subject.get("kind").str() {

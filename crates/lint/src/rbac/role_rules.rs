@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use yaml::Node;
 
-/// A role that many hooks share can have a rule for each.
+/// Indexed by `resourceNames`, because a role that many hooks share can have a rule for each hook.
 #[derive(Default)]
 pub struct RoleRules<'t> {
     all: Vec<Node<'t>>,
@@ -17,7 +17,9 @@ impl<'t> RoleRules<'t> {
         let mut rules = Self::default();
         for rule in &all {
             let mut names = rule.get("resourceNames").strs().peekable();
-            rules.for_any_name.extend(names.peek().is_none().then_some(*rule));
+            if names.peek().is_none() {
+                rules.for_any_name.push(*rule);
+            }
             names.for_each(|name| rules.by_name.entry(name).or_default().push(*rule));
         }
         Self { all, ..rules }

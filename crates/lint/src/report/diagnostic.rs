@@ -6,18 +6,18 @@ use script::Place;
 
 use crate::{Finding, Label, Rule, Safety, Severity};
 
-/// How much is shown around a span, where a whole file is one line.
+/// The most bytes that are shown on each side of a span's start. A whole file may be one line.
 const MAX_MARGIN: usize = 300;
 
 pub struct Excerpt {
     pub file: String,
     pub line: usize,
     pub column: usize,
-    /// The line, and the part of it that is meant.
+    /// The text of the line. `span` is the part to underline.
     pub source: String,
     pub span: Range<usize>,
     pub label: String,
-    /// The next line, which is shown if the one after it has a label too.
+    /// The next line. It is shown when it is the only line between two labels.
     pub below: String,
 }
 
@@ -41,7 +41,7 @@ impl Excerpt {
         }
     }
 
-    /// All that is written on a line.
+    /// An excerpt that spans a whole line, without the indentation.
     pub fn of_line(file: &str, text: &str, line: usize) -> Self {
         let written = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
         Self::new(file, written, written.len() - written.trim_start().len()..written.len(), line)
@@ -82,7 +82,7 @@ impl Diagnostic {
         }
     }
 
-    /// How to mend it, and whether a flag does.
+    /// The help text, and the flag that applies the fix if there is one.
     pub fn advice(&self) -> String {
         match self.fix {
             Some(Safety::Safe) => format!("{} (--fix does)", self.help),

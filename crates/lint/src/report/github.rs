@@ -21,7 +21,7 @@ fn annotation(diagnostic: &Diagnostic) -> String {
     format!("::{command} file={file},line={},col={},title={}::{message}\n", at.line, at.column, diagnostic.rule.name)
 }
 
-/// A line break would let text from a manifest start a command of its own.
+/// Escapes a command's data. A raw line break would let text from a manifest start a workflow command.
 fn data(text: &str) -> String {
     words::printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"))
 }

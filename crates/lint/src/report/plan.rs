@@ -52,11 +52,11 @@ pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
         let time = run.map(|run| {
             worst_case(run).map_or("no time limit".to_owned(), |seconds| format!("at most {}", Duration { seconds }))
         });
-        let fate = match object.hook.as_ref().and_then(helm::Hook::unknown_event) {
+        let retention = match object.hook.as_ref().and_then(helm::Hook::unknown_event) {
             Some(_) => Some("dropped: unknown event".to_owned()),
             None => (!object.has_policy(ON_SUCCESS)).then(|| "stays".to_owned()),
         };
-        let notes: Vec<String> = time.into_iter().chain(fate).collect();
+        let notes: Vec<String> = time.into_iter().chain(retention).collect();
         let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join("; ")) };
         lines.push(format!("{:>6}  {} {}{notes}", object.weight(), object.kind, object.name));
         let mut seen = std::collections::HashSet::new();
@@ -66,7 +66,7 @@ pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
     lines
 }
 
-/// In seconds. Without a deadline, the waits of every try add up.
+/// The longest that a run can take, in seconds. Without a deadline, the waits of every try add up.
 fn worst_case(run: &HookRun<'_>) -> Option<u64> {
     let waits = run.trace.calls.iter().filter(|call| call.waits());
     let is_followed = run.trace.beyond_kubectl().next().is_none() && run.trace.endless_loops.is_empty();
@@ -161,7 +161,7 @@ fn objects(run: &HookRun<'_>, call: &Call<'_>) -> String {
 }
 
 fn rights(run: &HookRun<'_>, grant: &Grant<'_>) -> Vec<String> {
-    /// An operator's own role has dozens.
+    /// A role with more rules is only named. An operator's role has dozens.
     const MAX_RULES: usize = 12;
     let place = match &grant.namespace {
         None => " cluster-wide".to_owned(),

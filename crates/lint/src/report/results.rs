@@ -9,7 +9,7 @@ pub struct Results {
     pub counts: Counts,
     /// What each applied fix did.
     pub fixed: Vec<String>,
-    /// Other ways to be rid of findings, each about a whole chart.
+    /// Other ways to resolve findings, each about a whole chart.
     pub advice: Vec<String>,
 }
 

@@ -6,9 +6,10 @@ use yaml::words::{count, one_line};
 use super::{Diagnostic, Excerpt, Results};
 use crate::Severity;
 
-/// Besides the primary one. JSON and SARIF have them all.
+/// The most related labels that are shown beside the primary label. JSON and SARIF have all labels.
 const MAX_LABELS: usize = 6;
-/// A snippet costs time for each line between its labels, so those further apart get one each.
+/// Labels that are more lines apart than this get separate snippets, since rendering takes time for each line between
+/// them.
 const MAX_GAP: usize = 2000;
 
 pub fn report(results: &Results, in_colour: bool) -> String {
@@ -41,7 +42,8 @@ fn render(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
     renderer.render(&[group])
 }
 
-/// Two excerpts of one very long line may each hold another part of it.
+/// Whether `excerpt` fits in the snippet of `others`. Two excerpts of one very long line may hold different parts of
+/// that line, and then do not fit.
 fn can_share(others: &[&Excerpt], excerpt: &Excerpt) -> bool {
     others[0].file == excerpt.file
         && others[0].line.abs_diff(excerpt.line) <= MAX_GAP
@@ -61,7 +63,7 @@ fn snippet(mut excerpts: Vec<&Excerpt>, primary: &Excerpt) -> Snippet<'static, A
             None => {}
         }
         for excerpt in on_line {
-            // Escaping changes lengths.
+            // `one_line` escapes characters, which shifts the offsets.
             let [start, end] =
                 [excerpt.span.start, excerpt.span.end].map(|at| source.len() + one_line(&line.source[..at]).len());
             let kind = if std::ptr::eq(*excerpt, primary) { AnnotationKind::Primary } else { AnnotationKind::Context };

@@ -53,16 +53,18 @@ fn intended_event(word: &str) -> Option<&'static str> {
     known.or_else(|| words::nearest(&word.replace("uninstall", "delete"), EVENTS))
 }
 
-/// The list with each word replaced by the one that was meant, or left out.
-fn fixed(list: &[String], intended: impl Fn(&str) -> Option<&'static str>) -> String {
-    let mut fixed = Vec::new();
+/// Joins `list` with each word replaced by the intended word. A word with no likely intention is left out.
+fn corrected(list: &[String], intended: impl Fn(&str) -> Option<&'static str>) -> String {
+    let mut corrected = Vec::new();
     for word in list.iter().filter_map(|word| intended(word)) {
-        fixed.extend((!fixed.contains(&word)).then_some(word));
+        if !corrected.contains(&word) {
+            corrected.push(word);
+        }
     }
-    fixed.join(",")
+    corrected.join(",")
 }
 
-/// A delete event where no applier reads it makes an ordinary Job, which runs at the install.
+/// A delete event that is written where no applier reads it leaves an ordinary Job, which runs at the install.
 fn misplaced<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
     let pod = (object.is_job_or_pod() && object.hook.is_none()).then(|| Pod::of(object))??;
     let is_meant = |(key, value): &(Node<'t>, Node<'t>)| {
@@ -78,10 +80,10 @@ fn misplaced<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
     Some(Finding::new(Severity::Error, object, message).at(key, "no applier reads this").help(help))
 }
 
-/// Argo CD compares its own events letter by letter.
+/// Finds a misspelt event in Argo CD's annotation. Argo CD needs an exact match, including case.
 fn argo_cd_event<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
     let written = object.annotation(ARGO_CD_HOOK);
-    let slip = |word: &str| {
+    let typo = |word: &str| {
         let is_near = |event: &&str| strsim::osa_distance(&word.to_lowercase(), &event.to_lowercase()) <= 2;
         let meant = ["PreDelete", "PostDelete"].into_iter().find(is_near).filter(|meant| *meant != word)?;
         let message = format!("Argo CD never runs {}: it has no event {word:?}", object.title());
@@ -89,13 +91,13 @@ fn argo_cd_event<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
             Finding::new(Severity::Error, object, message).at(written, "here").help(format!("did you mean `{meant}`?")),
         )
     };
-    written.text()?.split(',').map(str::trim).find_map(slip)
+    written.text()?.split(',').map(str::trim).find_map(typo)
 }
 
 fn event<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
     let (object, word) = (&model.objects[position], hook.unknown_event()?);
     let fault = if word.is_empty() { "an empty word".to_owned() } else { format!("the unknown event {word:?}") };
-    let events = fixed(&hook.events, intended_event);
+    let events = corrected(&hook.events, intended_event);
     let fix =
         Fix::new(Safety::Unsafe, format!("set its events to {events}"), [edits::set_annotation(object, HOOK, &events)]);
     let is_clear = hook.events.iter().all(|word| {
@@ -109,21 +111,21 @@ fn event<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Find
     } else {
         format!("did you mean `{events}`?")
     };
-    // With another event it would start to run, or to replace something, at an install too.
+    // With any other event, the corrected hook would start to run, or to replace an object, at an install too.
     let is_for_uninstall = events.split(',').all(|event| event.ends_with("-delete"));
     let is_inert = object.kind == "ServiceAccount" || object.group == RBAC_GROUP;
     let mut twins =
         model.positions(object.kind, object.name, model.namespace_of(object)).filter(|twin| *twin != position);
-    let is_harmless = (is_for_uninstall || is_inert)
+    let affects_only_uninstall = (is_for_uninstall || is_inert)
         && twins.all(|twin| model.objects[twin].is_only_for_uninstall())
         && model.users(position).all(|user| user.hook.is_some());
-    Some(finding.at(object.annotation(HOOK), "here").help(help).fix(fix.filter(|_| is_clear && is_harmless)))
+    Some(finding.at(object.annotation(HOOK), "here").help(help).fix(fix.filter(|_| is_clear && affects_only_uninstall)))
 }
 
 fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Finding<'t>> {
     let object = &model.objects[position];
     let word = hook.policies.iter().find(|word| !word.is_empty() && !POLICIES.contains(&word.as_str()))?;
-    let policies = fixed(&hook.policies, |word| words::nearest(word, POLICIES));
+    let policies = corrected(&hook.policies, |word| words::nearest(word, POLICIES));
     let policies = if policies.is_empty() { helm::BEFORE_CREATION.to_owned() } else { policies };
     let (title, change) =
         (format!("set its delete policy to {policies}"), edits::set_annotation(object, DELETE_POLICY, &policies));
@@ -147,7 +149,7 @@ fn weight<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
         Err(_) => format!("the weight {:?} of {} is not an integer, so it counts as 0", weight.str(), object.title()),
     };
     let number = weight.str().trim().trim_end_matches(".0").parse::<i64>().ok();
-    // A weight counts at every event.
+    // A weight applies at every event, so the fix must not reorder an install.
     let number = number.filter(|number| object.is_only_for_uninstall() || *number == object.weight());
     let safety = if object.is_only_for_uninstall() { Safety::Safe } else { Safety::Unsafe };
     let fix = number.and_then(|number| {
@@ -204,8 +206,8 @@ mod tests {
         let with = |event: &str| hook().with("helm.sh/hook: pre-delete", &format!("argocd.argoproj.io/hook: {event}"));
         with("PreDelete").finds("").with(", delete]", "]").finds("rbac-missing:error");
         with("PreSync").finds("");
-        for slip in ["PostDelet", "post-delete", "predelete"] {
-            assert!(with(slip).verdicts().contains(&"hook-annotation:error".to_owned()), "{slip}");
+        for typo in ["PostDelet", "post-delete", "predelete"] {
+            assert!(with(typo).verdicts().contains(&"hook-annotation:error".to_owned()), "{typo}");
         }
     }
 

@@ -36,12 +36,12 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 }
 
 /// A tag without a digit is a branch or a channel, such as `main` or `stable`.
-fn moves(tag: &str) -> bool {
+fn is_floating_tag(tag: &str) -> bool {
     !tag.contains(|c: char| c.is_ascii_digit()) || tag.starts_with("latest")
 }
 
 pub fn fault(image: &Image<'_>) -> Option<&'static str> {
-    let is_floating = !image.has_digest && image.tag.is_none_or(moves);
+    let is_floating = !image.has_digest && image.tag.is_none_or(is_floating_tag);
     let on_hub = image.repository.trim_start_matches("docker.io/");
     let is_frozen = ["bitnamilegacy/", "k8s.gcr.io/", "gcr.io/google_containers/", "gcr.io/google-containers/"]
         .iter()

@@ -26,7 +26,7 @@ pub static RULE: Rule = Rule {
     fixed: "env: [{name: TRIES, value: \"5\"}]",
 };
 
-/// Versions of the groups that hooks use, with the release of Kubernetes that removed them.
+/// Removed API versions that hooks use, each with the Kubernetes release that removed it.
 const REMOVED: [(&str, &str); 7] = [
     ("rbac.authorization.k8s.io/v1beta1", "1.22"),
     ("rbac.authorization.k8s.io/v1alpha1", "1.22"),
@@ -37,19 +37,19 @@ const REMOVED: [(&str, &str); 7] = [
     ("policy/v1beta1", "1.25"),
 ];
 
-/// What a variable can take from its pod, besides a label or an annotation.
+/// The `fieldRef` paths that an environment variable can use, besides labels and annotations.
 const FIELDS: &str = "metadata.name metadata.namespace metadata.uid spec.nodeName spec.host spec.serviceAccountName \
                       status.hostIP status.hostIPs status.podIP status.podIPs";
 
-/// Each with its place, what is wrong there, and how to mend it.
+/// For each fault: its node, what is wrong, and how to fix it.
 #[derive(Default)]
-struct Faults<'t>(Vec<(Node<'t>, String, &'static str)>);
+struct ValidationErrors<'t>(Vec<(Node<'t>, String, &'static str)>);
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings: Vec<Finding<'t>> = model.runs.iter().filter_map(|run| restart_policy(model, run)).collect();
     findings.extend(model.runs.iter().filter_map(misplaced_key));
     for (_, object) in model.delete_hooks() {
-        let mut faults = Faults::default();
+        let mut faults = ValidationErrors::default();
         faults.of_any_object(object);
         match (object.group, object.kind) {
             ("", "ConfigMap") => faults.need_strings(values(object.node.get("data"))),
@@ -82,9 +82,9 @@ fn restart_policy<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Findin
     Some(finding.help("set `restartPolicy: Never` in the pod's spec").fix(fix))
 }
 
-/// A key that is indented wrongly. One that is known nowhere may belong to a newer Kubernetes.
+/// Finds a known key at the wrong depth. An unknown key is not reported, since it may belong to a newer Kubernetes.
 fn misplaced_key<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
-    const HOMES: [(&str, &str); 3] = [
+    const KEYS_BY_LEVEL: [(&str, &str); 3] = [
         ("the Job's spec", "backoffLimit ttlSecondsAfterFinished completions parallelism podFailurePolicy"),
         (
             "the pod's spec",
@@ -96,8 +96,8 @@ fn misplaced_key<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
     let mut holders = of_job.into_iter().chain([(1, run.pod.spec)]).chain(run.pod.containers().map(|own| (2, own)));
     let (key, home) = holders.find_map(|(level, holder)| {
         holder.written_entries().find_map(|(key, _)| {
-            let home = HOMES.iter().position(|(_, keys)| keys.split(' ').any(|known| known == key.str()))?;
-            (home != level).then_some((key, HOMES[home].0))
+            let home = KEYS_BY_LEVEL.iter().position(|(_, keys)| keys.split(' ').any(|known| known == key.str()))?;
+            (home != level).then_some((key, KEYS_BY_LEVEL[home].0))
         })
     })?;
     let message = format!("Helm 4 refuses {}, and Helm 3 ignores its `{}`", run.job.title(), key.str());
@@ -116,9 +116,11 @@ fn is_empty(list: Node<'_>) -> bool {
     list.items().next().is_none()
 }
 
-impl<'t> Faults<'t> {
+impl<'t> ValidationErrors<'t> {
     fn add_if(&mut self, is_faulty: bool, node: Node<'t>, fault: &str, help: &'static str) {
-        self.0.extend(is_faulty.then(|| (node, fault.to_owned(), help)));
+        if is_faulty {
+            self.0.push((node, fault.to_owned(), help));
+        }
     }
 
     fn need_strings(&mut self, nodes: impl IntoIterator<Item = Node<'t>>) {

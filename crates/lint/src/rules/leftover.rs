@@ -30,7 +30,7 @@ pub static RULE: Rule = Rule {
 };
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    // Each object with the Job that it belongs to.
+    // For the position of each hook object, the position of the Job that uses the object.
     let mut owners: BTreeMap<usize, usize> = BTreeMap::new();
     for run in &model.runs {
         let is_a_hook = |(position, presence): &(usize, Presence)| {
@@ -59,9 +59,9 @@ fn finding<'t>(model: &Model<'_, 't>, position: usize) -> Finding<'t> {
         ),
         None => format!("add {policy} to its delete policy"),
     };
-    // An install hook first has to become a delete hook, or it would be gone too early.
+    // An install hook must become a delete hook first, or `hook-succeeded` would delete it before the uninstall.
     let fix = object.is_delete_hook().then(|| fixes::add_policy(model, position, ON_SUCCESS)).flatten();
-    // One that has ended holds neither rights nor data.
+    // A finished Job or Pod holds neither permissions nor data.
     let severity = if object.is_job_or_pod() { Severity::Info } else { Severity::Warning };
     Finding::new(severity, object, format!("{} stays in the cluster after the uninstall", object.title()))
         .at(written, format!("no {policy}"))
@@ -77,14 +77,14 @@ fn is_removed(model: &Model<'_, '_>, object: &InputObject<'_>) -> bool {
     };
     object.has_policy(ON_SUCCESS)
         || object.kind == "CustomResourceDefinition"
-        // It is made in order to outlast the release.
+        // A backup or snapshot is meant to outlast the release.
         || ["Backup", "Snapshot"].iter().any(|word| object.kind.ends_with(word))
         || keep::is_kept(object)
         || object.node.at("spec.ttlSecondsAfterFinished").exists()
         || model.find(object.kind, object.name, model.namespace_of(object)).any(replaces_it)
 }
 
-/// By group, kind and name.
+/// The group, kind and name of each object that a hook's script deletes.
 fn deleted_by_scripts<'m>(model: &'m Model<'_, '_>) -> HashSet<(&'m str, &'m str, &'m str)> {
     let (mut deleted, mut seen) = (HashSet::new(), HashSet::new());
     for run in &model.runs {

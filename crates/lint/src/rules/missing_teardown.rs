@@ -63,7 +63,8 @@ fn workloads_and_rules<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item =
     })
 }
 
-/// Wildcards do not count: they say nothing of what a program does.
+/// Whether the rule lists one of `wanted` under `key`. `*` matches only if `wanted` has it, since a wildcard says
+/// nothing of what a program does.
 fn names(rule: Node<'_>, key: &str, wanted: &[&str]) -> bool {
     rule.get(key).strs().any(|own| wanted.contains(&own))
 }
@@ -106,13 +107,13 @@ fn late_clean_up<'t>(model: &Model<'_, 't>) -> Option<Finding<'t>> {
 }
 
 fn own_webhook<'t>(model: &Model<'_, 't>) -> Option<Finding<'t>> {
-    let is_provided_for =
+    let is_already_handled =
         !model.runs.is_empty() || WEBHOOK_KINDS.iter().any(|kind| !model.of_kind(kind, None).is_empty());
     let creates_one = |rule: &Node<'t>| {
         names(*rule, "verbs", &["create", "*"])
             && names(*rule, "resources", &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"])
     };
-    let mut workloads = workloads_and_rules(model).take_while(|_| !is_provided_for);
+    let mut workloads = workloads_and_rules(model).take_while(|_| !is_already_handled);
     let (object, rule) = workloads.find_map(|(object, rules)| Some((object, rules.into_iter().find(creates_one)?)))?;
     let message =
         format!("{} may make a webhook configuration, which would outlive it and refuse requests", object.title());
@@ -124,7 +125,8 @@ fn deleted_by_helm<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = &'m
     model.objects.iter().filter(|object| object.hook.is_none() && !keep::is_kept(object))
 }
 
-/// The objects whose CRD comes with the release, if a workload does too.
+/// The custom resources whose CRD comes with the release, if the release also has a workload that may be their
+/// operator.
 pub fn operated_resources<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = &'m InputObject<'t>> {
     let has_operator = model.workloads().next().is_some();
     let is_defined_here = |object: &&InputObject<'t>| {

@@ -24,29 +24,30 @@ pub static RULE: Rule = Rule {
     fixed: "podSelector: {}\npolicyTypes: [Egress]\negress: [{ports: [{port: 443}, {port: 6443}]}]",
 };
 
-/// The Service's port, and those that distributions give the server itself.
+/// The port of the `kubernetes` Service, and the ports on which distributions run the API server.
 const SERVER_PORTS: [i64; 5] = [443, 6443, 7443, 8443, 16443];
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    // Cilium's and Calico's own policies can allow what these cannot.
-    let is_a_plugins =
+    // Cilium's and Calico's own policy kinds can allow traffic that a NetworkPolicy does not.
+    let is_plugin_policy =
         |object: &InputObject<'t>| object.kind.ends_with("NetworkPolicy") && object.group != "networking.k8s.io";
-    if model.runs.is_empty() || model.objects.iter().any(is_a_plugins) {
+    if model.runs.is_empty() || model.objects.iter().any(is_plugin_policy) {
         return Vec::new();
     }
-    let policies = Policies::of(model);
+    let policies = EgressPolicies::of(model);
     let runs = model.runs.iter().filter(|run| needs_the_server(run));
     runs.filter_map(|run| blocked(run, &policies.selecting(model, run))).collect()
 }
 
-/// Those that limit egress. Each is filed under one label that a pod needs in order to be selected, if there is one.
+/// The NetworkPolicies that limit egress. Each is indexed by one label that its pod selector requires, or by `None` if
+/// the selector requires no label.
 #[derive(Default)]
-struct Policies {
+struct EgressPolicies {
     selectors: HashMap<usize, Selector>,
     by_label: HashMap<Option<(String, String)>, ByNamespace>,
 }
 
-impl Policies {
+impl EgressPolicies {
     fn of(model: &Model<'_, '_>) -> Self {
         let mut policies = Self::default();
         for position in model.of_kind("NetworkPolicy", None) {
@@ -110,7 +111,7 @@ fn may_reach_the_server(rule: Node<'_>) -> bool {
         };
         matches!(rule_port.get("protocol").str(), "" | "TCP") && SERVER_PORTS.iter().any(has)
     };
-    // The server is no pod of the release's, but some network plugins count it as one of another namespace.
+    // The API server is not one of the release's pods, but some network plugins treat it as a pod in another namespace.
     let may_be_the_server = |peer: Node<'_>| {
         let pods = peer.get("podSelector");
         peer.get("ipBlock").exists()

@@ -28,7 +28,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             else {
                 continue;
             };
-            // An init container may have put a shell there.
+            // An init container may have copied a shell into a mounted volume.
             let mut mounts = container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
             let is_mounted = mounts.any(|folder| program.str().starts_with(folder));
             if (is_shell(program.str()) && !is_mounted) || program.str().ends_with(".sh") {

@@ -50,7 +50,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     findings
 }
 
-/// What is not known of a call, where its rights depend on that.
+/// Says which part of a call is known only at run time, if that part decides whether the call is allowed.
 fn unknown_part(run: &HookRun<'_>, call: &Call<'_>) -> Option<&'static str> {
     let grants = || run.grants.iter().filter(|grant| grant.presence().is_there());
     let lists_names = |rule: &yaml::Node<'_>| {

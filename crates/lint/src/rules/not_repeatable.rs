@@ -72,7 +72,8 @@ fn fails_on_absent_object<'t>(
     if !takes_the_flag {
         return Some(finding.help("run it only if the object exists, or allow for NotFound"));
     }
-    // In a wrapper function the flag would reach its other callers too.
+    // If `delete` is passed in from elsewhere, the command is in a wrapper function, and a flag added there would
+    // affect the function's other callers too.
     let is_written_here = |word: &Value<'t>| {
         let within = |(own, whole): (&Range<usize>, &Range<usize>)| whole.contains(&own.start);
         call.at.part.is_none()
@@ -114,7 +115,7 @@ fn fails_once_done<'t>(run: &HookRun<'t>, call: &Call<'t>) -> Option<Finding<'t>
     Some(second_run(run, &call.at, reason).help(help))
 }
 
-/// The names of the CRDs that its script deletes.
+/// The names of the CRDs that the run's script deletes.
 fn deleted_definitions<'r, 't>(model: &'r Model<'_, 't>, run: &'r HookRun<'t>) -> HashSet<&'r str> {
     let deletes =
         run.trace.calls.iter().filter(|call| call.deletes() && call.request.of.kind == "CustomResourceDefinition");

@@ -64,7 +64,7 @@ fn unmet(checks: &[(bool, &'static str)]) -> Vec<&'static str> {
 
 /// <https://kubernetes.io/docs/concepts/security/pod-security-standards/>
 fn against_baseline(pod: &Pod<'_>) -> Vec<&'static str> {
-    const HARMLESS: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
+    const BASELINE_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
     let contexts = || pod.containers().map(|container| container.get("securityContext"));
     unmet(&[
         (
@@ -82,7 +82,7 @@ fn against_baseline(pod: &Pod<'_>) -> Vec<&'static str> {
         (
             contexts()
                 .flat_map(|it| it.at("capabilities.add").strs())
-                .any(|added| !HARMLESS.split(' ').any(|known| known == added)),
+                .any(|added| !BASELINE_CAPABILITIES.split(' ').any(|known| known == added)),
             "fewer capabilities",
         ),
     ])

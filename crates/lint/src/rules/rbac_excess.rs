@@ -21,7 +21,7 @@ pub static RULE: Rule = Rule {
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     const HELP: &str = "give the Job an account of its own, with only the rules that it needs";
     let (mut findings, mut known, mut by_role) = (Vec::new(), HashMap::new(), HashMap::new());
-    let mut is_a_workloads = |binding: usize| {
+    let mut is_used_by_workload = |binding: usize| {
         *known
             .entry(binding)
             .or_insert_with(|| model.users(binding).any(|user| user.hook.is_none() && !user.is_job_or_pod()))
@@ -38,8 +38,8 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             };
             findings.extend(excess.map(|(node, what)| {
                 let message = format!("a delete hook runs with {}, which gives more than it can need", role.title());
-                // A workload that has these rights all the time is the greater risk, and not the hook's doing.
-                let severity = if is_a_workloads(grant.binding.0) { Severity::Info } else { Severity::Warning };
+                // If a workload has these permissions all the time, the hook adds little risk.
+                let severity = if is_used_by_workload(grant.binding.0) { Severity::Info } else { Severity::Warning };
                 Finding::new(severity, role, message)
                     .at(node, what)
                     .also_on(&run.job)

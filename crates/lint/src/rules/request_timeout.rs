@@ -44,7 +44,8 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     findings
 }
 
-/// Only where the flag is written out by itself, and not as a part of a variable's value.
+/// The edit that removes the flag. `None` unless the flag is written as a word of its own, outside any variable's
+/// value.
 fn removal<'t>(words: &[Place<'t>]) -> NodeEdit<'t> {
     let (first, last) = (words.first()?, words.last()?);
     let is_alone = first.text().starts_with("--request-timeout") && !first.text().contains(char::is_whitespace);

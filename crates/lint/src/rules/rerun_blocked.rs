@@ -19,13 +19,13 @@ pub static RULE: Rule = Rule {
 };
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    // When a Job fails, Helm removes the hooks before it that have hook-succeeded.
+    // When a Job fails, Helm removes the earlier hooks that have `hook-succeeded`.
     let is_cleared = |object: &InputObject<'t>| {
         object.has_policy(BEFORE_CREATION)
             || object.has_policy(if object.is_job_or_pod() { ON_FAILURE } else { ON_SUCCESS })
     };
     let finding = |(position, object): (usize, &InputObject<'t>)| {
-        // After a failed post-delete hook Helm purges the release, so this one's uninstall is over.
+        // After a failed post-delete hook Helm purges the release, so this release cannot be uninstalled again.
         let (severity, next) = match object.runs_at(Event::PreDelete) {
             true => (Severity::Warning, "the next"),
             false => (Severity::Info, "that of a later release with the same name"),

@@ -38,13 +38,14 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let generated = model.runs.iter().filter(|run| run.job.is_generated());
     let of_job = |run| [renamed(run).or_else(|| with_old_names(model, run)), moved(run)];
     let mut findings: Vec<Finding<'t>> = generated.clone().flat_map(of_job).flatten().collect();
-    // A chart's template is rendered afresh for each release. The two Jobs of one config have the rest in common.
+    // The remaining checks are the same for both Jobs of a config, so they run once for each config. They skip a
+    // chart's hooks, which are rendered afresh for each release.
     let (mut seen, packages) = (HashSet::new(), kpt::packages(all(model).map(|input| input.object)));
     for run in generated {
         let Some(config) = run.job.annotation(MARKER).str().strip_prefix("Teardown/") else { continue };
         let package = kpt::package_of(&run.job, &packages);
         if seen.insert((config, &run.namespace, package)) {
-            let origin = Origin { config, package, packages: &packages };
+            let origin = JobSource { config, package, packages: &packages };
             findings.extend(in_wrong_namespace(model, run));
             findings.extend(without_config(model, run, &origin).or_else(|| out_of_date(model, run, &origin)));
         }
@@ -53,14 +54,14 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 }
 
 /// Where a Job was generated.
-struct Origin<'a> {
+struct JobSource<'a> {
     config: &'a str,
-    /// The folder of its kpt package, among all the input's.
+    /// The folder of the Job's kpt package. `packages` has the folders of all packages in the input.
     package: Option<&'a str>,
     packages: &'a [&'a str],
 }
 
-impl Origin<'_> {
+impl JobSource<'_> {
     fn holds(&self, object: &Object<'_>) -> bool {
         kpt::package_of(object, self.packages) == self.package
     }
@@ -105,7 +106,7 @@ pub fn in_wrong_namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Optio
         let is_namespaced = || model.types.find(object.group, object.kind).is_some_and(|of| of.namespaced);
         match object.namespace.or(object.is("", "Namespace").then_some(object.name)) {
             Some(namespace) if namespace == run.namespace => return None,
-            // It goes wherever the release does.
+            // An object without a namespace is installed in the release's namespace.
             None if is_namespaced() => return None,
             namespace => others.extend(namespace.filter(|namespace| others.len() < 3 && !others.contains(namespace))),
         }
@@ -128,7 +129,7 @@ fn is_teardown(object: &Object<'_>) -> bool {
     object.kind == "Teardown" && config::is_config(object.node)
 }
 
-/// Whether it is the config of this name, in any of its forms.
+/// Whether `object` is the config called `name`: a Teardown, a ConfigMap, or inline in a Kptfile.
 fn is_config(object: &Object<'_>, name: &str) -> bool {
     let mut functions = object.node.at("pipeline.mutators").items();
     let is_inline = name == "teardown" && functions.any(|function| function.at("configMap.release").exists());
@@ -136,7 +137,7 @@ fn is_config(object: &Object<'_>, name: &str) -> bool {
         || (object.name == name && (is_teardown(object) || (object.is_local_config() && object.kind == "ConfigMap")))
 }
 
-fn without_config<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+fn without_config<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &JobSource<'_>) -> Option<Finding<'t>> {
     let (settings, config) = (model.settings, origin.config);
     if settings.config == Some(config) || all(model).any(|object| is_config(object, config)) {
         return None;
@@ -159,9 +160,10 @@ fn without_config<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &Origin<
     (should_hold_it || is_for_this_release).then(|| finding.help(help))
 }
 
-fn out_of_date<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &Origin<'_>) -> Option<Finding<'t>> {
+fn out_of_date<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &JobSource<'_>) -> Option<Finding<'t>> {
     let name = origin.config;
-    // In a pipeline, another config's turn may come later. With several of one name, each has only a part of the input.
+    // Skip the check in a pipeline, where the Job's config may still be about to run. Skip it too if several configs
+    // have this name, since each then sees only a part of the input.
     let configs: Vec<_> =
         all(model).filter(|object| is_teardown(object) && object.name == name && origin.holds(object)).collect();
     let ([written], None) = (&configs[..], model.settings.config) else { return None };

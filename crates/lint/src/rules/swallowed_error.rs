@@ -27,20 +27,21 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for run in &model.runs {
         let all = &run.trace.calls;
-        // For each target, the first and the last call that fail the Job unless it is gone.
-        let mut checks: HashMap<Target<'_>, (usize, usize)> = HashMap::new();
+        // For each target, the positions of the first and last call that fail the Job unless the target is gone.
+        let mut checks: HashMap<CallTarget<'_>, (usize, usize)> = HashMap::new();
         for (index, call) in all.iter().enumerate().filter(|(index, call)| {
             call.on_failure == FailureEffect::Fails && awaits_absence(call) && run.can_wait(*index)
         }) {
             checks.entry(target(call)).or_insert((index, index)).1 = index;
         }
-        let is_made_sure_of = |index: usize, call: &Call<'t>| {
+        let is_confirmed_by_a_wait = |index: usize, call: &Call<'t>| {
             checks.get(&target(call)).is_some_and(|(first, last)| match call.request.action {
                 Action::Wait { for_deletion: true } => *first < index || *last > index,
                 _ => call.deletes() && *last > index,
             })
         };
-        let matters = |(index, call): &(usize, &Call<'t>)| !call.is_only_logged && !is_made_sure_of(*index, call);
+        let matters =
+            |(index, call): &(usize, &Call<'t>)| !call.is_only_logged && !is_confirmed_by_a_wait(*index, call);
         let calls = all.iter().enumerate().filter(matters).map(|(_, call)| (call.client, &call.at, call.on_failure));
         let programs =
             run.trace.programs.iter().map(|program| (program.name.as_str(), &program.at, program.on_failure));
@@ -60,9 +61,9 @@ fn awaits_absence(call: &Call<'_>) -> bool {
     matches!(call.request.action, Action::Wait { for_deletion: true } | Action::Delete { waits: true })
 }
 
-type Target<'c> = (&'c Type, &'c Reach, bool, [Option<&'c String>; 3]);
+type CallTarget<'c> = (&'c Type, &'c Reach, bool, [Option<&'c String>; 3]);
 
-fn target<'c>(call: &'c Call<'_>) -> Target<'c> {
+fn target<'c>(call: &'c Call<'_>) -> CallTarget<'c> {
     let (request, name) = (&call.request, call.name.as_ref().map(|name| &name.text));
     (&request.of, &call.reach, call.uses_account, [name, request.labels.as_ref(), request.fields.as_ref()])
 }

@@ -13,7 +13,7 @@ pub static RULE: Rule = Rule {
     fixed: "kubectl delete helmreleases -l app=shop --timeout=2m",
 };
 
-/// Under Helm's five minutes.
+/// In seconds. Less than Helm's default timeout of five minutes.
 const DEADLINE: u32 = 240;
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
@@ -25,7 +25,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             .iter()
             .enumerate()
             .filter(|(position, call)| call.waits() && !call.is_bounded && run.can_wait(*position));
-        // One deadline mends them all.
+        // One deadline fixes all the waits, so only the first is reported.
         if let Some(at) = calls.map(|(_, call)| &call.at).chain(&run.trace.endless_loops).next() {
             let spec = run.job.node.get("spec");
             let change = (spec.is_mapping() && !spec.get("activeDeadlineSeconds").exists())

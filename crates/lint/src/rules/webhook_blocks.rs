@@ -42,22 +42,22 @@ pub static RULE: Rule = Rule {
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const GROUP: &str = "admissionregistration.k8s.io";
 
-/// A webhook that refuses all that it matches once the release's Service is gone.
+/// A webhook that refuses every matching request once the release's Service is gone.
 struct Webhook<'m, 't> {
     configuration: &'m InputObject<'t>,
     position: usize,
     node: Node<'t>,
     service: &'m InputObject<'t>,
-    /// When a hook deletes or changes the configuration, or may.
+    /// The first moment at which a hook may delete or change the configuration.
     removed_at: Option<Moment>,
 }
 
-/// A request, as far as a webhook chooses by it.
+/// The parts of an API request that decide whether a webhook matches.
 struct Admission<'a> {
     operation: &'static str,
     of: &'a Type,
     namespace: &'a str,
-    /// `None` where they are not known.
+    /// The object's labels. `None` if they are not known.
     labels: Option<BTreeMap<String, String>>,
 }
 
@@ -117,7 +117,7 @@ impl<'t> Webhook<'_, 't> {
     }
 
     fn finding(&self, severity: Severity, object: &InputObject<'t>, message: String) -> Finding<'t> {
-        // Something outside the input may have given the namespace the label that spares it.
+        // Something outside the input may have given the namespace a label that exempts it from the webhook.
         let terms = self.node.at("namespaceSelector.matchExpressions").items();
         let may_be_spared = terms.map(|term| term.get("key").str()).any(|key| key != NAME_LABEL);
         let (severity, message) = match may_be_spared {
@@ -197,8 +197,8 @@ fn refuses_uninstall<'t>(
             .flat_map(|rule| rule.get("operations").strs())
             .any(|own| matches!(own, "DELETE" | "*"))
     };
-    let is_helms = model.settings.applied_by == Some(AppliedBy::Helm);
-    if !is_helms
+    let is_applied_by_helm = model.settings.applied_by == Some(AppliedBy::Helm);
+    if !is_applied_by_helm
         || is_at_pre_delete(webhook.removed_at)
         || (configuration.hook.is_some() && !outlives)
         || !sees_deletes()

@@ -1,4 +1,4 @@
-//! The claims and pods that stay for as long as one of the release's workloads runs.
+//! The PVCs and pods that cannot go while one of the release's workloads runs.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -25,16 +25,16 @@ pub struct HeldObject<'m, 't> {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Key {
+enum LookupKey {
     Any,
     Name(String),
     Label(String, String),
 }
 
-/// Those of one kind.
+/// The held objects of one kind, indexed by name and label.
 pub struct HeldObjects<'m, 't> {
     all: Vec<HeldObject<'m, 't>>,
-    index: HashMap<Key, ByNamespace>,
+    index: HashMap<LookupKey, ByNamespace>,
 }
 
 fn running<'m, 't>(model: &'m Model<'_, 't>) -> impl Iterator<Item = (&'m InputObject<'t>, Pod<'t>)> {
@@ -58,10 +58,10 @@ impl<'m, 't> HeldObjects<'m, 't> {
     }
 
     fn new(model: &Model<'_, 't>, all: Vec<HeldObject<'m, 't>>) -> Self {
-        let mut index: HashMap<Key, ByNamespace> = HashMap::new();
+        let mut index: HashMap<LookupKey, ByNamespace> = HashMap::new();
         for (position, held) in all.iter().enumerate() {
-            let labels = held.labels.iter().flatten().map(|(key, value)| Key::Label(key.clone(), value.clone()));
-            for key in labels.chain([Key::Any, Key::Name(held.name.clone())]) {
+            let labels = held.labels.iter().flatten().map(|(key, value)| LookupKey::Label(key.clone(), value.clone()));
+            for key in labels.chain([LookupKey::Any, LookupKey::Name(held.name.clone())]) {
                 index.entry(key).or_default().add(Some(model.namespace_of(held.workload)), position);
             }
         }
@@ -71,7 +71,7 @@ impl<'m, 't> HeldObjects<'m, 't> {
 
     fn under<'s>(
         &'s self,
-        key: &Key,
+        key: &LookupKey,
         namespace: &str,
     ) -> impl Iterator<Item = &'s HeldObject<'m, 't>> + use<'s, 'm, 't> {
         self.index.get(key).map(|all| all.within(namespace)).into_iter().flatten().map(|position| &self.all[position])
@@ -82,7 +82,7 @@ impl<'m, 't> HeldObjects<'m, 't> {
         name: &str,
         namespace: &str,
     ) -> impl Iterator<Item = &'s HeldObject<'m, 't>> + use<'s, 'm, 't> {
-        self.under(&Key::Name(name.to_owned()), namespace)
+        self.under(&LookupKey::Name(name.to_owned()), namespace)
     }
 
     pub fn selected<'s>(
@@ -91,10 +91,10 @@ impl<'m, 't> HeldObjects<'m, 't> {
         namespace: &str,
     ) -> impl Iterator<Item = &'s HeldObject<'m, 't>> + use<'s, 'm, 't> {
         let keys = terms.iter().filter_map(|term| match term {
-            Expression::Equal(key, value) => Some(Key::Label(key.clone(), value.clone())),
+            Expression::Equal(key, value) => Some(LookupKey::Label(key.clone(), value.clone())),
             _ => None,
         });
-        let rarest = keys.min_by_key(|key| self.under(key, namespace).take(100).count()).unwrap_or(Key::Any);
+        let rarest = keys.min_by_key(|key| self.under(key, namespace).take(100).count()).unwrap_or(LookupKey::Any);
         let selector = Selector::from_iter(terms);
         self.under(&rarest, namespace)
             .filter(move |held| held.labels.as_ref().map_or(selector.selects_all(), |own| selector.matches(own)))

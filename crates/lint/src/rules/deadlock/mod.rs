@@ -40,7 +40,7 @@ struct Obstacle<'t> {
     help: &'static str,
 }
 
-struct Release<'m, 'a, 't> {
+struct ReleaseState<'m, 'a, 't> {
     model: &'m Model<'a, 't>,
     claims: HeldObjects<'m, 't>,
     pods: HeldObjects<'m, 't>,
@@ -48,7 +48,7 @@ struct Release<'m, 'a, 't> {
 }
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    let release = LazyCell::new(|| Release {
+    let release = LazyCell::new(|| ReleaseState {
         model,
         claims: HeldObjects::claims(model),
         pods: HeldObjects::pods(model),
@@ -59,7 +59,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         for (position, call) in run.trace.calls.iter().enumerate().filter(|(_, call)| call.uses_account) {
             let Some(severity) = severity_if_stuck(run, position) else { continue };
             let of_release = || (run.event == Event::PreDelete).then(|| release.obstacle(run, position))?;
-            findings.extend(its_own(run, call).or_else(of_release).map(|Obstacle { what, node, label, help }| {
+            findings.extend(own_object(run, call).or_else(of_release).map(|Obstacle { what, node, label, help }| {
                 let outcome = if severity == Severity::Error { "uninstall will fail" } else { "a wait cannot end" };
                 Finding::new(severity, &run.job, format!("{outcome}: the {} waits for {what}", run.job.kind))
                     .at(call.at.clone(), "waits here")
@@ -72,7 +72,8 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     findings
 }
 
-/// `None` for a call that does not wait for objects to go.
+/// The severity of a finding if the call's wait can never end. `None` for a call that does not wait for objects to be
+/// deleted.
 fn severity_if_stuck(run: &HookRun<'_>, position: usize) -> Option<Severity> {
     let call = &run.trace.calls[position];
     let goes_on = match (call.request.action, call.poll) {
@@ -82,13 +83,13 @@ fn severity_if_stuck(run: &HookRun<'_>, position: usize) -> Option<Severity> {
         (_, Poll::No) => return None,
         (_, poll) => poll == Poll::ForAWhile,
     };
-    // A condition that is not understood may spare just this object.
+    // A precondition that is not understood may keep the call from running for this very object.
     let may_be_spared = !run.job.is_generated()
         && call.preconditions.iter().any(|own| !own.is_fatal && own.expected.test == Predicate::Other);
     Some(if goes_on || call.is_optional || may_be_spared { Severity::Warning } else { Severity::Error })
 }
 
-/// [`RELEASE_NAMESPACE`] stands for all.
+/// The namespace that a call acts in. [`RELEASE_NAMESPACE`] stands for all namespaces.
 fn namespace_of<'c>(call: &'c Call<'_>) -> Option<&'c str> {
     match &call.reach {
         Reach::Namespace(own) => Some(own),
@@ -97,7 +98,7 @@ fn namespace_of<'c>(call: &'c Call<'_>) -> Option<&'c str> {
     }
 }
 
-fn its_own<'t>(run: &HookRun<'t>, call: &Call<'t>) -> Option<Obstacle<'t>> {
+fn own_object<'t>(run: &HookRun<'t>, call: &Call<'t>) -> Option<Obstacle<'t>> {
     namespace_of(call).filter(|own| is_same_namespace(own, &run.namespace) && call.request.of.group.is_empty())?;
     let (what, node, help) = match call.request.of.kind.as_str() {
         "Pod" if Selector::from_iter(call.selection()?).matches(&run.labels()) => {
@@ -116,10 +117,10 @@ fn its_own<'t>(run: &HookRun<'t>, call: &Call<'t>) -> Option<Obstacle<'t>> {
     Some(Obstacle { what: format!("its own {what} to go"), node, label: "the hook's own", help })
 }
 
-impl<'m, 't> Release<'m, '_, 't> {
+impl<'m, 't> ReleaseState<'m, '_, 't> {
     fn obstacle(&self, run: &HookRun<'t>, position: usize) -> Option<Obstacle<'t>> {
         let (call, end) = (&run.trace.calls[position], changes::end_of_wait(run, position));
-        // A loop may delete after its first look.
+        // A polling loop may delete the objects after its first read, so all calls of the run count.
         let end_of_loop = if call.poll == Poll::No { end } else { (end.0, usize::MAX) };
         let has_come = |moment: Option<Moment>| moment.is_some_and(|moment| moment <= end);
         if has_come(self.changes.unknown_from) {
@@ -127,7 +128,7 @@ impl<'m, 't> Release<'m, '_, 't> {
         }
         let by_workload = match call.request.of.kind.as_str() {
             CLAIM => self.held(&self.claims, run, call, end, end),
-            // A deleted pod's successor has another name.
+            // A wait on a deleted pod does end, because the pod's replacement has another name.
             "Pod" if !call.deletes() => self.held(&self.pods, run, call, end, end_of_loop),
             _ => None,
         };
@@ -139,7 +140,8 @@ impl<'m, 't> Release<'m, '_, 't> {
         self.changes.first(effect, kind, self.model.namespace_of(beside), name).is_some_and(|first| first <= by)
     }
 
-    /// Pods that are deleted by `pods_by` count as gone: no new one starts on a claim that is being deleted.
+    /// Finds an object that the call waits for and that a workload still holds at the moment `by`. Pods that are
+    /// deleted by `pods_by` count as gone, since no new pod can start on a PVC that is being deleted.
     fn held(
         &self,
         all: &HeldObjects<'m, 't>,
@@ -152,7 +154,7 @@ impl<'m, 't> Release<'m, '_, 't> {
         let stays = |held: &&HeldObject<'m, 't>| {
             let workload = held.workload;
             !self.has(Effect::Stopped, workload.kind, workload, workload.name, by)
-                // That may remove its finalizer.
+                // A change to the PVC may remove its finalizer.
                 && !self.has(Effect::Changed, CLAIM, workload, &held.name, by)
                 && !self.has(Effect::Deleted, "Pod", workload, "", pods_by)
         };

@@ -1,4 +1,4 @@
-mod meanwhile;
+mod deleted_earlier;
 
 use kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT};
 use yaml::Node;
@@ -34,7 +34,10 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for run in &model.runs {
         findings.extend(
-            run.dependencies.iter().filter(|need| need.found.is_none()).filter_map(|need| undefined(model, run, need)),
+            run.dependencies
+                .iter()
+                .filter(|dependency| dependency.found.is_none())
+                .filter_map(|dependency| undefined(model, run, dependency)),
         );
         findings.extend(
             run.lacking(model, Presence::Gone)
@@ -44,15 +47,21 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         let leftovers = run.used().filter(|(_, presence)| *presence == Presence::Leftover);
         findings.extend(leftovers.map(|(position, _)| absent(model, run, position, Severity::Warning)));
         findings.extend(run.pod.spec.get("imagePullSecrets").items().filter_map(|it| pull_secret(model, run, it)));
-        let checks =
-            [missing_key, kubeconfig, namespace, after_failed_install, meanwhile::own_rights, meanwhile::gone_object];
+        let checks = [
+            missing_key,
+            kubeconfig,
+            namespace,
+            after_failed_install,
+            deleted_earlier::calls_after_deleting_own_rbac,
+            deleted_earlier::gone_object,
+        ];
         findings.extend(checks.iter().filter_map(|check| check(model, run)));
     }
     findings
 }
 
-fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, need: &Dependency<'t>) -> Option<Finding<'t>> {
-    let (kind, name) = (need.kind, need.name.str());
+fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, dependency: &Dependency<'t>) -> Option<Finding<'t>> {
+    let (kind, name) = (dependency.kind, dependency.name.str());
     let (severity, outcome) = match kind {
         "ServiceAccount" => (Severity::Error, "uninstall will fail: "),
         "PriorityClass" => return None,
@@ -64,7 +73,7 @@ fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, need: &Dependency<'t>
         None => "define it as a hook with a lower weight, or make sure that it exists at uninstall".to_owned(),
     };
     let message = format!("{outcome}{} needs {kind} {name:?}, which the input does not define", run.job.title());
-    Some(Finding::new(severity, &run.job, message).at(need.name, "needed here").help(help))
+    Some(Finding::new(severity, &run.job, message).at(dependency.name, "needed here").help(help))
 }
 
 fn absent<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, severity: Severity) -> Finding<'t> {
@@ -74,8 +83,10 @@ fn absent<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, severit
         _ => format!("the {event} {job} needs {}, which exists only as another event's leftover", used.title()),
     };
     let mut finding = Finding::new(severity, &run.job, message).also_on(used);
-    if let Some(need) = run.dependencies.iter().find(|need| need.found.is_some_and(|(found, _)| found == position)) {
-        finding = finding.at(need.name, "needed here");
+    if let Some(dependency) =
+        run.dependencies.iter().find(|dependency| dependency.found.is_some_and(|(found, _)| found == position))
+    {
+        finding = finding.at(dependency.name, "needed here");
     }
     let finding = match used.hook {
         Some(_) if used.runs_at(run.event) => finding.related(used.annotation(WEIGHT), "is created only after the Job"),
@@ -92,10 +103,11 @@ fn absent<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, severit
         .caused_by(&run.job, if severity == Severity::Error { "gone" } else { "left over" })
 }
 
-/// A public or cached image starts without it.
+/// Finds a pull secret that is gone. Only a warning: a public or cached image starts without the secret.
 fn pull_secret<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, reference: Node<'t>) -> Option<Finding<'t>> {
     let (name, event) = (reference.get("name"), run.event.name());
-    let found = model.best("Secret", name.str(), &run.namespace, &model.objects[run.job_position], run.event);
+    let found =
+        model.best_definition("Secret", name.str(), &run.namespace, &model.objects[run.job_position], run.event);
     let secret = &model.objects[found.filter(|(_, presence)| *presence == Presence::Gone)?.0];
     let message = format!("the pull secret {:?} is gone when the {event} {} starts", secret.name, run.job.title());
     let help = format!("give it a copy under another name, as a {event} hook with a lower weight than the Job's");
@@ -107,7 +119,7 @@ fn make_hook<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize) -> O
     if used.runs_at(run.event) {
         return fixes::create_before_job(model, run, used);
     }
-    // Helm would delete it, and create it anew: empty, or under the pods that use it.
+    // As a hook, the object would be deleted and created again: without its data, or while pods use it.
     let is_in_use = model.user_at_other_times(position, Some(run.event)).is_some();
     if used.holds_data() || is_in_use || used.is_argo_cd_hook() || model.objects[run.job_position].is_argo_cd_hook() {
         return None;
@@ -139,7 +151,7 @@ fn missing_key<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'
     references.filter(|reference| reference.get("optional").as_bool() != Some(true)).find_map(|reference| {
         let (key, mut maps) =
             (reference.get("key"), model.find("ConfigMap", reference.get("name").text()?, &run.namespace));
-        // One without data is there for something else to fill.
+        // A ConfigMap without data is probably filled at run time.
         let map = maps.next().filter(|map| maps.next().is_none() && !map.node.get("data").entries().is_empty())?;
         let message = format!(
             "uninstall will fail: {} needs the key {:?}, which {} lacks",
@@ -156,8 +168,13 @@ fn missing_key<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'
 fn kubeconfig<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     let volumes = run.pod.spec.get("volumes").items().filter(|_| run.job.is_generated());
     volumes.map(|volume| volume.at("secret.secretName")).find_map(|name| {
-        let (position, presence) =
-            model.best("Secret", name.text()?, &run.namespace, &model.objects[run.job_position], run.event)?;
+        let (position, presence) = model.best_definition(
+            "Secret",
+            name.text()?,
+            &run.namespace,
+            &model.objects[run.job_position],
+            run.event,
+        )?;
         let secret = Some(&model.objects[position]).filter(|_| presence == Presence::Gone)?;
         let message = format!("{} cannot reach its cluster: {} is gone by then", run.job.title(), secret.title());
         Some(
@@ -173,7 +190,7 @@ fn namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>
     let job = &model.objects[run.job_position];
     let own_hooks = run.used().map(|(position, _)| &model.objects[position]).filter(|used| used.runs_at(run.event));
     let (hook, namespace) = [job].into_iter().chain(own_hooks).find_map(|hook| {
-        let (position, presence) = model.best("Namespace", model.namespace_of(hook), "", job, run.event)?;
+        let (position, presence) = model.best_definition("Namespace", model.namespace_of(hook), "", job, run.event)?;
         let is_gone =
             presence == Presence::Gone && model.objects[position].hook.is_none() && !hook.kind.starts_with("Cluster");
         is_gone.then(|| (hook, &model.objects[position]))
@@ -190,10 +207,10 @@ fn namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>
 }
 
 fn after_failed_install<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
-    let need = run.dependencies.iter().find(|need| {
-        run.event == Event::PreDelete && need.found.is_some_and(|(_, presence)| presence == Presence::Installed)
+    let dependency = run.dependencies.iter().find(|dependency| {
+        run.event == Event::PreDelete && dependency.found.is_some_and(|(_, presence)| presence == Presence::Installed)
     })?;
-    let used = &model.objects[need.found?.0];
+    let used = &model.objects[dependency.found?.0];
     let message = format!(
         "after an install that failed early, {} would lack {} and block the uninstall",
         run.job.title(),
@@ -201,7 +218,7 @@ fn after_failed_install<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<
     );
     Some(
         Finding::new(Severity::Info, &run.job, message)
-            .at(need.name, "is an ordinary object")
+            .at(dependency.name, "is an ordinary object")
             .help("give the Job hooks of its own"),
     )
 }

@@ -1,4 +1,4 @@
-//! The fixes of `rbac-missing`. Each grants as little as RBAC can say.
+//! The fixes of `rbac-missing`. Each grants as little as RBAC can express.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,29 +17,29 @@ use crate::{
     rbac::Denial,
 };
 
-/// Where a denied call's rights would go.
+/// Where to add the permissions that a call lacks.
 #[derive(Clone, Copy)]
 enum GrantEdit<'m, 't> {
     /// Into this rule's `resourceNames`.
     Names(Node<'t>),
-    /// Into this rule's `verbs`, which then reach nothing else.
+    /// Into this rule's `verbs`. The rule covers only the call's resource and name.
     Verbs(Node<'t>, &'m InputObject<'t>),
     NewRule(&'m InputObject<'t>),
 }
 
-/// Gives each of `findings` its help and its fix. Denials that one edit can mend together share that edit.
-pub fn mend<'t>(
+/// Gives each of `findings` its help and its fix. Denials that one edit can fix together share that edit.
+pub fn add_fixes<'t>(
     model: &Model<'_, 't>,
     run: &HookRun<'t>,
     findings: Vec<(&Denial<'t>, Finding<'t>)>,
 ) -> Vec<Finding<'t>> {
-    let ways: Vec<_> = findings.iter().map(|(denial, _)| way(model, run, denial)).collect();
+    let grant_edits: Vec<_> = findings.iter().map(|(denial, _)| grant_edit(model, run, denial)).collect();
     let key = |index: usize| {
         let (denial, call) = (findings[index].0, &run.trace.calls[findings[index].0.call]);
-        Some(match ways[index]? {
+        Some(match grant_edits[index]? {
             GrantEdit::Names(rule) => (rule.identity(), None),
-            way @ (GrantEdit::Verbs(_, role) | GrantEdit::NewRule(role)) => {
-                let rule = if let GrantEdit::Verbs(rule, _) = way { rule } else { role.node };
+            grant_edit @ (GrantEdit::Verbs(_, role) | GrantEdit::NewRule(role)) => {
+                let rule = if let GrantEdit::Verbs(rule, _) = grant_edit { rule } else { role.node };
                 let is_named = name_of(call, denial).is_some();
                 let is_safe = safety(model, run, role, denial) == Safety::Safe;
                 (rule.identity(), Some((&call.request.of.group, &denial.resource, &denial.verbs, is_named, is_safe)))
@@ -49,19 +49,19 @@ pub fn mend<'t>(
     let mut groups: HashMap<_, Vec<&Denial<'t>>> = HashMap::new();
     (0..findings.len()).for_each(|index| groups.entry(key(index)).or_default().push(findings[index].0));
     let fixed = |(index, (denial, finding)): (usize, &(&Denial<'t>, Finding<'t>))| {
-        let Some(way) = ways[index] else { return finding.clone().help(without_role(run, denial)) };
+        let Some(grant_edit) = grant_edits[index] else { return finding.clone().help(without_role(run, denial)) };
         let group = &groups[&key(index)];
         let group = if std::ptr::eq(group[0], *denial) || group.len() <= MAX_SHARED { &group[..] } else { &[] };
-        let (finding, fix) = along(way, model, run, finding.clone(), denial, group);
+        let (finding, fix) = build_fix(grant_edit, model, run, finding.clone(), denial, group);
         finding.fix(fixes::if_only_at_uninstall(model, run, fix))
     };
     findings.iter().enumerate().map(fixed).collect()
 }
 
-/// Beyond this many, giving each finding the whole group's edit would take quadratic time.
+/// In a larger group only the first finding gets the group's edit. Giving it to each would take quadratic time.
 const MAX_SHARED: usize = 64;
 
-fn way<'m, 't>(model: &'m Model<'_, 't>, run: &HookRun<'t>, denial: &Denial<'t>) -> Option<GrantEdit<'m, 't>> {
+fn grant_edit<'m, 't>(model: &'m Model<'_, 't>, run: &HookRun<'t>, denial: &Denial<'t>) -> Option<GrantEdit<'m, 't>> {
     let call = &run.trace.calls[denial.call];
     match denial.nearest_rule {
         Some((_, rule)) if lacks_only_the_name(rule, denial) => return Some(GrantEdit::Names(rule)),
@@ -73,7 +73,7 @@ fn way<'m, 't>(model: &'m Model<'_, 't>, run: &HookRun<'t>, denial: &Denial<'t>)
     let grants =
         run.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there() && grant.reaches(call));
     let roles = grants.filter_map(|grant| Some((grant, &model.objects[grant.role?.0])));
-    // A Role gives the least, and a hook gives it for the shortest time.
+    // Prefer a RoleBinding, which grants the least, and then a role that exists only during the uninstall.
     let (_, role) = roles
         .filter(|(_, role)| !role.node.get("aggregationRule").exists())
         .min_by_key(|(grant, role)| (grant.namespace.is_none(), !role.is_only_for_uninstall()))?;
@@ -97,14 +97,14 @@ fn covers_exactly<'t>(rule: Node<'t>, call: &Call<'t>, denial: &Denial<'t>) -> b
         && rule.get("verbs").is_sequence()
 }
 
-/// The name to which a rule for this call can be held, and where it is written.
+/// The name to put in `resourceNames` for this call, and where the script has that name.
 fn name_of<'t>(call: &Call<'t>, denial: &Denial<'t>) -> Option<(String, Place<'t>)> {
     let can_be_named = !denial.verbs.contains(&"create") || denial.resource.contains('/');
     let name = denial.name.clone().filter(|name| can_be_named && !name.contains(RELEASE_NAMESPACE))?;
     Some((name, call.place()))
 }
 
-/// Safe is only what lets a bounded wait see its own objects, and only during the uninstall.
+/// A fix is safe only if it lets a wait with a time limit read the call's own objects, and only during the uninstall.
 fn safety<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, role: &InputObject<'t>, denial: &Denial<'t>) -> Safety {
     let call = &run.trace.calls[denial.call];
     let is_held_to_its_objects =
@@ -125,8 +125,8 @@ fn safety<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, role: &InputObject<'t>, 
     if is_safe { Safety::Safe } else { Safety::Unsafe }
 }
 
-fn along<'t>(
-    way: GrantEdit<'_, 't>,
+fn build_fix<'t>(
+    grant_edit: GrantEdit<'_, 't>,
     model: &Model<'_, 't>,
     run: &HookRun<'t>,
     finding: Finding<'t>,
@@ -138,7 +138,7 @@ fn along<'t>(
     let names: Vec<_> = names.filter(|(name, _)| seen.insert(name.clone())).collect();
     let texts: Vec<&str> = names.iter().map(|(name, _)| name.as_str()).collect();
     let values = |texts: &[&str]| texts.iter().map(|text| json!(text)).collect::<Vec<_>>();
-    let (finding, fix) = match way {
+    let (finding, fix) = match grant_edit {
         GrantEdit::Names(rule) => {
             let list = rule.get("resourceNames");
             let change = (!names.is_empty()).then(|| (list, list.append_items(&values(&texts))));
@@ -156,7 +156,7 @@ fn along<'t>(
             return (finding.related(verbs, "but not among these").help(title), fix);
         }
         GrantEdit::NewRule(role) => {
-            // Of a type that nothing defines, only another rule tells the group and the plural.
+            // For a type that nothing defines, only an existing RBAC rule can tell the API group.
             let known = denial.nearest_rule.filter(|_| of.origin == Origin::Guessed && of.group.is_empty());
             let groups: Vec<&str> = known.map_or(vec![&of.group], |(_, rule)| rule.get("apiGroups").strs().collect());
             let mut rule = json!({"apiGroups": groups, "resources": [denial.resource], "verbs": denial.verbs});

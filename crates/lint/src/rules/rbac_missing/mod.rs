@@ -37,7 +37,11 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     for run in &model.runs {
         findings.extend(without_token(model, run));
         let refused = run.denials.iter().filter(|denial| denial.cause == DenialCause::Refused);
-        findings.extend(grant::mend(model, run, refused.map(|denial| (denial, refusal(model, run, denial))).collect()));
+        findings.extend(grant::add_fixes(
+            model,
+            run,
+            refused.map(|denial| (denial, refusal(model, run, denial))).collect(),
+        ));
     }
     findings
 }
@@ -76,7 +80,7 @@ fn refusal<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, denial: &Denial<'t>) ->
         words::listed(&denial.verbs).replace(" and ", " or ")
     );
     let of = &call.request.of;
-    // The word may be a category, or a short name that is nothing like its type's.
+    // The script's word for the type may be a category, or a short name that is unlike the type's name.
     let may_be_another_type = of.origin == Origin::Guessed
         && of.plural != of.kind
         && denial.nearest_rule.is_none()
@@ -87,7 +91,7 @@ fn refusal<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, denial: &Denial<'t>) ->
             .flat_map(|rule| rule.get("apiGroups").strs())
             .any(|group| group.contains('.') && group.starts_with(&of.group));
     let (severity, outcome) = match (denial.only_for_wait, denial.verbs[0]) {
-        // Nothing comes after it that could have relied on the wait.
+        // No later call could have relied on the wait.
         (true, "get") if run.event == Event::PostDelete && is_last(run, denial) => {
             (Severity::Info, "kubectl will not wait")
         }

@@ -9,7 +9,7 @@ use crate::{
     resources::{Quantity, ResourceRequirement},
 };
 
-/// A quota on one of these refuses a pod that does not state it.
+/// A quota on one of these resources refuses a pod that sets no request or limit for the resource.
 const COMPUTE: [&str; 2] = ["cpu", "memory"];
 
 /// The resources on which every container of every workload has a limit.
@@ -22,11 +22,11 @@ pub fn limited_by_all(workloads: &[(&InputObject<'_>, Pod<'_>)]) -> Vec<&'static
 }
 
 pub fn check<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, limited_by_all: &[&str]) -> Option<Finding<'t>> {
-    let items = model.around(run, "LimitRange").flat_map(|range| range.node.at("spec.limits").items());
+    let items = model.present_in_namespace(run, "LimitRange").flat_map(|range| range.node.at("spec.limits").items());
     let (of_containers, others): (Vec<_>, Vec<_>) = items.partition(|item| item.get("type").str() == "Container");
-    let budget = Budget { run, ranges: of_containers };
+    let budget = ResourceCheck { run, ranges: of_containers };
     let of_pods = others.into_iter().filter(|item| item.get("type").str() == "Pod");
-    let mut quotas = model.around(run, "ResourceQuota").filter(|quota| applies(quota, run));
+    let mut quotas = model.present_in_namespace(run, "ResourceQuota").filter(|quota| applies(quota, run));
     let refusal = (run.pod.containers().find_map(|container| budget.outside_range(container)))
         .or_else(|| of_pods.into_iter().find_map(|range| budget.above_pod_range(range)))
         .or_else(|| quotas.find_map(|quota| budget.against_quota(quota)));
@@ -36,27 +36,27 @@ pub fn check<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, limited_by_all: &[&st
             let finding = Finding::new(Severity::Error, &run.job, message).related(node, "set here");
             Some(finding.help("give its containers `resources` that the namespace allows"))
         }
-        // The chart passes its limits to none of these Jobs.
+        // One cause for all Jobs: the chart does not pass its limits to them.
         None => Some(budget.without_limit(limited_by_all)?.caused_everywhere_by("no limits")),
     }
 }
 
-/// A quota with other scopes may be for other pods.
+/// Whether `quota` surely applies to the run's pod. A quota with any other scope may apply only to other pods.
 fn applies(quota: &InputObject<'_>, run: &HookRun<'_>) -> bool {
     let own = if run.pod.spec.get("activeDeadlineSeconds").exists() { "Terminating" } else { "NotTerminating" };
     quota.node.at("spec.scopes").strs().all(|scope| scope == own) && !quota.node.at("spec.scopeSelector").is_mapping()
 }
 
-struct Budget<'r, 't> {
+struct ResourceCheck<'r, 't> {
     run: &'r HookRun<'t>,
     ranges: Vec<Node<'t>>,
 }
 
 /// The setting that refuses the pod, and why.
-type Refusal<'t> = Option<(Node<'t>, String)>;
+type ResourceRefusal<'t> = Option<(Node<'t>, String)>;
 
-impl<'t> Budget<'_, 't> {
-    fn outside_range(&self, container: Node<'t>) -> Refusal<'t> {
+impl<'t> ResourceCheck<'_, 't> {
+    fn outside_range(&self, container: Node<'t>) -> ResourceRefusal<'t> {
         COMPUTE.into_iter().chain(["ephemeral-storage"]).find_map(|resource| {
             let ResourceRequirement { request, limit } = ResourceRequirement::of(container, resource, &self.ranges);
             let bounds =
@@ -86,7 +86,7 @@ impl<'t> Budget<'_, 't> {
         })
     }
 
-    /// What the pod's containers ask for together. `None` if one of them does not say.
+    /// The sum of the requests, or the limits, of the pod's containers. `None` if a container sets none.
     fn total(&self, resource: &str, is_limit: bool) -> Option<u128> {
         let of_pod = ResourceRequirement::of(self.run.pod.spec, resource, &[]);
         if let Some(own) = if is_limit { of_pod.limit } else { of_pod.request } {
@@ -101,7 +101,7 @@ impl<'t> Budget<'_, 't> {
         Some(amounts("initContainers")?.into_iter().fold(sum, u128::max))
     }
 
-    fn above_pod_range(&self, range: Node<'t>) -> Refusal<'t> {
+    fn above_pod_range(&self, range: Node<'t>) -> ResourceRefusal<'t> {
         COMPUTE.into_iter().find_map(|resource| {
             let most = Quantity::of(range.get("max").get(resource))?;
             let reason = || format!("the LimitRange wants a limit on its {resource} of at most {}", most.node.str());
@@ -109,7 +109,7 @@ impl<'t> Budget<'_, 't> {
         })
     }
 
-    fn against_quota(&self, quota: &InputObject<'t>) -> Refusal<'t> {
+    fn against_quota(&self, quota: &InputObject<'t>) -> ResourceRefusal<'t> {
         quota.node.at("spec.hard").entries().into_iter().find_map(|(key, hard)| {
             let (side, resource) = key.str().split_once('.').unwrap_or(("requests", key.str()));
             let wanted = match key.str() {

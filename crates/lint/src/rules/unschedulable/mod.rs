@@ -29,7 +29,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     if model.runs.is_empty() {
         return Vec::new();
     }
-    // A DaemonSet tolerates taints in order to be everywhere, not because it has to.
+    // A DaemonSet tolerates taints in order to run on every node, so its tolerations say nothing of what a hook needs.
     let workloads: Vec<(&InputObject<'t>, Pod<'t>)> =
         model.workloads().filter(|(object, _)| object.kind != "DaemonSet").collect();
     let is_shared = |toleration: &Node<'t>| {
@@ -86,7 +86,7 @@ fn has_pull_secrets(holder: Node<'_>) -> bool {
 }
 
 fn keeps_pods_off(toleration: Node<'_>) -> bool {
-    // Workloads tolerate these to be allowed on more nodes, not because there are no others.
+    // Workloads tolerate these taints to be allowed on more nodes, not because every node has the taint.
     let key = toleration.get("key").str();
     let is_optional = matches!(
         key,
@@ -106,7 +106,7 @@ fn tolerates(pod: &Pod<'_>, wanted: Node<'_>) -> bool {
     })
 }
 
-/// What injects a sidecar, and how to opt out.
+/// The label or annotation that injects a mesh's sidecar, and the setting that opts out.
 fn sidecar<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<(Node<'t>, &'static str)> {
     let pod = &run.pod;
     let namespace = model.find("Namespace", &run.namespace, "").next();

@@ -1,4 +1,4 @@
-//! What a script's own calls find gone.
+//! Calls that fail because something that they need was deleted earlier in the uninstall.
 
 use kube::{helm::Event, kubectl::verbs::Action};
 use script::{
@@ -12,8 +12,9 @@ use crate::{
     timeline::Presence,
 };
 
-/// The API server may go by its cache for a moment, so this does not fail every time.
-pub fn own_rights<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+/// Finds a script that deletes its own RBAC objects and then makes more calls. Only a warning: the API server may
+/// authorize from its cache for a moment.
+pub fn calls_after_deleting_own_rbac<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     let ((position, own), calls) = (run.deletes_own_rbac(model)?, &run.trace.calls);
     let later = calls[position + 1..].iter().find(|call| call.uses_account && !call.is_only_logged)?;
     let message = format!("the {} deletes its own {}, and then makes more calls", run.job.kind, own.title());
@@ -21,7 +22,8 @@ pub fn own_rights<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Findin
     Some(finding.related(later.at.clone(), "may be refused").help("leave that to the delete policy hook-succeeded"))
 }
 
-/// Without `--wait` the object may linger, if it has a finalizer.
+/// Finds a post-delete call on an object that Helm has deleted. Only a warning: without `--wait`, an object with a
+/// finalizer may still be there.
 pub fn gone_object<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     let needs_its_object = |call: &&Call<'t>| {
         let is_a_change =
@@ -35,8 +37,13 @@ pub fn gone_object<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Findi
     let calls = run.trace.calls.iter().filter(|_| run.event == Event::PostDelete);
     calls.filter(needs_its_object).find_map(|call| {
         let (of, namespace) = (&call.request.of, if let Reach::Namespace(own) = &call.reach { own } else { "" });
-        let (position, presence) =
-            model.best(&of.kind, call.known_name()?, namespace, &model.objects[run.job_position], run.event)?;
+        let (position, presence) = model.best_definition(
+            &of.kind,
+            call.known_name()?,
+            namespace,
+            &model.objects[run.job_position],
+            run.event,
+        )?;
         let gone = Some(&model.objects[position])
             .filter(|own| presence == Presence::Gone && own.hook.is_none() && own.group == of.group)?;
         let finding = Finding::new(
