@@ -11,11 +11,10 @@ need_npm typescript typescript@5.9 @types/node@20
 out=target/wasm
 built=$out/build/wasm32-unknown-unknown/wasm
 
-# build PACKAGE LINKER_FLAG...: the shell parser recurses deeply, hence the stack. The inlining threshold
-# trades size for speed: at 45 the npm module is 6% faster, but 70 kB larger gzipped, and so over its limit of 1.5 MB.
+# build PACKAGE LINKER_FLAG...: the shell parser recurses deeply, hence the stack.
 build() {
   "${wasm_cargo[@]}" rustc --quiet --locked --profile wasm --target wasm32-unknown-unknown --target-dir "$out/build" \
-    --package "$1" -- -Clink-arg=-zstack-size=4194304 -Cllvm-args=-inline-threshold=20 "${@:2}"
+    --package "$1" -- -Clink-arg=-zstack-size=4194304 "${@:2}"
 }
 
 build krm-teardown-kpt -Clink-arg=--export-memory=mem -Cstrip=symbols

@@ -12,7 +12,7 @@ use super::{
     Host,
     chart_files::{is_chart, parent_chart},
     inputs::{self, shown},
-    krmignore::IgnoreList,
+    krmignore::KrmIgnore,
 };
 
 #[derive(Default)]
@@ -45,8 +45,8 @@ pub fn search(host: &dyn Host, folder: &Path, is_excluded: &dyn Fn(&Path) -> Res
     for list in found.paths.clone().iter().filter(|path| path.ends_with(".krmignore")) {
         let package = list.parent().unwrap_or(folder);
         if inputs::exists(host, &package.join(KPTFILE)) {
-            let ignored = IgnoreList::parse(&shown(list), &yaml::decode(&shown(list), inputs::read(host, list)?)?.0)?;
-            found.paths.retain(|path| !path.strip_prefix(package).is_ok_and(|within| ignored.has(within)));
+            let ignored = KrmIgnore::parse(&shown(list), &yaml::decode(&shown(list), inputs::read(host, list)?)?.0)?;
+            found.paths.retain(|path| !path.strip_prefix(package).is_ok_and(|within| ignored.ignores(within)));
         }
     }
     found.paths.retain(|path| !path.ends_with(".krmignore"));

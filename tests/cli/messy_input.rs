@@ -28,7 +28,7 @@ fn spellings(clean: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("CRLF", clean.replace('\n', "\r\n").into()),
         ("BOM", format!("\u{feff}{clean}").into()),
         ("UTF-16", utf16(&windows, u16::to_le_bytes)),
-        ("UTF-16BE without a mark", utf16(clean, u16::to_be_bytes)),
+        ("UTF-16BE", utf16(&windows, u16::to_be_bytes)),
         ("no final newline", clean.trim_end().into()),
         ("empty documents", format!("---\n---\n# nothing\n---\n{clean}---\n\n...\n").into()),
         ("banner", format!("Pulled: example.com/charts/shop:1.0\nDigest: sha256:0123\n---\n{clean}").into()),
@@ -114,6 +114,26 @@ fn a_resource_list_in_any_form_gives_the_same_result() {
     }
 }
 
+#[test]
+fn a_file_that_cannot_be_decoded_is_refused_and_left_as_it_is() {
+    let fixable = replaced(&correct_hook(), ",hook-succeeded", "");
+    let latin1 = [b"#\n# caf\xe9\n", fixable.as_bytes()].concat();
+    for (bytes, cause) in [
+        (
+            utf16(&fixable, u16::to_le_bytes),
+            "a.yaml:1: control character 0x00: the input is binary, or is UTF-16 without",
+        ),
+        (latin1, "a.yaml:2: not valid UTF-8"),
+    ] {
+        let folder = Folder::new();
+        folder.write("in/a.yaml", &bytes);
+        for words in ["lint --fix in/a.yaml", "lint --fix in", "render in"] {
+            assert_has(&folder.cli(words).run().exits(2).stderr, &[cause]);
+        }
+        assert_eq!(fs::read(folder.path("in/a.yaml")).unwrap(), bytes);
+    }
+}
+
 /// The native build runs with 2 GB of address space. Node reserves more than that for any wasm module.
 fn capped(folder: &Folder, build: &OsString, words: &str) -> Command {
     let mut shell = folder.command("sh", "-c");
@@ -136,7 +156,7 @@ fn bad_input_exits_2_with_its_place_and_cause() {
         ("apiVersion: v1\nkind: Pod\nmetadata: {name: \"a".into(), ":3: invalid YAML"),
         (r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"#.into(), "cut off"),
         (correct_hook()[..correct_hook().find("kind: Role").unwrap()].into(), ":10: this object has no `kind`"),
-        (b"a: b\n\xff\xfe\x00\x01".to_vec(), ":2: not UTF-8"),
+        (b"a: b\n\xff\xfe\x00\x01".to_vec(), ":2: not valid UTF-8"),
         (b"a: b\n\0\0".to_vec(), ":2: control character"),
         ("apiVersion: v1\nmetadata:\n\tname: a\n".into(), ":3: a tab is used as indentation"),
         ("apiVersion: v1\nmetadata:\n \tname: a\n".into(), ":3: a tab is used as indentation"),
@@ -317,7 +337,7 @@ fn the_template_is_current_if_helm_reads_it_the_same() {
     folder.chart("shop", "").write("shop/teardown.yaml", example_config()).cli("chart shop").run().ok();
     let template = folder.read(path);
     folder.write(path, template.trim_end()).cli("chart shop --check").run().ok();
-    folder.write(path, template.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    folder.write(path, utf16(&format!("\u{feff}{template}"), u16::to_le_bytes));
     folder.cli("chart shop --check").run().exits(1);
     folder.cli("chart shop").run().ok();
     assert_eq!(folder.read(path), template);

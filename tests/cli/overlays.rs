@@ -220,7 +220,8 @@ fn a_folder_is_read_as_kpt_reads_it() {
     };
     let config = folder.read("it/teardown.yaml").replace("namespace: shop", "namespace: $(inputNamespace)");
     folder
-        .write("it/.krmignore", "# not applied\nexamples/\n")
+        .write("it/.krmignore", "# not applied\nexamples/\n**.draft.yaml\n")
+        .write("it/app.draft.yaml", app("example-draft", "elsewhere"))
         .write("it/examples/a.yaml", app("example", "elsewhere"));
     folder.write("it/sub/Kptfile", folder.read("it/Kptfile")).write("it/sub/app.yaml", app("sub", "shop"));
     folder.write("it/sub/teardown.yaml", config.replace("name: shop", "name: sub")).write("it/teardown.yaml", config);

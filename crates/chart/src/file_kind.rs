@@ -75,6 +75,9 @@ pub fn guess(path: &Path, text: &str) -> Guess {
         Guess::DeleteHook
     } else if path.ends_with(CONFIG_PATH) || config::may_hold_config(text) {
         Guess::Config
+    } else if text.contains('\0') && path.extension().is_some_and(|it| it == "yaml" || it == "yml") {
+        // Nothing can be read from this file, so it may well hold manifests. Skipping it would hide them.
+        Guess::Manifests
     } else if !has_key(&"apiVersion") || !(["kind", "metadata"].iter().all(has_key) || text.lines().count() <= 2) {
         Guess::Other
     } else if ["{{", "{%", "<%", "${"].iter().any(|sign| text.contains(sign)) {

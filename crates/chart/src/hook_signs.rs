@@ -79,9 +79,7 @@ pub fn not_rendered(files: &Files, rendered: &str) -> Vec<(String, usize)> {
 
 /// Any bytes as text.
 pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
-    let is_wide = bytes.iter().take(4).any(|byte| *byte == 0);
-    let decoded = is_wide.then(|| yaml::decode("", bytes.to_vec()).ok()).flatten();
-    decoded.map_or_else(|| String::from_utf8_lossy(bytes), |(text, _)| text.into())
+    yaml::decode_lossy(bytes)
 }
 
 /// In lower case, and without comments.

@@ -5,17 +5,16 @@ use std::{collections::HashMap, fmt};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 use serde_json::Value;
 
-use super::Node;
-use crate::{error::Error, words};
+use crate::{error::Error, node::Node, words};
 
 pub fn deserialize<T: DeserializeOwned>(node: Node<'_>) -> Result<T, Error> {
-    T::deserialize(Reader(node)).map_err(|fault| fault.placed(node))
+    T::deserialize(NodeDeserializer(node)).map_err(|fault| fault.located_at(node))
 }
 
 /// Reads a struct from some of a mapping's keys. The caller checks that no key is unknown.
 pub fn deserialize_part<T: DeserializeOwned>(node: Node<'_>) -> Result<T, Error> {
     let entries = Entries { rest: node.entries().into_iter(), value: node };
-    T::deserialize(de::value::MapAccessDeserializer::new(entries)).map_err(|fault| fault.placed(node))
+    T::deserialize(de::value::MapAccessDeserializer::new(entries)).map_err(|fault| fault.located_at(node))
 }
 
 /// Refuses a key that is not in `known`, and one that is written twice with different values.
@@ -42,55 +41,55 @@ fn check_repeats(node: Node<'_>) -> Result<(), Error> {
 }
 
 #[derive(Debug)]
-enum Fault {
-    Unplaced(String),
-    Placed(Error),
+enum DeserializeError {
+    WithoutLine(String),
+    WithLine(Error),
 }
 
-impl Fault {
-    fn placed(self, node: Node<'_>) -> Error {
+impl DeserializeError {
+    fn located_at(self, node: Node<'_>) -> Error {
         match self {
-            Self::Unplaced(message) => node.error(message),
-            Self::Placed(error) => error,
+            Self::WithoutLine(message) => node.error(message),
+            Self::WithLine(error) => error,
         }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for DeserializeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unplaced(message) => f.write_str(message),
-            Self::Placed(error) => error.fmt(f),
+            Self::WithoutLine(message) => f.write_str(message),
+            Self::WithLine(error) => error.fmt(f),
         }
     }
 }
 
-impl std::error::Error for Fault {}
+impl std::error::Error for DeserializeError {}
 
-impl de::Error for Fault {
+impl de::Error for DeserializeError {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::Unplaced(message.to_string())
+        Self::WithoutLine(message.to_string())
     }
 
     fn unknown_variant(word: &str, known: &'static [&'static str]) -> Self {
-        Self::Unplaced(words::unknown("value", word, known))
+        Self::WithoutLine(words::unknown("value", word, known))
     }
 
     fn missing_field(key: &'static str) -> Self {
-        Self::Unplaced(format!("`{key}` is required"))
+        Self::WithoutLine(format!("`{key}` is required"))
     }
 }
 
-struct Reader<'t>(Node<'t>);
+struct NodeDeserializer<'t>(Node<'t>);
 
-fn read<'de, S: DeserializeSeed<'de>>(seed: S, node: Node<'_>) -> Result<S::Value, Fault> {
-    seed.deserialize(Reader(node)).map_err(|fault| Fault::Placed(fault.placed(node)))
+fn read<'de, S: DeserializeSeed<'de>>(seed: S, node: Node<'_>) -> Result<S::Value, DeserializeError> {
+    seed.deserialize(NodeDeserializer(node)).map_err(|fault| DeserializeError::WithLine(fault.located_at(node)))
 }
 
-impl<'de> de::Deserializer<'de> for Reader<'_> {
-    type Error = Fault;
+impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
+    type Error = DeserializeError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         if self.0.is_mapping() {
             return self.deserialize_map(visitor);
         }
@@ -109,7 +108,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     }
 
     /// Where a string is wanted, `on` and `0755` are taken as they are written.
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         match self.0.text() {
             Some(text) => visitor.visit_str(text),
             None if self.0.is_null() => Err(de::Error::custom("a value is missing here")),
@@ -117,44 +116,49 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         }
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, DeserializeError> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         if self.0.is_null() { visitor.visit_seq(Items(self.0.items())) } else { self.deserialize_any(visitor) }
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         if !self.0.is_mapping() && !self.0.is_null() {
             return self.deserialize_any(visitor);
         }
-        check_repeats(self.0).map_err(Fault::Placed)?;
+        check_repeats(self.0).map_err(DeserializeError::WithLine)?;
         visitor.visit_map(Entries { rest: self.0.entries().into_iter(), value: self.0 })
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, keys: &[&str], visitor: V) -> Result<V::Value, Fault> {
-        check_keys(self.0, keys).map_err(Fault::Placed)?;
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        keys: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, DeserializeError> {
+        check_keys(self.0, keys).map_err(DeserializeError::WithLine)?;
         self.deserialize_map(visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, DeserializeError> {
         visitor.visit_enum(self.0.str().into_deserializer())
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DeserializeError> {
         visitor.visit_unit()
     }
 
@@ -166,9 +170,9 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
 struct Items<I>(I);
 
 impl<'de, 't, I: Iterator<Item = Node<'t>>> de::SeqAccess<'de> for Items<I> {
-    type Error = Fault;
+    type Error = DeserializeError;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, DeserializeError> {
         self.0.next().map(|item| read(seed, item)).transpose()
     }
 }
@@ -179,15 +183,15 @@ struct Entries<'t> {
 }
 
 impl<'de> de::MapAccess<'de> for Entries<'_> {
-    type Error = Fault;
+    type Error = DeserializeError;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, DeserializeError> {
         let Some((key, value)) = self.rest.next() else { return Ok(None) };
         self.value = value;
         read(seed, key).map(Some)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, DeserializeError> {
         read(seed, self.value)
     }
 }

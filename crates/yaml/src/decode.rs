@@ -1,76 +1,90 @@
-//! Bytes to text and back, in the encodings that editors and PowerShell write.
+//! Bytes to text and back. Input is UTF-8, unless its byte-order mark says UTF-16.
+
+use std::borrow::Cow;
+
+use encoding_rs::{DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::error::{Error, Result};
 
 pub const MAX_INPUT_BYTES: usize = 128 << 20;
 
+/// How a file was encoded, so that it can be written back the same way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Encoding {
-    form: Form,
-    has_mark: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Form {
-    #[default]
-    Utf8,
-    Utf16Le,
-    Utf16Be,
+    /// The encoding that the file's byte-order mark names. `None` is UTF-8 without a mark.
+    marked_as: Option<&'static encoding_rs::Encoding>,
 }
 
 impl Encoding {
     pub fn is_utf8(self) -> bool {
-        self.form == Form::Utf8
+        self.marked_as.is_none_or(|encoding| encoding == UTF_8)
     }
 
     pub fn encode(self, text: &str) -> Vec<u8> {
-        let text = [if self.has_mark { "\u{feff}" } else { "" }, text].concat();
-        match self.form {
-            Form::Utf8 => text.into_bytes(),
-            Form::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Form::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        let Some(encoding) = self.marked_as else { return text.into() };
+        let text = format!("\u{feff}{text}");
+        // encoding_rs has no encoder for UTF-16.
+        if encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            text.into_bytes()
         }
     }
 }
 
-pub fn decode(name: &str, mut bytes: Vec<u8>) -> Result<(String, Encoding)> {
+/// The text without its byte-order mark. No byte is ever replaced, so encoding the text again gives the same bytes.
+pub fn decode(name: &str, bytes: Vec<u8>) -> Result<(String, Encoding)> {
+    let too_large =
+        || Error::in_file(name, format!("the input is larger than the limit of {} MiB", MAX_INPUT_BYTES >> 20));
     if bytes.len() > MAX_INPUT_BYTES {
-        return Err(Error::in_file(
-            name,
-            format!("the input is larger than the limit of {} MiB", MAX_INPUT_BYTES >> 20),
-        ));
+        return Err(too_large());
     }
-    let (form, mark_length) = match bytes[..] {
-        [0xEF, 0xBB, 0xBF, ..] => (Form::Utf8, 3),
-        [0xFF, 0xFE, ..] => (Form::Utf16Le, 2),
-        [0xFE, 0xFF, ..] => (Form::Utf16Be, 2),
-        [1..=127, 0, 1..=127, 0, ..] => (Form::Utf16Le, 0),
-        [0, 1..=127, 0, 1..=127, ..] => (Form::Utf16Be, 0),
-        _ => (Form::Utf8, 0),
-    };
-    bytes.drain(..mark_length);
-    let text = match form {
-        Form::Utf8 => String::from_utf8(bytes).map_err(|error| {
-            let read = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            error_after(name, read, "not UTF-8 or UTF-16 text: the input is binary, cut off, or in another encoding")
-        })?,
-        Form::Utf16Le => decode_utf16(name, &bytes, u16::from_le_bytes)?,
-        Form::Utf16Be => decode_utf16(name, &bytes, u16::from_be_bytes)?,
-    };
-    Ok((text, Encoding { form, has_mark: mark_length > 0 }))
+    let mut decoder = UTF_8.new_decoder();
+    let capacity = decoder.max_utf8_buffer_length_without_replacement(bytes.len()).ok_or_else(too_large)?;
+    let mut text = String::with_capacity(capacity);
+    let (result, _) = decoder.decode_to_string_without_replacement(&bytes, &mut text, true);
+    if result != DecoderResult::InputEmpty {
+        let message = format!(
+            "not valid {}: the input is binary, cut off, or in another encoding; save it as UTF-8",
+            decoder.encoding().name()
+        );
+        return Err(Error::after(name, text.as_bytes(), message));
+    }
+    text.shrink_to_fit();
+    Ok((text, Encoding { marked_as: encoding_rs::Encoding::for_bom(&bytes).map(|(encoding, _)| encoding) }))
 }
 
-fn decode_utf16(name: &str, bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    const BROKEN: &str = "broken UTF-16: the input is binary or cut off";
-    let (pairs, rest) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| error_after(name, text.as_bytes(), BROKEN))?);
-    }
-    if rest.is_empty() { Ok(text) } else { Err(error_after(name, text.as_bytes(), BROKEN)) }
+/// Like [`decode`], with U+FFFD for what is not valid. The text is for searching and showing, never for writing back.
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
 }
 
-/// An error on the line that `read` ends in.
-pub(super) fn error_after(name: &str, read: &[u8], message: impl Into<String>) -> Error {
-    Error::at_line(name, read.iter().filter(|byte| **byte == b'\n').count() + 1, message)
+#[cfg(test)]
+mod tests {
+    use super::decode;
+
+    #[test]
+    fn text_is_written_back_as_it_was_read() {
+        let text = "a: é\u{fffd}\u{1f600}\r\n";
+        let marked = format!("\u{feff}{text}");
+        let utf16 = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+        for bytes in [text.into(), marked.clone().into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            let (decoded, encoding) = decode("file", bytes.clone()).unwrap();
+            assert_eq!((decoded.as_str(), encoding.encode(&decoded)), (text, bytes));
+        }
+    }
+
+    #[test]
+    fn an_error_names_the_line_and_the_expected_encoding() {
+        let latin1_below_a_replacement_character = b"a: \xef\xbf\xbd\nb: caf\xe9\n".as_slice();
+        let cut_off = b"\xff\xfea\0\n\0b".as_slice();
+        for (bytes, start) in
+            [(latin1_below_a_replacement_character, "file:2: not valid UTF-8"), (cut_off, "file:2: not valid UTF-16LE")]
+        {
+            let error = decode("file", bytes.to_vec()).unwrap_err().to_string();
+            assert!(error.starts_with(start), "{error}");
+        }
+    }
 }

@@ -4,7 +4,12 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::{Node, Style, Tree, emit, line_start, next_line};
+use crate::{
+    emit,
+    lines::{line_start, next_line},
+    node::Node,
+    tree::{Style, Tree},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
@@ -17,7 +22,7 @@ impl Edit {
         Self { range: offset..offset, text }
     }
 
-    /// Edits that touch cannot both be trusted: each was made without knowing of the other.
+    /// Whether the edits overlap or are adjacent. Two such edits must not both be applied, since each assumes the old text.
     pub fn touches(&self, other: &Self) -> bool {
         self.range.start <= other.range.end && other.range.start <= self.range.end
     }
@@ -37,7 +42,7 @@ pub fn apply(text: &str, edits: &[Edit]) -> String {
     out + &text[copied..]
 }
 
-/// For each of some edits, the bytes that it made and those that it replaced.
+/// Maps offsets back through edits. Holds each edit's range in the new text, and its range in the old text.
 #[derive(Clone)]
 pub struct Shifts(Vec<(Range<usize>, Range<usize>)>);
 
@@ -277,7 +282,7 @@ impl<'t> Node<'t> {
         }
     }
 
-    /// Replaces a part of this scalar's value, which starts or follows a character that is not white space.
+    /// Replaces a part of this scalar's value. The part must start at, or just after, a character that is not white space.
     pub fn replace_part(self, part: Range<usize>, text: &str) -> Option<Edit> {
         let text = match self.style()? {
             Style::SingleQuoted => text.replace('\'', "''"),
@@ -301,7 +306,7 @@ impl<'t> Node<'t> {
         Some(Edit { range: start..end, text })
     }
 
-    /// Removes the items from this one to `last`, if another follows or precedes them.
+    /// Removes the items from this one to `last`. `None` if that would leave the sequence empty.
     pub fn remove_items(self, last: Self) -> Option<Edit> {
         let sequence = self.parent().filter(|parent| parent.is_sequence())?;
         let before = sequence.children().take_while(|item| item.id < self.id).last();
@@ -327,7 +332,8 @@ impl<'t> Node<'t> {
         }
     }
 
-    /// Gives this scalar another string as its value. `None` where that would take more than its own bytes.
+    /// Gives this scalar another string as its value. `None` for a block scalar or an empty one, since the text
+    /// around those would have to change too.
     pub fn set_string(self, text: &str) -> Option<Edit> {
         let is_editable = self.style().is_some_and(|style| style != Style::Block) && !self.span().is_empty();
         is_editable.then(|| Edit { range: self.span(), text: self.in_own_style(text) })

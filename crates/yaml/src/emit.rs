@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::lines::line_start;
+
 /// A mapping that would make a line longer than this is written as a block.
 const MAX_LINE_LENGTH: usize = 120;
 const MAX_INLINE_LIST_LENGTH: usize = 60;
@@ -20,7 +22,7 @@ pub fn document(value: &Value) -> String {
 
 /// A value whose scalars are already spelt, and which only has to be laid out in lines.
 pub enum Layout {
-    /// How it is spelt after a key, and how inside brackets if it may stand there.
+    /// A scalar's spelling in block style, and in flow style if the scalar may stand inside brackets.
     Scalar {
         in_block: String,
         in_flow: Option<String>,
@@ -49,7 +51,7 @@ pub fn quoted(text: &str) -> String {
     escape_unprintable(&Value::from(text).to_string())
 }
 
-/// Unquoted where no reader could take it for anything else, inside brackets too.
+/// Unquoted where no reader could take `text` for anything but that string, in block or flow style.
 pub fn string(text: &str) -> String {
     const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
@@ -112,7 +114,7 @@ impl Layout {
         out
     }
 
-    /// Its spelling inside brackets, if it has one.
+    /// This value in flow style. `None` if it cannot stand inside brackets.
     fn flow(&self) -> Option<String> {
         let entry =
             |entry: &Entry| Some(format!("{}: {}", entry.key, entry.value.flow().filter(|_| entry.between.is_none())?));
@@ -128,7 +130,7 @@ impl Layout {
         }
     }
 
-    /// Its spelling on the line of its key or dash, of which `column` characters are taken, if it reads well there.
+    /// This value on the line of its key or dash, which already has `column` characters. `None` if a block reads better.
     fn inline(&self, column: usize, may_inline_maps: bool) -> Option<String> {
         let fits = |line: &String| column + line.len() < MAX_LINE_LENGTH;
         match self {
@@ -178,7 +180,7 @@ impl Layout {
         if let Self::Lines(text) = self {
             out.push_str(" |\n");
             out.push_str(&indented(text, indent));
-        } else if let Some(line) = self.inline(out.len() - super::line_start(out, out.len()), may_inline_maps) {
+        } else if let Some(line) = self.inline(out.len() - line_start(out, out.len()), may_inline_maps) {
             out.push_str(&format!(" {line}\n"));
         } else {
             out.push_str(before_collection);

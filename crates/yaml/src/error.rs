@@ -20,6 +20,11 @@ impl Error {
     pub fn at_line(file: &str, line: usize, message: impl Into<String>) -> Self {
         Self { line: Some(line), ..Self::in_file(file, message) }
     }
+
+    /// An error on the last line of `read`, which is the input up to the fault.
+    pub(crate) fn after(file: &str, read: &[u8], message: impl Into<String>) -> Self {
+        Self::at_line(file, read.iter().filter(|byte| **byte == b'\n').count() + 1, message)
+    }
 }
 
 impl fmt::Display for Error {

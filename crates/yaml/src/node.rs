@@ -4,8 +4,11 @@ use std::{collections::HashMap, ops::Range};
 
 use serde_json::Value;
 
-use super::{Content, Slot, Style, Tree, scalar};
-use crate::error::Error;
+use crate::{
+    error::Error,
+    scalar,
+    tree::{Content, Slot, Style, Tree},
+};
 
 /// A place in a tree. Looking up what is not there gives a missing node, which reads as null and lies where the
 /// lookup stopped, so that lookups chain and an error about an absent key still has a line.
@@ -19,6 +22,13 @@ pub struct Node<'t> {
 impl PartialEq for Node<'_> {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.tree, other.tree) && self.id == other.id && self.missing == other.missing
+    }
+}
+
+impl Tree {
+    /// The root of each document that is not empty.
+    pub fn roots(&self) -> impl Iterator<Item = Node<'_>> {
+        self.documents.iter().map(|document| Node::new(self, document.root)).filter(|root| !root.is_null())
     }
 }
 
@@ -75,7 +85,7 @@ impl<'t> Node<'t> {
         })
     }
 
-    /// Most keys differ from `text` in length, which is quick to see.
+    /// Compares the lengths first, since most keys differ from `text` in length.
     fn has_text(self, text: &str) -> bool {
         matches!(self.content(), Some(Content::Scalar { value, .. }) if value.len() == text.len()) && self.str() == text
     }
@@ -84,7 +94,7 @@ impl<'t> Node<'t> {
         self.has_text("<<") && self.style() == Some(Style::Plain)
     }
 
-    /// What a `<<` merges, the strongest first.
+    /// The mappings that this value of a `<<` key merges. An earlier mapping overrides a later one.
     fn merged(self) -> impl Iterator<Item = Self> {
         self.items().chain(self.is_mapping().then_some(self))
     }
@@ -213,7 +223,7 @@ impl<'t> Node<'t> {
         }
     }
 
-    /// Whether a key or a string anywhere inside it holds `words`, which need no escape in JSON.
+    /// Whether a key or a string anywhere inside this node holds `words`. `words` must need no escape in JSON.
     pub fn mentions(self, words: &str) -> bool {
         self.to_value().to_string().contains(words)
     }
@@ -223,7 +233,7 @@ impl<'t> Node<'t> {
         span.start as usize..span.end as usize
     }
 
-    /// Tells apart the nodes of all trees: first the tree, then the node.
+    /// A pair that no other living node has: the tree's identity, and the node's position in the tree.
     pub fn identity(self) -> (usize, usize) {
         (self.tree.identity(), self.id as usize)
     }
@@ -247,7 +257,7 @@ impl<'t> Node<'t> {
         std::iter::successors(Some(self), |node| node.parent()).any(|node| node.slot().aliased)
     }
 
-    /// Whether an alias outside this node refers to a part of it, and would be left with nothing.
+    /// Whether an alias outside this node refers to a part of this node. Removing the node would break that alias.
     pub fn lends_anchor(self) -> bool {
         let (slots, own) = (&self.tree.slots, self.id..self.after());
         let refers_here = |slot: &Slot| matches!(slot.content, Content::Alias { target } if own.contains(&target));

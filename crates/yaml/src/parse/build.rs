@@ -4,7 +4,10 @@ use std::{collections::HashMap, ops::Range};
 
 use granit_parser::{Event, ScalarStyle, StructureStyle};
 
-use crate::{Content, Document, Slot, Style, line_start, next_line};
+use crate::{
+    lines::{line_start, next_line},
+    tree::{Content, Document, Slot, Style},
+};
 
 const MAX_DEPTH: usize = 200;
 const MAX_NODES: usize = 16_000_000;
@@ -15,16 +18,16 @@ pub const TAB_AS_INDENT: &str = "a tab is used as indentation; YAML takes only s
 pub const UNRENDERED: &str = "this is an unrendered template, not a manifest; name its chart, or use `helm template`";
 
 /// An offset, and what is wrong there.
-pub type Fault = (usize, String);
+pub type ParseFault = (usize, String);
 
-/// How many nodes, and how many levels, something has once its aliases are expanded.
+/// How many nodes, and how many levels, a node has once its aliases are expanded.
 #[derive(Clone, Copy)]
 struct Extent {
     nodes: usize,
     depth: usize,
 }
 
-struct Open {
+struct OpenCollection {
     id: u32,
     anchor: usize,
     children: usize,
@@ -37,13 +40,13 @@ pub struct Builder {
     pub slots: Vec<Slot>,
     pub cooked: String,
     pub documents: Vec<Document>,
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     anchors: HashMap<usize, (u32, Extent)>,
     aliased_nodes: usize,
 }
 
 impl Builder {
-    /// Runs `read`, which starts between two documents, and forgets what it added if it fails.
+    /// Runs `read`, which starts between two documents, and removes the nodes that `read` added if it fails.
     pub fn attempt<E>(&mut self, read: impl FnOnce(&mut Self) -> Result<(), E>) -> Result<(), E> {
         let (slots, cooked, documents) = (self.slots.len(), self.cooked.len(), self.documents.len());
         let aliased_nodes = self.aliased_nodes;
@@ -62,8 +65,8 @@ impl Builder {
         self.anchors.clear();
     }
 
-    /// Adds the node that `event` starts or is, or ends one.
-    pub fn add(&mut self, text: &str, event: Event<'_>, span: Range<usize>) -> Result<(), Fault> {
+    /// Adds a scalar or an alias, or starts or ends a collection.
+    pub fn add(&mut self, text: &str, event: Event<'_>, span: Range<usize>) -> Result<(), ParseFault> {
         if event.is_node() && !(span.is_empty() && event.scalar().is_some()) {
             self.check_margin(text, span.start)?;
         }
@@ -90,11 +93,11 @@ impl Builder {
         }
     }
 
-    /// The parser takes two things before a block's node that cannot stand: a tab after a space, which kubectl refuses,
-    /// and a lone carriage return, which edits would not see as a line end.
-    fn check_margin(&self, text: &str, start: usize) -> Result<(), Fault> {
+    /// Refuses two things that the parser accepts before a node of a block collection: a tab after a space, which
+    /// kubectl refuses, and a lone carriage return, which edits would not see as a line end.
+    fn check_margin(&self, text: &str, start: usize) -> Result<(), ParseFault> {
         let before = text[..start].trim_end_matches([' ', '\t']);
-        let is_block = |open: &Open| {
+        let is_block = |open: &OpenCollection| {
             matches!(
                 self.slots[open.id as usize].content,
                 Content::Sequence { flow: false, .. } | Content::Mapping { flow: false, .. }
@@ -108,7 +111,8 @@ impl Builder {
         if self.open.last().is_some_and(is_block) { Err((start, fault.into())) } else { Ok(()) }
     }
 
-    /// The parser starts a sequence that is no deeper than its key after the dash.
+    /// For a sequence that is not indented below its key, the parser's span starts after the first dash. This moves
+    /// the start back to the dash.
     fn at_first_dash(&self, text: &str, span: Range<usize>) -> Range<usize> {
         let parent = self.open.last().map(|open| &self.slots[open.id as usize].content);
         let dash = text.len() - text[line_start(text, span.start)..].trim_start_matches(' ').len();
@@ -151,7 +155,7 @@ impl Builder {
         (Content::Scalar { style, cooked, value: value.start as u32..value.end as u32 }, span)
     }
 
-    fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<(), Fault> {
+    fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<(), ParseFault> {
         let Some(&(target, extent)) = self.anchors.get(&anchor) else {
             return Err((span.start, "this alias refers to a node that contains it".into()));
         };
@@ -163,7 +167,7 @@ impl Builder {
         self.leaf(Content::Alias { target }, span, 0, extent)
     }
 
-    fn push(&mut self, content: Content, span: Range<usize>, depth: usize) -> Result<u32, Fault> {
+    fn push(&mut self, content: Content, span: Range<usize>, depth: usize) -> Result<u32, ParseFault> {
         if self.open.len() + depth > MAX_DEPTH {
             return Err((span.start, too_deep()));
         }
@@ -176,13 +180,13 @@ impl Builder {
         Ok(id)
     }
 
-    fn leaf(&mut self, content: Content, span: Range<usize>, anchor: usize, extent: Extent) -> Result<(), Fault> {
+    fn leaf(&mut self, content: Content, span: Range<usize>, anchor: usize, extent: Extent) -> Result<(), ParseFault> {
         let id = self.push(content, span, extent.depth)?;
         self.finish(id, anchor, extent);
         Ok(())
     }
 
-    fn begin(&mut self, text: &str, content: Content, span: Range<usize>, anchor: usize) -> Result<(), Fault> {
+    fn begin(&mut self, text: &str, content: Content, span: Range<usize>, anchor: usize) -> Result<(), ParseFault> {
         let is_key = self.open.last().is_some_and(|open| {
             open.children % 2 == 0 && matches!(self.slots[open.id as usize].content, Content::Mapping { .. })
         });
@@ -192,7 +196,7 @@ impl Builder {
             return Err((span.start, message.into()));
         }
         let id = self.push(content, span.clone(), 1)?;
-        self.open.push(Open {
+        self.open.push(OpenCollection {
             id,
             anchor,
             children: 0,

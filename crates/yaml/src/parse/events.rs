@@ -4,19 +4,19 @@ use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Options, Parser, ScanError};
 
-use super::build::{Builder, Fault, TAB_AS_INDENT, UNRENDERED, has_template_action, too_deep};
-use crate::{line_start, next_line};
+use super::build::{Builder, ParseFault, TAB_AS_INDENT, UNRENDERED, has_template_action, too_deep};
+use crate::lines::{line_start, next_line};
 
-/// Stands for a lone dash. No escape uses this letter.
+/// Replaces a lone dash in the masked copy of the input. No YAML escape uses this letter.
 const MASK: char = 'Q';
 
-pub enum Stop {
+pub enum ParseFailure {
     Syntax(usize, ScanError),
-    Refused(Fault),
+    Refused(ParseFault),
 }
 
-impl Stop {
-    pub fn explained(self, text: &str) -> Fault {
+impl ParseFailure {
+    pub fn explained(self, text: &str) -> ParseFault {
         match self {
             Self::Refused(fault) => fault,
             // The parser points at the start of the scalar above the tab.
@@ -30,18 +30,18 @@ impl Stop {
     }
 }
 
-/// Adds the documents in `range`.
+/// Adds the documents in `range` to the builder.
 ///
 /// The parser refuses a lone `-` before `,` or `]`, and a byte-order mark below a `---`, which kubectl takes. The text
 /// is then read once more, from a copy of the same length in which those are masked.
-pub fn read(builder: &mut Builder, text: &str, range: Range<usize>) -> Result<(), Stop> {
+pub fn read(builder: &mut Builder, text: &str, range: Range<usize>) -> Result<(), ParseFailure> {
     let input = &text[range.clone()];
-    // The parser refuses the other control characters, but would take this one for the end.
+    // The parser refuses the other control characters, but would take a NUL for the end of the input.
     if let Some(offset) = input.find('\0') {
-        return Err(Stop::Refused((range.start + offset, "the input is binary".into())));
+        return Err(ParseFailure::Refused((range.start + offset, "the input is binary".into())));
     }
     match builder.attempt(|builder| feed(builder, text, range.start, input)) {
-        Err(Stop::Syntax(_, error))
+        Err(ParseFailure::Syntax(_, error))
             if matches!(
                 error.kind(),
                 ErrorKind::PlainScalarStartsWithDashFlowIndicator
@@ -56,14 +56,14 @@ pub fn read(builder: &mut Builder, text: &str, range: Range<usize>) -> Result<()
 }
 
 /// `input` is the text from `base` on, or its masked copy.
-fn feed(builder: &mut Builder, text: &str, base: usize, input: &str) -> Result<(), Stop> {
+fn feed(builder: &mut Builder, text: &str, base: usize, input: &str) -> Result<(), ParseFailure> {
     let mut options = Options::default();
     options.block_scalar_eof_without_line_feed = true;
     let mut parser = Parser::new_from_str_with_options(input, options);
     let (mut is_first, is_masked) = (true, input.as_ptr() != text[base..].as_ptr());
     while let Some(next) = parser.next_event() {
         let (mut event, span) = next.map_err(|error| {
-            Stop::Syntax(text.floor_char_boundary(base + error.marker().byte_offset().unwrap_or(0)), error)
+            ParseFailure::Syntax(text.floor_char_boundary(base + error.marker().byte_offset().unwrap_or(0)), error)
         })?;
         let in_input = span.byte_range().unwrap_or(0..0);
         let span = base + in_input.start..base + in_input.end;
@@ -77,7 +77,7 @@ fn feed(builder: &mut Builder, text: &str, base: usize, input: &str) -> Result<(
             }
             _ => {}
         }
-        builder.add(text, event, span).map_err(Stop::Refused)?;
+        builder.add(text, event, span).map_err(ParseFailure::Refused)?;
     }
     Ok(())
 }
@@ -91,13 +91,13 @@ fn masked(text: &str) -> String {
     let mut follows_marker = false;
     let without_mark = |line| {
         let is_first = std::mem::replace(&mut follows_marker, str::trim_end(line) == "---");
-        // Line breaks leave the columns as they are.
+        // Three line breaks have the length of the mark, and do not shift the columns after it.
         line.strip_prefix('\u{feff}').filter(|_| is_first).map_or(["", line], |rest| ["\n\n\n", rest])
     };
     masked.split_inclusive('\n').flat_map(without_mark).collect()
 }
 
-/// A scalar's value has the masks of its source, in the same order.
+/// Puts the dashes back. Each `MASK` in a scalar's value matches one in the masked source, in the same order.
 fn unmasked(value: &str, masked_source: &str, source: &str) -> String {
     let mut originals = masked_source.match_indices(MASK).map(|(offset, _)| char::from(source.as_bytes()[offset]));
     value.chars().map(|c| if c == MASK { originals.next().unwrap_or(c) } else { c }).collect()

@@ -8,13 +8,16 @@ use std::{cell::OnceCell, ops::Range};
 pub use build::UNRENDERED;
 
 use self::build::Builder;
-use super::{Tree, decode::error_after};
-use crate::error::Result;
+use crate::{
+    decode::decode,
+    error::{Error, Result},
+    tree::Tree,
+};
 
 impl Tree {
-    /// Parses text in any encoding that [`super::decode`] knows.
+    /// Parses text in any encoding that [`decode`] knows.
     pub fn read(name: &str, bytes: Vec<u8>) -> Result<Self> {
-        Self::parse(name, super::decode(name, bytes)?.0)
+        Self::parse(name, decode(name, bytes)?.0)
     }
 
     pub fn parse(name: &str, text: String) -> Result<Self> {
@@ -26,9 +29,9 @@ impl Tree {
             Some(values) => values.into_iter().try_for_each(|value| events::read(&mut builder, &text, value)),
             None => events::read(&mut builder, &text, body_start..text.len()),
         };
-        if let Err(stop) = read {
-            let (offset, message) = control_character(&text).unwrap_or_else(|| stop.explained(&text));
-            return Err(error_after(name, &text.as_bytes()[..offset.min(text.len().saturating_sub(1))], message));
+        if let Err(failure) = read {
+            let (offset, message) = control_character(&text).unwrap_or_else(|| failure.explained(&text));
+            return Err(Error::after(name, &text.as_bytes()[..offset.min(text.len().saturating_sub(1))], message));
         }
         let Builder { slots, cooked, documents, .. } = builder;
         let name = name.to_owned();
@@ -46,11 +49,16 @@ impl Tree {
     }
 }
 
-fn control_character(text: &str) -> Option<build::Fault> {
+fn control_character(text: &str) -> Option<build::ParseFault> {
     let offset = text.bytes().position(|byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r'))?;
-    Some((offset, format!("control character {:#04x}: the input is binary, not YAML", text.as_bytes()[offset])))
+    let cause = match text.as_bytes()[offset] {
+        0 => "the input is binary, or is UTF-16 without a byte-order mark; save it as UTF-8",
+        _ => "the input is binary, not YAML",
+    };
+    Some((offset, format!("control character {:#04x}: {cause}", text.as_bytes()[offset])))
 }
 
+/// The length of the lines that Helm prints above the manifests of an OCI chart.
 fn banner_length(text: &str) -> usize {
     let is_banner = |line: &&str| line.starts_with("Pulled: ") || line.starts_with("Digest: ");
     text.split_inclusive('\n').take_while(is_banner).map(str::len).sum()
