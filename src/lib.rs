@@ -30,7 +30,7 @@ pub fn run_function(resource_list: &str) -> Outcome {
     krm::run_function(resource_list.into())
 }
 
-/// The same on plain manifests. `release` and `namespace` override the config's.
+/// Adds a config's hooks to plain manifests. `release` and `namespace` override the config's.
 pub fn render(manifests: &str, config: Option<&str>, release: Option<&str>, namespace: Option<&str>) -> Outcome {
     let attempt = || {
         let config = config.map(|text| Tree::read("<config>", text.into())).transpose()?;

@@ -23,21 +23,21 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Add the hooks of a config to plain manifests
-    Render(Render),
+    Render(RenderArgs),
     /// Write DIR/templates/teardown.yaml from DIR/teardown.yaml
-    Chart(Chart),
+    Chart(ChartArgs),
     /// Check delete hooks in charts and manifests
-    Lint(Lint),
+    Lint(LintArgs),
     /// Show what an uninstall will do
-    Plan(Plan),
+    Plan(PlanArgs),
     /// Run the delete hooks of manifests in a cluster, and delete the manifests' objects
-    Destroy(Destroy),
+    Destroy(DestroyArgs),
     /// Install a chart in a test cluster, uninstall it, and report what failed, is stuck, is left or went with it
-    Verify(Verify),
+    Verify(VerifyArgs),
     /// Propose DIR/teardown.yaml from what the chart holds
-    Init(Init),
+    Init(InitArgs),
     /// Turn a chart's hand-written delete hooks into DIR/teardown.yaml, and remove them
-    Adopt(Adopt),
+    Adopt(AdoptArgs),
     /// Explain a lint rule, or all of them
     Explain { rule: Option<String> },
     /// Print the JSON Schema of the config files
@@ -47,7 +47,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Render {
+pub struct RenderArgs {
     /// The config file
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -55,14 +55,14 @@ pub struct Render {
     #[arg(long, requires = "config")]
     pub check: bool,
     #[command(flatten)]
-    pub release: Release,
+    pub release: ReleaseArgs,
     /// Files or folders of manifests [default: stdin]
     #[arg(value_name = "PATH|-")]
     pub paths: Vec<PathBuf>,
 }
 
 #[derive(Args)]
-pub struct Chart {
+pub struct ChartArgs {
     /// Chart folders. A file inside a chart stands for that chart
     #[arg(value_name = "DIR", required = true)]
     pub folders: Vec<PathBuf>,
@@ -70,33 +70,33 @@ pub struct Chart {
     #[arg(long)]
     pub check: bool,
     #[command(flatten)]
-    pub release: Release,
+    pub release: ReleaseArgs,
     #[command(flatten)]
-    pub values: Values,
+    pub values: ValuesArgs,
 }
 
 #[derive(Args)]
-pub struct Subjects {
+pub struct SubjectsArgs {
     /// Charts, manifests or folders. A file inside a chart stands for that chart [default: stdin]
     #[arg(value_name = "PATH|-")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
-    pub release: Release,
+    pub release: ReleaseArgs,
     #[command(flatten)]
-    pub values: Values,
+    pub values: ValuesArgs,
     /// What applies the manifests [default: a chart's config's `appliedBy`, or helm]
     #[arg(long, value_enum)]
     pub applied_by: Option<AppliedBy>,
 }
 
-impl Subjects {
+impl SubjectsArgs {
     pub fn reads_stdin(&self) -> bool {
         self.paths.is_empty() || self.paths.iter().any(|path| path.as_os_str() == "-")
     }
 
     /// Whether any flag changes how a chart is rendered.
     pub fn has_chart_flags(&self) -> bool {
-        let (Release { release, namespace }, Values { files, set, api_versions, kube_version }) =
+        let (ReleaseArgs { release, namespace }, ValuesArgs { files, set, api_versions, kube_version }) =
             (&self.release, &self.values);
         [release, namespace, kube_version].iter().any(|flag| flag.is_some())
             || [files, set, api_versions].iter().any(|flags| !flags.is_empty())
@@ -105,9 +105,9 @@ impl Subjects {
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("fixing").multiple(true))]
-pub struct Lint {
+pub struct LintArgs {
     #[command(flatten)]
-    pub subjects: Subjects,
+    pub subjects: SubjectsArgs,
     /// How to print the findings
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,
@@ -125,7 +125,7 @@ pub struct Lint {
     pub diff: bool,
 }
 
-impl Lint {
+impl LintArgs {
     /// Which fixes to make, if any.
     pub fn allowed(&self) -> Option<Safety> {
         let safety = if self.unsafe_fixes { Safety::Unsafe } else { Safety::Safe };
@@ -135,28 +135,28 @@ impl Lint {
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("in_cluster").args(["kubeconfig", "context", "timeout"]).multiple(true).requires("live"))]
-pub struct Plan {
+pub struct PlanArgs {
     #[command(flatten)]
-    pub subjects: Subjects,
+    pub subjects: SubjectsArgs,
     /// Name what the generated hooks would delete and keep in the cluster now, by a dry run of their Jobs
     #[arg(long)]
     pub live: bool,
     #[command(flatten)]
-    pub cluster: Cluster,
+    pub cluster: ClusterArgs,
     /// With --live: how long to wait for each Job [default: 5m, or the Job's deadline if that is later]
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Duration>,
 }
 
 #[derive(Args)]
-pub struct Destroy {
+pub struct DestroyArgs {
     /// A config whose hooks are added first, as `render` does
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
-    pub release: Release,
+    pub release: ReleaseArgs,
     #[command(flatten)]
-    pub cluster: Cluster,
+    pub cluster: ClusterArgs,
     /// Do not ask
     #[arg(short, long)]
     pub yes: bool,
@@ -175,14 +175,14 @@ pub struct Destroy {
 #[command(mut_arg("kubeconfig", |flag| flag.help("The test cluster's kubeconfig. This or --context is required")))]
 #[command(mut_arg("context", |flag| flag.help("The test cluster's context")))]
 #[command(mut_arg("namespace", |flag| flag.help("The namespace to create [default: one with a random name]")))]
-pub struct Verify {
+pub struct VerifyArgs {
     /// A chart's folder or archive
     #[arg(value_name = "CHART")]
     pub chart: PathBuf,
     #[command(flatten)]
-    pub cluster: Cluster,
+    pub cluster: ClusterArgs,
     #[command(flatten)]
-    pub release: Release,
+    pub release: ReleaseArgs,
     /// A values file for the install
     #[arg(short = 'f', long = "values", value_name = "FILE")]
     pub files: Vec<String>,
@@ -213,7 +213,7 @@ pub enum TextOrJson {
 }
 
 #[derive(Args)]
-pub struct Cluster {
+pub struct ClusterArgs {
     /// The kubeconfig [default: kubectl's]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<String>,
@@ -223,25 +223,25 @@ pub struct Cluster {
 }
 
 #[cfg(not(target_family = "wasm"))]
-impl Cluster {
+impl ClusterArgs {
     pub fn connect_options(&self) -> cluster::ConnectOptions<'_> {
         cluster::ConnectOptions { kubeconfig: self.kubeconfig.as_deref(), context: self.context.as_deref() }
     }
 }
 
 #[derive(Args)]
-pub struct Init {
+pub struct InitArgs {
     /// The chart's folder
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
     #[command(flatten)]
-    pub release: Release,
+    pub release: ReleaseArgs,
     #[command(flatten)]
-    pub values: Values,
+    pub values: ValuesArgs,
 }
 
 #[derive(Args)]
-pub struct Adopt {
+pub struct AdoptArgs {
     /// The chart's folder
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
@@ -249,13 +249,13 @@ pub struct Adopt {
     #[arg(long)]
     pub diff: bool,
     #[command(flatten)]
-    pub release: Release,
+    pub release: ReleaseArgs,
     #[command(flatten)]
-    pub values: Values,
+    pub values: ValuesArgs,
 }
 
 #[derive(Args)]
-pub struct Release {
+pub struct ReleaseArgs {
     /// The release's name
     #[arg(long, value_name = "NAME")]
     pub release: Option<String>,
@@ -264,14 +264,14 @@ pub struct Release {
     pub namespace: Option<String>,
 }
 
-impl Release {
+impl ReleaseArgs {
     pub fn overrides(&self) -> Overrides<'_> {
         Overrides { release: self.release.as_deref(), namespace: self.namespace.as_deref() }
     }
 }
 
 #[derive(Args, Default)]
-pub struct Values {
+pub struct ValuesArgs {
     /// A values file for rendering a chart
     #[arg(short = 'f', long = "values", value_name = "FILE")]
     pub files: Vec<String>,

@@ -12,7 +12,7 @@ use chart::{
 use yaml::error::Error;
 
 use super::{
-    Host,
+    host::Host,
     inputs::{self, exists, shown},
 };
 
@@ -45,19 +45,19 @@ pub fn parent_chart(host: &dyn Host, chart: &Path) -> Option<PathBuf> {
     of(chart).or_else(|| of(&host.canonical(chart).ok()?))
 }
 
-/// A chart's folder or archive.
+/// Reads a chart's folder or archive, and its Chart.yaml.
 pub fn read_chart(host: &dyn Host, path: &Path) -> Result<Files> {
     let mut files = read_files(host, path)?;
     files.read_metadata(&shown(path))?;
     Ok(files)
 }
 
-/// The same, whatever its Chart.yaml holds.
+/// Reads a chart's folder or archive, without checking its Chart.yaml.
 pub fn read_files(host: &dyn Host, path: &Path) -> Result<Files> {
     if !inputs::is_folder(host, path)? {
         return Ok(Files::from_archive(&shown(path), &inputs::read(host, path)?)?);
     }
-    let mut loader = Loader { host, ignored: ignore_list(host, path)?, files: Vec::new(), open: Vec::new() };
+    let mut loader = ChartLoader { host, ignored: ignore_list(host, path)?, files: Vec::new(), open: Vec::new() };
     loader.load(path, "")?;
     Ok(Files::from_folder(loader.files)?)
 }
@@ -67,7 +67,7 @@ fn ignore_list(host: &dyn Host, chart: &Path) -> Result<HelmIgnore> {
     Ok(HelmIgnore::parse(&list.map(|list| inputs::read(host, &list)).transpose()?.unwrap_or_default()))
 }
 
-/// Whether the chart's `.helmignore` keeps Helm from loading a file or folder that lies in it.
+/// Whether the chart's `.helmignore` keeps Helm from loading `path`, a file or folder within the chart.
 pub fn hides(host: &dyn Host, chart: &Path, path: &Path) -> bool {
     let within = || {
         let within = host.canonical(path).ok()?.strip_prefix(host.canonical(chart).ok()?).ok()?.to_owned();
@@ -78,7 +78,7 @@ pub fn hides(host: &dyn Host, chart: &Path, path: &Path) -> bool {
         .is_some_and(|(within, list)| list.hides(&within) || list.names(&within, is_folder))
 }
 
-struct Loader<'h> {
+struct ChartLoader<'h> {
     host: &'h dyn Host,
     ignored: HelmIgnore,
     files: Vec<(String, String, Vec<u8>)>,
@@ -86,11 +86,11 @@ struct Loader<'h> {
     open: Vec<PathBuf>,
 }
 
-impl Loader<'_> {
+impl ChartLoader<'_> {
     /// `prefix` is the folder's path within the chart.
     fn load(&mut self, folder: &Path, prefix: &str) -> Result<()> {
         let real = self.host.canonical(folder).unwrap_or_else(|_| folder.to_owned());
-        // A link to a parent folder has no end.
+        // Following a link to a parent folder would never end.
         if self.open.iter().any(|open| open.starts_with(&real)) {
             return Ok(());
         }
@@ -104,7 +104,8 @@ impl Loader<'_> {
                 Ok(is_folder) if !is_ours && self.ignored.names(&within, is_folder) => {}
                 Ok(true) => self.load(&path, &format!("{within}/"))?,
                 Ok(false) => self.files.push((within, shown(&path), inputs::read(self.host, &path)?)),
-                // Helm refuses the chart, and the copy without the link would pass for it.
+                // Helm refuses a chart with a broken link. Skipping the link would let the copy render, and hide that
+                // fault.
                 Err(_) if may_hold_templates(&within) && !self.ignored.names(&within, true) => {
                     return Err(Error::in_file(&shown(&path), "this link leads to nothing").into());
                 }

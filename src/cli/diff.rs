@@ -4,14 +4,14 @@ use std::path::Path;
 
 use yaml::words;
 
-use super::{Host, Stream};
+use super::host::{Host, Stream};
 
-/// A unified diff for `git apply`. On a terminal, what it would act on is escaped.
+/// A unified diff for `git apply`. If the output is a terminal, control characters are escaped.
 pub fn unified(path: &str, old: &str, new: &str, host: &dyn Host) -> String {
     of_file(path, Some(old), Some(new), host)
 }
 
-/// The same for a file that may be new, or removed.
+/// Like [`unified`], for a file that may be new (`old` is `None`) or removed (`new` is `None`).
 pub fn of_file(path: &str, old: Option<&str>, new: Option<&str>, host: &dyn Host) -> String {
     let path = from_working_folder(Path::new(path), host).unwrap_or_else(|| path.to_owned());
     let name = |side, text: Option<&str>| {

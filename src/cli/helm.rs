@@ -7,11 +7,11 @@ use chart::{
 };
 use yaml::Tree;
 
-use super::{host::Host, setup::Setup};
+use super::{host::Host, setup::ChartSetup};
 
 pub struct Helm<'a> {
     pub host: &'a dyn Host,
-    pub setup: &'a Setup,
+    pub setup: &'a ChartSetup,
     /// The chart's path, as the user wrote it.
     pub shown: String,
 }

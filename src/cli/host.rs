@@ -17,16 +17,17 @@ pub enum Stream {
 pub trait Host {
     /// At most `limit` bytes of a file, or of standard input for `None`.
     fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>>;
-    /// Replaces a file through a temporary one, keeping its mode and any link to it. Creates its folders.
+    /// Replaces a file by renaming a temporary file over it. Keeps the file's mode, follows a symbolic link, and
+    /// creates missing folders.
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()>;
     /// Removes a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
-    /// Follows links.
+    /// Follows symbolic links, and fails if nothing is at `path`.
     fn is_folder(&self, path: &Path) -> io::Result<bool>;
     /// The names in a folder.
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
     fn canonical(&self, path: &Path) -> io::Result<PathBuf>;
-    /// Runs a program in which `{}` at the start of an argument is a temporary folder holding `files`.
+    /// Runs a program. `{}` at the start of an argument stands for a temporary folder that holds `files`.
     fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<HelmOutput>;
     /// Calls `job` once with each number below `count`, at the same time where there are threads. A terminal is shown
     /// how many of the `things` are done.

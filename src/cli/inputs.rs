@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use yaml::{MAX_INPUT_BYTES, Tree, words};
 
-use super::Host;
+use super::host::Host;
 
 pub const STDIN: &str = "<stdin>";
 
@@ -14,7 +14,7 @@ pub fn shown(path: &Path) -> String {
     path.display().to_string()
 }
 
-/// An absolute path as one from the working folder, if it lies there.
+/// Makes an absolute path relative to the working folder, if the path lies below that folder.
 pub fn from_here(host: &dyn Host, path: &Path) -> PathBuf {
     let here = host.canonical(Path::new(".")).unwrap_or_default();
     Path::new(".").join(path.strip_prefix(here).unwrap_or(path))
@@ -24,7 +24,7 @@ pub fn say_skipped(host: &dyn Host, shown: &str, reason: &str) {
     host.print_error(&format!("{}: skipped, since {reason}\n", words::one_line(shown)));
 }
 
-/// One byte past the limit is read, so that decoding can tell that it was passed.
+/// Reads one byte past the size limit, so that decoding can tell that the file is too large.
 pub fn read(host: &dyn Host, path: &Path) -> Result<Vec<u8>> {
     host.read(Some(path), MAX_INPUT_BYTES + 1).with_context(|| format!("{}: cannot read it", shown(path)))
 }

@@ -1,8 +1,8 @@
-//! Which files are kustomize's patches. One has the shape of an object, but holds only a part of it.
+//! Which files are kustomize's patches. A patch looks like an object, but holds only some of the object's fields.
 
 use std::path::Path;
 
-use super::{Host, inputs};
+use super::{host::Host, inputs};
 
 pub const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

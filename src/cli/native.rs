@@ -19,7 +19,7 @@ use super::host::{Host, Stream};
 
 pub struct NativeHost;
 
-/// That of a main thread. The shell parser needs more than other threads get.
+/// The usual stack size of a main thread. The shell parser needs more than a spawned thread gets by default.
 const STACK_BYTES: usize = 8 << 20;
 
 fn finished(output: Output) -> HelmOutput {
@@ -27,7 +27,7 @@ fn finished(output: Output) -> HelmOutput {
     HelmOutput { succeeded: output.status.success(), stdout: output.stdout, stderr }
 }
 
-/// Only its user can look into it.
+/// A temporary folder that other users cannot read, since values may hold secrets.
 fn folder_with(files: &[(&str, &[u8])]) -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -63,11 +63,11 @@ impl Host for NativeHost {
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        // Unlike tempfile's own, a file made this way has the mode that the umask gives.
+        // tempfile would create the file with mode 0600. `File::create_new` gives it the mode that the umask allows.
         let mut temporary =
             tempfile::Builder::new().prefix(".krm-teardown-").make_in(folder, |path| fs::File::create_new(path))?;
         if let Ok(old) = fs::metadata(&path) {
-            // Only root may give a file away, and for anyone else the new one is theirs.
+            // Only root may change a file's owner. For other users this fails, and they own the new file.
             #[cfg(unix)]
             let _ = {
                 use std::os::unix::fs::{MetadataExt, fchown};
@@ -119,7 +119,7 @@ impl Host for NativeHost {
         };
         thread::scope(|scope| {
             for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(count) {
-                // If no thread can be started, this one does it all.
+                // If no thread can be started, the current thread does all the work.
                 let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
             }
             work();
@@ -145,7 +145,7 @@ impl Host for NativeHost {
     }
 
     fn print_error(&self, text: &str) {
-        // There is nowhere left to report a failure of this.
+        // A failure to write to standard error cannot be reported anywhere.
         let _ = io::stderr().write_all(text.as_bytes());
     }
 }

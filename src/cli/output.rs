@@ -8,7 +8,7 @@ use yaml::words;
 
 use super::host::Host;
 
-/// Writes to standard output. A reader that has gone is no error, and does not change the exit code.
+/// Writes to standard output. A closed pipe, as under `| head`, is no error and does not change the exit code.
 pub fn print(host: &dyn Host, text: &str) -> anyhow::Result<()> {
     match host.print(text) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -17,7 +17,8 @@ pub fn print(host: &dyn Host, text: &str) -> anyhow::Result<()> {
 }
 
 pub fn report(host: &dyn Host, error: &anyhow::Error) {
-    // A CI runner would take a line that starts with the input's text for a command.
+    // Each later line gets a prefix. Otherwise text from the input could start a line, and a CI runner could take it
+    // for a command.
     let lines = words::printable(&format!("{error:#}")).replace('\n', "\n  | ");
     host.print_error(&format!("error: {lines}\n"));
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::Host;
+use super::host::Host;
 
 /// The results are in the order of `charts`. `work` should print nothing.
 pub fn for_each_chart<C: Sync, T: Send>(

@@ -12,7 +12,7 @@ use lint::{Severity, rules};
 use spec::config::repository::{ChartSettings, Level, RepositorySettings, SETTINGS_FILE};
 use yaml::Tree;
 
-use super::{Host, inputs};
+use super::{host::Host, inputs};
 
 pub struct SettingsFile {
     pub folder: PathBuf,
@@ -33,13 +33,14 @@ impl SettingsFile {
 
 /// A path, and the settings above it.
 #[derive(Clone)]
-pub struct Located {
+pub struct PathWithSettings {
     pub absolute: PathBuf,
-    /// The outermost first. Each can exclude, and for all else the last one counts.
+    /// The settings files, outermost first. Every file's `exclude` applies. All other keys come from the innermost
+    /// file.
     pub files: Vec<Arc<SettingsFile>>,
 }
 
-impl Located {
+impl PathWithSettings {
     pub fn is_excluded(&self) -> bool {
         self.excludes(Path::new(""))
     }
@@ -54,7 +55,7 @@ impl Located {
         self.files.last().map(|file| file.levels()).unwrap_or_default()
     }
 
-    /// Those for the chart at this path, each with the folder that its paths start at.
+    /// The settings for the chart at this path, each with the folder that its paths are relative to.
     pub fn chart_settings(&self) -> Vec<(&Path, &ChartSettings)> {
         let Some(file) = self.files.last() else { return Vec::new() };
         let path = self.absolute.strip_prefix(&file.folder).unwrap_or(&self.absolute);
@@ -63,21 +64,24 @@ impl Located {
 }
 
 /// Reads each settings file once.
-pub struct Repositories<'h> {
+pub struct SettingsCache<'h> {
     host: &'h dyn Host,
     by_folder: RefCell<HashMap<PathBuf, Vec<Arc<SettingsFile>>>>,
 }
 
-impl<'h> Repositories<'h> {
+impl<'h> SettingsCache<'h> {
     pub fn new(host: &'h dyn Host) -> Self {
         Self { host, by_folder: RefCell::default() }
     }
 
-    /// The path counts as it is written, unless only following its links leads to any settings.
-    pub fn locate(&self, path: &Path) -> Result<Located> {
+    /// Looks for settings above the path as it is written. If there are none, looks above the path with its links
+    /// resolved.
+    pub fn locate(&self, path: &Path) -> Result<PathWithSettings> {
         // A pipe has no real path.
         let canonical = |path: &Path| self.host.canonical(path).unwrap_or_else(|_| path.to_owned());
-        let at = |absolute: PathBuf| -> Result<Located> { Ok(Located { files: self.above(&absolute)?, absolute }) };
+        let at = |absolute: PathBuf| -> Result<PathWithSettings> {
+            Ok(PathWithSettings { files: self.above(&absolute)?, absolute })
+        };
         let parts: Vec<Component<'_>> = path.components().collect();
         let names = parts.iter().rposition(|part| !matches!(part, Component::Normal(_))).map_or(0, |last| last + 1);
         let start: PathBuf = [Component::CurDir].iter().chain(&parts[..names]).collect();
@@ -85,13 +89,14 @@ impl<'h> Repositories<'h> {
         if as_written.files.is_empty() { at(canonical(path)) } else { Ok(as_written) }
     }
 
-    /// For what a search has found at `within` below `start`. A search does not leave its settings at a submodule.
-    pub fn locate_below(&self, start: &Located, within: &Path) -> Result<Located> {
+    /// Locates a path that a search has found at `within` below `start`. The settings of `start` still apply inside a
+    /// git submodule.
+    pub fn locate_below(&self, start: &PathWithSettings, within: &Path) -> Result<PathWithSettings> {
         let absolute = start.absolute.join(within);
         let mut files = start.files.clone();
         let own = self.above(&absolute)?;
         files.extend(own.into_iter().filter(|file| !start.files.iter().any(|known| Arc::ptr_eq(known, file))));
-        Ok(Located { absolute, files })
+        Ok(PathWithSettings { absolute, files })
     }
 
     fn above(&self, path: &Path) -> Result<Vec<Arc<SettingsFile>>> {

@@ -9,33 +9,34 @@ use anyhow::Result;
 use kube::kpt::KPTFILE;
 
 use super::{
-    Host,
     chart_files::{is_chart, parent_chart},
+    host::Host,
     inputs::{self, shown},
     krmignore::KrmIgnore,
 };
 
 #[derive(Default)]
-pub struct Found {
+pub struct SearchResult {
     /// The charts, the Kptfiles, and the YAML and JSON files outside charts, sorted.
     pub paths: Vec<PathBuf>,
-    /// Why some may be missing.
+    /// The errors from folders that could not be listed.
     pub failures: Vec<anyhow::Error>,
 }
 
 struct Search<'a> {
     host: &'a dyn Host,
     is_excluded: &'a dyn Fn(&Path) -> Result<bool>,
-    found: Found,
+    found: SearchResult,
     /// The real paths of the folders that were searched.
     seen: HashSet<PathBuf>,
-    /// Links to folders wait, so that a folder goes by its own name. Each has its real path.
+    /// Links to folders, each with its real path. Links are searched last, so that a folder that can also be reached
+    /// directly is reported under its own name.
     links: VecDeque<(PathBuf, PathBuf)>,
 }
 
-pub fn search(host: &dyn Host, folder: &Path, is_excluded: &dyn Fn(&Path) -> Result<bool>) -> Result<Found> {
+pub fn search(host: &dyn Host, folder: &Path, is_excluded: &dyn Fn(&Path) -> Result<bool>) -> Result<SearchResult> {
     let links = VecDeque::from([(folder.to_owned(), host.canonical(folder).unwrap_or_else(|_| folder.to_owned()))]);
-    let mut search = Search { host, is_excluded, found: Found::default(), seen: HashSet::new(), links };
+    let mut search = Search { host, is_excluded, found: SearchResult::default(), seen: HashSet::new(), links };
     while let Some((folder, real)) = search.links.pop_front() {
         search.folder(&folder, real, false)?;
     }
@@ -54,7 +55,7 @@ pub fn search(host: &dyn Host, folder: &Path, is_excluded: &dyn Fn(&Path) -> Res
 }
 
 impl Search<'_> {
-    /// Inside a chart only other charts count, and of those only the ones that are not its subcharts.
+    /// Inside a chart, the search finds only other charts that are not subcharts of it.
     fn folder(&mut self, folder: &Path, real: PathBuf, is_in_chart: bool) -> Result<()> {
         if !self.seen.insert(real.clone()) {
             return Ok(());
@@ -65,8 +66,10 @@ impl Search<'_> {
         }
         let is_in_chart = is_in_chart || is_chart;
         let names = inputs::list(self.host, folder).unwrap_or_else(|failure| {
-            // A chart's own reader knows whether the folder matters.
-            self.found.failures.extend((!is_in_chart).then_some(failure));
+            // Inside a chart, `chart_files` reports the failure if Helm would load this folder.
+            if !is_in_chart {
+                self.found.failures.push(failure);
+            }
             Vec::new()
         });
         for name in names {

@@ -1,4 +1,4 @@
-//! How one chart is rendered: by the flags, and else by the repository's settings.
+//! The names and values with which one chart is rendered. The flags override the repository's settings.
 
 use std::path::Path;
 
@@ -11,22 +11,29 @@ use serde_json::Value;
 use spec::config::{Overrides, Teardown};
 
 use super::{
-    Host, args, inputs,
-    repository::{Located, Repositories},
+    args,
+    host::Host,
+    inputs,
+    repository::{PathWithSettings, SettingsCache},
 };
 
-pub struct Setup {
+pub struct ChartSetup {
     release: Option<String>,
     namespace: Option<String>,
     pub flags: HelmFlags,
 }
 
-impl Setup {
-    pub fn find(host: &dyn Host, chart: &Path, release: &args::Release, values: &args::Values) -> Result<Self> {
-        Self::new(host, &Repositories::new(host).locate(chart)?, release, values)
+impl ChartSetup {
+    pub fn find(host: &dyn Host, chart: &Path, release: &args::ReleaseArgs, values: &args::ValuesArgs) -> Result<Self> {
+        Self::new(host, &SettingsCache::new(host).locate(chart)?, release, values)
     }
 
-    pub fn new(host: &dyn Host, chart: &Located, release: &args::Release, values: &args::Values) -> Result<Self> {
+    pub fn new(
+        host: &dyn Host,
+        chart: &PathWithSettings,
+        release: &args::ReleaseArgs,
+        values: &args::ValuesArgs,
+    ) -> Result<Self> {
         release.overrides().check()?;
         let (matches, mut layers) = (chart.chart_settings(), Vec::new());
         for (folder, settings) in &matches {
@@ -57,7 +64,7 @@ impl Setup {
         })
     }
 
-    /// The release and namespace. The chart's own config has the last say.
+    /// The release and namespace. The chart's config supplies those that neither the flags nor the settings give.
     pub fn names<'a>(&'a self, config: Option<&'a Teardown<'_>>) -> Overrides<'a> {
         let given = Overrides { release: self.release.as_deref(), namespace: self.namespace.as_deref() };
         config.map_or(given, |config| given.or_of_config(config))

@@ -16,38 +16,39 @@ use spec::config::{Overrides, Teardown, repository::SETTINGS_FILE, teardown::App
 use yaml::{Encoding, Tree, error::Error, words};
 
 use super::{
-    Host, args,
+    args,
     chart_files::{self, enclosing_chart, is_chart, parent_chart},
+    host::Host,
     inputs, kustomization,
-    repository::{Located, Repositories},
+    repository::{PathWithSettings, SettingsCache},
     search::search,
-    setup::Setup,
+    setup::ChartSetup,
 };
 
 #[derive(Default)]
 pub struct Subjects {
-    pub charts: Vec<Chart>,
+    pub charts: Vec<FoundChart>,
     pub manifests: Vec<Tree>,
     /// One for each of the manifests.
-    pub sources: Vec<Source>,
+    pub sources: Vec<ManifestFile>,
     /// Configs that are not among the manifests, since they are not even objects.
-    pub bad_configs: Vec<(Error, Excerpt, Located)>,
+    pub bad_configs: Vec<(Error, Excerpt, PathWithSettings)>,
     /// Files that may have to do with a delete hook but are no manifests, each with what to do.
-    pub passed_over: Vec<(Error, &'static str, Located)>,
+    pub passed_over: Vec<(Error, &'static str, PathWithSettings)>,
     /// Why other files or folders that matter could not be read.
     pub failures: Vec<anyhow::Error>,
     /// The user has not asked about one chart alone.
     pub is_among_several: bool,
 }
 
-pub struct Source {
+pub struct ManifestFile {
     /// `None` for standard input.
     pub path: Option<PathBuf>,
     pub encoding: Encoding,
-    pub located: Located,
+    pub located: PathWithSettings,
 }
 
-impl ManifestSource for Source {
+impl ManifestSource for ManifestFile {
     fn absolute_path(&self) -> &Path {
         &self.located.absolute
     }
@@ -57,15 +58,15 @@ impl ManifestSource for Source {
     }
 }
 
-/// A folder or an archive.
-pub struct Chart {
+/// A chart's folder or archive.
+pub struct FoundChart {
     pub path: PathBuf,
-    pub located: Located,
-    pub setup: Setup,
+    pub located: PathWithSettings,
+    pub setup: ChartSetup,
 }
 
-impl args::Subjects {
-    /// For manifests.
+impl args::SubjectsArgs {
+    /// The lint settings for manifests outside charts.
     pub fn settings(&self) -> Settings<'_> {
         self.settings_of(self.release.overrides(), None)
     }
@@ -84,11 +85,11 @@ pub enum Exclusions {
 }
 
 impl Subjects {
-    pub fn read(arguments: &args::Subjects, exclusions: Exclusions, host: &dyn Host) -> Result<Self> {
+    pub fn read(arguments: &args::SubjectsArgs, exclusions: Exclusions, host: &dyn Host) -> Result<Self> {
         arguments.release.overrides().check()?;
-        let (repositories, stdin) = (Repositories::new(host), ["-".into()]);
+        let (settings_cache, stdin) = (SettingsCache::new(host), ["-".into()]);
         let mut reader =
-            Reader { arguments, exclusions, host, repositories, seen: HashSet::new(), read: Self::default() };
+            SubjectReader { arguments, exclusions, host, settings_cache, seen: HashSet::new(), read: Self::default() };
         let paths = if arguments.paths.is_empty() { &stdin[..] } else { &arguments.paths };
         paths.iter().try_for_each(|path| reader.add_named(path))?;
         Ok(Self { is_among_several: reader.read.charts.len() > 1 || reader.is_in_pre_commit(), ..reader.read })
@@ -96,40 +97,40 @@ impl Subjects {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Wanted {
+enum SearchFor {
     All,
     Charts,
 }
 
-struct Reader<'a> {
-    arguments: &'a args::Subjects,
+struct SubjectReader<'a> {
+    arguments: &'a args::SubjectsArgs,
     exclusions: Exclusions,
     host: &'a dyn Host,
-    repositories: Repositories<'a>,
+    settings_cache: SettingsCache<'a>,
     seen: HashSet<PathBuf>,
     read: Subjects,
 }
 
-impl Reader<'_> {
+impl SubjectReader<'_> {
     fn add_named(&mut self, path: &Path) -> Result<()> {
         let host = self.host;
         if path == Path::new("-") {
-            let here = self.repositories.locate(Path::new("."))?;
+            let here = self.settings_cache.locate(Path::new("."))?;
             self.add_text(Path::new(inputs::STDIN), &here, &inputs::read_stdin(host)?, FileOrigin::Stdin);
             return Ok(());
         }
-        let (is_folder, located) = (inputs::is_folder(host, path)?, self.repositories.locate(path)?);
+        let (is_folder, located) = (inputs::is_folder(host, path)?, self.settings_cache.locate(path)?);
         if self.is_excluded(&located) {
             self.say_skipped(path, &format!("{SETTINGS_FILE} excludes it"));
             return Ok(());
         }
-        // The settings, and the values that they name, stand for the charts that they may configure.
+        // Naming a settings file, or a values file that it lists, selects the charts below the settings file's folder.
         if let Some(file) = located.files.last()
             && let Ok(within) = located.absolute.strip_prefix(&file.folder)
             && (within == Path::new(SETTINGS_FILE) || file.settings.has_values_file(within))
         {
             let folder = inputs::from_here(host, &file.folder);
-            return self.add_folder(&folder, &self.repositories.locate(&folder)?, Wanted::Charts);
+            return self.add_folder(&folder, &self.settings_cache.locate(&folder)?, SearchFor::Charts);
         }
         match enclosing_chart(host, path) {
             _ if !is_folder && inputs::has_extension(path, &["tgz", "gz"]) => self.add_chart(path, located),
@@ -138,16 +139,16 @@ impl Reader<'_> {
                 let is_for_helm = path.ends_with(CONFIG_PATH) || path.iter().any(|name| name == "templates");
                 if !is_for_helm && chart_files::hides(host, &nearest, path) {
                     match is_folder {
-                        true => self.add_folder(path, &located, Wanted::All)?,
+                        true => self.add_folder(path, &located, SearchFor::All)?,
                         false => self.add_file(path, &located, FileOrigin::Found),
                     }
                 }
                 // A subchart gets its values from its parent.
                 let charts = std::iter::successors(Some(nearest.clone()), |chart| parent_chart(host, chart));
                 let outermost = charts.last().unwrap_or(nearest);
-                self.add_chart(&outermost, self.repositories.locate(&outermost)?)
+                self.add_chart(&outermost, self.settings_cache.locate(&outermost)?)
             }
-            None if is_folder => self.add_folder(path, &located, Wanted::All),
+            None if is_folder => self.add_folder(path, &located, SearchFor::All),
             None => {
                 let is_listed = self.arguments.paths.len() > 1 || self.is_in_pre_commit();
                 self.add_file(path, &located, if is_listed { FileOrigin::Listed } else { FileOrigin::Alone });
@@ -160,9 +161,9 @@ impl Reader<'_> {
         self.host.variable("PRE_COMMIT").is_some()
     }
 
-    fn add_folder(&mut self, folder: &Path, located: &Located, wanted: Wanted) -> Result<()> {
+    fn add_folder(&mut self, folder: &Path, located: &PathWithSettings, wanted: SearchFor) -> Result<()> {
         let locate = |reader: &Self, path: &Path| {
-            reader.repositories.locate_below(located, path.strip_prefix(folder).unwrap_or(path))
+            reader.settings_cache.locate_below(located, path.strip_prefix(folder).unwrap_or(path))
         };
         // An excluded folder's own settings are not even read.
         let is_excluded = |path: &Path| {
@@ -175,7 +176,7 @@ impl Reader<'_> {
             let located = locate(self, &path)?;
             if is_chart(self.host, &path) {
                 self.add_chart(&path, located)?;
-            } else if wanted == Wanted::All {
+            } else if wanted == SearchFor::All {
                 self.add_file(&path, &located, FileOrigin::Found);
             }
         }
@@ -189,7 +190,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn add_file(&mut self, path: &Path, located: &Located, origin: FileOrigin) {
+    fn add_file(&mut self, path: &Path, located: &PathWithSettings, origin: FileOrigin) {
         if self.is_new(path) {
             match inputs::read(self.host, path) {
                 Ok(bytes) => self.add_text(path, located, &bytes, origin),
@@ -198,13 +199,13 @@ impl Reader<'_> {
         }
     }
 
-    fn add_text(&mut self, path: &Path, located: &Located, bytes: &[u8], origin: FileOrigin) {
+    fn add_text(&mut self, path: &Path, located: &PathWithSettings, bytes: &[u8], origin: FileOrigin) {
         let shown = inputs::shown(path);
         match file_kind::classify(path, &shown, bytes, origin, || kustomization::is_patch(self.host, path)) {
             FileKind::Manifests(tree, encoding) => {
                 self.read.manifests.push(*tree);
                 let path = (origin != FileOrigin::Stdin).then(|| path.to_owned());
-                self.read.sources.push(Source { path, encoding, located: located.clone() });
+                self.read.sources.push(ManifestFile { path, encoding, located: located.clone() });
             }
             FileKind::BadConfig(error) => {
                 let excerpt = Excerpt::of_line(&shown, &hook_signs::text_of(bytes), error.line.unwrap_or(1));
@@ -222,7 +223,7 @@ impl Reader<'_> {
         }
     }
 
-    fn is_excluded(&self, located: &Located) -> bool {
+    fn is_excluded(&self, located: &PathWithSettings) -> bool {
         self.exclusions == Exclusions::Apply && located.is_excluded()
     }
 
@@ -234,10 +235,10 @@ impl Reader<'_> {
         inputs::say_skipped(self.host, &inputs::shown(path), reason);
     }
 
-    fn add_chart(&mut self, path: &Path, located: Located) -> Result<()> {
+    fn add_chart(&mut self, path: &Path, located: PathWithSettings) -> Result<()> {
         if self.is_new(path) {
-            let setup = Setup::new(self.host, &located, &self.arguments.release, &self.arguments.values)?;
-            self.read.charts.push(Chart { path: path.to_owned(), located, setup });
+            let setup = ChartSetup::new(self.host, &located, &self.arguments.release, &self.arguments.values)?;
+            self.read.charts.push(FoundChart { path: path.to_owned(), located, setup });
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ const server = createServer(async (request, response) => {
 await once(server.listen(0, "127.0.0.1"), "listening");
 
 const flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
-// Chromium would look up its makers' hosts.
+// Without these flags, Chromium would contact Google's servers.
 const offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
 const asRoot = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
 const url = `http://127.0.0.1:${server.address().port}/`;

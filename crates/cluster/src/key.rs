@@ -4,7 +4,7 @@ use std::fmt;
 
 use kube::Object;
 
-/// The namespace is empty if it has none.
+/// `namespace` is empty for a cluster-scoped object.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub group: String,

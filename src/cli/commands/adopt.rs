@@ -7,9 +7,9 @@ use chart::{CONFIG_PATH, Files, Install, adopt, adopt::Adoption, config_faults, 
 use spec::config::release;
 use yaml::words::{count, one_line};
 
-use crate::cli::{Host, args, chart_files, diff, helm::Helm, inputs, output, setup::Setup};
+use crate::cli::{args, chart_files, diff, helm::Helm, host::Host, inputs, output, setup::ChartSetup};
 
-pub fn run(arguments: &args::Adopt, host: &dyn Host) -> Result<u8> {
+pub fn run(arguments: &args::AdoptArgs, host: &dyn Host) -> Result<u8> {
     let (folder, shown) = (&arguments.folder, inputs::shown(&arguments.folder));
     if !inputs::is_folder(host, folder)? {
         bail!("{shown}: not a chart's folder");
@@ -18,7 +18,7 @@ pub fn run(arguments: &args::Adopt, host: &dyn Host) -> Result<u8> {
     let config = files.parsed(CONFIG_PATH).transpose()?;
     let config = config.as_ref().map(config_faults::teardown_in).transpose()?;
     config.as_deref().map(release::check_literals).transpose()?;
-    let setup = Setup::find(host, folder, &arguments.release, &arguments.values)?;
+    let setup = ChartSetup::find(host, folder, &arguments.release, &arguments.values)?;
     let given = setup.names(config.as_deref());
     check_has_room(&files, &shown)?;
     let helm = Helm { host, setup: &setup, shown: shown.clone() };
@@ -55,7 +55,7 @@ pub fn check_stays_inside(host: &dyn Host, folder: &Path, adoption: &Adoption) -
     Ok(())
 }
 
-/// After a failure, puts back what it has changed.
+/// Writes the changes. After a failure, restores the files that were already changed.
 fn apply(host: &dyn Host, folder: &Path, files: &Files, adoption: &Adoption) -> Result<()> {
     check_stays_inside(host, folder, adoption)?;
     let put = |path: &str, bytes: Option<&[u8]>| match bytes {

@@ -12,10 +12,10 @@ use lint::{Finding, Severity};
 use spec::config::release;
 use yaml::words;
 
-use crate::cli::{Host, args, chart_files, diff, helm::Helm, inputs, output, setup::Setup};
+use crate::cli::{args, chart_files, diff, helm::Helm, host::Host, inputs, output, setup::ChartSetup};
 
 /// One bad chart does not stop the others.
-pub fn run(arguments: &args::Chart, host: &dyn Host) -> u8 {
+pub fn run(arguments: &args::ChartArgs, host: &dyn Host) -> u8 {
     let mut seen: Vec<PathBuf> = Vec::new();
     let mut update_once = |path: &PathBuf| match chart_for(host, path)? {
         Some(folder) if !seen.contains(&folder) => {
@@ -47,7 +47,7 @@ fn has_template(host: &dyn Host, folder: &Path) -> bool {
         .is_ok_and(|bytes| chart::is_generated(&String::from_utf8_lossy(&bytes)))
 }
 
-fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8> {
+fn update(folder: &Path, arguments: &args::ChartArgs, host: &dyn Host) -> Result<u8> {
     let shown = inputs::shown(folder);
     if !chart_files::is_chart(host, folder) {
         bail!("{shown}: not a chart: it has no Chart.yaml");
@@ -62,7 +62,7 @@ fn update(folder: &Path, arguments: &args::Chart, host: &dyn Host) -> Result<u8>
     }
     let config = inputs::read_tree(host, &folder.join(CONFIG_PATH))?;
     let config = config_faults::teardown_in(&config)?;
-    let setup = Setup::find(host, folder, &arguments.release, &arguments.values)?;
+    let setup = ChartSetup::find(host, folder, &arguments.release, &arguments.values)?;
     let helm = Helm { host, setup: &setup, shown };
     let files = chart_files::read_chart(host, folder)?;
     check_not_hidden(&files, &helm.shown)?;

@@ -16,7 +16,7 @@ use crate::cli::{
     terminal::{self, Terminal},
 };
 
-pub fn run(arguments: &args::Destroy, host: &dyn Host) -> Result<u8> {
+pub fn run(arguments: &args::DestroyArgs, host: &dyn Host) -> Result<u8> {
     let trees = read_input(arguments, host)?;
     let options = DestroyOptions {
         connect: arguments.cluster.connect_options(),
@@ -52,7 +52,7 @@ pub fn run(arguments: &args::Destroy, host: &dyn Host) -> Result<u8> {
 }
 
 /// The manifests, with the config's hooks among them.
-fn read_input(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
+fn read_input(arguments: &args::DestroyArgs, host: &dyn Host) -> Result<Vec<Tree>> {
     arguments.release.overrides().check()?;
     if arguments.paths.is_empty() && host.is_terminal(Stream::Input) {
         bail!("name the manifests' files or folders, or pipe them in");
@@ -62,14 +62,15 @@ fn read_input(arguments: &args::Destroy, host: &dyn Host) -> Result<Vec<Tree>> {
     let given = kube::objects(&trees)?;
     let runs_kpt =
         arguments.command.first().is_some_and(|program| Path::new(program).file_stem() == Some("kpt".as_ref()));
-    // `kpt live` applies the files as they are. A Kptfile alone is no sign of it, since `kpt pkg get` adds one.
+    // `kpt live` applies the files as they are, and ignores a kustomization. A Kptfile alone does not show that `kpt
+    // live` is used, since `kpt pkg get` adds a Kptfile too.
     let is_applied_by_kpt = runs_kpt || given.iter().any(kpt::is_inventory);
     for folder in arguments.paths.iter().filter(|path| host.is_folder(path).unwrap_or(false)) {
         if !(is_applied_by_kpt && inputs::exists(host, &folder.join(kpt::KPTFILE))) {
             refuse_kustomization(host, folder)?;
         }
     }
-    // The hooks of a config would delete the data of an application that then stays.
+    // With no manifests, a config's hooks would delete the data of an application that keeps running.
     if given.is_empty() {
         bail!("nothing was deleted: the input holds no manifests. If they are piped in, that command may have failed");
     }

@@ -9,14 +9,14 @@ use chart::{
 };
 use yaml::words;
 
-use crate::cli::{Host, args, chart_files, helm::Helm, inputs, output, setup::Setup};
+use crate::cli::{args, chart_files, helm::Helm, host::Host, inputs, output, setup::ChartSetup};
 
-pub fn run(arguments: &args::Init, host: &dyn Host) -> Result<u8> {
+pub fn run(arguments: &args::InitArgs, host: &dyn Host) -> Result<u8> {
     let shown = inputs::shown(&arguments.folder);
     if !inputs::is_folder(host, &arguments.folder)? {
         bail!("{shown}: not a chart's folder");
     }
-    let setup = Setup::find(host, &arguments.folder, &arguments.release, &arguments.values)?;
+    let setup = ChartSetup::find(host, &arguments.folder, &arguments.release, &arguments.values)?;
     let given = setup.names(None);
     let mut files = chart_files::read_chart(host, &arguments.folder)?;
     if files.files.get(TEMPLATE_PATH).is_some_and(|file| chart::is_generated(&String::from_utf8_lossy(&file.bytes))) {

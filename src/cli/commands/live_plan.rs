@@ -10,7 +10,7 @@ use crate::cli::{
     terminal::{self, Terminal},
 };
 
-pub fn run(objects: &[Object<'_>], arguments: &args::Plan, host: &dyn Host) -> Result<u8> {
+pub fn run(objects: &[Object<'_>], arguments: &args::PlanArgs, host: &dyn Host) -> Result<u8> {
     let options = LivePlanOptions {
         connect: arguments.cluster.connect_options(),
         namespace: arguments.subjects.release.namespace.as_deref(),

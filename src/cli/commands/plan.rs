@@ -15,14 +15,15 @@ use spec::{config, config::Config};
 use yaml::{Tree, edit, words};
 
 use crate::cli::{
-    Host, args, chart_files,
+    args, chart_files,
     helm::Helm,
+    host::Host,
     inputs, output,
     parallel::for_each_chart,
-    subjects::{Chart, Exclusions, Subjects},
+    subjects::{Exclusions, FoundChart, Subjects},
 };
 
-pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
+pub fn run(plan: &args::PlanArgs, host: &dyn Host) -> Result<u8> {
     let arguments = &plan.subjects;
     let subjects = Subjects::read(arguments, Exclusions::Ignore, host)?;
     let mut failures = subjects.failures;
@@ -50,7 +51,7 @@ pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
                 "for a chart, --live needs --release and --namespace. To see what is installed, pipe `helm get hooks` in"
             );
         }
-        let render = |chart: &Chart| {
+        let render = |chart: &FoundChart| {
             render(host, chart, &chart_files::read_chart(host, &chart.path)?, arguments.release.overrides().into())
         };
         let rendered = subjects.charts.iter().map(render).collect::<Result<Vec<_>>>()?;
@@ -79,12 +80,17 @@ pub fn run(plan: &args::Plan, host: &dyn Host) -> Result<u8> {
     Ok(if has_failed { 2 } else { 0 })
 }
 
-fn render(host: &dyn Host, chart: &Chart, files: &Files, install: Install<'_>) -> Result<Tree> {
+fn render(host: &dyn Host, chart: &FoundChart, files: &Files, install: Install<'_>) -> Result<Tree> {
     let helm = Helm { host, setup: &chart.setup, shown: inputs::shown(&chart.path) };
     render_all(files, install, &|files, install| helm.render(files, install))
 }
 
-fn of_chart(host: &dyn Host, chart: &Chart, arguments: &args::Subjects, is_among_several: bool) -> Result<String> {
+fn of_chart(
+    host: &dyn Host,
+    chart: &FoundChart,
+    arguments: &args::SubjectsArgs,
+    is_among_several: bool,
+) -> Result<String> {
     let (files, shown) = (chart_files::read_chart(host, &chart.path)?, words::one_line(&inputs::shown(&chart.path)));
     if files.is_library {
         return Ok(format!("{shown} is a library, which is never installed\n"));
@@ -107,7 +113,11 @@ fn of_chart(host: &dyn Host, chart: &Chart, arguments: &args::Subjects, is_among
 }
 
 /// A config whose output is not among the manifests stands for it. Gives the janitors' plans, and the hooks.
-fn of_configs(trees: &[Tree], objects: &[Object<'_>], arguments: &args::Subjects) -> Result<(Vec<String>, Vec<Tree>)> {
+fn of_configs(
+    trees: &[Tree],
+    objects: &[Object<'_>],
+    arguments: &args::SubjectsArgs,
+) -> Result<(Vec<String>, Vec<Tree>)> {
     let (mut janitors, mut generated) = (Vec::new(), Vec::new());
     let markers: HashSet<&str> = objects.iter().filter_map(|object| object.annotation(MARKER).text()).collect();
     for config in objects.iter().filter(|object| config::is_config(object.node)) {

@@ -11,9 +11,9 @@ use kube::kpt::KPTFILE;
 use spec::config;
 use yaml::{Tree, words};
 
-use crate::cli::{Host, args, chart_files::is_chart, diff, inputs, output, search::search};
+use crate::cli::{args, chart_files::is_chart, diff, host::Host, inputs, output, search::search};
 
-pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
+pub fn run(arguments: &args::RenderArgs, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
     let (trees, overrides) =
         (read_manifests(host, &arguments.paths, config.is_some(), arguments.check)?, arguments.release.overrides());
@@ -32,8 +32,8 @@ pub fn run(arguments: &args::Render, host: &dyn Host) -> Result<u8> {
     Ok(outcome.exit_code)
 }
 
-/// Files, folders and `-`. Without paths it reads standard input. The folders' Kptfiles, which tell packages apart,
-/// come first if they are wanted.
+/// Reads files, folders and `-`, or standard input if there are no paths. With `with_kptfiles`, each folder's Kptfiles
+/// come first, so that packages can be told apart.
 pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool, with_kptfiles: bool) -> Result<Vec<Tree>> {
     let stdin = ["-".into()];
     let mut trees = Vec::new();
@@ -58,12 +58,15 @@ fn read_folder(host: &dyn Host, folder: &Path, has_config: bool, with_kptfiles: 
             bail!("{}: this is a chart; use `krm-teardown chart`, or pipe `helm template` in", inputs::shown(&path));
         }
         if path.ends_with(KPTFILE) {
-            trees.splice(..0, with_kptfiles.then(|| inputs::read_tree(host, &path)).transpose()?);
+            if with_kptfiles {
+                trees.insert(0, inputs::read_tree(host, &path)?);
+            }
             continue;
         }
         let bytes = inputs::read(host, &path)?;
         let tree = match Tree::read(&inputs::shown(&path), bytes.clone()) {
-            // To pass over anything that may be a manifest would take objects out of the output.
+            // Only a file that cannot be a manifest is skipped. Skipping a broken manifest would drop objects from the
+            // output.
             Err(_) if file_kind::guess(&path, &hook_signs::text_of(&bytes)) == Guess::Other => continue,
             tree => tree?,
         };

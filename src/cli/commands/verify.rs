@@ -11,11 +11,11 @@ use crate::cli::{
     helm::{self, Helm},
     host::{Host, Stream},
     inputs, output,
-    setup::Setup,
+    setup::ChartSetup,
     terminal::{self, Terminal},
 };
 
-pub fn run(arguments: &args::Verify, host: &dyn Host) -> Result<u8> {
+pub fn run(arguments: &args::VerifyArgs, host: &dyn Host) -> Result<u8> {
     let named: Vec<&String> = arguments.cluster.kubeconfig.iter().chain(&arguments.cluster.context).collect();
     // An unset shell variable gives an empty flag, with which kubectl would take the current cluster.
     if named.is_empty() || named.iter().any(|name| name.is_empty()) {
@@ -29,8 +29,8 @@ pub fn run(arguments: &args::Verify, host: &dyn Host) -> Result<u8> {
     if !is_archive && !chart_files::is_chart(host, &path) {
         bail!("{shown}: not a chart: it has no Chart.yaml");
     }
-    let values = args::Values { files: arguments.files.clone(), set: arguments.set.clone(), ..Default::default() };
-    let setup = Setup::find(host, &arguments.chart, &arguments.release, &values)?;
+    let values = args::ValuesArgs { files: arguments.files.clone(), set: arguments.set.clone(), ..Default::default() };
+    let setup = ChartSetup::find(host, &arguments.chart, &arguments.release, &values)?;
     let files = chart_files::read_chart(host, &arguments.chart)?;
     // A config that does not load is no error here: Helm installs the chart whatever the config holds.
     let config_file = files.parsed(CONFIG_PATH).and_then(Result::ok);

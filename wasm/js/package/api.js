@@ -1,7 +1,7 @@
 import * as core from "./core.js";
 
 /**
- * What the command of the same job would print, and how it would end.
+ * What the matching command would print, and its exit code.
  * @typedef {object} Outcome
  * @property {string} output Standard output.
  * @property {string} messages Standard error: one error, warning or fix to a line.
@@ -28,7 +28,7 @@ export function runFunction(resourceList) {
 }
 
 /**
- * The same on plain manifests. `release` and `namespace` override the config's.
+ * Adds a config's hooks to plain manifests. `release` and `namespace` override the config's.
  * @param {string} manifests
  * @param {{config?: string, release?: string, namespace?: string}} [options]
  * @returns {Outcome}

@@ -127,7 +127,7 @@ impl Host for NodeHost {
     }
 
     fn print_error(&self, text: &str) {
-        // There is nowhere left to report a failure of this.
+        // A failure to write to standard error cannot be reported anywhere.
         let _ = self.js_print(2, text.as_bytes());
     }
 }

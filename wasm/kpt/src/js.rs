@@ -67,7 +67,7 @@ impl Value {
         Self((0x7FF8_0001 << 32) | id)
     }
 
-    /// Not zero, which stands for `undefined`.
+    /// `number` must not be zero, since Go's encoding uses zero for `undefined`.
     pub fn number(number: f64) -> Self {
         Self(number.to_bits())
     }

@@ -6,7 +6,8 @@ mod js;
 
 use js::Value;
 
-/// kpt calls the second only if the first's result does not look like a ResourceList. Both give the same.
+/// kpt calls the second entry point only if the first one's result does not look like a ResourceList. Both give the
+/// same result.
 const ENTRY_POINTS: [&str; 2] = ["processResourceList", "processResourceListErrors"];
 
 #[unsafe(no_mangle)]
@@ -16,7 +17,7 @@ extern "C" fn run(_argc: u32, _argv: u32) {
     }
 }
 
-/// A call of an entry point.
+/// The host calls this whenever JavaScript calls one of the entry points.
 #[unsafe(no_mangle)]
 extern "C" fn resume() {
     let event = Value::GO.get("_pendingEvent");

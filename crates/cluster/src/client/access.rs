@@ -21,7 +21,7 @@ pub struct Permission {
 }
 
 impl Permission {
-    /// What it takes to run a Job or Pod in this namespace, and to read its log.
+    /// The permissions needed to follow this Job or Pod, and to read its log.
     pub fn to_follow(runner: &Key) -> Vec<Self> {
         let permission = |verb, group: &str, resource: &str| {
             let (group, resource) = (group.to_owned(), resource.to_owned());
@@ -54,12 +54,12 @@ impl Permission {
 }
 
 impl Cluster<'_> {
-    /// What it takes to delete these objects, and to see them go.
+    /// The permissions needed to delete these objects, and to see them go.
     pub fn permissions_to_remove<'k>(&self, keys: impl IntoIterator<Item = &'k Key>) -> Result<Vec<Permission>> {
         let mut permissions = Vec::new();
         for key in keys {
             let Some(served) = self.served(&key.group, &key.kind)? else { continue };
-            // A request for a Namespace counts as made in it.
+            // RBAC treats a request for a Namespace object as a request within that namespace.
             let namespace = if key.is_namespace() { &key.name } else { &key.namespace };
             permissions.extend(["get", "delete"].map(|verb| Permission {
                 verb,
@@ -84,10 +84,14 @@ impl Cluster<'_> {
     }
 
     pub fn check_permissions(&self, permissions: Vec<Permission>) -> Result<()> {
-        // Most users hold a right for every name or for none, so this takes few questions.
-        let in_doubt = self.denied(permissions.iter().map(Permission::for_every_name).collect())?;
+        // Most users hold a permission for every name or for none. Asking without names first saves most of the
+        // reviews.
+        let denied_for_some_name = self.denied(permissions.iter().map(Permission::for_every_name).collect())?;
         let denied = self.denied(
-            permissions.into_iter().filter(|permission| in_doubt.contains(&permission.for_every_name())).collect(),
+            permissions
+                .into_iter()
+                .filter(|permission| denied_for_some_name.contains(&permission.for_every_name()))
+                .collect(),
         )?;
         if !denied.is_empty() {
             bail!(
@@ -101,33 +105,35 @@ impl Cluster<'_> {
     /// Fails if the pod of this Job would be refused for good. A dry run of the Job itself does not show that.
     pub fn check_pod(&self, runner: &HookRun<'_>, has_own_account: bool) -> Result<()> {
         let mut spec = runner.pod.spec.to_value();
-        // Such an account does not exist yet, and the API server would look no further.
+        // A ServiceAccount that is itself a hook does not exist yet. The API server would refuse the pod for that, and
+        // skip its other checks.
         if let Some(spec) = spec.as_object_mut().filter(|_| has_own_account) {
             spec.retain(|key, _| !key.starts_with("serviceAccount"));
         }
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "probe-", "namespace": runner.namespace}, "spec": spec});
-        // The user need not have the right to create pods, and a quota may be freed by what is deleted first.
+        // Only some refusals count: the user needs no permission to create pods, and earlier deletions may free a
+        // quota.
         let answer = self
             .kubectl
             .attempt(&["create", "--dry-run=server", "--validate=false", "--filename=-"], &pod.to_string())?;
-        let lasts = |cause: &&str| {
+        let is_permanent = |cause: &&str| {
             cause.starts_with("violates PodSecurity")
                 || (cause.starts_with("error looking up service account")
                     && runner.account().is_some()
                     && !has_own_account)
         };
         if let Some(cause) =
-            answer.stderr.lines().filter_map(|line| Some(line.split_once("is forbidden: ")?.1)).find(lasts)
+            answer.stderr.lines().filter_map(|line| Some(line.split_once("is forbidden: ")?.1)).find(is_permanent)
         {
             bail!("the pod of {} cannot start: {cause}", Key::of(&runner.job));
         }
         Ok(())
     }
 
-    /// Has the API server judge these objects without creating them. That covers the right to create them, the rights
-    /// that a Role would grant, and the cluster's admission rules.
+    /// Creates these objects in a server-side dry run. That checks the permission to create them, the permissions that
+    /// a Role would grant, and the cluster's admission rules.
     pub fn check_creation(&self, manifests: &[Value]) -> Result<()> {
-        // What one needs of another, as a binding does of its Role, is missing only in a dry run.
+        // A dry run stores nothing, so a RoleBinding does not find a Role of the same batch. The real run will.
         let needs_another = |line: &str| {
             let is_named = |name: &str| line.contains(&format!("\"{name}\" not found"));
             manifests.iter().filter_map(|manifest| manifest["metadata"]["name"].as_str()).any(is_named)

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::key::Key;
 
-/// An object as it is in the cluster.
+/// The parts of a live object's metadata that decide whether and how it is deleted.
 pub struct ObjectStatus {
     pub uid: String,
     pub is_terminating: bool,
@@ -43,13 +43,14 @@ impl<'a> Cluster<'a> {
     pub fn served(&self, group: &str, kind: &str) -> Result<Option<ServedType>> {
         let discovery = self.discovery.borrow();
         let served = discovery.types.get(&(group.to_owned(), kind.to_owned()));
-        if let Some(cause) = discovery.silent_groups.get(group) {
+        if let Some(cause) = discovery.unavailable_groups.get(group) {
             bail!("cannot tell whether the cluster has any {kind}:\n{cause}");
         }
         Ok(served.cloned())
     }
 
-    /// Has kubectl act on objects by manifest, which unlike names has no limit of calls a second.
+    /// Runs a kubectl command on these objects. They are passed as manifests, since kubectl rate-limits its calls when
+    /// given names.
     fn on_each(&self, words: &[&str], keys: &[&Key]) -> Result<String> {
         let attempt = || {
             let mut manifests = String::new();
@@ -62,13 +63,13 @@ impl<'a> Cluster<'a> {
             if manifests.is_empty() { Ok(String::new()) } else { self.kubectl.call(&words, &manifests) }
         };
         match attempt() {
-            // A type goes with its CRD.
+            // A CRD was deleted since the last discovery, and its type with it.
             Err(error) if error.to_string().contains("no matches for kind") => self.discover().and_then(|()| attempt()),
             result => result,
         }
     }
 
-    /// Those that exist.
+    /// The status of each of these objects that exists.
     pub fn find(&self, keys: &[&Key]) -> Result<HashMap<Key, ObjectStatus>> {
         let found = [Tree::parse("<kubectl get>", self.on_each(&["get", "--output=json"], keys)?)?];
         let live = |object: &Object<'_>| {
@@ -119,22 +120,22 @@ impl<'a> Cluster<'a> {
         Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
 
-    /// One that exists counts as created: the answer to an earlier try may have been lost.
+    /// An object that already exists counts as created: the answer to an earlier try may have been lost.
     pub fn create(&self, manifest: &Value) -> Result<()> {
         let words = ["create", "--validate=false", "--filename=-"];
         self.kubectl.call_despite(|line| line.contains("(AlreadyExists)"), &words, &manifest.to_string()).map(drop)
     }
 
-    /// In this order, and without waiting.
+    /// Deletes the objects in the given order, without waiting for them to go.
     pub fn delete(&self, keys: &[&Key]) -> Result<()> {
         self.on_each(&["delete", "--wait=false"], keys).map(drop)
     }
 
-    /// Gives those that are still there after this many seconds, each with its finalizers.
+    /// Waits for deleted objects to go. Describes each object that is still there after `seconds`, with its finalizers.
     pub fn await_gone(&self, keys: &[&Key], seconds: u64) -> Result<Vec<String>> {
         let (started, mut left) = (self.kubectl.now(), keys.to_vec());
         loop {
-            // A controller may have made another of the same name, which is not the one that was deleted.
+            // An object that is not terminating is a new one, which a controller has created under the same name.
             let found = self.find(&left)?;
             left.retain(|key| found.get(key).is_some_and(|live| live.is_terminating));
             let waited = self.kubectl.now() - started;
@@ -150,7 +151,7 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    /// Deletes them, and fails unless they go within this many seconds.
+    /// Deletes the objects, and fails unless they go within `seconds`.
     pub fn remove(&self, keys: &[&Key], seconds: u64) -> Result<()> {
         self.delete(keys)?;
         self.expect_gone(keys, seconds)

@@ -16,7 +16,7 @@ pub struct ServedType {
     pub api_version: String,
     pub plural: String,
     pub namespaced: bool,
-    /// Its objects can be listed and deleted. Other types are views or requests, such as a pod's metrics.
+    /// Objects of this type can be listed and deleted. Other types are views or requests, such as a pod's metrics.
     pub is_stored: bool,
 }
 
@@ -34,17 +34,17 @@ impl ServedType {
 pub struct Discovery {
     /// By group and kind.
     pub types: HashMap<(String, String), ServedType>,
-    /// The API groups that did not answer, each with kubectl's words.
-    pub silent_groups: BTreeMap<String, String>,
+    /// The API groups that did not answer, each with kubectl's error message.
+    pub unavailable_groups: BTreeMap<String, String>,
 }
 
-/// A line of `kubectl api-resources --output=wide`. Its short names and categories may be missing.
+/// Parses a line of `kubectl api-resources --output=wide`. The columns for short names and categories may be empty.
 fn row(line: &str) -> Option<((String, String), ServedType)> {
     let columns: Vec<&str> = line.split_whitespace().collect();
     let scope = (2..columns.len()).find(|at| matches!(columns[*at], "true" | "false"))?;
     let (api_version, kind) = (columns[scope - 1], columns.get(scope + 1)?);
     let has_verb = |verb: &str| {
-        // An older kubectl prints them as `[get list]`.
+        // An older kubectl prints the verbs as `[get list]`.
         columns[scope + 2..].iter().flat_map(|column| column.split([',', '[', ']'])).any(|own| own == verb)
     };
     let served = ServedType {
@@ -59,13 +59,15 @@ fn row(line: &str) -> Option<((String, String), ServedType)> {
 impl Discovery {
     pub fn ask(kubectl: &Kubectl<'_>) -> Result<Self> {
         let words = ["api-resources", "--no-headers", "--output=wide"];
-        // One aggregated API that is down may fail the command, although it lists all the others.
+        // If one aggregated API is down, kubectl may fail although it has listed all the other types.
         let table = match kubectl.attempt(&words, "")?.stdout {
             partial if !partial.is_empty() => String::from_utf8_lossy(&partial).into_owned(),
             _ => kubectl.call(&words, "")?,
         };
-        let mut discovery = Self { types: table.lines().filter_map(row).collect(), silent_groups: BTreeMap::new() };
-        // kubectl may also leave such a group out without a word, so each registered one that has no type is asked.
+        let mut discovery =
+            Self { types: table.lines().filter_map(row).collect(), unavailable_groups: BTreeMap::new() };
+        // kubectl may also leave out an unavailable API group silently. So each registered group without a listed type
+        // is asked directly.
         let registered: Value = serde_json::from_str(&kubectl.call(&["get", "--raw=/apis"], "")?)
             .context("cannot read the cluster's list of API groups")?;
         let versions = items(&registered["groups"]).map(|group| text(&group["preferredVersion"]["groupVersion"]));
@@ -77,7 +79,7 @@ impl Discovery {
             let is_empty = answer.succeeded && items(&listed["resources"]).all(|it| text(&it["name"]).contains('/'));
             if !is_empty && !answer.stderr.contains("(NotFound)") {
                 let cause = answer.stderr.lines().last().unwrap_or("kubectl does not list its types");
-                discovery.silent_groups.insert(group_of(version).to_owned(), cause.to_owned());
+                discovery.unavailable_groups.insert(group_of(version).to_owned(), cause.to_owned());
             }
         }
         Ok(discovery)

@@ -12,15 +12,16 @@ use super::{
 };
 use crate::key::Key;
 
-/// How long the pods of a stopped Job are awaited: a little over the usual grace. One on a dead node never goes.
+/// How long to wait for the pods of a stopped Job: a little over the default grace period. A pod on a dead node never
+/// goes.
 const STOP_SECONDS: u64 = 35;
-/// A pod that has not started by then is worth a look at its events.
+/// If a pod has not started after this long, its events are searched for the reason.
 const USUAL_START_SECONDS: u64 = 3;
 const LAST_LOG_TRIES: usize = 6;
 
 #[derive(Clone, Copy)]
 pub struct WaitLimits {
-    /// `--timeout`
+    /// The limit for the whole wait. The default is Helm's, or the Job's deadline if that is later.
     pub timeout: Option<Duration>,
     /// Gives up once something has kept the pod from starting for this many seconds.
     pub seconds_blocked: Option<u64>,
@@ -28,14 +29,14 @@ pub struct WaitLimits {
 
 pub enum RunStatus {
     Succeeded,
-    /// Each with its cause.
+    /// This variant and the next hold the cause.
     Failed(String),
     DidNotStart(String),
 }
 
 pub struct FinishedRun {
-    pub ending: RunStatus,
-    /// The lines of its last pod.
+    pub status: RunStatus,
+    /// The log of the Job's last pod.
     pub log: Vec<String>,
 }
 
@@ -52,7 +53,7 @@ pub fn status_of(runner: &Value) -> Option<RunStatus> {
     }
 }
 
-/// What the pod's own status gives as the reason why it does not run.
+/// Why the pod does not run, according to its status.
 fn obstacle_of(pod: &Value) -> Option<String> {
     let status = &pod["status"];
     let unscheduled = items(&status["conditions"]).filter(|it| it["type"] == "PodScheduled" && it["status"] == "False");
@@ -63,8 +64,8 @@ fn obstacle_of(pod: &Value) -> Option<String> {
 }
 
 impl Cluster<'_> {
-    /// The Job or Pod as it is now, and its pods from the oldest on.
-    pub fn look_at(&self, runner: &Key) -> Result<Option<(Value, Vec<Value>)>> {
+    /// The Job or Pod as it is now, and its pods, oldest first.
+    pub fn inspect(&self, runner: &Key) -> Result<Option<(Value, Vec<Value>)>> {
         let plural = if runner.kind == "Job" { "jobs.batch" } else { "pods" };
         let by_name = format!("--field-selector=metadata.name={}", runner.name);
         let Some(object) = self.list(plural, &runner.namespace, &by_name)?.pop() else { return Ok(None) };
@@ -88,10 +89,10 @@ impl Cluster<'_> {
         }
         pod.and_then(obstacle_of).or_else(|| {
             let uid = text(&pod.unwrap_or(object)["metadata"]["uid"]);
-            // The user need not have the right to list events.
+            // The user may lack the permission to list events, which is no error.
             let events =
                 self.list("events", &runner.namespace, &format!("--field-selector=involvedObject.uid={uid}")).ok()?;
-            // A warning has passed once something else has happened, such as the start of an image's pull.
+            // Only the latest event counts: a later one, such as the start of an image pull, makes a warning obsolete.
             let time = |event: &&Value| event["lastTimestamp"].as_str().unwrap_or(text(&event["eventTime"])).to_owned();
             let latest = events.iter().max_by_key(time).filter(|event| event["type"] == "Warning")?;
             Some(text(&latest["message"]).to_owned())
@@ -99,22 +100,22 @@ impl Cluster<'_> {
     }
 
     /// Waits for a Job or Pod that has been created, and gives `show` each line of its log as it comes.
-    pub fn follow(&self, manifest: &Object<'_>, patience: WaitLimits, show: &dyn Fn(&str)) -> Result<FinishedRun> {
+    pub fn follow(&self, manifest: &Object<'_>, limits: WaitLimits, show: &dyn Fn(&str)) -> Result<FinishedRun> {
         let (runner, started) = (Key::of(manifest), self.kubectl.now());
         let deadline = manifest.node.at("spec.activeDeadlineSeconds").as_i64().unwrap_or(0).unsigned_abs();
-        let limit = patience.timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) });
+        let limit = limits.timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) });
         let (mut logs, mut obstacle, mut last_tries) = (LogReader::default(), None::<(u64, String)>, 0);
         loop {
-            let Some((object, pods)) = self.look_at(&runner)? else {
+            let Some((object, pods)) = self.inspect(&runner)? else {
                 return Ok(FinishedRun {
-                    ending: RunStatus::Failed("someone deleted it while it ran".to_owned()),
+                    status: RunStatus::Failed("someone deleted it while it ran".to_owned()),
                     log: Vec::new(),
                 });
             };
-            let ending = status_of(&object);
-            let PodLog { lines: log, is_whole } = logs.read(&self.kubectl, &pods, ending.is_some(), show)?;
+            let status = status_of(&object);
+            let PodLog { lines: log, is_whole } = logs.read(&self.kubectl, &pods, status.is_some(), show)?;
             let waited = self.kubectl.now() - started;
-            if ending.is_none() && waited >= USUAL_START_SECONDS {
+            if status.is_none() && waited >= USUAL_START_SECONDS {
                 let now = log.is_empty().then(|| self.obstacle(&runner, &object, pods.last())).flatten();
                 if let Some(cause) = now.as_ref().filter(|_| obstacle.is_none()) {
                     self.kubectl.observer.warn(&format!("{runner} has not started: {cause}"));
@@ -122,7 +123,7 @@ impl Cluster<'_> {
                 obstacle = now.map(|cause| (obstacle.map_or(waited, |(since, _)| since), cause));
             }
             let is_late = waited >= limit.seconds;
-            let ending = match (ending, &obstacle) {
+            let status = match (status, &obstacle) {
                 (Some(RunStatus::Failed(_)), Some((_, cause))) if log.is_empty() => {
                     Some(RunStatus::DidNotStart(cause.clone()))
                 }
@@ -131,17 +132,17 @@ impl Cluster<'_> {
                     None
                 }
                 (None, Some((since, cause)))
-                    if is_late || patience.seconds_blocked.is_some_and(|most| waited >= since + most) =>
+                    if is_late || limits.seconds_blocked.is_some_and(|most| waited >= since + most) =>
                 {
                     Some(RunStatus::DidNotStart(cause.clone()))
                 }
                 (None, _) if is_late => {
                     Some(RunStatus::Failed(format!("it has not ended within {limit}; see --timeout")))
                 }
-                (ending, _) => ending,
+                (status, _) => status,
             };
-            if let Some(ending) = ending {
-                return Ok(FinishedRun { ending, log });
+            if let Some(status) = status {
+                return Ok(FinishedRun { status, log });
             }
             self.kubectl.observer.waiting(waited, &format!("waiting for {runner}"));
             self.kubectl.pause()?;
@@ -149,19 +150,19 @@ impl Cluster<'_> {
     }
 
     pub fn is_running(&self, runner: &Key) -> Result<bool> {
-        Ok(self.look_at(runner)?.is_some_and(|(object, _)| status_of(&object).is_none()))
+        Ok(self.inspect(runner)?.is_some_and(|(object, _)| status_of(&object).is_none()))
     }
 
     /// Deletes a Job or Pod, and waits until its pods have stopped.
     pub fn stop(&self, runner: &Key, seconds: u64) -> Result<()> {
-        let Some((_, pods)) = self.look_at(runner)? else { return Ok(()) };
+        let Some((_, pods)) = self.inspect(runner)? else { return Ok(()) };
         self.delete(&[runner])?;
         let running = pods.iter().filter(|pod| status_of(pod).is_none());
         let pods: Vec<Key> =
             running.map(|pod| Key::new("", "Pod", &runner.namespace, text(&pod["metadata"]["name"]))).collect();
         for pod in &pods {
-            // A shell that is a container's first process ignores SIGTERM, and would go on deleting for half a minute.
-            // Without the right to do this, that is what happens.
+            // A shell that is a container's first process ignores SIGTERM, and would go on deleting for the whole grace
+            // period. So the period is cut short, if the user may delete pods.
             let namespace = format!("--namespace={}", pod.namespace);
             self.kubectl.attempt(&["delete", "pod", &pod.name, &namespace, "--grace-period=1", "--wait=false"], "")?;
         }

@@ -1,4 +1,4 @@
-//! Running kubectl against one context, and outlasting the cluster's passing faults.
+//! Running kubectl against one context, with retries after transient errors.
 
 use std::{
     cell::Cell,
@@ -14,12 +14,13 @@ use crate::{
     process::{self, ProcessOutput, TimedCommand},
 };
 
-/// How long a call that meets a passing fault is tried. The first call gets less, so that a wrong address shows soon.
+/// How long a call is retried after transient errors. The first call gets less time, so that a wrong address shows
+/// soon.
 const RETRY_SECONDS: u64 = 60;
 const FIRST_RETRY_SECONDS: u64 = 4;
 
-/// What kubectl says, in lower case, of a fault that may pass.
-const PASSING_FAULTS: [&str; 15] = [
+/// Parts of kubectl's messages for transient errors, in lower case.
+const TRANSIENT_ERRORS: [&str; 15] = [
     "(internalerror)",
     "(serviceunavailable)",
     "(toomanyrequests)",
@@ -62,7 +63,7 @@ pub struct Kubectl<'a> {
     /// Fixed at the start, so that a `use-context` in another window cannot turn a teardown on another cluster.
     pub context: String,
     pub server: String,
-    /// The context's own.
+    /// The context's default namespace.
     pub namespace: String,
     connected_at: Instant,
     ignores_interrupts: Cell<bool>,
@@ -90,7 +91,7 @@ impl<'a> Kubectl<'a> {
         kubectl.context = text("/contexts/0/name").unwrap_or_default();
         kubectl.server = text("/clusters/0/cluster/server").unwrap_or_default();
         kubectl.namespace = text("/contexts/0/context/namespace").unwrap_or_else(|| "default".to_owned());
-        let answer = kubectl.persist(&["get", "--raw=/api", "--request-timeout=10s"], "", FIRST_RETRY_SECONDS)?;
+        let answer = kubectl.with_retries(&["get", "--raw=/api", "--request-timeout=10s"], "", FIRST_RETRY_SECONDS)?;
         if !answer.succeeded {
             let cause = answer.stderr.lines().last().unwrap_or("");
             bail!("the cluster {} is unreachable, or refuses the credentials:\n{cause}", kubectl.title());
@@ -107,16 +108,16 @@ impl<'a> Kubectl<'a> {
         self.connected_at.elapsed().as_secs()
     }
 
-    fn heed_interrupt(&self) -> Result<()> {
+    fn fail_if_interrupted(&self) -> Result<()> {
         if self.observer.was_interrupted() && !self.ignores_interrupts.get() { Err(Interrupted.into()) } else { Ok(()) }
     }
 
     pub fn pause(&self) -> Result<()> {
         thread::sleep(Duration::from_millis(500));
-        self.heed_interrupt()
+        self.fail_if_interrupted()
     }
 
-    /// Runs `work` even after Ctrl-C. Its failure is only a warning, so that it hides no earlier one.
+    /// Runs `work` even after Ctrl-C. A failure of `work` is only a warning, so that it does not hide an earlier error.
     pub fn despite_interrupts(&self, if_it_fails: &str, work: impl FnOnce() -> Result<()>) {
         let before = self.ignores_interrupts.replace(true);
         if let Err(error) = work() {
@@ -129,9 +130,9 @@ impl<'a> Kubectl<'a> {
         self.despite_interrupts("not all was cleaned up", work);
     }
 
-    /// One try.
+    /// Runs kubectl once, without retries.
     pub fn attempt(&self, words: &[&str], input: &str) -> Result<ProcessOutput> {
-        self.heed_interrupt()?;
+        self.fail_if_interrupted()?;
         let mut arguments = vec!["--request-timeout=30s".to_owned()];
         arguments.extend(self.kubeconfig.iter().map(|path| format!("--kubeconfig={path}")));
         if !self.context.is_empty() {
@@ -140,7 +141,7 @@ impl<'a> Kubectl<'a> {
         arguments.extend(words.iter().map(|word| (*word).to_owned()));
         let was_interrupted = self.observer.was_interrupted();
         let mut finished = process::run("kubectl", &arguments, input.as_bytes());
-        self.heed_interrupt()?;
+        self.fail_if_interrupted()?;
         if self.observer.was_interrupted() != was_interrupted {
             // A terminal's Ctrl-C has ended kubectl too, in a clean-up that must go on.
             finished = process::run("kubectl", &arguments, input.as_bytes());
@@ -148,13 +149,13 @@ impl<'a> Kubectl<'a> {
         finished.context("cannot run `kubectl`; is it installed, and on the PATH?")
     }
 
-    fn persist(&self, words: &[&str], input: &str, seconds: u64) -> Result<ProcessOutput> {
+    fn with_retries(&self, words: &[&str], input: &str, seconds: u64) -> Result<ProcessOutput> {
         let started = self.now();
         loop {
             let finished = self.attempt(words, input)?;
             let complaint = finished.stderr.to_lowercase();
-            let may_pass = !finished.succeeded && PASSING_FAULTS.iter().any(|fault| complaint.contains(fault));
-            if !may_pass || self.now() >= started + seconds {
+            let is_transient = !finished.succeeded && TRANSIENT_ERRORS.iter().any(|fault| complaint.contains(fault));
+            if !is_transient || self.now() >= started + seconds {
                 return Ok(finished);
             }
             self.observer.waiting(self.now() - started, "the cluster does not answer; trying again");
@@ -162,9 +163,10 @@ impl<'a> Kubectl<'a> {
         }
     }
 
-    /// A call that is safe to repeat. Gives what it printed, unless it complains of something that is not `harmless`.
+    /// Runs kubectl with retries, so the call must be safe to repeat. Gives the standard output. Error lines for which
+    /// `harmless` is true do not fail the call.
     pub fn call_despite(&self, harmless: impl Fn(&str) -> bool, words: &[&str], input: &str) -> Result<String> {
-        let finished = self.persist(words, input, RETRY_SECONDS)?;
+        let finished = self.with_retries(words, input, RETRY_SECONDS)?;
         let is_complaint = |line: &&str| !line.trim().is_empty() && !line.starts_with("Warning:") && !harmless(line);
         let complaints: Vec<&str> = finished.stderr.lines().filter(is_complaint).take(10).collect();
         if !finished.succeeded && (!complaints.is_empty() || finished.stderr.is_empty()) {
@@ -177,23 +179,24 @@ impl<'a> Kubectl<'a> {
         self.call_despite(|_| false, words, input)
     }
 
-    /// `None` if its time is up. Ctrl-C stops it too. `meanwhile` is told how many seconds it has run.
+    /// Runs another program. Gives `None` if the program's time is up, and fails on Ctrl-C. `meanwhile` is called
+    /// repeatedly with the seconds that have passed.
     pub fn run_timed(
         &self,
         command: TimedCommand<'_>,
         meanwhile: &mut dyn FnMut(u64),
     ) -> Result<Option<ProcessOutput>> {
-        self.heed_interrupt()?;
+        self.fail_if_interrupted()?;
         let started = self.now();
         let finished = process::run_timed(command, &mut || {
             meanwhile(self.now() - started);
-            self.heed_interrupt().is_ok()
+            self.fail_if_interrupted().is_ok()
         });
-        self.heed_interrupt()?;
+        self.fail_if_interrupted()?;
         finished.with_context(|| format!("cannot run `{}`", command.program))
     }
 
-    /// Runs the user's own command on the same cluster. Tells whether it succeeded.
+    /// Runs the user's own command on the same cluster. Tells whether the command succeeded.
     pub fn run_command(&self, command: &[String]) -> Result<bool> {
         // Of several kubeconfigs, the first one's current context counts.
         let first = json!({"apiVersion": "v1", "kind": "Config", "current-context": self.context}).to_string();
@@ -203,7 +206,7 @@ impl<'a> Kubectl<'a> {
         };
         let paths = self.kubeconfig.map_or_else(usual, str::to_owned);
         let succeeded = process::run_attached(command, &first, &paths);
-        self.heed_interrupt()?;
+        self.fail_if_interrupted()?;
         succeeded.with_context(|| format!("cannot run `{}`", command[0]))
     }
 }

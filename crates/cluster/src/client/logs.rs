@@ -1,5 +1,4 @@
-//! Showing pods' logs as they grow. They are fetched again at each look, since the npm package can run kubectl only
-//! to its end.
+//! Showing pods' logs as they grow. Each poll fetches the whole log again, and shows the new lines.
 
 use std::collections::HashMap;
 
@@ -14,7 +13,7 @@ use super::{
 /// What one pod has printed so far.
 pub struct PodLog {
     pub lines: Vec<String>,
-    /// The log of each of its containers could be read.
+    /// The logs of all the pod's containers could be read.
     pub is_whole: bool,
 }
 

@@ -12,7 +12,7 @@ use super::api::Cluster;
 /// A Job must outlive its end for long enough that its result and its log can be read.
 const MIN_SECONDS_AFTER_FINISHED: i64 = 60;
 
-/// The namespace of the generated Jobs, if they have one in common.
+/// The namespace of the generated Jobs, if they are all in the same namespace.
 pub fn generated_namespace<'t>(objects: &[Object<'t>]) -> Option<&'t str> {
     let jobs = objects.iter().filter(|object| object.is("batch", "Job") && object.is_generated());
     let mut namespaces = jobs.filter_map(|job| job.namespace);
@@ -37,7 +37,7 @@ pub fn as_sent(objects: &[Object<'_>], cluster: &Cluster<'_>, default_namespace:
                 cluster.kubectl.observer.warn(&left_out.to_string());
                 continue;
             }
-            // A name that is the same on every run lets the next run find what this one left.
+            // The name is the same on every run, so that the next run finds the objects that this run left.
             manifest["metadata"]["name"] = format!("{prefix:.55}{}", short_hash(&manifest.to_string())).into();
         }
         let is_namespaced = cluster.served(object.group, object.kind)?.is_none_or(|served| served.namespaced);

@@ -1,5 +1,6 @@
-//! A note in the cluster of how far a teardown has got. Pre-delete hooks may need objects that are deleted next, and a
-//! command may fail on what it has deleted itself, so a second run must not depend on repeating either.
+//! A ConfigMap that records how far a teardown has got, so that a second run can resume. That run cannot always repeat
+//! the earlier stages: pre-delete hooks may need objects that are gone by then, and the user's command may fail on
+//! objects that it has already deleted.
 
 use std::collections::BTreeMap;
 
@@ -22,13 +23,14 @@ pub struct CheckpointStore {
 pub struct Checkpoint {
     /// A hook has passed without doing all its work.
     pub left_work_undone: bool,
-    /// A hash of the command, once that has passed too.
+    /// A hash of the user's command, once the command has succeeded.
     command: Option<String>,
-    /// The objects that were in place, from a hash of each name to one of its UID. A ConfigMap holds 40,000 of these.
+    /// The objects that were in place: a hash of each object's UID, by a hash of its name. A ConfigMap has room for
+    /// 40,000 entries.
     objects: BTreeMap<String, String>,
 }
 
-/// Each object of the input, with its identity if it is in place.
+/// For each object of the input, the hash of its name and, if the object is in place, the hash of its UID.
 fn identities<'o>(objects: &'o OrdinaryObjects<'_, '_>) -> impl Iterator<Item = (String, Option<String>)> + 'o {
     let identity =
         |key: &Key| objects.live.get(key).filter(|live| !live.is_terminating).map(|live| short_hash(&live.uid));
@@ -57,7 +59,7 @@ impl Checkpoint {
 impl CheckpointStore {
     /// `None` if no hook of the input is a Job or Pod.
     pub fn of(model: &Model<'_, '_>) -> Option<Self> {
-        // A generated Job's name changes when its config is mended. That of its skip switch does not.
+        // A generated Job's name changes with its config, but the name of its skip switch stays the same.
         let lasting = |job: &Object<'_>| switch_of(&job.node.to_value()).unwrap_or_else(|| Key::of(job));
         let mut runners: Vec<Key> = model.runs.iter().map(|runner| lasting(&runner.job)).collect();
         runners.sort_by_key(Key::to_string);
@@ -67,26 +69,27 @@ impl CheckpointStore {
         Some(Self { key: Key::new("", "ConfigMap", &runners.first()?.namespace, &name) })
     }
 
-    /// `None` if there is none, or if an object has been applied since: that is a new life of the package.
+    /// `None` if there is no checkpoint, or if an object has been created since it was written. A new object means that
+    /// the package was applied again.
     pub fn read(&self, cluster: &Cluster<'_>, objects: &OrdinaryObjects<'_, '_>) -> Option<Checkpoint> {
         let by_name = format!("--field-selector=metadata.name={}", self.key.name);
-        let record = cluster.list("configmaps", &self.key.namespace, &by_name).ok()?.pop()?;
-        let progress: Checkpoint = serde_json::from_str(record["data"]["progress"].as_str()?).ok()?;
+        let config_map = cluster.list("configmaps", &self.key.namespace, &by_name).ok()?.pop()?;
+        let checkpoint: Checkpoint = serde_json::from_str(config_map["data"]["progress"].as_str()?).ok()?;
         let is_as_before =
-            identities(objects).all(|(name, now)| now.is_none() || now.as_ref() == progress.objects.get(&name));
-        is_as_before.then_some(progress)
+            identities(objects).all(|(name, now)| now.is_none() || now.as_ref() == checkpoint.objects.get(&name));
+        is_as_before.then_some(checkpoint)
     }
 
-    /// Without it a second run starts from the first hook, so a failure here stops nothing.
-    pub fn write(&self, cluster: &Cluster<'_>, progress: &Checkpoint) {
+    /// A failure here is only a warning: without a checkpoint, a second run starts from the first hook.
+    pub fn write(&self, cluster: &Cluster<'_>, checkpoint: &Checkpoint) {
         let metadata =
             json!({"name": self.key.name, "namespace": self.key.namespace, "labels": {HOOK_LABEL: "destroy"}});
         let reason = "`krm-teardown destroy` notes here how far it has got, and removes this when it has finished";
-        let data = json!({"reason": reason, "progress": json!(progress).to_string()});
-        let record = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
-        // Ctrl-C between the two calls would lose it.
+        let data = json!({"reason": reason, "progress": json!(checkpoint).to_string()});
+        let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+        // Ctrl-C between the delete and the create would lose the checkpoint.
         cluster.kubectl.despite_interrupts("a second run would start from the first hook", || {
-            cluster.delete(&[&self.key]).and_then(|()| cluster.create(&record))
+            cluster.delete(&[&self.key]).and_then(|()| cluster.create(&config_map))
         });
     }
 }

@@ -19,7 +19,8 @@ use crate::{
     key::Key,
 };
 
-/// How long post-delete hooks are held back for objects that linger. Such a hook may be what frees them.
+/// How long to wait for terminating objects before the post-delete hooks run. The wait is short, since one of those
+/// hooks may be what lets the objects go.
 const SECONDS_BEFORE_POST_DELETE: u64 = 30;
 
 pub fn carry_out(
@@ -28,7 +29,7 @@ pub fn carry_out(
     options: &DestroyOptions<'_>,
 ) -> Result<DestroyOutcome> {
     let observer = cluster.kubectl.observer;
-    let left_work_undone = plan.progress.as_ref().is_some_and(|progress| progress.left_work_undone);
+    let left_work_undone = plan.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.left_work_undone);
     let mut hooks =
         HookRunner { model: plan.model, cluster, timeout: options.timeout, left_work_undone, passed: Vec::new() };
     let objects = tear_down(plan, &mut hooks, options).inspect_err(|_| {
@@ -39,7 +40,7 @@ pub fn carry_out(
     last.iter().for_each(|namespace| observer.notify(RunEvent::DeletingNamespace(namespace)));
     cluster.remove(&last, seconds_to_wait(options))?;
 
-    // A command may have left them, or a controller may have made them again.
+    // The user's command may have left some objects, or a controller may have created them again.
     let now = objects.refreshed(cluster)?;
     let staying: Vec<&Key> = now.yet_to_go().collect();
     staying.iter().take(10).for_each(|key| observer.warn(&format!("{key} is still in the cluster, or is there again")));
@@ -58,7 +59,7 @@ fn seconds_to_wait(options: &DestroyOptions<'_>) -> u64 {
     options.timeout.unwrap_or(HELM_TIMEOUT).seconds
 }
 
-/// Everything up to the end of the post-delete hooks. Gives the objects as they were after the pre-delete ones.
+/// Runs everything up to the end of the post-delete hooks. Gives the objects as they were after the pre-delete hooks.
 fn tear_down<'m, 't>(
     plan: &DestroyPlan<'m, 't>,
     hooks: &mut HookRunner<'_, '_>,
@@ -72,11 +73,14 @@ fn tear_down<'m, 't>(
     }
     // The hooks have taken time, in which someone may have marked an object to be kept.
     let mut objects = plan.objects.refreshed(cluster)?;
-    let mut progress = plan.progress.clone().unwrap_or_else(|| Checkpoint::new(&objects, hooks.left_work_undone));
-    let note = |progress: &Checkpoint| {
-        plan.record.iter().filter(|_| !plan.events.is_empty()).for_each(|record| record.write(cluster, progress))
+    let mut checkpoint = plan.checkpoint.clone().unwrap_or_else(|| Checkpoint::new(&objects, hooks.left_work_undone));
+    let note = |checkpoint: &Checkpoint| {
+        plan.checkpoint_store
+            .iter()
+            .filter(|_| !plan.events.is_empty())
+            .for_each(|store| store.write(cluster, checkpoint))
     };
-    note(&progress);
+    note(&checkpoint);
     if options.command.is_empty() {
         objects.spare_holders(cluster)?;
     }
@@ -88,14 +92,14 @@ fn tear_down<'m, 't>(
     } else {
         if !plan.has_passed_command() {
             run_command(options.command, cluster)?;
-            progress.pass(options.command);
+            checkpoint.pass(options.command);
         }
         if plan.events.contains(&Event::PostDelete) {
-            note(&progress);
+            note(&checkpoint);
             prepare_for_post_delete(plan, &objects.refreshed(cluster)?, cluster, options)?;
         }
     }
-    // These waits follow a command too, since it may return before its objects are gone.
+    // These waits apply after the user's command too, since the command may return before the objects are gone.
     if plan.events.contains(&Event::PostDelete) {
         cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
         hooks.run(Event::PostDelete)?;
@@ -112,7 +116,7 @@ fn run_command(command: &[String], cluster: &Cluster<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Looks at what the command has left. Post-delete hooks take it for granted that the release has gone.
+/// Checks which objects the user's command has left, since post-delete hooks assume that the release is gone.
 fn prepare_for_post_delete(
     plan: &DestroyPlan<'_, '_>,
     objects: &OrdinaryObjects<'_, '_>,
@@ -125,7 +129,8 @@ fn prepare_for_post_delete(
     let (observer, live_markers) = (cluster.kubectl.observer, objects.live_markers());
     let (markers, others): (Vec<&Key>, Vec<&Key>) = objects.yet_to_go().partition(|key| live_markers.contains(key));
     let Some(first) = others.first() else {
-        // The command need not know of the live marker. With nothing else in the input, though, there is no telling.
+        // The command may not know of the live marker, so the marker is deleted here. But if the input holds only
+        // markers, nothing shows that the command removed the release, and they stay.
         return if objects.all().count() > markers.len() { cluster.delete(&markers) } else { Ok(()) };
     };
     observer.warn(&format!(
@@ -143,11 +148,11 @@ fn prepare_for_post_delete(
     }
 }
 
-/// The record, and the generated hooks that a plain apply left and that no delete policy has removed.
+/// Deletes the checkpoint, and any generated hook objects that a plain apply left and no delete policy has removed.
 fn remove_own_objects(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
     let hooks = plan.model.objects.iter().filter(|entry| entry.hook.is_some() && entry.is_generated());
     let own: Vec<Key> =
-        hooks.map(|entry| Key::of(entry)).chain(plan.record.iter().map(|record| record.key.clone())).collect();
+        hooks.map(|entry| Key::of(entry)).chain(plan.checkpoint_store.iter().map(|store| store.key.clone())).collect();
     let found = cluster.find(&own.iter().collect::<Vec<_>>())?;
     cluster.delete(&found.keys().collect::<Vec<_>>())
 }

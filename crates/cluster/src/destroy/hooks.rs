@@ -19,10 +19,10 @@ use crate::{
     key::Key,
 };
 
-/// A generated Job cannot tell who runs it.
+/// A generated Job cannot tell that `destroy` runs it, so its log gives advice for other tools.
 const ADVICE_CAVEAT: &str = "\nWhat its log says of Helm, Argo CD and skipping the teardown does not hold here.";
 
-/// Helm drops a hook that has an event which it does not know.
+/// The hooks of `event`, in Helm's order. Like Helm, this leaves out a hook whose annotation has an unknown event.
 pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m InputObject<'t>> {
     let is_run =
         |entry: &&InputObject<'t>| entry.runs_at(event) && entry.hook.as_ref().and_then(Hook::unknown_event).is_none();
@@ -35,7 +35,7 @@ pub struct HookRunner<'a, 't> {
     pub model: &'a Model<'a, 't>,
     pub cluster: &'a Cluster<'a>,
     pub timeout: Option<Duration>,
-    /// A Job has passed although a step of it had not done all its work.
+    /// A Job has succeeded although one of its steps did not do all its work.
     pub left_work_undone: bool,
     /// The hooks that have run, and that no guard has stopped.
     pub passed: Vec<&'a InputObject<'t>>,
@@ -58,7 +58,8 @@ impl HookRunner<'_, '_> {
     /// Gives the log of a Job or Pod that has succeeded.
     fn run_one(&self, hook: &InputObject<'_>, event: Event) -> Result<Vec<String>> {
         let (key, observer) = (Key::of(hook), self.cluster.kubectl.observer);
-        // What a plain apply or an earlier run left may be out of date, and a Job would not run again.
+        // An object that a plain apply or an earlier run left may be out of date, and an existing Job would not run
+        // again.
         if hook.has_policy(BEFORE_CREATION) || hook.has_policy(ON_SUCCESS) || hook.is_job_or_pod() {
             self.remove(hook)?;
         }
@@ -67,10 +68,10 @@ impl HookRunner<'_, '_> {
             return Ok(Vec::new());
         }
         observer.notify(RunEvent::HookStarted { event, hook: &key });
-        let patience = WaitLimits { timeout: self.timeout, seconds_blocked: None };
-        let FinishedRun { ending, log } =
-            self.cluster.follow(hook, patience, &|line| observer.notify(RunEvent::HookLogLine(line)))?;
-        match ending {
+        let limits = WaitLimits { timeout: self.timeout, seconds_blocked: None };
+        let FinishedRun { status, log } =
+            self.cluster.follow(hook, limits, &|line| observer.notify(RunEvent::HookLogLine(line)))?;
+        match status {
             RunStatus::Failed(cause) => {
                 let caveat = if hook.is_generated() { ADVICE_CAVEAT } else { "" };
                 bail!("the {} hook {key} did not succeed: {cause}{caveat}", event.name())
@@ -80,7 +81,8 @@ impl HookRunner<'_, '_> {
         }
     }
 
-    /// Helm lets a Job run on after its timeout. Here nothing may delete once the user is told that all has stopped.
+    /// Unlike Helm, this also stops a Job that is still running after its timeout. No Job may go on deleting once the
+    /// user is told that the teardown has stopped.
     fn remove_failed(&self, hook: &InputObject<'_>) -> Result<()> {
         let must_go =
             hook.has_policy(ON_FAILURE) || (hook.is_job_or_pod() && self.cluster.is_running(&Key::of(hook))?);
@@ -94,7 +96,7 @@ impl HookRunner<'_, '_> {
     fn remove(&self, hook: &InputObject<'_>) -> Result<()> {
         let (key, seconds) = (Key::of(hook), self.timeout.unwrap_or(HELM_TIMEOUT).seconds);
         match hook.kind {
-            // It would take every object of its kind along.
+            // Deleting a CRD would delete every object of its kind.
             "CustomResourceDefinition" => Ok(()),
             _ if hook.is_job_or_pod() => self.cluster.stop(&key, seconds),
             _ => self.cluster.remove(&[&key], seconds),
@@ -102,7 +104,7 @@ impl HookRunner<'_, '_> {
     }
 }
 
-/// A generated Job succeeds when a guard stops it, so only its log tells what it has done.
+/// Whether the hook did all its work. A generated Job also succeeds when a guard stops it, so only the log can tell.
 fn has_done_all(hook: &InputObject<'_>, log: &[String]) -> Result<bool> {
     if !hook.is_job_or_pod() || !hook.is_generated() {
         return Ok(true);

@@ -13,7 +13,8 @@ use crate::{
     events::{Observer, RunEvent},
 };
 
-/// A renamed Job refuses to run. Made again by the same config, it would have its old name, and aim as before.
+/// Fails if rendering the config has brought back a Job that an overlay had renamed. The renamed Job refuses to run.
+/// The regenerated Job would run, and select the objects of the environment before the overlay.
 pub fn refuse_regenerated_jobs(given: &[Object<'_>], rendered: &[Object<'_>]) -> Result<()> {
     let jobs: Vec<_> = rendered.iter().filter(|object| object.is("batch", "Job") && object.is_generated()).collect();
     for finding in lint::generated::stale(given, Settings::default()) {

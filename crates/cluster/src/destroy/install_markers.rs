@@ -21,8 +21,8 @@ pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A config's last Job removes its marker, and a second run would be stopped for want of it. A Job that has passed
-/// shows that the marker was valid.
+/// Creates the markers again for the Jobs that have passed. A config's last Job deletes the marker, and without the
+/// marker a guard would stop a second run. That a Job has passed shows that its marker was valid.
 pub fn restore(hooks: &HookRunner<'_, '_>) -> Result<()> {
     let has_passed = |marker: &InputObject<'_>| {
         let config = marker.annotation(MARKER).str();

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{client::Cluster, key::Key};
 
-pub struct Leftovers {
+pub struct EarlierRunObjects {
     jobs: Vec<Key>,
     switches: Vec<Key>,
 }
@@ -23,20 +23,20 @@ pub fn switch_of(job: &Value) -> Option<Key> {
     Some(Key::new("", "ConfigMap", job["metadata"]["namespace"].as_str()?, name))
 }
 
-impl Leftovers {
+impl EarlierRunObjects {
     pub fn find(model: &Model<'_, '_>, cluster: &Cluster<'_>) -> Result<Self> {
         let generated = model.runs.iter().filter(|runner| runner.job.is_generated());
         let switches: HashSet<Key> = generated.filter_map(|runner| switch_of(&runner.job.node.to_value())).collect();
         let mut jobs = Vec::new();
         for namespace in switches.iter().map(|switch| &switch.namespace).collect::<HashSet<_>>() {
-            // Those of earlier versions of the config have other names, but the same switch.
+            // The Jobs of earlier versions of the config have other names, but the same skip switch.
             let found = cluster.list("jobs.batch", namespace, &format!("--selector={HOOK_LABEL}"))?;
             let own = found.iter().filter(|job| switch_of(job).is_some_and(|switch| switches.contains(&switch)));
             jobs.extend(
                 own.filter_map(|job| Some(Key::new("batch", "Job", namespace, job["metadata"]["name"].as_str()?))),
             );
         }
-        // One that was made by hand is someone's wish that no teardown runs.
+        // A skip switch that was made by hand means that someone wants no teardown to run.
         let found = cluster.find(&switches.iter().collect::<Vec<_>>())?;
         if let Some((switch, _)) = found.iter().find(|(_, live)| !live.is_generated) {
             anyhow::bail!(
@@ -50,7 +50,7 @@ impl Leftovers {
         self.jobs.iter().chain(&self.switches)
     }
 
-    /// The Jobs go first: one whose pod has not started yet would run for real once its switch is gone.
+    /// The Jobs go first: a Job whose pod has not started yet would run its steps once the skip switch is gone.
     pub fn remove(&self, cluster: &Cluster<'_>, seconds: u64) -> Result<()> {
         self.jobs.iter().try_for_each(|job| cluster.stop(job, seconds))?;
         cluster.remove(&self.switches.iter().collect::<Vec<_>>(), seconds)

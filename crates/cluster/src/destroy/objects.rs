@@ -17,7 +17,7 @@ pub struct OrdinaryObjects<'m, 't> {
     /// In the order in which they are deleted.
     entries: Vec<(Key, &'m InputObject<'t>)>,
     pub live: HashMap<Key, ObjectStatus>,
-    /// Why each one that is spared is.
+    /// The objects that are not deleted, each with the reason.
     spared: HashMap<Key, String>,
 }
 
@@ -27,7 +27,8 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
         let mut entries: Vec<(Key, &InputObject<'t>)> =
             input.iter().filter(|entry| entry.hook.is_none()).map(|entry| (Key::of(entry), entry)).collect();
         entries.retain(|(key, _)| seen.insert(key.clone()));
-        // A webhook whose server has gone would refuse the rest. Then comes the reverse of Helm's order of install.
+        // Webhook configurations go first, since a webhook whose server is gone would refuse the other deletes. The
+        // rest go in the reverse of Helm's install order, with Namespaces last.
         entries.sort_by_key(|(key, entry)| {
             (
                 key.group != "admissionregistration.k8s.io",
@@ -66,7 +67,7 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
         self.spare_data_volumes(cluster)
     }
 
-    /// A DataVolume owns the claim of its name.
+    /// Spares each DataVolume whose PersistentVolumeClaim is kept. A DataVolume owns the claim of the same name.
     fn spare_data_volumes(&mut self, cluster: &Cluster<'_>) -> Result<()> {
         let volumes = self.yet_to_go().filter(|key| key.group == CDI_GROUP && key.kind == "DataVolume");
         let claim_of = |volume: &Key| Key::new("", "PersistentVolumeClaim", &volume.namespace, &volume.name);
@@ -82,7 +83,7 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
 
     pub fn refreshed(&self, cluster: &Cluster<'_>) -> Result<Self> {
         let mut now = Self::find(self.input, cluster)?;
-        // What the plan showed as kept stays.
+        // An object that the user was shown as kept stays, even if its keep mark has gone since.
         now.spared.extend(self.spared.clone());
         Ok(now)
     }
@@ -95,12 +96,12 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
         self.live.contains_key(key) && !self.spared.contains_key(key)
     }
 
-    /// Those that exist and are not spared.
+    /// The objects that exist and are not spared.
     pub fn going(&self) -> impl Iterator<Item = &Key> {
         self.all().filter(|key| self.is_going(key))
     }
 
-    /// Those that should go, and have not begun to.
+    /// The objects that are to be deleted, and are not terminating yet.
     pub fn yet_to_go(&self) -> impl Iterator<Item = &Key> {
         self.going().filter(|key| self.is_in_place(key))
     }
@@ -113,13 +114,13 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
         self.all().filter(|key| self.live.contains_key(key)).filter_map(|key| Some((key, self.spared.get(key)?)))
     }
 
-    /// Those whose keep mark has not been applied.
+    /// The objects that have a keep mark in the input, but not in the cluster.
     pub fn kept_only_in_input(&self) -> impl Iterator<Item = &Key> {
         let lacks_mark = |key| self.live.get(key).is_some_and(|live| !live.is_kept && !live.is_terminating);
         self.entries.iter().filter(move |(key, entry)| keep::is_kept(entry) && lacks_mark(key)).map(|(key, _)| key)
     }
 
-    /// Whether it exists and is not being deleted.
+    /// Whether the object exists and is not terminating.
     pub fn is_in_place(&self, key: &Key) -> bool {
         self.live.get(key).is_some_and(|live| !live.is_terminating)
     }

@@ -9,7 +9,7 @@ use lint::model::{InputObject, Model};
 use super::{
     checkpoint::{Checkpoint, CheckpointStore},
     hooks,
-    leftovers::Leftovers,
+    leftovers::EarlierRunObjects,
     objects::OrdinaryObjects,
 };
 use crate::{client::Cluster, key::Key};
@@ -18,12 +18,12 @@ pub struct DestroyPlan<'m, 't> {
     pub model: &'m Model<'m, 't>,
     pub command: &'m [String],
     pub objects: OrdinaryObjects<'m, 't>,
-    pub leftovers: Leftovers,
-    pub record: Option<CheckpointStore>,
-    /// Those whose hooks are to run.
+    pub leftovers: EarlierRunObjects,
+    pub checkpoint_store: Option<CheckpointStore>,
+    /// The events whose hooks are to run.
     pub events: Vec<Event>,
-    /// That of an unfinished run, which this one takes up.
-    pub progress: Option<Checkpoint>,
+    /// The checkpoint of an unfinished run, which this run resumes.
+    pub checkpoint: Option<Checkpoint>,
     /// Why hooks of the input are not run.
     pub reason: Option<String>,
     hook_namespaces: HashSet<&'t str>,
@@ -33,10 +33,10 @@ impl<'m, 't> DestroyPlan<'m, 't> {
     pub fn new(model: &'m Model<'m, 't>, cluster: &Cluster<'_>, command: &'m [String]) -> Result<Self> {
         let mut plan = Self {
             objects: OrdinaryObjects::find(&model.objects, cluster)?,
-            leftovers: Leftovers::find(model, cluster)?,
-            record: CheckpointStore::of(model),
+            leftovers: EarlierRunObjects::find(model, cluster)?,
+            checkpoint_store: CheckpointStore::of(model),
             events: Event::BOTH.into_iter().filter(|event| !hooks::in_order(model, *event).is_empty()).collect(),
-            progress: None,
+            checkpoint: None,
             reason: None,
             hook_namespaces: model.delete_hooks().filter_map(|(_, entry)| entry.namespace).collect(),
             model,
@@ -45,15 +45,17 @@ impl<'m, 't> DestroyPlan<'m, 't> {
         if command.is_empty() {
             plan.objects.spare_holders(cluster)?;
         }
-        if let Some(progress) = plan.record.as_ref().and_then(|record| record.read(cluster, &plan.objects))
-            && (progress.has_begun_to_delete(&plan.objects) || plan.has_lost_a_namespace(cluster))
+        if let Some(checkpoint) =
+            plan.checkpoint_store.as_ref().and_then(|checkpoint_store| checkpoint_store.read(cluster, &plan.objects))
+            && (checkpoint.has_begun_to_delete(&plan.objects) || plan.has_lost_a_namespace(cluster))
         {
-            plan.progress = Some(progress);
+            plan.checkpoint = Some(checkpoint);
             plan.reason = Some("an earlier run has got past them, and has begun to delete".to_owned());
             plan.events.retain(|event| *event != Event::PreDelete);
         }
         if let Some(namespace) = plan.lost_namespace(&plan.objects, &plan.events).cloned() {
-            // That is how an earlier run ends, unless its command took the namespace from post-delete hooks.
+            // A finished run leaves nothing but Namespaces. With a command, though, the namespace may have gone before
+            // the post-delete hooks could run.
             let is_finished = plan.objects.yet_to_go().all(Key::is_namespace)
                 && (command.is_empty() || !plan.events.contains(&Event::PostDelete));
             if !is_finished {
@@ -86,10 +88,10 @@ impl<'m, 't> DestroyPlan<'m, 't> {
     }
 
     pub fn has_passed_command(&self) -> bool {
-        self.progress.as_ref().is_some_and(|progress| progress.has_passed(self.command))
+        self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.has_passed(self.command))
     }
 
-    /// A Namespace that holds hooks can go only after they have run. A command keeps an order of its own.
+    /// A Namespace that holds hooks can go only after the hooks have run. The user's command chooses its own order.
     pub fn deletes_last(&self, key: &Key) -> bool {
         self.command.is_empty() && key.is_namespace() && self.hook_namespaces.contains(key.name.as_str())
     }

@@ -43,7 +43,7 @@ pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) 
     let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
     for runner in plan.model.runs.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
         if let Some(fault) = missed_rename::find(plan.model, runner) {
-            // It is a guess, which someone at a terminal can judge.
+            // This fault is a guess. A user who is about to be asked can judge it, so they get only a warning.
             if !will_ask {
                 bail!("{fault}; {}", missed_rename::ADVICE);
             }
@@ -60,7 +60,7 @@ pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) 
     install_markers::check(plan, cluster)
 }
 
-/// A generated Job goes by the marks in the cluster, so it could delete what the input says to keep.
+/// A generated Job reads keep marks from the cluster, so it could delete an object that is marked only in the input.
 fn check_keep_marks(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>) -> Result<()> {
     if !runner.job.is_generated() {
         return Ok(());
@@ -83,11 +83,11 @@ fn check_keep_marks(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>) -> Result<
     Ok(())
 }
 
-/// A post-delete hook cannot use what is deleted before it.
+/// Checks that a post-delete hook needs no object that is deleted before the hook runs.
 fn check_needs(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>, cluster: &Cluster<'_>) -> Result<()> {
     let lacking =
         runner.lacking(plan.model, Presence::Gone).into_iter().map(|position| Key::of(&plan.model.objects[position]));
-    // Without a command, its Namespace waits for it.
+    // Without a command, the hook's Namespace is deleted only after the hook has run.
     let namespace = (!plan.command.is_empty()).then(|| Key::new("", "Namespace", "", &runner.namespace));
     let job = Key::of(&runner.job);
     for key in lacking.chain(namespace).filter(|key| runner.event == Event::PostDelete && plan.objects.is_going(key)) {
@@ -101,7 +101,7 @@ fn check_needs(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>, cluster: &Clust
     Ok(())
 }
 
-/// The command is given the context, but not the namespace that `destroy` assumes.
+/// The user's command gets the kubeconfig context from `destroy`, but not the namespace that `destroy` assumes.
 pub fn warn_of_other_namespace(written: &[Object<'_>], assumed: &str, cluster: &Cluster<'_>) -> Result<()> {
     let own = &cluster.kubectl.namespace;
     if assumed == own {

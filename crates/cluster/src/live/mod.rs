@@ -14,8 +14,9 @@ use crate::{
     key::Key,
 };
 
-/// A quota or an admission rule does not pass by itself, but a node may be about to come.
-const SECONDS_WITH_OBSTACLE: u64 = 20;
+/// How long to wait for a pod that cannot start. A quota or an admission rule will not change, but an autoscaler may be
+/// adding a node.
+const MAX_SECONDS_BLOCKED: u64 = 20;
 
 pub struct LivePlanOptions<'a> {
     pub connect: ConnectOptions<'a>,
@@ -89,16 +90,16 @@ fn rehearse(rehearsal: &Rehearsal, cluster: &Cluster<'_>, timeout: Option<Durati
         cluster.remove(&others.iter().collect::<Vec<_>>(), HELM_TIMEOUT.seconds)
     };
     let attempt = || {
-        // A run that was killed has left them.
+        // A run that was killed may have left its copies.
         remove()?;
         objects.iter().try_for_each(|object| cluster.create(&object.node.to_value()))?;
-        cluster.follow(job, WaitLimits { timeout, seconds_blocked: Some(SECONDS_WITH_OBSTACLE) }, &|_| ())
+        cluster.follow(job, WaitLimits { timeout, seconds_blocked: Some(MAX_SECONDS_BLOCKED) }, &|_| ())
     };
     let result = attempt();
     cluster.kubectl.clean_up(remove);
-    let FinishedRun { ending, log } = result?;
+    let FinishedRun { status, log } = result?;
     report_log(&log, cluster.kubectl.observer);
-    match ending {
+    match status {
         RunStatus::DidNotStart(cause) => bail!("the Job cannot start: {cause}"),
         RunStatus::Failed(cause) => bail!("the dry run did not get to its end: {cause}"),
         RunStatus::Succeeded if !log.iter().any(|line| line.starts_with("== ")) => {
@@ -111,7 +112,7 @@ fn rehearse(rehearsal: &Rehearsal, cluster: &Cluster<'_>, timeout: Option<Durati
     }
 }
 
-/// Leaves out the log's progress, and its advice for a real uninstall.
+/// Reports what the log says that each step would do. Progress lines and advice for a real uninstall are left out.
 fn report_log(log: &[String], observer: &dyn Observer) {
     for section in log.chunk_by(|_, next| !next.starts_with("== ")) {
         let title = section[0].strip_prefix("== ");

@@ -19,12 +19,13 @@ pub struct Rehearsal {
     pub copies: Tree,
 }
 
-/// The same on every run, so that a run finds what a killed one has left. No real hook has such a name.
+/// The name is the same on every run, so that a run finds the copies that a killed run left. No real hook has such a
+/// name.
 fn name_of_copy(original: &InputObject<'_>) -> String {
     format!("krm-teardown-plan-{}", short_hash(&Key::of(original).to_string()))
 }
 
-/// It is no hook, and belongs to no applier.
+/// A copy without the annotations that would make it a hook, or give it to an applier.
 fn copy_of(original: &InputObject<'_>) -> Value {
     let mut copy = original.node.to_value();
     let is_for_a_tool = |key: &str| {
@@ -43,7 +44,7 @@ fn copy_of(original: &InputObject<'_>) -> Value {
 }
 
 impl Rehearsal {
-    /// `None` unless it is sure that the copy would change nothing.
+    /// `None` unless the copy is certain to change nothing.
     pub fn of(model: &Model<'_, '_>, runner: &HookRun<'_>) -> Result<Option<Self>> {
         let containers: Vec<_> = runner.pod.containers().collect();
         if runner.job.kind != "Job" || !matches!(containers[..], [only] if only.get("command").strs().any(has_dry_run))

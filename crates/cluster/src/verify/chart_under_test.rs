@@ -36,7 +36,8 @@ impl ChartUnderTest<'_> {
         self.files.files.contains_key(CONFIG_PATH)
     }
 
-    /// Helm installs the template, so a step that is only in the config is not tried.
+    /// Warns if the template is out of date. Helm installs the template, so a step that is only in the config is not
+    /// tried.
     pub(super) fn warn_if_stale(&self, install: Install<'_>, observer: &dyn Observer) {
         let review = config_faults::in_chart(self.files, install, self.render);
         let advice = |(_, cause)| format!("{0}: {cause}; see `krm-teardown chart {0}`", self.shown);
@@ -49,7 +50,8 @@ impl ChartUnderTest<'_> {
         ReleaseNames { chart: &self.files.name, release, namespace, fullname: None }
     }
 
-    /// The proposed steps have `$(release)` wherever the release's name stands, even where that is the chart's.
+    /// The proposed steps have `$(release)` in place of the release's name, even where that word is really the chart's
+    /// name.
     pub(super) fn warn_if_named_like(&self, release: &str, observer: &dyn Observer) {
         if self.release_names(release, "").is_named_like_chart() {
             let warning = "the release is named like the chart, so a proposed step may have $(release) in place of the \

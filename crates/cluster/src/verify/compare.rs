@@ -18,7 +18,7 @@ pub enum Verdict {
     Kept,
     /// From a `crds` folder.
     Definition,
-    /// Kubernetes will delete it, and nothing can hold that up.
+    /// Kubernetes will delete the object, and no operator's finalizer can hold that up.
     Collecting,
 }
 
@@ -31,18 +31,18 @@ impl Verdict {
 pub struct Difference<'s> {
     pub verdict: Verdict,
     pub object: &'s LiveObject,
-    /// When it came or, if it is collateral, when it went.
+    /// The stage in which the object appeared or, if it is collateral, was deleted.
     pub stage: Stage,
-    /// Another difference, whose removal takes this object along.
+    /// Another reported object, whose deletion would also delete this object.
     pub goes_with: Option<&'s LiveObject>,
-    /// There is a sign that it will go if it is given time.
-    pub is_moving: bool,
+    /// There is a sign that the object will go if it is given time.
+    pub may_still_go: bool,
 }
 
 /// All that is known before the uninstall.
 pub struct History<'a> {
     pub ignored: &'a IgnoreList<'a>,
-    /// The namespace that `verify` has created. It is in `before`.
+    /// The namespace that `verify` has created. The snapshot `before` already holds this namespace.
     pub namespace: &'a str,
     /// The objects of the chart's `crds` folders.
     pub definitions: &'a [Key],
@@ -56,14 +56,14 @@ impl History<'_> {
         self.stages.last().map_or(&self.before, |(_, snapshot)| snapshot)
     }
 
-    /// The types of which nothing can be said.
+    /// The types that could not be listed before the install or now, each with the cause.
     pub fn unlisted(&self, now: &Snapshot) -> BTreeMap<String, String> {
         self.before.unlisted.clone().into_iter().chain(now.unlisted.clone()).collect()
     }
 
     /// In the order of their verdicts and keys.
     pub fn differences<'s>(&'s self, now: &'s Snapshot) -> Vec<Difference<'s>> {
-        let comparison = Comparison::new(self, now);
+        let comparison = SnapshotComparison::new(self, now);
         let new = now.objects.values().filter_map(|object| comparison.as_new(object));
         let mut all: Vec<_> =
             new.chain(self.before.objects.values().filter_map(|old| comparison.as_lost(old))).collect();
@@ -76,7 +76,7 @@ impl History<'_> {
     }
 }
 
-struct Comparison<'s> {
+struct SnapshotComparison<'s> {
     history: &'s History<'s>,
     now: &'s Snapshot,
     old_by_key: HashMap<&'s Key, &'s LiveObject>,
@@ -94,7 +94,7 @@ fn definition_of(object: &LiveObject) -> Key {
     Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &object.type_name())
 }
 
-impl<'s> Comparison<'s> {
+impl<'s> SnapshotComparison<'s> {
     fn new(history: &'s History<'s>, now: &'s Snapshot) -> Self {
         let by_key = |snapshot: &'s Snapshot| snapshot.objects.values().map(|object| (&object.key, object)).collect();
         let kept = now.objects.values().filter(|object| object.is_kept);
@@ -114,7 +114,7 @@ impl<'s> Comparison<'s> {
         self.is_old(object) && self.now.objects.get(&object.uid).is_some_and(|now| !now.is_terminating)
     }
 
-    /// Whether the chart has no part in its coming or going, as with the pods of someone else's Deployment.
+    /// Whether the object comes or goes regardless of the chart, as the pods of someone else's Deployment do.
     fn is_noise(&self, object: &LiveObject, within: &Snapshot) -> bool {
         let is_routine = |own: &LiveObject| {
             noise::is_replaceable(own)
@@ -127,7 +127,8 @@ impl<'s> Comparison<'s> {
             || within.lineage(object).any(|own| is_routine(own) || is_new_node(own) || self.history.ignored.has(own))
     }
 
-    /// A hook that an earlier run has left is replaced by this run's. That is no loss, unless it may hold data.
+    /// Whether `old` is a hook object that an earlier run left and this run replaced. That is no loss, unless the
+    /// object may hold data.
     fn is_renewed_hook(&self, old: &LiveObject) -> bool {
         !kube::may_hold_data(&old.key.group, &old.key.kind)
             && !old.hook_events.is_empty()
@@ -144,8 +145,8 @@ impl<'s> Comparison<'s> {
         self.now.lineage(object).take_while(|own| !self.is_old(own)).collect()
     }
 
-    /// Whether Kubernetes is bound to delete it, though it has not begun to.
-    fn is_doomed(&self, object: &'s LiveObject) -> bool {
+    /// Whether Kubernetes is bound to delete the object, although the object is not terminating yet.
+    fn will_be_collected(&self, object: &'s LiveObject) -> bool {
         let lineage = self.new_lineage(object);
         let goes = |root: &&LiveObject| {
             self.awaits_collector(root, self.now)
@@ -163,7 +164,7 @@ impl<'s> Comparison<'s> {
         let is_it = |key: &Key| object.key.is(&key.group, &key.kind) && key.name == object.key.name;
         if object.is_terminating && !object.finalizers.is_empty() {
             Verdict::Stuck
-        } else if object.is_terminating || self.is_doomed(object) {
+        } else if object.is_terminating || self.will_be_collected(object) {
             Verdict::Collecting
         } else if self.history.definitions.iter().any(is_it) {
             Verdict::Definition
@@ -174,7 +175,7 @@ impl<'s> Comparison<'s> {
         }
     }
 
-    fn is_moving(&self, object: &LiveObject) -> bool {
+    fn may_still_go(&self, object: &LiveObject) -> bool {
         let may_exist = |owner| self.now.state_of(owner, object, self.history.ignored) == OwnerState::MayExist;
         let is_orphan = !object.owners.is_empty() && !object.owners.iter().any(may_exist);
         let is_released = object.is_reclaimed && object.claim.is_some() && self.now.parent_of(object).is_none();
@@ -199,7 +200,7 @@ impl<'s> Comparison<'s> {
             object,
             stage: self.history.first_stage(|snapshot| snapshot.objects.contains_key(&object.uid)),
             goes_with: self.goes_with(object),
-            is_moving: self.is_moving(object),
+            may_still_go: self.may_still_go(object),
         })
     }
 
@@ -208,12 +209,16 @@ impl<'s> Comparison<'s> {
         if now.is_some_and(|now| !now.is_terminating && !self.awaits_collector(now, self.now)) {
             return None;
         }
-        let was_on_its_way =
+        let was_already_going =
             before.lineage(old).any(|own| own.is_terminating || own.expires || self.awaits_collector(own, before))
                 || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_terminating);
         let is_ours = old.key.namespace == self.history.namespace
             || (old.key.is_namespace() && old.key.name == self.history.namespace);
-        if is_ours || was_on_its_way || self.is_renewed_hook(old) || !self.now.covers(old) || self.is_noise(old, before)
+        if is_ours
+            || was_already_going
+            || self.is_renewed_hook(old)
+            || !self.now.covers(old)
+            || self.is_noise(old, before)
         {
             return None;
         }
@@ -224,7 +229,7 @@ impl<'s> Comparison<'s> {
             object: now.unwrap_or(old),
             stage: self.history.first_stage(is_gone),
             goes_with: None,
-            is_moving: false,
+            may_still_go: false,
         })
     }
 }

@@ -8,25 +8,25 @@ use crate::{
     key::Key,
 };
 
-/// A line for each Job and Pod, which ends with its owners and with the events for which it is a hook.
+/// Prints a line for each Job and Pod: its kind, namespace, name and uid, its owners' uids, and its hook events.
 const TEMPLATE: &str = "--output=jsonpath={range .items[*]}{.kind},{.metadata.namespace},{.metadata.name},\
     {.metadata.uid},{.metadata.ownerReferences[*].uid},{.metadata.annotations.helm\\.sh/hook}{\"\\n\"}{end}";
 
 /// What was last seen of a hook's Job or Pod.
 pub struct ObservedHook {
     pub runner: Key,
-    /// The lines of its last pod that printed any.
+    /// The log of the hook's last pod that printed anything.
     pub log: Vec<String>,
-    /// Why its pod does not start.
+    /// Why the hook's pod does not start.
     pub obstacle: Option<String>,
     has_succeeded: bool,
 }
 
 pub struct HookWatcher<'a> {
     cluster: &'a Cluster<'a>,
-    /// The cluster before Helm began. The hooks in it are those of other runs.
+    /// The cluster before Helm began. Hooks in this snapshot belong to other runs.
     earlier: &'a Snapshot,
-    /// In the order in which they appeared.
+    /// In the order in which the hooks appeared.
     observed: Vec<ObservedHook>,
 }
 
@@ -35,18 +35,18 @@ impl<'a> HookWatcher<'a> {
         Self { cluster, earlier, observed: Vec::new() }
     }
 
-    /// A look that fails costs at most some lines of a log, so its error is dropped.
-    pub fn look(&mut self) {
+    /// Polls the hooks once. A failed poll costs at most some lines of a log, so errors are ignored.
+    pub fn poll(&mut self) {
         for runner in self.new_runners().unwrap_or_default() {
             if !self.observed.iter().any(|known| known.runner == runner && known.has_succeeded) {
-                let _ = self.look_at(runner);
+                let _ = self.inspect(runner);
             }
         }
     }
 
     fn new_runners(&self) -> Result<Vec<Key>> {
         let listed = self.cluster.kubectl.attempt(&["get", "jobs.batch,pods", "--all-namespaces", TEMPLATE], "")?;
-        // A Job's pod may repeat its annotation, and is told from a hook by having an owner.
+        // A Job's pod may have the hook annotation too. Unlike a hook Pod, it has an owner.
         let runner = |line: &str| match line.split(',').collect::<Vec<_>>()[..] {
             [kind, namespace, name, uid, "", event, ..]
                 if !event.is_empty() && !self.earlier.objects.contains_key(uid) =>
@@ -58,8 +58,8 @@ impl<'a> HookWatcher<'a> {
         Ok(String::from_utf8_lossy(&listed.stdout).lines().filter_map(runner).collect())
     }
 
-    fn look_at(&mut self, runner: Key) -> Result<()> {
-        let Some((object, pods)) = self.cluster.look_at(&runner)? else { return Ok(()) };
+    fn inspect(&mut self, runner: Key) -> Result<()> {
+        let Some((object, pods)) = self.cluster.inspect(&runner)? else { return Ok(()) };
         let last_pod = &pods[pods.len().saturating_sub(1)..];
         let log = LogReader::default().read(&self.cluster.kubectl, last_pod, true, &|_| ())?.lines;
         let has_succeeded =
@@ -74,9 +74,9 @@ impl<'a> HookWatcher<'a> {
         Ok(())
     }
 
-    /// The hook at which Helm has stopped: it runs one at a time, until one fails.
-    pub fn culprit(mut self) -> Option<ObservedHook> {
-        self.look();
+    /// The hook at which Helm has stopped. Helm runs one hook at a time, until a hook fails.
+    pub fn failed_hook(mut self) -> Option<ObservedHook> {
+        self.poll();
         self.observed.into_iter().rfind(|hook| !hook.has_succeeded)
     }
 }

@@ -1,4 +1,4 @@
-//! What is noted of one object: its metadata, and the few other fields that tell whether it goes by itself.
+//! One object of a snapshot: its metadata, and the few other fields that tell whether Kubernetes will delete it.
 
 use std::collections::BTreeMap;
 
@@ -21,8 +21,8 @@ const WAITING_FINALIZERS: [&str; 5] = [
     "batch.kubernetes.io/job-tracking",
 ];
 
-/// The cluster's own controllers clear these, once they have released a disk or a load balancer. They outlive any
-/// release, and to remove such a finalizer would leak what it stands for.
+/// The cluster's own controllers clear these finalizers after releasing a disk or a load balancer. Those controllers
+/// outlive any release, and removing such a finalizer would leak the disk or load balancer.
 const INFRASTRUCTURE_FINALIZERS: [&str; 8] = [
     "kubernetes.io/pv-controller",
     "*.volume.kubernetes.io/*",
@@ -40,7 +40,7 @@ fn is_of_infrastructure(finalizer: &str) -> bool {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct ListedMetadata {
     name: String,
     generate_name: String,
     namespace: String,
@@ -82,7 +82,7 @@ pub struct LiveObject {
     pub owners: Vec<OwnerReference>,
     /// The field manager of the earliest write that is on record.
     pub manager: Option<String>,
-    /// The events for which it is a Helm hook.
+    /// The events for which the object is a Helm hook.
     pub hook_events: Vec<String>,
     /// A Job that has started, and that Kubernetes deletes some time after it has ended.
     pub expires: bool,
@@ -102,7 +102,7 @@ impl LiveObject {
         else {
             return None;
         };
-        let mut metadata: Metadata = serde_json::from_str(metadata).ok()?;
+        let mut metadata: ListedMetadata = serde_json::from_str(metadata).ok()?;
         let key = Key::new(group_of(api_version), kind, &metadata.namespace, &metadata.name);
         if key.is_namespace() && metadata.deletion_timestamp.is_some() {
             // A Namespace keeps this finalizer in `spec.finalizers`, which is not listed.
@@ -132,7 +132,7 @@ impl LiveObject {
         })
     }
 
-    /// Its finalizers that belong to some operator, and not to Kubernetes or the cloud.
+    /// The object's finalizers that belong to some operator, and not to Kubernetes or the cloud.
     pub fn operators_finalizers(&self) -> Vec<&str> {
         let is_the_clusters = |name: &&str| {
             WAITING_FINALIZERS.contains(name)
@@ -155,7 +155,7 @@ impl LiveObject {
         self.claim.is_some() && !self.is_reclaimed
     }
 
-    /// Its type, as in `deployments.apps`.
+    /// The object's type, as in `deployments.apps`.
     pub fn type_name(&self) -> String {
         self.served.qualified()
     }

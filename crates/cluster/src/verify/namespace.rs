@@ -8,9 +8,9 @@ use crate::{
     key::Key,
 };
 
-/// Its value tells the namespace of this run from any other of the same name.
+/// This label has a random value, which tells this run's namespace from any other namespace of the same name.
 const LABEL: &str = "krm-teardown.dev/verify";
-/// How long Kubernetes gets to give a new namespace its account.
+/// How long to wait for Kubernetes to create the default ServiceAccount of a new namespace.
 const ACCOUNT_SECONDS: u64 = 10;
 
 pub struct TestNamespace<'a> {
@@ -52,7 +52,7 @@ impl<'a> TestNamespace<'a> {
         Ok(self.cluster.list("namespaces", "", &format!("--field-selector=metadata.name={}", self.name))?.pop())
     }
 
-    /// Whether it exists, and this run has made it.
+    /// Whether the namespace exists, and was created by this run.
     pub fn is_ours(&self) -> Result<bool> {
         Ok(self.find()?.is_some_and(|found| found["metadata"]["labels"][LABEL] == *self.mark))
     }
@@ -73,8 +73,8 @@ impl<'a> TestNamespace<'a> {
         Ok(())
     }
 
-    /// The workloads in it that want pods and have none ready.
-    pub fn idle_workloads(&self) -> Result<Vec<String>> {
+    /// The namespace's workloads that should have pods, but have no ready pod.
+    pub fn unready_workloads(&self) -> Result<Vec<String>> {
         let workloads =
             self.cluster.list("deployments.apps,statefulsets.apps,daemonsets.apps", &self.name, "--selector=")?;
         let is_idle = |workload: &&Value| {

@@ -4,7 +4,7 @@ use yaml::words;
 
 use super::live_object::LiveObject;
 
-/// The cluster makes and removes these by itself. Each is `TYPE` or `TYPE/NAME`, as `--ignore` takes them.
+/// Objects that the cluster creates and removes by itself. Each entry is `TYPE` or `TYPE/NAME`, as for `--ignore`.
 const ALWAYS_IGNORED: [&str; 15] = [
     "events",
     "events.events.k8s.io",
@@ -43,13 +43,13 @@ impl<'a> IgnoreList<'a> {
         Self { patterns: ALWAYS_IGNORED.into_iter().chain(given.iter().map(String::as_str)).map(split).collect() }
     }
 
-    /// Such a type is not even listed.
+    /// Whether every object of the type is ignored, so that the type need not be listed.
     pub fn has_type(&self, type_name: &str) -> bool {
         self.patterns.iter().any(|(of, name)| name.is_none() && words::matches(of, type_name))
     }
 
-    /// The user's patterns whose type is none of these.
-    pub fn idle_patterns(&self, type_names: &[String]) -> Vec<&str> {
+    /// The user's patterns that match none of `type_names`.
+    pub fn unmatched_patterns(&self, type_names: &[String]) -> Vec<&str> {
         let given = self.patterns[ALWAYS_IGNORED.len()..].iter().map(|(of, _)| *of);
         given.filter(|of| !type_names.iter().any(|name| words::matches(of, name))).collect()
     }
@@ -65,7 +65,7 @@ pub fn is_replaceable(object: &LiveObject) -> bool {
     REPLACEABLE.iter().any(|(group, kind)| object.key.is(group, kind))
 }
 
-/// Whether Kubernetes keeps it in step with a Service or a CRD, which is reported in its place.
+/// Whether Kubernetes derives the object from a Service or a CRD. That Service or CRD is reported instead.
 pub fn is_derived(object: &LiveObject) -> bool {
     let is_by_kubernetes = object.manager.as_deref().is_some_and(|it| matches!(it, "kube-controller-manager" | "k3s"));
     (is_by_kubernetes && (object.key.is("", "Endpoints") || object.key.is("discovery.k8s.io", "EndpointSlice")))

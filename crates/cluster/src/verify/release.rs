@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{client::Cluster, process::TimedCommand};
 
-/// Helm prefers each of these to the kubeconfig, and would then act in another cluster than kubectl, or as another user.
+/// Environment variables that override the kubeconfig for Helm. With any of them set, Helm could act in another cluster
+/// than kubectl, or as another user.
 const HELM_OVERRIDES: [&str; 8] = [
     "HELM_KUBEAPISERVER",
     "HELM_KUBEASGROUPS",
@@ -42,7 +43,7 @@ fn without_helm_overrides() -> Vec<(&'static str, &'static str)> {
 }
 
 impl TestRelease<'_> {
-    /// Gives Helm's complaint if it fails. `meanwhile` is called again and again while it runs.
+    /// Runs Helm, and gives its error message if it fails. `meanwhile` is called repeatedly while Helm runs.
     fn helm(&self, words: &[&str], files: &[(&str, &[u8])], meanwhile: &mut dyn FnMut()) -> Result<Option<String>> {
         let kubectl = &self.cluster.kubectl;
         let mut arguments: Vec<String> = words.iter().map(|word| (*word).to_owned()).collect();
@@ -74,7 +75,7 @@ impl TestRelease<'_> {
         format!("--timeout={}s", self.timeout.seconds)
     }
 
-    /// Runs a Helm command that has hooks. `earlier` is the cluster just before it.
+    /// Runs a Helm command that has hooks. `earlier` is the cluster just before the command.
     fn with_hooks(
         &self,
         stage: Stage,
@@ -83,12 +84,12 @@ impl TestRelease<'_> {
         earlier: &Snapshot,
     ) -> Result<Option<StageFailure>> {
         let (mut watch, timeout) = (HookWatcher::new(self.cluster, earlier), self.timeout_flag());
-        let outcome = self.helm(&[&[stage.name(), self.name, &timeout], flags].concat(), files, &mut || watch.look());
+        let outcome = self.helm(&[&[stage.name(), self.name, &timeout], flags].concat(), files, &mut || watch.poll());
         let mut hook = None;
         if !matches!(outcome, Ok(None)) {
             // A hook that Helm has given up on, or was interrupted in, may still be deleting.
             self.cluster.kubectl.clean_up(|| {
-                hook = watch.culprit();
+                hook = watch.failed_hook();
                 let mut own = hook.iter().filter(|hook| hook.runner.namespace == self.namespace);
                 own.try_for_each(|hook| self.cluster.stop(&hook.runner, self.timeout.seconds))
             });
@@ -96,7 +97,7 @@ impl TestRelease<'_> {
         Ok(outcome?.map(|message| StageFailure { stage, message, hook }))
     }
 
-    /// If Helm refuses the chart before it has a release, that is bad input and not a finding.
+    /// If Helm refuses the chart without creating a release, that is bad input and not a finding.
     pub fn install(&self, chart: &ChartUnderTest<'_>, waits: bool, earlier: &Snapshot) -> Result<Option<StageFailure>> {
         let mut flags = vec![chart.path];
         flags.extend(chart.value_flags.iter().map(String::as_str));
@@ -117,7 +118,8 @@ impl TestRelease<'_> {
 
     pub fn exercise(&self, command: &str) -> Result<Option<StageFailure>> {
         let kubectl = &self.cluster.kubectl;
-        // One file with one context, since many programs take no list of files, and no other cluster is meant.
+        // The exercise gets one kubeconfig file with one context. Many programs take no list of files, and the exercise
+        // must not reach another cluster.
         let kubeconfig = kubectl.call(&["config", "view", "--minify", "--flatten"], "")?;
         let own = [("RELEASE", self.name), ("NAMESPACE", self.namespace), ("KUBECONFIG", "{}/kubeconfig")];
         let timed = TimedCommand {
@@ -140,7 +142,7 @@ impl TestRelease<'_> {
         self.with_hooks(Stage::Uninstall, &[], &[], earlier)
     }
 
-    /// Uninstalls it without its hooks, if it is still there.
+    /// Uninstalls the release without its hooks, if the release still exists.
     pub fn discard(&self) -> Result<()> {
         let words = ["uninstall", self.name, "--no-hooks", &self.timeout_flag()];
         match self.helm(&words, &[], &mut || ())? {

@@ -12,7 +12,7 @@ const NAMES_TO_A_LINE: usize = 40;
 pub enum NamespaceState {
     Gone,
     Terminating,
-    /// The cluster has refused to delete it, as a webhook that was left may do.
+    /// The cluster refused to delete the namespace. A webhook that the chart left can cause this.
     Refused,
 }
 
@@ -20,7 +20,7 @@ pub struct RemovalCommands<'a> {
     pub kubectl: &'a Kubectl<'a>,
     /// The namespace that `verify` has created, and has since tried to delete.
     pub namespace: &'a str,
-    pub ending: NamespaceState,
+    pub namespace_state: NamespaceState,
 }
 
 impl RemovalCommands<'_> {
@@ -50,34 +50,35 @@ impl RemovalCommands<'_> {
     }
 
     fn command_for_namespace(&self) -> Option<String> {
-        let start = self.kubectl_in("").filter(|_| self.ending == NamespaceState::Refused)?;
+        let start = self.kubectl_in("").filter(|_| self.namespace_state == NamespaceState::Refused)?;
         Some(format!("{start} delete namespace {} --ignore-not-found --wait=false", self.namespace))
     }
 
-    /// `None` if the object has gone by now, or goes once the others have.
+    /// `None` if the object has gone by now, or will go once the other objects are removed.
     pub fn command(&self, difference: &Difference<'_>) -> Option<String> {
         let (object, Key { namespace, name, .. }) = (difference.object, &difference.object.key);
         let is_inside = |key: &Key| key.namespace == self.namespace;
         if matches!(difference.verdict, Verdict::Collateral | Verdict::Collecting)
-            || (is_inside(&object.key) && self.ending == NamespaceState::Gone)
+            || (is_inside(&object.key) && self.namespace_state == NamespaceState::Gone)
         {
             return None;
         }
         let (start, target) = (self.kubectl_in(namespace)?, format!("{}/{name}", object.type_name()));
         let target = shlex::try_quote(&target).ok()?;
         let delete = format!("{start} delete {target} --ignore-not-found");
-        // Only built-in kinds take a patch that removes single finalizers, and theirs may also guard a disk.
+        // A core kind may have finalizers that guard a disk, so only the operators' finalizers are removed. Custom
+        // kinds do not take the strategic patch that this needs.
         let (patch_type, metadata) = match object.key.group.as_str() {
             "" => ("strategic", json!({"$deleteFromPrimitiveList/finalizers": object.operators_finalizers()})),
             _ => ("merge", json!({"finalizers": null})),
         };
         let patch = json!({"metadata": metadata}).to_string().replace('\'', "\\u0027");
-        let let_go = format!("{start} patch {target} --type={patch_type} -p '{patch}'");
+        let remove_finalizers = format!("{start} patch {target} --type={patch_type} -p '{patch}'");
         match (object.is_terminating || is_inside(&object.key), object.needs_operator()) {
-            (true, true) => Some(let_go),
+            (true, true) => Some(remove_finalizers),
             (true, false) => None,
-            // Its operator may still be there, and gets the first try.
-            (false, true) => Some(format!("{delete} --timeout=10s || {let_go}")),
+            // The object's operator may still be running, and gets ten seconds to clear the finalizers.
+            (false, true) => Some(format!("{delete} --timeout=10s || {remove_finalizers}")),
             (false, false) if difference.goes_with.is_some() => None,
             (false, false) => Some(format!("{delete} --wait=false")),
         }

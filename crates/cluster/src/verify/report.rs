@@ -29,7 +29,7 @@ const SECTIONS: [(Verdict, &str, &str); 6] = [
 
 const GUARD_ADVICE: &str = "  # Under Helm, also set `onFailedInstall: skip`, so that a failed first install spares data that was there before.\n";
 
-/// The end of a log says why it failed.
+/// Only the end of a long log is shown, since the end says why the hook failed.
 const MAX_LOG_LINES: usize = 100;
 
 pub struct TrialReport<'a> {
@@ -39,7 +39,7 @@ pub struct TrialReport<'a> {
     pub failures: &'a [StageFailure],
     pub differences: &'a [Difference<'a>],
     pub not_ready: &'a [String],
-    /// Those that existed when the uninstall began.
+    /// The StatefulSets that existed when the uninstall began.
     pub stateful_sets: HashSet<&'a Key>,
     pub unlisted: BTreeMap<String, String>,
     pub proposal: Proposal,
@@ -50,8 +50,8 @@ fn key_to_json(Key { group, kind, namespace, name }: &Key) -> Value {
     json!({"group": group, "kind": kind, "namespace": namespace, "name": name})
 }
 
-/// Adds a heading and its lines, unless there are none. Every line is indented, so that no text from the cluster can
-/// pass for a command to a CI runner.
+/// Adds a heading and its lines, unless there are no lines. Every line is indented, so that no text from the cluster
+/// can pass for a command to a CI runner.
 fn section(text: &mut String, heading: &str, lines: impl IntoIterator<Item = String>) {
     let lines: String = lines.into_iter().map(|line| format!("  {}\n", one_line(&line))).collect();
     if !lines.is_empty() {
@@ -92,7 +92,7 @@ impl<'a> TrialReport<'a> {
     fn maker(&self, &Difference { object, .. }: &Difference<'_>) -> Option<String> {
         let stateful_set = || {
             let (stem, _) = object.key.name.rsplit_once('-').filter(|_| object.key.is("", "PersistentVolumeClaim"))?;
-            // Its name is TEMPLATE-SET-NUMBER, and the first two may hold dashes.
+            // The claim's name is TEMPLATE-SET-NUMBER, where TEMPLATE and SET may hold dashes.
             let mut names = stem.match_indices('-').map(|(dash, _)| &stem[dash + 1..]);
             let set = names.find(|name| {
                 self.stateful_sets.contains(&Key::new("apps", "StatefulSet", &object.key.namespace, name))
@@ -107,18 +107,19 @@ impl<'a> TrialReport<'a> {
     fn line(&self, difference: &Difference<'_>) -> String {
         let Difference { verdict, object, stage, goes_with, .. } = difference;
         let mut facts = Vec::new();
-        facts.extend(
-            (object.is_terminating && !object.finalizers.is_empty())
-                .then(|| format!("held by {}", listed(&object.finalizers))),
-        );
+        if object.is_terminating && !object.finalizers.is_empty() {
+            facts.push(format!("held by {}", listed(&object.finalizers)));
+        }
         match verdict {
             Verdict::Collateral => facts.push(format!("deleted during the {}", stage.name())),
             Verdict::Left | Verdict::Stuck => {
                 let by = self.maker(difference).map_or(String::new(), |maker| format!(" by {maker}"));
                 facts.push(format!("made during the {}{by}", stage.name()));
-                facts.extend(
-                    goes_with.filter(|_| !object.is_terminating).map(|parent| format!("goes with {}", parent.key)),
-                );
+                if let Some(parent) = goes_with
+                    && !object.is_terminating
+                {
+                    facts.push(format!("goes with {}", parent.key));
+                }
             }
             Verdict::Kept | Verdict::Definition | Verdict::Collecting => {}
         }
@@ -131,10 +132,14 @@ impl<'a> TrialReport<'a> {
         }
         let mut parts: Vec<String> = self.failures.iter().map(|it| format!("the {} failed", it.stage.name())).collect();
         for (verdict, key, _) in SECTIONS.into_iter().filter(|(verdict, ..)| verdict.is_fault()) {
-            parts.extend(Some(self.with(verdict).count()).filter(|n| *n > 0).map(|number| format!("{number} {key}")));
+            let number = self.with(verdict).count();
+            if number > 0 {
+                parts.push(format!("{number} {key}"));
+            }
         }
-        parts
-            .extend((!self.unlisted.is_empty()).then(|| format!("{} not checked", count(self.unlisted.len(), "type"))));
+        if !self.unlisted.is_empty() {
+            parts.push(format!("{} not checked", count(self.unlisted.len(), "type")));
+        }
         format!("Failed: {}.", parts.join(", "))
     }
 

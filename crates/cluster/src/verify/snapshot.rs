@@ -17,7 +17,7 @@ const TRIES: usize = 3;
 pub struct Snapshot {
     /// By uid.
     pub objects: HashMap<String, LiveObject>,
-    /// Why each type could not be listed, by its name. `*.GROUP` stands for all of a group that did not answer.
+    /// The types that could not be listed, each with the cause. `*.GROUP` stands for a whole group that did not answer.
     pub unlisted: BTreeMap<String, String>,
     discovery: Discovery,
 }
@@ -25,15 +25,17 @@ pub struct Snapshot {
 /// What has become of an object's owner.
 #[derive(PartialEq, Eq)]
 pub enum OwnerState {
-    /// It exists, or its type was not listed.
+    /// The owner exists, or its type was not listed.
     MayExist,
     Gone,
-    /// The garbage collector cannot look it up: its type has gone too, or it is namespaced and its dependent is not.
+    /// The garbage collector cannot look the owner up: the owner's type is gone too, or the owner is namespaced and its
+    /// dependent is not.
     OutOfReach,
 }
 
 impl Snapshot {
-    /// `failing` names what could not be listed a moment ago. It is asked once, and apart from the rest.
+    /// `failing` names the types that the last snapshot could not list. Each of those gets one try, in a call of its
+    /// own.
     pub fn take(kubectl: &Kubectl<'_>, ignored: &IgnoreList<'_>, failing: &BTreeSet<String>) -> Result<Self> {
         let mut snapshot = Self { objects: HashMap::new(), unlisted: BTreeMap::new(), discovery: Discovery::default() };
         let mut listed: Vec<String> = Vec::new();
@@ -43,8 +45,11 @@ impl Snapshot {
             }
             // This also waits out a restart of the API server, which is no fault of any type.
             snapshot.discovery = Discovery::ask(kubectl)?;
-            let silent =
-                snapshot.discovery.silent_groups.iter().map(|(group, cause)| (format!("*.{group}"), cause.clone()));
+            let silent = snapshot
+                .discovery
+                .unavailable_groups
+                .iter()
+                .map(|(group, cause)| (format!("*.{group}"), cause.clone()));
             snapshot.unlisted = silent.filter(|(name, _)| !ignored.has_type(name)).collect();
             let mut types: Vec<ServedType> = snapshot.discovery.types.values().cloned().collect();
             types.retain(|of| of.is_stored && !ignored.has_type(&of.qualified()) && !listed.contains(&of.qualified()));
@@ -60,7 +65,7 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// One call takes all the types. If it fails, halving finds those that are at fault.
+    /// Lists all the types in one call. If the call fails, bisects to find the types that cannot be listed.
     fn list(&mut self, kubectl: &Kubectl<'_>, types: &[ServedType]) -> Result<()> {
         if types.is_empty() {
             return Ok(());
@@ -88,22 +93,22 @@ impl Snapshot {
         Ok(())
     }
 
-    /// As `--ignore` takes them.
+    /// The names of all the cluster's types, in the form that `--ignore` takes.
     pub fn type_names(&self) -> impl Iterator<Item = String> {
-        let silent = self.discovery.silent_groups.keys().map(|group| format!("*.{group}"));
+        let silent = self.discovery.unavailable_groups.keys().map(|group| format!("*.{group}"));
         self.discovery.types.values().map(ServedType::qualified).chain(silent)
     }
 
     /// Whether this snapshot would hold the object if it existed.
     pub fn covers(&self, object: &LiveObject) -> bool {
         !self.unlisted.contains_key(&object.type_name())
-            && !self.discovery.silent_groups.contains_key(&object.key.group)
+            && !self.discovery.unavailable_groups.contains_key(&object.key.group)
     }
 
     pub fn state_of(&self, owner: &OwnerReference, dependent: &LiveObject, ignored: &IgnoreList<'_>) -> OwnerState {
         let group = group_of(&owner.api_version);
         let is_unseen = |name: String| self.unlisted.contains_key(&name) || ignored.has_type(&name);
-        let is_silent = self.discovery.silent_groups.contains_key(group);
+        let is_silent = self.discovery.unavailable_groups.contains_key(group);
         match self.discovery.types.get(&(group.to_owned(), owner.kind.clone())) {
             _ if self.objects.contains_key(&owner.uid) || is_silent => OwnerState::MayExist,
             Some(of) if !of.is_stored || is_unseen(of.qualified()) => OwnerState::MayExist,

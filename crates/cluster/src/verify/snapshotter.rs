@@ -38,11 +38,11 @@ impl<'a> Snapshotter<'a> {
         self.until_quiet(QUIET_SECONDS_BETWEEN_STAGES, MOST_SECONDS_BETWEEN_STAGES, uids)
     }
 
-    /// The cluster once nothing in it is on its way out any more, or after this many seconds.
+    /// A snapshot from when no object is about to go any more, or from after `seconds`.
     pub fn after_uninstall(&self, history: &History<'_>, seconds: u64) -> Result<Snapshot> {
         self.until_quiet(QUIET_SECONDS_AT_THE_END, seconds, |now| {
             let differences = history.differences(now);
-            let awaited = differences.iter().find(|it| it.is_moving).map(|it| format!("{} to go", it.object.key));
+            let awaited = differences.iter().find(|it| it.may_still_go).map(|it| format!("{} to go", it.object.key));
             (differences.iter().map(|it| (it.verdict, it.object.uid.clone())).collect::<Vec<_>>(), awaited)
         })
     }

@@ -1,4 +1,4 @@
-//! The stages of a run, and the clean-up that follows however it ends.
+//! The stages of a run, and the clean-up that follows however the run ends.
 
 use anyhow::Result;
 use chart::Install;
@@ -19,7 +19,7 @@ use super::{
 use crate::{client::Kubectl, events::RunEvent, key::Key};
 
 /// How long objects get to go. The garbage collector may take 30 s to notice a new type, and a pod 30 s more to stop.
-const USUAL_PATIENCE_SECONDS: u64 = 90;
+const DEFAULT_WAIT_SECONDS: u64 = 90;
 /// Kubernetes begins to empty a namespace only after five seconds, whatever `--timeout` says.
 const LEAST_NAMESPACE_SECONDS: u64 = 20;
 
@@ -52,8 +52,8 @@ impl<'a> Trial<'a> {
         &self.release.cluster.kubectl
     }
 
-    fn patience(&self) -> u64 {
-        self.options.timeout.map_or(USUAL_PATIENCE_SECONDS, |timeout| timeout.seconds)
+    fn seconds_to_wait(&self) -> u64 {
+        self.options.timeout.map_or(DEFAULT_WAIT_SECONDS, |timeout| timeout.seconds)
     }
 
     pub fn run(&self) -> Result<VerifyOutcome> {
@@ -75,7 +75,9 @@ impl<'a> Trial<'a> {
             }
         };
         let results = self.go_through_stages(&mut history);
-        match results.and_then(|results| Ok((results, self.snapshotter.after_uninstall(&history, self.patience())?))) {
+        match results
+            .and_then(|results| Ok((results, self.snapshotter.after_uninstall(&history, self.seconds_to_wait())?)))
+        {
             Ok((results, after)) => Ok(self.conclude(&history, &results, &after)),
             Err(error) => {
                 self.kubectl().clean_up(|| self.release.discard());
@@ -98,7 +100,7 @@ impl<'a> Trial<'a> {
                 history.stages.push((Stage::Exercise, self.snapshotter.at_rest()?));
             }
             // If the user may not list workloads, the report says so already.
-            results.not_ready = self.namespace.idle_workloads().unwrap_or_default();
+            results.not_ready = self.namespace.unready_workloads().unwrap_or_default();
             observer.notify(RunEvent::Uninstalling);
             results.failures.extend(self.release.uninstall(history.latest())?);
         }
@@ -108,15 +110,16 @@ impl<'a> Trial<'a> {
         Ok(results)
     }
 
-    /// There is no point in waiting for it to go if it `is_held` by an object that is stuck.
+    /// Deletes the test namespace. `is_held` says that a stuck object holds the namespace, so that waiting for it to go
+    /// is pointless.
     fn remove_namespace(&self, is_held: bool) -> RemovalCommands<'a> {
-        let (cluster, key, mut ending) = (self.release.cluster, self.namespace.key(), NamespaceState::Refused);
+        let (cluster, key, mut namespace_state) = (self.release.cluster, self.namespace.key(), NamespaceState::Refused);
         self.kubectl().despite_interrupts(&format!("the namespace {} was not removed", key.name), || {
             cluster.delete(&[&key])?;
-            ending = NamespaceState::Terminating;
-            let seconds = if is_held { 0 } else { self.patience().max(LEAST_NAMESPACE_SECONDS) };
+            namespace_state = NamespaceState::Terminating;
+            let seconds = if is_held { 0 } else { self.seconds_to_wait().max(LEAST_NAMESPACE_SECONDS) };
             if cluster.await_gone(&[&key], seconds)?.is_empty() {
-                ending = NamespaceState::Gone;
+                namespace_state = NamespaceState::Gone;
             } else {
                 self.kubectl()
                     .observer
@@ -124,7 +127,7 @@ impl<'a> Trial<'a> {
             }
             Ok(())
         });
-        RemovalCommands { kubectl: self.kubectl(), namespace: self.release.namespace, ending }
+        RemovalCommands { kubectl: self.kubectl(), namespace: self.release.namespace, namespace_state }
     }
 
     /// After a run that was cut short nothing is judged, but the user still has to know what to remove.
@@ -144,11 +147,12 @@ impl<'a> Trial<'a> {
         });
         let removal = self.remove_namespace(is_held);
         let install = Install { release: name, namespace, set: &[] };
-        // After a failed uninstall the chart's own steps have not all run, so what remains may need no new one.
+        // After a failed uninstall the chart's own steps have not all run, so the remaining objects may need no new
+        // step.
         let faults = if results.has_uninstalled() { &differences[..] } else { &[] };
         let snapshots = [&history.before, history.latest(), after];
         let types: Vec<String> = snapshots.into_iter().flat_map(Snapshot::type_names).collect();
-        for pattern in history.ignored.idle_patterns(&types) {
+        for pattern in history.ignored.unmatched_patterns(&types) {
             kubectl.observer.warn(&format!(
                 "--ignore {pattern} matches no type; write a plural with its group, as in deployments.apps"
             ));

@@ -18,16 +18,18 @@ use spec::config;
 use yaml::{Tree, error::Error, words};
 
 use crate::cli::{
-    Host, Stream, args, diff, inputs, output,
+    args, diff,
+    host::{Host, Stream},
+    inputs, output,
     parallel::for_each_chart,
-    subjects::{Chart, Exclusions, Source, Subjects},
+    subjects::{Exclusions, FoundChart, ManifestFile, Subjects},
 };
 
-struct Run<'a> {
-    arguments: &'a args::Lint,
+struct LintRun<'a> {
+    arguments: &'a args::LintArgs,
     host: &'a dyn Host,
     results: Results,
-    /// With `--diff`, or where a fix was refused.
+    /// A patch was printed, because of `--diff` or because a fix was refused.
     has_patch: bool,
     /// The causes of the findings that give exit code 2.
     errors: Vec<anyhow::Error>,
@@ -35,11 +37,11 @@ struct Run<'a> {
     mended: HashSet<PathBuf>,
 }
 
-pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
+pub fn run(arguments: &args::LintArgs, host: &dyn Host) -> Result<u8> {
     let Subjects { charts, manifests, sources, bad_configs, passed_over, mut failures, is_among_several } =
         Subjects::read(&arguments.subjects, Exclusions::Apply, host)?;
     let (results, errors, mended) = Default::default();
-    let mut run = Run { arguments, host, results, has_patch: false, errors, mended };
+    let mut run = LintRun { arguments, host, results, has_patch: false, errors, mended };
     for (error, excerpt, located) in bad_configs {
         run.bad_config(error, excerpt, Settings { levels: &located.levels(), ..Settings::default() });
     }
@@ -77,7 +79,7 @@ pub fn run(arguments: &args::Lint, host: &dyn Host) -> Result<u8> {
     Ok(if failures.is_empty() && run.errors.is_empty() { fails.into() } else { 2 })
 }
 
-impl Run<'_> {
+impl LintRun<'_> {
     fn bad_config(&mut self, error: Error, excerpt: Excerpt, settings: Settings<'_>) {
         let finding = file_findings::bad_config(&error, excerpt);
         check::record_error(finding, error.into(), settings, &mut self.results, &mut self.errors);
@@ -88,7 +90,7 @@ impl Run<'_> {
         diff::unified(shown, old, new, self.host)
     }
 
-    fn release(&mut self, release: &ManifestRelease<Source>, context: &[&Tree]) -> Result<()> {
+    fn release(&mut self, release: &ManifestRelease<ManifestFile>, context: &[&Tree]) -> Result<()> {
         let (writes, levels) = (!self.arguments.diff, release.sources[0].located.levels());
         let settings = Settings { levels: &levels, ..self.arguments.subjects.settings() };
         let objects = kube::objects(&release.manifests)?;
@@ -101,7 +103,8 @@ impl Run<'_> {
         let (results, repaired) = release.lint(context, settings, self.arguments.allowed(), writes)?;
         self.results.extend(results);
         let new_trees = repaired.as_deref().unwrap_or(&release.manifests);
-        for ((old, new), Source { path, encoding, .. }) in release.manifests.iter().zip(new_trees).zip(&release.sources)
+        for ((old, new), ManifestFile { path, encoding, .. }) in
+            release.manifests.iter().zip(new_trees).zip(&release.sources)
         {
             match path {
                 None if writes && self.arguments.fix => output::print(self.host, &new.text)?,
@@ -113,10 +116,11 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Tells how many have left a result. A fault in one does not hide the findings of the others.
-    fn charts(&mut self, charts: &[Chart], is_among_several: bool, failures: &mut Vec<anyhow::Error>) -> usize {
+    /// Lints the charts, and tells how many of them gave a result. A fault in one chart does not hide the findings of
+    /// the others.
+    fn charts(&mut self, charts: &[FoundChart], is_among_several: bool, failures: &mut Vec<anyhow::Error>) -> usize {
         let arguments = self.arguments;
-        let check = |host: &dyn Host, chart: &Chart, barred: &[String]| {
+        let check = |host: &dyn Host, chart: &FoundChart, barred: &[String]| {
             one_chart::check(host, arguments, chart, is_among_several, barred)
         };
         let mut all = for_each_chart(self.host, charts, |host, chart| check(host, chart, &[]));
@@ -127,7 +131,8 @@ impl Run<'_> {
                 Ok(Ok(())) => done += 1,
                 Ok(Err(failure)) => failures.push(failure),
                 Err(failure) => {
-                    // People are told once, but a program that reads the report must see each chart.
+                    // The text report says once that helm is missing. A machine-readable report gets a finding for each
+                    // chart.
                     let why = Error::in_file(&inputs::shown(&chart.path), "helm cannot be run");
                     let trace =
                         (arguments.format != Format::Text).then(|| file_findings::passed_over(&why, "install Helm"));
@@ -140,7 +145,7 @@ impl Run<'_> {
         done
     }
 
-    fn finish(&mut self, chart: &Chart, mut checked: CheckedChart) -> Result<()> {
+    fn finish(&mut self, chart: &FoundChart, mut checked: CheckedChart) -> Result<()> {
         for change in &checked.refused {
             let (shown, patch) = (words::one_line(&change.shown), diff::printable(&self.patch_of(change)?));
             self.host.print_error(&format!("{shown} is left as it was: with this patch, the chart renders to more than the intended change\n{patch}"));

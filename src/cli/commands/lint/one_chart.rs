@@ -12,14 +12,14 @@ use chart::{
 };
 use lint::{Settings, report::Format};
 
-use crate::cli::{args, chart_files, commands::adopt, helm::Helm, host::Host, inputs, subjects::Chart};
+use crate::cli::{args, chart_files, commands::adopt, helm::Helm, host::Host, inputs, subjects::FoundChart};
 
 /// Fails only if helm cannot be run: a fault of the chart is a finding. `barred` holds the paths within the chart of
 /// files that must not be fixed.
 pub fn check(
     host: &dyn Host,
-    arguments: &args::Lint,
-    chart: &Chart,
+    arguments: &args::LintArgs,
+    chart: &FoundChart,
     is_among_several: bool,
     barred: &[String],
 ) -> Result<CheckedChart> {
