@@ -2,63 +2,67 @@
 
 use std::ops::Range;
 
-pub struct Action {
+pub struct TemplateAction {
     pub span: Range<usize>,
-    /// Without the braces, and the white space and dashes inside them.
+    /// The span without the braces, and without the white space and trim markers inside them.
     pub code: Range<usize>,
-    pub role: Role,
-    /// How many blocks are open after it.
+    pub role: ActionRole,
+    /// How many blocks are open after this action.
     pub depth: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ActionRole {
     Prints,
     Assigns,
     Comment,
-    /// It opens, divides or ends a block.
+    /// The action opens, divides or ends a block.
     Control,
 }
 
 /// An `if`, `with`, `range` or `define`.
-pub struct Block {
+pub struct TemplateBlock {
     pub span: Range<usize>,
-    /// The positions of the action that opens it, and of each `else`.
+    /// The indexes of the action that opens the block, and of each `else`.
     pub arms: Vec<usize>,
     pub end: usize,
 }
 
-/// Both in the order in which they start.
-pub fn scan(text: &str) -> (Vec<Action>, Vec<Block>) {
-    let (mut actions, mut blocks, mut open, mut position) = (Vec::new(), Vec::new(), Vec::<Block>::new(), 0);
+/// The template's actions and blocks, each sorted by start offset.
+pub fn scan(text: &str) -> (Vec<TemplateAction>, Vec<TemplateBlock>) {
+    let (mut actions, mut blocks, mut open, mut position) = (Vec::new(), Vec::new(), Vec::<TemplateBlock>::new(), 0);
     while let Some(start) = text[position..].find("{{").map(|offset| position + offset) {
         position = action_end(text, start);
         let (index, span) = (actions.len(), start..position);
         let code = code_in(text, &span);
         let role = match (first_word(&text[code.clone()]), open.last_mut()) {
             ("if" | "with" | "range" | "define" | "block", _) => {
-                open.push(Block { span: span.clone(), arms: vec![index], end: index });
-                Role::Control
+                open.push(TemplateBlock { span: span.clone(), arms: vec![index], end: index });
+                ActionRole::Control
             }
             ("else", Some(block)) => {
                 block.arms.push(index);
-                Role::Control
+                ActionRole::Control
             }
             ("end", Some(_)) => {
-                blocks.extend(open.pop().map(|block| Block { span: block.span.start..position, end: index, ..block }));
-                Role::Control
+                blocks.extend(open.pop().map(|block| TemplateBlock {
+                    span: block.span.start..position,
+                    end: index,
+                    ..block
+                }));
+                ActionRole::Control
             }
-            _ if text[code.clone()].starts_with("/*") => Role::Comment,
-            _ if assignment(&text[code.clone()]).is_some() => Role::Assigns,
-            _ => Role::Prints,
+            _ if text[code.clone()].starts_with("/*") => ActionRole::Comment,
+            _ if assignment(&text[code.clone()]).is_some() => ActionRole::Assigns,
+            _ => ActionRole::Prints,
         };
-        actions.push(Action { span, code, role, depth: open.len() });
+        actions.push(TemplateAction { span, code, role, depth: open.len() });
     }
     blocks.sort_by_key(|block| block.span.start);
     (actions, blocks)
 }
 
-/// The end of the action that starts at `start`. Its strings and comments may hold `}}`.
+/// The end of the action that starts at `start`. Strings and comments within an action may contain `}}`.
 fn action_end(text: &str, start: usize) -> usize {
     let (bytes, mut index) = (text.as_bytes(), start + 2);
     while index < bytes.len() && !bytes[index..].starts_with(b"}}") {

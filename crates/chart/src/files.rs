@@ -9,13 +9,16 @@ use yaml::{
 
 use super::helmignore::{HELMIGNORE, HelmIgnore};
 
+/// Where a chart keeps its config.
+pub const CONFIG_PATH: &str = "teardown.yaml";
+
 /// Helm's own limit for an unpacked chart.
 const MAX_UNPACKED_BYTES: u64 = 100 << 20;
 const MAX_ARCHIVE_DEPTH: usize = 8;
 
 #[derive(Clone)]
 pub struct File {
-    /// How the user finds it: its path, or for a packed file its archive's and its own.
+    /// The path to show. For a packed file, the archive's path followed by the path within the archive.
     pub shown: String,
     pub bytes: Rc<[u8]>,
     pub is_packed: bool,
@@ -26,13 +29,13 @@ pub struct Files {
     /// From Chart.yaml.
     pub name: String,
     pub is_library: bool,
-    /// By their path within the chart.
+    /// The files, by their path within the chart.
     pub files: BTreeMap<String, File>,
     unpacked_bytes: u64,
 }
 
 impl Files {
-    /// `files` are each one's path within the chart, the path to show, and its content.
+    /// Each item of `files` is a path within the chart, the path to show, and the content.
     pub fn from_folder(files: Vec<(String, String, Vec<u8>)>) -> Result<Self> {
         let mut chart = Self::default();
         for (path, shown, bytes) in files {
@@ -47,7 +50,7 @@ impl Files {
         Ok(chart)
     }
 
-    /// Sets what comes from Chart.yaml.
+    /// Sets `name` and `is_library` from Chart.yaml.
     pub fn read_metadata(&mut self, shown: &str) -> Result<()> {
         let metadata =
             self.parsed("Chart.yaml").ok_or_else(|| Error::in_file(shown, "not a chart: it has no Chart.yaml"))??;
@@ -66,7 +69,7 @@ impl Files {
         [""].into_iter().chain(subcharts).collect()
     }
 
-    /// The chart in one of the [`Self::chart_folders`], by itself.
+    /// The chart in one of the [`Self::chart_folders`], as a chart of its own.
     pub fn subchart(&self, folder: &str) -> Self {
         let own =
             self.files.iter().filter_map(|(path, file)| Some((path.strip_prefix(folder)?.to_owned(), file.clone())));
@@ -77,7 +80,7 @@ impl Files {
         Some(self.parsed(&format!("{folder}Chart.yaml"))?.ok()?.roots().next()?.get("name").str().to_owned())
     }
 
-    /// The folder of the chart with this name among the direct subcharts of the one in `parent`.
+    /// The folder of the direct subchart called `name` of the chart in the folder `parent`.
     fn subchart_named(&self, parent: &str, name: &str) -> Option<&str> {
         let is_child = |folder: &&str| folder.strip_prefix(parent).is_some_and(|rest| rest.matches('/').count() == 2);
         let mut children = self.chart_folders().into_iter().filter(is_child);
@@ -100,7 +103,7 @@ impl Files {
         self.files.get(path).map(|file| Tree::read(&file.shown, file.bytes.to_vec()))
     }
 
-    /// The manifests in its own and its subcharts' `crds` folders, which are not templates.
+    /// The manifests in the `crds` folders of the chart and its subcharts. Helm does not treat these as templates.
     pub fn definitions(&self) -> impl Iterator<Item = (&str, &File)> {
         let is_definition = |path: &str| {
             let mut in_own_chart = path.split('/').collect::<Vec<_>>();
@@ -159,8 +162,8 @@ impl Files {
         self.files.remove(path);
     }
 
-    /// The file that a `# Source:` comment of Helm's names. There a subchart goes by its name or alias, which need
-    /// not be its folder's.
+    /// The path of the file that a `# Source:` comment names. The comment uses a subchart's name or alias, which may
+    /// differ from the name of the subchart's folder.
     pub fn path_of_source(&self, source: &str) -> Option<String> {
         let (mut folder, mut rest) = ("", source.split_once('/')?.1);
         while let Some((called, inner)) = rest.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
@@ -183,7 +186,7 @@ impl Files {
         })
     }
 
-    /// Helm does not apply the one in an archive.
+    /// The chart's `.helmignore`. Helm does not apply one that is inside an archive.
     fn ignore_list(&self) -> HelmIgnore {
         HelmIgnore::parse(self.files.get(HELMIGNORE).filter(|file| !file.is_packed).map_or(&[], |file| &file.bytes))
     }
@@ -193,8 +196,8 @@ impl Files {
         self.ignore_list().hides(path)
     }
 
-    /// What a folder must hold for Helm to load this chart from it. `.helmignore` is left out where it can be, since
-    /// there it would also hide files that have come from archives.
+    /// The files to write into a folder for Helm to load this chart. `.helmignore` is applied here and left out if
+    /// possible, since in the folder it would also hide the files that were unpacked from archives.
     pub fn for_helm(&self) -> impl Iterator<Item = (&str, &File)> {
         let list = self.ignore_list();
         self.files.iter().map(|(path, file)| (path.as_str(), file)).filter(move |(path, file)| match *path {

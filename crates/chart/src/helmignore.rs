@@ -6,18 +6,18 @@ use glob::{MatchOptions, Pattern};
 
 pub const HELMIGNORE: &str = ".helmignore";
 
-/// Helm adds this line to every chart's.
+/// Helm adds this rule to every chart's `.helmignore`.
 const DEFAULT: &str = "templates/.?*";
 
-struct Rule {
+struct IgnoreRule {
     pattern: Pattern,
     is_for_whole_path: bool,
     only_for_folders: bool,
 }
 
 pub struct HelmIgnore {
-    rules: Vec<Rule>,
-    /// False if it has lines that are left to Helm: exceptions, escapes, and patterns that Helm refuses.
+    rules: Vec<IgnoreRule>,
+    /// False if the file has lines that only Helm can apply: negations, escapes, and patterns that Helm refuses.
     pub is_understood: bool,
 }
 
@@ -27,11 +27,11 @@ impl HelmIgnore {
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).chain([DEFAULT]);
         let mut list = Self { rules: Vec::new(), is_understood: true };
         for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            match Rule::parse(line) {
+            match IgnoreRule::parse(line) {
                 Some(rule) => list.rules.push(rule),
                 None => list.is_understood = false,
             }
-            // An exception may take back what the lines above it hide.
+            // A negation may bring back files that the lines above it hide.
             if line.starts_with('!') {
                 list.rules.clear();
             }
@@ -39,7 +39,7 @@ impl HelmIgnore {
         list
     }
 
-    /// Whether a line names this very path within the chart.
+    /// Whether a rule matches exactly this path within the chart.
     pub fn names(&self, path: &str, is_folder: bool) -> bool {
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         let name = path.rsplit('/').next().unwrap_or(path);
@@ -47,13 +47,13 @@ impl HelmIgnore {
         rules.any(|rule| rule.pattern.matches_with(if rule.is_for_whole_path { path } else { name }, options))
     }
 
-    /// Whether a line names this file, or a folder that it lies in.
+    /// Whether a rule matches this file, or a folder that contains the file.
     pub fn hides(&self, file: &str) -> bool {
         self.names(file, false) || file.match_indices('/').any(|(end, _)| self.names(&file[..end], true))
     }
 }
 
-impl Rule {
+impl IgnoreRule {
     fn parse(line: &str) -> Option<Self> {
         if line.starts_with('!') || ["**", "\\", "[!"].iter().any(|sign| line.contains(sign)) {
             return None;

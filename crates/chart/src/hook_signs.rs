@@ -1,4 +1,4 @@
-//! Whether text that cannot be rendered or parsed may hold a delete hook. In doubt, it may.
+//! Guesses whether text that cannot be rendered or parsed may hold a delete hook. In doubt, the answer is yes.
 
 use std::{borrow::Cow, collections::HashSet};
 
@@ -8,16 +8,16 @@ use yaml::words;
 
 use super::{
     CONFIG_PATH, Files,
-    actions::{self, Role},
+    actions::{self, ActionRole},
     source_map::SOURCE,
 };
 
 const HOOK_KEYS: [&str; 2] = [HOOK, "argocd.argoproj.io/hook"];
-/// Those of Helm 2 and of Argo CD that have nothing to do with deleting.
+/// The hook events of Helm 2 and Argo CD that have nothing to do with deleting.
 const OTHER_EVENTS: [&str; 7] = ["crd-install", "test-failure", "presync", "sync", "postsync", "syncfail", "skip"];
 const DELETE_EVENTS: [&str; 4] = ["pre-delete", "post-delete", "predelete", "postdelete"];
 
-/// `values` are the texts of what the user gives the chart.
+/// Whether the chart may hold a delete hook. `values` are the texts of the user's values files and flags.
 pub fn in_chart(files: &Files, values: &[String]) -> bool {
     let charts = files.chart_folders();
     if charts.iter().any(|chart| files.files.contains_key(&format!("{chart}{CONFIG_PATH}")))
@@ -54,7 +54,8 @@ pub fn in_file(text: &str) -> bool {
     HOOK_KEYS.iter().any(|key| text.contains(key)) && has_sign(&[code_of(text)])
 }
 
-/// The templates that name a delete event, but give no delete hook in `rendered`. Each has its first such line.
+/// The templates that name a delete event but produce no delete hook in `rendered`, each with the first line that names
+/// the event.
 pub fn not_rendered(files: &Files, rendered: &str) -> Vec<(String, usize)> {
     let names_event = |text: &str| {
         let code = code_of(text);
@@ -69,7 +70,7 @@ pub fn not_rendered(files: &Files, rendered: &str) -> Vec<(String, usize)> {
     silent
         .filter_map(|(path, file)| {
             let text = text_of(&file.bytes);
-            // What a helper holds is rendered as a part of another template.
+            // A hook in a helper is rendered as a part of another template.
             let has_helpers = || text.contains("define \"");
             let line = || text.lines().position(names_event).unwrap_or(0) + 1;
             (names_event(&text) && in_file(&text) && !has_helpers()).then(|| (path.clone(), line()))
@@ -77,19 +78,19 @@ pub fn not_rendered(files: &Files, rendered: &str) -> Vec<(String, usize)> {
         .collect()
 }
 
-/// Any bytes as text.
+/// Decodes any bytes, replacing those that are not valid text.
 pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
     yaml::decode_lossy(bytes)
 }
 
-/// In lower case, and without comments.
+/// `text` in lower case, without YAML and template comments.
 fn code_of(text: &str) -> String {
     let is_comment = |line: &&str| line.trim_start().starts_with('#') && !line.contains("{{") && !line.contains("}}");
     let lines: String = text.split_inclusive(['\n', '\r']).filter(|line| !is_comment(line)).collect();
-    without(&lines, Role::Comment).to_lowercase()
+    without(&lines, ActionRole::Comment).to_lowercase()
 }
 
-fn without(text: &str, role: Role) -> String {
+fn without(text: &str, role: ActionRole) -> String {
     let (mut kept, mut position) = (String::new(), 0);
     for action in actions::scan(text).0.into_iter().filter(|action| action.role == role) {
         kept += &text[position..action.span.start];
@@ -98,7 +99,7 @@ fn without(text: &str, role: Role) -> String {
     kept + &text[position..]
 }
 
-/// For each use of `.Files`, how the paths that it reads start. `None` where that is worked out in the template.
+/// For each use of `.Files`, the literal prefix of the paths that it reads. `None` if the template computes the path.
 fn files_read_by(code: &str) -> impl Iterator<Item = Option<&str>> {
     code.split(".files").skip(1).map(|rest| {
         let (method, argument) = rest.strip_prefix('.')?.split_once(' ')?;
@@ -109,7 +110,7 @@ fn files_read_by(code: &str) -> impl Iterator<Item = Option<&str>> {
 
 fn has_sign(codes: &[String]) -> bool {
     let annotates = |code: &String| HOOK_KEYS.iter().any(|key| code.split(key).skip(1).any(may_give_delete_event));
-    // The annotation's key may be put together in the template. An event in the midst of a sentence is only talk.
+    // A template may build the annotation's key, so an event's name counts too, unless it is part of a sentence.
     let names_event = |code: &String| {
         let mut phrases = code.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | ' '));
         phrases.any(|phrase| DELETE_EVENTS.contains(&phrase.trim_matches([' ', '-'])))
@@ -123,7 +124,7 @@ fn may_give_delete_event(rest: &str) -> bool {
         return false;
     }
     let value = rest.trim_start_matches(['"', '\'']).trim_start_matches([':', '=', ' ', '\t']);
-    let line = without(value.lines().next().unwrap_or(""), Role::Control);
+    let line = without(value.lines().next().unwrap_or(""), ActionRole::Control);
     let events = line.trim_start().trim_start_matches(['"', '\'']).split(['"', '\'', '#', '}']).next().unwrap_or("");
     // In `{helm.sh/hook: test, a: b}` the next key ends the list.
     let mut events = events.split(',').enumerate().take_while(|(index, word)| *index == 0 || !word.contains(':'));

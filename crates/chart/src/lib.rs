@@ -12,6 +12,7 @@ mod go;
 pub mod helm;
 pub mod helmignore;
 pub mod hook_signs;
+mod install;
 mod leftovers;
 pub mod propose;
 mod release_samples;
@@ -26,48 +27,24 @@ mod template_parts;
 pub mod values_block;
 
 use anyhow::Context as _;
-pub use files::Files;
+pub use files::{CONFIG_PATH, Files};
 use generate::{Context, Input};
+pub use install::{Install, Render};
 use kube::types::Types;
 use lint::{Finding, Settings, Severity};
 pub use render_failure::RenderFailure;
 use spec::config::{
-    Overrides, Teardown,
+    Teardown,
     step::{Action, Step},
     teardown::{AppliedBy, ExistingHooks},
     type_name::TypeName,
     variables::Variables,
 };
 pub use template::{TEMPLATE_PATH, is_generated};
-use yaml::{Tree, error::Error};
-
-pub const CONFIG_PATH: &str = "teardown.yaml";
-
-/// `helm template` on a chart's files.
-pub type Render<'a> = &'a dyn Fn(&Files, Install<'_>) -> anyhow::Result<Tree>;
+use yaml::error::Error;
 
 const NEEDS_DEFINITIONS: &str =
     "a kind's plural and scope come from the chart's CRDs, unless its step sets both `resource` and `clusterScoped`";
-
-/// What a chart is rendered as.
-#[derive(Clone, Copy)]
-pub struct Install<'a> {
-    pub release: &'a str,
-    pub namespace: &'a str,
-    /// Values as `K=V`, over those that the user gave.
-    pub set: &'a [String],
-}
-
-impl<'a> From<Overrides<'a>> for Install<'a> {
-    /// With `helm template`'s own defaults.
-    fn from(given: Overrides<'a>) -> Self {
-        Self {
-            release: given.release.unwrap_or("release-name"),
-            namespace: given.namespace.unwrap_or("default"),
-            set: &[],
-        }
-    }
-}
 
 /// The text of `templates/teardown.yaml`, and warnings. The chart is rendered only if the config needs it.
 pub fn write_template(

@@ -27,7 +27,7 @@ use super::{
 /// What `init` looks for, and what no rendered chart can show.
 pub const LOOKED_FOR: &str = "HelmReleases for another cluster, an operator's own resources, the claims of StatefulSets, \
     KubeVirt's disks, and what install hooks leave";
-pub const UNSEEN: &str = "what a controller makes while the release runs, such as claims, Secrets, webhooks and finalizers, \
+pub const CANNOT_SEE: &str = "what a controller makes while the release runs, such as claims, Secrets, webhooks and finalizers, \
     nor what other values would render";
 
 /// The proposed config, or `None` if no need is seen. `objects` are what `files` render to under `given`.
@@ -63,7 +63,7 @@ pub fn can_name_leftovers(files: &Files, install: Install<'_>, render: Render<'_
     })
 }
 
-/// A config up to its steps, with the safe setting of each guard.
+/// The start of a config, before its steps, with the safe setting of each guard.
 pub fn start(given: Overrides<'_>, deletes_data: bool) -> String {
     let mut text = format!("apiVersion: {API_VERSION}\nkind: Teardown\nmetadata:\n  name: teardown\n");
     text += "  annotations: {config.kubernetes.io/local-config: \"true\"}\nspec:\n";
@@ -193,7 +193,7 @@ fn leftovers(objects: &[Object<'_>], can_name_them: &dyn Fn() -> bool) -> Option
     Some(step)
 }
 
-/// The files with a hand-written delete hook: those that were rendered, and those that other values would render.
+/// The files with a hand-written delete hook, whether or not the given values render that hook.
 pub fn files_with_hooks(files: &Files, objects: &[Object<'_>]) -> Vec<String> {
     let templates = files.files.iter().filter(|(path, _)| path.contains("templates/"));
     let texts = templates.map(|(_, file)| (file, String::from_utf8_lossy(&file.bytes)));
@@ -208,7 +208,7 @@ pub fn files_with_hooks(files: &Files, objects: &[Object<'_>]) -> Vec<String> {
     found
 }
 
-/// Whether a template's text does so, under any values.
+/// Whether a template's text annotates an object as a delete hook, under any values.
 pub fn annotates_a_delete_hook(text: &str) -> bool {
     let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let has = |line: &str, words: &[&str]| words.iter().any(|word| line.contains(word));

@@ -1,4 +1,4 @@
-//! Helm's refusal to render a chart, and the places that it names.
+//! Helm's failure to render a chart, and the template lines that Helm's message names.
 
 use std::fmt;
 
@@ -30,14 +30,15 @@ impl RenderFailure {
         text.strip_prefix("Error: ").unwrap_or(&text).to_owned()
     }
 
-    /// Each file that the message names, by its path within the chart, and the line. The outermost template is first.
+    /// The path within the chart and the line of each place that the message names. The outermost template is first.
     pub fn places(&self, files: &Files) -> Vec<(String, usize)> {
         let cause = self.cause();
         let mut places: Vec<(String, usize)> = Vec::new();
         for (start, _) in cause.match_indices(&format!("{}/", files.name)) {
             let mut parts = cause[start..].split([':', ')']);
             let path = parts.next().and_then(|source| files.path_of_source(source));
-            // The line of a YAML error comes later, and counts in what was rendered.
+            // A YAML error gives its line later in the message, and counts lines of the rendered output, so it is not
+            // used.
             let line = parts.next().and_then(|line| line.parse().ok()).unwrap_or(1);
             let place = path.filter(|path| files.files.contains_key(path)).map(|path| (path, line));
             places.extend(place.filter(|place| !places.contains(place)));

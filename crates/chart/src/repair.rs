@@ -1,4 +1,4 @@
-//! Linting a chart, and mending its templates. A change counts only if the chart then renders to what was intended.
+//! Lints a chart and fixes its templates. A fix is kept only if the chart then renders as the fix intended.
 
 use std::{
     cell::LazyCell,
@@ -17,10 +17,10 @@ use yaml::{Tree, edit, edit::Edit};
 
 use super::{Files, Install, Render, RenderFailure, source_map::SourceMap};
 
-/// Of the same length, so that no line or column moves.
+/// The hook annotation and its disguise. They have the same length, so that no line or column moves.
 const HOOK_DISGUISE: (&str, &str) = ("helm.sh/hook", "helm.sh/h00k");
 
-/// Renders with every hook disguised as an ordinary object. Helm would drop one whose event is misspelt.
+/// Renders with every hook disguised as an ordinary object, since Helm would drop a hook whose event is misspelt.
 pub fn render_all(files: &Files, install: Install<'_>, render: Render<'_>) -> Result<Tree> {
     let (real, disguise) = HOOK_DISGUISE;
     let mut disguised = files.clone();
@@ -44,15 +44,15 @@ pub struct Repair {
     pub rendered: Tree,
     /// The findings that remain in `files`.
     pub results: Results,
-    /// Templates whose fixes changed more than was meant, each as it would have been.
+    /// The templates whose fixes changed more than intended, each with the content that was refused.
     pub refused: BTreeMap<String, Vec<u8>>,
 }
 
-pub struct Mender<'a> {
+pub struct ChartFixer<'a> {
     pub install: Install<'a>,
     pub settings: Settings<'a>,
     pub render: Render<'a>,
-    /// Whether the file that is shown under this name is neither reported nor mended.
+    /// Whether the file that is shown under this name is neither reported nor fixed.
     pub is_excluded: &'a dyn Fn(&str) -> bool,
     /// The paths within the chart of files that are reported, but must stay as they are.
     pub barred: &'a [String],
@@ -62,17 +62,17 @@ pub struct Mender<'a> {
 type TemplateEdits = Vec<(String, Edit)>;
 
 /// A chart between two rounds of fixes.
-struct Draft<'a> {
-    mender: &'a Mender<'a>,
+struct FixRound<'a> {
+    fixer: &'a ChartFixer<'a>,
     original: &'a Files,
     files: Files,
     rendered: Tree,
-    /// The titles of the fixes that `files` has.
+    /// The titles of the fixes that have been applied to `files`.
     fixed: Vec<String>,
     refused: BTreeMap<String, Vec<u8>>,
 }
 
-impl Fixable for Draft<'_> {
+impl Fixable for FixRound<'_> {
     type Error = anyhow::Error;
 
     fn objects(&self) -> yaml::error::Result<Vec<kube::Object<'_>>> {
@@ -82,11 +82,11 @@ impl Fixable for Draft<'_> {
     fn withdraw_impossible_fixes<'t>(&'t self, findings: &mut [lint::Finding<'t>]) {
         let map = LazyCell::new(|| SourceMap::new(&self.files, &self.rendered));
         let is_possible = |fix: &Fix<'_>| {
-            let edits = self.mender.in_templates(fix, &map);
+            let edits = self.fixer.in_templates(fix, &map);
             let is_barred = |path: &String| {
                 self.refused.contains_key(path)
-                    || self.mender.barred.contains(path)
-                    || (self.mender.is_excluded)(&self.files.files[path].shown)
+                    || self.fixer.barred.contains(path)
+                    || (self.fixer.is_excluded)(&self.files.files[path].shown)
             };
             edits.is_some_and(|edits| !edits.iter().any(|(path, _)| is_barred(path)))
         };
@@ -94,11 +94,11 @@ impl Fixable for Draft<'_> {
     }
 
     fn with_fixes<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {
-        let (mender, map) = (self.mender, SourceMap::new(&self.files, &self.rendered));
+        let (fixer, map) = (self.fixer, SourceMap::new(&self.files, &self.rendered));
         let fixes: Vec<(&Fix<'_>, TemplateEdits)> =
-            fixes.iter().filter_map(|fix| Some((*fix, mender.in_templates(fix, &map)?))).collect();
+            fixes.iter().filter_map(|fix| Some((*fix, fixer.in_templates(fix, &map)?))).collect();
         let changed = changed_files(&self.files, &fixes)?;
-        let culprits = mender.culprits(&self.files, &self.rendered, &fixes)?;
+        let culprits = fixer.culprits(&self.files, &self.rendered, &fixes)?;
         let mut refused = self.refused.clone();
         let (files, fixed) = if culprits.is_empty() {
             let titles =
@@ -106,24 +106,25 @@ impl Fixable for Draft<'_> {
             let fixed = self.fixed.iter().cloned().chain(titles).collect();
             (changed, fixed)
         } else {
-            // A refused template stays whole as it was, so the others are mended again without it.
+            // A refused template keeps none of its fixes, so start again from the original files without that
+            // template's fixes.
             refused.extend(culprits.into_iter().map(|path| (path.clone(), changed.files[&path].bytes.to_vec())));
             (self.original.clone(), Vec::new())
         };
-        Ok(Self { rendered: render_all(&files, mender.install, mender.render)?, files, fixed, refused, ..*self })
+        Ok(Self { rendered: render_all(&files, fixer.install, fixer.render)?, files, fixed, refused, ..*self })
     }
 }
 
-impl Mender<'_> {
+impl ChartFixer<'_> {
     pub fn repair(&self, original: &Files, allowed: Option<Safety>) -> Result<Repair> {
         let rendered = render_all(original, self.install, self.render)?;
         let (files, fixed, refused) = (original.clone(), Vec::new(), BTreeMap::new());
-        let draft = Draft { mender: self, original, files, rendered, fixed, refused };
+        let round = FixRound { fixer: self, original, files, rendered, fixed, refused };
         let mut results = Results::default();
-        let Draft { files, rendered, fixed, refused, .. } =
-            repair(draft, self.settings, allowed, |draft, report, mended| {
-                if mended.is_empty() {
-                    let map = LazyCell::new(|| SourceMap::new(&draft.files, &draft.rendered));
+        let FixRound { files, rendered, fixed, refused, .. } =
+            repair(round, self.settings, allowed, |round, report, applied| {
+                if applied.is_empty() {
+                    let map = LazyCell::new(|| SourceMap::new(&round.files, &round.rendered));
                     let diagnostic = |finding| Diagnostic::new(finding, &|place| map.excerpt(place));
                     results.diagnostics = report.findings.iter().map(diagnostic).collect();
                     results.diagnostics.retain(|diagnostic| !(self.is_excluded)(&diagnostic.primary.file));
@@ -178,7 +179,9 @@ impl Mender<'_> {
         for path in paths.iter().filter(|_| paths.len() > 1) {
             let own: Vec<_> =
                 fixes.iter().filter(|(_, edits)| edits.iter().any(|(own, _)| own == path)).cloned().collect();
-            culprits.extend((!self.works(files, rendered, &own)?).then(|| path.clone()));
+            if !self.works(files, rendered, &own)? {
+                culprits.push(path.clone());
+            }
         }
         Ok(if culprits.is_empty() { paths } else { culprits })
     }
@@ -206,8 +209,10 @@ fn changed_files(files: &Files, fixes: &[(&Fix<'_>, TemplateEdits)]) -> Result<F
     let mut by_path: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
     let mut seen = HashSet::new();
     for (path, edit) in fixes.iter().flat_map(|(_, edits)| edits) {
-        // One line of a `range` is mended once for each object that it makes.
-        by_path.entry(path).or_default().extend(seen.insert((path, &edit.range, &edit.text)).then(|| edit.clone()));
+        // A line within a `range` gets the same edit once for each object that the `range` prints.
+        if seen.insert((path, &edit.range, &edit.text)) {
+            by_path.entry(path).or_default().push(edit.clone());
+        }
     }
     let mut changed = files.clone();
     for (path, edits) in by_path {

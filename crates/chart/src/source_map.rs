@@ -1,4 +1,4 @@
-//! From a place in what Helm rendered to the template's own file and line.
+//! Maps a position in Helm's output to the file and line of the template that produced it.
 
 use std::{cell::RefCell, collections::HashMap, ops::Range, rc::Rc};
 
@@ -7,42 +7,43 @@ use yaml::{Tree, edit::Edit};
 
 use super::{
     Files,
-    template_lines::{Line, Pairing},
-    template_parts::{Candidate, Parts, Turn},
+    template_lines::{Pairing, TemplateLine},
+    template_parts::{CandidatePart, OrdinalInKind, TemplateParts},
 };
 
-/// Aligning takes a table of rendered lines by template lines.
+/// The size limit of the alignment table, which has a cell for each rendered line and template line.
 const MAX_CELLS: usize = 16_000_000;
 pub(super) const SOURCE: &str = "# Source: ";
 
 pub struct SourceMap<'a> {
     files: &'a Files,
     rendered: &'a Tree,
-    /// By where each document starts: what its `# Source:` comment names, and its turn there.
-    sources: HashMap<usize, (&'a str, Turn)>,
-    templates: RefCell<HashMap<&'a str, Option<Rc<Template>>>>,
-    /// By where each document starts.
-    documents: RefCell<HashMap<usize, Option<Rc<Document>>>>,
+    /// By each document's start offset: the path in its `# Source:` comment, and its ordinal among that template's
+    /// objects.
+    sources: HashMap<usize, (&'a str, OrdinalInKind)>,
+    templates: RefCell<HashMap<&'a str, Option<Rc<SourceTemplate>>>>,
+    /// By each document's start offset.
+    documents: RefCell<HashMap<usize, Option<Rc<AlignedDocument>>>>,
 }
 
-struct Template {
+struct SourceTemplate {
     path: String,
-    parts: Parts,
+    parts: TemplateParts,
     line_starts: Vec<usize>,
 }
 
 /// One rendered document, aligned with its template.
-struct Document {
-    template: Rc<Template>,
-    /// Each rendered line that is not blank, and the position of the template line that made it.
+struct AlignedDocument {
+    template: Rc<SourceTemplate>,
+    /// Each rendered line that is not blank, and the index of the template line that produced it.
     lines: Vec<(Range<usize>, usize)>,
 }
 
-fn sources(rendered: &Tree) -> HashMap<usize, (&str, Turn)> {
+fn sources(rendered: &Tree) -> HashMap<usize, (&str, OrdinalInKind)> {
     let (mut source, mut by_kind) = ("", HashMap::<(&str, &str), Vec<usize>>::new());
     for root in rendered.roots() {
         let start = rendered.document_span(root.span().start).start;
-        // Of a file in `crds`, only the first document has the comment, and that one may be empty.
+        // For a file in `crds`, only the first document has the comment, and that document may be empty.
         let before = rendered.document_span(start.saturating_sub(1)).start;
         let mut lines = rendered.text[before.min(start)..root.span().start].lines().rev();
         source = lines.find_map(|line| line.strip_prefix(SOURCE)).map_or(source, str::trim);
@@ -50,8 +51,8 @@ fn sources(rendered: &Tree) -> HashMap<usize, (&str, Turn)> {
     }
     let mut sources = HashMap::new();
     for ((source, _), starts) in by_kind {
-        let turn = |position| Turn { position, count: starts.len() };
-        sources.extend(starts.iter().enumerate().map(|(position, start)| (*start, (source, turn(position)))));
+        let ordinal = |position| OrdinalInKind { position, count: starts.len() };
+        sources.extend(starts.iter().enumerate().map(|(position, start)| (*start, (source, ordinal(position)))));
     }
     sources
 }
@@ -67,23 +68,23 @@ impl<'a> SourceMap<'a> {
         }
     }
 
-    fn template(&self, source: &'a str) -> Option<Rc<Template>> {
+    fn template(&self, source: &'a str) -> Option<Rc<SourceTemplate>> {
         let read = || {
             let path = self.files.path_of_source(source)?;
             let text = yaml::decode(&path, self.files.files.get(&path)?.bytes.to_vec()).ok()?.0;
             let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
-            Some(Rc::new(Template { path, parts: Parts::new(text), line_starts }))
+            Some(Rc::new(SourceTemplate { path, parts: TemplateParts::new(text), line_starts }))
         };
         self.templates.borrow_mut().entry(source).or_insert_with(read).clone()
     }
 
-    fn document(&self, offset: usize) -> Option<Rc<Document>> {
+    fn document(&self, offset: usize) -> Option<Rc<AlignedDocument>> {
         let span = self.rendered.document_span(offset);
         self.documents.borrow_mut().entry(span.start).or_insert_with(|| self.align(span).map(Rc::new)).clone()
     }
 
-    fn align(&self, span: Range<usize>) -> Option<Document> {
-        let (rendered, (source, turn)) = (&self.rendered.text, *self.sources.get(&span.start)?);
+    fn align(&self, span: Range<usize>) -> Option<AlignedDocument> {
+        let (rendered, (source, ordinal)) = (&self.rendered.text, *self.sources.get(&span.start)?);
         let template = self.template(source)?;
         let starts = std::iter::successors(Some(span.start), |start| Some(yaml::next_line(rendered, *start)));
         let spans = starts.take_while(|start| *start < span.end).map(|start| start..yaml::next_line(rendered, start));
@@ -92,8 +93,8 @@ impl<'a> SourceMap<'a> {
         };
         let spans: Vec<Range<usize>> = spans.filter(is_content).collect();
         let texts: Vec<&str> = spans.iter().map(|line| &rendered[line.clone()]).collect();
-        let origins = origins(&template.parts, &texts, turn)?;
-        Some(Document { template, lines: spans.into_iter().zip(origins).collect() })
+        let origins = origins(&template.parts, &texts, ordinal)?;
+        Some(AlignedDocument { template, lines: spans.into_iter().zip(origins).collect() })
     }
 
     pub fn excerpt(&self, place: &Place<'_>) -> Excerpt {
@@ -113,14 +114,14 @@ impl<'a> SourceMap<'a> {
         in_template().unwrap_or_else(|| Excerpt::of(place))
     }
 
-    /// The template's own text for a part of one rendered line.
+    /// The template text that produced `span`, which lies within one rendered line.
     pub fn expression(&self, span: Range<usize>) -> Option<String> {
         let document = self.document(span.start)?;
         Some(document.text()[document.span(&self.rendered.text, span, true)?].to_owned())
     }
 
-    /// The same edit in the template, with that one's path. `None` where an action makes what would change, or the
-    /// template is packed or generated.
+    /// The equivalent edit in the template, with the template's path. `None` if an action prints the text that would
+    /// change, or if the template is packed or generated.
     pub fn edit(&self, edit: &Edit) -> Option<(String, Edit)> {
         let (rendered, document) = (&self.rendered.text, self.document(edit.range.start.saturating_sub(1))?);
         if self.files.files[&document.template.path].is_packed || super::is_generated(document.text()) {
@@ -140,12 +141,12 @@ impl<'a> SourceMap<'a> {
     }
 }
 
-impl Document {
+impl AlignedDocument {
     fn text(&self) -> &str {
         &self.template.parts.text
     }
 
-    fn written(&self) -> &[Line] {
+    fn written(&self) -> &[TemplateLine] {
         &self.template.parts.lines
     }
 
@@ -153,7 +154,7 @@ impl Document {
         self.lines.get(self.lines.partition_point(|(line, _)| line.start <= offset).checked_sub(1)?).cloned()
     }
 
-    /// The template's part for a part of one rendered line.
+    /// The span of the template that produced `span`, which lies within one rendered line.
     fn span(&self, rendered: &str, span: Range<usize>, may_hold_actions: bool) -> Option<Range<usize>> {
         let (line, origin) = self.line_at(span.start)?;
         let pairings = self.written()[origin].pair(self.text(), rendered, line)?;
@@ -184,7 +185,8 @@ impl Document {
         Some(lines.first()?.span.start..lines.last()?.span.end)
     }
 
-    /// Where new lines go: below the line before them, and outside any `if` that the key they belong to is not in.
+    /// Where to insert new lines: below the preceding line, and outside any `if` that does not contain their parent
+    /// key.
     fn line_insertion(&self, rendered: &str, offset: usize, text: String) -> Option<(Range<usize>, String)> {
         let indent =
             |line: &str| (line.len() - line.trim_start().len()) * 2 + usize::from(line.trim_start().starts_with("- "));
@@ -198,15 +200,17 @@ impl Document {
     }
 }
 
-/// For each rendered line, the position of the template line that made it.
-fn origins(template: &Parts, rendered: &[&str], turn: Turn) -> Option<Vec<usize>> {
-    let likeness = |part: &Candidate, row: usize, column: usize| {
+/// For each rendered line, the index of the template line that produced it.
+fn origins(template: &TemplateParts, rendered: &[&str], ordinal: OrdinalInKind) -> Option<Vec<usize>> {
+    let likeness = |part: &CandidatePart, row: usize, column: usize| {
         let line = part.lines.start + column;
         let was_taken = !part.not_taken.iter().any(|branch| branch.contains(&line));
         if was_taken { template.lines[line].likeness(&template.text, rendered[row]) } else { 0 }
     };
-    let parts =
-        template.candidates(rendered, turn).into_iter().filter(|part| part.lines.len() * rendered.len() <= MAX_CELLS);
+    let parts = template
+        .candidates(rendered, ordinal)
+        .into_iter()
+        .filter(|part| part.lines.len() * rendered.len() <= MAX_CELLS);
     let aligned =
         parts.map(|part| (align(rendered.len(), part.lines.len(), |row, column| likeness(&part, row, column)), part));
     let ((_, matched), part) = aligned.rev().max_by_key(|((score, _), _)| *score)?;
@@ -219,7 +223,7 @@ fn origins(template: &Parts, rendered: &[&str], turn: Turn) -> Option<Vec<usize>
             return part.lines.start + line;
         }
         let next = later.peek().copied().unwrap_or(lines.len() - 1);
-        // A line of a `range` matches only once in order. Lines that an action printed match nothing.
+        // The alignment matches a line of a `range` only once, and never matches the lines that an action printed.
         let in_loop = (0..lines.len()).filter(|line| lines[*line].depth > 0 && likeness(&part, index, *line) > 0);
         let repeated = in_loop
             .min_by_key(|line| line.abs_diff(previous))
@@ -232,8 +236,8 @@ fn origins(template: &Parts, rendered: &[&str], turn: Turn) -> Option<Vec<usize>
     Some((0..rendered.len()).map(origin).collect())
 }
 
-/// The pairing, in order, of rendered lines (rows) and template lines (columns) that shares the most text: how much,
-/// and each row's partner.
+/// Aligns rendered lines (rows) with template lines (columns), keeping their order and maximising the shared text.
+/// Returns the score, and each row's column.
 fn align(rows: usize, columns: usize, likeness: impl Fn(usize, usize) -> usize) -> (u32, Vec<Option<usize>>) {
     let width = columns + 1;
     let likeness = |row: usize, column: usize| likeness(row, column).min(1000) as u32;

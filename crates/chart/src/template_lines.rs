@@ -1,25 +1,25 @@
-//! A Go template as lines of text and actions, and how a rendered line can have come from one.
+//! Splits a Go template into lines of text and actions, and matches rendered lines against those lines.
 
 use std::ops::Range;
 
-use super::actions::{self, Role, first_word};
+use super::actions::{self, ActionRole, first_word};
 
-pub struct Line {
-    /// With its line break.
+pub struct TemplateLine {
+    /// The line's span, including the line break.
     pub span: Range<usize>,
-    /// Text without the white space around it, and actions.
-    pieces: Vec<Piece>,
-    /// How many `if`, `range`, `with` and `define` are open at its end.
+    /// The line's actions, and the trimmed text between them.
+    pieces: Vec<LinePiece>,
+    /// How many `if`, `range`, `with` and `define` blocks are open at the end of the line.
     pub depth: usize,
-    /// It has an action that can print.
+    /// The line has an action that can print.
     pub prints: bool,
-    /// Where the innermost `if`, `else` or the like around its start is written.
+    /// The offset of the innermost `if`, `else` or similar action around the start of the line.
     pub branch: Option<usize>,
-    /// It has an action that opens, divides or ends a block.
+    /// The line has an action that opens, divides or ends a block.
     pub branches: bool,
 }
 
-struct Piece {
+struct LinePiece {
     span: Range<usize>,
     is_action: bool,
 }
@@ -37,8 +37,8 @@ fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
     start..start + text[start..span.end].trim_end().len()
 }
 
-/// An action over several lines belongs to its first.
-pub fn lines(text: &str) -> Vec<Line> {
+/// The template's lines. An action that spans several lines belongs to the first of them.
+pub fn lines(text: &str) -> Vec<TemplateLine> {
     let (mut lines, mut start, mut depth) = (Vec::new(), 0, 0);
     let mut actions = actions::scan(text).0.into_iter().peekable();
     let mut open_branches: Vec<usize> = Vec::new();
@@ -49,21 +49,23 @@ pub fn lines(text: &str) -> Vec<Line> {
             let line_end = yaml::next_line(text, position);
             let action = actions.next_if(|action| action.span.start < line_end);
             let literal = trimmed(text, position..action.as_ref().map_or(line_end, |action| action.span.start));
-            pieces.extend((!literal.is_empty()).then_some(Piece { span: literal, is_action: false }));
+            if !literal.is_empty() {
+                pieces.push(LinePiece { span: literal, is_action: false });
+            }
             let Some(action) = action else { break line_end };
             (position, depth) = (action.span.end, action.depth);
-            prints |= action.role == Role::Prints;
-            if action.role == Role::Control {
+            prints |= action.role == ActionRole::Prints;
+            if action.role == ActionRole::Control {
                 branches = true;
                 open_branches.truncate(depth - usize::from(first_word(&text[action.code.clone()]) != "end"));
                 open_branches.resize(depth, action.span.start);
             }
             match pieces.last_mut() {
-                Some(Piece { span, is_action: true }) => span.end = position,
-                _ => pieces.push(Piece { span: action.span, is_action: true }),
+                Some(LinePiece { span, is_action: true }) => span.end = position,
+                _ => pieces.push(LinePiece { span: action.span, is_action: true }),
             }
         };
-        lines.push(Line { span: start..end, pieces, depth, prints, branch, branches });
+        lines.push(TemplateLine { span: start..end, pieces, depth, prints, branch, branches });
         start = end;
     }
     lines
@@ -73,15 +75,15 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-impl Line {
-    /// Its text outside actions.
+impl TemplateLine {
+    /// The line's text outside actions.
     pub fn literals<'t>(&'t self, template: &'t str) -> impl Iterator<Item = &'t str> {
         self.pieces.iter().filter(|piece| !piece.is_action).map(|piece| &template[piece.span.clone()])
     }
 
-    /// The words of its text that no action can lengthen.
+    /// The words of the line's text that do not touch an action, and so are rendered unchanged.
     pub fn whole_words<'t>(&'t self, template: &'t str) -> impl Iterator<Item = &'t str> {
-        self.pieces.iter().filter(|piece| !piece.is_action).flat_map(|Piece { span, .. }| {
+        self.pieces.iter().filter(|piece| !piece.is_action).flat_map(|LinePiece { span, .. }| {
             let mut text = &template[span.clone()];
             if template[..span.start].trim_end().ends_with("}}") {
                 text = text.trim_start_matches(char::is_alphanumeric);
@@ -100,7 +102,8 @@ impl Line {
             .map_or(self.span.start..self.span.start, |(first, last)| first.span.start..last.span.end)
     }
 
-    /// How much of this line's own text a rendered line shares. 0 if it cannot have come from here.
+    /// How much of this line's literal text is in a rendered line. 0 if this line cannot have produced the rendered
+    /// one.
     pub fn likeness(&self, template: &str, rendered: &str) -> usize {
         let literals = || self.literals(template);
         let Some(first) = literals().next().filter(|first| rendered.contains(first)) else { return 0 };
@@ -112,7 +115,8 @@ impl Line {
         }
     }
 
-    /// How the line at `span` of `rendered` came from this one, if all of this one's text is in it.
+    /// Pairs this line's pieces with the parts of the rendered line at `span`. `None` if any literal text is missing
+    /// there.
     pub fn pair(&self, template: &str, rendered: &str, span: Range<usize>) -> Option<Vec<Pairing>> {
         let Range { start: mut position, end } = trimmed(rendered, span);
         let mut pairings = Vec::new();

@@ -1,4 +1,4 @@
-//! What an earlier run of a config has left in the input, and whether it is that config's to replace.
+//! The objects that an earlier run of a config left in the input, and whether this config may replace them.
 
 use std::collections::BTreeSet;
 
@@ -13,12 +13,13 @@ use yaml::{
 
 pub struct EarlierOutput<'t> {
     pub objects: Vec<Object<'t>>,
-    /// The value of [`MARKER`] on them.
+    /// The value of the objects' [`MARKER`] annotation.
     pub marker: String,
 }
 
-/// Each set of generated objects has one such object, whose namespace and name tell the sets apart.
-fn is_head(object: &Object<'_>) -> bool {
+/// Whether the object identifies its set of generated objects. Each set has one such object, with its own namespace and
+/// name.
+fn identifies_its_set(object: &Object<'_>) -> bool {
     Marker::SkipSwitch.is(object) || object.is("batch", "CronJob")
 }
 
@@ -27,7 +28,7 @@ impl<'t> EarlierOutput<'t> {
     pub fn find(input: &[Object<'t>], marker: String) -> Result<Self> {
         let objects: Vec<Object<'t>> =
             kpt::of_root_package(input).filter(|object| object.annotation(MARKER).str() == marker).copied().collect();
-        let mut heads = objects.iter().filter(|object| is_head(object));
+        let mut heads = objects.iter().filter(|object| identifies_its_set(object));
         let sets: BTreeSet<String> =
             heads.clone().map(|head| format!("{}/{}", head.namespace.unwrap_or(""), head.name)).collect();
         match heads.next_back().filter(|_| sets.len() > 1) {
@@ -41,9 +42,9 @@ impl<'t> EarlierOutput<'t> {
         }
     }
 
-    /// A warning, if it was not generated for the release and namespace that `generated` is.
+    /// A warning if the earlier output was for another release or namespace than `generated` is.
     pub fn of_other_release(&self, generated: &[Value]) -> Option<Error> {
-        let head = self.objects.iter().find(|object| is_head(object))?;
+        let head = self.objects.iter().find(|object| identifies_its_set(object))?;
         let is_its_successor = |new: &Value| {
             new["kind"] == head.kind
                 && new["metadata"]["name"] == head.name
@@ -60,7 +61,7 @@ impl<'t> EarlierOutput<'t> {
             .then(|| Error::at_line(&head.node.tree.name, head.node.line(), message))
     }
 
-    /// A warning at the config, if kpt shows the function only a part of the package, and none of its output is in that.
+    /// A warning at the config if kpt filters the function's input, and no earlier output passed the filter.
     pub fn warning_if_hidden(&self, input: &[Object<'_>], spec: Node<'_>) -> Option<Error> {
         let config = Object::new(spec.parent().unwrap_or(spec));
         let message = format!(

@@ -24,8 +24,8 @@ fn is_hand_written(object: &Object<'_>) -> bool {
     !object.is_generated()
 }
 
-/// The changed files, if any changed.
-pub fn treat(
+/// Applies the config's `existingHooks` to the input. Returns all the files if any of them changed.
+pub fn apply(
     input: &[Tree],
     objects: &[Object<'_>],
     config: Option<&Teardown<'_>>,
@@ -43,7 +43,7 @@ pub fn treat(
         config.is_some_and(|config| !config.pre_delete.is_empty()) || !objects.iter().all(is_hand_written);
     // For each file, the edits of each round so far.
     let mut history: Vec<Vec<Shifts>> = vec![Vec::new(); input.len()];
-    let result = repair(ManifestFiles::new(input, is_hand_written), settings, allowed, |manifests, report, mended| {
+    let result = repair(ManifestFiles::new(input, is_hand_written), settings, allowed, |manifests, report, applied| {
         let trees = manifests.trees();
         let files: HashMap<usize, usize> =
             trees.iter().enumerate().map(|(file, tree)| (tree.identity(), file)).collect();
@@ -62,17 +62,18 @@ pub fn treat(
             let text = Error::at_line(file, line, message);
             Notice { severity, rule: Some(finding.rule.name), text, object: Some(reference(&finding.object)) }
         };
-        notices.extend(mended.iter().map(|(finding, fix)| {
+        notices.extend(applied.iter().map(|(finding, fix)| {
             notice(finding, Severity::Info, format!("fixed: {} ({})", fix.title, finding.message))
         }));
-        if mended.is_empty() {
-            // The generated hooks are not read here.
+        if applied.is_empty() {
+            // This lint run does not see the generated hooks, so drop the findings that ask for a hook if there is a
+            // teardown.
             let left = report.findings.iter().filter(|finding| !has_teardown || !finding.asks_for_a_hook);
             notices.extend(left.map(|finding| {
                 notice(finding, finding.severity.min(worst), format!("{}; {}", finding.message, finding.help))
             }));
         }
-        for (edits, rounds) in edits_by_file(trees, mended.iter().map(|(_, fix)| *fix)).iter().zip(&mut history) {
+        for (edits, rounds) in edits_by_file(trees, applied.iter().map(|(_, fix)| *fix)).iter().zip(&mut history) {
             rounds.push(Shifts::of(edits));
         }
     });
@@ -88,7 +89,7 @@ fn reference(object: &Object<'_>) -> Value {
     reference
 }
 
-/// An object with other events too keeps those.
+/// Removes the hand-written delete hooks. A hook that has other events too loses only its delete events.
 fn remove(input: &[Tree], objects: &[Object<'_>], notices: &mut Vec<Notice>) -> Result<Option<Vec<Tree>>> {
     let (mut removed, mut trimmed) = (Vec::new(), Vec::new());
     for object in objects.iter().filter(|object| is_hand_written(object)) {

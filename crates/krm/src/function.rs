@@ -13,14 +13,17 @@ use yaml::{
 };
 
 use super::{
-    Notice, Outcome, notice, refusal,
-    sources::Sources,
-    transform::{Changes, Host, transform},
+    Notice, Outcome,
+    host::Host,
+    notice, refusal,
+    sources::SourceLocations,
+    transform::{Changes, transform},
 };
 
 const STDIN: &str = "<stdin>";
 
-/// kustomize shows only stderr and kpt mostly `results`, and both go by the exit code, so all three report.
+/// Runs the function. Problems go to stderr, which kustomize shows, to `results`, which kpt shows, and to the exit
+/// code.
 pub fn run_function(input: Vec<u8>) -> Outcome {
     let unreadable = |error: Error| {
         let results = [result(&Notice::new(Severity::Error, error.clone()))];
@@ -54,7 +57,7 @@ fn answer(tree: &Tree) -> Result<Outcome> {
         },
         Err(error) => (Changes { notices: vec![Notice::new(Severity::Error, error)], ..Changes::default() }, 2),
     };
-    let sources = Sources::of(list);
+    let sources = SourceLocations::of(list);
     changes.notices.iter_mut().for_each(|notice| sources.relocate(&mut notice.text));
 
     let current = changes.repaired.as_ref().and_then(|trees| trees.first()).unwrap_or(tree);
@@ -65,7 +68,7 @@ fn answer(tree: &Tree) -> Result<Outcome> {
     }
     let reported: std::collections::HashSet<&str> =
         list.get("results").items().map(|old| old.get("message").str()).collect();
-    // A line number changes as objects are added, which must not make a result look new.
+    // Compare messages without their line numbers, which change as objects are added.
     let was_reported = |notice: &&Notice| reported.iter().any(|message| message.ends_with(&notice.text.message));
     let results: Vec<Value> = changes.notices.iter().filter(|notice| !was_reported(notice)).map(result).collect();
     if !results.is_empty() {
@@ -74,7 +77,7 @@ fn answer(tree: &Tree) -> Result<Outcome> {
     Ok(Outcome { output: edit::apply(&current.text, &edits), messages: notice::messages(&changes.notices), exit_code })
 }
 
-/// A result has no field for a line, so it goes in the message and the tags.
+/// A notice as a KRM result. A result has no field for a line number, so the line goes in the message and the tags.
 fn result(notice: &Notice) -> Value {
     let rule = notice.rule.map_or(String::new(), |rule| format!("[{rule}] "));
     let mut result = json!({"message": format!("{rule}{}", notice.text), "severity": notice.severity});

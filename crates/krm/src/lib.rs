@@ -3,6 +3,7 @@
 mod earlier_output;
 mod existing_hooks;
 mod function;
+mod host;
 mod notice;
 mod own_output;
 mod placement;
@@ -11,6 +12,7 @@ mod stream;
 mod transform;
 
 pub use function::run_function;
+pub use host::Host;
 pub use notice::{Notice, Outcome, refusal};
 pub use stream::{outdated, render};
-pub use transform::{Host, transform};
+pub use transform::transform;

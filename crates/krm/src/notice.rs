@@ -6,7 +6,7 @@ use lint::{Finding, Severity};
 use serde_json::Value;
 use yaml::{Node, error::Error, words};
 
-/// What the command of the same job would print, and how it would end.
+/// What the equivalent command would print, and its exit code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {

@@ -10,18 +10,18 @@ use yaml::{Node, Tree, edit, error::Result};
 
 use super::{Notice, earlier_output::EarlierOutput};
 
-/// New objects, and what they take the place of.
-pub struct Output<'t> {
+/// Newly generated objects, and the earlier output that they replace.
+pub struct GeneratedOutput<'t> {
     pub generated: Vec<Value>,
     pub earlier: EarlierOutput<'t>,
     /// The config's `spec`.
     pub spec: Node<'t>,
 }
 
-/// Checks the generated hooks as they will stand, those of other configs too.
+/// Lints the generated hooks as they will be in the output, including the hooks of other configs.
 pub fn check(
     input: &[Object<'_>],
-    output: Option<&Output<'_>>,
+    output: Option<&GeneratedOutput<'_>>,
     settings: Settings<'_>,
     mode: ExistingHooks,
 ) -> Result<Vec<Notice>> {
@@ -33,7 +33,7 @@ pub fn check(
     let mut objects: Vec<Object<'_>> = input.iter().filter(|object| !is_replaced(object)).copied().collect();
     objects.extend(kube::objects(slice::from_ref(&fresh))?);
     let notice = |finding: &Finding<'_>| {
-        // New objects are in no file yet, and it is their config that can mend them.
+        // New objects are in no file yet, so report at their config, where the user can fix the cause.
         let own_config = output.filter(|_| std::ptr::eq(finding.object.node.tree, &fresh)).map(|output| output.spec);
         Notice::of_finding(finding, own_config.unwrap_or(finding.object.node))
     };

@@ -1,4 +1,4 @@
-//! Where generated objects go: over those of an earlier run, or else at the end.
+//! Places generated objects: in place of an earlier run's objects, or else at the end.
 
 use generate::HOOK_LABEL;
 use kube::{Object, kpt::is_host_annotation};
@@ -6,12 +6,12 @@ use lint::Severity;
 use serde_json::{Map, Value};
 use yaml::{Node, Tree, edit, edit::Edit, error::Error};
 
-use super::{Notice, earlier_output::EarlierOutput, own_output::Output, transform::Host};
+use super::{Notice, earlier_output::EarlierOutput, host::Host, own_output::GeneratedOutput};
 
 /// The edits for each file, and the objects to append.
 pub fn place(
     trees: &[Tree],
-    Output { mut generated, earlier, .. }: Output<'_>,
+    GeneratedOutput { mut generated, earlier, .. }: GeneratedOutput<'_>,
     host: Host,
     notices: &mut Vec<Notice>,
 ) -> (Vec<Vec<Edit>>, Vec<Value>) {
@@ -37,13 +37,13 @@ pub fn place(
         }
         generated.clear();
     } else {
-        // The set has grown. It is written as a whole, so that the skip switch stays first.
+        // There are new objects. Rewrite the whole set, so that the skip switch stays first.
         if host == Host::Function {
             put_in_one_file(&mut generated, earlier.first(), &marker);
         }
         replacements.extend(earlier.iter().map(|old| (old.node, std::mem::take(&mut generated))));
     }
-    // kpt saves output in place. Anywhere else, earlier output may well be from a base's config of the same name.
+    // kpt saves output in place. Under any other host, earlier output may come from a base's config with the same name.
     let is_from_a_base =
         host == Host::Stream || earlier.iter().any(|old| old.annotation("kustomize.config.k8s.io/id").exists());
     let of_other_config = replacements.first().filter(|_| is_from_a_base).map(|(old, _)| {
@@ -59,7 +59,8 @@ pub fn place(
     (trees.iter().map(edits_of).collect(), generated)
 }
 
-/// Names and namespaces may have been changed by other functions.
+/// Whether `new` is the successor of `old`. Names and namespaces are not compared: other functions may have changed
+/// them.
 fn has_same_role(old: &Object<'_>, new: &Value) -> bool {
     new["kind"] == old.kind && new["metadata"]["labels"][HOOK_LABEL].as_str() == old.label(HOOK_LABEL).text()
 }

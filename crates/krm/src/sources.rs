@@ -1,4 +1,4 @@
-//! From a line of a ResourceList to the user's own file and line.
+//! Maps a line of a ResourceList to the user's own file and line.
 
 use std::{cell::OnceCell, collections::HashMap};
 
@@ -6,15 +6,15 @@ use kube::Object;
 use kube::kpt::is_host_annotation;
 use yaml::{Node, error::Error};
 
-/// The host has dropped empty lines, so below one the line is too low.
-pub struct Sources<'t> {
+/// kpt and kustomize drop empty lines, so the line number is too low for anything below an empty line.
+pub struct SourceLocations<'t> {
     items: Vec<Object<'t>>,
     config: Object<'t>,
-    /// For each item, within its own file.
+    /// For each item, the number of lines above the item in its own file.
     lines_above: OnceCell<Vec<usize>>,
 }
 
-impl<'t> Sources<'t> {
+impl<'t> SourceLocations<'t> {
     pub fn of(list: Node<'t>) -> Self {
         Self {
             items: list.get("items").items().map(Object::new).collect(),
@@ -28,7 +28,7 @@ impl<'t> Sources<'t> {
         let holds_line =
             |object: &Object<'t>| object.node.exists() && (object.node.line()..=last_line(object.node)).contains(&line);
         let nearest = self.items.partition_point(|item| item.node.line() <= line).checked_sub(1);
-        // kpt names the config's file only on its copy among the items.
+        // kpt gives the config's path only on the copy of the config that is among the items.
         let is_copy = |item: &Object<'t>| item.kind == self.config.kind && item.name == self.config.name;
         let (object, position) = match nearest.filter(|position| holds_line(&self.items[*position])) {
             Some(position) => (&self.items[position], Some(position)),

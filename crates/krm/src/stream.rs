@@ -9,10 +9,7 @@ use spec::{
 };
 use yaml::{Tree, edit, edit::Edit, error::Result};
 
-use super::{
-    Notice, Outcome, notice,
-    transform::{Host, transform},
-};
+use super::{Notice, Outcome, host::Host, notice, transform::transform};
 
 pub fn render(input: &[Tree], config: Option<&Tree>, overrides: Overrides<'_>) -> Result<Outcome> {
     let config = config.map(Config::from_file).transpose()?;
@@ -35,7 +32,7 @@ pub struct Outdated {
     pub new: String,
 }
 
-/// What `render` would change about the generated objects of the input. The outcome has its messages, and no output.
+/// The files whose generated objects `render` would change. The outcome has `render`'s messages, and no output.
 pub fn outdated(input: &[Tree], config: &Tree, overrides: Overrides<'_>) -> Result<(Vec<Outdated>, Outcome)> {
     let mut changes = transform(input, Some(&Config::from_file(config)?), overrides, Host::Stream)?;
     let trees = changes.repaired.as_deref().unwrap_or(input);
@@ -51,7 +48,7 @@ pub fn outdated(input: &[Tree], config: &Tree, overrides: Overrides<'_>) -> Resu
     Ok((files, Outcome { output: String::new(), messages: notice::messages(&changes.notices), exit_code }))
 }
 
-/// kubectl reads a stream as JSON or as YAML, by its first character, so the output is all of one.
+/// Joins the files into one stream, all JSON or all YAML, since kubectl picks the format by the first character.
 fn join(trees: &[Tree], mut edits: Vec<Vec<Edit>>, mut appended: Vec<Value>) -> Result<String> {
     let as_json = !trees.is_empty() && trees.iter().all(|tree| tree.is_json);
     let newline = trees.last().map_or("\n", Tree::newline);

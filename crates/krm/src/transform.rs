@@ -18,21 +18,16 @@ use super::{
     Notice,
     earlier_output::EarlierOutput,
     existing_hooks,
-    own_output::{self, Output},
+    host::Host,
+    own_output::{self, GeneratedOutput},
     placement,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Host {
-    Function,
-    Stream,
-}
-
 #[derive(Default)]
 pub struct Changes {
-    /// The input with its hand-written hooks changed, if any were.
+    /// The whole input, if any of its hand-written hooks were changed.
     pub repaired: Option<Vec<Tree>>,
-    /// For each file, against `repaired` where that is set.
+    /// The edits for each file. They apply to `repaired` if that is set.
     pub edits: Vec<Vec<Edit>>,
     /// Objects that belong after the input's.
     pub appended: Vec<Value>,
@@ -55,11 +50,11 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
         config: teardown.map(|config| config.name.as_str()),
         ..Settings::default()
     };
-    let repaired = existing_hooks::treat(input, &original, teardown, settings, &mut changes.notices)?;
+    let repaired = existing_hooks::apply(input, &original, teardown, settings, &mut changes.notices)?;
     let trees = repaired.as_deref().unwrap_or(input);
     let objects = if repaired.is_some() { objects(trees)? } else { original };
     let output_of = |generated, marker, spec| {
-        EarlierOutput::find(&objects, marker).map(|earlier| Output { generated, earlier, spec })
+        EarlierOutput::find(&objects, marker).map(|earlier| GeneratedOutput { generated, earlier, spec })
     };
     let output = match (config, &variables) {
         (Some(Config::Teardown(config)), Some(variables)) => {
@@ -117,8 +112,8 @@ fn check_package_name(config: &Teardown<'_>, objects: &[Object<'_>]) -> Option<E
     })
 }
 
-/// Helm tells a post-renderer nothing of the release, so a stale name would aim the hooks at another one. Gives a
-/// warning where that is only likely.
+/// Fails if the input is labelled for another release, and returns a warning if that is only likely. Helm does not tell
+/// a post-renderer the release, so a stale name in the config would make the hooks act on another release.
 fn check_release_of_chart(config: &Teardown<'_>, release: &str, objects: &[Object<'_>]) -> Result<Option<Error>> {
     let is_from_helm = objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "))
         || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists());

@@ -1,6 +1,9 @@
 //! Which kinds of object take data with them when they are deleted. Every command asks here.
 
-use crate::types::{Origin, Types};
+use crate::{
+    Object,
+    types::{Origin, Types},
+};
 
 /// Whether objects of this kind are storage, or contain other objects. Only a step that names the kind deletes these.
 pub fn holds_data(kind: &str) -> bool {
@@ -30,6 +33,16 @@ pub fn may_hold_data(group: &str, kind: &str) -> bool {
         ("policy", "PodSecurityPolicy") => false,
         // A custom resource may stand for a database or a bucket.
         _ => Types::default().find(group, kind).is_none_or(|known| known.origin != Origin::BuiltIn),
+    }
+}
+
+impl Object<'_> {
+    pub fn holds_data(&self) -> bool {
+        holds_data(self.kind)
+    }
+
+    pub fn may_hold_data(&self) -> bool {
+        may_hold_data(self.group, self.kind)
     }
 }
 

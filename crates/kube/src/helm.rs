@@ -53,9 +53,9 @@ impl Event {
 pub struct Hook {
     pub events: Vec<String>,
     pub weight: i64,
-    /// With Helm's default where none is written.
+    /// The delete policies, or Helm's default if none is written.
     pub policies: Vec<String>,
-    /// It was read from Argo CD's own annotations.
+    /// The hook was read from Argo CD's own annotations.
     pub is_argo_cds: bool,
 }
 
@@ -73,7 +73,8 @@ impl Hook {
         })
     }
 
-    /// The same or, where only Argo CD's own annotation makes it a delete hook, that one in Helm's words.
+    /// Like [`Self::of`]. If only Argo CD's annotation makes the object a delete hook, that hook is translated to
+    /// Helm's terms.
     pub fn of_any_applier(object: &Object<'_>) -> Option<Self> {
         let helms = Self::of(object);
         if helms.as_ref().is_some_and(|hook| Event::BOTH.iter().any(|event| hook.runs_at(event.name()))) {
@@ -95,7 +96,7 @@ impl Hook {
         // Argo CD heeds Helm's policies too.
         policies.extend(words(object.annotation(DELETE_POLICY).str()).into_iter().filter(|word| word == ON_SUCCESS));
         policies.push(BEFORE_CREATION.to_owned());
-        // Argo CD creates all at once, so a Job can count on the others.
+        // Argo CD creates all hooks at once, so a Job can rely on the other hook objects. A higher weight models that.
         let weight = i64::from(matches!(object.kind, "Job" | "Pod"));
         (!events.is_empty()).then_some(Self { events, weight, policies, is_argo_cds: true })
     }
@@ -104,12 +105,12 @@ impl Hook {
         self.events.iter().any(|own| own == event)
     }
 
-    /// Whether Helm runs it at an uninstall.
+    /// Whether Helm runs this hook at an uninstall.
     pub fn runs_at_uninstall(&self) -> bool {
         self.unknown_event().is_none() && Event::BOTH.iter().any(|event| self.runs_at(event.name()))
     }
 
-    /// One such word makes Helm drop the object.
+    /// The first event that Helm does not know. One such event makes Helm drop the object.
     pub fn unknown_event(&self) -> Option<&str> {
         self.events.iter().map(String::as_str).find(|event| !EVENTS.contains(event))
     }
@@ -124,7 +125,7 @@ impl Hook {
     }
 }
 
-/// The words of a list in an annotation. Case and spaces do not matter; an empty word does.
+/// The items of a comma-separated annotation, trimmed and in lower case. Empty items are kept, as Helm keeps them.
 pub fn words(list: &str) -> Vec<String> {
     list.split(',').map(|word| word.trim().to_lowercase()).collect()
 }

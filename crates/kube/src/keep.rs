@@ -12,9 +12,9 @@ pub enum Remover {
 
 pub enum Wanted {
     Any,
-    /// In any case of letters, as Flux compares it.
+    /// This value, ignoring case, as Flux compares it.
     Word(&'static str),
-    /// One item of a list with commas, in which white space does not count.
+    /// One item of a comma-separated list, ignoring white space.
     Item(&'static str),
 }
 
@@ -24,7 +24,7 @@ pub struct Mark {
     heeded_by: &'static [Remover],
 }
 
-/// Flux takes this one as a label too.
+/// Flux accepts this mark as a label too.
 pub const FLUX_PRUNE: (&str, &str) = ("kustomize.toolkit.fluxcd.io/prune", "disabled");
 
 pub const MARKS: [Mark; 5] = [
@@ -57,12 +57,12 @@ impl Mark {
     }
 }
 
-/// Whether it has the mark of any applier. A teardown spares such an object, whichever applier is in use.
+/// Whether the object has any applier's keep mark. A teardown spares such an object, whichever applier is in use.
 pub fn is_kept(object: &Object<'_>) -> bool {
     MARKS.iter().any(|mark| mark.is_on(object))
 }
 
-/// Whether `remover` itself would leave it in place.
+/// Whether `remover` itself would leave the object in place.
 pub fn is_kept_by(object: &Object<'_>, remover: Remover) -> bool {
     MARKS.iter().any(|mark| mark.heeded_by.contains(&remover) && mark.is_on(object))
 }

@@ -2,16 +2,13 @@
 
 use yaml::Node;
 
-use super::Object;
+use crate::Object;
+pub use crate::object::{KPTFILE, is_kptfile};
 
-pub const KPTFILE: &str = "Kptfile";
 const PACKAGE: &str = "internal.config.kubernetes.io/package-path";
 
-pub fn is_kptfile(object: &Object<'_>) -> bool {
-    object.is("kpt.dev", KPTFILE)
-}
-
-/// The record that `kpt live` keeps of what it has applied. It may lie in any namespace.
+/// Whether the object is the inventory in which `kpt live` records what was applied. An inventory may be in any
+/// namespace.
 pub fn is_inventory(object: &Object<'_>) -> bool {
     object.is("kpt.dev", "ResourceGroup")
 }
@@ -22,7 +19,7 @@ pub fn is_filtered(object: &Object<'_>) -> bool {
     keys.iter().any(|key| object.annotation(key).exists())
 }
 
-/// The file that it is from, as kpt gives it or as it was read.
+/// The path of the object's file, from kpt's annotation or else from the file that was read.
 fn path_of<'t>(object: &Object<'t>) -> &'t str {
     object.host_path().unwrap_or(&object.node.tree.name)
 }
@@ -36,19 +33,20 @@ pub fn packages<'t>(objects: impl IntoIterator<Item = Object<'t>>) -> Vec<&'t st
         .collect()
 }
 
-/// Whether it is in the package of this folder, or in one of its subpackages.
+/// Whether the object is in the package of this folder, or in one of that package's subpackages.
 pub fn is_within(object: &Object<'_>, package: &str) -> bool {
     path_of(object).starts_with(package)
 }
 
-/// The innermost of `packages` that it is in.
+/// The innermost of `packages` that contains the object.
 pub fn package_of<'p>(object: &Object<'_>, packages: &[&'p str]) -> Option<&'p str> {
     packages.iter().copied().filter(|package| is_within(object, package)).max_by_key(|package| package.len())
 }
 
-/// kpt passes a package together with its subpackages. This leaves those out.
+/// The objects of the root package. kpt passes a package together with its subpackages, whose objects are left out.
 pub fn of_root_package<'o, 't>(objects: &'o [Object<'t>]) -> impl Iterator<Item = &'o Object<'t>> {
-    // `fn render` gives paths within each package, and names that. `fn eval` and a folder give paths from the root.
+    // `fn render` gives paths relative to each package, and names the package in an annotation. `fn eval` and a folder
+    // give paths relative to the root.
     let named = |object: &Object<'t>| object.annotation(PACKAGE).text();
     let root = objects.iter().filter_map(named).min_by_key(|path| path.len());
     let mut inner = packages(objects.iter().copied());

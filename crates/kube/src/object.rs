@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use yaml::{Node, Tree, error::Result};
 
-use crate::{data, syntax::Syntax, types::group_of};
+use crate::syntax::Syntax;
 
-/// Names the config that an object was generated from, so that the next run can replace it.
+/// The annotation that names the config that an object was generated from, so that the next run can replace the object.
 pub const MARKER: &str = "krm-teardown.dev/generated-by";
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+pub const KPTFILE: &str = "Kptfile";
 
 #[derive(Clone, Copy)]
 pub struct Object<'t> {
@@ -16,7 +17,7 @@ pub struct Object<'t> {
     pub group: &'t str,
     pub kind: &'t str,
     pub name: &'t str,
-    /// As written.
+    /// The namespace, if the manifest states one.
     pub namespace: Option<&'t str>,
     pub annotations: Node<'t>,
 }
@@ -55,25 +56,17 @@ impl<'t> Object<'t> {
         format!("{} {:?}", self.kind, self.name)
     }
 
-    pub fn holds_data(&self) -> bool {
-        data::holds_data(self.kind)
-    }
-
-    pub fn may_hold_data(&self) -> bool {
-        data::may_hold_data(self.group, self.kind)
-    }
-
-    /// Whether it configures a tool, and never reaches a cluster.
+    /// Whether the object configures a tool, and never reaches a cluster.
     pub fn is_local_config(&self) -> bool {
-        self.annotation(LOCAL_CONFIG).text().is_some_and(|value| value != "false") || super::kpt::is_kptfile(self)
+        self.annotation(LOCAL_CONFIG).text().is_some_and(|value| value != "false") || is_kptfile(self)
     }
 
-    /// Whether krm-teardown generated it.
+    /// Whether krm-teardown generated the object.
     pub fn is_generated(&self) -> bool {
         self.annotation(MARKER).exists()
     }
 
-    /// Whether `helm template` printed it from a chart's `crds` folder, whose objects Helm never deletes.
+    /// Whether `helm template` printed the object from a chart's `crds` folder. Helm never deletes such objects.
     pub fn is_in_crds_folder(&self) -> bool {
         let source = || self.node.tree.text[..self.node.span().start].rsplit_once("# Source: ")?.1.lines().next();
         self.kind == "CustomResourceDefinition"
@@ -81,7 +74,7 @@ impl<'t> Object<'t> {
             && source().is_some_and(|path| path.contains("/crds/") && !path.contains("/templates/"))
     }
 
-    /// The file that kpt or kustomize read it from.
+    /// The file that kpt or kustomize read the object from.
     pub fn host_path(&self) -> Option<&'t str> {
         let path = |key| self.annotation(key).text();
         path("internal.config.kubernetes.io/path").or_else(|| path("config.kubernetes.io/path"))
@@ -102,12 +95,21 @@ impl<'t> Object<'t> {
     }
 }
 
+/// The group of an `apiVersion`.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+pub fn is_kptfile(object: &Object<'_>) -> bool {
+    object.is("kpt.dev", KPTFILE)
+}
+
 pub fn labels_in(metadata: Node<'_>) -> BTreeMap<String, String> {
     let labels = metadata.get("labels").entries().into_iter();
     labels.map(|(key, value)| (key.str().to_owned(), value.str().to_owned())).collect()
 }
 
-/// Every object of the files, with the items of a `List` in its place.
+/// Every object in the files. A `List` is replaced by its items.
 pub fn objects(trees: &[Tree]) -> Result<Vec<Object<'_>>> {
     let mut objects = Vec::new();
     for tree in trees {

@@ -4,7 +4,7 @@ const DECIMAL: [(&str, i32); 10] =
     [("", 0), ("n", -9), ("u", -6), ("m", -3), ("k", 3), ("M", 6), ("G", 9), ("T", 12), ("P", 15), ("E", 18)];
 const BINARY: [(&str, i32); 6] = [("Ki", 10), ("Mi", 20), ("Gi", 30), ("Ti", 40), ("Pi", 50), ("Ei", 60)];
 
-/// In billionths, which is as fine as Kubernetes counts. `None` if it is not a quantity, or is negative.
+/// The quantity in billionths, Kubernetes' finest unit. `None` if `text` is not a quantity, or is negative.
 pub fn parse(text: &str) -> Option<u128> {
     let decimal = DECIMAL.map(|(suffix, power)| (suffix, 10_f64.powi(power + 9)));
     let binary = BINARY.map(|(suffix, power)| (suffix, 2_f64.powi(power) * 1e9));
@@ -14,7 +14,7 @@ pub fn parse(text: &str) -> Option<u128> {
     })
 }
 
-/// To twelve digits, so that two spellings of one amount are equal in spite of floating point.
+/// Rounds to twelve digits, so that two spellings of one amount are equal in spite of floating point.
 fn rounded(amount: f64) -> u128 {
     let step = 10_u128.pow((amount as u128).checked_ilog10().unwrap_or(0).saturating_sub(11));
     (amount.round() as u128).saturating_add(step / 2) / step * step

@@ -1,4 +1,4 @@
-//! Reading label selectors. kube-core holds and matches them.
+//! Parses label selectors into kube-core's types, which do the matching.
 
 use std::collections::BTreeSet;
 
@@ -37,12 +37,12 @@ fn term(text: &str) -> Expression {
     }
 }
 
-/// A `matchLabels` and `matchExpressions` of a manifest. `None` if the API server would refuse it.
+/// Reads a manifest's `matchLabels` and `matchExpressions`. `None` if the API server would refuse the selector.
 pub fn read(node: Node<'_>) -> Option<Selector> {
     yaml::deserialize::<LabelSelector>(node).ok()?.try_into().ok()
 }
 
-/// The same, where a selector that is left out selects everything.
+/// Like [`read`], but a missing selector selects everything.
 pub fn read_or_all(node: Node<'_>) -> Option<Selector> {
     if node.is_null() { Some(Selector::default()) } else { read(node) }
 }

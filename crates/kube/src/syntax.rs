@@ -12,7 +12,7 @@ pub enum Syntax {
     Name,
     /// A name that also becomes a label's value.
     JobName,
-    /// RBAC allows almost any name. These are the ones that can stand as a word in a script.
+    /// The name of an RBAC object. RBAC allows almost any name; this allows those that are one plain word in a script.
     RoleName,
     LabelKey,
     LabelValue,
@@ -52,7 +52,7 @@ impl Syntax {
         }
     }
 
-    /// Why `text` is not valid, if it is not.
+    /// The reason why `text` is not valid, or `None` if it is valid.
     pub fn fault(self, text: &str) -> Option<String> {
         let (noun, rule) = match self {
             Self::Namespace => ("namespace", "lower-case letters, digits and `-`, with a letter or digit at each end"),
@@ -118,7 +118,7 @@ impl Syntax {
         }
     }
 
-    /// The same rules in Go's syntax, for text that is not empty. They leave out the length and the
+    /// The rule as a Go regular expression, for text that is not empty. It checks neither the length nor the
     /// [`VOLUME_PROTECTIONS`].
     pub fn pattern(self) -> String {
         const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use kube_core::{ApiResource, GroupVersionKind};
 
+pub use crate::object::group_of;
 use crate::{Object, syntax::Syntax};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -12,11 +13,11 @@ pub const CDI_GROUP: &str = "cdi.kubevirt.io";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
-    /// Every cluster serves it.
+    /// Every cluster serves the type.
     BuiltIn,
-    /// Its names are known, but it need not be installed.
+    /// The type's names are known, but a cluster need not serve it.
     WellKnown,
-    /// A CRD of the input defines it.
+    /// A CRD in the input defines the type.
     Input,
     Guessed,
 }
@@ -33,7 +34,7 @@ pub struct Type {
 }
 
 impl Type {
-    /// The name that kubectl cannot take for another type.
+    /// `plural.group`, which kubectl cannot mistake for another type.
     pub fn qualified(&self) -> String {
         if self.group.is_empty() { self.plural.clone() } else { format!("{}.{}", self.plural, self.group) }
     }
@@ -42,12 +43,13 @@ impl Type {
         self.group == group && self.kind == kind
     }
 
-    /// Also if one was guessed from the singular and the other from the plural.
+    /// Whether both are the same type, even if one was guessed from the singular and the other from the plural.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.group == other.group && self.plural == other.plural
     }
 
-    /// Whether the API server holds its objects' names to DNS rules. A Role's name, for one, may be almost any text.
+    /// Whether the API server requires DNS names for objects of this type. A Role's name, for example, may be almost
+    /// any text.
     pub fn has_plain_names(&self) -> bool {
         let is_custom = matches!(self.origin, Origin::WellKnown | Origin::Input);
         is_custom || (matches!(self.group.as_str(), "" | "apps" | "batch") && self.kind != "Event")
@@ -112,7 +114,7 @@ impl Types {
         Self { defined, versioned_groups }
     }
 
-    /// In the order in which kubectl prefers them.
+    /// All known types, in the order in which kubectl prefers them.
     pub fn all(&self) -> impl Iterator<Item = &Type> {
         let known = |origin| KNOWN.iter().filter(move |known| known.origin == origin);
         known(Origin::BuiltIn).chain(&self.defined).chain(known(Origin::WellKnown))
@@ -142,7 +144,7 @@ impl Types {
         let has_name = |known: &&Type| {
             [&known.plural, &known.kind].into_iter().chain(&known.aliases).any(|own| own.eq_ignore_ascii_case(name))
         };
-        // kubectl also takes the start of a group's name.
+        // kubectl also accepts a prefix of a group's name.
         let is_in_group =
             |known: &&Type| group.is_none_or(|group| format!("{}.", known.group).starts_with(&format!("{group}.")));
         self.all().filter(has_name).find(is_in_group).cloned().unwrap_or_else(|| {
@@ -163,11 +165,6 @@ pub fn usual_plural(kind: &str) -> String {
         return format!("{}s", kind.to_lowercase());
     }
     ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural
-}
-
-/// The group of an `apiVersion`.
-pub fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 fn without_version(rest: &str) -> &str {

@@ -37,7 +37,7 @@ pub fn run(arguments: &args::InitArgs, host: &dyn Host) -> Result<u8> {
     let Some(config) = propose::config(&objects, &files, given, &render) else {
         let other = if hooks.is_empty() { "" } else { " other" };
         say(format!("no{other} need for a teardown was seen in {shown}. `init` looked for {}", propose::LOOKED_FOR));
-        say(format!("it cannot see {}", propose::UNSEEN));
+        say(format!("it cannot see {}", propose::CANNOT_SEE));
         return Ok(0);
     };
     output::print(host, &config)?;

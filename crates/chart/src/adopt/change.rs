@@ -5,20 +5,18 @@ use spec::config::Overrides;
 use yaml::{Tree, error::Error, words};
 
 use super::{
-    Adopted, Adoption, check, config,
+    adoption::{Adopted, Adoption, FileChange},
+    check, config,
     helpers::{HELPERS_PATH, Helpers},
     hook::Translation,
     removal::Removal,
-    rendering::{self, Chart},
+    rendering::{self, RenderableChart},
 };
 use crate::{CONFIG_PATH, Files, Render, TEMPLATE_PATH, config_faults::teardown_in};
 
-/// A file's path within the chart, and its new content. `None` removes it.
-pub type Change = (String, Option<Vec<u8>>);
-
-/// The error says why this does not give the same chart.
+/// Replaces `hooks` with steps. The error says how the changed chart would differ from the original.
 pub fn replace(
-    chart: &Chart<'_>,
+    chart: &RenderableChart<'_>,
     given: Overrides<'_>,
     helpers: &Helpers<'_>,
     hooks: &[&Translation<'_>],
@@ -30,7 +28,7 @@ pub fn replace(
     let removal =
         Removal::new(chart, &hooks.iter().map(|own| own.hook).collect::<Vec<_>>()).map_err(|error| error.message)?;
     let new_files = config_and_helpers(chart.files, &config, &helpers.definitions(&config));
-    let old_files: Vec<Change> =
+    let old_files: Vec<FileChange> =
         (removal.texts(chart).into_iter().map(|(position, text)| (&chart.templates[position], text)))
             .map(|(template, text)| (template.path.clone(), text.map(|text| template.encoding.encode(&text))))
             .collect();
@@ -52,7 +50,7 @@ pub fn replace(
     );
 
     notes.extend(about_other_objects(&removal, hooks));
-    // The old hooks go last, so that a chart that is cut off in between has too many hooks, and not too few.
+    // The old hooks are removed last. If writing is interrupted, the chart has too many hooks and not too few.
     let changes = [new_files, vec![(TEMPLATE_PATH.to_owned(), Some(template.into_bytes()))], old_files].concat();
     Ok(Adoption {
         changes,
@@ -64,7 +62,7 @@ pub fn replace(
     })
 }
 
-/// What the config says today is what the result is compared with, even if the template is out of date.
+/// Regenerates the template, so that the result is compared with the current config even if the template was stale.
 pub fn with_current_template(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow::Result<Files> {
     let mut files = files.clone();
     if let Some(config) = files.parsed(CONFIG_PATH).transpose()? {
@@ -80,7 +78,7 @@ fn refused(error: anyhow::Error) -> String {
 }
 
 /// A file that exists keeps its encoding and its line ends.
-fn config_and_helpers(files: &Files, config: &str, definitions: &str) -> Vec<Change> {
+fn config_and_helpers(files: &Files, config: &str, definitions: &str) -> Vec<FileChange> {
     let old = |path| files.files.get(path).and_then(|file| yaml::decode(path, file.bytes.to_vec()).ok());
     let (_, encoding) = old(CONFIG_PATH).unwrap_or_default();
     let mut changes = vec![(CONFIG_PATH.to_owned(), Some(encoding.encode(config)))];
@@ -93,7 +91,7 @@ fn config_and_helpers(files: &Files, config: &str, definitions: &str) -> Vec<Cha
     changes
 }
 
-fn with_changes<'c>(files: &Files, changes: impl Iterator<Item = &'c Change>) -> Files {
+fn with_changes<'c>(files: &Files, changes: impl Iterator<Item = &'c FileChange>) -> Files {
     let mut files = files.clone();
     for (path, bytes) in changes {
         match bytes {
@@ -123,7 +121,7 @@ fn about_other_objects(removal: &Removal, hooks: &[&Translation<'_>]) -> Vec<Str
 
 fn adopted(translation: &Translation<'_>) -> Adopted {
     let (hook, steps) = (translation.hook, words::count(translation.steps.len(), "step"));
-    let events = hook.turn.events.iter().map(|event| event.name()).collect::<Vec<_>>().join(" and ");
+    let events = hook.order.events.iter().map(|event| event.name()).collect::<Vec<_>>().join(" and ");
     Adopted {
         summary: hook.error(format!("{} becomes {steps} at {events}", hook.title)),
         differences: translation.differences.clone(),

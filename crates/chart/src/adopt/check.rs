@@ -14,17 +14,17 @@ use yaml::Tree;
 use super::{
     hook::Translation,
     removal::Removal,
-    rendering::{self, Chart, Edits, Source},
-    step::NAMESPACE_TERM,
+    rendering::{self, Edits, RenderableChart, SourceDocument},
+    script_step::NAMESPACE_TERM,
 };
 use crate::{Files, Install};
 
-/// How many values are each tried both ways.
+/// How many boolean values are each rendered as true and as false.
 const MAX_SWITCHES: usize = 8;
 
-/// Why the changed chart is not the same as before, if it is not.
+/// Fails with the difference if the changed chart does not behave like the original.
 pub fn compare(
-    chart: &Chart<'_>,
+    chart: &RenderableChart<'_>,
     changed: &Files,
     removal: &Removal,
     hooks: &[&Translation<'_>],
@@ -68,23 +68,25 @@ fn compare_renderings(
     );
     let settings = Settings { namespace: Some(install.namespace), ..Settings::default() };
     let (old_model, new_model) = (Model::new(&old, settings), Model::new(&new, settings));
-    for (position, entry) in old_model.objects.iter().enumerate().filter(|(_, entry)| Source::of(entry).is_some()) {
-        if let Some(user) = old_model.users(position).find(|user| Source::of(user).is_none()) {
+    for (position, entry) in
+        old_model.objects.iter().enumerate().filter(|(_, entry)| SourceDocument::of(entry).is_some())
+    {
+        if let Some(user) = old_model.users(position).find(|user| SourceDocument::of(user).is_none()) {
             return Err(format!("{} needs {} too", user.title(), entry.title()));
         }
     }
-    let (old_aims, new_aims) = (aims(&old_model), aims(&new_model));
-    if let Some(aim) = new_aims.difference(&old_aims).next() {
-        return Err(format!("the steps would reach {aim}, and the hook does not"));
+    let (old_effects, new_effects) = (effects(&old_model), effects(&new_model));
+    if let Some(effect) = new_effects.difference(&old_effects).next() {
+        return Err(format!("the steps would reach {effect}, and the hook does not"));
     }
-    if let Some(aim) = old_aims.difference(&new_aims).next() {
-        return Err(format!("the hook reaches {aim}, and the steps would not"));
+    if let Some(effect) = old_effects.difference(&new_effects).next() {
+        return Err(format!("the hook reaches {effect}, and the steps would not"));
     }
-    let (before, after) = (others(&old), others(&new));
+    let (before, after) = (unchanged_objects(&old), unchanged_objects(&new));
     let lost: Vec<_> = before.iter().filter(|(content, _)| !after.contains_key(*content)).collect();
-    // A chart that makes keys or passwords renders otherwise every time.
+    // A chart that generates keys or passwords renders differently every time.
     let again: Vec<Tree> = (!lost.is_empty()).then(again).flatten().into_iter().collect();
-    let again = others(&kube::objects(&again).unwrap_or_default());
+    let again = unchanged_objects(&kube::objects(&again).unwrap_or_default());
     match lost.iter().find(|(content, _)| again.is_empty() || again.contains_key(*content)) {
         Some((_, title)) => Err(format!("{title} would change too")),
         None if after.len() != before.len() => Err("the chart would have other objects than before".into()),
@@ -92,8 +94,8 @@ fn compare_renderings(
     }
 }
 
-/// The objects that must stay as they are, but for their delete events: each one's title, by its content.
-fn others(objects: &[Object<'_>]) -> BTreeMap<String, String> {
+/// The objects that must not change, apart from their delete events. Maps each object's content to its title.
+fn unchanged_objects(objects: &[Object<'_>]) -> BTreeMap<String, String> {
     let content = |object: &Object<'_>| {
         let mut content = object.node.to_value();
         if let Some(events) =
@@ -104,16 +106,20 @@ fn others(objects: &[Object<'_>]) -> BTreeMap<String, String> {
         }
         (content.to_string(), object.title())
     };
-    objects.iter().filter(|object| !object.is_generated() && Source::of(object).is_none()).map(content).collect()
+    objects
+        .iter()
+        .filter(|object| !object.is_generated() && SourceDocument::of(object).is_none())
+        .map(content)
+        .collect()
 }
 
-/// What the delete hooks change, as far as the linter can tell from a generated script too.
-fn aims(model: &Model<'_, '_>) -> BTreeSet<String> {
-    let changes = |runner| HookRun::changes(runner).flat_map(move |call| aims_of(runner, call));
+/// A description of each change that the delete hooks make, in terms that also apply to a generated script.
+fn effects(model: &Model<'_, '_>) -> BTreeSet<String> {
+    let changes = |runner| HookRun::changes(runner).flat_map(move |call| effects_of(runner, call));
     model.runs.iter().flat_map(changes).collect()
 }
 
-fn aims_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
+fn effects_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
     let calls = &runner.trace.calls;
     let listing = call.listings(calls).first().copied().unwrap_or(call);
     let flags = listing.arguments();
@@ -135,10 +141,10 @@ fn aims_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
         .into_iter()
         .filter(|name| !Marker::is_name_of_install_marker(name));
     let verb = if call.deletes() { "deleting" } else { "changing" };
-    let aim = |name: &str| {
+    let effect = |name: &str| {
         let parts = [("", call.request.of.plural.as_str()), ("", name), ("with ", &labels), ("in ", place)];
         let parts = parts.iter().filter(|(_, text)| !text.is_empty()).map(|(word, text)| format!("{word}{text} "));
         format!("{}at {}, {verb}", parts.collect::<String>(), runner.event.name()).replace(UNKNOWN, "…")
     };
-    names.map(aim).collect()
+    names.map(effect).collect()
 }

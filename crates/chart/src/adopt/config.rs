@@ -13,15 +13,16 @@ use yaml::{
 use super::hook::Translation;
 use crate::{CONFIG_PATH, Files, propose};
 
-/// What is left for each step without a timeout, if the Job's time has to be raised.
+/// The time allowed for each step without a timeout, when the Job's timeout has to be raised.
 const SECONDS_TO_SHARE: u64 = 30;
 
-/// The new text, and what differs for the whole chart. `hooks` are in the order in which they ran.
+/// Returns the config's new text, and notes on behaviour that changes for the whole chart. `hooks` are in run order.
 pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation<'_>]) -> Result<(String, Vec<String>)> {
     let deletes_data = hooks.iter().any(|hook| hook.deletes_data);
     let existing = files.parsed(CONFIG_PATH).transpose()?;
     let is_new = existing.is_none();
-    let mut file = File(existing.map_or_else(|| Tree::parse(CONFIG_PATH, propose::start(given, deletes_data)), Ok)?);
+    let mut file =
+        ConfigFile(existing.map_or_else(|| Tree::parse(CONFIG_PATH, propose::start(given, deletes_data)), Ok)?);
     let mut notes = Vec::new();
     if deletes_data && is_new {
         notes.push("the clean-up of a failed first install no longer runs the steps. `onFailedInstall: skip` needs Helm: remove it for Argo CD".to_owned());
@@ -42,7 +43,7 @@ pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation<'_>]) ->
         let key = event_key(event);
         let steps: Vec<Value> = hooks
             .iter()
-            .filter(|own| own.hook.turn.events.contains(&event))
+            .filter(|own| own.hook.order.events.contains(&event))
             .flat_map(|hook| hook.steps.clone())
             .collect();
         if !steps.is_empty() {
@@ -63,9 +64,9 @@ pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation<'_>]) ->
     Ok((file.0.text, notes))
 }
 
-struct File(Tree);
+struct ConfigFile(Tree);
 
-impl File {
+impl ConfigFile {
     fn spec(&self) -> Result<Node<'_>> {
         let spec = self.0.roots().next().map(|root| root.get("spec")).filter(|spec| spec.is_mapping());
         spec.ok_or_else(|| Error::in_file(&self.0.name, format!("{CONFIG_PATH} has no `spec` to add the steps to")))
@@ -88,7 +89,7 @@ fn seconds_for(steps: Node<'_>) -> u64 {
     timeouts.map(|timeout| timeout.map_or(SECONDS_TO_SHARE, |own| own.seconds)).sum::<u64>()
 }
 
-/// Both Jobs have one `pod`. Lists and maps are joined, and of two scalars the first counts.
+/// Both generated Jobs share one `pod`. Lists and maps are merged; of two scalars, the first wins.
 fn merged_pod(hooks: &[&Translation<'_>], notes: &mut Vec<String>) -> Map<String, Value> {
     let mut merged = Map::new();
     for (hook, (key, value)) in hooks.iter().flat_map(|hook| hook.pod.iter().map(move |entry| (hook, entry))) {

@@ -1,4 +1,4 @@
-//! The conditions of a template, and making them turn out one way.
+//! The conditions in a template, and edits that force a condition to be true or false.
 
 use std::ops::Range;
 
@@ -6,17 +6,17 @@ use yaml::edit::Edit;
 
 use super::{
     outline::{Arm, Template},
-    pipeline::{self, Scope},
-    rendering::{Chart, Edits},
+    pipeline::{self, TemplateScope},
+    rendering::{Edits, RenderableChart},
 };
 use crate::actions::assignment;
 
 /// The pipeline of an `if` or `with`.
 #[derive(Clone)]
 pub struct Decision<'t> {
-    pub scope: Scope<'t>,
+    pub scope: TemplateScope<'t>,
     pub pipeline: &'t str,
-    /// Equal for those that must turn out the same.
+    /// Two decisions with the same key always have the same result.
     key: String,
 }
 
@@ -25,7 +25,7 @@ pub type Decided<'t> = (Decision<'t>, bool);
 
 impl<'t> Decision<'t> {
     pub fn of(template: &'t Template, arm: Arm<'t>) -> Self {
-        let (scope, pipeline) = (Scope::new(template, template.actions[arm.action].span.start), tested(arm));
+        let (scope, pipeline) = (TemplateScope::new(template, template.actions[arm.action].span.start), tested(arm));
         let code = pipeline.split_whitespace().collect::<Vec<_>>().join(" ").replace("$.", ".");
         let key = match scope.meaning(pipeline).and_then(|meaning| meaning.text()) {
             Some(text) => text.to_string(),
@@ -56,8 +56,8 @@ pub fn forced(template: &Template, arm: Arm<'_>, holds: bool) -> Edit {
     Edit { range: end - pipeline.len()..end, text }
 }
 
-/// Edits that make these decisions turn out as given, wherever the templates at `positions` make them.
-pub fn forcing(chart: &Chart<'_>, decided: &[Decided<'_>], positions: Range<usize>) -> Edits {
+/// Edits that force each decision to its given result, wherever it occurs in the templates at `positions`.
+pub fn forcing(chart: &RenderableChart<'_>, decided: &[Decided<'_>], positions: Range<usize>) -> Edits {
     let in_template = |position: usize| {
         let template = &chart.templates[position];
         let arms = template.blocks.iter().flat_map(|block| &block.arms).map(|arm| template.arm(*arm));

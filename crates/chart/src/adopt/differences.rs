@@ -1,4 +1,4 @@
-//! What the steps do otherwise than the hook did.
+//! Notes on how the new steps behave differently from the old hook.
 
 use std::collections::BTreeSet;
 
@@ -13,33 +13,33 @@ use spec::config::{Expression, Text};
 use yaml::words;
 
 use super::{
-    discovery::Found,
+    discovery::HandWrittenHook,
     helpers::Helpers,
-    pipeline::{self, Scope},
-    rendering::Chart,
-    step::{Step, Work},
+    pipeline::{self, TemplateScope},
+    rendering::RenderableChart,
+    script_step::{Operation, ScriptStep},
 };
-use crate::actions::{Action, Role};
+use crate::actions::{ActionRole, TemplateAction};
 
-pub struct Translated<'a> {
+pub struct NewSteps<'a> {
     /// The steps for the values that were given.
-    pub concrete: &'a [Step],
-    /// As the config has them.
+    pub concrete: &'a [ScriptStep],
+    /// The steps as they are written in the config, with variables.
     pub steps: &'a [Value],
     pub pod: &'a Map<String, Value>,
-    /// The old hook's.
+    /// The namespace that the old hook ran in.
     pub namespace: &'a Text,
 }
 
-impl Translated<'_> {
-    /// What each step has under this key.
+impl NewSteps<'_> {
+    /// Each step's value for `key`.
     fn each(&self, key: &str) -> impl Iterator<Item = &Value> {
         self.steps.iter().filter_map(move |step| Some(&step.as_object()?.values().next()?[key]))
     }
 }
 
 /// Each `$(values.…)` and `$(include …)` in a part of a config.
-fn given_in(part: &Value) -> BTreeSet<String> {
+fn variables_in(part: &Value) -> BTreeSet<String> {
     let text = part.to_string();
     let names = text.split("$(").skip(1).filter_map(|rest| rest.split(')').next());
     names
@@ -49,23 +49,23 @@ fn given_in(part: &Value) -> BTreeSet<String> {
 }
 
 pub fn of<'t>(
-    chart: &Chart<'_>,
-    hook: &Found<'_>,
+    chart: &RenderableChart<'_>,
+    hook: &HandWrittenHook<'_>,
     objects: &[Object<'t>],
     runner: &HookRun<'t>,
-    new: &Translated<'_>,
+    new: &NewSteps<'_>,
     helpers: &Helpers<'_>,
 ) -> Vec<String> {
     let mut notes = Vec::from_iter(earlier_faults(chart, objects, runner));
-    notes.extend(in_what_is_done(objects, runner, new).map(str::to_owned));
-    notes.extend(in_where_it_is_done(new));
-    notes.extend(in_values(new));
+    notes.extend(behaviour_notes(objects, runner, new).map(str::to_owned));
+    notes.extend(namespace_and_type_notes(new));
+    notes.extend(value_notes(new));
     notes.extend(unread_values(hook, new, helpers));
     notes
 }
 
-/// What kept the old hook from its work no longer does.
-fn earlier_faults<'t>(chart: &Chart<'_>, objects: &[Object<'t>], runner: &HookRun<'t>) -> Option<String> {
+/// A note if lint errors kept the old hook from doing what its script says. The steps will do all of it.
+fn earlier_faults<'t>(chart: &RenderableChart<'_>, objects: &[Object<'t>], runner: &HookRun<'t>) -> Option<String> {
     let findings = lint::lint(objects, chart.settings()).findings;
     let own =
         findings.iter().filter(|finding| finding.severity == Severity::Error && finding.object.node == runner.job.node);
@@ -74,10 +74,10 @@ fn earlier_faults<'t>(chart: &Chart<'_>, objects: &[Object<'t>], runner: &HookRu
         .then(|| format!("the old hook could not do all that its script says ({}), and the steps do", rules.join(", ")))
 }
 
-fn in_what_is_done<'t>(
+fn behaviour_notes<'t>(
     objects: &[Object<'t>],
     runner: &HookRun<'t>,
-    new: &Translated<'_>,
+    new: &NewSteps<'_>,
 ) -> impl Iterator<Item = &'static str> + use<> {
     let has_flag = |is_such: fn(&str, Option<&str>) -> bool| {
         runner.changes().any(|call| call.arguments().flags.iter().any(|flag| is_such(flag.name, flag.value)))
@@ -91,11 +91,12 @@ fn in_what_is_done<'t>(
     let needed_its_objects = runner
         .changes()
         .any(|call| call.name.is_some() && !call.ignores_not_found && call.on_failure == FailureEffect::Fails);
-    let awaits_claims =
-        |step: &Step| step.work == Work::Delete { waits: true } && step.aim.of.is(CDI_GROUP, "DataVolume");
+    let awaits_claims = |step: &ScriptStep| {
+        step.operation == Operation::Delete { waits: true } && step.target.of.is(CDI_GROUP, "DataVolume")
+    };
     let notes = [
         (
-            new.each("names").any(|names| names.is_null() || !given_in(names).is_empty()),
+            new.each("names").any(|names| names.is_null() || !variables_in(names).is_empty()),
             "Helm's release records and objects marked to be kept, as by helm.sh/resource-policy, are now spared, \
              unless a step spells out their name or their owner goes; see `includeKept`",
         ),
@@ -131,7 +132,7 @@ fn in_what_is_done<'t>(
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note)
 }
 
-fn in_where_it_is_done(new: &Translated<'_>) -> Vec<String> {
+fn namespace_and_type_notes(new: &NewSteps<'_>) -> Vec<String> {
     let mut notes = Vec::new();
     if *new.namespace != Expression::Namespace.into() {
         notes.push(format!("the Job runs in the release's namespace, and no longer in {}", new.namespace));
@@ -143,7 +144,7 @@ fn in_where_it_is_done(new: &Translated<'_>) -> Vec<String> {
             elsewhere.join(" and in ")
         ));
     }
-    let guessed = new.concrete.iter().map(|step| &step.aim.of).filter(|of| of.origin == Origin::Guessed);
+    let guessed = new.concrete.iter().map(|step| &step.target.of).filter(|of| of.origin == Origin::Guessed);
     let guessed = Vec::from_iter(guessed.map(|of| of.qualified()).collect::<BTreeSet<_>>());
     if !guessed.is_empty() {
         let types = words::listed(&guessed);
@@ -154,10 +155,11 @@ fn in_where_it_is_done(new: &Translated<'_>) -> Vec<String> {
     notes
 }
 
-fn in_values(new: &Translated<'_>) -> Vec<String> {
-    let switches = given_in(&new.each("when").chain(new.each("unless")).cloned().collect());
+fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
+    let switches = variables_in(&new.each("when").chain(new.each("unless")).cloned().collect());
     let texts = ["names", "selector", "namePattern", "namespace", "fieldSelector", "where", "merge"];
-    let texts = given_in(&texts.into_iter().flat_map(|key| new.each(key)).chain([&json!(new.pod)]).cloned().collect());
+    let texts =
+        variables_in(&texts.into_iter().flat_map(|key| new.each(key)).chain([&json!(new.pod)]).cloned().collect());
     let mut notes = Vec::new();
     if !texts.is_empty() {
         notes.push(format!(
@@ -172,21 +174,22 @@ fn in_values(new: &Translated<'_>) -> Vec<String> {
     notes
 }
 
-fn unread_values(hook: &Found<'_>, new: &Translated<'_>, helpers: &Helpers<'_>) -> Option<String> {
+fn unread_values(hook: &HandWrittenHook<'_>, new: &NewSteps<'_>, helpers: &Helpers<'_>) -> Option<String> {
     let template = hook.template;
-    let values_in = |action: &Action| {
-        let (scope, code) = (Scope::new(template, action.span.start), template.code(action));
-        // A variable that merges values stands for all of them.
+    let values_in = |action: &TemplateAction| {
+        let (scope, code) = (TemplateScope::new(template, action.span.start), template.code(action));
+        // A variable that merges several values counts as reading all of those values.
         let opaque = pipeline::variables(code).into_iter().filter(|name| scope.meaning(name).is_none());
         let sources = opaque.flat_map(|name| scope.sources(name));
-        let behind = sources.flat_map(|(source, pipeline)| Scope::new(template, source.span.start).values_in(pipeline));
+        let behind =
+            sources.flat_map(|(source, pipeline)| TemplateScope::new(template, source.span.start).values_in(pipeline));
         behind.chain(scope.values_in(code)).collect::<Vec<_>>()
     };
     let actions = template.actions_in(&(hook.offset..template.documents[hook.source.document].end));
     let read: BTreeSet<String> =
-        actions.iter().filter(|action| action.role != Role::Comment).flat_map(values_in).collect();
+        actions.iter().filter(|action| action.role != ActionRole::Comment).flat_map(values_in).collect();
     let still_read: BTreeSet<String> =
-        given_in(&json!([new.steps, new.pod])).iter().flat_map(|given| helpers.values_behind(given)).collect();
+        variables_in(&json!([new.steps, new.pod])).iter().flat_map(|given| helpers.values_behind(given)).collect();
     let is_a_parent =
         |path: &String| read.iter().chain(&still_read).any(|other| other.starts_with(&format!("{path}.")));
     let unread: Vec<&str> =

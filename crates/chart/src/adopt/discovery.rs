@@ -11,89 +11,92 @@ use yaml::{Tree, error::Error};
 use super::{
     decision::{self, Decided, Decision},
     outline::Template,
-    rendering::{self, Chart, Edits, Source},
+    rendering::{self, Edits, RenderableChart, SourceDocument},
 };
 use crate::propose::annotates_a_delete_hook;
 
-/// When Helm runs a hook.
+/// What decides when Helm runs a hook: the event, then the weight, then the name.
 #[derive(Clone)]
-pub struct Turn {
+pub struct HookOrder {
     pub events: Vec<Event>,
     pub weight: i64,
     pub name: String,
 }
 
 /// A Job or Pod of the chart's own templates that runs at an uninstall, if its conditions hold.
-pub struct Found<'c> {
+pub struct HandWrittenHook<'c> {
     pub title: String,
-    pub turn: Turn,
-    pub source: Source,
+    pub order: HookOrder,
+    pub source: SourceDocument,
     pub template: &'c Template,
-    /// Where its `kind` is.
+    /// The offset of the hook's `kind:` line in the template.
     pub offset: usize,
-    /// What turns it on.
+    /// The conditions around the hook, each with the result that makes Helm render the hook.
     pub decided: Vec<Decided<'c>>,
-    /// What makes the chart render it.
+    /// The edits that force those conditions, if the given values turn the hook off.
     pub edits: Edits,
     pub rendered: Rc<Tree>,
 }
 
-/// A hook that stays as it is.
-pub struct Staying {
+/// A hook that `adopt` leaves unchanged, and why.
+pub struct UnadoptedHook {
     pub title: String,
     pub reason: Error,
-    /// `None` if it was not rendered.
-    pub turn: Option<Turn>,
+    /// `None` if the hook was not rendered.
+    pub order: Option<HookOrder>,
 }
 
-impl Found<'_> {
+impl HandWrittenHook<'_> {
     pub fn error(&self, message: impl Into<String>) -> Error {
         self.template.error(self.offset, message)
     }
 
-    pub fn stays(&self, reason: Error) -> Staying {
-        Staying { title: self.title.clone(), reason, turn: Some(self.turn.clone()) }
+    pub fn stays(&self, reason: Error) -> UnadoptedHook {
+        UnadoptedHook { title: self.title.clone(), reason, order: Some(self.order.clone()) }
     }
 
-    /// Whether this place of its document is under no condition but the hook's own.
+    /// Whether `offset`, in the hook's document, is rendered whenever the hook is.
     pub fn always_reaches(&self, offset: usize) -> bool {
         self.template.arms_at(offset).len() == self.template.arms_at(self.offset).len()
     }
 }
 
 /// `None` for anything but a Job or Pod with a delete event.
-fn turn_of(object: &Object<'_>) -> Option<Turn> {
+fn order_of(object: &Object<'_>) -> Option<HookOrder> {
     let hook = Hook::of_any_applier(object).filter(|_| object.is("batch", "Job") || object.is("", "Pod"))?;
     let events: Vec<Event> = Event::BOTH.into_iter().filter(|event| hook.runs_at(event.name())).collect();
-    (!events.is_empty() && !object.is_generated()).then(|| Turn {
+    (!events.is_empty() && !object.is_generated()).then(|| HookOrder {
         events,
         weight: hook.weight,
         name: object.name.to_owned(),
     })
 }
 
-pub fn hooks<'c>(chart: &'c Chart<'c>) -> anyhow::Result<(Vec<Found<'c>>, Vec<Staying>)> {
+pub fn hooks<'c>(chart: &'c RenderableChart<'c>) -> anyhow::Result<(Vec<HandWrittenHook<'c>>, Vec<UnadoptedHook>)> {
     let rendered = Rc::new(chart.render_marked(Edits::new())?);
     let objects = kube::objects(slice::from_ref(&*rendered))?;
-    let by_source: BTreeMap<Source, &Object<'_>> =
-        objects.iter().filter_map(|object| Some((Source::of(object)?, object))).collect();
-    let mut staying: Vec<Staying> = objects.iter().filter_map(|object| foreign(chart, object)).collect();
+    let by_source: BTreeMap<SourceDocument, &Object<'_>> =
+        objects.iter().filter_map(|object| Some((SourceDocument::of(object)?, object))).collect();
+    let mut staying: Vec<UnadoptedHook> =
+        objects.iter().filter_map(|object| printed_elsewhere(chart, object)).collect();
     let has_foreign = !staying.is_empty();
     let mut found = Vec::new();
     for (source, offset) in chart.kinds() {
         let template = &chart.templates[source.template];
         let is_rendered = by_source.get(&source);
         let is_a_candidate =
-            runner_kind(template, offset).is_some() || is_rendered.is_some_and(|object| turn_of(object).is_some());
-        if !is_a_candidate || found.iter().any(|hook: &Found<'_>| hook.source == source) {
+            runner_kind(template, offset).is_some() || is_rendered.is_some_and(|object| order_of(object).is_some());
+        if !is_a_candidate || found.iter().any(|hook: &HandWrittenHook<'_>| hook.source == source) {
             continue;
         }
-        match own(chart, source, offset, is_rendered.map(|_| &rendered)) {
+        match own_hook(chart, source, offset, is_rendered.map(|_| &rendered)) {
             Ok(hook) => found.extend(hook),
-            Err(reason) => staying.push(Staying { title: "a hook".to_owned(), reason, turn: None }),
+            Err(reason) => staying.push(UnadoptedHook { title: "a hook".to_owned(), reason, order: None }),
         }
     }
-    staying.extend(chart.templates.iter().flat_map(in_helpers).filter(|_| !has_foreign));
+    if !has_foreign {
+        staying.extend(chart.templates.iter().flat_map(in_helpers));
+    }
     Ok((found, staying))
 }
 
@@ -102,19 +105,19 @@ fn runner_kind(template: &Template, offset: usize) -> Option<&str> {
     matches!(kind, "Job" | "Pod").then_some(kind)
 }
 
-/// A rendered hook that no template of the chart's own spells out.
-fn foreign(chart: &Chart<'_>, object: &Object<'_>) -> Option<Staying> {
-    let turn = turn_of(object).filter(|_| Source::of(object).is_none())?;
+/// Reports `object` if it is a delete hook that a subchart or a helper prints.
+fn printed_elsewhere(chart: &RenderableChart<'_>, object: &Object<'_>) -> Option<UnadoptedHook> {
+    let order = order_of(object).filter(|_| SourceDocument::of(object).is_none())?;
     let reason = "a subchart or a helper prints it; `adopt` changes only what the chart's own templates spell out";
-    Some(Staying {
+    Some(UnadoptedHook {
         title: object.title(),
         reason: chart.error(&object.node.get("kind").into(), reason),
-        turn: Some(turn),
+        order: Some(order),
     })
 }
 
-/// Those that a helper would print under other values.
-fn in_helpers(template: &Template) -> impl Iterator<Item = Staying> {
+/// The delete hooks that the helpers in `template` would print under other values.
+fn in_helpers(template: &Template) -> impl Iterator<Item = UnadoptedHook> {
     let definitions = template.blocks.iter().filter(|block| template.is_definition(block));
     definitions.filter_map(|block| {
         let lines = template.lines(&template.body(block));
@@ -122,17 +125,18 @@ fn in_helpers(template: &Template) -> impl Iterator<Item = Staying> {
         runner_kind(template, kind).filter(|_| annotates_a_delete_hook(&template.text[block.span.clone()]))?;
         let reason =
             template.error(kind, "a helper prints it; `adopt` changes only what the chart's own templates spell out");
-        Some(Staying { title: "a hook".to_owned(), reason, turn: None })
+        Some(UnadoptedHook { title: "a hook".to_owned(), reason, order: None })
     })
 }
 
-/// The hook whose `kind` is at `offset`, if that is one. `rendered` has it, unless the given values turn it off.
-fn own<'c>(
-    chart: &'c Chart<'c>,
-    source: Source,
+/// The object whose `kind:` is at `offset`, if it is a delete hook. `rendered` is `None` if the given values turn the
+/// object off.
+fn own_hook<'c>(
+    chart: &'c RenderableChart<'c>,
+    source: SourceDocument,
     offset: usize,
     rendered: Option<&Rc<Tree>>,
-) -> Result<Option<Found<'c>>, Error> {
+) -> Result<Option<HandWrittenHook<'c>>, Error> {
     let template = &chart.templates[source.template];
     let says_so = annotates_a_delete_hook(&template.text[template.documents[source.document].clone()]);
     let refusal = |reason: &str| Err(template.error(offset, reason));
@@ -151,10 +155,10 @@ fn own<'c>(
         Err(_) => return Ok(None),
     };
     let objects = kube::objects(slice::from_ref(&*rendered))?;
-    let Some((object, turn)) = objects
+    let Some((object, order)) = objects
         .iter()
-        .filter(|object| Source::of(object) == Some(source))
-        .find_map(|object| Some((object, turn_of(object)?)))
+        .filter(|object| SourceDocument::of(object) == Some(source))
+        .find_map(|object| Some((object, order_of(object)?)))
     else {
         return if says_so {
             refusal("with these values it is no delete hook, and with others it may be")
@@ -171,9 +175,9 @@ fn own<'c>(
             template.actions[range.action].span.start,
             "this `range` gives a hook for each item, which a config cannot repeat",
         )),
-        _ => Ok(Some(Found {
+        _ => Ok(Some(HandWrittenHook {
             title: object.title(),
-            turn,
+            order,
             source,
             template,
             offset,
@@ -184,12 +188,17 @@ fn own<'c>(
     }
 }
 
-/// Renders a document whose conditions are off. Its account and roles are usually under the same ones.
-fn turned_on(chart: &Chart<'_>, source: Source, decided: &[Decided<'_>]) -> Result<(Edits, Rc<Tree>), String> {
+/// Renders a document by forcing the conditions around it. They are first forced in all templates, since the hook's
+/// ServiceAccount and roles usually depend on the same conditions.
+fn turned_on(
+    chart: &RenderableChart<'_>,
+    source: SourceDocument,
+    decided: &[Decided<'_>],
+) -> Result<(Edits, Rc<Tree>), String> {
     let attempt = |templates| {
         let edits = decision::forcing(chart, decided, templates);
         let rendered = chart.render_marked(edits.clone()).map_err(|error| rendering::cause(&error))?;
-        let is_printed = rendered.roots().any(|root| Source::of(&Object::new(root)) == Some(source));
+        let is_printed = rendered.roots().any(|root| SourceDocument::of(&Object::new(root)) == Some(source));
         match is_printed {
             true => Ok((edits, Rc::new(rendered))),
             false => Err("it printed nothing".to_owned()),

@@ -1,4 +1,4 @@
-//! From a template's pipelines to a config's variables. One that no variable can say becomes a helper of its own.
+//! Turns a template's pipelines into config variables. A pipeline that no variable can express becomes a new helper.
 
 use std::{collections::BTreeSet, ops::Range};
 
@@ -7,22 +7,22 @@ use yaml::{Encoding, error::Result};
 
 use super::{
     outline::Template,
-    pipeline::{self, Scope},
+    pipeline::{self, TemplateScope},
 };
 use crate::{
     Files, actions,
-    actions::{Action, Role},
+    actions::{ActionRole, TemplateAction},
     go,
 };
 
 pub const HELPERS_PATH: &str = "templates/_teardown.tpl";
 
-/// A value or helper that must be true, or else false.
+/// A value or helper, and whether it must be true or false.
 pub type Switch = (Expression, bool);
 
 pub struct Helpers<'f> {
     files: &'f Files,
-    /// Each one's name and body.
+    /// The name and body of each new helper.
     defined: Vec<(String, String)>,
 }
 
@@ -32,12 +32,12 @@ impl<'f> Helpers<'f> {
     }
 
     /// A new helper that prints what `pipeline` does.
-    pub fn for_pipeline(&mut self, scope: Scope<'_>, pipeline: &str) -> Result<Expression> {
+    pub fn for_pipeline(&mut self, scope: TemplateScope<'_>, pipeline: &str) -> Result<Expression> {
         let noun = if pipeline::variables(pipeline) == [pipeline] { &pipeline[1..] } else { "text" };
         self.define(scope, noun, &format!("{{{{ {pipeline} }}}}"))
     }
 
-    /// The scalar that stands at `span` of one line.
+    /// The YAML scalar at `span`, which lies within one line, as config text.
     pub fn scalar(&mut self, template: &Template, span: Range<usize>, noun: &str) -> Result<Text> {
         let written = &template.text[span.clone()];
         let end_of_actions = template.actions_in(&span).last().map_or(0, |action| action.span.end - span.start);
@@ -47,13 +47,14 @@ impl<'f> Helpers<'f> {
         let is_quoted = written.len() > 1
             && ['"', '\''].iter().any(|quote| written.starts_with(*quote) && written.ends_with(*quote));
         let span = span.start + usize::from(is_quoted)..span.start + written.len() - usize::from(is_quoted);
-        let (scope, actions) = (Scope::new(template, span.start), template.actions_in(&span));
-        let head = |action: &Action| pipeline::without_formatters(template.code(action)).0;
+        let (scope, actions) = (TemplateScope::new(template, span.start), template.actions_in(&span));
+        let head = |action: &TemplateAction| pipeline::without_formatters(template.code(action)).0;
         let (mut parts, mut position) = (Vec::new(), span.start);
         for action in actions {
-            // Where nothing parts it from its neighbour, a value is usually an optional prefix, which may be empty.
+            // An action directly after another one is usually an optional affix. It may be empty, which a variable may
+            // not.
             let touches = position == action.span.start && position > span.start;
-            let is_plain = action.role == Role::Prints && !touches;
+            let is_plain = action.role == ActionRole::Prints && !touches;
             parts.push(Some(template.text[position..action.span.start].into()));
             parts.push(as_variables(self.files, scope, head(action)).filter(|_| is_plain));
             position = action.span.end;
@@ -68,8 +69,8 @@ impl<'f> Helpers<'f> {
         }
     }
 
-    /// What makes `pipeline` true or, without `holds`, false.
-    pub fn switches(&mut self, scope: Scope<'_>, pipeline: &str, holds: bool) -> Result<Vec<Switch>> {
+    /// The switches under which `pipeline` evaluates to `holds`.
+    pub fn switches(&mut self, scope: TemplateScope<'_>, pipeline: &str, holds: bool) -> Result<Vec<Switch>> {
         let terms = if pipeline::is_one_command(pipeline) { pipeline::terms(pipeline) } else { Vec::new() };
         let value = scope.meaning(pipeline).and_then(|meaning| meaning.text());
         match (&terms[..], value.as_ref().map(Text::pieces)) {
@@ -88,8 +89,8 @@ impl<'f> Helpers<'f> {
         }
     }
 
-    fn define(&mut self, scope: Scope<'_>, noun: &str, body: &str) -> Result<Expression> {
-        let body = in_its_setting(scope, body)?;
+    fn define(&mut self, scope: TemplateScope<'_>, noun: &str, body: &str) -> Result<Expression> {
+        let body = with_its_context(scope, body)?;
         if let Some((name, _)) = self.defined.iter().find(|(_, own)| *own == body) {
             return Ok(Expression::Include(name.clone()));
         }
@@ -113,13 +114,14 @@ impl<'f> Helpers<'f> {
         let own = self.defined.iter().filter(|(name, _)| Expression::Include(name.clone()).to_string() == variable);
         let values_in = |(_, body): &(String, String)| {
             let body = Template::new("", "", body.clone(), Encoding::default());
-            let in_action = |action: &Action| Scope::new(&body, action.span.start).values_in(body.code(action));
+            let in_action =
+                |action: &TemplateAction| TemplateScope::new(&body, action.span.start).values_in(body.code(action));
             body.actions.iter().flat_map(in_action).collect::<Vec<_>>()
         };
         own.flat_map(values_in).collect()
     }
 
-    /// The definitions of those that `config` uses.
+    /// The definitions of the new helpers that `config` uses.
     pub fn definitions(&self, config: &str) -> String {
         let used =
             self.defined.iter().filter(|(name, _)| config.contains(&Expression::Include(name.clone()).to_string()));
@@ -128,8 +130,8 @@ impl<'f> Helpers<'f> {
     }
 }
 
-/// What `pipeline` prints, if the config's variables can say that.
-pub fn as_variables(files: &Files, scope: Scope<'_>, pipeline: &str) -> Option<Text> {
+/// What `pipeline` prints, if the config's variables can express that.
+pub fn as_variables(files: &Files, scope: TemplateScope<'_>, pipeline: &str) -> Option<Text> {
     let fullname = Expression::Include(files.fullname_helper());
     let piece = |piece: &Piece| match piece {
         Piece::Expression(own) if *own == fullname => Expression::Fullname.into(),
@@ -138,16 +140,17 @@ pub fn as_variables(files: &Files, scope: Scope<'_>, pipeline: &str) -> Option<T
     Some(scope.meaning(pipeline)?.text()?.pieces().iter().map(piece).collect())
 }
 
-/// `body`, with those of the template's actions that give its dot and its variables their values.
-fn in_its_setting(scope: Scope<'_>, body: &str) -> Result<String> {
+/// `body`, wrapped in the template's actions that set the dot and the variables that `body` reads.
+fn with_its_context(scope: TemplateScope<'_>, body: &str) -> Result<String> {
     let template = scope.template;
     let mut needed: BTreeSet<usize> = BTreeSet::new();
-    let mut unread: Vec<(Scope<'_>, String)> =
+    let mut unread: Vec<(TemplateScope<'_>, String)> =
         actions::scan(body).0.into_iter().map(|action| (scope, body[action.code].to_owned())).collect();
     while let Some((at, code)) = unread.pop() {
         let dot = pipeline::reads_dot(&code).then_some("");
         for (source, _) in pipeline::variables(&code).into_iter().chain(dot).flat_map(|name| at.sources(name)) {
-            // A block that has ended by then decides whether the assignment is made.
+            // A block around the assignment is needed too if it ends before `scope`: it decides whether the assignment
+            // happens.
             let around = template
                 .blocks
                 .iter()
@@ -160,24 +163,28 @@ fn in_its_setting(scope: Scope<'_>, body: &str) -> Result<String> {
             for position in blocks.flat_map(|block| block.arms.iter().copied().chain([block.end])).chain([own]) {
                 let action = &template.actions[position];
                 if needed.insert(position) && action.span.start < scope.offset {
-                    unread.push((Scope::new(template, action.span.start), template.code(action).to_owned()));
+                    unread.push((TemplateScope::new(template, action.span.start), template.code(action).to_owned()));
                 }
             }
         }
     }
-    let (before, after): (Vec<&Action>, _) =
+    let (before, after): (Vec<&TemplateAction>, _) =
         needed.iter().map(|position| &template.actions[*position]).partition(|action| action.span.start < scope.offset);
     if let Some(range) = before.iter().find(|action| template.code(action).starts_with("range")) {
         return Err(template
             .error(range.span.start, "what the hook does depends on this `range`, which a config cannot repeat"));
     }
-    let line = |action: &Action| format!("{{{{- {} -}}}}", template.code(action));
+    let line = |action: &TemplateAction| format!("{{{{- {} -}}}}", template.code(action));
     let ends = after.into_iter().filter(|action| template.code(action) == "end").map(line);
     let lines: Vec<String> = before.into_iter().map(line).chain([body.to_owned()]).chain(ends).collect();
     Ok(lines.join("\n").replace(yaml::newline_of(&template.text), "\n"))
 }
 
-/// As a config has it, where `$(` starts a variable.
+/// `text` in the config's syntax, in which a literal `$(` is escaped.
 pub fn written(text: &Text) -> String {
-    text.replace("$(", "$$(").to_string()
+    let written = |piece: &Piece| match piece {
+        Piece::Literal(literal) => spec::draft::escape(literal),
+        other => Text::from(other.clone()).to_string(),
+    };
+    text.pieces().iter().map(written).collect()
 }

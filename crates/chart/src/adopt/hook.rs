@@ -9,37 +9,41 @@ use spec::config::{Expression, Text};
 use yaml::error::Result;
 
 use super::{
+    calls_to_steps,
     decision::Decided,
-    differences::{self, Translated},
-    discovery::Found,
+    differences::{self, NewSteps},
+    discovery::HandWrittenHook,
     helpers::{Helpers, Switch, written},
-    outcomes::{self, Conditional},
+    outcomes::{self, ConditionalStep},
     pod,
     probe::{PREFIX, Probe},
-    rendering::{self, Chart, Source},
-    script,
-    step::{Step, Within},
-    unseen,
+    rendering::{self, RenderableChart, SourceDocument},
+    script_step::{ScriptStep, TargetScope},
+    side_effects,
 };
 
 pub struct Translation<'c> {
-    pub hook: &'c Found<'c>,
+    pub hook: &'c HandWrittenHook<'c>,
     pub steps: Vec<Value>,
     pub deletes_data: bool,
     pub pod: Map<String, Value>,
-    /// The values that decide which of its steps run, each with the setting that turns the hook on.
+    /// The values that decide which steps run, each with the setting that turns the hook on.
     pub switches: Vec<(String, bool)>,
     pub differences: Vec<String>,
 }
 
-pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut Helpers<'_>) -> Result<Translation<'c>> {
+pub fn translate<'c>(
+    chart: &'c RenderableChart<'c>,
+    hook: &'c HandWrittenHook<'c>,
+    helpers: &mut Helpers<'_>,
+) -> Result<Translation<'c>> {
     let objects = kube::objects(std::slice::from_ref(&*hook.rendered))?;
     let model = Model::new(&objects, chart.settings());
     let runner = runner_of(hook, &model)?;
-    // What cannot be followed at all is best explained with the real text.
-    let concrete = script::steps(chart, &model, runner, false)?;
+    // Translate the real rendering first, so that an error quotes real text and not placeholders.
+    let concrete = calls_to_steps::steps(chart, &model, runner, false)?;
     let read = documents_read(chart, &model, runner)?;
-    unseen::check(chart, hook.source, &read)?;
+    side_effects::check(chart, hook.source, &read)?;
     let namespace = own_namespace(chart, hook, helpers)?;
     let probe = Probe::new(chart, &hook.decided, namespace.clone(), hook.source, &read)?;
     let mut conditional = outcomes::conditional_steps(&every_outcome(chart, hook, &probe)?)
@@ -48,8 +52,8 @@ pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut He
         return Err(hook.error("its script changes nothing in the cluster that can be seen"));
     }
     if reaches_out_under_a_cluster_role(runner, &concrete) {
-        for Conditional { step, .. } in &mut conditional {
-            let Within::Namespace(own) = &step.aim.within else { continue };
+        for ConditionalStep { step, .. } in &mut conditional {
+            let TargetScope::Namespace(own) = &step.target.within else { continue };
             let own = probe.placeholders.spell(own, helpers)?;
             if own != written(&namespace) && own != written(&Expression::Namespace.into()) {
                 *step = step.across_namespaces();
@@ -58,34 +62,39 @@ pub fn translate<'c>(chart: &'c Chart<'c>, hook: &'c Found<'c>, helpers: &mut He
     }
     let steps = conditional.iter().map(|step| as_config(hook, step, &probe, helpers)).collect::<Result<Vec<_>>>()?;
     let (pod, pod_notes) = pod::carry_over(chart, hook, runner, helpers)?;
-    let translated = Translated { concrete: &concrete, steps: &steps, pod: &pod, namespace: &namespace };
+    let translated = NewSteps { concrete: &concrete, steps: &steps, pod: &pod, namespace: &namespace };
     let differences = [differences::of(chart, hook, &objects, runner, &translated, helpers), pod_notes].concat();
     let deletes_data = conditional.iter().any(|conditional| conditional.step.may_delete_data());
     Ok(Translation { hook, steps, deletes_data, pod, switches: switches(chart, hook, &probe)?, differences })
 }
 
-fn runner_of<'m, 't>(hook: &Found<'_>, model: &'m Model<'_, 't>) -> Result<&'m HookRun<'t>> {
-    let mut own = model.runs.iter().filter(|runner| Source::of(&runner.job) == Some(hook.source));
+fn runner_of<'m, 't>(hook: &HandWrittenHook<'_>, model: &'m Model<'_, 't>) -> Result<&'m HookRun<'t>> {
+    let mut own = model.runs.iter().filter(|runner| SourceDocument::of(&runner.job) == Some(hook.source));
     own.next().ok_or_else(|| hook.error("it has no pod that can be read"))
 }
 
-/// Then the hook worked whether or not that other namespace existed.
-fn reaches_out_under_a_cluster_role(runner: &HookRun<'_>, steps: &[Step]) -> bool {
+/// Whether the hook reaches another namespace through a ClusterRole alone. Such a hook works even if that namespace
+/// does not exist.
+fn reaches_out_under_a_cluster_role(runner: &HookRun<'_>, steps: &[ScriptStep]) -> bool {
     let has_grant =
         |namespace: Option<&String>| runner.grants.iter().any(|grant| grant.namespace.as_ref() == namespace);
-    let is_elsewhere = |step: &Step| matches!(&step.aim.within, Within::Namespace(other) if *other != runner.namespace && !has_grant(Some(other)));
+    let is_elsewhere = |step: &ScriptStep| matches!(&step.target.within, TargetScope::Namespace(other) if *other != runner.namespace && !has_grant(Some(other)));
     has_grant(None) && steps.iter().any(is_elsewhere)
 }
 
-/// Those of the ConfigMaps and Secrets that may hold its script or its variables.
-fn documents_read<'t>(chart: &Chart<'_>, model: &Model<'_, 't>, runner: &HookRun<'t>) -> Result<Vec<Source>> {
+/// The documents of the ConfigMaps and Secrets that may hold the hook's script or environment variables.
+fn documents_read<'t>(
+    chart: &RenderableChart<'_>,
+    model: &Model<'_, 't>,
+    runner: &HookRun<'t>,
+) -> Result<Vec<SourceDocument>> {
     let mut sources = Vec::new();
     for entry in model.objects.iter().filter(|entry| matches!(entry.kind, "ConfigMap" | "Secret")) {
         let is_needed = runner.dependencies.iter().any(|need| need.kind == entry.kind && need.name.str() == entry.name);
-        // The linter also reads a volume that the pod can do without.
+        // The linter also reads optional volumes, which are not among the pod's needs.
         if is_needed || runner.pod.spec.get("volumes").mentions(&format!("\"{}\"", entry.name)) {
             let reason = format!("the hook reads {}, which a helper or a subchart prints", entry.title());
-            sources.push(Source::of(entry).ok_or_else(|| chart.error(&entry.node.get("kind").into(), reason))?);
+            sources.push(SourceDocument::of(entry).ok_or_else(|| chart.error(&entry.node.get("kind").into(), reason))?);
         }
     }
     sources.sort();
@@ -93,7 +102,7 @@ fn documents_read<'t>(chart: &Chart<'_>, model: &Model<'_, 't>, runner: &HookRun
     Ok(sources)
 }
 
-fn own_namespace(chart: &Chart<'_>, hook: &Found<'_>, helpers: &mut Helpers<'_>) -> Result<Text> {
+fn own_namespace(chart: &RenderableChart<'_>, hook: &HandWrittenHook<'_>, helpers: &mut Helpers<'_>) -> Result<Text> {
     let lines = chart.lines(hook.source).into_iter().filter(|line| line.is(&["metadata", "namespace"]));
     match lines.filter_map(|line| line.entry).collect::<Vec<_>>()[..] {
         [] => Ok(Expression::Namespace.into()),
@@ -103,7 +112,11 @@ fn own_namespace(chart: &Chart<'_>, hook: &Found<'_>, helpers: &mut Helpers<'_>)
 }
 
 /// The hook's steps for each way in which the probe's decisions can turn out.
-fn every_outcome(chart: &Chart<'_>, hook: &Found<'_>, probe: &Probe<'_>) -> Result<Vec<Vec<Step>>> {
+fn every_outcome(
+    chart: &RenderableChart<'_>,
+    hook: &HandWrittenHook<'_>,
+    probe: &Probe<'_>,
+) -> Result<Vec<Vec<ScriptStep>>> {
     let steps_for = |outcomes: usize| {
         let rendered = probe.render(outcomes, hook.edits.clone()).map_err(|error| {
             hook.error(format!(
@@ -117,13 +130,14 @@ fn every_outcome(chart: &Chart<'_>, hook: &Found<'_>, probe: &Probe<'_>) -> Resu
             Model::new(&objects, Settings { may_set_any_variable: probe.may_set_any_variable, ..Settings::default() });
         let runner = runner_of(hook, &model)?;
         check_is_own_text(chart, runner)?;
-        script::steps(chart, &model, runner, !probe.decisions.is_empty())
+        calls_to_steps::steps(chart, &model, runner, !probe.decisions.is_empty())
     };
     (0..1 << probe.decisions.len()).map(steps_for).collect()
 }
 
-/// What a helper or a value has printed whole holds no placeholders, and would pass for constant.
-fn check_is_own_text(chart: &Chart<'_>, runner: &HookRun<'_>) -> Result<()> {
+/// Fails if a helper or a value printed the command or the namespace. Such text has no placeholders, so it would be
+/// mistaken for a constant.
+fn check_is_own_text(chart: &RenderableChart<'_>, runner: &HookRun<'_>) -> Result<()> {
     let foreign = runner.pod.containers().flat_map(|container| {
         let is_own =
             move |key: &str| container.get(key).is_sequence() && container.get(&format!("{PREFIX}{key}")).exists();
@@ -138,8 +152,8 @@ fn check_is_own_text(chart: &Chart<'_>, runner: &HookRun<'_>) -> Result<()> {
 }
 
 fn as_config(
-    hook: &Found<'_>,
-    conditional: &Conditional,
+    hook: &HandWrittenHook<'_>,
+    conditional: &ConditionalStep,
     probe: &Probe<'_>,
     helpers: &mut Helpers<'_>,
 ) -> Result<Value> {
@@ -160,8 +174,8 @@ fn as_config(
     Ok(draft.to_value())
 }
 
-/// The values that the hook's conditions read, each with the setting that turns it on, as far as that is plain.
-fn switches(chart: &Chart<'_>, hook: &Found<'_>, probe: &Probe<'_>) -> Result<Vec<(String, bool)>> {
+/// The values that the hook's conditions read, each with the setting that turns the hook on. In doubt that is `true`.
+fn switches(chart: &RenderableChart<'_>, hook: &HandWrittenHook<'_>, probe: &Probe<'_>) -> Result<Vec<(String, bool)>> {
     let inner = probe.decisions.iter().map(|decision| -> Decided<'_> { (decision.clone(), true) });
     let mut settings = Vec::new();
     for (decision, holds) in hook.decided.iter().cloned().chain(inner) {

@@ -1,69 +1,51 @@
-//! `adopt`: from a chart's hand-written delete hooks to a config.
+//! `adopt`: turns a chart's hand-written delete hooks into a config.
 //!
-//! `discovery` finds the hooks. `hook` translates each: `probe` renders it with placeholders, and `script` reads the
-//! linter's calls as steps. `change` edits the files in memory, and `check` renders the result.
+//! `discovery` finds the hooks, and `hook` translates each one: `probe` renders the hook with placeholders, and
+//! `calls_to_steps` turns the calls that the linter found into steps. `change` edits the files in memory, and `check`
+//! compares the renderings before and after.
 
-mod aim;
+mod adoption;
+mod call_target;
+mod calls_to_steps;
 mod change;
 mod check;
 mod config;
-mod cutting;
+mod cut_documents;
 mod decision;
 mod differences;
 mod discovery;
 mod helpers;
 mod hook;
-mod looks;
+mod operation;
 mod outcomes;
 mod outline;
 mod pipeline;
 mod placeholders;
 mod pod;
 mod probe;
+mod read_calls;
+mod refusal;
 mod removal;
 mod rendering;
-mod script;
-mod step;
+mod script_step;
+mod side_effects;
 mod types;
-mod unseen;
-mod work;
 
 use generate::JOB_WEIGHT;
 use spec::config::Overrides;
-use yaml::error::Error;
 
+pub use self::adoption::{Adopted, Adoption};
 use self::{
-    change::Change,
-    discovery::{Staying, Turn},
+    discovery::{HookOrder, UnadoptedHook},
     helpers::Helpers,
     hook::Translation,
-    rendering::Chart,
+    rendering::RenderableChart,
 };
 use super::{Files, Render};
 
-#[derive(Default)]
-pub struct Adoption {
-    /// In the order in which to make them.
-    pub changes: Vec<Change>,
-    pub adopted: Vec<Adopted>,
-    /// The titles of the objects that go: the adopted hooks, and what only they used.
-    pub removed: Vec<String>,
-    pub staying: Vec<Staying>,
-    /// What differs for the whole chart.
-    pub notes: Vec<String>,
-    /// What `chart` says of the new config.
-    pub warnings: Vec<Error>,
-}
-
-pub struct Adopted {
-    /// With its file and line.
-    pub summary: Error,
-    pub differences: Vec<String>,
-}
-
 pub fn adopt(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow::Result<Adoption> {
     let files = &change::with_current_template(files, given, render)?;
-    let chart = Chart { files, templates: outline::own_templates(files), install: given.into(), render };
+    let chart = RenderableChart { files, templates: outline::own_templates(files), install: given.into(), render };
     let (found, mut staying) = discovery::hooks(&chart)?;
     let (mut helpers, mut translations) = (Helpers::new(files), Vec::new());
     for hook in &found {
@@ -72,12 +54,12 @@ pub fn adopt(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow:
             Err(reason) => staying.push(hook.stays(reason)),
         }
     }
-    translations.sort_by_key(|own| (own.hook.turn.weight, &own.hook.turn.name));
+    translations.sort_by_key(|own| (own.hook.order.weight, &own.hook.order.name));
     let mut going: Vec<&Translation<'_>> = translations.iter().collect();
     let replace = |hooks: &[&Translation<'_>]| change::replace(&chart, given, &helpers, hooks);
-    // Each round that fails leaves one more hook as it is, which may hold back another in turn.
+    // Each failed round leaves one more hook unadopted, which may in turn block the adoption of another.
     loop {
-        let (position, reason) = match out_of_turn(&going, &staying) {
+        let (position, reason) = match order_conflict(&going, &staying) {
             Some(first) => first,
             None => match replace(&going) {
                 Ok(adoption) => return Ok(Adoption { staying, ..adoption }),
@@ -92,11 +74,12 @@ pub fn adopt(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow:
     }
 }
 
-/// The position of a hook whose steps would run on the other side of one that stays, and that reason in words.
-fn out_of_turn(going: &[&Translation<'_>], staying: &[Staying]) -> Option<(usize, String)> {
+/// The index of a hook whose steps would change order with an unadopted hook, and the reason to report.
+fn order_conflict(going: &[&Translation<'_>], staying: &[UnadoptedHook]) -> Option<(usize, String)> {
     let new_weight = i64::from(JOB_WEIGHT);
-    let conflict = |own: &Turn, other: &Staying| {
-        let theirs = other.turn.as_ref().filter(|turn| turn.events.iter().any(|event| own.events.contains(event)))?;
+    let conflict = |own: &HookOrder, other: &UnadoptedHook| {
+        let theirs =
+            other.order.as_ref().filter(|order| order.events.iter().any(|event| own.events.contains(event)))?;
         let (side, needed) = match own.weight.cmp(&theirs.weight) {
             std::cmp::Ordering::Less if theirs.weight <= new_weight => ("before", "above"),
             std::cmp::Ordering::Greater if theirs.weight >= new_weight => ("after", "below"),
@@ -107,8 +90,7 @@ fn out_of_turn(going: &[&Translation<'_>], staying: &[Staying]) -> Option<(usize
             other.title
         ))
     };
-    going
-        .iter()
-        .enumerate()
-        .find_map(|(position, own)| Some((position, staying.iter().find_map(|other| conflict(&own.hook.turn, other))?)))
+    going.iter().enumerate().find_map(|(position, own)| {
+        Some((position, staying.iter().find_map(|other| conflict(&own.hook.order, other))?))
+    })
 }

@@ -1,26 +1,26 @@
-//! From a hook's steps under each outcome of its conditions, to the conditions of each step.
+//! Derives each step's conditions from the steps that a hook has under every combination of its conditions.
 
-use super::step::Step;
+use super::script_step::ScriptStep;
 
-pub struct Conditional {
-    /// The positions of the decisions that it depends on, each with how that must turn out.
+pub struct ConditionalStep {
+    /// The index of each decision that the step depends on, with the result that the step needs.
     pub needs: Vec<(usize, bool)>,
-    pub step: Step,
+    pub step: ScriptStep,
 }
 
-/// A step, and the outcomes under which it was seen.
-struct Seen<'s> {
-    step: &'s Step,
-    /// How many equal ones came before it, since a script may delete something twice.
+/// A step, and the outcomes under which the script has it.
+struct ObservedStep<'s> {
+    step: &'s ScriptStep,
+    /// How many equal steps came before this one, since a script may delete something twice.
     repeats: usize,
     outcomes: Vec<usize>,
 }
 
-/// Each bit of a position in `by_outcomes` is one decision. `None` if a step's condition is no plain "all of these".
-pub fn conditional_steps(by_outcomes: &[Vec<Step>]) -> Option<Vec<Conditional>> {
+/// Each bit of an index into `by_outcomes` is one decision's result. `None` if a step's condition is not a plain AND.
+pub fn conditional_steps(by_outcomes: &[Vec<ScriptStep>]) -> Option<Vec<ConditionalStep>> {
     let decisions = by_outcomes.len().ilog2() as usize;
-    let mut steps: Vec<Conditional> = Vec::new();
-    for Seen { step, outcomes, .. } in in_one_order(by_outcomes)? {
+    let mut steps: Vec<ConditionalStep> = Vec::new();
+    for ObservedStep { step, outcomes, .. } in in_one_order(by_outcomes)? {
         let is_always =
             |(bit, holds): &(usize, bool)| outcomes.iter().all(|outcome| (outcome >> bit & 1 == 1) == *holds);
         let needs: Vec<(usize, bool)> =
@@ -29,15 +29,15 @@ pub fn conditional_steps(by_outcomes: &[Vec<Step>]) -> Option<Vec<Conditional>> 
             return None;
         }
         if !steps.last_mut().is_some_and(|last| last.needs == needs && last.step.absorb(step)) {
-            steps.push(Conditional { needs, step: step.clone() });
+            steps.push(ConditionalStep { needs, step: step.clone() });
         }
     }
     Some(steps)
 }
 
-/// `None` if two outcomes have the same steps in different orders.
-fn in_one_order(by_outcomes: &[Vec<Step>]) -> Option<Vec<Seen<'_>>> {
-    let mut all: Vec<Seen<'_>> = Vec::new();
+/// Merges the outcomes' steps into one order. `None` if two outcomes have the same steps in different orders.
+fn in_one_order(by_outcomes: &[Vec<ScriptStep>]) -> Option<Vec<ObservedStep<'_>>> {
+    let mut all: Vec<ObservedStep<'_>> = Vec::new();
     for (outcome, steps) in by_outcomes.iter().enumerate().rev() {
         let mut next = 0;
         for (position, step) in steps.iter().enumerate() {
@@ -45,7 +45,7 @@ fn in_one_order(by_outcomes: &[Vec<Step>]) -> Option<Vec<Seen<'_>>> {
             match all.iter().position(|seen| seen.step == step && seen.repeats == repeats) {
                 Some(known) if known < next => return None,
                 Some(known) => next = known,
-                None => all.insert(next, Seen { step, repeats, outcomes: Vec::new() }),
+                None => all.insert(next, ObservedStep { step, repeats, outcomes: Vec::new() }),
             }
             all[next].outcomes.push(outcome);
             next += 1;

@@ -6,19 +6,19 @@ use yaml::{Encoding, error::Error};
 
 use crate::{
     Files, actions,
-    actions::{Action, Block, Role, first_word, is_in_word},
+    actions::{ActionRole, TemplateAction, TemplateBlock, first_word, is_in_word},
     files::File,
 };
 
 pub struct Template {
-    /// Within the chart.
+    /// The file's path within the chart.
     pub path: String,
     pub shown: String,
     pub text: String,
     pub encoding: Encoding,
-    pub actions: Vec<Action>,
-    pub blocks: Vec<Block>,
-    /// Each from its `---`, if it has one.
+    pub actions: Vec<TemplateAction>,
+    pub blocks: Vec<TemplateBlock>,
+    /// The span of each YAML document, including its `---` if it has one.
     pub documents: Vec<Range<usize>>,
 }
 
@@ -32,20 +32,20 @@ pub struct Arm<'t> {
 }
 
 /// A line that prints something.
-pub struct Line {
+pub struct OutlineLine {
     pub span: Range<usize>,
-    /// The YAML keys that it stands under, with its own last.
+    /// The path of YAML keys down to this line, ending in the line's own key.
     pub keys: Vec<String>,
-    /// Where its own key starts, and what follows the colon.
+    /// The offset of the line's own key, and the span of the value after the colon.
     pub entry: Option<(usize, Range<usize>)>,
 }
 
-impl Line {
+impl OutlineLine {
     pub fn is(&self, keys: &[&str]) -> bool {
         self.entry.is_some() && self.keys == keys
     }
 
-    /// Its keys within the pod, for a Job's line as for a Pod's.
+    /// The line's key path relative to the pod, whether the document is a Job or a Pod.
     pub fn keys_in_pod(&self) -> Vec<&str> {
         let skipped = if self.is_under(&["spec", "template"]) { 2 } else { 0 };
         self.keys[skipped..].iter().map(String::as_str).collect()
@@ -56,8 +56,8 @@ impl Line {
     }
 }
 
-/// The chart's own templates and helpers. A subchart's are not for this chart to change. A file that a template passes
-/// through `tpl` counts as a helper, named by its path.
+/// The chart's own templates and helpers, without those of subcharts. A file that a template passes through `tpl`
+/// counts as a helper, named by its path.
 pub fn own_templates(files: &Files) -> Vec<Template> {
     let decoded = |(path, file): (&String, &File)| {
         let (text, encoding) = yaml::decode(path, file.bytes.to_vec()).ok()?;
@@ -95,7 +95,7 @@ impl Template {
         template
     }
 
-    /// Where each line starts that starts with `word`, outside actions and definitions.
+    /// The offset of each line that starts with `word`, outside actions and definitions.
     pub fn starts_of(&self, word: &str) -> Vec<usize> {
         let found = self.text.match_indices(word).map(|(start, _)| start);
         let at_margin = found.filter(|start| *start == 0 || self.text[..*start].ends_with('\n'));
@@ -106,17 +106,17 @@ impl Template {
         self.documents.partition_point(|document| document.end <= offset)
     }
 
-    fn action_at(&self, offset: usize) -> Option<&Action> {
+    fn action_at(&self, offset: usize) -> Option<&TemplateAction> {
         let next = self.actions.partition_point(|action| action.span.end <= offset);
         self.actions.get(next).filter(|action| action.span.start <= offset)
     }
 
-    pub fn actions_in(&self, span: &Range<usize>) -> &[Action] {
+    pub fn actions_in(&self, span: &Range<usize>) -> &[TemplateAction] {
         let before = |offset| self.actions.partition_point(|action| action.span.start < offset);
         &self.actions[before(span.start)..before(span.end)]
     }
 
-    pub fn code(&self, action: &Action) -> &str {
+    pub fn code(&self, action: &TemplateAction) -> &str {
         &self.text[action.code.clone()]
     }
 
@@ -127,27 +127,28 @@ impl Template {
         Arm { action, keyword, pipeline: code[keyword.len()..].trim_start() }
     }
 
-    pub fn is_definition(&self, block: &Block) -> bool {
+    pub fn is_definition(&self, block: &TemplateBlock) -> bool {
         matches!(self.arm(block.arms[0]).keyword, "define" | "block")
     }
 
-    pub fn definition_at(&self, offset: usize) -> Option<&Block> {
+    pub fn definition_at(&self, offset: usize) -> Option<&TemplateBlock> {
         self.blocks_at(offset).find(|block| self.is_definition(block))
     }
 
-    pub fn definition(&self, name: &str) -> Option<&Block> {
-        let is_it =
-            |block: &&Block| self.is_definition(block) && self.arm(block.arms[0]).pipeline.trim_matches('"') == name;
+    pub fn definition(&self, name: &str) -> Option<&TemplateBlock> {
+        let is_it = |block: &&TemplateBlock| {
+            self.is_definition(block) && self.arm(block.arms[0]).pipeline.trim_matches('"') == name
+        };
         self.blocks.iter().find(is_it)
     }
 
-    /// Between the actions that open and end it.
-    pub fn body(&self, block: &Block) -> Range<usize> {
+    /// The span between the block's opening action and its `end`.
+    pub fn body(&self, block: &TemplateBlock) -> Range<usize> {
         self.actions[block.arms[0]].span.end..self.actions[block.end].span.start
     }
 
-    /// The outermost first.
-    pub fn blocks_at(&self, offset: usize) -> impl Iterator<Item = &Block> {
+    /// The blocks around `offset`, outermost first.
+    pub fn blocks_at(&self, offset: usize) -> impl Iterator<Item = &TemplateBlock> {
         self.blocks.iter().filter(move |block| self.body(block).contains(&offset))
     }
 
@@ -156,7 +157,7 @@ impl Template {
         let mut arms = Vec::new();
         for block in self.blocks_at(offset).filter(|block| !self.is_definition(block)) {
             let passed = block.arms.partition_point(|arm| self.actions[*arm].span.start <= offset);
-            // The pipeline of an `else if` is itself not under that arm.
+            // An offset within the pipeline of an `else if` does not depend on that arm.
             let is_inside = |position| position + 1 == passed;
             let own =
                 block.arms[..passed].iter().enumerate().filter(|(_, arm)| !self.actions[**arm].span.contains(&offset));
@@ -170,13 +171,13 @@ impl Template {
         Error::at_line(&self.shown, self.text[..offset].matches('\n').count() + 1, message)
     }
 
-    pub fn lines_of(&self, document: usize) -> Vec<Line> {
+    pub fn lines_of(&self, document: usize) -> Vec<OutlineLine> {
         self.lines(&self.documents[document])
     }
 
-    /// The lines of `span` that print something. A line with only an action stands under the keys above it, unless
-    /// the action says how far it indents.
-    pub fn lines(&self, span: &Range<usize>) -> Vec<Line> {
+    /// The lines of `span` that print something. A line with only an action is nested under the keys above it, unless
+    /// the action uses `indent` or `nindent`.
+    pub fn lines(&self, span: &Range<usize>) -> Vec<OutlineLine> {
         let (mut lines, mut start) = (Vec::new(), span.start);
         let mut keys: Vec<(usize, String)> = Vec::new();
         while start < span.end {
@@ -204,7 +205,7 @@ impl Template {
             let entry = key.map(|(_, value)| {
                 (span.start + column, span.start + text.len() - value.len()..span.start + text.len())
             });
-            lines.push(Line { span, keys: keys.iter().map(|(_, key)| key.clone()).collect(), entry });
+            lines.push(OutlineLine { span, keys: keys.iter().map(|(_, key)| key.clone()).collect(), entry });
         }
         lines
     }
@@ -214,7 +215,7 @@ impl Template {
         let actions = self.actions_in(span);
         let starts = [span.start].into_iter().chain(actions.iter().map(|action| action.span.end));
         let ends = actions.iter().map(|action| action.span.start).chain([span.end]);
-        actions.iter().any(|action| action.role == Role::Prints)
+        actions.iter().any(|action| action.role == ActionRole::Prints)
             || starts.zip(ends).any(|(start, end)| start < end && !self.text[start..end].trim().is_empty())
     }
 }

@@ -1,13 +1,13 @@
-//! What a template's pipeline stands for, as far as a config's variables can say that.
+//! Evaluates a template's pipelines symbolically, as far as a config's variables can express the result.
 
 use spec::config::{Expression, Text};
 
 use super::outline::Template;
-use crate::actions::{Action, Role, assignment, is_in_word};
+use crate::actions::{ActionRole, TemplateAction, assignment, is_in_word};
 
-/// These only quote or indent what they are given.
+/// Functions that only quote or indent their argument.
 const FORMATTERS: [&str; 5] = ["quote", "squote", "toString", "indent", "nindent"];
-/// With constant arguments, these give the same in every install.
+/// Functions whose result is the same in every install if their arguments are constant.
 const PURE: [&str; 24] = [
     "list",
     "tuple",
@@ -38,13 +38,13 @@ const PURE: [&str; 24] = [
 const MAX_DEPTH: usize = 16;
 
 #[derive(Clone, PartialEq)]
-pub enum Meaning {
-    /// These fields of the root, as in `["Values", "a"]`.
+pub enum PipelineValue {
+    /// A field path from the root context, as in `["Values", "a"]`.
     Path(Vec<String>),
     Text(Text),
 }
 
-impl Meaning {
+impl PipelineValue {
     pub fn text(self) -> Option<Text> {
         let path = match self {
             Self::Text(text) => return Some(text),
@@ -61,42 +61,42 @@ impl Meaning {
     }
 }
 
-/// The place in a template at which a pipeline stands, which gives its dot and its variables their meaning.
+/// A position in a template. The position decides what the dot and the variables refer to.
 #[derive(Clone, Copy)]
-pub struct Scope<'t> {
+pub struct TemplateScope<'t> {
     pub template: &'t Template,
     pub offset: usize,
     depth: usize,
 }
 
-impl<'t> Scope<'t> {
+impl<'t> TemplateScope<'t> {
     pub fn new(template: &'t Template, offset: usize) -> Self {
         Self { template, offset, depth: 0 }
     }
 
-    fn at(self, action: &Action) -> Option<Self> {
+    fn at(self, action: &TemplateAction) -> Option<Self> {
         (self.depth < MAX_DEPTH).then_some(Self { offset: action.span.start, depth: self.depth + 1, ..self })
     }
 
-    pub fn meaning(self, pipeline: &str) -> Option<Meaning> {
+    pub fn meaning(self, pipeline: &str) -> Option<PipelineValue> {
         let [command] = split(pipeline, |c| c == '|')[..] else { return None };
         let text_of = |term: &&str| self.term(term)?.text();
         match &terms(command)[..] {
             [term] => self.term(term),
-            ["include" | "template", name, root] if self.term(root)? == Meaning::Path(Vec::new()) => {
-                Some(Meaning::Text(Expression::include(&string(name)?)?.into()))
+            ["include" | "template", name, root] if self.term(root)? == PipelineValue::Path(Vec::new()) => {
+                Some(PipelineValue::Text(Expression::include(&string(name)?)?.into()))
             }
             ["index", map, keys @ ..] => {
                 self.term(map)?.joined(keys.iter().map(|key| string(key)).collect::<Option<_>>()?)
             }
-            ["print", parts @ ..] => Some(Meaning::Text(parts.iter().map(text_of).collect::<Option<_>>()?)),
+            ["print", parts @ ..] => Some(PipelineValue::Text(parts.iter().map(text_of).collect::<Option<_>>()?)),
             ["printf", format, parts @ ..] => {
                 let format = string(format)?;
                 let literals: Vec<&str> = format.split("%s").collect();
                 let parts = parts.iter().map(text_of).chain([Some(Text::default())]).collect::<Option<Vec<_>>>()?;
                 let is_plain = literals.len() == parts.len() && !literals.concat().contains('%');
                 is_plain.then(|| {
-                    Meaning::Text(
+                    PipelineValue::Text(
                         literals.into_iter().zip(parts).flat_map(|(text, part)| [text.into(), part]).collect(),
                     )
                 })
@@ -105,9 +105,9 @@ impl<'t> Scope<'t> {
         }
     }
 
-    fn term(self, term: &str) -> Option<Meaning> {
+    fn term(self, term: &str) -> Option<PipelineValue> {
         if let Some(text) = string(term) {
-            return Some(Meaning::Text(text.into()));
+            return Some(PipelineValue::Text(text.into()));
         }
         let (start, fields) = match term.strip_prefix('(') {
             Some(rest) => rest.rsplit_once(')').and_then(|(inner, fields)| Some((self.meaning(inner)?, fields)))?,
@@ -119,10 +119,10 @@ impl<'t> Scope<'t> {
         start.joined(fields.split('.').filter(|field| !field.is_empty()).map(str::to_owned).collect())
     }
 
-    /// The empty name is the dot's.
-    fn variable(self, name: &str) -> Option<Meaning> {
+    /// The value of a variable. The empty name stands for the dot.
+    fn variable(self, name: &str) -> Option<PipelineValue> {
         match (name, &self.sources(name)[..]) {
-            ("$", _) | ("", []) => Some(Meaning::Path(Vec::new())),
+            ("$", _) | ("", []) => Some(PipelineValue::Path(Vec::new())),
             (_, [(action, pipeline)]) if !self.is_range(action) && self.reaches_always(action) => {
                 self.at(action)?.meaning(pipeline)
             }
@@ -130,17 +130,17 @@ impl<'t> Scope<'t> {
         }
     }
 
-    fn is_range(self, action: &Action) -> bool {
-        action.role == Role::Control && self.template.code(action).starts_with("range")
+    fn is_range(self, action: &TemplateAction) -> bool {
+        action.role == ActionRole::Control && self.template.code(action).starts_with("range")
     }
 
-    /// Whether every way to here leads past `action`.
-    fn reaches_always(self, action: &Action) -> bool {
+    /// Whether `action` is always executed before this position is reached.
+    fn reaches_always(self, action: &TemplateAction) -> bool {
         self.template.blocks_at(action.span.start).all(|block| block.span.contains(&self.offset))
     }
 
-    /// The actions that may have set a variable, or the one that has set the dot, each with its pipeline.
-    pub fn sources(self, name: &str) -> Vec<(&'t Action, &'t str)> {
+    /// The actions that may have set the variable `name`, each with its pipeline. The empty name stands for the dot.
+    pub fn sources(self, name: &str) -> Vec<(&'t TemplateAction, &'t str)> {
         let template = self.template;
         let arms = template.arms_at(self.offset).into_iter().filter(|(_, holds)| *holds).map(|(arm, _)| arm);
         let pipeline_of = |code: &'t str| assignment(code).map_or(code, |(_, pipeline)| pipeline);
@@ -152,8 +152,8 @@ impl<'t> Scope<'t> {
         let own = definition(self.offset);
         let earlier = template.actions_in(&(own.unwrap_or(0)..self.offset)).iter();
         let assignments =
-            earlier.filter(|action| action.role == Role::Assigns).map(|action| (action, template.code(action)));
-        let sets_it = |(_, code): &(&Action, &str)| {
+            earlier.filter(|action| action.role == ActionRole::Assigns).map(|action| (action, template.code(action)));
+        let sets_it = |(_, code): &(&TemplateAction, &str)| {
             // `$_ := set $map …` changes the map.
             assignment(code).is_some_and(|(names, pipeline)| {
                 names.contains(&name) || (names == ["$_"] && variables(pipeline).contains(&name))
@@ -172,14 +172,14 @@ impl<'t> Scope<'t> {
         variables(pipeline).into_iter().chain([""]).all(|name| places(self, name) == places(other, name))
     }
 
-    /// Whether it gives the same in every install.
+    /// Whether `pipeline` has the same value in every install.
     pub fn is_constant(self, pipeline: &str) -> bool {
         let is_constant = |word: &str| match word.split_once('.').map_or(word, |(name, _)| name) {
             _ if word.starts_with(|c: char| c.is_ascii_digit()) || PURE.contains(&word) => true,
             "" | "$" if matches!(word.trim_start_matches('$'), ".Files.Get" | ".Files.Glob" | ".AsConfig") => true,
             name if name.is_empty() || name.starts_with('$') => {
                 let sources = self.sources(name);
-                let is_constant = |(action, pipeline): &(&Action, &str)| {
+                let is_constant = |(action, pipeline): &(&TemplateAction, &str)| {
                     self.reaches_always(action) && self.at(action).is_some_and(|scope| scope.is_constant(pipeline))
                 };
                 !sources.is_empty() && sources.iter().all(is_constant)
@@ -201,7 +201,7 @@ impl<'t> Scope<'t> {
     }
 }
 
-impl Meaning {
+impl PipelineValue {
     fn joined(self, fields: Vec<String>) -> Option<Self> {
         match self {
             Self::Path(path) => Some(Self::Path([path, fields].concat())),
@@ -210,7 +210,7 @@ impl Meaning {
     }
 }
 
-/// A pipeline's start, and the commands at its end that only quote or indent, from their `|`.
+/// Splits a pipeline into its head and the trailing commands that only quote or indent. The second part starts at `|`.
 pub fn without_formatters(pipeline: &str) -> (&str, String) {
     let (mut head, mut formatters) = (pipeline, String::new());
     while let [_, .., last] = split(head, |c| c == '|')[..]
@@ -226,12 +226,12 @@ pub fn without_formatters(pipeline: &str) -> (&str, String) {
 }
 
 /// The path in `tpl (.Files.Get "PATH") .`.
-pub fn templated_file(scope: Scope<'_>, pipeline: &str) -> Option<String> {
+pub fn templated_file(scope: TemplateScope<'_>, pipeline: &str) -> Option<String> {
     let ["tpl", file, root] = terms(pipeline)[..] else { return None };
     let [".Files.Get" | "$.Files.Get", path] = terms(file.strip_prefix('(')?.strip_suffix(')')?)[..] else {
         return None;
     };
-    string(path).filter(|_| scope.meaning(root) == Some(Meaning::Path(Vec::new())))
+    string(path).filter(|_| scope.meaning(root) == Some(PipelineValue::Path(Vec::new())))
 }
 
 /// The names of the helpers that some code includes.
@@ -262,13 +262,13 @@ pub fn reads_dot(code: &str) -> bool {
 /// Functions, fields, variables and numbers, at any depth. Strings are left out.
 fn words(code: &str) -> Vec<&str> {
     let is_part = |c: char| is_in_word(c) || "$.".contains(c);
-    let mut strings = Strings::default();
+    let mut strings = StringScanner::default();
     code.split(|c| strings.holds(c) || !is_part(c)).filter(|word| !word.is_empty()).collect()
 }
 
 /// Splits outside strings and parentheses.
 fn split(code: &str, is_separator: impl Fn(char) -> bool) -> Vec<&str> {
-    let (mut strings, mut depth) = (Strings::default(), 0);
+    let (mut strings, mut depth) = (StringScanner::default(), 0);
     let mut separates = |c: char| {
         let is_code = !strings.holds(c);
         depth += i32::from(is_code && c == '(') - i32::from(is_code && c == ')');
@@ -277,14 +277,14 @@ fn split(code: &str, is_separator: impl Fn(char) -> bool) -> Vec<&str> {
     code.split(&mut separates).map(str::trim).filter(|part| !part.is_empty()).collect()
 }
 
-/// Follows the strings of some code, a character at a time.
+/// Tracks whether each successive character of template code is inside a string literal.
 #[derive(Default)]
-struct Strings {
+struct StringScanner {
     quote: Option<char>,
     is_escaped: bool,
 }
 
-impl Strings {
+impl StringScanner {
     fn holds(&mut self, c: char) -> bool {
         let was_inside = self.quote.is_some();
         self.quote = match self.quote {

@@ -1,4 +1,4 @@
-//! What stands in a rendered script for the text that can vary.
+//! Placeholders, which stand in a rendered script for the text that differs between installs.
 
 use kube::kubectl::UNKNOWN;
 use lint::model::RELEASE_NAMESPACE;
@@ -7,30 +7,30 @@ use yaml::error::{Error, Result};
 
 use super::{
     helpers::{Helpers, written},
-    pipeline::Scope,
+    pipeline::TemplateScope,
 };
 use crate::{CONFIG_PATH, go};
 
-/// A placeholder is the linter's sign for unknown text, followed by a private character from this one on.
+/// A placeholder is [`UNKNOWN`] followed by a private-use character. This is the first such character.
 const FIRST: u32 = 0xF_0000;
-/// These make several names or terms of a list.
+/// Calls that turn a list into several names or selector terms.
 const JOINS: [&str; 2] = ["join \" \"", "join \",\""];
 
-/// Whether `text` is what follows that sign in a placeholder.
+/// Whether `text`, which follows an [`UNKNOWN`], starts with a placeholder's private-use character.
 pub fn starts_with_one(text: &str) -> bool {
     text.starts_with(|c| u32::from(c) >= FIRST)
 }
 
-enum StandsFor<'t> {
+enum PlaceholderSource<'t> {
     Variable(Expression),
-    Pipeline(Scope<'t>, &'t str),
+    Pipeline(TemplateScope<'t>, &'t str),
 }
 
 /// The linter compares words, so equal pipelines get equal placeholders.
 pub struct Placeholders<'t> {
-    /// The hook's own, for which the linter has a word.
+    /// The hook's own namespace. The linter's [`RELEASE_NAMESPACE`] stands for it.
     namespace: Text,
-    all: Vec<StandsFor<'t>>,
+    all: Vec<PlaceholderSource<'t>>,
 }
 
 impl<'t> Placeholders<'t> {
@@ -45,8 +45,9 @@ impl<'t> Placeholders<'t> {
         }
         let spelt = |piece: &Piece| match piece {
             Piece::Expression(variable) => {
-                let is_it = |own: &StandsFor<'_>| matches!(own, StandsFor::Variable(own) if own == variable);
-                self.token(is_it, StandsFor::Variable(variable.clone()))
+                let is_it =
+                    |own: &PlaceholderSource<'_>| matches!(own, PlaceholderSource::Variable(own) if own == variable);
+                self.token(is_it, PlaceholderSource::Variable(variable.clone()))
             }
             literal => Text::from(literal.clone()).to_string(),
         };
@@ -54,15 +55,15 @@ impl<'t> Placeholders<'t> {
     }
 
     /// A Go string with one placeholder.
-    pub fn for_pipeline(&mut self, scope: Scope<'t>, pipeline: &'t str) -> String {
-        let is_it = |own: &StandsFor<'_>| {
-            matches!(own, StandsFor::Pipeline(place, code)
+    pub fn for_pipeline(&mut self, scope: TemplateScope<'t>, pipeline: &'t str) -> String {
+        let is_it = |own: &PlaceholderSource<'_>| {
+            matches!(own, PlaceholderSource::Pipeline(place, code)
                 if *code == pipeline && std::ptr::eq(place.template, scope.template) && place.has_same_sources(scope, pipeline))
         };
-        go::string(self.token(is_it, StandsFor::Pipeline(scope, pipeline)))
+        go::string(self.token(is_it, PlaceholderSource::Pipeline(scope, pipeline)))
     }
 
-    fn token(&mut self, is_it: impl Fn(&StandsFor<'t>) -> bool, new: StandsFor<'t>) -> String {
+    fn token(&mut self, is_it: impl Fn(&PlaceholderSource<'t>) -> bool, new: PlaceholderSource<'t>) -> String {
         let position = self.all.iter().position(is_it).unwrap_or(self.all.len());
         if position == self.all.len() {
             self.all.push(new);
@@ -70,25 +71,25 @@ impl<'t> Placeholders<'t> {
         token(position)
     }
 
-    /// Puts the placeholders into what Helm rendered.
+    /// Replaces each token in Helm's output with its placeholder.
     pub fn placed_in(&self, rendered: &str) -> String {
         (0..self.all.len())
             .fold(rendered.to_owned(), |text, position| text.replace(&token(position), &placeholder(position)))
     }
 
-    /// `text` as the config has it, with a variable for each placeholder.
+    /// `text` in the config's syntax, with a variable for each placeholder.
     pub fn spell(&self, text: &str, helpers: &mut Helpers<'_>) -> Result<String> {
         let mut spelt = Text::from(text).replace(RELEASE_NAMESPACE, &self.namespace);
         for (position, stands_for) in
             self.all.iter().enumerate().filter(|(position, _)| text.contains(&placeholder(*position)))
         {
             let variable = match stands_for {
-                StandsFor::Variable(variable) => variable.clone(),
-                StandsFor::Pipeline(scope, pipeline) if JOINS.iter().any(|join| pipeline.contains(join)) => {
+                PlaceholderSource::Variable(variable) => variable.clone(),
+                PlaceholderSource::Pipeline(scope, pipeline) if JOINS.iter().any(|join| pipeline.contains(join)) => {
                     let reason = "this joins a list, and in a step a value is one word; a `selector` or `namePattern` may do instead";
                     return Err(scope.template.error(scope.offset, reason));
                 }
-                StandsFor::Pipeline(scope, pipeline) => helpers.for_pipeline(*scope, pipeline)?,
+                PlaceholderSource::Pipeline(scope, pipeline) => helpers.for_pipeline(*scope, pipeline)?,
             };
             spelt = spelt.replace(&placeholder(position), variable);
         }
@@ -102,7 +103,7 @@ impl<'t> Placeholders<'t> {
     }
 }
 
-/// Survives Helm's quoting and YAML, unlike the placeholder that it then becomes.
+/// Stands for a placeholder while Helm renders. Unlike a placeholder, a token survives quoting and YAML unchanged.
 fn token(position: usize) -> String {
     format!("zqzq{position}qzqz")
 }

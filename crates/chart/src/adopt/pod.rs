@@ -11,26 +11,26 @@ use serde_json::{Map, Value, json};
 use yaml::{Node, error::Result, words};
 
 use super::{
-    discovery::Found,
+    discovery::HandWrittenHook,
     helpers::{Helpers, written},
-    outline::Line,
-    rendering::{Chart, Source},
+    outline::OutlineLine,
+    rendering::{RenderableChart, SourceDocument},
 };
 use crate::Install;
 
-/// These have a shell, also where a hook runs kubectl without one.
+/// Images that are known to have a shell, even if a hook runs kubectl in them directly.
 const WITH_A_SHELL: [&str; 2] = ["clastix/kubectl", "alpine/k8s"];
-/// Labels that say which chart made a pod. On the new one they would only draw a Service's or a step's selector.
+/// Labels that say which chart made a pod. On the generated pod they would only match a Service's or a step's selector.
 const DESCRIPTIVE: [&str; 8] =
     ["app.kubernetes.io/", "helm.sh/", "checksum/", "app", "chart", "component", "heritage", "release"];
-/// Keys of a pod that decide where it can run, and that `pod` does not have.
+/// Pod fields that affect where the pod can run, and that the config's `pod` lacks.
 const NOT_CARRIED: [&str; 6] =
     ["affinity", "topologySpreadConstraints", "hostAliases", "dnsConfig", "runtimeClassName", "schedulerName"];
 
-/// The config's `pod`, and what differs.
+/// Returns the config's `pod`, and notes on how the generated pod differs from the hook's.
 pub fn carry_over(
-    chart: &Chart<'_>,
-    hook: &Found<'_>,
+    chart: &RenderableChart<'_>,
+    hook: &HandWrittenHook<'_>,
     runner: &HookRun<'_>,
     helpers: &mut Helpers<'_>,
 ) -> Result<(Map<String, Value>, Vec<String>)> {
@@ -38,7 +38,7 @@ pub fn carry_over(
     let mut lines = chart.lines(hook.source);
     lines.retain(|line| runner.job.kind == "Pod" || line.is_under(&["spec", "template"]));
     let mut settings =
-        Settings { hook, lines, helpers, renamed: renamed_spec(chart, hook), pod: Map::new(), lost: Vec::new() };
+        PodSettings { hook, lines, helpers, renamed: renamed_spec(chart, hook), pod: Map::new(), lost: Vec::new() };
     let container = spec.get("containers").item(0);
     match why_not_the_image(runner, container) {
         Some(reason) => {
@@ -62,45 +62,47 @@ pub fn carry_over(
         settings.carry_as_rendered(key, &format!("/{key}"), spec.get(key));
     }
     for map in ["labels", "annotations"] {
-        settings.carry_marks(map, runner.pod.metadata.get(map))?;
+        settings.carry_metadata(map, runner.pod.metadata.get(map))?;
     }
-    let Settings { mut pod, mut lost, .. } = settings;
+    let PodSettings { mut pod, mut lost, .. } = settings;
     if let Some(Value::Array(tolerations)) = pod.get_mut("tolerations") {
         tolerations.retain(|own| !pod::tolerations().contains(own));
     }
     pod.retain(|_, value| !is_empty(value));
     lost.extend(NOT_CARRIED.into_iter().filter(|key| !is_empty(&spec.get(key).to_value())).map(str::to_owned));
-    notes.extend((!lost.is_empty()).then(|| format!("the pod no longer has its {}", words::listed(&lost))));
+    if !lost.is_empty() {
+        notes.push(format!("the pod no longer has its {}", words::listed(&lost)));
+    }
     notes.push("the pod has the resources and the restricted security context of every generated one".to_owned());
     Ok((pod, notes))
 }
 
-/// The pod's spec in another release and namespace. Null if that does not render.
-fn renamed_spec(chart: &Chart<'_>, hook: &Found<'_>) -> Value {
+/// The pod's spec as rendered for another release and namespace. Null if the chart does not render then.
+fn renamed_spec(chart: &RenderableChart<'_>, hook: &HandWrittenHook<'_>) -> Value {
     let (release, namespace) = chart.other_names();
     let rendered = (chart.render)(
         &chart.edited(hook.edits.clone(), |_| true),
         Install { release: &release, namespace: &namespace, set: &[] },
     );
     let spec_in = |tree: &yaml::Tree| {
-        let own = tree.roots().map(Object::new).find(|object| Source::of(object) == Some(hook.source))?;
+        let own = tree.roots().map(Object::new).find(|object| SourceDocument::of(object) == Some(hook.source))?;
         Some(Pod::of(&own)?.spec.to_value())
     };
     rendered.ok().as_ref().and_then(spec_in).unwrap_or_default()
 }
 
-struct Settings<'a, 'f> {
-    hook: &'a Found<'a>,
-    /// Those of the pod.
-    lines: Vec<Line>,
+struct PodSettings<'a, 'f> {
+    hook: &'a HandWrittenHook<'a>,
+    /// The template's lines that belong to the pod.
+    lines: Vec<OutlineLine>,
     helpers: &'a mut Helpers<'f>,
     renamed: Value,
     pod: Map<String, Value>,
     lost: Vec<String>,
 }
 
-impl Settings<'_, '_> {
-    /// What the template has at these keys, if it has all of them whatever the values are.
+impl PodSettings<'_, '_> {
+    /// The template's values at the key path `keys`, as config text. Empty if any of them is conditional.
     fn stated(&mut self, keys: &[&str], noun: &str) -> Result<Vec<String>> {
         let entries = self.lines.iter().filter(|line| line.keys_in_pod() == keys).filter_map(|line| line.entry.clone());
         let entries: Vec<_> = entries.collect();
@@ -113,7 +115,8 @@ impl Settings<'_, '_> {
             .collect()
     }
 
-    /// Unless it holds the name or the namespace of the release that happened to be rendered. `pointer` leads to it.
+    /// Copies a rendered value, unless the value changes with the release or namespace. `pointer` is its path in the
+    /// spec.
     fn carry_as_rendered(&mut self, key: &str, pointer: &str, rendered: Node<'_>) {
         let value = rendered.to_value();
         if self.renamed.is_null() || self.renamed.pointer(pointer) == Some(&value) {
@@ -141,7 +144,7 @@ impl Settings<'_, '_> {
         Ok(())
     }
 
-    fn carry_marks(&mut self, map: &str, rendered: Node<'_>) -> Result<()> {
+    fn carry_metadata(&mut self, map: &str, rendered: Node<'_>) -> Result<()> {
         let is_descriptive =
             |key: &str| DESCRIPTIVE.iter().any(|own| key == *own || (own.ends_with('/') && key.starts_with(own)));
         let mut carried = Map::new();
@@ -160,7 +163,7 @@ fn is_empty(value: &Value) -> bool {
     [Value::Null, json!([]), json!({}), json!(""), json!(false)].contains(value)
 }
 
-/// The generated script needs kubectl, a shell and the usual tools.
+/// Why the hook's image cannot be reused. The generated script needs kubectl, a shell and the usual tools.
 fn why_not_the_image(runner: &HookRun<'_>, container: Node<'_>) -> Option<&'static str> {
     let image = Image::of(container);
     let first = container.get("command").items().chain(container.get("args").items()).next();

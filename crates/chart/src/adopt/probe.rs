@@ -1,5 +1,5 @@
-//! Renders a hook so that its script shows the template behind it. Each pipeline that can vary prints a placeholder,
-//! and each condition is forced both ways. So no value is taken for text, and no branch is overlooked.
+//! Renders a hook so that the script reveals the template behind it. Each pipeline that can vary prints a placeholder,
+//! and each condition is forced both ways. So no value is mistaken for literal text, and no branch is overlooked.
 
 use std::ops::Range;
 
@@ -9,35 +9,35 @@ use yaml::{Tree, edit, edit::Edit, error::Result};
 use super::{
     decision::{self, Decided, Decision},
     helpers,
-    outline::{Arm, Line, Template, indent_of},
-    pipeline::{self, Scope},
+    outline::{Arm, OutlineLine, Template, indent_of},
+    pipeline::{self, TemplateScope},
     placeholders::Placeholders,
-    rendering::{Chart, Edits, Source},
+    rendering::{Edits, RenderableChart, SourceDocument},
 };
-use crate::actions::{Action, Role};
+use crate::actions::{ActionRole, TemplateAction};
 
-/// Each doubles the number of renders.
+/// Each condition doubles the number of renders.
 const MAX_CONDITIONS: usize = 6;
 const MAX_NESTED_HELPERS: usize = 8;
-/// Starts the keys and the helpers that a probe adds.
+/// The prefix of the keys and the helpers that a probe adds.
 pub const PREFIX: &str = "krm-teardown-";
 
 /// A document, or the body of a helper that prints a part of the script.
-struct Region<'t> {
+struct ProbedRegion<'t> {
     position: usize,
     template: &'t Template,
-    /// The definition of a helper, which is rendered from a copy, since others may use it too.
+    /// The span of a helper's definition. The probe edits a copy, since other templates may use the helper too.
     helper: Option<Range<usize>>,
     edits: Vec<Edit>,
-    /// Each with its position among the probe's decisions.
+    /// The region's conditional arms, each with its index in the probe's `decisions`.
     arms: Vec<(Arm<'t>, usize)>,
 }
 
 pub struct Probe<'t> {
-    chart: &'t Chart<'t>,
-    /// What turns the hook on.
+    chart: &'t RenderableChart<'t>,
+    /// The conditions that turn the hook on, which the probe does not vary.
     fixed: &'t [Decided<'t>],
-    regions: Vec<Region<'t>>,
+    regions: Vec<ProbedRegion<'t>>,
     pub placeholders: Placeholders<'t>,
     pub decisions: Vec<Decision<'t>>,
     /// A helper or a value can add to a container's variables.
@@ -47,11 +47,11 @@ pub struct Probe<'t> {
 impl<'t> Probe<'t> {
     /// `namespace` is the hook's, and `read` are the ConfigMaps and Secrets that its pod reads.
     pub fn new(
-        chart: &'t Chart<'t>,
+        chart: &'t RenderableChart<'t>,
         fixed: &'t [Decided<'t>],
         namespace: Text,
-        hook: Source,
-        read: &[Source],
+        hook: SourceDocument,
+        read: &[SourceDocument],
     ) -> Result<Self> {
         let placeholders = Placeholders::new(namespace);
         let mut probe = Self {
@@ -71,16 +71,22 @@ impl<'t> Probe<'t> {
         Ok(probe)
     }
 
-    fn region(&self, position: usize, helper: Option<Range<usize>>) -> Region<'t> {
-        Region { position, template: &self.chart.templates[position], helper, edits: Vec::new(), arms: Vec::new() }
+    fn region(&self, position: usize, helper: Option<Range<usize>>) -> ProbedRegion<'t> {
+        ProbedRegion {
+            position,
+            template: &self.chart.templates[position],
+            helper,
+            edits: Vec::new(),
+            arms: Vec::new(),
+        }
     }
 
-    fn add_hook(&mut self, hook: Source) -> Result<()> {
+    fn add_hook(&mut self, hook: SourceDocument) -> Result<()> {
         let (mut region, mut commands) = (self.region(hook.template, None), Vec::new());
         let template = region.template;
         for line in self.chart.lines(hook) {
             region.edits.extend(own_key(template, &line));
-            let printing = || template.actions_in(&line.span).iter().filter(|action| action.role == Role::Prints);
+            let printing = || template.actions_in(&line.span).iter().filter(|action| action.role == ActionRole::Prints);
             let prints_lines = printing().any(|action| indent_of(template.code(action)).is_some());
             match line.keys_in_pod()[..] {
                 ["spec", "containers" | "initContainers", "env" | "envFrom", ..] if prints_lines => {
@@ -92,7 +98,7 @@ impl<'t> Probe<'t> {
                 ["spec", "containers" | "initContainers", "command" | "args" | "env" | "envFrom", ..] => {
                     commands.push(line)
                 }
-                // A container may do its work with no command.
+                // A condition around a whole container matters too, since an image's entrypoint needs no `command`.
                 ["spec", "containers" | "initContainers", "name"] if line.entry.is_some() => {
                     self.add_decisions(&mut region, &line)?
                 }
@@ -102,12 +108,12 @@ impl<'t> Probe<'t> {
         self.add(region, &commands, 0).map(drop)
     }
 
-    /// Adds a region in which these lines matter, and gives its position.
-    fn add(&mut self, mut region: Region<'t>, lines: &[Line], depth: usize) -> Result<usize> {
+    /// Adds a region whose `lines` are probed, and returns the region's index.
+    fn add(&mut self, mut region: ProbedRegion<'t>, lines: &[OutlineLine], depth: usize) -> Result<usize> {
         let template = region.template;
         for line in lines {
             self.add_decisions(&mut region, line)?;
-            for action in template.actions_in(&line.span).iter().filter(|action| action.role == Role::Prints) {
+            for action in template.actions_in(&line.span).iter().filter(|action| action.role == ActionRole::Prints) {
                 let text = self.stand_in(template, action, depth)?;
                 region.edits.extend(text.map(|text| Edit { range: action.code.clone(), text }));
             }
@@ -116,8 +122,8 @@ impl<'t> Probe<'t> {
         Ok(self.regions.len() - 1)
     }
 
-    /// Those around the line, and those within it.
-    fn add_decisions(&mut self, region: &mut Region<'t>, line: &Line) -> Result<()> {
+    /// Records the conditions around the line and within the line.
+    fn add_decisions(&mut self, region: &mut ProbedRegion<'t>, line: &OutlineLine) -> Result<()> {
         let template = region.template;
         let touching =
             template.blocks.iter().filter(|block| block.span.start < line.span.end && line.span.start < block.span.end);
@@ -149,9 +155,9 @@ impl<'t> Probe<'t> {
         Ok(())
     }
 
-    /// The code to put in the place of an action's, unless that is constant.
-    fn stand_in(&mut self, template: &'t Template, action: &Action, depth: usize) -> Result<Option<String>> {
-        let (scope, code) = (Scope::new(template, action.span.start), template.code(action));
+    /// The code that replaces an action's code in the probe. `None` if the action is constant.
+    fn stand_in(&mut self, template: &'t Template, action: &TemplateAction, depth: usize) -> Result<Option<String>> {
+        let (scope, code) = (TemplateScope::new(template, action.span.start), template.code(action));
         if scope.is_constant(code) {
             return Ok(None);
         }
@@ -173,7 +179,8 @@ impl<'t> Probe<'t> {
         Ok(Some(string + &formatters))
     }
 
-    /// Follows a helper of the chart's own that prints lines or a selector, neither of which a variable may hold.
+    /// Probes the body of one of the chart's helpers, if the helper prints several lines or a selector. A variable can
+    /// hold neither.
     fn add_helper(&mut self, name: &str, prints_lines: bool, depth: usize) -> Result<Option<usize>> {
         let Some((position, block)) = self.chart.helper(name) else { return Ok(None) };
         let template = &self.chart.templates[position];
@@ -185,7 +192,7 @@ impl<'t> Probe<'t> {
             return Ok(None);
         }
         let mut lines = template.lines(&body);
-        // Of a manifest, `kubectl delete -f` reads only what tells the object apart.
+        // `kubectl delete -f` reads only the fields of a manifest that identify the object.
         if lines.iter().any(|line| line.is(&["kind"])) && !template.text[body].contains("kubectl ") {
             let keys: [&[&str]; 4] = [&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
             lines.retain(|line| keys.iter().any(|keys| line.is(keys)));
@@ -193,7 +200,7 @@ impl<'t> Probe<'t> {
         self.add(self.region(position, Some(block.span.clone())), &lines, depth + 1).map(Some)
     }
 
-    /// With each decision turning out as the bit of `outcomes` at its position says.
+    /// Renders the chart. Bit N of `outcomes` is the forced result of decision N.
     pub fn render(&self, outcomes: usize, mut edits: Edits) -> anyhow::Result<Tree> {
         let mut copies = String::new();
         for (position, region) in self.regions.iter().enumerate() {
@@ -220,9 +227,9 @@ impl<'t> Probe<'t> {
     }
 }
 
-/// Shows that the template itself has a container's `command` or `args`. Hides the hook's namespace, so that the
-/// linter uses its own word for that.
-fn own_key(template: &Template, line: &Line) -> Option<Edit> {
+/// An edit that marks a `command` or `args` key as written in the template itself, or that hides the hook's `namespace`
+/// key so that the linter uses its own stand-in for the namespace.
+fn own_key(template: &Template, line: &OutlineLine) -> Option<Edit> {
     let (start, _) = line.entry.as_ref()?;
     if line.is(&["metadata", "namespace"]) {
         return Some(Edit::insert(

@@ -1,4 +1,4 @@
-//! The chart as Helm renders it with changes to its templates, and where each object is written.
+//! Renders the chart with edited templates, and traces each rendered object to its document.
 
 use std::collections::BTreeMap;
 
@@ -6,20 +6,20 @@ use kube::Object;
 use lint::{Place, Settings};
 use yaml::{Tree, edit, edit::Edit, error::Error};
 
-use super::outline::{Line, Template};
-use crate::{CONFIG_PATH, Files, Install, Render, actions::Block, source_map::SourceMap};
+use super::outline::{OutlineLine, Template};
+use crate::{CONFIG_PATH, Files, Install, Render, actions::TemplateBlock, source_map::SourceMap};
 
-/// A key that is added to an object, to tell which document of which template it is.
+/// A key that is added to each document, so that the rendered object names its template and document.
 const ORIGIN_KEY: &str = "krm-teardown-source";
 
-/// The positions of a template and of one of its documents.
+/// The index of a template, and of one of that template's documents.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub struct SourceDocument {
     pub template: usize,
     pub document: usize,
 }
 
-impl Source {
+impl SourceDocument {
     /// `None` if a helper or a subchart prints the object, or its document was not marked.
     pub fn of(object: &Object<'_>) -> Option<Self> {
         let (template, document) = object.node.get(ORIGIN_KEY).str().split_once('/')?;
@@ -27,27 +27,28 @@ impl Source {
     }
 }
 
-/// By the position of their template.
+/// Edits, by the index of their template.
 pub type Edits = BTreeMap<usize, Vec<Edit>>;
 
-pub struct Chart<'a> {
+pub struct RenderableChart<'a> {
     pub files: &'a Files,
     pub templates: Vec<Template>,
     pub install: Install<'a>,
     pub render: Render<'a>,
 }
 
-impl Chart<'_> {
-    /// Where each document's `kind:` is.
-    pub fn kinds(&self) -> impl Iterator<Item = (Source, usize)> {
+impl RenderableChart<'_> {
+    /// Each document with the offset of its `kind:` line.
+    pub fn kinds(&self) -> impl Iterator<Item = (SourceDocument, usize)> {
         self.templates.iter().enumerate().flat_map(|(position, template)| {
-            let source = move |start| (Source { template: position, document: template.document_at(start) }, start);
+            let source =
+                move |start| (SourceDocument { template: position, document: template.document_at(start) }, start);
             template.starts_of("kind:").into_iter().map(source)
         })
     }
 
     /// The files with these edits, and with a mark on the documents that `is_marked` picks.
-    pub fn edited(&self, mut edits: Edits, is_marked: impl Fn(Source) -> bool) -> Files {
+    pub fn edited(&self, mut edits: Edits, is_marked: impl Fn(SourceDocument) -> bool) -> Files {
         for (source, start) in self.kinds().filter(|(source, _)| is_marked(*source)) {
             let mark = format!("{ORIGIN_KEY}: {}/{}\n", source.template, source.document);
             edits.entry(source.template).or_default().push(Edit::insert(start, mark));
@@ -60,12 +61,12 @@ impl Chart<'_> {
         files
     }
 
-    pub fn lines(&self, source: Source) -> Vec<Line> {
+    pub fn lines(&self, source: SourceDocument) -> Vec<OutlineLine> {
         self.templates[source.template].lines_of(source.document)
     }
 
-    /// The position of the template that defines a helper, and its definition.
-    pub fn helper(&self, name: &str) -> Option<(usize, &Block)> {
+    /// The index of the template that defines a helper, and the helper's definition.
+    pub fn helper(&self, name: &str) -> Option<(usize, &TemplateBlock)> {
         self.templates.iter().enumerate().find_map(|(position, template)| Some((position, template.definition(name)?)))
     }
 
@@ -82,7 +83,7 @@ impl Chart<'_> {
         (self.render)(&self.edited(edits, |_| true), self.install)
     }
 
-    /// An error at the template's line for a place in what was rendered.
+    /// An error at the template line that produced `place`, which is in the rendered output.
     pub fn error(&self, place: &Place<'_>, message: impl Into<String>) -> Error {
         let excerpt = SourceMap::new(self.files, place.node.tree).excerpt(place);
         Error::at_line(&excerpt.file, excerpt.line, message)
@@ -94,6 +95,7 @@ pub fn cause(error: &anyhow::Error) -> String {
     let text = format!("{error:#}");
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Use --debug"));
     let line = lines.next_back().unwrap_or("").trim_start_matches("Error: ");
-    // A check of the generated template is about the config, and that template has not been written.
+    // A failed check in the generated template is about the config. Drop the template's path: that file is not written
+    // yet.
     line.split_once(&format!("): {CONFIG_PATH}: ")).map_or(line, |(_, check)| check).to_owned()
 }

@@ -1,4 +1,4 @@
-//! The type that a script's word stands for. kubectl asks the cluster, and a config has to say it.
+//! Resolves the type name in a script. kubectl asks the cluster for the type, but a config has to state it.
 
 use kube::types::{Origin, Type, usual_plural};
 use lint::{
@@ -6,10 +6,10 @@ use lint::{
     model::{HookRun, Model},
 };
 
-use super::aim::Refusal;
+use super::refusal::TranslationResult;
 
-/// With its API version.
-pub fn resolve<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> Refusal<(Type, String)> {
+/// The type of the call's objects, and its API version.
+pub fn resolve<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> TranslationResult<(Type, String)> {
     let of = match &call.request.of {
         guess if guess.origin == Origin::Guessed => identified(model, runner, guess)?,
         known => known.clone(),
@@ -26,7 +26,7 @@ pub fn resolve<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>)
             .find(|entry| entry.is(&of.group, &of.kind))
             .map(|entry| entry.node.get("apiVersion").str().to_owned())
     };
-    // A step asks the cluster which version it serves, so this one only informs the reader.
+    // With no evidence of the version, use the most common one.
     let api_version = of_a_definition.or_else(of_an_object).unwrap_or_else(|| match of.group.as_str() {
         "" => "v1".to_owned(),
         group if of.kind == "HelmRelease" => format!("{group}/v2"),
@@ -35,8 +35,8 @@ pub fn resolve<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>)
     Ok((of, api_version))
 }
 
-/// By the chart's own objects of the type, and by the rules of the hook's roles.
-fn identified<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, guess: &Type) -> Refusal<Type> {
+/// Completes a guessed type from the chart's own objects of that type, and from the rules of the hook's roles.
+fn identified<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, guess: &Type) -> TranslationResult<Type> {
     let word = &guess.kind;
     let is_in_group = |group: &str| group.contains('.') && (guess.group.is_empty() || group == guess.group);
     let is_meant = |kind: &str| kind.eq_ignore_ascii_case(word) || usual_plural(kind) == guess.plural;
@@ -71,7 +71,7 @@ fn identified<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, guess: &Type) -> 
     Ok(Type { plural: guess.plural.clone(), ..Type::guessed(group, &kind) })
 }
 
-/// Right but for the case of its later letters, which a step does not compare.
+/// The kind for a type name. Letters after the first may have the wrong case, which a step ignores.
 fn kind_for(word: &str, plural: &str) -> String {
     let stem = |ending: &str| word.get(..word.len().checked_sub(ending.len())?).filter(|_| word.ends_with(ending));
     let singulars = [

@@ -17,7 +17,7 @@ use crate::{
     adopt::{self, Adoption},
     config_faults::{self, Review, Staleness},
     hook_signs,
-    repair::Mender,
+    repair::ChartFixer,
     template_checks,
 };
 
@@ -77,8 +77,8 @@ impl ChartLinter<'_> {
             applied_by: self.applied_by.or_else(|| config?.spec.applied_by).or(Some(AppliedBy::Helm)),
             ..levels
         };
-        let mender = Mender { install, settings, render, is_excluded, barred: self.barred };
-        let repair = mender.repair(files, self.allowed)?;
+        let fixer = ChartFixer { install, settings, render, is_excluded, barred: self.barred };
+        let repair = fixer.repair(files, self.allowed)?;
         let change = |path: &String, new: &[u8]| {
             let old = &files.files[path];
             FileFix { path: path.clone(), shown: old.shown.clone(), old: old.bytes.to_vec(), new: new.to_vec() }
@@ -88,7 +88,7 @@ impl ChartLinter<'_> {
         checked.refused = repair.refused.iter().map(|(path, new)| change(path, new)).collect();
         // The report describes the files as they will be on disk.
         let (left, mut results) = if self.is_dry_run && !checked.changes.is_empty() {
-            (&*files, mender.repair(files, None)?.results)
+            (&*files, fixer.repair(files, None)?.results)
         } else {
             (&repair.files, repair.results)
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// The flags whose value may be the next word. Any other has a value only after `=`.
+/// The flags whose value may be the next word. Any other flag takes a value only after `=`.
 const WITH_VALUE: &str = "annotation as as-group as-uid cache-dir certificate-authority chunk-size client-certificate \
     client-key cluster clusterrole container context current-replicas field-manager field-selector filename for from \
     from-env-file from-file from-literal grace-period image kubeconfig kustomize label-columns limit-bytes namespace \
@@ -30,14 +30,14 @@ const SHORT: [(char, &str); 13] = [
 pub struct Flag<'w> {
     pub name: &'w str,
     pub value: Option<&'w str>,
-    /// Its words on the command line.
+    /// The indexes of the flag's words on the command line.
     pub words: Range<usize>,
 }
 
 #[derive(Default)]
 pub struct Arguments<'w> {
     pub flags: Vec<Flag<'w>>,
-    /// The subcommand first, each with its position on the command line.
+    /// The operands, starting with the subcommand, each with its index on the command line.
     pub operands: Vec<(usize, &'w str)>,
     /// False after `--`, and after a flag that still lacks its value.
     pub can_take_a_flag: bool,
@@ -78,7 +78,7 @@ impl<'w> Arguments<'w> {
         self.operands.first().map_or("", |(_, word)| word)
     }
 
-    /// The last counts.
+    /// The last occurrence of a flag, which is the one that kubectl uses.
     pub fn flag(&self, name: &str) -> Option<&Flag<'w>> {
         self.flags.iter().rfind(|flag| flag.name == name)
     }
@@ -106,13 +106,13 @@ pub fn takes_value(name: &str) -> bool {
     WITH_VALUE.split_ascii_whitespace().any(|known| known == name)
 }
 
-/// Each command with its flags. `*` has the global ones.
+/// Each command with its flags. The command `*` has the global flags.
 pub fn flag_table() -> impl Iterator<Item = (&'static str, std::str::Split<'static, char>)> {
     let rows = include_str!("flags.tsv").lines().skip(1).filter_map(|line| line.split_once('\t'));
     rows.map(|(command, flags)| (command, flags.split(' ')))
 }
 
-/// The names and values in one word, which has several as in `-Ao`. An operand has none.
+/// The flags in one word, each with its value. A word such as `-Ao` has several flags, and an operand has none.
 fn flags_in<'w>(word: &'w str, subcommand: &str) -> Vec<(&'w str, Option<&'w str>)> {
     if let Some(long) = word.strip_prefix("--") {
         let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));

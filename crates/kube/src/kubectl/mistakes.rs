@@ -18,7 +18,7 @@ use crate::{selector, syntax::Syntax, types::Origin};
 pub struct Mistake {
     pub what: String,
     pub help: String,
-    /// False where it rests on a guess about the type, or about kubectl's version.
+    /// False if the finding rests on a guess about the type, or about kubectl's version.
     pub is_sure: bool,
 }
 
@@ -38,7 +38,7 @@ pub fn of_command_line(arguments: &Arguments<'_>) -> Option<Mistake> {
         .or_else(|| exec_without_dashes(arguments))
 }
 
-/// Any other unknown word may be a plugin.
+/// Reports only an evident slip, since any other unknown subcommand may be a plugin.
 fn unknown_subcommand(word: &str) -> Option<Mistake> {
     if word.contains(UNKNOWN) || word.is_empty() || SUBCOMMANDS.contains(&word) {
         return None;
@@ -51,7 +51,7 @@ fn unknown_subcommand(word: &str) -> Option<Mistake> {
     Some(Mistake::new(format!("kubectl has no command {word:?}"), help))
 }
 
-/// A flag that is like none in the table may belong to an older or newer kubectl.
+/// A flag that resembles no known flag is not reported: it may belong to an older or newer kubectl.
 fn unknown_flag(arguments: &Arguments<'_>) -> Option<Mistake> {
     let command = match (arguments.subcommand(), arguments.operands.get(1)) {
         ("rollout", Some((_, second))) => format!("rollout {second}"),
@@ -130,7 +130,7 @@ fn is_format(text: &str) -> bool {
     text.is_empty() || (!is_cut_off && FORMATS.split_ascii_whitespace().any(|known| known.eq_ignore_ascii_case(name)))
 }
 
-/// As Go's `time.ParseDuration` reads one.
+/// Whether Go's `time.ParseDuration` accepts `text`.
 fn is_duration(text: &str) -> bool {
     let text = text.trim_start_matches(['-', '+']);
     let is_number = |c: char| c.is_ascii_digit() || c == '.';
@@ -226,7 +226,7 @@ fn strategic_patch(arguments: &Arguments<'_>, request: &Request) -> Option<Mista
         && request.subresource.as_deref() != Some("scale");
     let is_custom = of.origin != Origin::BuiltIn && of.group != "policy" && !of.group.ends_with(".openshift.io");
     let what = format!("the custom resource {} takes no strategic merge patch, which is the default", of.qualified());
-    // An aggregated API server may take one.
+    // An aggregated API server may accept a strategic merge patch, so a guessed type is not certain to fail.
     (is_strategic && is_custom)
         .then(|| Mistake { is_sure: of.origin != Origin::Guessed, ..Mistake::new(what, "give it --type=merge") })
 }

@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod mistakes;
 pub mod paths;
+mod request;
 pub mod requests;
 pub mod verbs;
 

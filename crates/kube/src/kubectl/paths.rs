@@ -2,7 +2,7 @@
 
 use super::{
     UNKNOWN,
-    requests::{Reading, Request},
+    request::{Reading, Request},
     verbs::Action,
 };
 use crate::types::Types;

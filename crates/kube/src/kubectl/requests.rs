@@ -2,6 +2,7 @@
 
 use yaml::Tree;
 
+pub use super::request::{Reading, Request};
 use super::{UNKNOWN, arguments::Arguments, paths, verbs::Action};
 use crate::types::{Type, Types};
 
@@ -42,40 +43,6 @@ pub const SUBCOMMANDS: [&str; 32] = [
 
 /// What `all` stands for on a cluster without CRDs in that category.
 const ALL: &str = "po,rc,svc,ds,deploy,rs,sts,hpa,cj,jobs";
-
-#[derive(Clone)]
-pub struct Request {
-    pub action: Action,
-    pub of: Type,
-    /// The type's group was not written, and was found by its name alone.
-    pub is_bare: bool,
-    /// With the position of its word, unless it came from a manifest or a path. `None` for a selector or `--all`.
-    pub name: Option<(String, Option<usize>)>,
-    /// Where that is not the `--namespace` flag's.
-    pub namespace: Option<String>,
-    pub subresource: Option<String>,
-    pub labels: Option<String>,
-    pub fields: Option<String>,
-}
-
-impl Request {
-    /// For all objects of a type.
-    pub fn new(action: Action, of: Type) -> Self {
-        Self { action, of, is_bare: false, name: None, namespace: None, subresource: None, labels: None, fields: None }
-    }
-}
-
-pub enum Reading {
-    Requests(Vec<Request>),
-    /// It asks which types are served, which takes no rights.
-    Discovery,
-    /// It takes no rights.
-    Free,
-    /// kubectl would refuse it, or only print its help.
-    Incomplete,
-    /// Why it cannot be followed.
-    Unknown(String),
-}
 
 pub enum Manifests {
     Text(String),
@@ -211,7 +178,9 @@ impl Reader<'_> {
         }
         let mut requests = Vec::new();
         for word in type_words.split(',') {
-            requests.extend(names.is_empty().then(|| self.by_word(word, None)));
+            if names.is_empty() {
+                requests.push(self.by_word(word, None));
+            }
             requests.extend(names.iter().map(|(position, name)| self.by_word(word, Some((name, *position)))));
         }
         requests.into_iter().collect()
@@ -224,7 +193,7 @@ impl Reader<'_> {
             let unknown = || format!("the objects in {} are not known", if path == "-" { "its input" } else { path });
             let text = match files(path).ok_or_else(unknown)? {
                 Manifests::Text(text) => text,
-                // What is created or applied has usually been rewritten on its way.
+                // Listed objects have usually been rewritten before they are created or applied.
                 Manifests::Listed(_) if !matches!(self.action, Action::Delete { .. } | Action::Patch { .. }) => {
                     return Err(unknown());
                 }

@@ -10,7 +10,7 @@ pub enum Action {
     Delete {
         waits: bool,
     },
-    /// One DELETE on a whole type. kubectl makes it only with `--raw`.
+    /// One DELETE on a whole type. kubectl makes this call only with `--raw`.
     DeleteCollection,
     /// What `helm uninstall` does to the objects in which the release is stored.
     Uninstall {
@@ -47,7 +47,7 @@ impl Action {
 pub struct Need {
     pub verb: &'static str,
     pub subresource: Option<&'static str>,
-    /// The work is done by the time that this call is made.
+    /// The call only serves the wait that follows the command's change.
     pub only_for_wait: bool,
 }
 
@@ -57,7 +57,7 @@ impl Need {
     }
 }
 
-/// `by_name` is false for a selector, a field selector or `--all`.
+/// The API calls of an action. `by_name` is false for a selector, a field selector or `--all`.
 pub fn needs(action: Action, by_name: bool) -> Vec<Need> {
     let need = |verb| Need { verb, subresource: None, only_for_wait: false };
     let on = |subresource, verb| Need { subresource: Some(subresource), ..need(verb) };
@@ -89,7 +89,7 @@ pub fn needs(action: Action, by_name: bool) -> Vec<Need> {
     if action == (Action::Wait { for_deletion: true }) {
         needs.push(waiting("get"));
     }
-    // A verb that the work needs is not needed a second time by the wait.
+    // A verb that the change itself needs is not listed again for the wait.
     let for_work: Vec<&str> = needs.iter().filter(|need| !need.only_for_wait).map(|need| need.verb).collect();
     needs.retain(|need| !need.only_for_wait || !for_work.contains(&need.verb));
     needs

@@ -8,24 +8,23 @@ use std::{
 use yaml::{edit, edit::Edit};
 
 use super::{
-    outline::{Line, Template},
+    outline::{OutlineLine, Template},
     pipeline,
-    rendering::{Chart, Source},
+    rendering::{RenderableChart, SourceDocument},
 };
-use crate::actions::{Action, Block, Role, assignment};
+use crate::actions::{ActionRole, TemplateAction, TemplateBlock, assignment};
 
-/// The new text of each template that changes, by its position. `None` if nothing is left of it.
+/// The new text of each template that changes, by the template's index. `None` if the file would be empty.
 pub fn texts(
-    chart: &Chart<'_>,
-    removed: &BTreeSet<Source>,
-    edited: &BTreeMap<Source, Edit>,
+    chart: &RenderableChart<'_>,
+    removed: &BTreeSet<SourceDocument>,
+    edited: &BTreeMap<SourceDocument, Edit>,
 ) -> BTreeMap<usize, Option<String>> {
     let text_of = |position: usize| {
         let template = &chart.templates[position];
         let own = removed.iter().filter(|source| source.template == position);
         let spans: Vec<Range<usize>> = own.map(|source| without_comments_around(template, source.document)).collect();
-        let cuts =
-            spans.iter().map(|span| Edit { range: span.clone(), text: what_others_need(template, span, &spans) });
+        let cuts = spans.iter().map(|span| Edit { range: span.clone(), text: parts_to_keep(template, span, &spans) });
         let edits = edited.iter().filter(|(source, _)| source.template == position).map(|(_, edit)| edit.clone());
         (position, tidied(template, edit::apply(&template.text, &cuts.chain(edits).collect::<Vec<_>>())))
     };
@@ -39,11 +38,12 @@ pub fn texts(
         .collect()
 }
 
-/// The comment that starts a file is the file's, and one above a `---` is the next document's.
+/// The document's span, without a comment that starts the file or one above the next `---`. Those describe other text.
 fn without_comments_around(template: &Template, document: usize) -> Range<usize> {
     let (Range { mut start, mut end }, text) = (template.documents[document].clone(), &template.text);
     while document == 0 && start < end {
-        let action = template.actions_in(&(start..start + 1)).first().filter(|action| action.role == Role::Comment);
+        let action =
+            template.actions_in(&(start..start + 1)).first().filter(|action| action.role == ActionRole::Comment);
         match action {
             Some(comment) => start = yaml::next_line(text, comment.span.end),
             None if text[start..].starts_with('#')
@@ -60,19 +60,21 @@ fn without_comments_around(template: &Template, document: usize) -> Range<usize>
     start..end.max(start)
 }
 
-/// What must stay of a removed document: its definitions, its blocks, and the variables that something else reads.
-/// The blocks that are then empty go later.
-fn what_others_need(template: &Template, span: &Range<usize>, removed: &[Range<usize>]) -> String {
-    let is_removed = |action: &&Action| removed.iter().any(|span| span.contains(&action.span.start));
+/// The parts of a removed document that must stay: definitions, control actions, and variables that are read later.
+/// [`tidied`] then removes the blocks that have become empty.
+fn parts_to_keep(template: &Template, span: &Range<usize>, removed: &[Range<usize>]) -> String {
+    let is_removed = |action: &&TemplateAction| removed.iter().any(|span| span.contains(&action.span.start));
     let later = template.actions_in(&(span.end..template.text.len())).iter();
-    let staying = later.filter(|action| !is_removed(action) || action.role != Role::Prints);
+    let staying = later.filter(|action| !is_removed(action) || action.role != ActionRole::Prints);
     let mut read: Vec<&str> = staying.flat_map(|action| pipeline::variables(template.code(action))).collect();
     let mut kept: Vec<Range<usize>> = Vec::new();
     for action in template.actions_in(span).iter().rev() {
         let mut definitions = template.blocks.iter().filter(|block| template.is_definition(block));
         if let Some(definition) = definitions.find(|block| block.span.contains(&action.span.start)) {
-            kept.extend((definition.span.start == action.span.start).then(|| definition.span.clone()));
-        } else if action.role == Role::Control || is_read(template, action, &read) {
+            if definition.span.start == action.span.start {
+                kept.push(definition.span.clone());
+            }
+        } else if action.role == ActionRole::Control || is_read(template, action, &read) {
             read.extend(pipeline::variables(template.code(action)));
             kept.push(action.span.clone());
         }
@@ -80,13 +82,13 @@ fn what_others_need(template: &Template, span: &Range<usize>, removed: &[Range<u
     kept.into_iter().rev().flat_map(|span| [&template.text[span], yaml::newline_of(&template.text)]).collect()
 }
 
-/// Whether it sets one of the variables in `read`, or changes a map, as `$_ := set $map …` does.
-fn is_read(template: &Template, action: &Action, read: &[&str]) -> bool {
+/// Whether `action` sets one of the variables in `read`, or changes a map as `$_ := set $map …` does.
+fn is_read(template: &Template, action: &TemplateAction, read: &[&str]) -> bool {
     let names = assignment(template.code(action)).map(|(names, _)| names).unwrap_or_default();
     names.iter().any(|name| *name == "$_" || read.contains(name))
 }
 
-/// Without the blocks that have become empty. `None` if the rest would print nothing, and define nothing.
+/// `text` without the blocks that have become empty. `None` if the rest would neither print nor define anything.
 fn tidied(before: &Template, text: String) -> Option<String> {
     let mut template = Template::new("", "", text, before.encoding);
     while let Some(block) = template.blocks.iter().find(|block| is_empty(&template, block)) {
@@ -95,7 +97,7 @@ fn tidied(before: &Template, text: String) -> Option<String> {
         let text = edit::apply(&template.text, &[Edit { range: block.span.start..end, text: String::new() }]);
         template = Template::new("", "", text, before.encoding);
     }
-    let is_content = |line: &Line| {
+    let is_content = |line: &OutlineLine| {
         let text = template.text[line.span.clone()].trim();
         !text.starts_with('#') && text != "---"
     };
@@ -103,9 +105,9 @@ fn tidied(before: &Template, text: String) -> Option<String> {
     (defines || template.lines(&(0..template.text.len())).iter().any(is_content)).then_some(template.text)
 }
 
-fn is_empty(template: &Template, block: &Block) -> bool {
+fn is_empty(template: &Template, block: &TemplateBlock) -> bool {
     let body = template.body(block);
     !template.is_definition(block)
         && !template.prints(&body)
-        && template.actions_in(&body).iter().all(|action| action.role == Role::Control)
+        && template.actions_in(&body).iter().all(|action| action.role == ActionRole::Control)
 }

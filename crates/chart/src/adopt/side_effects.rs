@@ -1,24 +1,24 @@
-//! What a hook's document could do under other values, outside the script that a probe follows. Any of it keeps the
-//! hook as it is.
+//! Finds what a hook's document could do under other values, outside the script that the probe follows. A hook with any
+//! such effect is not adopted.
 
 use kube::helm::HOOK;
 use yaml::error::{Error, Result};
 
 use super::{
+    calls_to_steps::{EPHEMERAL_VOLUMES, OWN_CREDENTIALS, OWN_FILES},
     helpers::Helpers,
-    outline::{Line, Template, indent_of},
+    outline::{OutlineLine, Template, indent_of},
     pipeline,
-    rendering::{Chart, Source},
-    script::{OWN_CREDENTIALS, OWN_FILES, PASSING_VOLUMES},
+    rendering::{RenderableChart, SourceDocument},
 };
-use crate::actions::{Action, Role, assignment};
+use crate::actions::{ActionRole, TemplateAction, assignment};
 
-/// The keys of a Job that decide what it does, and where.
-const DECISIVE: [&str; 8] =
+/// The keys of a Job that decide what the Job does, and where.
+const DECISIVE_KEYS: [&str; 8] =
     ["namespace", "suspend", "parallelism", "initContainers", "containers", "command", "args", "volumes"];
 
 /// `read` are the ConfigMaps and Secrets that the pod reads.
-pub fn check(chart: &Chart<'_>, hook: Source, read: &[Source]) -> Result<()> {
+pub fn check(chart: &RenderableChart<'_>, hook: SourceDocument, read: &[SourceDocument]) -> Result<()> {
     let (template, lines) = (&chart.templates[hook.template], chart.lines(hook));
     other_effect(chart, hook).map_or(Ok(()), Err)?;
     check_events(chart, template, &lines)?;
@@ -30,7 +30,7 @@ pub fn check(chart: &Chart<'_>, hook: Source, read: &[Source]) -> Result<()> {
             (["spec", "suspend" | "parallelism"], Some(_)) => {
                 "this decides whether the Job runs, and a step has no such condition"
             }
-            (["spec", "volumes", source], Some(_)) if !PASSING_VOLUMES.contains(source) => OWN_FILES,
+            (["spec", "volumes", source], Some(_)) if !EPHEMERAL_VOLUMES.contains(source) => OWN_FILES,
             ([.., "volumeMounts", "mountPath"], Some(path)) if path.contains("/.kube") => OWN_CREDENTIALS,
             (["spec", "volumes", .., "configMap", "name"], Some(_)) if !names_one_of(chart, template, line, read)? => {
                 "values can choose another ConfigMap here, whose script is not known"
@@ -45,8 +45,8 @@ pub fn check(chart: &Chart<'_>, hook: Source, read: &[Source]) -> Result<()> {
     Ok(())
 }
 
-/// What else would go with the document: another object in another branch, or a check of the chart's values.
-pub fn other_effect(chart: &Chart<'_>, source: Source) -> Option<Error> {
+/// What else would be lost if the document were removed: an object in another branch, or a check of the chart's values.
+pub fn other_effect(chart: &RenderableChart<'_>, source: SourceDocument) -> Option<Error> {
     let (template, lines) = (&chart.templates[source.template], chart.lines(source));
     if let Some(second) = lines.iter().filter(|line| line.is(&["kind"])).nth(1) {
         return Some(
@@ -56,15 +56,15 @@ pub fn other_effect(chart: &Chart<'_>, source: Source) -> Option<Error> {
     let mut written = lines.iter().filter(|line| line.entry.is_some()).map(|line| line.span.start);
     let (first, last) = (written.next()?, written.next_back()?);
     let span = &template.documents[source.document];
-    let has_effect = |action: &&Action| {
+    let has_effect = |action: &&TemplateAction| {
         let code = template.code(action);
         let at_margin = action.span.start == 0 || template.text[..action.span.start].ends_with('\n');
         let stands_apart =
             action.span.start < first || (action.span.start > last && at_margin && indent_of(code).is_none());
         match (action.role, assignment(code)) {
             _ if template.definition_at(action.span.start).is_some() => false,
-            (Role::Prints, _) => code.starts_with("fail ") || (stands_apart && !is_in_comment(template, action)),
-            (Role::Assigns, Some((names, pipeline))) => {
+            (ActionRole::Prints, _) => code.starts_with("fail ") || (stands_apart && !is_in_comment(template, action)),
+            (ActionRole::Assigns, Some((names, pipeline))) => {
                 let is_unused = names == ["$_"] || template.text[span.clone()].matches(names[0]).count() == 1;
                 is_unused
                     && (pipeline.contains("required ")
@@ -74,7 +74,7 @@ pub fn other_effect(chart: &Chart<'_>, source: Source) -> Option<Error> {
             _ => false,
         }
     };
-    // Before the first `---`, a file's start belongs to no other object.
+    // If no object precedes the first `---`, the text before it belongs to this document.
     let start =
         if source.document == 1 && template.starts_of("kind:").first() >= Some(&span.start) { 0 } else { span.start };
     let action = template.actions_in(&(start..span.end)).iter().find(has_effect)?;
@@ -84,24 +84,26 @@ pub fn other_effect(chart: &Chart<'_>, source: Source) -> Option<Error> {
     ))
 }
 
-fn is_in_comment(template: &Template, action: &Action) -> bool {
+fn is_in_comment(template: &Template, action: &TemplateAction) -> bool {
     template.text[yaml::line_start(&template.text, action.span.start)..].trim_start().starts_with('#')
 }
 
-/// The events must be written out, in the document or in a helper, under no condition of their own.
-fn check_events(chart: &Chart<'_>, template: &Template, lines: &[Line]) -> Result<()> {
+/// Fails unless the hook's events are literal and unconditional, in the document or in a helper.
+fn check_events(chart: &RenderableChart<'_>, template: &Template, lines: &[OutlineLine]) -> Result<()> {
     let kind = lines.iter().find(|line| line.is(&["kind"])).map_or(0, |line| line.span.start);
     let is_under_kinds_conditions =
-        |line: &Line| template.arms_at(line.span.start).len() == template.arms_at(kind).len();
-    let is_events = |line: &Line| line.entry.is_some() && line.keys.last().is_some_and(|key| key == HOOK);
-    let is_literal = |template: &Template, line: &Line| {
-        line.entry
-            .as_ref()
-            .is_some_and(|(_, value)| template.actions_in(value).iter().all(|action| action.role == Role::Comment))
+        |line: &OutlineLine| template.arms_at(line.span.start).len() == template.arms_at(kind).len();
+    let is_events = |line: &OutlineLine| line.entry.is_some() && line.keys.last().is_some_and(|key| key == HOOK);
+    let is_literal = |template: &Template, line: &OutlineLine| {
+        line.entry.as_ref().is_some_and(|(_, value)| {
+            template.actions_in(value).iter().all(|action| action.role == ActionRole::Comment)
+        })
     };
     let mut found = Vec::new();
     for line in lines.iter().filter(|line| line.is_under(&["metadata"])) {
-        found.extend(is_events(line).then(|| is_literal(template, line) && is_under_kinds_conditions(line)));
+        if is_events(line) {
+            found.push(is_literal(template, line) && is_under_kinds_conditions(line));
+        }
         for (helper, own) in helper_lines(chart, template, line).iter().filter(|(_, own)| is_events(own)) {
             found.push(
                 is_literal(helper, own) && helper.arms_at(own.span.start).is_empty() && is_under_kinds_conditions(line),
@@ -115,7 +117,11 @@ fn check_events(chart: &Chart<'_>, template: &Template, lines: &[Line]) -> Resul
 }
 
 /// The lines of the chart's own helpers that a line includes, directly or not.
-fn helper_lines<'c>(chart: &'c Chart<'_>, template: &'c Template, line: &Line) -> Vec<(&'c Template, Line)> {
+fn helper_lines<'c>(
+    chart: &'c RenderableChart<'_>,
+    template: &'c Template,
+    line: &OutlineLine,
+) -> Vec<(&'c Template, OutlineLine)> {
     let (mut lines, mut seen) = (Vec::new(), Vec::new());
     let mut unread = pipeline::helpers_in(&template.text[line.span.clone()]);
     while let Some(name) = unread.pop() {
@@ -128,20 +134,25 @@ fn helper_lines<'c>(chart: &'c Chart<'_>, template: &'c Template, line: &Line) -
     lines
 }
 
-fn prints_a_decisive_key(chart: &Chart<'_>, template: &Template, line: &Line) -> bool {
+fn prints_a_decisive_key(chart: &RenderableChart<'_>, template: &Template, line: &OutlineLine) -> bool {
     // A key may start its line or follow an action.
     let has_one = |text: &str| {
         text.split("}}")
             .filter_map(|part| part.trim_start_matches([' ', '-']).split_once(':'))
-            .any(|(key, _)| DECISIVE.contains(&key))
+            .any(|(key, _)| DECISIVE_KEYS.contains(&key))
     };
     helper_lines(chart, template, line).iter().any(|(helper, own)| has_one(&helper.text[own.span.clone()]))
 }
 
-/// Whether the line has the same name as one of these documents, whatever the values are.
-fn names_one_of(chart: &Chart<'_>, template: &Template, line: &Line, documents: &[Source]) -> Result<bool> {
+/// Whether the name on `line` equals the name of one of `documents`, whatever the values are.
+fn names_one_of(
+    chart: &RenderableChart<'_>,
+    template: &Template,
+    line: &OutlineLine,
+    documents: &[SourceDocument],
+) -> Result<bool> {
     let mut helpers = Helpers::new(chart.files);
-    let mut name_at = |template, line: &Line| {
+    let mut name_at = |template, line: &OutlineLine| {
         line.entry.as_ref().map(|(_, value)| helpers.scalar(template, value.clone(), "name")).transpose()
     };
     let name = name_at(template, line)?;

@@ -1,4 +1,4 @@
-//! Which objects a call reaches, exactly, or why that cannot be said.
+//! Works out exactly which objects a kubectl call reaches, or why that is not known.
 
 use generate::narrowing;
 use kube::{kubectl::UNKNOWN, selector};
@@ -11,23 +11,21 @@ use lint::{
 
 use super::{
     placeholders,
-    step::{Aim, Within},
+    refusal::TranslationResult,
+    script_step::{CallTarget, TargetScope},
     types,
 };
 
-/// Why something cannot be translated.
-pub type Refusal<T> = Result<T, String>;
-
-/// `text`, if every part of it that the linter does not know is a placeholder.
-pub fn stated(text: &str, noun: &str) -> Refusal<String> {
+/// Returns `text` if each part that the linter does not know is a placeholder. `noun` names the text in the error.
+pub fn stated(text: &str, noun: &str) -> TranslationResult<String> {
     match text.split(UNKNOWN).skip(1).all(placeholders::starts_with_one) {
         true => Ok(text.to_owned()),
         false => Err(format!("{noun} is known only when the script runs")),
     }
 }
 
-/// With the API version of its type.
-pub fn of<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> Refusal<(Aim, String)> {
+/// The objects that `call` reaches, and the API version of their type.
+pub fn of<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> TranslationResult<(CallTarget, String)> {
     let Some(name) = call.name.as_ref().filter(|name| !name.listings.is_empty()) else {
         return direct(model, runner, call);
     };
@@ -35,9 +33,9 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> R
         [listing] if name.listings.len() == 1 && name.text.chars().eq([UNKNOWN]) => listing,
         _ => return Err("its object's name is made from what an earlier call printed".into()),
     };
-    let (mut aim, api_version) = direct(model, runner, listing)?;
-    let output = Output::of(listing)?;
-    aim.field_value = output.field_value;
+    let (mut target, api_version) = direct(model, runner, listing)?;
+    let output = ListingOutput::of(listing)?;
+    target.field_value = output.field_value;
     // A table's other columns could match too, but a pattern with a name of the chart's is meant for the names.
     let is_for_names = |words: &[String]| {
         output.is_table
@@ -47,71 +45,75 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> R
     match &name.route {
         ListingRoute::Direct => {}
         ListingRoute::Grep { arguments, is_typed }
-            if (output.has_a_name_to_a_line || is_for_names(arguments)) && aim.names.is_empty() =>
+            if (output.has_a_name_to_a_line || is_for_names(arguments)) && target.names.is_empty() =>
         {
-            aim.name_pattern = Some(name_pattern(arguments, is_typed.then_some(&aim))?);
+            target.name_pattern = Some(name_pattern(arguments, is_typed.then_some(&target))?);
         }
         _ => return Err("the script picks among the listed objects in a way that cannot be translated; `namePattern`, `annotations` or `where` may say it".into()),
     }
     let own = call.arguments();
     let namespace = own.flag("namespace").map(|flag| &call.words[flag.words.end - 1]);
-    let follows_listing = match (&aim.within, namespace) {
-        (Within::Cluster, _) => true,
+    let follows_listing = match (&target.within, namespace) {
+        (TargetScope::Cluster, _) => true,
         _ if listing.prints_objects && own.flag("filename").is_some() => true,
-        (Within::AllNamespaces, word) => {
+        (TargetScope::AllNamespaces, word) => {
             word.is_some_and(|word| word.listings == name.listings && word.route == ListingRoute::Direct)
         }
         (within, _) => *within == self::within(runner, call)?,
     };
     follows_listing
-        .then_some((aim, api_version))
+        .then_some((target, api_version))
         .ok_or_else(|| "it acts in another namespace than the one that was listed".into())
 }
 
-fn direct<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> Refusal<(Aim, String)> {
+fn direct<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> TranslationResult<(CallTarget, String)> {
     let (of, api_version) = types::resolve(model, runner, call)?;
     let text = |text: &Option<String>, noun| text.as_deref().map(|text| stated(text, noun)).transpose();
-    let aim = Aim {
-        within: if of.namespaced { within(runner, call)? } else { Within::Cluster },
+    let target = CallTarget {
+        within: if of.namespaced { within(runner, call)? } else { TargetScope::Cluster },
         of,
-        names: call.name.iter().map(|name| stated(&name.text, "its object's name")).collect::<Refusal<_>>()?,
+        names: call
+            .name
+            .iter()
+            .map(|name| stated(&name.text, "its object's name"))
+            .collect::<TranslationResult<_>>()?,
         labels: text(&call.request.labels, "its selector")?,
         fields: text(&call.request.fields, "its field selector")?,
         name_pattern: None,
         field_value: None,
     };
     let is_given_whole = |term: &Term| matches!(term, Term::Exists(key) if key.contains(UNKNOWN));
-    match &aim.labels {
-        Some(_) if !aim.names.is_empty() => {
+    match &target.labels {
+        Some(_) if !target.names.is_empty() => {
             Err("it has a selector, and also words that name objects or are not written out".into())
         }
         Some(labels) if selector::terms(labels).iter().any(is_given_whole) => Err(
             "a value or helper gives whole terms of its selector; in a step it can give only one label's key or value"
                 .into(),
         ),
-        _ => Ok((aim, api_version)),
+        _ => Ok((target, api_version)),
     }
 }
 
-fn within(runner: &HookRun<'_>, call: &Call<'_>) -> Refusal<Within> {
+fn within(runner: &HookRun<'_>, call: &Call<'_>) -> TranslationResult<TargetScope> {
     let arguments = call.arguments();
     match call.request.namespace.as_deref().or(arguments.value("namespace")) {
-        Some("") => Ok(Within::AllNamespaces),
-        _ if arguments.is_on("all-namespaces") => Ok(Within::AllNamespaces),
-        namespace => stated(namespace.unwrap_or(&runner.namespace), "its namespace").map(Within::Namespace),
+        Some("") => Ok(TargetScope::AllNamespaces),
+        _ if arguments.is_on("all-namespaces") => Ok(TargetScope::AllNamespaces),
+        namespace => stated(namespace.unwrap_or(&runner.namespace), "its namespace").map(TargetScope::Namespace),
     }
 }
 
-/// What a `kubectl get` prints of each object: its name, perhaps with its namespace, or all of it.
-pub struct Output {
+/// What a `kubectl get` prints for each object: the name, perhaps with the namespace, or the whole object.
+pub struct ListingOutput {
     is_table: bool,
     has_a_name_to_a_line: bool,
-    /// What its JSONPath asks of an object.
+    /// The field and the value that a JSONPath filter requires.
     pub field_value: Option<(String, String)>,
 }
 
-impl Output {
-    pub fn of(listing: &Call<'_>) -> Refusal<Self> {
+impl ListingOutput {
+    pub fn of(listing: &Call<'_>) -> TranslationResult<Self> {
         let arguments = listing.arguments();
         let format = arguments.value("output").unwrap_or("");
         let plain = |has_a_name_to_a_line| {
@@ -167,8 +169,8 @@ impl Output {
     }
 }
 
-/// The pattern for a whole name that takes no more than grep did. With `typed`, each line was like `kind/name`.
-fn name_pattern(arguments: &[String], typed: Option<&Aim>) -> Refusal<String> {
+/// A `namePattern` that matches no more names than this grep did. `typed` is set if grep's lines were `kind/name`.
+fn name_pattern(arguments: &[String], typed: Option<&CallTarget>) -> TranslationResult<String> {
     let unknown = || "the script picks among the listed objects with a grep that no namePattern can repeat".to_owned();
     let (flags, operands): (Vec<&String>, Vec<&String>) = arguments.iter().partition(|word| word.starts_with('-'));
     let flags: String = flags.iter().map(|flag| &flag[1..]).collect();
@@ -176,7 +178,8 @@ fn name_pattern(arguments: &[String], typed: Option<&Aim>) -> Refusal<String> {
         return Err(unknown());
     };
     let pattern = stated(pattern, "grep's pattern")?;
-    // These mean one thing with `-E`, and another without it. In an alternative, the anchors belong to one side.
+    // `|(){}+?` are operators with `-E` and literal without it. With a top-level `|`, each anchor binds to one side
+    // only.
     let outside_groups = pattern.split(['(', ')']).step_by(2).collect::<String>();
     if outside_groups.contains('|')
         || (!flags.contains('E') && pattern.contains(|c| "|(){}+?".contains(c)))
@@ -187,8 +190,8 @@ fn name_pattern(arguments: &[String], typed: Option<&Aim>) -> Refusal<String> {
     let (mut is_at_start, is_at_end) =
         (flags.contains('x') || pattern.starts_with('^'), flags.contains('x') || pattern.ends_with('$'));
     let mut core = pattern.trim_start_matches('^').trim_end_matches('$');
-    if let Some(aim) = typed {
-        let printed = [aim.of.kind.to_lowercase(), aim.of.group.clone()].join(".");
+    if let Some(target) = typed {
+        let printed = [target.of.kind.to_lowercase(), target.of.group.clone()].join(".");
         match core.split_once('/').map(|(kind, name)| (kind.replace(r"\.", "."), name)) {
             Some((kind, name))
                 if printed.trim_end_matches('.') == kind

@@ -1,4 +1,4 @@
-//! A step as a script's call gives it. Its texts may hold placeholders.
+//! A step as derived from a script's call. Its strings may hold placeholders.
 
 use kube::{
     Duration,
@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use spec::draft::{DraftScope, DraftTarget, DraftType, StepDraft};
 use yaml::error::Result;
 
-/// The linter tells this many names apart in a generated script.
+/// The most names that the linter can tell apart in a generated script.
 const MAX_NAMES: usize = 30;
 /// The start of a field selector's term for one namespace.
 pub const NAMESPACE_TERM: &str = "metadata.namespace=";
 
 #[derive(Clone, PartialEq)]
-pub enum Work {
+pub enum Operation {
     Delete { waits: bool },
     Patch(Value),
     Scale(u16),
@@ -22,57 +22,58 @@ pub enum Work {
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Within {
+pub enum TargetScope {
     Cluster,
     AllNamespaces,
     Namespace(String),
 }
 
-/// Which objects a call reaches. With neither names, labels nor a pattern, all of the type.
+/// Which objects a call reaches. Without names, labels or a pattern, that is every object of the type.
 #[derive(Clone, PartialEq)]
-pub struct Aim {
+pub struct CallTarget {
     pub of: Type,
-    pub within: Within,
+    pub within: TargetScope,
     pub names: Vec<String>,
     pub labels: Option<String>,
     pub fields: Option<String>,
     pub name_pattern: Option<String>,
-    /// A path, and the value there.
+    /// A field's path, and the value that the field must have.
     pub field_value: Option<(String, String)>,
 }
 
 #[derive(Clone)]
-pub struct Step {
-    pub work: Work,
-    pub aim: Aim,
+pub struct ScriptStep {
+    pub operation: Operation,
+    pub target: CallTarget,
     pub api_version: String,
     pub timeout: Option<Duration>,
-    /// What follows runs even if its time is up.
-    pub goes_on: bool,
-    /// The step before it comes from the same command.
+    /// Later steps run even if this step times out.
+    pub continues_on_timeout: bool,
+    /// The previous step comes from the same kubectl command.
     pub continues_command: bool,
 }
 
-impl PartialEq for Step {
+impl PartialEq for ScriptStep {
     fn eq(&self, other: &Self) -> bool {
-        (&self.work, &self.aim, self.timeout, self.goes_on) == (&other.work, &other.aim, other.timeout, other.goes_on)
+        (&self.operation, &self.target, self.timeout, self.continues_on_timeout)
+            == (&other.operation, &other.target, other.timeout, other.continues_on_timeout)
     }
 }
 
-/// Turns a text with placeholders into the config's.
-pub type Spell<'s> = &'s mut dyn FnMut(&str) -> Result<String>;
+/// Turns text with placeholders into config text.
+pub type ToConfigText<'s> = &'s mut dyn FnMut(&str) -> Result<String>;
 
-impl Aim {
-    fn to_draft(&self, spell: Spell<'_>) -> Result<DraftTarget> {
+impl CallTarget {
+    fn to_draft(&self, spell: ToConfigText<'_>) -> Result<DraftTarget> {
         let mut field_values = Vec::new();
         if let Some((path, value)) = &self.field_value {
             field_values.push((path.clone(), spell(value)?));
         }
         Ok(DraftTarget {
             scope: match &self.within {
-                Within::Namespace(namespace) => DraftScope::Namespace(spell(namespace)?),
-                Within::AllNamespaces => DraftScope::AllNamespaces,
-                Within::Cluster => DraftScope::Default,
+                TargetScope::Namespace(namespace) => DraftScope::Namespace(spell(namespace)?),
+                TargetScope::AllNamespaces => DraftScope::AllNamespaces,
+                TargetScope::Cluster => DraftScope::Default,
             },
             from_input: false,
             all: self.names.is_empty() && self.labels.is_none() && self.name_pattern.is_none(),
@@ -84,78 +85,86 @@ impl Aim {
         })
     }
 
-    /// Whether it reaches every object that `other` does.
+    /// Whether this target includes every object of `other`.
     pub fn covers(&self, other: &Self) -> bool {
         let implied = |own: &Option<String>, theirs: &Option<String>| own.is_none() || own == theirs;
         self.of == other.of
-            && (self.within == other.within || self.within == Within::AllNamespaces)
+            && (self.within == other.within || self.within == TargetScope::AllNamespaces)
             && (self.names.is_empty() || self.names == other.names)
             && implied(&self.labels, &other.labels)
             && implied(&self.fields, &other.fields)
     }
 }
 
-impl Step {
-    /// Takes the names of the next step, if it differs in nothing else and their order does not matter.
+impl ScriptStep {
+    /// Merges the next step's names into this step, if the steps differ in nothing else and their order does not
+    /// matter.
     pub fn absorb(&mut self, next: &Self) -> bool {
-        let of = &self.aim.of;
+        let of = &self.target.of;
         let goes_at_once =
             of.group == RBAC_GROUP || ["ConfigMap", "Secret", "ServiceAccount"].iter().any(|kind| of.is("", kind));
-        let waits = matches!(self.work, Work::Delete { waits: true } | Work::Scale(_));
-        let with_own_names = Self { aim: Aim { names: self.aim.names.clone(), ..next.aim.clone() }, ..next.clone() };
-        let has_room = (1..MAX_NAMES).contains(&self.aim.names.len()) && !next.aim.names.is_empty();
+        let waits = matches!(self.operation, Operation::Delete { waits: true } | Operation::Scale(_));
+        let with_own_names =
+            Self { target: CallTarget { names: self.target.names.clone(), ..next.target.clone() }, ..next.clone() };
+        let has_room = (1..MAX_NAMES).contains(&self.target.names.len()) && !next.target.names.is_empty();
         let fits = *self == with_own_names && has_room && (next.continues_command || goes_at_once || !waits);
         if fits {
-            self.aim.names.extend(next.aim.names.iter().cloned());
+            self.target.names.extend(next.target.names.iter().cloned());
         }
         fits
     }
 
-    /// The same objects, reached under a ClusterRole. A Role could not be made in a namespace that is missing or going.
+    /// The same step, using a ClusterRole. A Role cannot be created in a namespace that is missing or terminating.
     pub fn across_namespaces(&self) -> Self {
-        let Aim { of, within: Within::Namespace(namespace), names, labels, fields, name_pattern, .. } = &self.aim
+        let CallTarget { of, within: TargetScope::Namespace(namespace), names, labels, fields, name_pattern, .. } =
+            &self.target
         else {
             return self.clone();
         };
-        // A config may not ask for that.
+        // A config may not delete every object of a built-in kind across namespaces.
         let takes_all = names.is_empty() && labels.is_none() && name_pattern.is_none();
-        if takes_all && of.origin == Origin::BuiltIn && matches!(self.work, Work::Delete { .. }) {
+        if takes_all && of.origin == Origin::BuiltIn && matches!(self.operation, Operation::Delete { .. }) {
             return self.clone();
         }
         let fields = fields.iter().cloned().chain([format!("{NAMESPACE_TERM}{namespace}")]).collect::<Vec<_>>();
         Self {
-            aim: Aim { within: Within::AllNamespaces, fields: Some(fields.join(",")), ..self.aim.clone() },
+            target: CallTarget {
+                within: TargetScope::AllNamespaces,
+                fields: Some(fields.join(",")),
+                ..self.target.clone()
+            },
             ..self.clone()
         }
     }
 
     pub fn may_delete_data(&self) -> bool {
-        matches!(self.work, Work::Delete { .. }) && kube::may_hold_data(&self.aim.of.group, &self.aim.of.kind)
+        matches!(self.operation, Operation::Delete { .. })
+            && kube::may_hold_data(&self.target.of.group, &self.target.of.kind)
     }
 
-    pub fn to_draft(&self, spell: Spell<'_>) -> Result<StepDraft> {
-        let of = &self.aim.of;
+    pub fn to_draft(&self, spell: ToConfigText<'_>) -> Result<StepDraft> {
+        let of = &self.target.of;
         let mut object_type = DraftType::new(&self.api_version, &of.kind);
         // With these two keys, `chart` need not render the chart to find the CRD.
         if matches!(of.origin, Origin::Input | Origin::Guessed) {
             object_type.resource = Some(of.plural.clone());
             object_type.cluster_scoped = Some(!of.namespaced);
         }
-        let target = self.aim.to_draft(spell)?;
-        let mut draft = match &self.work {
-            Work::Delete { .. } => StepDraft::delete(object_type, target),
-            Work::Patch(merge) => StepDraft::patch(object_type, target, spelt(merge, spell)?),
-            Work::Scale(replicas) => StepDraft::scale(object_type, target, *replicas),
-            Work::WaitAbsent => StepDraft::wait_absent(object_type, target),
+        let target = self.target.to_draft(spell)?;
+        let mut draft = match &self.operation {
+            Operation::Delete { .. } => StepDraft::delete(object_type, target),
+            Operation::Patch(merge) => StepDraft::patch(object_type, target, spelt(merge, spell)?),
+            Operation::Scale(replicas) => StepDraft::scale(object_type, target, *replicas),
+            Operation::WaitAbsent => StepDraft::wait_absent(object_type, target),
         };
-        draft.waits = self.work != Work::Delete { waits: false };
+        draft.waits = self.operation != Operation::Delete { waits: false };
         draft.timeout = self.timeout;
-        draft.on_timeout = self.goes_on.then_some("continue");
+        draft.on_timeout = self.continues_on_timeout.then_some("continue");
         Ok(draft)
     }
 }
 
-fn spelt(value: &Value, spell: Spell<'_>) -> Result<Value> {
+fn spelt(value: &Value, spell: ToConfigText<'_>) -> Result<Value> {
     Ok(match value {
         Value::String(text) => json!(spell(text)?),
         Value::Array(items) => items.iter().map(|item| spelt(item, spell)).collect::<Result<_>>()?,

@@ -1,16 +1,13 @@
-//! What a call does to its objects, exactly, or why no step does that.
+//! Works out exactly what a kubectl call does to its objects, or why no step does the same.
 
 use kube::kubectl::{arguments::Arguments, verbs::Action};
 use lint::call::Call;
 use serde_json::{Map, Value, json};
 
-use super::{
-    aim::{self, Refusal},
-    step::Work,
-};
+use super::{call_target, refusal::TranslationResult, script_step::Operation};
 
-/// These choose the objects, or change only what kubectl prints and how long it tries.
-const FOR_ALL: [&str; 12] = [
+/// Flags that any call may have. They choose the objects, or affect only kubectl's output and timeouts.
+const COMMON_FLAGS: [&str; 12] = [
     "namespace",
     "all-namespaces",
     "all",
@@ -26,9 +23,9 @@ const FOR_ALL: [&str; 12] = [
 ];
 
 /// `None` for a call that only reads.
-pub fn of(call: &Call<'_>) -> Refusal<Option<Work>> {
+pub fn of(call: &Call<'_>) -> TranslationResult<Option<Operation>> {
     let arguments = call.arguments();
-    let (work, own_flags): (_, &[&str]) = match (call.request.action, arguments.subcommand()) {
+    let (operation, own_flags): (_, &[&str]) = match (call.request.action, arguments.subcommand()) {
         (Action::Get, "get" | "describe") | (Action::Logs, _) => {
             return if arguments.flag("raw").is_some() { Err("no step makes a `--raw` call".into()) } else { Ok(None) };
         }
@@ -36,22 +33,22 @@ pub fn of(call: &Call<'_>) -> Refusal<Option<Work>> {
             return Err("it leaves the objects' dependents in place, and a step would take them along".into());
         }
         (Action::Delete { waits }, _) => {
-            (Work::Delete { waits }, &["wait", "cascade", "force", "grace-period", "now", "filename"])
+            (Operation::Delete { waits }, &["wait", "cascade", "force", "grace-period", "now", "filename"])
         }
-        (Action::Wait { for_deletion: true }, _) => (Work::WaitAbsent, &["for"]),
-        (Action::Patch { .. }, _) => (Work::Patch(patch(&arguments)?), &["type", "patch", "field-manager"]),
+        (Action::Wait { for_deletion: true }, _) => (Operation::WaitAbsent, &["for"]),
+        (Action::Patch { .. }, _) => (Operation::Patch(patch(&arguments)?), &["type", "patch", "field-manager"]),
         (Action::Edit, map @ ("label" | "annotate")) => {
-            (Work::Patch(marks(&arguments, map)?), &["overwrite", "field-manager"])
+            (Operation::Patch(metadata_patch(&arguments, map)?), &["overwrite", "field-manager"])
         }
         (Action::Scale, _) => {
             let replicas = arguments.value("replicas").and_then(|count| count.parse().ok());
-            (Work::Scale(replicas.ok_or("its number of replicas is not written out")?), &["replicas"])
+            (Operation::Scale(replicas.ok_or("its number of replicas is not written out")?), &["replicas"])
         }
         (Action::Wait { .. }, _) => return Err("no step waits for a condition, only for objects to go".into()),
         (_, subcommand) => return Err(format!("no step does what this `kubectl {subcommand}` does")),
     };
     for flag in &arguments.flags {
-        if !FOR_ALL.contains(&flag.name) && !own_flags.contains(&flag.name) {
+        if !COMMON_FLAGS.contains(&flag.name) && !own_flags.contains(&flag.name) {
             return Err(format!("no step does what `--{}` asks for", lint::shown(flag.name.trim_start_matches('-'))));
         }
         let is_switch = matches!(flag.name, "all" | "all-namespaces" | "wait" | "cascade");
@@ -63,11 +60,12 @@ pub fn of(call: &Call<'_>) -> Refusal<Option<Work>> {
     if call.name.is_none() && !selects {
         return Err("it chooses no objects".into());
     }
-    Ok(Some(work))
+    Ok(Some(operation))
 }
 
-fn patch(arguments: &Arguments<'_>) -> Refusal<Value> {
-    let text = aim::stated(arguments.value("patch").ok_or("its patch is not on the command line")?, "its patch")?;
+fn patch(arguments: &Arguments<'_>) -> TranslationResult<Value> {
+    let text =
+        call_target::stated(arguments.value("patch").ok_or("its patch is not on the command line")?, "its patch")?;
     let patch: Value = serde_json::from_str(&text).map_err(|_| "its patch is not plain JSON")?;
     match arguments.value("type").unwrap_or("strategic") {
         "merge" => Some(patch),
@@ -79,7 +77,7 @@ fn patch(arguments: &Arguments<'_>) -> Refusal<Value> {
     .ok_or_else(|| "no merge patch does the same as its patch".into())
 }
 
-/// A strategic patch merges some lists, and has keys of its own.
+/// Whether a strategic patch is also a merge patch. A strategic patch merges some lists, and has `$` directives.
 fn means_the_same_when_merged(patch: &Value) -> bool {
     let is_plain = |(key, value): (&String, _)| !key.starts_with('$') && means_the_same_when_merged(value);
     !patch.is_array() && patch.as_object().into_iter().flatten().all(is_plain)
@@ -104,18 +102,18 @@ fn with_operation(mut merge: Value, operation: &Value) -> Option<Value> {
 }
 
 /// The patch for `kubectl label` or `kubectl annotate`.
-fn marks(arguments: &Arguments<'_>, subcommand: &str) -> Refusal<Value> {
-    let mut marks = Map::new();
+fn metadata_patch(arguments: &Arguments<'_>, subcommand: &str) -> TranslationResult<Value> {
+    let mut entries = Map::new();
     for (_, word) in arguments.operands.iter().skip_while(|(_, word)| !word.contains('=') && !word.ends_with('-')) {
-        let word = aim::stated(word, "what it sets")?;
+        let word = call_target::stated(word, "what it sets")?;
         match (word.split_once('='), word.strip_suffix('-')) {
             (Some(_), _) if !arguments.is_on("overwrite") => {
                 return Err("without `--overwrite` it spares what is set, and a patch would not".into());
             }
-            (Some((key, value)), _) => marks.insert(key.to_owned(), json!(value)),
-            (None, Some(key)) => marks.insert(key.to_owned(), Value::Null),
+            (Some((key, value)), _) => entries.insert(key.to_owned(), json!(value)),
+            (None, Some(key)) => entries.insert(key.to_owned(), Value::Null),
             (None, None) => return Err("what it sets is not written out".into()),
         };
     }
-    Ok(json!({"metadata": {if subcommand == "label" { "labels" } else { "annotations" }: marks}}))
+    Ok(json!({"metadata": {if subcommand == "label" { "labels" } else { "annotations" }: entries}}))
 }
