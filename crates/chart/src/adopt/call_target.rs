@@ -12,7 +12,7 @@ use lint::{
 use super::{
     placeholders,
     refusal::TranslationResult,
-    script_step::{CallTarget, TargetScope},
+    script_step::{ScriptTarget, TargetScope},
     types,
 };
 
@@ -25,7 +25,11 @@ pub fn stated(text: &str, noun: &str) -> TranslationResult<String> {
 }
 
 /// The objects that `call` reaches, and the API version of their type.
-pub fn of<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> TranslationResult<(CallTarget, String)> {
+pub fn of<'t>(
+    model: &Model<'_, 't>,
+    runner: &HookRun<'t>,
+    call: &Call<'t>,
+) -> TranslationResult<(ScriptTarget, String)> {
     let Some(name) = call.name.as_ref().filter(|name| !name.listings.is_empty()) else {
         return direct(model, runner, call);
     };
@@ -66,10 +70,14 @@ pub fn of<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> T
         .ok_or_else(|| "it acts in another namespace than the one that was listed".into())
 }
 
-fn direct<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>) -> TranslationResult<(CallTarget, String)> {
+fn direct<'t>(
+    model: &Model<'_, 't>,
+    runner: &HookRun<'t>,
+    call: &Call<'t>,
+) -> TranslationResult<(ScriptTarget, String)> {
     let (of, api_version) = types::resolve(model, runner, call)?;
     let text = |text: &Option<String>, noun| text.as_deref().map(|text| stated(text, noun)).transpose();
-    let target = CallTarget {
+    let target = ScriptTarget {
         within: if of.namespaced { within(runner, call)? } else { TargetScope::Cluster },
         of,
         names: call
@@ -170,7 +178,7 @@ impl ListingOutput {
 }
 
 /// A `namePattern` that matches no more names than this grep did. `typed` is set if grep's lines were `kind/name`.
-fn name_pattern(arguments: &[String], typed: Option<&CallTarget>) -> TranslationResult<String> {
+fn name_pattern(arguments: &[String], typed: Option<&ScriptTarget>) -> TranslationResult<String> {
     let unknown = || "the script picks among the listed objects with a grep that no namePattern can repeat".to_owned();
     let (flags, operands): (Vec<&String>, Vec<&String>) = arguments.iter().partition(|word| word.starts_with('-'));
     let flags: String = flags.iter().map(|flag| &flag[1..]).collect();

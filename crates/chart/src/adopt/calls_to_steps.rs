@@ -15,7 +15,7 @@ use super::{
     read_calls::ReadCalls,
     refusal::TranslationResult,
     rendering::RenderableChart,
-    script_step::{Operation, ScriptStep},
+    script_step::{ScriptStep, StepOperation},
 };
 
 /// A volume's `name` key, and the volume sources in which a script can change nothing that outlasts the pod.
@@ -106,7 +106,7 @@ fn is_same_command<'t>(one: &Call<'t>, other: &Call<'t>) -> bool {
 fn add_poll(steps: &mut Vec<ScriptStep>, reads: &ReadCalls<'_, '_>, read: usize) -> TranslationResult<bool> {
     let alike = || steps.iter().filter(|step| reads.targets[read] == Some(&step.target));
     let delete =
-        alike().find(|step| matches!(step.operation, Operation::Delete { .. })).filter(|_| reads.may_poll(read));
+        alike().find(|step| matches!(step.operation, StepOperation::Delete { .. })).filter(|_| reads.may_poll(read));
     let Some(delete) = delete.cloned() else { return Ok(false) };
     if reads.patches_after(read).next().is_some() {
         return Err(
@@ -115,16 +115,17 @@ fn add_poll(steps: &mut Vec<ScriptStep>, reads: &ReadCalls<'_, '_>, read: usize)
                 .into(),
         );
     }
-    if !alike().any(|step| matches!(step.operation, Operation::Delete { waits: true } | Operation::WaitAbsent)) {
-        add(steps, ScriptStep { operation: Operation::WaitAbsent, ..delete });
+    if !alike().any(|step| matches!(step.operation, StepOperation::Delete { waits: true } | StepOperation::WaitAbsent))
+    {
+        add(steps, ScriptStep { operation: StepOperation::WaitAbsent, ..delete });
     }
     Ok(true)
 }
 
 /// Appends `step`. A wait for the objects that the previous step deleted is merged into that step.
 fn add(steps: &mut Vec<ScriptStep>, step: ScriptStep) {
-    match steps.last_mut().filter(|last| step.operation == Operation::WaitAbsent && last.target == step.target) {
-        Some(ScriptStep { operation: Operation::Delete { waits }, timeout, continues_on_timeout, .. }) => {
+    match steps.last_mut().filter(|last| step.operation == StepOperation::WaitAbsent && last.target == step.target) {
+        Some(ScriptStep { operation: StepOperation::Delete { waits }, timeout, continues_on_timeout, .. }) => {
             let both =
                 timeout.zip(step.timeout).map(|(first, second)| Duration { seconds: first.seconds + second.seconds });
             *timeout = if *waits { both } else { step.timeout };

@@ -17,7 +17,7 @@ use super::{
     helpers::Helpers,
     pipeline::{self, TemplateScope},
     rendering::RenderableChart,
-    script_step::{Operation, ScriptStep},
+    script_step::{ScriptStep, StepOperation},
 };
 use crate::actions::{ActionRole, TemplateAction};
 
@@ -92,7 +92,7 @@ fn behaviour_notes<'t>(
         .changes()
         .any(|call| call.name.is_some() && !call.ignores_not_found && call.on_failure == FailureEffect::Fails);
     let awaits_claims = |step: &ScriptStep| {
-        step.operation == Operation::Delete { waits: true } && step.target.of.is(CDI_GROUP, "DataVolume")
+        step.operation == StepOperation::Delete { waits: true } && step.target.of.is(CDI_GROUP, "DataVolume")
     };
     let notes = [
         (

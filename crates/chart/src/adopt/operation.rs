@@ -4,7 +4,7 @@ use kube::kubectl::{arguments::Arguments, verbs::Action};
 use lint::call::Call;
 use serde_json::{Map, Value, json};
 
-use super::{call_target, refusal::TranslationResult, script_step::Operation};
+use super::{call_target, refusal::TranslationResult, script_step::StepOperation};
 
 /// Flags that any call may have. They choose the objects, or affect only kubectl's output and timeouts.
 const COMMON_FLAGS: [&str; 12] = [
@@ -23,7 +23,7 @@ const COMMON_FLAGS: [&str; 12] = [
 ];
 
 /// `None` for a call that only reads.
-pub fn of(call: &Call<'_>) -> TranslationResult<Option<Operation>> {
+pub fn of(call: &Call<'_>) -> TranslationResult<Option<StepOperation>> {
     let arguments = call.arguments();
     let (operation, own_flags): (_, &[&str]) = match (call.request.action, arguments.subcommand()) {
         (Action::Get, "get" | "describe") | (Action::Logs, _) => {
@@ -33,16 +33,16 @@ pub fn of(call: &Call<'_>) -> TranslationResult<Option<Operation>> {
             return Err("it leaves the objects' dependents in place, and a step would take them along".into());
         }
         (Action::Delete { waits }, _) => {
-            (Operation::Delete { waits }, &["wait", "cascade", "force", "grace-period", "now", "filename"])
+            (StepOperation::Delete { waits }, &["wait", "cascade", "force", "grace-period", "now", "filename"])
         }
-        (Action::Wait { for_deletion: true }, _) => (Operation::WaitAbsent, &["for"]),
-        (Action::Patch { .. }, _) => (Operation::Patch(patch(&arguments)?), &["type", "patch", "field-manager"]),
+        (Action::Wait { for_deletion: true }, _) => (StepOperation::WaitAbsent, &["for"]),
+        (Action::Patch { .. }, _) => (StepOperation::Patch(patch(&arguments)?), &["type", "patch", "field-manager"]),
         (Action::Edit, map @ ("label" | "annotate")) => {
-            (Operation::Patch(metadata_patch(&arguments, map)?), &["overwrite", "field-manager"])
+            (StepOperation::Patch(metadata_patch(&arguments, map)?), &["overwrite", "field-manager"])
         }
         (Action::Scale, _) => {
             let replicas = arguments.value("replicas").and_then(|count| count.parse().ok());
-            (Operation::Scale(replicas.ok_or("its number of replicas is not written out")?), &["replicas"])
+            (StepOperation::Scale(replicas.ok_or("its number of replicas is not written out")?), &["replicas"])
         }
         (Action::Wait { .. }, _) => return Err("no step waits for a condition, only for objects to go".into()),
         (_, subcommand) => return Err(format!("no step does what this `kubectl {subcommand}` does")),

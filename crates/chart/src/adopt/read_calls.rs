@@ -5,14 +5,14 @@ use lint::{Expectation, FailureEffect, ListingRoute, Place, Precondition, Predic
 
 use super::{
     call_target::ListingOutput,
-    script_step::{CallTarget, TargetScope},
+    script_step::{ScriptTarget, TargetScope},
 };
 
 /// The methods identify a call by its index in `calls`.
 pub struct ReadCalls<'a, 't> {
     pub calls: &'a [Call<'t>],
     /// Each call's target, where that is known.
-    pub targets: Vec<Option<&'a CallTarget>>,
+    pub targets: Vec<Option<&'a ScriptTarget>>,
 }
 
 impl<'a, 't> ReadCalls<'a, 't> {

@@ -14,7 +14,7 @@ const MAX_NAMES: usize = 30;
 pub const NAMESPACE_TERM: &str = "metadata.namespace=";
 
 #[derive(Clone, PartialEq)]
-pub enum Operation {
+pub enum StepOperation {
     Delete { waits: bool },
     Patch(Value),
     Scale(u16),
@@ -30,7 +30,7 @@ pub enum TargetScope {
 
 /// Which objects a call reaches. Without names, labels or a pattern, that is every object of the type.
 #[derive(Clone, PartialEq)]
-pub struct CallTarget {
+pub struct ScriptTarget {
     pub of: Type,
     pub within: TargetScope,
     pub names: Vec<String>,
@@ -43,8 +43,8 @@ pub struct CallTarget {
 
 #[derive(Clone)]
 pub struct ScriptStep {
-    pub operation: Operation,
-    pub target: CallTarget,
+    pub operation: StepOperation,
+    pub target: ScriptTarget,
     pub api_version: String,
     pub timeout: Option<Duration>,
     /// Later steps run even if this step times out.
@@ -63,7 +63,7 @@ impl PartialEq for ScriptStep {
 /// Turns text with placeholders into config text.
 pub type ToConfigText<'s> = &'s mut dyn FnMut(&str) -> Result<String>;
 
-impl CallTarget {
+impl ScriptTarget {
     fn to_draft(&self, spell: ToConfigText<'_>) -> Result<DraftTarget> {
         let mut field_values = Vec::new();
         if let Some((path, value)) = &self.field_value {
@@ -103,9 +103,9 @@ impl ScriptStep {
         let of = &self.target.of;
         let goes_at_once =
             of.group == RBAC_GROUP || ["ConfigMap", "Secret", "ServiceAccount"].iter().any(|kind| of.is("", kind));
-        let waits = matches!(self.operation, Operation::Delete { waits: true } | Operation::Scale(_));
+        let waits = matches!(self.operation, StepOperation::Delete { waits: true } | StepOperation::Scale(_));
         let with_own_names =
-            Self { target: CallTarget { names: self.target.names.clone(), ..next.target.clone() }, ..next.clone() };
+            Self { target: ScriptTarget { names: self.target.names.clone(), ..next.target.clone() }, ..next.clone() };
         let has_room = (1..MAX_NAMES).contains(&self.target.names.len()) && !next.target.names.is_empty();
         let fits = *self == with_own_names && has_room && (next.continues_command || goes_at_once || !waits);
         if fits {
@@ -116,19 +116,19 @@ impl ScriptStep {
 
     /// The same step, using a ClusterRole. A Role cannot be created in a namespace that is missing or terminating.
     pub fn across_namespaces(&self) -> Self {
-        let CallTarget { of, within: TargetScope::Namespace(namespace), names, labels, fields, name_pattern, .. } =
+        let ScriptTarget { of, within: TargetScope::Namespace(namespace), names, labels, fields, name_pattern, .. } =
             &self.target
         else {
             return self.clone();
         };
         // A config may not delete every object of a built-in kind across namespaces.
         let takes_all = names.is_empty() && labels.is_none() && name_pattern.is_none();
-        if takes_all && of.origin == Origin::BuiltIn && matches!(self.operation, Operation::Delete { .. }) {
+        if takes_all && of.origin == Origin::BuiltIn && matches!(self.operation, StepOperation::Delete { .. }) {
             return self.clone();
         }
         let fields = fields.iter().cloned().chain([format!("{NAMESPACE_TERM}{namespace}")]).collect::<Vec<_>>();
         Self {
-            target: CallTarget {
+            target: ScriptTarget {
                 within: TargetScope::AllNamespaces,
                 fields: Some(fields.join(",")),
                 ..self.target.clone()
@@ -138,7 +138,7 @@ impl ScriptStep {
     }
 
     pub fn may_delete_data(&self) -> bool {
-        matches!(self.operation, Operation::Delete { .. })
+        matches!(self.operation, StepOperation::Delete { .. })
             && kube::may_hold_data(&self.target.of.group, &self.target.of.kind)
     }
 
@@ -152,12 +152,12 @@ impl ScriptStep {
         }
         let target = self.target.to_draft(spell)?;
         let mut draft = match &self.operation {
-            Operation::Delete { .. } => StepDraft::delete(object_type, target),
-            Operation::Patch(merge) => StepDraft::patch(object_type, target, spelt(merge, spell)?),
-            Operation::Scale(replicas) => StepDraft::scale(object_type, target, *replicas),
-            Operation::WaitAbsent => StepDraft::wait_absent(object_type, target),
+            StepOperation::Delete { .. } => StepDraft::delete(object_type, target),
+            StepOperation::Patch(merge) => StepDraft::patch(object_type, target, spelt(merge, spell)?),
+            StepOperation::Scale(replicas) => StepDraft::scale(object_type, target, *replicas),
+            StepOperation::WaitAbsent => StepDraft::wait_absent(object_type, target),
         };
-        draft.waits = self.operation != Operation::Delete { waits: false };
+        draft.waits = self.operation != StepOperation::Delete { waits: false };
         draft.timeout = self.timeout;
         draft.on_timeout = self.continues_on_timeout.then_some("continue");
         Ok(draft)
