@@ -75,6 +75,14 @@ fn a_chart_saved_on_windows_gives_the_same_config() {
 }
 
 #[test]
+fn helpers_are_added_to_a_latin1_file_without_losing_its_text() {
+    let (folder, path, start) = (example(), "shop/templates/_teardown.tpl", b"{{/* caf\xe9 */}}\n");
+    adopted(folder.write(path, start));
+    let bytes = std::fs::read(folder.path(path)).unwrap();
+    assert!(bytes.starts_with(start) && bytes.len() > start.len());
+}
+
+#[test]
 fn the_rest_of_a_template_stays_byte_for_byte() {
     let (hook, rights) = hook_and_rights();
     let start =

@@ -83,10 +83,15 @@ fn config_and_helpers(files: &Files, config: &str, definitions: &str) -> Vec<Fil
     let (_, encoding) = old(CONFIG_PATH).unwrap_or_default();
     let mut changes = vec![(CONFIG_PATH.to_owned(), Some(encoding.encode(config)))];
     if !definitions.is_empty() {
-        let new = || (format!("{{{{/* Helpers that {CONFIG_PATH} includes. */}}}}\n"), Default::default());
-        let (start, encoding) = old(HELPERS_PATH).unwrap_or_else(new);
-        let text = format!("{start}{}", definitions.replace('\n', yaml::newline_of(&start)));
-        changes.push((HELPERS_PATH.to_owned(), Some(encoding.encode(&text))));
+        let header = format!("{{{{/* Helpers that {CONFIG_PATH} includes. */}}}}\n");
+        let start = files.files.get(HELPERS_PATH).map_or(header.as_bytes(), |file| &file.bytes);
+        let definitions = definitions.replace('\n', yaml::newline_of(&yaml::decode_lossy(start)));
+        let bytes = match old(HELPERS_PATH) {
+            Some((text, encoding)) => encoding.encode(&(text + &definitions)),
+            // The file is new, or is in an encoding such as Latin-1, which Helm accepts. Its bytes stay as they are.
+            None => [start, definitions.as_bytes()].concat(),
+        };
+        changes.push((HELPERS_PATH.to_owned(), Some(bytes)));
     }
     changes
 }
