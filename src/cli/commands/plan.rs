@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use chart::{CONFIG_PATH, Files, Install, config_faults, helm::CannotRunHelm, hook_signs, repair::render_all};
 use krm::Notice;
 use kube::{MARKER, Object};
@@ -44,10 +44,11 @@ pub fn run(plan: &args::PlanArgs, host: &dyn Host) -> Result<u8> {
     }
     objects.retain(|object| !config::is_config(object.node));
     objects.extend(kube::objects(&generated)?);
+    #[cfg(not(target_family = "wasm"))]
     if plan.live {
         if !subjects.charts.is_empty() && (arguments.release.release.is_none() || arguments.release.namespace.is_none())
         {
-            bail!(
+            anyhow::bail!(
                 "for a chart, --live needs --release and --namespace. To see what is installed, pipe `helm get hooks` in"
             );
         }
@@ -56,7 +57,6 @@ pub fn run(plan: &args::PlanArgs, host: &dyn Host) -> Result<u8> {
         };
         let rendered = subjects.charts.iter().map(render).collect::<Result<Vec<_>>>()?;
         objects.extend(kube::objects(&rendered)?);
-        #[cfg(not(target_family = "wasm"))]
         return super::live_plan::run(&objects, plan, host);
     }
     let (mut sections, mut has_failed) = (janitors, !failures.is_empty());
