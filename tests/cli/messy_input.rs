@@ -150,7 +150,8 @@ fn bad_input_exits_2_with_its_place_and_cause() {
     let laughs = (1..12).fold("a0: &a0 [a, a]\n".to_owned(), |text, level| {
         text + &format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9))
     });
-    let cases: [(Vec<u8>, &str); 17] = [
+    let cases: [(Vec<u8>, &str); 18] = [
+        ("a:\u{a0}b\nc: d\n".into(), "no-break space"),
         (b"a: b\nc: \x1b[2J".to_vec(), ":2: control character"),
         ("apiVersion: batch/v1\nkind: Job\nmetadata:\n".into(), "is the input cut off?"),
         ("apiVersion: v1\nkind: Pod\nmetadata: {name: \"a".into(), ":3: invalid YAML"),

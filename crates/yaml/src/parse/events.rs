@@ -110,6 +110,10 @@ fn explain(text: &str, offset: usize, error: &ScanError) -> String {
         ErrorKind::RecursionLimitExceeded => too_deep(),
         _ if has_template_action(text, offset) => format!("invalid YAML: {}; it seems that {UNRENDERED}", error.info()),
         _ if indent.contains('\t') => TAB_AS_INDENT.into(),
+        // The key and its value become one scalar, so the parser fails only on the next line.
+        _ if text[..next_line(text, offset)].lines().rev().take(2).any(|line| line.contains(":\u{a0}")) => {
+            "a key on this line or the one above is followed by a no-break space (U+00A0); use a plain space".into()
+        }
         ErrorKind::UnknownAnchor => format!("invalid YAML: {}; text that starts with `*` needs quotes", error.info()),
         ErrorKind::UnclosedQuotedScalar | ErrorKind::UnclosedFlowCollection { .. } => {
             format!("invalid YAML: {}; is the input cut off?", error.info())
