@@ -24,7 +24,7 @@ pub struct Arguments {
 pub enum Command {
     /// Add the hooks of a config to plain manifests
     Render(RenderArgs),
-    /// Write DIR/templates/teardown.yaml from DIR/teardown.yaml
+    /// Write a chart's hook templates from DIR/teardown.yaml
     Chart(ChartArgs),
     /// Check delete hooks in charts and manifests
     Lint(LintArgs),
@@ -66,6 +66,9 @@ pub struct ChartArgs {
     /// Chart folders. A file inside a chart stands for that chart
     #[arg(value_name = "DIR", required = true)]
     pub folders: Vec<PathBuf>,
+    /// Put the files that are the same for every config in this library chart, which DIR depends on
+    #[arg(long, value_name = "LIB")]
+    pub library: Option<PathBuf>,
     /// Write nothing; show a diff and exit 1 if a template is out of date
     #[arg(long)]
     pub check: bool,
@@ -136,6 +139,12 @@ impl LintArgs {
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("in_cluster").args(["kubeconfig", "context", "timeout"]).multiple(true).requires("live"))]
 pub struct PlanArgs {
+    /// A config to plan with, in place of the hooks that a config of its name generated before
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// How to print the plan
+    #[arg(long, value_enum, default_value = "text", conflicts_with = "live")]
+    pub format: TextOrJson,
     #[command(flatten)]
     pub subjects: SubjectsArgs,
     /// Name what the generated hooks would delete and keep in the cluster now, by a dry run of their Jobs

@@ -61,6 +61,13 @@ impl PathWithSettings {
         let path = self.absolute.strip_prefix(&file.folder).unwrap_or(&self.absolute);
         file.settings.for_chart(path).map(|settings| (file.folder.as_path(), settings)).collect()
     }
+
+    /// The library chart for this chart's fixed templates: that of the last matching entry, or else that of all charts.
+    pub fn library(&self) -> Option<PathBuf> {
+        let file = self.files.last()?;
+        let own = self.chart_settings().into_iter().rev().find_map(|(_, settings)| settings.library.as_ref());
+        Some(file.folder.join(own.or(file.settings.library.as_ref())?))
+    }
 }
 
 /// Reads each settings file once.

@@ -1,6 +1,6 @@
 //! The names and values with which one chart is rendered. The flags override the repository's settings.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use chart::{
@@ -21,6 +21,8 @@ pub struct ChartSetup {
     release: Option<String>,
     namespace: Option<String>,
     pub flags: HelmFlags,
+    /// The library chart that holds the fixed templates.
+    pub library: Option<PathBuf>,
 }
 
 impl ChartSetup {
@@ -52,6 +54,7 @@ impl ChartSetup {
         Ok(Self {
             release: release.release.clone().or_else(|| settings().find_map(|own| own.release.clone())),
             namespace: release.namespace.clone().or_else(|| settings().find_map(|own| own.namespace.clone())),
+            library: chart.library().map(|path| inputs::from_here(host, &path)),
             flags: HelmFlags {
                 set: [helm::whole_numbers(&layers, |file| read_values(host, file)), values.set.clone()].concat(),
                 layers,

@@ -10,7 +10,7 @@ spec:
         apiVersion: v1
         kind: Service
         selector: {app.kubernetes.io/instance: $(release)}
-        fieldSelector: spec.type=LoadBalancer
+        where: {spec.type: LoadBalancer}
   postDelete:
     # After Helm has removed the StatefulSet, whose pods hold the claims.
     - delete:

@@ -11,6 +11,6 @@ spec:
         kind: Service
         namespace: default
         all: true
-        fieldSelector: spec.type=LoadBalancer
+        where: {spec.type: LoadBalancer}
         cluster: {secret: $(release)-kubeconfig, key: value}
         timeout: 2m

@@ -1,11 +1,13 @@
 //! Warnings about where a config and its chart do not fit together.
 
-use generate::Context;
 use kube::helm::Hook;
-use spec::config::{
-    Condition, Expression, Teardown,
-    step::{Action, Step},
-    teardown::{AppliedBy, ExistingHooks},
+use spec::{
+    config::{
+        Condition, Expression, Teardown,
+        step::{Action, Step},
+        teardown::{AppliedBy, ExistingHooks},
+    },
+    resolve::Context,
 };
 use yaml::{Node, Tree};
 
@@ -111,7 +113,7 @@ fn warn_of_strict_schema(
 }
 
 /// In a chart, `fromInput` finds its objects only when the Job runs, and in one namespace. If the chart renders, this
-/// warns of those that it would miss.
+/// warns of the objects that the step would miss.
 fn warn_of_from_input(
     config: &Teardown<'_>,
     context: &Context<'_>,

@@ -1,18 +1,22 @@
 //! What `chart` or `render` would refuse about a config, or generate anew from it, for `lint`.
 
 use anyhow::anyhow;
-use generate::{Context, Input};
 use kube::{Object, types::Types};
 use spec::{
     config,
     config::{Config, Overrides, Teardown, variables::Variables},
+    resolve::{Context, Input},
 };
 use yaml::{
     Node, Tree,
     error::{Error, Result},
 };
 
-use super::{CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH, hook_signs, template};
+use crate::{
+    CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH,
+    generated::{Generated, generate_without_advice},
+    is_generated, template, template_checks,
+};
 
 /// The `Teardown` of a chart's config file.
 pub fn teardown_in(file: &Tree) -> Result<Box<Teardown<'_>>> {
@@ -25,24 +29,14 @@ pub fn teardown_in(file: &Tree) -> Result<Box<Teardown<'_>>> {
     }
 }
 
-pub fn hidden_template() -> String {
-    format!(".helmignore hides {TEMPLATE_PATH} from Helm; to hide only the config, write `/{CONFIG_PATH}`")
-}
-
 pub struct Review {
-    /// Those of the chart's own config and of its subcharts', each with the config's path within the chart.
+    /// The faults of the chart's own config and of its subcharts' configs, each with the config's path within the chart.
     pub faults: Vec<(String, Error)>,
     pub staleness: Option<Staleness>,
 }
 
 /// Which of the two files to show, and why the chart's template is not what its config gives.
 pub type Staleness = (&'static str, String);
-
-/// What a config without faults gives.
-struct Fresh {
-    template: String,
-    has_steps: bool,
-}
 
 pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Review {
     let (own_fault, staleness) = match of_own_config(files, install, render) {
@@ -56,7 +50,7 @@ pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Revi
         if file.is_packed && !String::from_utf8_lossy(&file.bytes).contains("Teardown") {
             return None;
         }
-        // Its values come from its parent, so what it renders to alone shows nothing.
+        // A subchart's values come from its parent, so rendering it alone would show nothing.
         let outcome =
             of_own_config(&files.subchart(folder), install, &|_, _| Err(anyhow!("a subchart is not rendered")));
         Some((path, outcome.err()?))
@@ -65,41 +59,45 @@ pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Revi
     Review { faults: own_fault.into_iter().chain(subcharts.filter_map(of_subchart)).collect(), staleness }
 }
 
-fn staleness(files: &Files, fresh: Option<Fresh>) -> Option<Staleness> {
-    let stored = files.files.get(TEMPLATE_PATH).map(|file| hook_signs::text_of(&file.bytes).replace("\r\n", "\n"));
+fn staleness(files: &Files, fresh: Option<Generated>) -> Option<Staleness> {
+    let stored = files.files.get(TEMPLATE_PATH);
     if !files.files.contains_key(CONFIG_PATH) {
         // An archive is often packed without its config.
-        let is_orphan = template::is_generated(&stored?) && !files.files[TEMPLATE_PATH].is_packed;
+        let is_orphan = stored.is_some_and(|file| !file.is_packed && is_generated(&yaml::decode_lossy(&file.bytes)));
         return is_orphan
             .then(|| (TEMPLATE_PATH, format!("these hooks still run, but the chart has no {CONFIG_PATH}")));
     }
     let fresh = fresh?;
-    match stored {
-        Some(stored) if stored.trim_start_matches('\u{feff}').trim_end() == fresh.template.trim_end() => None,
-        Some(_) => Some((CONFIG_PATH, format!("{TEMPLATE_PATH} is not what this config generates"))),
-        None if !fresh.has_steps => None,
-        None => Some((CONFIG_PATH, format!("nothing of this config runs: the chart has no {TEMPLATE_PATH}"))),
+    if stored.is_none() {
+        let message = format!("nothing of this config runs: the chart has no {TEMPLATE_PATH}");
+        return fresh.has_hooks.then_some((CONFIG_PATH, message));
     }
+    // A dependency that was not fetched may be the library that has the fixed files.
+    let path = match fresh.outdated(files, files.lacks_dependency("")) {
+        Ok(outdated) => outdated.into_iter().rfind(|file| file.new.is_some())?.path,
+        Err(_) => TEMPLATE_PATH.to_owned(),
+    };
+    Some((CONFIG_PATH, format!("{path} is not what this config generates")))
 }
 
 /// `None` if the chart has no config, or if its template needs a rendering that fails.
-fn of_own_config(files: &Files, install: Install<'_>, render: Render<'_>) -> Result<Option<Fresh>> {
+fn of_own_config(files: &Files, install: Install<'_>, render: Render<'_>) -> Result<Option<Generated>> {
     let Some(file) = files.parsed(CONFIG_PATH).transpose()? else { return Ok(None) };
     let config = teardown_in(&file)?;
     config::release::check_literals(&config)?;
-    if files.ignores(TEMPLATE_PATH) {
-        return Err(Error::at_line(&file.name, 1, hidden_template()));
+    if let Some(message) = template_checks::hidden_file(files) {
+        return Err(Error::at_line(&file.name, 1, message));
     }
-    let has_steps = config.all_steps().next().is_some();
-    match super::template_and_context(&config, files, install, render).map_err(|error| error.downcast::<Error>()) {
-        Ok((template, _)) => Ok(Some(Fresh { template, has_steps })),
+    match generate_without_advice(&config, files, install, render).map_err(|error| error.downcast::<Error>()) {
+        Ok((generated, _)) => Ok(Some(generated)),
         Err(Ok(error)) if error.file == file.name => Err(error),
         // That the chart does not render is a finding of its own.
         Err(_) => file.roots().try_for_each(|root| among_manifests(root, &[])).map(|()| None),
     }
 }
 
-/// A config outside a chart. Its flags and its input may be unknown, so it passes if it would do anywhere.
+/// Checks a config outside a chart. Its flags and its input may be unknown, so it passes if it is valid either for a
+/// chart or for manifests.
 pub fn among_manifests(node: Node<'_>, objects: &[Object<'_>]) -> Result<()> {
     let install = Install::from(Overrides::default());
     let config = match Config::read(node)? {
@@ -114,6 +112,6 @@ pub fn among_manifests(node: Node<'_>, objects: &[Object<'_>]) -> Result<()> {
     };
     let input = Input::Chart { leftovers: Vec::new() };
     let for_chart = Context::new(&config, Variables::of_chart(true), input, Types::new(objects))
-        .and_then(|context| template::write(&config, &context, "chart"));
+        .and_then(|context| template::write(&config, &context, "chart.fullname"));
     for_chart.map(drop).or_else(|error| for_manifests().map_err(|_| error))
 }

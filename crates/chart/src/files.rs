@@ -10,6 +10,7 @@ use yaml::{
 use super::helmignore::{HELMIGNORE, HelmIgnore};
 
 /// Where a chart keeps its config.
+pub const TEMPLATE_PATH: &str = "templates/teardown.yaml";
 pub const CONFIG_PATH: &str = "teardown.yaml";
 
 /// Helm's own limit for an unpacked chart.
@@ -85,6 +86,15 @@ impl Files {
         let is_child = |folder: &&str| folder.strip_prefix(parent).is_some_and(|rest| rest.matches('/').count() == 2);
         let mut children = self.chart_folders().into_iter().filter(is_child);
         children.find(|folder| self.name_of_chart(folder).is_some_and(|own| own == name))
+    }
+
+    /// Whether a chart of this name is among the dependencies, or in `charts/`.
+    pub fn depends_on(&self, name: &str) -> bool {
+        let declares = |tree: Tree| {
+            tree.roots().flat_map(|root| root.get("dependencies").items()).any(|own| own.get("name").str() == name)
+        };
+        let mut lists = ["Chart.yaml", "requirements.yaml"].into_iter().filter_map(|file| self.parsed(file)?.ok());
+        lists.any(declares) || self.subchart_named("", name).is_some()
     }
 
     /// Whether the chart in `folder` may declare a dependency that is not among its subcharts.

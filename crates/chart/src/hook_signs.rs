@@ -7,8 +7,9 @@ use spec::config::repository::SETTINGS_FILE;
 use yaml::words;
 
 use super::{
-    CONFIG_PATH, Files,
+    CONFIG_PATH, Files, TEMPLATE_PATH,
     actions::{self, ActionRole},
+    fixed,
     source_map::SOURCE,
 };
 
@@ -30,6 +31,9 @@ pub fn in_chart(files: &Files, values: &[String]) -> bool {
         let within = charts.iter().filter_map(|chart| path.strip_prefix(chart)).min_by_key(|rest| rest.len());
         match within.unwrap_or(path) {
             SETTINGS_FILE => {}
+            // The fixed files make no hook unless a generated template calls them.
+            own if own.starts_with(fixed::PATH_PREFIX) => {}
+            TEMPLATE_PATH if is_generated_with_hooks(&text_of(&file.bytes)) => return true,
             "templates/NOTES.txt" if !text_of(&file.bytes).contains("define") => {}
             own if own == "values.yaml" || own.starts_with("templates/") => texts.push(code_of(&text_of(&file.bytes))),
             own => others.push((own, file)),
@@ -73,9 +77,14 @@ pub fn not_rendered(files: &Files, rendered: &str) -> Vec<(String, usize)> {
             // A hook in a helper is rendered as a part of another template.
             let has_helpers = || text.contains("define \"");
             let line = || text.lines().position(names_event).unwrap_or(0) + 1;
-            (names_event(&text) && in_file(&text) && !has_helpers()).then(|| (path.clone(), line()))
+            let holds_hook = is_generated_with_hooks(&text) || (names_event(&text) && in_file(&text));
+            (holds_hook && !has_helpers()).then(|| (path.clone(), line()))
         })
         .collect()
+}
+
+fn is_generated_with_hooks(template: &str) -> bool {
+    fixed::is_generated(template) && DELETE_EVENTS.iter().any(|event| template.contains(event))
 }
 
 /// Decodes any bytes, replacing those that are not valid text.

@@ -3,17 +3,19 @@
 
 use std::slice;
 
-use generate::leftovers::{Leftover, is_leftover};
 use kube::{syntax::Syntax, types::Types};
-use spec::config::{
-    Expression, Teardown, Text,
-    step::{Action, Step},
-    target::Target,
-    variables::Variables,
+use spec::{
+    config::{
+        Expression, Teardown, Text,
+        step::{Action, Step},
+        target::Target,
+        variables::Variables,
+    },
+    resolve::hook_leftovers::{Leftover, is_leftover},
 };
 use yaml::Tree;
 
-use super::{Files, Install, Render, go};
+use super::{Files, Install, Render, template::go};
 
 const PROBE: &str = "krm-teardown-fullname-probe";
 /// Stands for what the API server adds to a `generateName`.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use generate::leftovers::is_leftover;
 use kube::{
     Object, helm,
     helm::{Event, Hook},
@@ -16,6 +15,7 @@ use lint::{
 use spec::{
     config::{API_VERSION, Config, Overrides},
     draft::{DraftScope, DraftTarget, DraftType, StepDraft, steps_to_yaml},
+    resolve::hook_leftovers::is_leftover,
 };
 use yaml::{Tree, emit, words::count};
 
@@ -59,7 +59,7 @@ pub fn can_name_leftovers(files: &Files, install: Install<'_>, render: Render<'_
         "{{apiVersion: {API_VERSION}, kind: Teardown, metadata: {{name: a}}, spec: {{postDelete: [deleteHookLeftovers]}}}}"
     );
     Tree::parse(CONFIG_PATH, trial).is_ok_and(|tree| {
-        matches!(Config::from_file(&tree), Ok(Config::Teardown(config)) if super::write_template(&config, files, install, render).is_ok())
+        matches!(Config::from_file(&tree), Ok(Config::Teardown(config)) if crate::generated::generate(&config, files, install, render).is_ok())
     })
 }
 

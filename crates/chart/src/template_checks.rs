@@ -1,8 +1,11 @@
-//! Whether `templates/teardown.yaml` can be written. `shown` is always the chart's path, as the user wrote it.
+//! Whether the generated templates can be written. `shown` is always a chart's path, as the user wrote it.
 
 use anyhow::{Result, bail};
 
-use crate::{CONFIG_PATH, Files, TEMPLATE_PATH, config_faults, is_generated};
+use crate::{
+    files::{CONFIG_PATH, Files, TEMPLATE_PATH},
+    fixed::{self, is_generated},
+};
 
 /// The message for a chart that has a generated template but no config.
 pub fn lost_config(shown: &str) -> String {
@@ -11,12 +14,36 @@ pub fn lost_config(shown: &str) -> String {
     )
 }
 
-/// Fails if `.helmignore` would keep the template from Helm.
-pub fn check_not_hidden(files: &Files, shown: &str) -> Result<()> {
-    if files.ignores(TEMPLATE_PATH) {
-        bail!("{shown}: {}", config_faults::hidden_template());
+/// Says so if `.helmignore` would keep a generated file from Helm.
+pub fn hidden_file(files: &Files) -> Option<String> {
+    if !files.is_library && files.ignores(TEMPLATE_PATH) {
+        return Some(format!(
+            ".helmignore hides {TEMPLATE_PATH} from Helm; to hide only the config, write `/{CONFIG_PATH}`"
+        ));
     }
-    Ok(())
+    let (path, _) = fixed::FILES.iter().find(|(path, _)| files.ignores(path))?;
+    Some(format!(".helmignore hides {path} from Helm, and the hooks need that file"))
+}
+
+pub fn check_not_hidden(files: &Files, shown: &str) -> Result<()> {
+    match hidden_file(files) {
+        Some(message) => bail!("{shown}: {message}"),
+        None => Ok(()),
+    }
+}
+
+/// Fails unless `library` can hold the fixed files for `chart`.
+pub fn check_library(chart: &Files, shown: &str, library: &Files, library_shown: &str) -> Result<()> {
+    if !library.is_library {
+        bail!("{library_shown}: not a library chart: its Chart.yaml lacks `type: library`");
+    }
+    if !chart.depends_on(&library.name) {
+        bail!(
+            "{shown}: the chart does not depend on the library {:?}; add it to `dependencies` in Chart.yaml",
+            library.name
+        );
+    }
+    check_not_hidden(library, library_shown)
 }
 
 /// Fails if `adopt` would overwrite a template that it cannot generate again.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use generate::Marker;
 use kube::{MARKER, Object, kpt};
 use serde_json::Value;
+use spec::hooks::Marker;
 use yaml::{
     Node,
     error::{Error, Result},

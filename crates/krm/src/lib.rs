@@ -12,7 +12,6 @@ mod stream;
 mod transform;
 
 pub use function::run_function;
-pub use host::Host;
 pub use notice::{Notice, Outcome, refusal};
 pub use stream::{outdated, render};
-pub use transform::transform;
+pub use transform::hooks_of;

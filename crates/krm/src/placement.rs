@@ -1,9 +1,9 @@
 //! Places generated objects: in place of an earlier run's objects, or else at the end.
 
-use generate::HOOK_LABEL;
 use kube::{Object, kpt::is_host_annotation};
 use lint::Severity;
 use serde_json::{Map, Value};
+use spec::hooks::HOOK_LABEL;
 use yaml::{Node, Tree, edit, edit::Edit, error::Error};
 
 use super::{Notice, earlier_output::EarlierOutput, host::Host, own_output::GeneratedOutput};

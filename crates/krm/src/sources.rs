@@ -2,8 +2,7 @@
 
 use std::{cell::OnceCell, collections::HashMap};
 
-use kube::Object;
-use kube::kpt::is_host_annotation;
+use kube::{Object, kpt::is_host_annotation};
 use yaml::{Node, error::Error};
 
 /// kpt and kustomize drop empty lines, so the line number is too low for anything below an empty line.

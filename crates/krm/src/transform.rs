@@ -34,7 +34,12 @@ pub struct Changes {
     pub notices: Vec<Notice>,
 }
 
-pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrides<'_>, host: Host) -> Result<Changes> {
+pub(crate) fn transform(
+    input: &[Tree],
+    config: Option<&Config<'_>>,
+    overrides: Overrides<'_>,
+    host: Host,
+) -> Result<Changes> {
     let original = objects(input)?;
     let mut changes = Changes { edits: vec![Vec::new(); input.len()], ..Changes::default() };
     let teardown = match config {
@@ -65,7 +70,7 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
             let metadata = config.node.parent().unwrap_or(config.node).get("metadata");
             let missing = || metadata.error("a janitor needs `metadata.namespace`, or --namespace");
             let home = overrides.namespace.or(config.namespace.as_deref()).ok_or_else(missing)?;
-            Some(output_of(janitor::generate(config, home)?, janitor::marker(config), config.node)?)
+            Some(output_of(janitor::generate(config, home)?, config.marker(), config.node)?)
         }
         _ => None,
     };
@@ -77,6 +82,17 @@ pub fn transform(input: &[Tree], config: Option<&Config<'_>>, overrides: Overrid
         (changes.edits, changes.appended) = placement::place(trees, output, host, &mut changes.notices);
     }
     Ok(Changes { repaired, ..changes })
+}
+
+/// The objects that a config generates for these manifests, without its warnings.
+pub fn hooks_of(config: &Teardown<'_>, objects: &[Object<'_>], overrides: Overrides<'_>) -> Result<Vec<Value>> {
+    teardown_objects(
+        config,
+        &config::release::variables(config, overrides, objects)?,
+        objects,
+        Host::Stream,
+        &mut Vec::new(),
+    )
 }
 
 fn teardown_objects(

@@ -4,6 +4,9 @@
 
 use crate::Object;
 
+/// How long Helm waits for a hook, unless it is told otherwise.
+pub const HELM_TIMEOUT: crate::Duration = crate::Duration { seconds: 300 };
+
 pub const HOOK: &str = "helm.sh/hook";
 pub const WEIGHT: &str = "helm.sh/hook-weight";
 pub const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";

@@ -2,6 +2,7 @@
 
 mod data;
 mod duration;
+pub mod field_selectors;
 pub mod helm;
 pub mod keep;
 pub mod kpt;

@@ -35,6 +35,21 @@ pub const VOLUME_PROTECTIONS: [(&str, &str); 3] = [
 ];
 
 impl Syntax {
+    pub const ALL: [Self; 12] = [
+        Self::Namespace,
+        Self::Name,
+        Self::JobName,
+        Self::RoleName,
+        Self::LabelKey,
+        Self::LabelValue,
+        Self::SecretKey,
+        Self::PartOfName,
+        Self::FieldWord,
+        Self::RemovableFinalizer,
+        Self::Image,
+        Self::Text,
+    ];
+
     pub fn max_length(self) -> usize {
         match self {
             Self::Namespace | Self::JobName | Self::LabelValue => 63,

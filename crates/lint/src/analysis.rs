@@ -5,6 +5,7 @@ use kube::{Object, helm::Event};
 use crate::{
     Settings, container,
     model::{Dependency, HookRun, Model},
+    planned_calls,
     pod::Pod,
     rbac, timeline,
 };
@@ -36,6 +37,11 @@ impl<'a, 't> Model<'a, 't> {
             kind: it.kind,
             name: it.name,
         });
+        let planned = planned_calls::plan_of(&pod, &self.types);
+        let trace = match &planned {
+            Some((plan, container)) => planned_calls::trace(plan, *container, &namespace),
+            None => container::follow(self, job, &pod, &namespace, false),
+        };
         let mut run = HookRun {
             job_position,
             job: job.object,
@@ -44,7 +50,8 @@ impl<'a, 't> Model<'a, 't> {
             is_first_run: event == Event::PreDelete || !job.runs_at(Event::PreDelete),
             dependencies: dependencies.collect(),
             grants: rbac::grants(self, pod.account(), &namespace, job, event, rules),
-            trace: container::follow(self, job, &pod, &namespace, false),
+            plan: planned.map(|(plan, _)| plan),
+            trace,
             denials: Vec::new(),
             pod,
             namespace,

@@ -92,7 +92,6 @@ impl<'a, 't> ContainerReader<'a, 't> {
             has_unknown_environment,
             files,
             secret_folders,
-            is_generated: self.job.is_generated(),
             not_executable,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::{Object, helm::Event};
 use script::{Trace, call::Call};
+use spec::plan::{Check, JobPlan};
 use yaml::Node;
 
 use crate::{
@@ -34,6 +35,8 @@ pub struct HookRun<'t> {
     pub namespace: String,
     pub dependencies: Vec<Dependency<'t>>,
     pub grants: Vec<Grant<'t>>,
+    /// What a known runtime is told to do. `None` for any other script.
+    pub plan: Option<JobPlan>,
     pub trace: Trace<'t>,
     pub denials: Vec<Denial<'t>>,
 }
@@ -44,13 +47,9 @@ impl<'t> HookRun<'t> {
         self.job.node.at("spec.activeDeadlineSeconds").as_i64().or(self.pod.spec.get("activeDeadlineSeconds").as_i64())
     }
 
-    /// The arguments that a generated script passes to the guard function `refusal`. `None` if the script does not call
-    /// that function.
-    pub fn arguments_of(&self, refusal: &str) -> Option<&'t str> {
-        let commands = self.pod.containers().flat_map(|container| container.get("command").strs());
-        let call =
-            commands.flat_map(str::lines).find_map(|line| line.trim_start().strip_prefix(refusal)?.split_once(" || "));
-        Some(call?.0.trim_matches([' ', '\'']))
+    /// The guards of its plan. There are none without a plan.
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.plan.iter().flat_map(JobPlan::checks)
     }
 
     /// The calls that do more than read.

@@ -16,6 +16,7 @@ mod input_object;
 mod linter;
 pub mod missed_rename;
 pub mod model;
+mod planned_calls;
 pub mod pod;
 pub mod rbac;
 pub mod releases;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use generate::IGNORE_PREFIX;
 use kube::Object;
+use spec::hooks::IGNORE_PREFIX;
 
 use crate::{Counts, Finding, Settings, fold, model::Model, rules};
 

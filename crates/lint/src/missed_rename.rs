@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 
-use generate::REFUSES_RENAME;
 use kube::kpt;
+use spec::plan::Check;
 
 use crate::model::{HookRun, InputObject, Model};
 
@@ -19,7 +19,7 @@ const NEVER_RENAMED: [&str; 3] = ["Namespace", "CustomResourceDefinition", "APIS
 /// Describes an object that the Job changes by name, if the input has that name only with a prefix or suffix that all
 /// of the input's objects share.
 pub fn find(model: &Model<'_, '_>, run: &HookRun<'_>) -> Option<String> {
-    if !run.job.is_generated() || run.arguments_of(REFUSES_RENAME).is_none() {
+    if !run.checks().any(|check| *check == Check::NotRenamed) {
         return None;
     }
     let calls = &run.trace.calls;

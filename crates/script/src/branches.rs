@@ -62,8 +62,7 @@ impl<'t> Walker<'_, 't> {
             status => status,
         };
         let (calls, unresolved_conditions) = (self.trace.calls.len(), self.unresolved_conditions);
-        let is_passed_over = context.is_passed_over || right.name() == Some(generate::step_state::PASS_OVER);
-        let tested = StatementContext { is_passed_over, ..context.tested(status, is_and) };
+        let tested = context.tested(status, is_and);
         let Flow::Next(succeeded) = self.statement(left, &tested) else { return Flow::Jumped };
         let context = &StatementContext {
             is_guarded: context.is_guarded || self.has_read_cluster_since(calls),

@@ -75,8 +75,10 @@ pub struct Call<'t> {
     pub follows_probe: bool,
     /// The call uses the pod's ServiceAccount. False for another cluster, or other credentials.
     pub uses_account: bool,
-    /// The further condition that a generated script says it applies to each listed object.
-    pub narrowed_to: Option<String>,
+    /// The caller tests each listed object further, in a way that the request does not show.
+    pub is_narrowed: bool,
+    /// The caller leaves out the objects that have a keep mark.
+    pub spares_kept: bool,
     /// The command's words, without the program's name.
     pub words: Rc<[Value<'t>]>,
     /// The call runs only if all of these hold.
@@ -106,7 +108,8 @@ impl<'t> Call<'t> {
             is_optional: false,
             follows_probe: false,
             uses_account: true,
-            narrowed_to: None,
+            is_narrowed: false,
+            spares_kept: false,
             words: Rc::default(),
             preconditions: Rc::default(),
         }
@@ -154,7 +157,7 @@ impl<'t> Call<'t> {
     /// The terms of the label selector, if nothing else narrows the call. The list is empty for `--all`.
     pub fn selection(&self) -> Option<Vec<Expression>> {
         let labels = self.request.labels.as_deref().unwrap_or("");
-        let is_plain = self.name.is_none() && self.request.fields.is_none() && self.narrowed_to.is_none();
+        let is_plain = self.name.is_none() && self.request.fields.is_none() && !self.is_narrowed;
         (is_plain && !labels.contains(UNKNOWN)).then(|| selector::terms(labels))
     }
 

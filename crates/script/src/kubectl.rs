@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use generate::{narrowing::NARROWED_TO, step_state};
 use kube::{
     kubectl::{
         UNKNOWN,
@@ -18,7 +17,7 @@ use kube::{
 
 use crate::{
     BadCall, FailureEffect, ListingFilter, Place, Value, api_server,
-    call::{Call, Poll, Reach},
+    call::{Call, Reach},
     precondition::Predicate,
     walker::{Flow, StatementContext, UNDECIDED, Walker},
 };
@@ -150,17 +149,6 @@ impl<'t> Walker<'_, 't> {
         self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, on_failure: self.failure_effect(context) });
     }
 
-    fn poll_of_step(&self, request: &Request, context: &StatementContext<'t>) -> Poll {
-        let variable = |name: &str| self.state.get(name).and_then(|values| values.first()?.known());
-        let is_a_look = self.setup.is_generated && request.action == Action::Get;
-        match is_a_look.then(|| step_state::awaited(&variable)).flatten() {
-            Some((of, _)) if of != request.of.qualified() => Poll::No,
-            Some((_, goes_on)) if goes_on || context.is_passed_over => Poll::ForAWhile,
-            Some(_) => Poll::UntilGone,
-            None => Poll::No,
-        }
-    }
-
     pub fn add_call(&mut self, call: Call<'t>) {
         self.trace.calls.push(call);
         self.charge(CALL_BYTES);
@@ -235,11 +223,8 @@ impl<'t> Walker<'_, 't> {
             // A script that looks for "not found" in kubectl's output handles missing objects itself.
             is_guarded: context.is_guarded
                 || (context.is_captured && context.script.error_handling.looks_for_not_found),
-            poll: self.poll_of_step(&request, context),
             is_optional: context.is_optional,
             follows_probe: self.has_probed,
-
-            narrowed_to: self.state.get(NARROWED_TO).and_then(|values| Some(values.first()?.text.clone())),
             words: words.clone(),
             ..Call::new(request, reach, at.clone())
         }

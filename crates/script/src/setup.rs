@@ -18,7 +18,6 @@ pub struct ContainerSetup<'w, 't> {
     pub files: BTreeMap<String, Value<'t>>,
     /// Where Secrets are mounted.
     pub secret_folders: Vec<&'t str>,
-    pub is_generated: bool,
     /// Mounted files whose mode lets nobody run them.
     pub not_executable: BTreeSet<String>,
 }

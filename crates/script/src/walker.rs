@@ -14,9 +14,6 @@ use crate::{
 /// The most statements that are followed for one container.
 const MAX_STEPS: usize = 200_000;
 
-/// Each step of a generated script takes thousands, and a pod can start with some hundreds of steps.
-const MAX_GENERATED_STEPS: usize = 10_000_000;
-
 /// How deeply statements may nest through calls.
 const MAX_DEPTH: usize = 150;
 
@@ -41,8 +38,6 @@ pub(crate) struct StatementContext<'t> {
     pub is_background: bool,
     /// The statement depends on one of the [`Walker::unresolved_conditions`], and so may never run.
     pub is_optional: bool,
-    /// The statement is in a generated step that has `onError: continue`.
-    pub is_passed_over: bool,
     /// How many times the enclosing loops make the interpreter follow the statement.
     pub rounds: usize,
 }
@@ -63,7 +58,6 @@ impl<'t> StatementContext<'t> {
             is_guarded: false,
             is_background: false,
             is_optional: false,
-            is_passed_over: false,
             rounds: 1,
         }
     }
@@ -166,10 +160,6 @@ impl<'w, 't> Walker<'w, 't> {
         self.trace.programs.push(Program { name: name.to_owned(), at: at.clone(), on_failure });
     }
 
-    fn max_steps(&self) -> usize {
-        if self.setup.is_generated { MAX_GENERATED_STEPS } else { MAX_STEPS }
-    }
-
     /// Runs `work`, unless the script has passed the limit on depth or on steps.
     pub fn nested(
         &mut self,
@@ -177,12 +167,12 @@ impl<'w, 't> Walker<'w, 't> {
         cost: usize,
         work: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
-        if self.steps > self.max_steps() {
+        if self.steps > MAX_STEPS {
             return UNDECIDED;
         }
         self.steps += cost;
-        if self.steps > self.max_steps() || self.depth > MAX_DEPTH {
-            self.steps = self.max_steps() + 1;
+        if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
+            self.steps = MAX_STEPS + 1;
             return self.give_up(&at(), TOO_MUCH_WORK);
         }
         self.depth += 1;
@@ -193,8 +183,8 @@ impl<'w, 't> Walker<'w, 't> {
 
     /// Counts work that grows with the size of a value.
     pub fn charge(&mut self, bytes: usize) {
-        if self.steps < self.max_steps() {
-            self.steps = self.max_steps().min(self.steps + bytes / 256);
+        if self.steps < MAX_STEPS {
+            self.steps = MAX_STEPS.min(self.steps + bytes / 256);
         }
     }
 

@@ -17,29 +17,22 @@ pub fn block(value: &Value) -> String {
 
 /// A whole document, in which a short mapping takes one line.
 pub fn document(value: &Value) -> String {
-    Layout::of(value).to_document()
+    let mut out = String::new();
+    Layout::of(value).write_collection(&mut out, 0, true);
+    out
 }
 
 /// A value whose scalars are already spelt, and which only has to be laid out in lines.
-pub enum Layout {
-    /// A scalar's spelling in block style, and in flow style if the scalar may stand inside brackets.
+enum Layout {
+    /// A scalar's spelling in block style, and in flow style.
     Scalar {
         in_block: String,
-        in_flow: Option<String>,
+        in_flow: String,
     },
     /// The lines of a literal block scalar.
     Lines(String),
     List(Vec<Layout>),
-    Map(Vec<Entry>),
-    /// An item of a list, with lines to write above and below it, at its margin.
-    Between(String, Box<Layout>, String),
-}
-
-pub struct Entry {
-    pub key: String,
-    pub value: Layout,
-    /// Lines to write above and below the entry, at its margin.
-    pub between: Option<(String, String)>,
+    Map(Vec<(String, Layout)>),
 }
 
 /// JSON, which is also YAML's flow style.
@@ -89,38 +82,24 @@ fn fits_literal_block(text: &str) -> bool {
 }
 
 impl Layout {
-    pub fn of(value: &Value) -> Self {
+    fn of(value: &Value) -> Self {
         match value {
             Value::String(text) if fits_literal_block(text) => Self::Lines(text.clone()),
-            Value::String(text) => Self::Scalar { in_block: block_string(text), in_flow: Some(string(text)) },
+            Value::String(text) => Self::Scalar { in_block: block_string(text), in_flow: string(text) },
             Value::Array(items) => Self::List(items.iter().map(Self::of).collect()),
             Value::Object(entries) => {
-                let entry =
-                    |(key, value): (&String, _)| Entry { key: string(key), value: Self::of(value), between: None };
-                Self::Map(entries.iter().map(entry).collect())
+                Self::Map(entries.iter().map(|(key, own)| (string(key), Self::of(own))).collect())
             }
-            other => Self::word(other.to_string()),
+            other => Self::Scalar { in_block: other.to_string(), in_flow: other.to_string() },
         }
-    }
-
-    /// A scalar that is spelt the same everywhere.
-    pub fn word(spelling: String) -> Self {
-        Self::Scalar { in_flow: Some(spelling.clone()), in_block: spelling }
-    }
-
-    pub fn to_document(&self) -> String {
-        let mut out = String::new();
-        self.write_collection(&mut out, 0, true);
-        out
     }
 
     /// This value in flow style. `None` if it cannot stand inside brackets.
     fn flow(&self) -> Option<String> {
-        let entry =
-            |entry: &Entry| Some(format!("{}: {}", entry.key, entry.value.flow().filter(|_| entry.between.is_none())?));
+        let entry = |(key, value): &(String, Self)| Some(format!("{key}: {}", value.flow()?));
         match self {
-            Self::Scalar { in_flow, .. } => in_flow.clone(),
-            Self::Lines(_) | Self::Between(..) => None,
+            Self::Scalar { in_flow, .. } => Some(in_flow.clone()),
+            Self::Lines(_) => None,
             Self::List(items) => {
                 Some(format!("[{}]", items.iter().map(Self::flow).collect::<Option<Vec<_>>>()?.join(", ")))
             }
@@ -152,24 +131,16 @@ impl Layout {
             |out: &mut String, start: &str| out.extend([margins.next().unwrap_or_default().as_str(), start]);
         match self {
             Self::Map(entries) => {
-                for Entry { key, value, between } in entries {
-                    between.iter().for_each(|(above, _)| start_line(out, &format!("{above}\n")));
+                for (key, value) in entries {
                     start_line(out, &format!("{key}:"));
                     let nested = if matches!(value, Self::List(_)) { indent } else { indent + 2 };
                     value.write_value(out, nested, may_inline_maps, &format!("\n{}", " ".repeat(nested)));
-                    between.iter().for_each(|(_, below)| start_line(out, &format!("{below}\n")));
                 }
             }
             Self::List(items) => {
                 for item in items {
-                    let (above, item, below) = match item {
-                        Self::Between(above, item, below) => (Some(above), &**item, Some(below)),
-                        item => (None, item, None),
-                    };
-                    above.iter().for_each(|above| start_line(out, &format!("{above}\n")));
                     start_line(out, "-");
                     item.write_value(out, indent + 2, may_inline_maps, " ");
-                    below.iter().for_each(|below| start_line(out, &format!("{below}\n")));
                 }
             }
             other => other.write_value(out, indent, may_inline_maps, ""),

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use chart::{
     CONFIG_PATH, Files, Install, TEMPLATE_PATH, config_faults,
-    template_checks::{check_not_hidden, lost_config},
+    generated::{self, Generated, Outdated, has_library_with_fixed_files},
+    template_checks::{check_library, check_not_hidden, lost_config},
 };
 use krm::Notice;
 use lint::{Finding, Severity};
-use spec::config::release;
+use spec::config::{Teardown, release};
 use yaml::words;
 
 use crate::cli::{args, chart_files, diff, helm::Helm, host::Host, inputs, output, setup::ChartSetup};
@@ -67,48 +68,74 @@ fn update(folder: &Path, arguments: &args::ChartArgs, host: &dyn Host) -> Result
     let files = chart_files::read_chart(host, folder)?;
     check_not_hidden(&files, &helm.shown)?;
     release::check_literals(&config)?;
-    let given = setup.names(Some(&config));
+    let library = arguments.library.as_ref().or(setup.library.as_ref());
+    let in_library = library.map(|library| outdated_in_library(host, library, &files, &helm.shown)).transpose()?;
+    let Some(generated) = generate_and_lint(&config, &files, &helm)? else { return Ok(1) };
+    let in_chart = generated.outdated(&files, library.is_some())?;
+
+    // The library comes first, since the chart's template needs its files.
+    let mut changes: Vec<(PathBuf, Outdated)> = Vec::new();
+    for (folder, outdated) in library.map(PathBuf::as_path).zip(in_library).into_iter().chain([(folder, in_chart)]) {
+        changes.extend(outdated.into_iter().map(|file| (folder.join(&file.path), file)));
+    }
+    for (path, file) in &changes {
+        if arguments.check { show(host, path, file)? } else { write(host, path, file)? }
+    }
+    if library.is_some() && !arguments.check && !has_library_with_fixed_files(&chart_files::read_chart(host, folder)?) {
+        let shown = words::one_line(&helm.shown);
+        host.print_error(&format!(
+            "note: run `helm dependency update {shown}`, so that the chart gets the library's files\n"
+        ));
+    }
+    Ok((arguments.check && !changes.is_empty()).into())
+}
+
+fn outdated_in_library(host: &dyn Host, library: &Path, chart: &Files, chart_shown: &str) -> Result<Vec<Outdated>> {
+    let shown = inputs::shown(library);
+    if !chart_files::is_chart(host, library) {
+        bail!("{shown}: not a library chart: it has no Chart.yaml");
+    }
+    let files = chart_files::read_chart(host, library)?;
+    check_library(chart, chart_shown, &files, &shown)?;
+    generated::outdated_in_library(&files)
+}
+
+/// Prints the warnings and findings. `None` if one of them is an error.
+fn generate_and_lint(config: &Teardown<'_>, files: &Files, helm: &Helm<'_>) -> Result<Option<Generated>> {
+    let install = helm.setup.names(Some(config)).into();
     let render = |files: &Files, install: Install<'_>| helm.render(files, install);
-    let (template, warnings) = chart::write_template(&config, &files, given.into(), &render)?;
+    let (generated, warnings) = generated::generate(config, files, install, &render)?;
     let mut notices: Vec<Notice> =
         warnings.into_iter().map(|warning| Notice::new(Severity::Warning, warning)).collect();
     let as_notice = |finding: &Finding<'_>| Notice::of_finding(finding, config.node);
-    match chart::lint_template(&config, &template, &files, given.into(), &render, as_notice) {
+    match generated.lint(config, files, install, &render, as_notice) {
         Ok(findings) => notices.extend(findings),
         // The template does not depend on the chart's values, so a chart that needs some still gets it.
         Err(error) => {
-            // Helm 4 gives the reason on later lines, and after an empty one only advice.
+            // Helm 4 gives the reason on later lines, and after an empty line only advice.
             let error = format!("{error:#}");
             let cause = error.lines().map(str::trim).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
             let severity = if cause.contains(TEMPLATE_PATH) { Severity::Warning } else { Severity::Info };
             notices.push(Notice::new(severity, config.node.error(format!("the hooks were not linted: {cause}"))));
         }
     }
-    notices.iter().for_each(|notice| host.print_error(&notice.to_string()));
-    if notices.iter().any(|notice| notice.severity == Severity::Error) {
-        return Ok(1);
-    }
+    notices.iter().for_each(|notice| helm.host.print_error(&notice.to_string()));
+    Ok(notices.iter().all(|notice| notice.severity != Severity::Error).then_some(generated))
+}
 
-    let path = folder.join(TEMPLATE_PATH);
-    let shown = inputs::shown(&path);
-    let old = files.files.get(TEMPLATE_PATH).map(|file| yaml::decode(&shown, file.bytes.to_vec())).transpose()?;
-    let suits_helm = old.as_ref().is_some_and(|(_, encoding)| encoding.is_utf8());
-    let old = old.map(|(text, _)| text);
-    if old.as_ref().is_some_and(|old| !chart::is_generated(old)) {
-        bail!("{shown}: this file was not generated by krm-teardown, so it is left alone; rename or remove it");
+fn show(host: &dyn Host, path: &Path, file: &Outdated) -> Result<()> {
+    let shown = inputs::shown(path);
+    output::print(host, &diff::unified(&shown, &file.old, file.new.as_deref().unwrap_or(""), host))?;
+    host.print_error(&format!("{} is out of date; run `krm-teardown chart`\n", words::one_line(&shown)));
+    Ok(())
+}
+
+fn write(host: &dyn Host, path: &Path, file: &Outdated) -> Result<()> {
+    let shown = words::one_line(&inputs::shown(path));
+    match &file.new {
+        Some(text) => inputs::write(host, path, text.as_bytes())?,
+        None => host.remove(path).with_context(|| format!("{shown}: cannot remove it"))?,
     }
-    // Git on Windows checks the template out with its own line ends.
-    let old = old.unwrap_or_default();
-    let new = template.replace('\n', yaml::newline_of(&old));
-    if suits_helm && new.trim_end() == old.trim_end() {
-        return Ok(0);
-    }
-    if arguments.check {
-        output::print(host, &diff::unified(&shown, &old, &new, host))?;
-        host.print_error(&format!("{} is out of date; run `krm-teardown chart`\n", words::one_line(&shown)));
-        return Ok(1);
-    }
-    inputs::write(host, &path, new.as_bytes())?;
-    host.print_error(&format!("wrote {}\n", words::one_line(&shown)));
-    Ok(0)
+    host.print_error(&format!("{} {shown}\n", if file.new.is_some() { "wrote" } else { "removed" }));
+    Ok(())
 }

@@ -1,6 +1,5 @@
 //! Works out exactly which objects a kubectl call reaches, or why that is not known.
 
-use generate::narrowing;
 use kube::{kubectl::UNKNOWN, selector};
 use kube_core::Expression as Term;
 use lint::{
@@ -8,6 +7,7 @@ use lint::{
     call::Call,
     model::{HookRun, Model},
 };
+use spec::resolve::field_keys;
 
 use super::{
     placeholders,
@@ -157,7 +157,7 @@ impl ListingOutput {
                 let ((field, value), rest) =
                     filter.split_once(")]").and_then(|(test, rest)| Some((test.split_once("==")?, rest)))?;
                 let value = stated(value.trim().strip_prefix(['"', '\''])?.strip_suffix(['"', '\''])?, "").ok()?;
-                narrowing::field_keys(field.trim()).filter(|_| !value.contains(['"', '\'', '\\']))?;
+                field_keys(field.trim()).filter(|_| !value.contains(['"', '\'', '\\']))?;
                 (Some((field.trim().to_owned(), value)), rest)
             }
             None => (None, path.strip_prefix("*]")?),

@@ -12,7 +12,7 @@ use super::{
     removal::Removal,
     rendering::{self, RenderableChart},
 };
-use crate::{CONFIG_PATH, Files, Render, TEMPLATE_PATH, config_faults::teardown_in};
+use crate::{CONFIG_PATH, Files, Render, config_faults::teardown_in, generated::generate};
 
 /// Replaces `hooks` with steps. The error says how the changed chart would differ from the original.
 pub fn replace(
@@ -32,26 +32,24 @@ pub fn replace(
         (removal.texts(chart).into_iter().map(|(position, text)| (&chart.templates[position], text)))
             .map(|(template, text)| (template.path.clone(), text.map(|text| template.encoding.encode(&text))))
             .collect();
-    let mut files = with_changes(chart.files, new_files.iter().chain(&old_files));
+    let files = with_changes(chart.files, new_files.iter().chain(&old_files));
 
     let shown =
         chart.files.files.get("Chart.yaml").map_or(String::new(), |file| file.shown.replace("Chart.yaml", CONFIG_PATH));
     let config = Tree::parse(&shown, config).map_err(|error| error.message)?;
     let teardown = teardown_in(&config).map_err(|error| refused(error.into()))?;
-    let (template, mut warnings) =
-        crate::write_template(&teardown, &files, chart.install, chart.render).map_err(refused)?;
-    files.set(TEMPLATE_PATH, template.as_bytes());
-    check::compare(chart, &files, &removal, hooks)?;
+    let (generated, mut warnings) = generate(&teardown, &files, chart.install, chart.render).map_err(refused)?;
+    check::compare(chart, &generated.added_to(&files), &removal, hooks)?;
     let warning = |finding: &Finding<'_>| {
         Error::in_file(&shown, format!("{}; {} ({})", finding.message, finding.help, finding.rule.name))
     };
-    warnings.extend(
-        crate::lint_template(&teardown, &template, &files, chart.install, chart.render, warning).map_err(refused)?,
-    );
+    warnings.extend(generated.lint(&teardown, &files, chart.install, chart.render, warning).map_err(refused)?);
 
+    let templates = generated.outdated(&files, false).map_err(refused)?;
+    let templates = templates.into_iter().map(|file| (file.path, file.new.map(String::into_bytes))).collect();
     notes.extend(about_other_objects(&removal, hooks));
     // The old hooks are removed last. If writing is interrupted, the chart has too many hooks and not too few.
-    let changes = [new_files, vec![(TEMPLATE_PATH.to_owned(), Some(template.into_bytes()))], old_files].concat();
+    let changes = [new_files, templates, old_files].concat();
     Ok(Adoption {
         changes,
         adopted: hooks.iter().map(|own| adopted(own)).collect(),
@@ -64,12 +62,9 @@ pub fn replace(
 
 /// Regenerates the template, so that the result is compared with the current config even if the template was stale.
 pub fn with_current_template(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow::Result<Files> {
-    let mut files = files.clone();
-    if let Some(config) = files.parsed(CONFIG_PATH).transpose()? {
-        let (template, _) = crate::write_template(&*teardown_in(&config)?, &files, given.into(), render)?;
-        files.set(TEMPLATE_PATH, template.as_bytes());
-    }
-    Ok(files)
+    let Some(config) = files.parsed(CONFIG_PATH).transpose()? else { return Ok(files.clone()) };
+    let (generated, _) = generate(&*teardown_in(&config)?, files, given.into(), render)?;
+    Ok(generated.added_to(files))
 }
 
 fn refused(error: anyhow::Error) -> String {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use generate::Marker;
 use kube::{Object, helm::HOOK, kubectl::UNKNOWN, selector};
 use lint::{
     Settings,
     call::Call,
     model::{HookRun, Model},
 };
+use spec::hooks::Marker;
 use yaml::Tree;
 
 use super::{

@@ -1,9 +1,11 @@
 //! Writes the steps into `teardown.yaml`. What the file already says stays.
 
-use generate::DEFAULT_TIMEOUT;
 use kube::{Duration, helm::Event};
 use serde_json::{Map, Value, json};
-use spec::{config::Overrides, draft::event_key};
+use spec::{
+    config::{Overrides, teardown::DEFAULT_TIMEOUT},
+    draft::event_key,
+};
 use yaml::{
     Node, Tree, edit,
     edit::Edit,

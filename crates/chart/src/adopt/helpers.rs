@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Files, actions,
     actions::{ActionRole, TemplateAction},
-    go,
+    template::go,
 };
 
 pub const HELPERS_PATH: &str = "templates/_teardown.tpl";

@@ -31,8 +31,7 @@ mod script_step;
 mod side_effects;
 mod types;
 
-use generate::JOB_WEIGHT;
-use spec::config::Overrides;
+use spec::{config::Overrides, hooks::JOB_WEIGHT};
 
 pub use self::adoption::{Adopted, Adoption};
 use self::{

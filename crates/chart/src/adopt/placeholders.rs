@@ -9,7 +9,7 @@ use super::{
     helpers::{Helpers, written},
     pipeline::TemplateScope,
 };
-use crate::{CONFIG_PATH, go};
+use crate::{CONFIG_PATH, template::go};
 
 /// A placeholder is [`UNKNOWN`] followed by a private-use character. This is the first such character.
 const FIRST: u32 = 0xF_0000;

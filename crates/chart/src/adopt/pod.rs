@@ -1,6 +1,5 @@
 //! The settings of a hook's pod that still apply to the generated one.
 
-use generate::{pod, pod::KUBECTL_IMAGE};
 use kube::Object;
 use lint::{
     model::HookRun,
@@ -8,6 +7,7 @@ use lint::{
     rules,
 };
 use serde_json::{Map, Value, json};
+use spec::hooks::pod::DEFAULTS;
 use yaml::{Node, error::Result, words};
 
 use super::{
@@ -41,9 +41,11 @@ pub fn carry_over(
         PodSettings { hook, lines, helpers, renamed: renamed_spec(chart, hook), pod: Map::new(), lost: Vec::new() };
     let container = spec.get("containers").item(0);
     match why_not_the_image(runner, container) {
-        Some(reason) => {
-            notes.push(format!("the image is {KUBECTL_IMAGE}, since {} {reason}", container.get("image").str()))
-        }
+        Some(reason) => notes.push(format!(
+            "the image is {}, since {} {reason}",
+            DEFAULTS["image"].as_str().unwrap_or_default(),
+            container.get("image").str()
+        )),
         None => settings.carry_text(
             "image",
             &["spec", "containers", "image"],
@@ -66,7 +68,7 @@ pub fn carry_over(
     }
     let PodSettings { mut pod, mut lost, .. } = settings;
     if let Some(Value::Array(tolerations)) = pod.get_mut("tolerations") {
-        tolerations.retain(|own| !pod::tolerations().contains(own));
+        tolerations.retain(|own| DEFAULTS["tolerations"].as_array().is_none_or(|defaults| !defaults.contains(own)));
     }
     pod.retain(|_, value| !is_empty(value));
     lost.extend(NOT_CARRIED.into_iter().filter(|key| !is_empty(&spec.get(key).to_value())).map(str::to_owned));

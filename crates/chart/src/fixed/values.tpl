@@ -1,16 +1,14 @@
 {{- /*
-Reads the chart's value `teardown`. Prints nothing, and takes a dict:
+The chart's value `teardown`. Both `start` and `readPod` print nothing, and take a dict:
 
   root       the chart's dot
-  pod        the config's `pod` (optional)
   globals    whether global values count (optional)
   lock       the keys of `pod` that values may not change (optional)
   printLogs  the config's `printLogs` (optional)
-
-Sets `enabled` and `printLogs` in that dict. If the hooks are enabled, it also replaces `pod` by the
-final settings of their pods.
 */}}
-{{- define "krm-teardown.VERSION.values" }}
+
+{{- /* Sets `enabled` and `printLogs` in the dict, and adds the maps that are filled later. */}}
+{{- define "krm-teardown.VERSION.start" }}
   {{- /* The layers of values, by path. In alphabetical order, each overrides the one before. */}}
   {{- $own := .root.Values.teardown }}
   {{- $layers := dict "teardown" $own }}
@@ -32,8 +30,11 @@ final settings of their pods.
   {{- include "krm-teardown.VERSION.readSwitch" (dict "into" . "key" "enabled" "layers" $layers) }}
   {{- if .enabled }}
     {{- include "krm-teardown.VERSION.readSwitch" (dict "into" . "key" "printLogs" "layers" $layers) }}
-    {{- include "krm-teardown.VERSION.readPod" (dict "teardown" . "layers" $layers) }}
   {{- end }}
+  {{- $_ := set . "layers" $layers }}
+  {{- $_ := set . "pod" dict }}
+  {{- $_ := set . "given" dict }}
+  {{- $_ := set . "on" dict }}
 {{- end }}
 
 {{- /* Prints "true" for null, "", {} and []. Helm's `empty` also takes false and 0. */}}
@@ -55,9 +56,9 @@ final settings of their pods.
   {{- end }}
 {{- end }}
 
-{{- /* Replaces `teardown.pod` by the defaults, with the config and then the `layers` over them. */}}
+{{- /* Replaces `pod`, which is the config's, by the defaults with it and then the values over them. */}}
 {{- define "krm-teardown.VERSION.readPod" }}
-  {{- $root := .teardown.root }}
+  {{- $root := .root }}
   {{- $schema := include "krm-teardown.VERSION.schema" $root | fromYaml }}
   {{- $pod := include "krm-teardown.VERSION.defaultPod" $root | fromYaml }}
 
@@ -67,7 +68,7 @@ final settings of their pods.
   {{- $_ := set $pod "tolerations" list }}
   {{- $_ := unset $pod.securityContext "runAsUser" }}
 
-  {{- $config := deepCopy (.teardown.pod | default dict) }}
+  {{- $config := deepCopy .pod }}
   {{- include "krm-teardown.VERSION.merge" (dict "into" $pod "from" $config "schema" $schema.teardown) }}
   {{- $image := dict }}
   {{- include "krm-teardown.VERSION.changeImage" (dict "parts" $image "to" $pod.image) }}
@@ -84,7 +85,7 @@ final settings of their pods.
       {{- $field := get $layerSchema.fields $key }}
       {{- $podKey := $field.sameAs | default $key }}
       {{- $lock := $field.lockedBy | default $podKey }}
-      {{- if has $lock ($.teardown.lock | default list) }}
+      {{- if has $lock ($.lock | default list) }}
         {{- fail (printf "%s.%s cannot be set: teardown.yaml locks the hooks' %s" $path $key $lock) }}
       {{- end }}
       {{- $_ := set $origins $podKey (print $path "." $key) }}
@@ -128,7 +129,7 @@ final settings of their pods.
   {{- end }}
 
   {{- include "krm-teardown.VERSION.checkPod" (dict "pod" $pod "origins" $origins) }}
-  {{- $_ := set .teardown "pod" $pod }}
+  {{- $_ := set . "pod" $pod }}
 {{- end }}
 
 {{- /*

@@ -1,8 +1,7 @@
 //! Following a Job or a Pod to its end, and stopping one.
 
 use anyhow::Result;
-use generate::HELM_TIMEOUT;
-use kube::{Duration, Object};
+use kube::{Duration, Object, helm::HELM_TIMEOUT};
 use serde_json::Value;
 
 use super::{

@@ -1,10 +1,9 @@
 //! The input's objects, as they are sent to a cluster.
 
 use anyhow::Result;
-use generate::short_hash;
 use kube::{LOCAL_CONFIG, Object, helm, helm::Hook, kpt::is_host_annotation};
 use serde_json::Value;
-use spec::config;
+use spec::{config, hooks::short_hash};
 use yaml::{Tree, edit};
 
 use super::api::Cluster;

@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use generate::{HOOK_LABEL, short_hash};
 use kube::Object;
 use lint::model::Model;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use spec::hooks::{HOOK_LABEL, short_hash};
 
 use super::{leftovers::switch_of, objects::OrdinaryObjects};
 use crate::{client::Cluster, key::Key};

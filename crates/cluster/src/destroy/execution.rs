@@ -1,8 +1,7 @@
 //! Carrying out a plan that the user has confirmed.
 
 use anyhow::{Result, bail};
-use generate::HELM_TIMEOUT;
-use kube::helm::Event;
+use kube::helm::{Event, HELM_TIMEOUT};
 use yaml::words::{count, shown_command};
 
 use super::{

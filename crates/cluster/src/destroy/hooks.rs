@@ -3,15 +3,15 @@
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
 
 use anyhow::{Result, bail};
-use generate::{HELM_TIMEOUT, Outcome};
 use kube::{
     Duration,
-    helm::{BEFORE_CREATION, Event, Hook, ON_FAILURE, ON_SUCCESS},
+    helm::{BEFORE_CREATION, Event, HELM_TIMEOUT, Hook, ON_FAILURE, ON_SUCCESS},
 };
 use lint::{
     model::{InputObject, Model},
     timeline,
 };
+use spec::hooks::Outcome;
 
 use crate::{
     client::{Cluster, FinishedRun, RunStatus, WaitLimits},

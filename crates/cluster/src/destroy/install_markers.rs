@@ -1,9 +1,9 @@
 //! The markers of `onFailedInstall: skip`, without which a config's Jobs do nothing.
 
 use anyhow::{Result, bail};
-use generate::Marker;
 use kube::MARKER;
 use lint::model::InputObject;
+use spec::hooks::Marker;
 
 use super::{hooks::HookRunner, plan::DestroyPlan};
 use crate::{client::Cluster, key::Key};

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use generate::{HOOK_LABEL, SKIP_REASON};
 use lint::model::Model;
 use serde_json::Value;
+use spec::hooks::{HOOK_LABEL, runtime::SKIP_REASON};
 
 use crate::{client::Cluster, key::Key};
 

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use generate::Marker;
 use kube::{keep, types::CDI_GROUP};
 use lint::{model::InputObject, timeline};
+use spec::hooks::Marker;
 
 use crate::{
     client::{Cluster, ObjectStatus},

@@ -3,9 +3,9 @@
 mod rehearsal;
 
 use anyhow::{Result, bail};
-use generate::{Foreseen, HELM_TIMEOUT};
-use kube::{Duration, Object};
+use kube::{Duration, Object, helm::HELM_TIMEOUT};
 use lint::{Settings, model::Model, timeline};
+use spec::hooks::DryRunLine;
 
 use self::rehearsal::Rehearsal;
 use crate::{
@@ -120,9 +120,9 @@ fn report_log(log: &[String], observer: &dyn Observer) {
             ["error: ", "warning: ", "the owner, "].iter().any(|start| line.starts_with(start))
                 || line.ends_with(" is not installed")
         };
-        let line_for = |line: &String| match Foreseen::of(line) {
-            Some(Foreseen::Skip(reason)) => Some(format!("as things stand, the teardown would be skipped: {reason}")),
-            Some(Foreseen::Object { verb, kind, path }) => {
+        let line_for = |line: &String| match DryRunLine::of(line) {
+            Some(DryRunLine::Skip(reason)) => Some(format!("as things stand, the teardown would be skipped: {reason}")),
+            Some(DryRunLine::Object { verb, kind, path }) => {
                 Some(format!("{verb:<9}{kind} {}", path.trim_start_matches('/')))
             }
             None => is_worth_showing(line).then(|| line.clone()),

@@ -1,14 +1,18 @@
 //! A copy of a generated Job in its dry-run mode, with an account that can only read.
 
 use anyhow::Result;
-use generate::{DRY_RUN, HOOK_LABEL, JOB_NAME, has_dry_run, short_hash};
 use kube::helm;
 use lint::{
     Settings,
     model::{HookRun, InputObject, Model},
 };
 use serde_json::{Value, json};
-use yaml::{Tree, edit};
+use spec::hooks::{
+    HOOK_LABEL,
+    runtime::{DRY_RUN, JOB_NAME},
+    short_hash,
+};
+use yaml::{Node, Tree, edit};
 
 use crate::key::Key;
 
@@ -46,9 +50,9 @@ fn copy_of(original: &InputObject<'_>) -> Value {
 impl Rehearsal {
     /// `None` unless the copy is certain to change nothing.
     pub fn of(model: &Model<'_, '_>, runner: &HookRun<'_>) -> Result<Option<Self>> {
+        let heeds_dry_run = |container: Node<'_>| container.get("command").strs().any(|word| word.contains(DRY_RUN));
         let containers: Vec<_> = runner.pod.containers().collect();
-        if runner.job.kind != "Job" || !matches!(containers[..], [only] if only.get("command").strs().any(has_dry_run))
-        {
+        if runner.job.kind != "Job" || !matches!(containers[..], [only] if heeds_dry_run(only)) {
             return Ok(None);
         }
         let mut job = copy_of(&model.objects[runner.job_position]);
@@ -70,7 +74,7 @@ impl Rehearsal {
         variables.retain(|variable| variable["name"] != JOB_NAME && variable["name"] != DRY_RUN);
         variables
             .extend([json!({"name": JOB_NAME, "value": runner.job.name}), json!({"name": DRY_RUN, "value": "yes"})]);
-        let is_harmless = only_reads(job.clone())?;
+        let is_harmless = runner.plan.is_some() || only_reads(job.clone())?;
         copies.push(job);
         Ok(is_harmless
             .then(|| Tree::parse("<copies>", edit::documents(&copies, false)))
@@ -94,8 +98,8 @@ fn reading_only(role: &InputObject<'_>, binding: &InputObject<'_>, account: &Inp
     [new_role, new_binding]
 }
 
-/// Has the linter follow the script in its dry-run mode. An existing account or a kubeconfig could write, and someone
-/// may have edited the script since it was generated.
+/// Has the linter follow a script that is no known runtime, in its dry-run mode. An existing account or a kubeconfig
+/// could write, and someone may have edited the script since it was generated.
 fn only_reads(mut job: Value) -> Result<bool> {
     job["metadata"]["annotations"][helm::HOOK] = "pre-delete".into();
     let tree = [Tree::parse("<copy>", edit::documents(&[job], false))?];

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use chart::{CONFIG_PATH, Files, Install, Render, config_faults, propose};
-use spec::config::Overrides;
-use spec::draft::ReleaseNames;
+use spec::{config::Overrides, draft::ReleaseNames};
 
 use crate::{events::Observer, key::Key};
 

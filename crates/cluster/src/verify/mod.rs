@@ -20,7 +20,7 @@ mod trial;
 use anyhow::{Context, Result, bail};
 use chart::Install;
 pub use chart_under_test::ChartUnderTest;
-use generate::HELM_TIMEOUT;
+use kube::helm::HELM_TIMEOUT;
 pub use options::{VerifyOptions, VerifyOutcome};
 
 use self::{namespace::TestNamespace, noise::IgnoreList, release::TestRelease, snapshotter::Snapshotter, trial::Trial};

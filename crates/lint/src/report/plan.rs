@@ -1,9 +1,10 @@
 //! What an uninstall will do, as a timeline.
 
-use generate::HELM_TIMEOUT;
+use std::collections::HashSet;
+
 use kube::{
     Duration, helm,
-    helm::{Event, ON_SUCCESS},
+    helm::{Event, HELM_TIMEOUT, ON_SUCCESS},
     kubectl::verbs::Action,
 };
 use script::{
@@ -11,6 +12,8 @@ use script::{
     call::{Call, Reach},
     shown,
 };
+use serde_json::{Value, json};
+use spec::plan::{Check, JobPlan, Spare, Step};
 use yaml::{
     Node,
     words::{count, listed, one_line},
@@ -59,11 +62,56 @@ pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
         let notes: Vec<String> = time.into_iter().chain(retention).collect();
         let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join("; ")) };
         lines.push(format!("{:>6}  {} {}{notes}", object.weight(), object.kind, object.name));
-        let mut seen = std::collections::HashSet::new();
-        let details = run.map(work).unwrap_or_default().into_iter().filter(|detail| seen.insert(detail.clone()));
-        lines.extend(details.map(|(verb, text)| format!("          {verb:<9}{}", shown(text))));
+        lines.extend(run.map(details).unwrap_or_default());
     }
     lines
+}
+
+/// A verb, and the rest of a line.
+type Detail = (&'static str, String);
+
+/// The lines below a Job: what it does, and then its permissions.
+fn details(run: &HookRun<'_>) -> Vec<String> {
+    let line = |(verb, text): Detail| format!("          {verb:<9}{}", shown(text));
+    let mut lines: Vec<String> = run.checks().map(|check| line(("guard", check.in_words()))).collect();
+    match &run.plan {
+        Some(plan) => {
+            for (number, step) in plan.numbered_steps() {
+                lines.push(format!("          {number}. {}", step.title()));
+                lines.extend(step.in_words().into_iter().map(|detail| format!("   {}", line(detail))));
+            }
+        }
+        None => lines.extend(without_repeats(work_of_script(run)).map(line)),
+    }
+    lines.extend(without_repeats(permissions(run)).map(line));
+    lines
+}
+
+fn without_repeats(details: Vec<Detail>) -> impl Iterator<Item = Detail> {
+    let mut seen = HashSet::new();
+    details.into_iter().filter(move |detail| seen.insert(detail.clone()))
+}
+
+/// Each Job and Pod, in the order in which they run. A hand-written one has `calls` in place of steps.
+pub fn jobs_as_json(model: &Model<'_, '_>) -> Vec<Value> {
+    let words = |details: Vec<Detail>| -> Value {
+        without_repeats(details).map(|(verb, text)| format!("{verb} {}", shown(text))).collect()
+    };
+    let step = |(number, step): (usize, &Step)| {
+        let spares: Value = step.spares.iter().map(Spare::name).collect();
+        json!({"step": step.name, "kind": step.selection.of.kind, "spares": spares, "number": number, "words": words(step.in_words())})
+    };
+    let job = |position: &usize| {
+        let run = &model.runs[*position];
+        let steps: Value = run.plan.iter().flat_map(JobPlan::numbered_steps).map(step).collect();
+        let guards: Value = run.checks().map(Check::name).collect();
+        let mut job = json!({"event": run.event.name(), "name": run.job.name, "guards": guards, "steps": steps});
+        if run.plan.is_none() {
+            job["calls"] = words(work_of_script(run));
+        }
+        job
+    };
+    model.run_order.iter().map(job).collect()
 }
 
 /// The longest that a run can take, in seconds. Without a deadline, the waits of every try add up.
@@ -84,7 +132,7 @@ fn worst_case(run: &HookRun<'_>) -> Option<u64> {
     run.deadline().map(|seconds| seconds.clamp(0, i32::MAX.into()).unsigned_abs()).or_else(all_tries)
 }
 
-fn work(run: &HookRun<'_>) -> Vec<(&'static str, String)> {
+fn work_of_script(run: &HookRun<'_>) -> Vec<Detail> {
     let calls = &run.trace.calls;
     let is_changed = |call: &Call<'_>| {
         calls.iter().any(|other| !other.request.action.changes_nothing() && other.request.of == call.request.of)
@@ -108,13 +156,12 @@ fn work(run: &HookRun<'_>) -> Vec<(&'static str, String)> {
     lines.extend(run.trace.bad_calls.iter().map(|bad| ("FAILS", bad.mistake.what.clone())));
     let others = run.trace.programs.iter().filter(|program| matches!(program.name.as_str(), "curl" | "wget"));
     lines.extend(others.map(|program| ("runs", program.name.clone())));
-    lines.extend(
-        run.grants
-            .iter()
-            .filter(|grant| grant.is_direct && grant.presence().is_there())
-            .flat_map(|grant| rights(run, grant))
-            .map(|text| ("rights", text)),
-    );
+    lines
+}
+
+fn permissions(run: &HookRun<'_>) -> Vec<Detail> {
+    let grants = run.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there());
+    let mut lines: Vec<Detail> = grants.flat_map(|grant| rights(run, grant)).map(|text| ("rights", text)).collect();
     let lacking = run.denials.iter().filter(|denial| denial.cause != DenialCause::Uncertain);
     lines.extend(lacking.map(|denial| {
         let name = denial.name.as_ref().map_or(String::new(), |name| format!(" ({name})"));
@@ -136,12 +183,7 @@ fn objects(run: &HookRun<'_>, call: &Call<'_>) -> String {
     let listing = call.listings(calls).first().copied().unwrap_or(call);
     let terms: Vec<&str> =
         [&listing.request.labels, &listing.request.fields].into_iter().flatten().map(String::as_str).collect();
-    let some = if *call.filter() == ListingFilter::None || call.narrowed_to.is_some() {
-        ""
-    } else {
-        ", less those that the script leaves out"
-    };
-    let narrowing = call.narrowed_to.as_ref().map_or(String::new(), |words| format!(", only those with {words}"));
+    let some = if *call.filter() == ListingFilter::None { "" } else { ", less those that the script leaves out" };
     let which = match call.possible_names(calls) {
         Some(names) => format!(" {}", listed(&names)),
         None if listing.name.is_some() || listing.selected_name().is_some() => " named at run time".to_owned(),
@@ -154,7 +196,7 @@ fn objects(run: &HookRun<'_>, call: &Call<'_>) -> String {
         reach => reach.in_words(&run.namespace),
     };
     format!(
-        "{}{which}{place}{narrowing}{}",
+        "{}{which}{place}{}",
         call.request.of.plural,
         if call.uses_account { "" } else { " (through a kubeconfig)" }
     )

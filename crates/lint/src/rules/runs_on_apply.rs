@@ -47,6 +47,9 @@ fn is_guarded<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> bool {
         .map(|variable| variable.at("valueFrom.configMapKeyRef"))
         .filter(|source| source.get("optional").as_bool() == Some(true));
     optional.any(|source| model.find("ConfigMap", source.get("name").str(), &run.namespace).next().is_some()) && {
+        if run.plan.is_some() {
+            return true;
+        }
         let trace = container::follow(model, &run.job, &run.pod, &run.namespace, true);
         trace.calls.is_empty() && trace.beyond_kubectl().next().is_none()
     }

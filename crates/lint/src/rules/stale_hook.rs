@@ -1,11 +1,13 @@
 use std::collections::HashSet;
 
-use generate::{GENERATED_AS, Marker, REFUSES_MOVE, REFUSES_RENAME};
 use kube::{MARKER, Object, kpt};
 use script::is_same_namespace;
 use spec::{
     config,
     config::{Config, Overrides, release},
+    hooks::{Marker, runtime::GENERATED_AS},
+    plan::{Check, step_list},
+    resolve::{Context, resolve},
 };
 use yaml::{Node, words};
 
@@ -76,7 +78,8 @@ fn with_old_names<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Findin
 }
 
 fn moved<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
-    let original = run.arguments_of(REFUSES_MOVE).filter(|original| !is_same_namespace(original, &run.namespace))?;
+    let original = run.checks().find_map(|check| if let Check::NotMoved(own) = check { own.known() } else { None });
+    let original = original.filter(|original| !is_same_namespace(original, &run.namespace))?;
     let message = format!(
         "{} was generated for namespace {original} and then moved, and it acts outside its own, so it will refuse to run",
         run.job.title()
@@ -91,9 +94,12 @@ fn renamed<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
     if original.str() == run.job.name {
         return None;
     }
-    let (severity, outcome) = match run.arguments_of(REFUSES_RENAME).is_some() {
-        true => (Severity::Error, "so it will refuse to run"),
-        false => (Severity::Warning, "and its script still selects what it did before the rename"),
+    let (severity, outcome) = match &run.plan {
+        None => (Severity::Error, "and its script will either refuse to run or select what it did before the rename"),
+        Some(plan) if plan.checks().any(|check| *check == Check::NotRenamed) => {
+            (Severity::Error, "so it will refuse to run")
+        }
+        Some(_) => (Severity::Warning, "and its script still selects what it did before the rename"),
     };
     let message = format!("{} was renamed after it was generated, {outcome}", run.job.title());
     let finding = Finding::new(severity, &run.job, message).related(original, "its name then");
@@ -146,7 +152,7 @@ fn without_config<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &JobSour
     let is_from_a_base = run.job.annotation("kustomize.config.k8s.io/id").exists();
     let is_for_this_release =
         settings.config.and(settings.release.zip(settings.namespace)).is_some_and(|(release, namespace)| {
-            !is_from_a_base && run.job.name.starts_with(&generate::stem(release, namespace, config))
+            !is_from_a_base && run.job.name.starts_with(&spec::hooks::name_prefix(release, namespace, config))
         });
     let should_hold_it = origin.package.is_some() || all(model).any(|object| is_teardown(object));
     let message = format!(
@@ -173,21 +179,21 @@ fn out_of_date<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &JobSource<
         .filter(|object| kpt::is_within(object, origin.package.unwrap_or("")))
         .collect();
     let overrides = Overrides { release: model.settings.release, namespace: model.settings.namespace };
-    let (fresh, _) =
-        generate::for_manifests(&config, release::variables(&config, overrides, &input).ok()?, &input).ok()?;
+    let context = Context::for_manifests(&config, release::variables(&config, overrides, &input).ok()?, &input).ok()?;
+    let (fresh, pod) = (resolve(&config, &context).ok()?, context.pod_settings());
 
     // A Job's name holds a hash of its pod. What later transformers change, such as its image, leaves the name alone.
-    let jobs = fresh.iter().filter(|object| object["kind"] == "Job");
-    let wanted: HashSet<&str> = jobs.filter_map(|job| job["metadata"]["name"].as_str()).collect();
+    let wanted: Vec<String> = fresh.jobs.iter().map(|job| step_list::job_name(job, &pod)).collect();
+    let wanted: HashSet<&str> = wanted.iter().map(String::as_str).collect();
     let siblings =
         model.runs.iter().filter(|other| other.job.annotation(MARKER).str() == run.job.annotation(MARKER).str());
     let original =
         |other: &HookRun<'t>| variable(other, GENERATED_AS).map_or(other.job.name, |it| it.get("value").str());
     let present: HashSet<&str> = siblings.filter(|other| origin.holds(&other.job)).map(original).collect();
     // Outside kpt, flags may have named another release than the config does.
-    let is_same_release = fresh.first().is_none_or(|switch| {
-        model.objects.iter().any(|object| Marker::SkipSwitch.is(object) && switch["metadata"]["name"] == object.name)
-    });
+    let switch = Marker::SkipSwitch.name(&context.name_prefix).to_string();
+    let is_same_release = fresh.jobs.is_empty()
+        || model.objects.iter().any(|object| Marker::SkipSwitch.is(object) && object.name == switch);
     let is_comparable = is_same_release || origin.package.is_some();
     let finding =
         Finding::new(Severity::Warning, &run.job, format!("the hooks of the config {name:?} are out of date"))

@@ -83,6 +83,10 @@ pub struct Rule {
 }
 
 impl<'t> Janitor<'t> {
+    pub fn marker(&self) -> String {
+        format!("ReleaseJanitor/{}", self.name)
+    }
+
     pub(super) fn read(root: Node<'t>, name: String) -> Result<Self> {
         let (node, namespace) = (root.get("spec"), root.at("metadata.namespace"));
         if name.len() > MAX_NAME_LENGTH {

@@ -12,9 +12,11 @@ pub mod repository;
 pub mod schema;
 pub mod selector;
 pub mod step;
+pub mod switches;
 pub mod target;
 pub mod teardown;
 mod text;
+mod text_tree;
 pub mod type_name;
 pub mod variables;
 
@@ -24,6 +26,7 @@ use kube::{Duration, syntax::Syntax};
 pub use release::Overrides;
 pub use teardown::Teardown;
 pub use text::{Escape, Expression, Piece, Text};
+pub use text_tree::TextTree;
 use yaml::{
     Node, Tree,
     error::{Error, Result},
@@ -72,6 +75,14 @@ impl<'t> Config<'t> {
             return Err(second.error("a config file holds one document"));
         }
         Self::read(root)?.ok_or_else(|| root.error("this ConfigMap has no data"))
+    }
+
+    /// The value of the annotation by which its output is found again, outside a chart.
+    pub fn marker(&self) -> String {
+        match self {
+            Self::Teardown(config) => config.marker(),
+            Self::Janitor(config) => config.marker(),
+        }
     }
 
     /// `None` for the empty config that a host passes when it was given none.

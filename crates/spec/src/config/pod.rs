@@ -6,10 +6,10 @@ use k8s_openapi::api::core::v1::{PodSecurityContext, ResourceRequirements, Toler
 use kube::syntax::Syntax;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use yaml::{Node, error::Result, words};
 
-use super::{Piece, Text, variables::Variables};
+use super::{Piece, Text, TextTree, variables::Variables};
 
 /// Settings of the pod that runs the script.
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -93,14 +93,14 @@ impl<'de> Deserialize<'de> for PullSecret {
 }
 
 impl Pod {
-    /// The keys that are set, checked, and with the variables still in them.
-    pub fn checked(&self, node: Node<'_>, variables: &Variables) -> Result<Map<String, Value>> {
-        let Value::Object(mut pod) = json!(self) else { return Ok(Map::new()) };
+    /// The keys that are set, checked.
+    pub fn checked(&self, node: Node<'_>, variables: &Variables) -> Result<TextTree> {
+        let mut pod = json!(self).as_object().cloned().unwrap_or_default();
         pod.retain(|_, value| ![Value::Null, json!([]), json!({}), json!(false)].contains(value));
         for (key, value) in &pod {
             check(key, value, node.get(key), variables)?;
         }
-        Ok(pod)
+        TextTree::expand(&pod.into(), node, variables)
     }
 }
 

@@ -18,6 +18,8 @@ pub const SETTINGS_FILE: &str = ".krm-teardown.yaml";
 pub struct RepositorySettings {
     exclude: Vec<PathPattern>,
     pub rules: Vec<(&'static str, Level)>,
+    /// The library chart that holds the fixed templates, unless a chart's own settings name another.
+    pub library: Option<String>,
     charts: Vec<(PathPattern, ChartSettings)>,
 }
 
@@ -41,6 +43,7 @@ pub struct ChartSettings {
     pub namespace: Option<String>,
     pub api_versions: Vec<String>,
     pub kube_version: Option<String>,
+    pub library: Option<String>,
 }
 
 impl RepositorySettings {
@@ -50,7 +53,7 @@ impl RepositorySettings {
         if let Some(second) = roots.next() {
             return Err(second.error("this file holds one document"));
         }
-        yaml::check_keys(root, &["exclude", "rules", "charts"])?;
+        yaml::check_keys(root, &["exclude", "rules", "library", "charts"])?;
         let rule = |(key, level): (Node<'_>, Node<'_>)| {
             let name = rule_names.iter().find(|name| **name == key.str());
             let name = name.ok_or_else(|| key.error(words::unknown("rule", key.str(), rule_names)))?;
@@ -61,6 +64,7 @@ impl RepositorySettings {
         Ok(Self {
             exclude: list(root.get("exclude"))?.map(PathPattern::read).collect::<Result<_>>()?,
             rules: mapping(root.get("rules"))?.into_iter().map(rule).collect::<Result<_>>()?,
+            library: yaml::deserialize(root.get("library"))?,
             charts: mapping(root.get("charts"))?.into_iter().map(chart).collect::<Result<_>>()?,
         })
     }
@@ -90,7 +94,7 @@ impl RepositorySettings {
 
 impl ChartSettings {
     fn read(pattern: Node<'_>, node: Node<'_>) -> Result<Self> {
-        yaml::check_keys(node, &["values", "set", "release", "namespace", "apiVersions", "kubeVersion"])?;
+        yaml::check_keys(node, &["values", "set", "release", "namespace", "apiVersions", "kubeVersion", "library"])?;
         let text = |key| yaml::deserialize::<Option<String>>(node.get(key));
         let (release, namespace, kube_version) = (text("release")?, text("namespace")?, text("kubeVersion")?);
         Overrides { release: release.as_deref(), namespace: namespace.as_deref() }
@@ -113,6 +117,7 @@ impl ChartSettings {
             namespace,
             api_versions: list(node.get("apiVersions"))?.map(yaml::deserialize).collect::<Result<_>>()?,
             kube_version,
+            library: text("library")?,
         })
     }
 }

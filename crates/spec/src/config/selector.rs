@@ -86,7 +86,7 @@ pub fn resolve_fields(node: Node<'_>, text: &str, variables: &Variables) -> Resu
     match selector::terms(text).iter().map(as_field_term).collect::<Option<Vec<String>>>() {
         Some(terms) if !terms.is_empty() => variables.expand(node, &terms.join(",")),
         _ => Err(node.error(format!(
-            "{:?} is not a field selector such as `spec.type=LoadBalancer`, of letters, digits and `-_./:@`",
+            "{:?} is not a field selector such as `status.phase=Failed`, of letters, digits and `-_./:@`",
             whole.to_string()
         ))),
     }

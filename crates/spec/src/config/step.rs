@@ -7,7 +7,7 @@ use yaml::{Node, error::Result, words};
 
 use super::{
     Duration,
-    condition::Switches,
+    switches::Switches,
     target::{Objects, Target, TargetKeys},
     type_name::{TypeKeys, TypeName},
 };
@@ -144,7 +144,7 @@ impl Form {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Common {
-    /// How long the step may take. Default: an equal share of what is left of the Job's.
+    /// How long the step may take. Default: all of the Job's time that the later steps can spare.
     pub timeout: Option<Duration>,
     /// What happens when objects remain at the timeout.
     pub on_timeout: OnTimeout,
@@ -186,7 +186,7 @@ pub struct Finalizers {
     pub finalizers: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnError {
     /// The Job fails.
@@ -205,7 +205,7 @@ pub struct Flux {
     pub keep_namespace: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnTimeout {
     /// The step fails.

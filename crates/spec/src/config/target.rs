@@ -27,7 +27,7 @@ pub(super) struct TargetKeys {
     namespace: Option<String>,
     /// Acts in every namespace, which takes a ClusterRole.
     all_namespaces: bool,
-    /// Narrows the target by fields that the API server can select, as in `spec.type=LoadBalancer`.
+    /// Narrows the target by fields that the API server can select, as in `status.phase=Failed`.
     field_selector: Option<String>,
     /// Narrows the target by any scalar fields, as in `{spec.dnsName: a.example.com}`.
     #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]

@@ -12,6 +12,8 @@ use super::{
     type_name::TypeName,
 };
 
+pub const DEFAULT_TIMEOUT: Duration = Duration { seconds: 240 };
+
 pub struct Teardown<'t> {
     pub name: String,
     pub spec: Spec,

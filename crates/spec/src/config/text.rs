@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use super::Condition;
-
 /// What a chart's template fills in. Outside a chart all text is literal.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Expression {
@@ -11,7 +9,7 @@ pub enum Expression {
     Namespace,
     Fullname,
     /// What the names of the generated objects start with.
-    Stem,
+    NamePrefix,
     /// The existing account that the Jobs run as, or nothing.
     Account,
     /// The value at this dotted path.
@@ -19,8 +17,6 @@ pub enum Expression {
     /// What the helper of this name prints.
     Include(String),
     Escaped(Box<Expression>, Escape),
-    /// Of the numbers whose condition holds.
-    Sum(Vec<(Condition, u64)>),
 }
 
 impl Expression {
@@ -40,10 +36,6 @@ impl Expression {
     pub fn is_given(&self) -> bool {
         matches!(self, Self::Value(_) | Self::Include(_))
     }
-
-    pub fn unescaped(&self) -> &Self {
-        if let Self::Escaped(inner, _) = self { inner } else { self }
-    }
 }
 
 /// How text is kept from meaning anything else.
@@ -56,8 +48,8 @@ pub enum Escape {
 }
 
 impl Escape {
-    /// What is replaced by what. For `Json` that follows JSON's own escapes, and covers what the shell, the kubelet
-    /// and Helm would read.
+    /// Pairs of a character and its replacement. For `Json` these come after JSON's own escapes, and cover the
+    /// characters that mean something to the shell, the kubelet or Helm.
     pub fn replacements(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::Pattern => &[(".", "[.]")],
@@ -76,9 +68,6 @@ impl Escape {
 pub enum Piece {
     Literal(String),
     Expression(Expression),
-    /// What follows, up to its `End`, is there only under this condition.
-    If(Condition),
-    End,
 }
 
 /// No literal piece is empty or follows another, so equal texts have equal pieces.
@@ -122,25 +111,8 @@ impl Text {
         let escaped = |piece: &Piece| match piece {
             Piece::Literal(text) => escape.apply(text).into(),
             Piece::Expression(expression) => Expression::Escaped(Box::new(expression.clone()), escape).into(),
-            other => other.clone().into(),
         };
         self.0.iter().map(escaped).collect()
-    }
-
-    /// These whole lines, which are left out unless `condition` holds.
-    pub fn lines_if(self, condition: &Condition) -> Self {
-        if *condition == Condition::ALWAYS {
-            return self;
-        }
-        [Piece::If(condition.clone()).into(), "\n".into(), self, "\n".into(), Piece::End.into()].into_iter().collect()
-    }
-
-    /// The sum of those numbers whose condition holds.
-    pub fn sum(terms: &[(Condition, u64)]) -> Self {
-        match terms.iter().all(|(condition, _)| *condition == Condition::ALWAYS) {
-            true => terms.iter().map(|(_, number)| number).sum::<u64>().to_string().into(),
-            false => Expression::Sum(terms.to_vec()).into(),
-        }
     }
 
     pub fn push(&mut self, more: impl Into<Self>) {
@@ -169,20 +141,19 @@ impl Text {
         self.0.iter().map(replace).collect()
     }
 
-    /// The text with these values for its expressions, and with every condition holding.
+    /// The text with these values for its expressions.
     pub fn filled<S: AsRef<str>>(&self, value: impl Fn(&Expression) -> S) -> String {
         let mut filled = String::new();
         for piece in &self.0 {
             match piece {
                 Piece::Literal(text) => filled += text,
                 Piece::Expression(expression) => filled += value(expression).as_ref(),
-                Piece::If(_) | Piece::End => {}
             }
         }
         filled
     }
 
-    /// With one letter for each expression, which is the least that a valid value has.
+    /// The text with one letter for each expression, which is the shortest valid value.
     pub fn sample(&self) -> String {
         self.filled(|_| "a")
     }
@@ -201,12 +172,11 @@ impl fmt::Display for Expression {
             Self::Release => f.write_str("$(release)"),
             Self::Namespace => f.write_str("$(namespace)"),
             Self::Fullname => f.write_str("$(fullname)"),
-            Self::Stem => f.write_str("<the hooks' name>"),
+            Self::NamePrefix => f.write_str("<the hooks' name>"),
             Self::Account => f.write_str("<the account>"),
             Self::Value(path) => write!(f, "$(values.{path})"),
             Self::Include(name) => write!(f, "$(include {name})"),
             Self::Escaped(inner, _) => inner.fmt(f),
-            Self::Sum(_) => f.write_str("<a number>"),
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct Variables {
     pub fullname: Option<Text>,
     /// Texts with expressions. Only the rendered chart can tell whether they are valid, so its template checks them.
     pub deferred: RefCell<BTreeMap<Condition, BTreeSet<(Text, Syntax)>>>,
-    /// That of the step whose texts are being expanded.
+    /// The condition of the step whose texts are being expanded.
     condition: RefCell<Condition>,
 }
 
@@ -40,7 +40,7 @@ impl Variables {
         self.release == Some(Expression::Release.into())
     }
 
-    /// What `work` expands has to be valid only while `condition` holds.
+    /// The texts that `work` expands have to be valid only while `condition` holds.
     pub fn under<T>(&self, condition: &Condition, work: impl FnOnce() -> T) -> T {
         let outer = self.condition.replace(condition.clone());
         self.deferred.borrow_mut().entry(condition.clone()).or_default();

@@ -1,6 +1,11 @@
 //! A step that is about to be written into a config.
 
-use kube::{Duration, helm::Event, selector, types::CDI_GROUP, types::group_of};
+use kube::{
+    Duration,
+    helm::Event,
+    selector,
+    types::{CDI_GROUP, group_of},
+};
 use kube_core::Expression as Term;
 use serde_json::{Map, Value, json};
 use yaml::{emit, words};

@@ -84,8 +84,7 @@ fn severity_if_stuck(run: &HookRun<'_>, position: usize) -> Option<Severity> {
         (_, poll) => poll == Poll::ForAWhile,
     };
     // A precondition that is not understood may keep the call from running for this very object.
-    let may_be_spared = !run.job.is_generated()
-        && call.preconditions.iter().any(|own| !own.is_fatal && own.expected.test == Predicate::Other);
+    let may_be_spared = call.preconditions.iter().any(|own| !own.is_fatal && own.expected.test == Predicate::Other);
     Some(if goes_on || call.is_optional || may_be_spared { Severity::Warning } else { Severity::Error })
 }
 
@@ -163,7 +162,7 @@ impl<'m, 't> ReleaseState<'m, '_, 't> {
             None => {
                 let listing = call.listings(calls).first().copied().filter(|_| *call.filter() == ListingFilter::None);
                 let selected = all.selected(listing.unwrap_or(call).selection()?, namespace);
-                selected.filter(|held| !held.is_kept || !run.job.is_generated()).find(stays)
+                selected.filter(|held| !(held.is_kept && call.spares_kept)).find(stays)
             }
         }?;
         let workload = held.workload.title();
@@ -182,8 +181,7 @@ impl<'m, 't> ReleaseState<'m, '_, 't> {
         let (model, of, namespace) = (self.model, &call.request.of, namespace_of(call)?);
         let names = call.possible_names(&run.trace.calls).unwrap_or_default();
         let named = names.iter().flat_map(|name| model.find(&of.kind, name, namespace));
-        let selected =
-            model.selected_by(run, call).into_iter().filter(|own| !run.job.is_generated() || !keep::is_kept(own));
+        let selected = model.selected_by(run, call).into_iter().filter(|own| !(call.spares_kept && keep::is_kept(own)));
         // A Job or a Pod can end and go by itself.
         let stays = |object: &&InputObject<'t>| {
             object.hook.is_none()

@@ -1,0 +1,77 @@
+{{- /*
+The config's variables, such as $(values.a.b) and $(include NAME). A text that they make invalid
+fails the install, since at the uninstall it would be too late.
+
+A variable goes by its name without the $( and ). `$teardown.given` holds each variable's text, and
+`$teardown.on` has a key for each that is true. Each template here takes a list that starts with
+$teardown.
+*/}}
+
+{{- /* Reads the variable whose name is next in the list. */}}
+{{- define "krm-teardown.VERSION.readVariable" }}
+  {{- $teardown := index . 0 }}
+  {{- $name := index . 1 }}
+  {{- if hasPrefix "include " $name }}
+    {{- /* For a missing value, a helper prints one of these. Then all of its text counts as missing. */}}
+    {{- $text := include (trimPrefix "include " $name) $teardown.root | trim }}
+    {{- $_ := set $teardown.given $name (regexReplaceAll "(?s).*<(no value|nil)>.*" $text "") }}
+  {{- else }}
+    {{- $value := $teardown.root.Values }}
+    {{- range splitList "." $name | rest }}
+      {{- $value = get (ternary $value dict (kindIs "map" $value)) . }}
+    {{- end }}
+    {{- $text := ternary (toString $value) (toJson $value) (kindIs "string" $value) }}
+    {{- if not (has (kindOf $value) (list "invalid" "map" "slice")) }}
+      {{- $_ := set $teardown.given $name $text }}
+    {{- end }}
+    {{- if and (not (empty $value)) (not (has (lower (trim $text)) (list "" "false"))) }}
+      {{- $_ := set $teardown.on $name true }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- /*
+The same for a step's `when` or `unless`. `--set a=no` gives a string, which Helm takes for true and
+its user for false, so that is refused. So is a helper that prints anything but true or false.
+*/}}
+{{- define "krm-teardown.VERSION.readCondition" }}
+  {{- $teardown := index . 0 }}
+  {{- $name := index . 1 }}
+  {{- include "krm-teardown.VERSION.readVariable" . }}
+  {{- $text := get $teardown.given $name }}
+  {{- $word := lower (trim $text) }}
+  {{- $isUnclear := and (hasKey $teardown.on $name) (has $word (list "no" "n" "off" "0")) }}
+  {{- if hasPrefix "include " $name }}
+    {{- $isUnclear = not (has $word (list "" "true" "false")) }}
+    {{- if eq $word "true" }}
+      {{- $_ := set $teardown.on $name true }}
+    {{- end }}
+  {{- end }}
+  {{- if $isUnclear }}
+    {{- fail (printf "teardown.yaml: $(%s) gives %q; write true or false" $name $text) }}
+  {{- end }}
+{{- end }}
+
+{{- /* Takes a list of a syntax's name, a text as the config has it, and what that text gives. */}}
+{{- define "krm-teardown.VERSION.checkText" }}
+  {{- $syntax := get (include "krm-teardown.VERSION.syntaxTable" . | fromYaml) (index . 0) }}
+  {{- $written := index . 1 }}
+  {{- $text := index . 2 }}
+  {{- $isTooLong := gt (len $text) (int $syntax.maxLength) }}
+  {{- $isRefused := has $text ($syntax.refused | default list) }}
+  {{- if or $isTooLong $isRefused (not (regexMatch (print "^" $syntax.pattern "$") $text)) }}
+    {{- $faults := "too long or not valid" }}
+    {{- if regexMatch `[$][(](values[.]|include )` $written }}
+      {{- $faults = print "missing, empty, " $faults }}
+    {{- end }}
+    {{- fail (printf "teardown.yaml: %s gives %q, which is %s" $written $text $faults) }}
+  {{- end }}
+{{- end }}
+
+{{- /* Takes the length of a step list. Linux starts no program with a longer argument. */}}
+{{- define "krm-teardown.VERSION.checkLength" }}
+  {{- if gt . 131071 }}
+    {{- $cause := printf "with this release's name and values a step list has %d bytes" . }}
+    {{- fail (printf "teardown.yaml: %s, and a pod cannot start with more than 131071" $cause) }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,177 @@
+//! The files that a chart's config generates, and how they differ from those that the chart has.
+
+use anyhow::{Context as _, Result, bail};
+use kube::types::Types;
+use lint::{Finding, Settings, Severity};
+use spec::{
+    config::{
+        Teardown,
+        step::{Action, Step},
+        teardown::{AppliedBy, ExistingHooks},
+        type_name::TypeName,
+        variables::Variables,
+    },
+    resolve::{Context, Input},
+};
+use yaml::error::Error;
+
+use crate::{
+    advice,
+    files::{Files, TEMPLATE_PATH},
+    fixed::{self, is_generated},
+    install::{Install, Render},
+    leftovers, template,
+};
+
+const NEEDS_DEFINITIONS: &str =
+    "a kind's plural and scope come from the chart's CRDs, unless its step sets both `resource` and `clusterScoped`";
+
+/// What a config generates.
+pub struct Generated {
+    /// The text of `templates/teardown.yaml`.
+    pub template: String,
+    /// If not, the template is only a comment, and needs no fixed files.
+    pub has_hooks: bool,
+}
+
+/// A generated file that is not as it should be.
+pub struct Outdated {
+    pub path: String,
+    /// Empty if the chart lacks the file.
+    pub old: String,
+    /// `None` if the file must go.
+    pub new: Option<String>,
+}
+
+/// With warnings. The chart is rendered only if the config needs that.
+pub fn generate(
+    config: &Teardown<'_>,
+    files: &Files,
+    install: Install<'_>,
+    render: Render<'_>,
+) -> Result<(Generated, Vec<Error>)> {
+    let (generated, context) = generate_without_advice(config, files, install, render)?;
+    advice::warn(config, &context, &without_template(files), install, render);
+    Ok((generated, context.warnings.take()))
+}
+
+pub(crate) fn generate_without_advice(
+    config: &Teardown<'_>,
+    files: &Files,
+    install: Install<'_>,
+    render: Render<'_>,
+) -> Result<(Generated, Context<'static>)> {
+    let files = without_template(files);
+    let leftovers_step = config.all_steps().find(|step| matches!(step.action, Action::DeleteHookLeftovers));
+    let needs_definitions =
+        config.all_steps().filter_map(Step::type_name).chain(&config.owner_type).any(TypeName::needs_definition);
+    let (types, leftovers) = match leftovers_step {
+        Some(step) => leftovers::find(config, step, &files, install, render)?,
+        None if needs_definitions => {
+            (Types::new(&kube::objects(&[render(&files, install).context(NEEDS_DEFINITIONS)?])?), Vec::new())
+        }
+        None => (Types::default(), Vec::new()),
+    };
+    let variables = Variables::of_chart(files.has_fullname_helper());
+    let context = Context::new(config, variables, Input::Chart { leftovers }, types)?;
+    let (template, has_hooks) = template::write(config, &context, &files.fullname_helper())?;
+    Ok((Generated { template, has_hooks }, context))
+}
+
+fn without_template(files: &Files) -> Files {
+    let mut files = files.clone();
+    files.remove(TEMPLATE_PATH);
+    files
+}
+
+impl Generated {
+    /// What must change in the chart, in the order in which to change it. The chart has no fixed files of its own if
+    /// `names_library`, or if a library chart in its `charts/` has them.
+    pub fn outdated(&self, files: &Files, names_library: bool) -> Result<Vec<Outdated>> {
+        let needs_fixed_files = self.has_hooks && !names_library && !has_library_with_fixed_files(files);
+        let mut wanted = if needs_fixed_files { fixed::FILES.clone() } else { Vec::new() };
+        wanted.push((TEMPLATE_PATH.to_owned(), self.template.clone()));
+        outdated(files, &wanted)
+    }
+
+    /// The chart with the template and the fixed files in it.
+    pub fn added_to(&self, files: &Files) -> Files {
+        let mut files = files.clone();
+        files.set(TEMPLATE_PATH, self.template.as_bytes());
+        for (path, text) in fixed::FILES.iter() {
+            files.set(path, text.as_bytes());
+        }
+        files
+    }
+
+    /// Lints the chart with these hooks in it, and gives `report` each finding about them. Under `existingHooks: check`
+    /// it also gets the findings about hand-written hooks.
+    pub fn lint<T>(
+        &self,
+        config: &Teardown<'_>,
+        files: &Files,
+        install: Install<'_>,
+        render: Render<'_>,
+        report: impl Fn(&Finding<'_>) -> T,
+    ) -> Result<Vec<T>> {
+        let rendered = [render(&self.added_to(files), install)?];
+        let settings = Settings {
+            release: Some(install.release),
+            namespace: Some(install.namespace),
+            applied_by: config.spec.applied_by.or(Some(AppliedBy::Helm)),
+            ..Settings::default()
+        };
+        let objects = kube::objects(&rendered)?;
+        let mut findings = lint::generated::findings(&objects, settings, config.spec.existing_hooks);
+        if config.spec.existing_hooks == ExistingHooks::Check {
+            let is_shown =
+                |finding: &Finding<'_>| !finding.object.is_generated() && finding.severity >= Severity::Warning;
+            findings.extend(lint::lint(&objects, settings).findings.into_iter().filter(is_shown));
+        }
+        Ok(findings.iter().map(report).collect())
+    }
+}
+
+/// What must change in a library chart that holds the fixed files for other charts.
+pub fn outdated_in_library(library: &Files) -> Result<Vec<Outdated>> {
+    outdated(library, &fixed::FILES)
+}
+
+/// Whether Helm finds this version's fixed files in a library chart below `charts/`.
+pub fn has_library_with_fixed_files(files: &Files) -> bool {
+    files.chart_folders().into_iter().filter(|folder| !folder.is_empty()).any(|folder| {
+        let mut subchart = files.subchart(folder);
+        subchart.read_metadata(folder).is_ok()
+            && subchart.is_library
+            && outdated_in_library(&subchart).is_ok_and(|outdated| outdated.is_empty())
+    })
+}
+
+fn outdated(files: &Files, wanted: &[(String, String)]) -> Result<Vec<Outdated>> {
+    let mut outdated = Vec::new();
+    for (path, text) in wanted {
+        let Some(file) = files.files.get(path) else {
+            outdated.push(Outdated { path: path.clone(), old: String::new(), new: Some(text.clone()) });
+            continue;
+        };
+        let (old, encoding) = yaml::decode(&file.shown, file.bytes.to_vec())?;
+        if !is_generated(&old) {
+            bail!(
+                "{}: this file was not generated by krm-teardown, so it is left alone; rename or remove it",
+                file.shown
+            );
+        }
+        // Git on Windows checks the file out with its own line ends.
+        let new = text.replace('\n', yaml::newline_of(&old));
+        if !encoding.is_utf8() || new.trim_end() != old.trim_end() {
+            outdated.push(Outdated { path: path.clone(), old, new: Some(new) });
+        }
+    }
+    for (path, file) in files.files.iter().filter(|(path, _)| path.starts_with(fixed::PATH_PREFIX)) {
+        let old = yaml::decode_lossy(&file.bytes).into_owned();
+        if is_generated(&old) && wanted.iter().all(|(own, _)| own != path) {
+            outdated.push(Outdated { path: path.clone(), old, new: None });
+        }
+    }
+    Ok(outdated)
+}

@@ -1,0 +1,53 @@
+//! The lines that read a config's values and helpers, and fail the install if one makes a text invalid.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::syntax::Syntax;
+use spec::config::{Condition, Expression, Text};
+
+use super::go;
+
+/// The texts to check, by the condition of their step.
+type Checks = BTreeMap<Condition, BTreeSet<(Text, Syntax)>>;
+
+fn read(template: &str, given: &Expression) -> String {
+    go::include(template, go::list(["$teardown".to_owned(), go::key(given)]))
+}
+
+/// Finds out which steps are on. A helper is run only if the parts of the condition before it hold.
+pub fn conditions(checks: &Checks) -> String {
+    let (mut lines, mut seen) = (String::new(), BTreeSet::new());
+    for parts in checks.keys().map(Condition::parts) {
+        for (position, part) in parts.iter().enumerate() {
+            let Some(switch) = part.switch() else { continue };
+            let before = if matches!(switch, Expression::Include(_)) { &parts[..position] } else { &[] };
+            let before = Condition::all(before.iter().cloned());
+            if seen.insert((before.clone(), switch)) {
+                lines += &go::only_if(&before, &Condition::ALWAYS, read("readCondition", switch));
+            }
+        }
+    }
+    lines
+}
+
+/// Reads and checks the texts of the steps that are on. `known` is what holds wherever this stands.
+pub fn checks(checks: &Checks, known: &Condition) -> String {
+    let under = |(condition, texts): (&Condition, &BTreeSet<(Text, Syntax)>)| {
+        let given: BTreeSet<&Expression> =
+            texts.iter().flat_map(|(text, _)| text.expressions()).filter(|own| own.is_given()).collect();
+        // A missing value is reported as that before it is reported as a bad name. But a text that is one value needs
+        // only the stricter check.
+        let has_stricter_check =
+            |text: &Text| texts.iter().any(|(other, syntax)| other == text && *syntax != Syntax::Text);
+        let (parts, wholes): (Vec<_>, Vec<_>) = texts.iter().partition(|(_, syntax)| *syntax == Syntax::Text);
+        let texts = parts.into_iter().filter(|(text, _)| !has_stricter_check(text)).chain(wholes);
+        let reads = given.into_iter().map(|given| read("readVariable", given));
+        go::only_if(condition, known, reads.chain(texts.map(|(text, syntax)| check(text, *syntax))).collect())
+    };
+    checks.iter().map(under).collect()
+}
+
+fn check(text: &Text, syntax: Syntax) -> String {
+    let arguments = [go::string(format!("{syntax:?}")), go::string(text.to_string()), go::string(text)];
+    go::include("checkText", go::list(arguments))
+}

@@ -1,0 +1,69 @@
+//! The whole template: its settings, its markers, and then each Job.
+
+use serde_json::json;
+use spec::{
+    config::{Condition, Expression, Teardown, TextTree, teardown::AppliedBy},
+    plan::Plan,
+    resolve::{Context, resolve},
+};
+use yaml::error::Result;
+
+use super::{given, go, jobs};
+use crate::fixed::{self, GENERATED};
+
+/// The template, and whether it has any hooks.
+pub fn write(config: &Teardown<'_>, context: &Context<'_>, fullname_helper: &str) -> Result<(String, bool)> {
+    let header = format!("{{{{- /* {GENERATED} from teardown.yaml. Edit that, and run `krm-teardown chart`. */}}}}\n");
+    let plan = resolve(config, context)?;
+    if plan.jobs.is_empty() {
+        return Ok((header, false));
+    }
+    let (checks, has_steps) = (context.variables.deferred.borrow(), plan.when());
+    let mut hooks = go::action(format!("$prefix := include \"{}\" $teardown", fixed::name_of("namePrefix")));
+    if checks.values().flatten().any(|(text, _)| text.expressions().any(|own| *own == Expression::Fullname)) {
+        hooks += &go::action(format!("$fullname := include {} .", go::string(fullname_helper)));
+    }
+    hooks += &given::checks(&checks, &has_steps);
+    hooks += &pod(&context.pod);
+    hooks += &markers(&plan);
+    hooks.extend(plan.jobs.iter().map(|job| jobs::write(job, &has_steps, context)));
+    let if_enabled = given::conditions(&checks) + &go::only_if(&has_steps, &Condition::ALWAYS, hooks);
+    Ok((header + &settings(config) + &go::action("if $teardown.enabled") + &if_enabled + &go::action("end"), true))
+}
+
+fn settings(config: &Teardown<'_>) -> String {
+    let spec = &config.spec;
+    let mut lines = go::action(format!("$teardown := dict \"root\" . \"name\" {}", go::string(&config.name)));
+    let switches = [
+        ("globals", spec.globals == Some(true)),
+        ("printLogs", spec.print_logs),
+        ("localConfig", spec.applied_by == Some(AppliedBy::Kubectl)),
+    ];
+    for (key, _) in switches.into_iter().filter(|(_, is_on)| *is_on) {
+        lines += &go::action(format!("$_ := set $teardown \"{key}\" true"));
+    }
+    if !spec.lock.is_empty() {
+        let keys = go::list(spec.lock.iter().map(|key| json!(key).to_string()));
+        lines += &go::action(format!("$_ := set $teardown \"lock\" {keys}"));
+    }
+    lines + &go::include("start", "$teardown")
+}
+
+fn pod(configured: &TextTree) -> String {
+    let mut lines = String::new();
+    if let TextTree::Map(entries) = configured {
+        for (key, value) in entries {
+            lines += &go::action(format!("$_ := set $teardown.pod {} {}", go::string(key), go::value(value)));
+        }
+    }
+    lines + &go::include("readPod", "$teardown")
+}
+
+fn markers(plan: &Plan) -> String {
+    let line = |alike: &[(spec::hooks::Marker, Condition)]| {
+        let names = alike.iter().map(|(marker, _)| go::string(marker.ending()));
+        let line = go::include("markers", go::list(std::iter::once("$teardown".to_owned()).chain(names)));
+        go::only_if(&alike[0].1, &plan.when(), line)
+    };
+    generate::markers(plan).chunk_by(|a, b| a.1 == b.1).map(line).collect()
+}

@@ -1,0 +1,107 @@
+# --- Listing objects
+#
+# `kubectl get` holds every object of a list in memory at once. So the list is fetched a page at a
+# time, and a second kubectl turns each page into rows.
+
+MAX_PAGE_BYTES=6000000
+MAX_PAGE_OBJECTS=2500
+PAGE_OBJECTS=500
+
+# Up to this many names are listed one by one, which needs no permission on any other object.
+MAX_NAMES_LISTED_SINGLY=30
+
+# list_objects into=FILE resource=PLURAL [NAME=VALUE]...
+#   api         the path of the type's API version
+#   namespace   empty for all namespaces, and for a cluster-scoped type
+#   names, selector, fields   what the API server selects by
+#   tests, columns            parts of the row template
+#   via         `ask`, or another command that runs a call
+# Gives the status of the first call that fails.
+list_objects() {
+  local api=/api/v1 namespace='' names='' selector='' fields='' tests='' columns='' via=ask
+  local "$@"
+  local name url="$api${namespace:+/namespaces/$namespace}/$resource"
+  url="$url?labelSelector=$(url_encode "$selector")&fieldSelector="
+  row_template "$tests" "$columns" | as_go_template >template
+  : >listing
+  if [ -n "$names" ] && [ "$(lines "$names" | wc -w)" -le "$MAX_NAMES_LISTED_SINGLY" ]; then
+    for name in $names; do
+      list_pages "$via" "$url$(url_encode "metadata.name=$name${fields:+,$fields}")" || return
+    done
+  else
+    list_pages "$via" "$url$(url_encode "$fields")" || return
+  fi
+  only_names "$names" <listing >"$into"
+}
+
+# list_pages VIA URL: adds the rows of every page to the file `listing`.
+list_pages() {
+  local via=$1 url=$2 token=''
+  while true; do
+    "$via" fetch_page "$url${token:+&continue=$token}" || return
+    token=$(head -n 1 page-rows)
+    tail -n +2 page-rows | escape_rows >>listing || fail 'cannot store the list of objects'
+    if [ -z "$token" ]; then
+      return 0
+    fi
+  done
+}
+
+# fetch_page URL: writes the file `page-rows`, whose first line is the token for the next page.
+fetch_page() {
+  local bytes
+  download_page "$1" || return
+  bytes=$(wc -c <page)
+  if [ "$bytes" -gt 1000 ]; then
+    # Aims at two thirds of the limit, since the next objects may be larger.
+    PAGE_OBJECTS=$(clamp $((PAGE_OBJECTS * MAX_PAGE_BYTES * 2 / 3 / bytes)) 1 "$MAX_PAGE_OBJECTS")
+  fi
+  if grep -qE '"(name|continue)": *"[^"]' page; then
+    render_page
+  elif grep -q '"items"' page; then
+    # Most steps end on an empty list, which needs no second kubectl.
+    echo >page-rows
+  else
+    echo 'error: the API server did not answer with a list' >errors
+    return 1
+  fi
+}
+
+# Writes the file `page`. A page that is too large is cut off, and asked for with fewer objects.
+download_page() {
+  local url=$1
+  while [ "$PAGE_OBJECTS" -gt 1 ]; do
+    get_raw "$url&limit=$PAGE_OBJECTS" | head -c "$MAX_PAGE_BYTES" >page
+    if [ "$(wc -c <page)" -lt "$MAX_PAGE_BYTES" ]; then
+      return "$(cat status)"
+    fi
+    PAGE_OBJECTS=$(((PAGE_OBJECTS + 7) / 8))
+  done
+  get_raw "$url&limit=1" >page
+  return "$(cat status)"
+}
+
+# A pipe loses the exit status, so it goes to the file `status`.
+get_raw() {
+  local status=0
+  timed "$(call_seconds)" kubectl get --raw "$1" || status=$?
+  echo "$status" >status
+}
+
+# `annotate --local` calls no server, and removing an absent annotation changes nothing. The list is
+# wrapped, so that kubectl takes it for one object.
+render_page() {
+  {
+    echo '{"apiVersion": "v1", "kind": "Page", "metadata": {"name": "page"}, "list":'
+    cat page
+    echo '}'
+  } | kubectl annotate --local -f - absent- -o go-template-file=template >page-rows 2>/dev/null &&
+    return
+  # kubectl's own message quotes the objects, which may be Secrets.
+  echo 'error: kubectl cannot read the list that the API server sent' >errors
+  return 1
+}
+
+url_encode() {
+  lines "$1" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/&/%26/g; s/+/%2B/g; s/;/%3B/g'
+}

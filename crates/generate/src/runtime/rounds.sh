@@ -1,0 +1,141 @@
+# --- Working in rounds: list, change for a few seconds, and list again
+#
+# So an object that is relabelled or marked to be kept during a long step is spared from then on.
+
+ROUND_SECONDS=5
+
+# work_in_rounds find=FUNCTION change=FUNCTION action=WORD [by_hand=KUBECTL_ARGUMENTS]
+# `find` writes the files `to-change` and `awaited`, and the work is done once both are empty. A
+# dry run calls only `find`, so every write to the cluster belongs in `change`.
+work_in_rounds() {
+  local by_hand=''
+  local "$@"
+  local round=0 log_at=0
+  STEP_BY_HAND=$by_hand
+  REFUSED_CHANGES=0
+  STALLED_CALLS=0
+  LAST_CALL_STALLED=''
+  if [ -n "$DRY_RUN" ]; then
+    "$find"
+    log_dry_run "$action" to-change
+    log_dry_run await awaited
+    log_dry_run keep kept
+    return
+  fi
+  while true; do
+    find_afresh "$find"
+    if [ ! -s to-change ] && [ ! -s awaited ]; then
+      break
+    elif [ "$round" -gt 0 ] && [ "$(seconds_left)" -le 0 ]; then
+      time_is_up "$find"
+    elif [ "$REFUSED_CHANGES" -ge "$MAX_REFUSALS" ] && ! is_anything_going; then
+      fail 'the API server refuses'
+    fi
+    if [ "$(now)" -ge "$log_at" ]; then
+      log_objects "left to $action" to-change
+      log_objects 'waiting for' awaited
+      log_at=$(($(now) + 5))
+    fi
+    round=$((round + 1))
+    : >change-error
+    : >changed
+    "$change"
+    if [ ! -s changed ]; then
+      sleep 1
+    fi
+  done
+  if [ "$round" = 0 ]; then
+    echo "no $STEP_KIND to $action"
+  fi
+}
+
+# Calls FUNCTION again if an outage has delayed it. Sets how long the round's changes may take: as
+# long as the listing did, so that a very long list is not read again and again.
+find_afresh() {
+  local started
+  touch outdated
+  while [ -e outdated ]; do
+    rm outdated
+    started=$(now)
+    "$1"
+  done
+  if [ -z "$LAST_CALL_STALLED" ]; then
+    CHANGE_SECONDS=$(clamp $(($(now) - started)) "$ROUND_SECONDS" 60)
+  fi
+}
+
+is_anything_going() {
+  [ -s awaited ] || [ -n "$(terminating <to-change)" ]
+}
+
+# change_objects FILE KUBECTL_ARGUMENT...: one short try at these objects. What kubectl prints is
+# added to the file `changed`. The next round shows what the try has achieved.
+change_objects() {
+  local objects=$1 status=0 seconds
+  shift
+  : >answer
+  : >batch
+  if [ ! -s "$objects" ]; then
+    return
+  fi
+  # An object whose call hung goes to the back, so that it cannot starve the others.
+  rotate_lines "$STALLED_CALLS" "$objects" >batch
+  if [ -n "$LAST_CALL_STALLED" ]; then
+    filter_file batch head -n 1
+  fi
+  as_manifests <batch >manifests
+  seconds=$(clamp "$(seconds_left)" 2 "$CHANGE_SECONDS")
+  timed "$seconds" kubectl "$@" -f manifests >answer || status=$?
+  cat answer >>changed
+  LAST_CALL_STALLED=''
+  if [ "$status" = "$NO_ANSWER" ] && [ ! -s answer ]; then
+    LAST_CALL_STALLED=yes
+    STALLED_CALLS=$((STALLED_CALLS + 1))
+    CHANGE_SECONDS=$((CHANGE_SECONDS * 2))
+    log_once "$(cat errors)"
+  elif [ "$status" = 1 ]; then
+    note_change_error
+  fi
+}
+
+# rotate_lines COUNT FILE: prints the file with that many of its first lines moved to the end.
+rotate_lines() {
+  local count
+  count=$(($1 % $(wc -l <"$2")))
+  tail -n "+$((count + 1))" "$2"
+  head -n "$count" "$2"
+}
+
+note_change_error() {
+  if [ "$STEP_KIND" = Secret ]; then
+    # The API server quotes the whole object when it refuses a patch.
+    filter_file errors sed -E 's/([{]|map\[).*/ (withheld, since it quotes the Secret)/'
+  fi
+  head -n 3 errors >change-error
+  log_once "will try again after: $(tail -n 1 errors)"
+  if is_refusal; then
+    REFUSED_CHANGES=$((REFUSED_CHANGES + 1))
+  fi
+}
+
+# time_is_up FIND: ends the step as its --on-timeout says.
+time_is_up() {
+  if [ "$STEP_ON_TIMEOUT" = removeFinalizers ]; then
+    echo 'warning: the time is up; removing finalizers, as onTimeout says'
+    STEP_END=$(($(now) + 10))
+    STEP_ON_TIMEOUT='fail'
+    work_in_rounds find="$1" change=delete_by_force action=delete by_hand=delete
+    exit "$DONE"
+  fi
+  go_on_or_fail
+}
+
+# A change that still ends in an error is no timeout to go on after.
+go_on_or_fail() {
+  if [ "$STEP_ON_TIMEOUT" != continue ] || [ -s change-error ]; then
+    fail 'the time is up'
+  fi
+  echo 'warning: the time is up; going on, as onTimeout says'
+  log_what_remains
+  exit "$LEFT_UNDONE"
+}

@@ -1,0 +1,156 @@
+# --- Selecting a step's objects, and sparing those that must stay
+
+# select_objects [COLUMNS]: prepares `find_selected`, or ends the step if its type is not installed.
+select_objects() {
+  local spare
+  STEP_COLUMNS=${1-}
+  STEP_TESTS=$(where_tests)
+  end_if_not_installed
+  if [ -n "$STEP_ONLY_HOOKS" ]; then
+    add_test field_starts_with '' metadata annotations helm.sh/hook
+  fi
+  if [ -n "$STEP_RELEASE" ]; then
+    select_release_objects
+  fi
+  : >spared-paths
+  for spare in $STEP_SPARES; do
+    add_spare "$spare"
+  done
+}
+
+# Writes the selected objects to the file `to-change`, but those with a keep mark to `kept`.
+find_selected() {
+  until list_objects into=selected api="$STEP_API" resource="${STEP_RESOURCE%%.*}" \
+    namespace="$STEP_NAMESPACE" names="$STEP_NAMES" selector="$STEP_SELECTOR" \
+    fields="$STEP_FIELD_SELECTOR" tests="$STEP_TESTS" columns="$STEP_COLUMNS"; do
+    # The type may have gone since the step began.
+    end_if_not_installed
+  done
+  filter_file selected only_name_pattern "$STEP_NAME_PATTERN"
+  filter_file selected not_in spared-paths
+  spared_as_kept <selected >kept
+  not_in kept <selected >to-change
+  log_objects 'keeping, as marked to be kept' kept
+}
+
+spared_as_kept() {
+  if [ -z "$STEP_INCLUDE_KEPT" ]; then
+    marked_kept
+  fi
+}
+
+# add_spare REASON, or add_spare REASON=NAMESPACE/NAME for one object.
+add_spare() {
+  local object=${1#*=}
+  case $1 in
+    hooks) add_selector '!krm-teardown.dev/hook' ;;
+    markers) add_selector '!krm-teardown.dev/marker' ;;
+    helmRecords) spare_helm_records ;;
+    defaults) spare_defaults ;;
+    account) spare_object "$POD_NAMESPACE/${EXISTING_ACCOUNT-}" ;;
+    ownNamespace) spare_object "/$POD_NAMESPACE" ;;
+    owner=*/*) spare_object "$object" ;;
+    owner=*) spare_object "$POD_NAMESPACE/$object" ;;
+    *) fail "unknown reason to spare: $1" ;;
+  esac
+}
+
+spare_object() {
+  lines "spared $1" >>spared-paths
+}
+
+# Under HELM_DRIVER=configmap, Helm's release records are ConfigMaps.
+spare_helm_records() {
+  if [ "$STEP_KIND" = Secret ]; then
+    add_field_selector 'type!=helm.sh/release.v1'
+  else
+    add_selector 'owner!=helm'
+  fi
+}
+
+# Kubernetes puts these in every namespace, and would only put them back.
+spare_defaults() {
+  if [ "$STEP_KIND" = ConfigMap ]; then
+    add_field_selector 'metadata.name!=kube-root-ca.crt'
+  else
+    add_field_selector 'metadata.name!=default'
+  fi
+}
+
+add_selector() {
+  STEP_SELECTOR=${STEP_SELECTOR:+$STEP_SELECTOR,}$1
+}
+
+add_field_selector() {
+  STEP_FIELD_SELECTOR=${STEP_FIELD_SELECTOR:+$STEP_FIELD_SELECTOR,}$1
+}
+
+# add_test COMMAND...: adds what the command prints to the tests of the row template.
+add_test() {
+  STEP_TESTS=$(lines "$STEP_TESTS" "$("$@")")
+}
+
+# Prints the tests for each --annotation KEY=VALUE and --where PATH=VALUE.
+where_tests() {
+  local line test
+  lines "$STEP_WHERE" | while IFS='' read -r line; do
+    test=${line#* }
+    # shellcheck disable=SC2046
+    case $line in
+      --annotation*) field_is "${test#*=}" metadata annotations "${test%%=*}" ;;
+      --where*) field_is "${test#*=}" $(keys_of_path "${test%%=*}") ;;
+    esac
+  done
+}
+
+# Prints `spec rules 0 a.b` for `spec.rules[0].a\.b`.
+keys_of_path() {
+  lines "$1" | sed 's/\\[.]/=/g; s/[].[]/ /g; s/=/./g'
+}
+
+# Selects the objects that the chart's applier has marked as the release's. The sample, a ConfigMap
+# of the chart, shows which applier that is. Without a sample, Helm's marks are taken.
+select_release_objects() {
+  local application group
+  read_sample
+  if [ ! -s sample ] || [ -n "$(values_of helm <sample)" ]; then
+    add_selector app.kubernetes.io/managed-by=Helm
+    add_test field_is "${STEP_RELEASE#*/}" metadata annotations meta.helm.sh/release-name
+    add_test field_is "${STEP_RELEASE%/*}" metadata annotations meta.helm.sh/release-namespace
+    return
+  fi
+  application=$(values_of argocd <sample | cut -d : -f 1)
+  # Argo CD does not annotate CRDs.
+  if [ -z "$application" ] || [ "$STEP_KIND" = CustomResourceDefinition ]; then
+    fail "fromInput cannot find the objects of this chart: neither Helm nor Argo CD has annotated \
+them. Use names or a selector"
+  fi
+  group=$(lines "$STEP_RESOURCE" | cut -s -d . -f 2-)
+  add_test field_starts_with "$application:$group/$STEP_KIND:" \
+    metadata annotations argocd.argoproj.io/tracking-id
+}
+
+read_sample() {
+  local name columns
+  name=$(marker_name sample)
+  : >sample
+  if [ -n "$STEP_CLUSTER" ]; then
+    return
+  fi
+  if [ -n "${EXISTING_ACCOUNT-}" ] && is_forbidden_to_list "$name"; then
+    echo "warning: the account may not list ConfigMap $name," \
+      'so fromInput finds objects only if Helm installed them'
+    return
+  fi
+  columns=$(
+    key_column helm annotations meta.helm.sh/release-name
+    key_column argocd annotations argocd.argoproj.io/tracking-id
+  )
+  list_objects into=sample resource=configmaps namespace="$POD_NAMESPACE" names="$name" \
+    columns="$columns"
+}
+
+is_forbidden_to_list() {
+  ! list_objects into=sample resource=configmaps namespace="$POD_NAMESPACE" names="$1" via=once &&
+    grep -q Forbidden errors
+}

@@ -1,0 +1,16 @@
+# --- The start
+
+set -fu
+exec 2>&1
+cd "$HOME" || exit
+export LC_ALL=C
+# Has kubectl collect its garbage early, so that a page of objects stays within the pod's memory.
+export GOMEMLIMIT=128MiB
+
+# A hook's Job passes its step list. The janitor passes its commands, and their functions.
+if [ $# = 1 ]; then
+  run_job "$1"
+else
+  eval "$2"
+  eval "$1"
+fi

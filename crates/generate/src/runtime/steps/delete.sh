@@ -1,0 +1,105 @@
+# --- The verbs delete and delete-dependents-first
+
+delete_selected() {
+  select_objects
+  work_in_rounds find=find_to_delete change=delete_found action=delete by_hand=delete
+}
+
+find_to_delete() {
+  find_selected
+  if [ -z "$STEP_WAITS" ]; then
+    leave_the_terminating
+  fi
+}
+
+# Without waiting, only the objects of the first listing count, and only until they are being
+# deleted. So a controller's replacements are not chased.
+leave_the_terminating() {
+  if [ ! -e first-found ]; then
+    cp to-change first-found
+  fi
+  mv to-change lingering
+  with_uid_in first-found <lingering | not_terminating >to-change
+  if [ ! -s to-change ]; then
+    do_not_await lingering
+  fi
+}
+
+do_not_await() {
+  if [ -s "$1" ]; then
+    log_objects 'not waiting for' "$1"
+    touch not-awaited
+  fi
+}
+
+delete_found() {
+  delete_objects to-change
+}
+
+# delete_objects FILE [KUBECTL_ARGUMENT]...
+delete_objects() {
+  not_terminating <"$1" >to-delete
+  shift
+  change_objects to-delete delete --ignore-not-found --wait=false -o name "$@"
+}
+
+# For --on-timeout removeFinalizers. Kubernetes' own protections stay: without them, a volume could
+# be deleted under a pod that still writes to it.
+delete_by_force() {
+  local protection
+  delete_found
+  cat to-change awaited | terminating | with_finalizers >stuck
+  for protection in pvc-protection pv-protection vac-protection; do
+    protection=kubernetes.io/$protection
+    with_finalizer "$protection" <stuck >protected
+    filter_file stuck not_in protected
+    filter_file protected matching -vE " finalizers=$protection( |\$)"
+    set_finalizers protected "[\"$protection\"]"
+  done
+  set_finalizers stuck null
+}
+
+# with_finalizer NAME...: the rows that have any of these finalizers.
+with_finalizer() {
+  awk -v wanted="$*" '{
+    own = "," substr($6, length("finalizers=") + 1) ","
+    for (i = split(wanted, names, " "); i > 0; i--) {
+      if (index(own, "," names[i] ",")) {
+        print
+        next
+      }
+    }
+  }'
+}
+
+# set_finalizers FILE JSON
+set_finalizers() {
+  change_objects "$1" patch --type=merge -p "{\"metadata\":{\"finalizers\":$2}}" -o name
+}
+
+# Holds back each HelmRelease while another depends on it. A cycle goes all at once.
+delete_dependents_first() {
+  select_objects "$(list_column needs .spec.dependsOn .name)"
+  work_in_rounds find=find_helm_releases change=delete_unneeded action=delete by_hand=delete
+}
+
+find_helm_releases() {
+  find_to_delete
+  if [ "$STEP_ON_TIMEOUT" = continue ] && [ "$(seconds_left)" -le 0 ] && [ -z "$DRY_RUN" ]; then
+    # The step is about to go on, so those that were held back get their delete now.
+    CHANGE_SECONDS=$ROUND_SECONDS
+    delete_found
+    find_to_delete
+  fi
+}
+
+delete_unneeded() {
+  values_of needs <to-change | tr , '\n' >needed-names
+  named_in needed-names <to-change >needed
+  not_in needed <to-change >unneeded
+  if [ -s unneeded ]; then
+    delete_objects unneeded
+  else
+    delete_found
+  fi
+}

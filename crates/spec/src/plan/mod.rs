@@ -1,0 +1,15 @@
+//! What a teardown does, as types.
+
+mod api_calls;
+mod guard;
+mod job;
+mod selection;
+mod step;
+pub mod step_list;
+mod words;
+
+pub use api_calls::{ApiCall, Polling};
+pub use guard::{Check, Guard};
+pub use job::{JobPlan, Plan};
+pub use selection::{MAX_NAMES_LISTED_SINGLY, Scope, Selection, Spare};
+pub use step::{Kubeconfig, Part, Step, Verb};

@@ -1,0 +1,167 @@
+//! Writes a step list. Each key of a config has a line of its own, so that a changed key makes a small diff.
+
+use kube::types::Type;
+use serde_json::Value;
+
+use crate::{
+    config::{
+        Condition, Text,
+        step::{OnError, OnTimeout},
+    },
+    hooks::{runtime, short_hash},
+    plan::{
+        guard::Check,
+        job::JobPlan,
+        selection::{Scope, Selection, Spare},
+        step::{Part, Step, Verb},
+    },
+    text,
+};
+
+/// A step list is one argument of the shell, and Linux starts no program with a longer one.
+pub const MAX_BYTES: usize = 128 * 1024 - 1;
+
+pub(super) const NEXT_LINE: &str = " \\\n  ";
+const MAX_NAMES_ON_ONE_LINE: usize = 3;
+
+/// One shell command, with its line break. A chart leaves it out unless `when` holds.
+pub struct Statement {
+    pub text: Text,
+    pub when: Condition,
+}
+
+/// The whole list, with every statement in it.
+pub fn text(job: &JobPlan) -> Text {
+    statements(job).into_iter().map(|statement| statement.text).collect()
+}
+
+/// A Job's name outside a chart, given its pod's settings. An applier cannot change a Job, so the name ends in a hash of
+/// all that its pod depends on.
+pub fn job_name(job: &JobPlan, pod: &Value) -> String {
+    let hash = short_hash(&format!("{}\n{}\n{pod}", runtime::current(), text(job)));
+    format!("{}-{}-{hash}", job.name_prefix, job.event.name())
+}
+
+pub fn statements(job: &JobPlan) -> Vec<Statement> {
+    let statement = |lines: Vec<Text>, when: &Condition| Statement {
+        text: text![Text::join(lines, NEXT_LINE), "\n"],
+        when: when.clone(),
+    };
+    let start = format!("job {} --timeout {} ", job.event.name(), job.timeout.seconds);
+    let mut statements =
+        vec![statement(vec![text![start, option("name-prefix", &job.name_prefix)]], &Condition::ALWAYS)];
+    statements.extend(job.guards.iter().map(|guard| statement(guard_lines(&guard.check), &guard.when)));
+    statements.extend(job.steps.iter().map(|step| statement(step_lines(step), &step.when)));
+    statements
+}
+
+/// A chart's template checks that no expression in the text gives a quote.
+fn quoted(text: impl Into<Text>) -> Text {
+    text!["'", text.into().replace("'", r"'\''"), "'"]
+}
+
+/// For a kind or the like, which needs no quotes unless a CRD of the input is odd.
+fn bare(word: &str) -> Text {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    if is_plain { word.into() } else { quoted(word) }
+}
+
+fn option(name: &str, value: impl Into<Text>) -> Text {
+    text![format!("--{name} "), quoted(value)]
+}
+
+fn guard_lines(check: &Check) -> Vec<Text> {
+    let start = Text::from(format!("guard {}", check.name()));
+    match check {
+        Check::NotMoved(namespace) => vec![text![start, " ", quoted(namespace)]],
+        Check::InstallSucceeded { removes_markers: true } => vec![text![start, " --then-remove-markers"]],
+        Check::OwnerDeleted(owner) => [vec![start], selection_lines(owner)].concat(),
+        Check::NotRenamed | Check::ReleaseRemoved | Check::InstallSucceeded { .. } => vec![start],
+    }
+}
+
+fn step_lines(step: &Step) -> Vec<Text> {
+    let part = match step.part {
+        Part::First => "",
+        Part::BesidePrevious => " --beside-previous",
+        Part::AfterPrevious => " --after-previous",
+    };
+    let mut lines = vec![text!["step ", quoted(step.title()), " ", step.verb.name(), part]];
+    lines.extend(selection_lines(&step.selection));
+    match &step.verb {
+        Verb::Patch(merge) => lines.push(option("merge", merge)),
+        Verb::Scale(replicas) => lines.push(format!("--replicas {replicas}").into()),
+        Verb::RemoveFinalizers(finalizers) => lines.push(option("finalizers", Text::join(finalizers, " "))),
+        Verb::PurgeFlux { keep_namespace: true } => lines.push("--keep-namespace".into()),
+        _ => {}
+    }
+    lines.extend(spare_lines(step));
+    if let Some(cluster) = &step.cluster {
+        lines.push(option("cluster", text![&cluster.secret, "/", &cluster.key]));
+        if cluster.is_optional {
+            lines.push("--optional-cluster".into());
+        }
+    }
+    if !step.waits {
+        lines.push("--no-wait".into());
+    }
+    if let Some(timeout) = step.timeout {
+        lines.push(format!("--timeout {}", timeout.seconds).into());
+    }
+    match step.on_timeout {
+        OnTimeout::Fail => {}
+        OnTimeout::Continue => lines.push("--on-timeout continue".into()),
+        OnTimeout::RemoveFinalizers => lines.push("--on-timeout removeFinalizers".into()),
+    }
+    if step.on_error == OnError::Continue {
+        lines.push("--on-error continue".into());
+    }
+    lines
+}
+
+/// The runtime spares kept objects unless it is told not to.
+fn spare_lines(step: &Step) -> Vec<Text> {
+    let mut lines = Vec::new();
+    if !step.spares_kept() {
+        lines.push("--include-kept".into());
+    }
+    let word = |spare: &Spare| match spare {
+        Spare::Kept => None,
+        Spare::Owner(path) => Some(text!["owner=", path]),
+        other => Some(other.name().into()),
+    };
+    let others: Vec<Text> = step.spares.iter().filter_map(word).collect();
+    if !others.is_empty() {
+        lines.push(option("spare", Text::join(others, " ")));
+    }
+    lines
+}
+
+fn type_line(of: &Type, version: Option<&str>) -> Text {
+    let version = version.map_or_else(Text::default, |version| text![" --version ", bare(version)]);
+    text!["--kind ", bare(&of.kind), " --resource ", bare(&of.qualified()), version]
+}
+
+fn selection_lines(selection: &Selection) -> Vec<Text> {
+    let mut lines = vec![type_line(&selection.of, selection.version.as_deref())];
+    match &selection.scope {
+        Scope::Own => {}
+        Scope::Namespace(namespace) => lines.push(option("namespace", namespace)),
+        Scope::AllNamespaces => lines.push("--all-namespaces".into()),
+        Scope::Cluster => lines.push("--cluster-scoped".into()),
+    }
+    if !selection.names.is_empty() {
+        let separator = if selection.names.len() > MAX_NAMES_ON_ONE_LINE { "\n    " } else { " " };
+        lines.push(option("names", Text::join(&selection.names, separator)));
+    }
+    lines.extend(selection.labels.iter().map(|labels| option("selector", labels)));
+    lines.extend(selection.fields.iter().map(|fields| option("field-selector", fields)));
+    lines.extend(selection.name_pattern.iter().map(|pattern| option("name-pattern", pattern)));
+    lines.extend(selection.annotations.iter().map(|(key, value)| option("annotation", text![key, "=", value])));
+    lines.extend(selection.field_values.iter().map(|(path, value)| option("where", text![path, "=", value])));
+    lines.extend(selection.release.iter().map(|release| option("of-release", release)));
+    if selection.only_hooks {
+        lines.push("--only-hooks".into());
+    }
+    lines
+}

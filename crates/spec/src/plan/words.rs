@@ -1,0 +1,128 @@
+//! A plan in words, for the `plan` command.
+
+use yaml::words::listed;
+
+use super::{
+    guard::Check,
+    selection::{Scope, Selection, Spare},
+    step::{Step, Verb},
+};
+use crate::config::{
+    Text,
+    step::{OnError, OnTimeout},
+};
+
+fn listed_texts(texts: &[Text]) -> String {
+    listed(&texts.iter().map(Text::to_string).collect::<Vec<_>>())
+}
+
+impl Selection {
+    /// Such as `services with app=shop in namespace edge, only those with spec.type=LoadBalancer`.
+    pub fn in_words(&self) -> String {
+        let mut words = self.of.plural.clone();
+        let selectors: Vec<String> = self.labels.iter().chain(&self.fields).map(Text::to_string).collect();
+        if !self.names.is_empty() {
+            words += &format!(" {}", listed_texts(&self.names));
+        }
+        if !selectors.is_empty() {
+            words += &format!(" with {}", selectors.join(","));
+        }
+        if let Some(release) = &self.release {
+            words += &format!(" of the release {release}");
+        } else if self.names.is_empty() && selectors.is_empty() {
+            words += ": all";
+        }
+        match &self.scope {
+            Scope::Namespace(namespace) => words += &format!(" in namespace {namespace}"),
+            Scope::AllNamespaces => words += " in all namespaces",
+            Scope::Own | Scope::Cluster => {}
+        }
+        let mut tests: Vec<String> = self.name_pattern.iter().map(|pattern| format!("a name like {pattern}")).collect();
+        tests.extend(self.annotations.iter().map(|(key, value)| format!("the annotation {key}={value}")));
+        tests.extend(self.field_values.iter().map(|(path, value)| format!("{path}={value}")));
+        if self.only_hooks {
+            tests.push("Helm's hook annotation".to_owned());
+        }
+        if !tests.is_empty() {
+            words += &format!(", only those with {}", tests.join(" and "));
+        }
+        words
+    }
+}
+
+impl Spare {
+    pub fn in_words(&self) -> &'static str {
+        match self {
+            Self::Kept => "objects with a keep mark",
+            Self::Hooks => "the teardown's own hooks",
+            Self::Markers => "the teardown's markers",
+            Self::HelmRecords => "Helm's release records",
+            Self::Defaults => "what Kubernetes puts in every namespace",
+            Self::Account => "the Job's account",
+            Self::OwnNamespace => "the Job's namespace",
+            Self::Owner(_) => "the owner",
+        }
+    }
+}
+
+impl Check {
+    pub fn in_words(&self) -> String {
+        match self {
+            Self::NotRenamed => "fails if the Job was renamed".to_owned(),
+            Self::NotMoved(namespace) => format!("fails outside namespace {namespace}"),
+            Self::ReleaseRemoved => "does nothing unless the release's objects were removed".to_owned(),
+            Self::InstallSucceeded { .. } => "does nothing after a failed first install".to_owned(),
+            Self::OwnerDeleted(owner) => format!("does nothing while the owner lives: {}", owner.in_words()),
+        }
+    }
+}
+
+impl Step {
+    /// What the step does, as pairs of a verb and the rest of a line.
+    pub fn in_words(&self) -> Vec<(&'static str, String)> {
+        let mut lines = vec![self.work_in_words()];
+        if let Some(cluster) = &self.cluster {
+            lines.push(("in", format!("the cluster of the kubeconfig in Secret {}", cluster.secret)));
+        }
+        if !self.spares.is_empty() {
+            lines.push(("spares", listed(&self.spares.iter().map(Spare::in_words).collect::<Vec<_>>())));
+        }
+        if self.on_timeout != OnTimeout::Fail || self.timeout.is_some() {
+            let time = self.timeout.map_or("its share of the time".to_owned(), |timeout| timeout.to_string());
+            let then = match self.on_timeout {
+                OnTimeout::Fail => "fails",
+                OnTimeout::Continue => "goes on",
+                OnTimeout::RemoveFinalizers => "removes the finalizers of what remains",
+            };
+            lines.push(("takes", format!("at most {time}, and then {then}")));
+        }
+        if !self.waits {
+            lines.push(("goes on", "without waiting".to_owned()));
+        }
+        if self.on_error == OnError::Continue {
+            lines.push(("goes on", "after an error".to_owned()));
+        }
+        lines
+    }
+
+    fn work_in_words(&self) -> (&'static str, String) {
+        let objects = self.selection.in_words();
+        match &self.verb {
+            Verb::Delete => ("deletes", objects),
+            Verb::DeleteWithClaims => ("deletes", format!("{objects}, and with them their PVCs")),
+            Verb::DeleteDependentsFirst => ("deletes", format!("{objects}, dependents first")),
+            Verb::RequireAbsent => ("stops at", objects),
+            Verb::WaitAbsent => ("awaits", objects),
+            Verb::Patch(merge) => ("changes", format!("{objects}, by {}", merge.replace(r"\u007b", "{"))),
+            Verb::Suspend => ("suspends", objects),
+            Verb::Scale(replicas) => ("scales", format!("{objects}, to {replicas}")),
+            Verb::RemoveFinalizers(names) => ("changes", format!("{objects}, removing {}", listed_texts(names))),
+            Verb::DrainVolumes => ("deletes", format!("{objects}, and the pods that use them")),
+            Verb::PurgeFlux { keep_namespace } => {
+                let (namespace, but) =
+                    (listed_texts(&self.selection.names), if *keep_namespace { "but not" } else { "and" });
+                ("deletes", format!("Flux's controllers, RBAC, CRDs and objects, {but} its namespace {namespace}"))
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Puts the steps and guards of each event together.
+
+use kube::{
+    Duration,
+    helm::{self, Event},
+};
+use yaml::error::Result;
+
+use super::{
+    context::Context,
+    guards::{self, RenameSensitivity},
+    steps,
+};
+use crate::{
+    config::{
+        Condition, Teardown,
+        step::{Action, Step},
+        teardown::DEFAULT_TIMEOUT,
+    },
+    plan::{JobPlan, Plan, step_list},
+};
+
+/// The warnings are left in `context`.
+pub fn resolve(config: &Teardown<'_>, context: &Context<'_>) -> Result<Plan> {
+    let mut jobs = Vec::new();
+    for event in Event::BOTH {
+        let (job, sensitivity) = job_without_guards(event, config, context)?;
+        if !job.steps.is_empty() {
+            jobs.push((job, sensitivity));
+        }
+    }
+    let Some((last, _)) = jobs.last() else { return Ok(Plan { jobs: Vec::new() }) };
+    warn_of_long_timeout(last, config, context);
+    guards::check_config(config, context)?;
+    let has_post_delete = if last.event == Event::PostDelete { last.when() } else { Condition::NEVER };
+    let guarded = |(job, sensitivity): (JobPlan, _)| {
+        let job = JobPlan { guards: guards::of_job(job.event, sensitivity, &has_post_delete, config, context), ..job };
+        check_length(&job, config.steps(job.event)).map(|()| job)
+    };
+    Ok(Plan { jobs: jobs.into_iter().map(guarded).collect::<Result<_>>()? })
+}
+
+fn job_without_guards(
+    event: Event,
+    config: &Teardown<'_>,
+    context: &Context<'_>,
+) -> Result<(JobPlan, RenameSensitivity)> {
+    let (written, timeout) = (config.steps(event), config.spec.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    check_order(event, written)?;
+    check_timeouts(written, timeout)?;
+    let (mut steps, mut sensitivity) = (Vec::new(), RenameSensitivity::default());
+    for step in written {
+        for part in steps::resolve(step, context)? {
+            sensitivity.add_step(&part, step.node);
+            steps.push(part);
+        }
+    }
+    Ok((JobPlan { event, timeout, name_prefix: context.name_prefix.clone(), guards: Vec::new(), steps }, sensitivity))
+}
+
+fn warn_of_long_timeout(job: &JobPlan, config: &Teardown<'_>, context: &Context<'_>) {
+    if job.timeout > DEFAULT_TIMEOUT {
+        let needed = Duration { seconds: job.deadline().seconds.next_multiple_of(60) };
+        // Helm's --timeout knows no days.
+        let needed = if needed.seconds < 86_400 { needed.to_string() } else { format!("{}s", needed.seconds) };
+        let message = format!(
+            "Helm waits {} for a hook, start-up included; use `helm uninstall --timeout {needed}`",
+            helm::HELM_TIMEOUT
+        );
+        context.warn(config.node.get("timeout"), message);
+    }
+}
+
+/// The error is shown at the step that is longest in the config.
+fn check_length(job: &JobPlan, written: &[Step<'_>]) -> Result<()> {
+    let (bytes, limit) = (step_list::text(job).sample().len(), step_list::MAX_BYTES);
+    let longest = written.iter().max_by_key(|step| (step.is_from_input(), step.node.span().len()));
+    match longest.filter(|_| bytes > limit) {
+        None => Ok(()),
+        Some(step) => Err(step.node.error(format!(
+            "the step list of the {} Job would have {bytes} bytes, and a pod cannot start with more than {limit}; \
+             choose these objects with a `selector`, or divide their names among several configs",
+            job.event.name()
+        ))),
+    }
+}
+
+fn check_timeouts(steps: &[Step<'_>], budget: Duration) -> Result<()> {
+    let own = Duration { seconds: steps.iter().filter_map(|step| Some(step.common.timeout?.seconds)).sum() };
+    let has_sharers = steps.iter().any(|step| step.common.timeout.is_none());
+    let Some(last) = steps.iter().rfind(|step| step.common.timeout.is_some()) else { return Ok(()) };
+    if own < budget || (own == budget && !has_sharers) {
+        return Ok(());
+    }
+    let fault = if own > budget { "more than" } else { "which leaves the other steps nothing of" };
+    let message = format!("the steps' timeouts add up to {own}, {fault} the Job's {budget}; raise `spec.timeout`");
+    Err(last.node.get("timeout").error(message))
+}
+
+fn check_order(event: Event, steps: &[Step<'_>]) -> Result<()> {
+    let is_check = |step: &&Step<'_>| matches!(step.action, Action::RequireAbsent(..));
+    match steps.iter().skip_while(|step| event == Event::PreDelete && is_check(step)).find(is_check) {
+        Some(late) => {
+            Err(late.node.error("requireAbsent is allowed only at the start of preDelete, before anything has changed"))
+        }
+        None => Ok(()),
+    }
+}
