@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     example_config,
-    support::{Folder, Run, assert_has, documents, items, name_of, of_kind, script_of, teardown},
+    support::{Folder, Run, assert_has, documents, items, name_of, of_kind, step_list_of, teardown},
 };
 
 fn chart_with(config: &str) -> Folder {
@@ -110,7 +110,7 @@ fn openshift_gets_no_fixed_user() {
 fn fullname_is_the_charts_helper_and_a_bad_value_fails_the_install() {
     let folder = chart_with(&teardown("preDelete:\n- deleteDataVolumes: {selector: {a: $(fullname)-disks}}"));
     let objects = documents(&folder.tool("helm4", "template demo shop").run().ok());
-    assert!(script_of(of_kind(&objects, "Job")[0]).contains("'a=demo-shop-disks'"));
+    assert!(step_list_of(of_kind(&objects, "Job")[0]).contains("'a=demo-shop-disks'"));
     let too_long = folder.tool("helm4", &format!("template {} shop", "r".repeat(53))).run().exits(1);
     assert_has(&too_long.stderr, &["$(fullname)-disks gives", "too long"]);
 

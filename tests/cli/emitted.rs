@@ -8,7 +8,7 @@ use snapbox::{Assert, Data};
 use crate::{
     example_config, examples, render, render_example,
     support::{
-        Folder, Run, assert_has, command, documents, items, kubelet_expand, name_of, of_kind, script_of, teardown,
+        Folder, Run, assert_has, command, documents, items, kubelet_expand, name_of, of_kind, step_list_of, teardown,
         text, tool,
     },
 };
@@ -35,7 +35,7 @@ fn the_main_example_is_short_enough_to_review_and_starts_with_its_steps() {
     assert_eq!(repeated.copied().collect::<Vec<_>>(), ["teardown", "teardown"]);
 
     let objects = documents(&output);
-    let first_screen = script_of(of_kind(&objects, "Job")[0]).lines().take(24).collect::<Vec<_>>().join("\n");
+    let first_screen = step_list_of(of_kind(&objects, "Job")[0]).lines().take(24).collect::<Vec<_>>().join("\n");
     let steps = ["names='demo-cilium demo-csi'", "suspend_objects", "example.com/cluster=demo", "spare_kept", "\n}"];
     let positions = steps.map(|words| first_screen.find(words).unwrap());
     assert!(positions.is_sorted(), "{first_screen}");
@@ -48,7 +48,7 @@ fn names_too_many_for_one_script_are_refused() {
             (0..count).map(|index| format!("$(release)-a-name-of-some-length-{index:04}")).collect();
         format!("preDelete:\n- deleteHelmReleases: {{all: true}}\n- deleteDataVolumes: {{names: {names:?}}}")
     };
-    let longest = script_of(of_kind(&documents(&render(&with(3100), "").ok()), "Job")[0]).len();
+    let longest = step_list_of(of_kind(&documents(&render(&with(3100), "").ok()), "Job")[0]).len();
     assert!((125_000..131_072).contains(&longest), "{longest}");
     let causes = ["teardown.yaml:9: ", "a pod cannot start", "`selector`"];
     assert_has(&render(&with(3300), "").exits(2).stderr, &causes);
@@ -129,7 +129,7 @@ fn scripts() -> Vec<(String, Value)> {
     generated
         .filter(|object| text(&object["kind"]).ends_with("Job"))
         .map(job)
-        .map(|job| (script_of(&job).to_owned(), job))
+        .map(|job| (step_list_of(&job).to_owned(), job))
         .collect()
 }
 
@@ -223,7 +223,7 @@ fn strings_are_still_those_strings_when_kubectl_reads_them() {
 #[test]
 fn an_unquoted_word_in_the_config_is_taken_as_written() {
     let objects = documents(&render("preDelete:\n- deleteDataVolumes: {selector: {a: on, b: 0755, c: 1.10}}", "").ok());
-    assert!(script_of(of_kind(&objects, "Job")[0]).contains("'a=on,b=0755,c=1.10'"));
+    assert!(step_list_of(of_kind(&objects, "Job")[0]).contains("'a=on,b=0755,c=1.10'"));
 }
 
 #[test]

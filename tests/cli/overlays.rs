@@ -4,7 +4,9 @@ use std::fs;
 
 use crate::{
     example_config, example_manifests, render,
-    support::{Folder, Ran, Run, assert_has, documents, of_kind, replaced, repository, script_of, teardown, verdicts},
+    support::{
+        Folder, Ran, Run, assert_has, documents, of_kind, replaced, repository, step_list_of, teardown, verdicts,
+    },
 };
 
 fn copy_of(name: &str) -> Folder {
@@ -150,7 +152,10 @@ fn each_clone_of_a_package_gets_hooks_of_its_own() {
 fn from_input_leaves_out_what_any_applier_keeps() {
     let folder = without_selectors();
     kpt_render(&folder);
-    assert_has(script_of(of_kind(&documents(&folder.read("it/teardown-generated.yaml")), "Job")[1]), &["names=disk\n"]);
+    assert_has(
+        step_list_of(of_kind(&documents(&folder.read("it/teardown-generated.yaml")), "Job")[1]),
+        &["names=disk\n"],
+    );
     edit(&folder, "it/app.yaml", "name: disk,", "name: disk, annotations: {helm.sh/resource-policy: keep},");
     assert_has(&kpt_render(&folder), &["[warning]", "every DataVolume of the input is marked to be kept"]);
     assert_eq!(of_kind(&documents(&folder.read("it/teardown-generated.yaml")), "Job").len(), 1);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     render,
-    support::{Folder, Ran, Run, assert_has, documents, items, of_kind, script_of, teardown, text},
+    support::{Folder, Ran, Run, assert_has, documents, items, of_kind, step_list_of, teardown, text},
 };
 
 const MAPS: &str = "apiVersion: v1, kind: ConfigMap";
@@ -62,7 +62,7 @@ fn a_value_that_could_widen_a_target_fails_the_render() {
 fn numbers_keep_their_digits_and_dots_are_literal_in_a_pattern() {
     let folder = chart(&format!("preDelete:\n- delete: {{{MAPS}, namePattern: '$(values.id)-$(include shop.said)+'}}"));
     let job = json!({"spec": {"template": pod(&folder, &json!({"id": 12_000_000, "said": "a.b"}))}});
-    assert_has(script_of(&job), &["name_pattern='12000000-(a[.]b)+'"]);
+    assert_has(step_list_of(&job), &["name_pattern='12000000-(a[.]b)+'"]);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn a_step_that_is_off_takes_no_rights_no_time_and_no_secret() {
         let rules = objects.iter().flat_map(|object| items(&object["rules"]));
         let resources: Vec<&str> =
             rules.map(|rule| text(&rule["resources"][0])).filter(|name| *name != "configmaps").collect();
-        let share = script_of(jobs[0]).split("$(share ").nth(1).unwrap().split(')').next().unwrap();
+        let share = step_list_of(jobs[0]).split("$(share ").nth(1).unwrap().split(')').next().unwrap();
         let volumes = items(&jobs[0]["spec"]["template"]["spec"]["volumes"]).len();
         format!("{} objects, {} jobs, {resources:?}, share {share}, {volumes} volumes", objects.len(), jobs.len())
     };

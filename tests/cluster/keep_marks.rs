@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     CONTROL_PLANE,
     harness::{Scenario, data_volume},
-    support::{documents, of_kind, script_of, teardown},
+    support::{documents, of_kind, step_list_of, teardown},
 };
 
 /// The name of each starts with whether it is kept.
@@ -66,7 +66,8 @@ fn from_input_leaves_out_the_same_objects() {
     let hooks = |keys: &str| {
         s.render(&manifests, &teardown(&format!("preDelete:\n- deleteDataVolumes: {{fromInput: true{keys}}}")))
     };
-    let count = |keys: &str, start: &str| script_of(of_kind(&documents(&hooks(keys)), "Job")[0]).matches(start).count();
+    let count =
+        |keys: &str, start: &str| step_list_of(of_kind(&documents(&hooks(keys)), "Job")[0]).matches(start).count();
     assert_eq!((count("", "kept-"), count("", "goes-"), count(", includeKept: true", "kept-")), (0, 6, 7));
 
     // Only the hooks are in this chart, so that it is not Helm that deletes or keeps.

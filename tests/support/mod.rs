@@ -213,8 +213,18 @@ pub fn name_of(object: &Value) -> &str {
     text(&object["metadata"]["name"])
 }
 
-pub fn script_of(job: &Value) -> &str {
-    text(&job["spec"]["template"]["spec"]["containers"][0]["command"][2])
+pub fn container_of(job: &Value) -> &Value {
+    &job["spec"]["template"]["spec"]["containers"][0]
+}
+
+/// The shell that is the same in every generated Job.
+pub fn runtime_of(job: &Value) -> &str {
+    text(&container_of(job)["command"][2])
+}
+
+/// The shell that is particular to a generated Job.
+pub fn step_list_of(job: &Value) -> &str {
+    text(&container_of(job)["args"][0])
 }
 
 #[track_caller]
