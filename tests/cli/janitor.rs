@@ -1,8 +1,8 @@
-//! A janitor's config and objects. What a sweep does is tested on the control plane.
+//! A janitor's config and objects, and its judge alone. What a sweep does is tested on the control plane.
 
 use serde_json::Value;
 
-use crate::support::{Folder, Ran, Run, assert_has, documents, replaced, testdata, text};
+use crate::support::{Folder, Ran, Run, assert_has, documents, of_kind, replaced, testdata, text};
 
 fn render(old: &str, new: &str) -> Ran {
     Folder::new().write("j.yaml", replaced(&testdata("janitor/teardown.yaml"), old, new)).cli("render -c j.yaml").run()
@@ -49,4 +49,256 @@ fn a_bad_config_is_refused_with_its_line() {
 fn plan_explains_it() {
     let plan = Folder::new().cli("plan").feed(testdata("janitor/teardown.yaml")).ok();
     assert_has(&plan, &["sweeps dev", "rule 2: named debug-*: after 1h", "ClusterRole admin in those namespaces only"]);
+}
+
+/// The shell that a janitor's container runs.
+struct Shell {
+    runtime: String,
+    commands: String,
+    functions: String,
+}
+
+impl Shell {
+    /// The example's, with `rule` as one more rule before its own.
+    fn with_rule(rule: Option<&str>) -> Self {
+        let added = rule.map_or(String::new(), |rule| format!("    - {rule}\n"));
+        let objects = documents(&render("  rules:\n", &format!("  rules:\n{added}")).ok());
+        let job = &of_kind(&objects, "CronJob")[0]["spec"]["jobTemplate"];
+        let container = &job["spec"]["template"]["spec"]["containers"][0];
+        Self {
+            runtime: text(&container["command"][2]).to_owned(),
+            commands: text(&container["args"][0]).to_owned(),
+            functions: text(&container["args"][1]).to_owned(),
+        }
+    }
+
+    /// Runs `script` under busybox, with the rules read and `rows` in the file of that name.
+    fn run(&self, script: &str, rows: &str) -> String {
+        let folder = Folder::new();
+        folder.write("rows", rows).write("none", "");
+        folder.tool("busybox", "mkdir bin").run().ok();
+        folder.tool("busybox", "--install -s bin").run().ok();
+        let rules: Vec<&str> = self.commands.lines().filter(|line| line.starts_with("rule ")).collect();
+        let script = format!("{}\n{}\n{script}", self.functions, rules.join("\n"));
+        let mut shell = folder.tool("busybox", "sh -c");
+        shell.args([&self.runtime, "sh", &script, ""]);
+        shell.env("HOME", folder.path("")).env("PATH", folder.path("bin")).run().ok()
+    }
+
+    /// What an awk function of the judge gives for each input.
+    fn call(&self, function: &str, inputs: &[&str]) -> Vec<String> {
+        let script = format!(r#"awk "$AWK_COLUMNS $AWK_DATES $AWK_FLUX"' {{ print {function}($0) }}' rows"#);
+        self.run(&script, &(inputs.join("\n") + "\n")).lines().map(str::to_owned).collect()
+    }
+
+    /// `OWNER|REASON|OUTCOME` for the one release in these rows, ten days after `DEPLOYED`.
+    fn verdict(&self, rows: &[String]) -> String {
+        let script = "SWEEP_START=1799625600\njudge namespace=dev owners=none revisions=rows | cut -f 6,8,9";
+        self.run(script, &(rows.join("\n") + "\n")).trim_end().replace('\t', "|")
+    }
+}
+
+const DEPLOYED: &str = "2027-01-01T00:00:00Z";
+
+/// The row of a release's Secret. Of two columns with one name the first counts, so `columns` win.
+fn revision(name: &str, columns: &str) -> String {
+    format!("Secret dev/s v1 {columns} created={DEPLOYED} label:name={name} label:status=deployed label:version=1")
+}
+
+fn helm_release(path: &str, columns: &str) -> String {
+    format!("HelmRelease {path} helm.toolkit.fluxcd.io/v2 {columns}")
+}
+
+#[track_caller]
+fn assert_gives(function: &str, cases: &[(&str, &str)]) {
+    let inputs: Vec<&str> = cases.iter().map(|(input, _)| *input).collect();
+    let results = Shell::with_rule(None).call(function, &inputs);
+    assert_eq!(inputs.into_iter().zip(results.iter().map(String::as_str)).collect::<Vec<_>>(), cases);
+}
+
+#[test]
+fn only_its_commands_depend_on_the_config() {
+    let example = Shell::with_rule(None);
+    let other = Shell::with_rule(Some("{names: [a, b], selector: 'c,d!=e', ttl: 1s}"));
+    assert_eq!(
+        example.commands,
+        "rule --names 'debug-keep' --ttl forever\n\
+         rule --names 'debug-*' --ttl 1h\n\
+         rule --labels 'stage=demo|preview,!pinned' --ttl 90d\n\
+         sweep --namespaces 'dev' --own-marker 'ReleaseJanitor/janitor'\n"
+    );
+    assert_eq!(other.commands, format!("rule --names 'a,b' --labels 'c,d!=e' --ttl 1s\n{}", example.commands));
+    assert_eq!((other.runtime, other.functions), (example.runtime, example.functions));
+}
+
+#[test]
+fn its_functions_are_plain_text_and_redefine_none_of_the_runtime() {
+    let Shell { runtime, functions, .. } = Shell::with_rule(None);
+    let mut defined = std::collections::BTreeSet::new();
+    for name in runtime.lines().chain(functions.lines()).filter_map(|line| line.strip_suffix("() {")) {
+        assert!(defined.insert(name), "{name} is defined twice");
+    }
+    for line in functions.lines() {
+        assert!(line.is_ascii() && line.len() <= 120 && line == line.trim_end(), "{line}");
+        // Helm or the kubelet would replace these.
+        assert!(!["{{", "$$", "$(HOME)"].iter().any(|text| line.contains(text)), "{line}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs shellcheck")]
+fn its_shell_passes_shellcheck_as_one_text() {
+    let Shell { runtime, commands, functions } = Shell::with_rule(None);
+    Folder::new().tool("shellcheck", "--shell=sh -").feed([runtime, functions, commands].join("\n")).ok();
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn the_judge_reads_dates() {
+    let valid = [
+        ("1970-01-01", "0"),
+        ("2000-02-29", "951782400"),
+        ("2024-12-31", "1735603200"),
+        ("2027-03-01", "1803859200"),
+        ("2027-03-01T12:00", "1803902400"),
+        ("2027-08-09T08:09:08Z", "1817798948"),
+        ("2100-03-01", "4107542400"),
+    ];
+    assert_gives("parse_date", &valid);
+    let invalid = [
+        "",
+        "1969-12-31",
+        "2027-02-29",
+        "2100-02-29",
+        "2027-04-31",
+        "2027-00-10",
+        "2027-13-01",
+        "2027-01-00",
+        "2027-3-1",
+        "2027-03-01T24:00",
+        "2027-03-01T12:00:00",
+        "2027-03-01T12:00:00+01:00",
+    ];
+    assert_gives("parse_date", &invalid.map(|date| (date, "-1")));
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn the_judge_reads_and_writes_lengths_of_time() {
+    let valid = [("0s", "0"), ("90m", "5400"), ("1h", "3600"), ("010d", "864000"), ("999999999w", "604799999395200")];
+    assert_gives("parse_ttl", &valid);
+    let invalid = ["", "h", "7", "1.5h", "-1h", "1h30m", "1H", "1y", "0x1d", "1000000000s"];
+    assert_gives("parse_ttl", &invalid.map(|ttl| (ttl, "-1")));
+    assert_gives("as_span", &[("119", "119s"), ("120", "2m"), ("7200", "2h"), ("172799", "47h"), ("172800", "2d")]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn the_judge_shortens_names_as_flux_does() {
+    let (longest, too_long) = ("x".repeat(53), "x".repeat(54));
+    let hash = crate::support::command("sha256sum").feed(&too_long).ok();
+    let shortened = format!("{}-{}", &too_long[..40], &hash[..12]);
+    let not_a_name = format!("{too_long};echo");
+    assert_gives("shortened", &[(&longest, &longest), (&too_long, &shortened), (&not_a_name, &not_a_name)]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn the_judge_takes_the_first_rule_that_matches() {
+    let shell = Shell::with_rule(Some("{names: [a.b, pr-?], selector: 'team,tier notin (db, web)', ttl: 1d}"));
+    let first = "-|1: a.b,pr-? team,tier!=db|web ttl 1d|expired";
+    let none = "-|none|kept: nothing marks it";
+    for (name, labels, verdict) in [
+        ("a.b", "label:team=", first),
+        ("pr-1", "label:team=a label:tier=d", first),
+        ("pr-1", "label:team=a label:tier=web", none),
+        ("pr-1", "label:teams=a", none),
+        ("pr-12", "label:team=a", none),
+        ("axb", "label:team=a", none),
+        ("debug-keep", "", "-|2: debug-keep ttl forever|kept: exempt"),
+        ("debug-keeper", "", "-|3: debug-* ttl 1h|expired"),
+        ("my-debug-1", "", none),
+        ("shop", "label:stage=demo", "-|4: stage=demo|preview,!pinned ttl 90d|kept: expires in 80d"),
+        ("shop", "label:stage=demo label:pinned=", none),
+        ("shop", "label:stage=", none),
+    ] {
+        assert_eq!(shell.verdict(&[revision(name, labels)]), verdict, "{name} {labels}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn the_judge_puts_labels_before_annotations_and_those_before_rules() {
+    let shell = Shell::with_rule(None);
+    for (labels, annotations, outcome) in [
+        ("", "", "expired"),
+        ("", "mark:janitor/ttl=forever", "kept: exempt"),
+        ("mark:janitor/ttl=1d", "mark:janitor/ttl=forever", "expired"),
+        ("mark:janitor/ttl=20d mark:janitor/expires=2027-01-14", "", "kept: expires in 3d"),
+        ("mark:janitor/ttl=14d mark:janitor/expires=2028-01-01", "", "kept: expires in 4d"),
+        ("mark:janitor/ttl=forever mark:janitor/expires=2020-01-01", "", "kept: exempt"),
+        ("mark:janitor/ttl=1d mark:janitor/expires=soon", "", "kept: the value is not valid"),
+        ("mark:janitor/ttl= mark:janitor/expires=2020-01-01", "", "kept: the value is not valid"),
+        ("", r"mark:janitor/ttl=1h\x20mark:janitor/expires=2020-01-01", "kept: the value is not valid"),
+    ] {
+        let verdict = shell.verdict(&[revision("debug-1", labels), helm_release("dev/debug-1", annotations)]);
+        assert_eq!(verdict.rsplit('|').next(), Some(outcome), "{labels} {annotations}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn the_judge_leaves_a_release_that_is_busy_or_whose_owner_is_unclear() {
+    let shell = Shell::with_rule(None);
+    let owner = |columns| helm_release("dev/debug-1", columns);
+    let later = |columns: &str| revision("debug-1", &format!("label:version=10 {columns}"));
+    let just_begun = format!("label:status=uninstalling changed={DEPLOYED},2027-01-10T23:30:00Z");
+    let busy = "left for the next run: an operation is under way";
+    for (row, owner, outcome) in [
+        (later("label:status=uninstalled"), "-", "left: it is uninstalled, and its history is kept"),
+        (later("label:status=uninstalling"), "-", "expired"),
+        (later(&just_begun), "-", busy),
+        (later(&format!("{just_begun} label:krm-teardown.dev/tried=10-5")), "-", "expired"),
+        (later(&format!("{just_begun} label:krm-teardown.dev/tried=1-5")), "-", busy),
+        (owner("deleted=2027-01-02T00:00:00Z"), "dev/debug-1", busy),
+        (owner("suspend=true"), "dev/debug-1", "left: its HelmRelease dev/debug-1 is suspended"),
+        (
+            owner("releaseName=new history=debug-1,old"),
+            "dev/debug-1",
+            "left for the next run: its HelmRelease is renaming it",
+        ),
+        (owner("kubeConfig=map[secretRef:map[name:a]]"), "-", "expired"),
+        (owner("storageNamespace=dev storedIn=other"), "-", "expired"),
+        (helm_release("ops/1", "targetNamespace=debug storageNamespace=dev"), "ops/1", "expired"),
+        (
+            format!("{}\n{}", owner(""), helm_release("dev/b", "releaseName=debug-1")),
+            "dev/b",
+            "left: several HelmReleases name it",
+        ),
+    ] {
+        let verdict = shell.verdict(&[row.clone(), revision("debug-1", "label:version=9")]);
+        assert_eq!(verdict, format!("{owner}|2: debug-* ttl 1h|{outcome}"), "{row}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn a_refusal_gets_five_tries_and_a_failed_hook_gets_one() {
+    // The call succeeds at its tenth try.
+    let script = r#"
+        sleep() { :; }
+        call() { tries=$((tries + 1)); cp rows errors; [ "$tries" = 10 ]; }
+        touch logged
+        tries=0
+        persist 60 call
+        lines "status $? after $tries: $(faults)""#;
+    let shell = Shell::with_rule(None);
+    for (message, result) in [
+        ("Error: Kubernetes cluster unreachable", "status 0 after 10"),
+        ("Error: query: secrets is forbidden", "status 1 after 5"),
+        ("Error from server (Forbidden): no", "status 1 after 5"),
+        ("Error: job a failed: BackoffLimitExceeded", "status 1 after 1"),
+    ] {
+        assert_eq!(shell.run(script, &format!("{message}\n")), format!("{result}: {message}\n"));
+    }
 }

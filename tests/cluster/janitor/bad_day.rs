@@ -38,7 +38,8 @@ fn a_release_that_hangs_does_not_starve_those_after_it() {
     install_held(&s, "a-hangs");
     install(plain(&later), "z-plain", "janitor/ttl=0s");
     let mut janitor = Janitor::of(&[&s, &later], "");
-    janitor.shortcuts = vec![("now + 2400", "now + 30"), ("persist 900 900", "persist 30 30")];
+    janitor.shortcuts =
+        vec![("LAST_START_SECONDS=2400", "LAST_START_SECONDS=30"), ("UNINSTALL_SECONDS=900", "UNINSTALL_SECONDS=30")];
     let log = janitor.sweep(None, false);
     assert_logs(&log, "a-hangs", &["FAILED"]);
     assert_logs(&log, "z-plain", &["this one's time is up"]);

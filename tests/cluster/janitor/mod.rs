@@ -52,7 +52,7 @@ impl Janitor {
         let job =
             json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "run"}, "spec": spec}).to_string();
         let job = self.shortcuts.iter().fold(job, |job, (old, new)| replaced(&job, old, new));
-        self.home.apply(&clock.map_or(job.clone(), |clock| job.replace("$(date +%s)", &clock.to_string())));
+        self.home.apply(&clock.map_or(job.clone(), |clock| replaced(&job, "date +%s", &format!("echo {clock}"))));
         self.home.await_jobs(1);
         let log = self.home.take_log();
         assert_eq!(self.home.kubectl("get job run -o jsonpath={.status.succeeded}") == "1", succeeds, "{log}");

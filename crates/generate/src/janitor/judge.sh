@@ -1,103 +1,137 @@
-# shellcheck shell=sh disable=SC2154
-# The janitor: which releases have expired.
+# --- Judging which releases have expired
+#
+# The judge is one awk program, so that a namespace costs one process however many releases it has.
+# Its parts are the AWK_ variables. In awk, the parameters after the gap are local variables.
 
-# Reads rules, HelmReleases and revisions. Prints each release's name, revision, status, owner, age, rule and outcome,
-# the time of the janitor's last try at it, and its namespace.
+# judge namespace=NAMESPACE owners=FILE revisions=FILE
+# Prints a verdict for each release, with tabs between these fields, none of which is empty:
+#
+#   LAST_TRY NAMESPACE NAME REVISION STATUS OWNER AGE REASON OUTCOME
 judge() {
-  awk -F '\t' -v OFS='\t' -v now="$now" -v ns="$ns" '
-    function has(json, key) { return index(json, "\"" key "\":\"") }
-    function get(json, key) {
-      if (!has(json, key)) return ""
-      json = substr(json, has(json, key) + length(key) + 4)
-      return substr(json, 1, index(json, "\"") - 1)
-    }
-    # Seconds since 1970 of a UTC date, or a date and time. -1 for anything else.
-    function epoch(text,  t, year, leap) {
-      if (text !~ /^[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9](T[0-2][0-9]:[0-5][0-9](:[0-5][0-9]Z)?)?$/) return -1
-      split(text, t, /[-T:Z]/)
-      leap = t[1] % 4 == 0 && (t[1] % 100 != 0 || t[1] % 400 == 0)
-      if (t[1] + 0 < 1970 || t[2] + 0 < 1 || t[2] + 0 > 12 || t[3] + 0 < 1 || t[4] + 0 > 23) return -1
-      if (t[3] + 0 > 28 + substr("303232332323", t[2] + 0, 1) + (t[2] + 0 == 2 && leap)) return -1
-      year = t[1] - (t[2] + 0 <= 2)
-      year = 365 * year + int(year / 4) - int(year / 100) + int(year / 400)
-      return (year + int((153 * ((t[2] + 9) % 12) + 2) / 5) + t[3] - 719469) * 86400 + t[4] * 3600 + t[5] * 60 + t[6]
-    }
-    function seconds(ttl,  unit) {
-      split("1 60 3600 86400 604800", unit, " ")
-      return ttl ~ /^[0-9]+[smhdw]$/ && length(ttl) <= 10 ? substr(ttl, 1, length(ttl) - 1) * unit[index("smhdw", substr(ttl, length(ttl)))] : -1
-    }
-    function span(s) { return s >= 172800 ? int(s / 86400) "d" : s >= 7200 ? int(s / 3600) "h" : s >= 120 ? int(s / 60) "m" : s "s" }
-    function has_name(patterns, name) {
-      gsub(/[.]/, "[.]", patterns); gsub(/[*]/, ".*", patterns); gsub(/[?]/, ".", patterns); gsub(/,/, "|", patterns)
-      return patterns == "" || name ~ ("^(" patterns ")$")
-    }
-    function has_labels(terms, labels,  term, i, key, negated, holds) {
-      for (i = split(terms, term, ","); i > 0; i--) {
-        negated = sub(/!/, "", term[i]); key = term[i]
-        holds = !sub(/=.*/, "", key) || index("|" substr(term[i], length(key) + 2) "|", "|" get(labels, key) "|")
-        if ((holds && has(labels, key)) == negated) return 0
-      }
-      return 1
-    }
-    # Flux cuts a name that is too long for Helm, and ends it with a hash.
-    function shortened(name,  command, hash) {
-      if (length(name) <= 53 || name !~ /^[a-z0-9.-]+$/) return name
-      command = "printf %s " name " | sha256sum"; command | getline hash; close(command)
-      return substr(name, 1, 40) "-" substr(hash, 1, 12)
-    }
-    # Sets `rule`, and gives the time at which the release expires: -1 for a bad value, and "" for never.
-    function expiry(name, marks,  ttl, date, i) {
-      if (!has(marks, "janitor/ttl") && !has(marks, "janitor/expires")) {
-        for (i = 1; i <= rules && !(has_name(names[i], name) && has_labels(terms[i], labels[name])); i++) continue
-        rule = i > rules ? "none" : i ": " names[i] (names[i] != "" && terms[i] != "" ? " " : "") terms[i] " ttl " ttls[i]
-        return i > rules || ttls[i] == "forever" ? "" : deployed[name] + seconds(ttls[i])
-      }
-      ttl = get(marks, "janitor/ttl"); date = get(marks, "janitor/expires")
-      rule = has(marks, "janitor/ttl") ? "janitor/ttl=" ttl : ""
-      if (has(marks, "janitor/expires")) rule = rule (rule == "" ? "" : " ") "janitor/expires=" date
-      if (ttl == "forever") return ""
-      if ((has(marks, "janitor/ttl") && seconds(ttl) < 0) || (has(marks, "janitor/expires") && epoch(date) < 0)) return -1
-      return date == "" || (ttl != "" && deployed[name] + seconds(ttl) < epoch(date)) ? deployed[name] + seconds(ttl) : epoch(date)
-    }
-    # When the janitor last tried to remove this revision, or 0. An upgrade copies the label to the next revision.
-    function tried(name,  parts) {
-      split(get(labels[name], "krm-teardown.dev/tried"), parts, "-")
-      return parts[1] == revision[name] ? parts[2] + 0 : 0
-    }
-    # Helm leaves a status as it is when it is killed, so after an hour an operation counts as abandoned.
-    function is_busy(name, status, expired_at) {
-      if (status ~ /^pending/) return now - deployed[name] < 3600 || now - expired_at < 3600
-      return status == "uninstalling" && !tried(name) && now - touched[name] < 3600
-    }
-    function outcome(name, status,  own, at) {
-      own = has(labels[name], "janitor/ttl") || has(labels[name], "janitor/expires")
-      at = expiry(name, own ? labels[name] : notes[name])
-      if (at == "") return rule == "none" ? "kept: nothing marks it" : "kept: exempt"
-      if (at < 0 || deployed[name] < 0) return "kept: the value is not valid"
-      if (at > now + 0) return "kept: expires in " span(at - now)
-      if (status == "uninstalled") return "left: it is uninstalled, and its history is kept"
-      if (name in deleting || is_busy(name, status, at)) return "left for the next run: an operation is under way"
-      if (name in renamed) return "left for the next run: its HelmRelease is renaming it"
-      if (claimants[name] > 1) return "left: several HelmReleases name it"
-      return name in suspended ? "left: its HelmRelease " owner[name] " is suspended" : "expired"
-    }
-    $1 == "rule" { rules++; names[rules] = $2; terms[rules] = $3; ttls[rules] = $4 }
-    $1 == "owner" && $7 == "" && ($8 != "" ? $8 : $10 != "" ? $10 : $2) == ns {
-      name = shortened($12 != "" ? $12 : $11 != "" ? $11 "-" $3 : $3)
-      if ($9 != "" && $9 != name) { name = $9; renamed[name] = 1 }
-      owner[name] = $2 "/" $3; notes[name] = $5; claimants[name]++
-      if ($4 != "") deleting[name] = 1
-      if ($6 == "true") suspended[name] = 1
-    }
-    $1 == "release" && get($3, "name") ~ /^[a-z0-9]/ && get($3, "version") + 0 > revision[get($3, "name")] + 0 {
-      name = get($3, "name"); revision[name] = get($3, "version"); labels[name] = $3; deployed[name] = epoch($2)
-      touched[name] = deployed[name]
-      for (i = split($4, times, " "); i > 0; i--) if (epoch(times[i]) > touched[name]) touched[name] = epoch(times[i])
-    }
-    END {
-      for (name in labels) {
-        status = get(labels[name], "status"); result = outcome(name, status); age = now - deployed[name]
-        print name, revision[name], status == "" ? "-" : status, name in owner ? owner[name] : "-", span(age < 0 ? 0 : age), rule, result, tried(name), ns
-      }
-    }'
+  local "$@"
+  lines "$RULES" | awk -v OFS='\t' -v now="$SWEEP_START" -v namespace="$namespace" \
+    "$AWK_COLUMNS $AWK_DATES $AWK_RULES $AWK_FLUX $AWK_VERDICTS" - "$owners" "$revisions"
 }
+
+# The runtime escapes every space in a value, so no value can pass for a column.
+AWK_COLUMNS='
+  function has_column(row, key) {
+    return index(row, " " key "=") > 0
+  }
+
+  function column(row, key,    value) {
+    if (!has_column(row, key)) {
+      return ""
+    }
+    value = substr(row, index(row, " " key "=") + length(key) + 2)
+    sub(/ .*/, "", value)
+    return value
+  }
+
+  function label(row, key) {
+    return column(row, "label:" key)
+  }
+
+  function first_of(preferred, fallback) {
+    return preferred != "" ? preferred : fallback
+  }
+
+  function joined(left, right) {
+    return left (left != "" && right != "" ? " " : "") right
+  }
+'
+
+AWK_VERDICTS='
+  $1 == "Rule" { rules[++rule_count] = $0 }
+  $1 == "HelmRelease" { add_owner($0, $2) }
+  $1 == "Secret" { add_revision($0) }
+  END {
+    for (release in latest) {
+      print_verdict(release, latest[release])
+    }
+  }
+
+  # Keeps the row of the latest revision of each release.
+  function add_revision(row,    name, newest) {
+    name = label(row, "name")
+    newest = (name in latest) ? label(latest[name], "version") + 0 : 0
+    if (name ~ /^[a-z0-9]/ && label(row, "version") + 0 > newest) {
+      latest[name] = row
+    }
+  }
+
+  function print_verdict(name, row,    result, age) {
+    result = outcome(name, row)
+    age = now - deployed_at(row)
+    print tried_at(row), namespace, name, label(row, "version"),
+      first_of(label(row, "status"), "-"), first_of(owner[name], "-"),
+      as_span(age < 0 ? 0 : age), reason, result
+  }
+
+  function outcome(name, row,    expires_at) {
+    expires_at = expiry(name, row, owner_row[name])
+    if (expires_at == "never") {
+      return reason == "none" ? "kept: nothing marks it" : "kept: exempt"
+    }
+    if (expires_at < 0 || deployed_at(row) < 0) {
+      return "kept: the value is not valid"
+    }
+    if (expires_at > now + 0) {
+      return "kept: expires in " as_span(expires_at - now)
+    }
+    return first_of(reason_to_leave(name, row, expires_at), "expired")
+  }
+
+  function reason_to_leave(name, row, expired_at) {
+    if (label(row, "status") == "uninstalled") {
+      return "left: it is uninstalled, and its history is kept"
+    }
+    if ((name in owner_is_going) || is_busy(row, expired_at)) {
+      return "left for the next run: an operation is under way"
+    }
+    if (name in owner_is_renaming) {
+      return "left for the next run: its HelmRelease is renaming it"
+    }
+    if (owner_count[name] > 1) {
+      return "left: several HelmReleases name it"
+    }
+    if (name in owner_is_suspended) {
+      return "left: its HelmRelease " owner[name] " is suspended"
+    }
+    return ""
+  }
+
+  # A killed Helm leaves the status as it is, so after an hour an operation counts as abandoned.
+  function is_busy(row, expired_at,    status) {
+    status = label(row, "status")
+    if (status ~ /^pending/) {
+      return is_within_hour(deployed_at(row)) || is_within_hour(expired_at)
+    }
+    return status == "uninstalling" && !tried_at(row) && is_within_hour(changed_at(row))
+  }
+
+  function is_within_hour(time) {
+    return now - time < 3600
+  }
+
+  function deployed_at(row) {
+    return parse_date(column(row, "created"))
+  }
+
+  function changed_at(row,    times, i, last) {
+    last = deployed_at(row)
+    for (i = split(column(row, "changed"), times, ","); i > 0; i--) {
+      if (parse_date(times[i]) > last) {
+        last = parse_date(times[i])
+      }
+    }
+    return last
+  }
+
+  # When the janitor last tried to remove this revision, or 0. The label is REVISION-TIME, since an
+  # upgrade copies it to the next revision.
+  function tried_at(row,    parts) {
+    split(label(row, "krm-teardown.dev/tried"), parts, "-")
+    return parts[1] == label(row, "version") ? parts[2] + 0 : 0
+  }
+'

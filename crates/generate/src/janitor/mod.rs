@@ -19,8 +19,19 @@ const IMAGE: &str = "docker.io/alpine/k8s:1.33.4";
 /// The janitor starts no uninstall after 40 minutes, and gives each at most 15.
 const DEADLINE_SECONDS: u64 = 3600;
 
-/// The janitor's own shell functions, which build on the runtime. They too are the same for every config.
-const FUNCTIONS: [&str; 3] = [include_str!("sweep.sh"), include_str!("judge.sh"), include_str!("releases.sh")];
+/// The janitor's own shell functions, which build on the runtime. They too are the same for every config, and
+/// hold no `{{`, `$$` or `$(VARIABLE)`. From the outline to the details, as a reviewer would read them.
+const FUNCTIONS: [&str; 9] = [
+    include_str!("sweep.sh"),
+    include_str!("remove.sh"),
+    include_str!("checks.sh"),
+    include_str!("judge.sh"),
+    include_str!("rules.sh"),
+    include_str!("flux.sh"),
+    include_str!("dates.sh"),
+    include_str!("releases.sh"),
+    include_str!("persist.sh"),
+];
 
 pub fn generate(config: &Janitor<'_>, home: &str) -> Result<Vec<Value>> {
     let variables = Variables::known(None, Some(home.to_owned()), None);
@@ -90,23 +101,36 @@ fn rbac(config: &Janitor<'_>, account: Account<'_>) -> Vec<Value> {
     objects
 }
 
-/// What is particular to this janitor.
+/// What is particular to this janitor: a `rule` line for each rule, and a `sweep` line.
 fn commands(config: &Janitor<'_>) -> String {
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    // The janitor's own matcher takes the values of a set with `|` between them.
-    let term = |term: &Term| match selector::key_and_values(term) {
-        (_, values) if values.is_empty() => term.to_string(),
-        (key, values) => format!("{key}{}={}", if selector::is_positive(term) { "" } else { "!" }, values.join("|")),
-    };
-    let rule = |rule: &Rule| {
-        let labels: Vec<String> = rule.labels.iter().map(term).collect();
-        format!("add_rule {} {} {}\n", quoted(&rule.names.join(",")), quoted(&labels.join(",")), quoted(&rule.ttl))
-    };
-    let dry_run = if config.spec.dry_run { "yes" } else { "no" };
-    let rules: String = config.rules.iter().map(rule).collect();
-    format!(
-        "dry_run={dry_run} own_marker={} rules=''\n{rules}sweep {}\n",
-        quoted(&config.marker()),
-        config.spec.namespaces.join(" ")
-    )
+    let rules: String = config.rules.iter().map(rule_command).collect();
+    let namespaces = quoted(&config.spec.namespaces.join(" "));
+    let dry_run = if config.spec.dry_run { " --dry-run" } else { "" };
+    format!("{rules}sweep --namespaces {namespaces} --own-marker {}{dry_run}\n", quoted(&config.marker()))
+}
+
+fn rule_command(rule: &Rule) -> String {
+    let mut command = String::from("rule");
+    if !rule.names.is_empty() {
+        command += &format!(" --names {}", quoted(&rule.names.join(",")));
+    }
+    if !rule.labels.is_empty() {
+        let terms: Vec<String> = rule.labels.iter().map(term_text).collect();
+        command += &format!(" --labels {}", quoted(&terms.join(",")));
+    }
+    format!("{command} --ttl {}\n", rule.ttl)
+}
+
+/// A term as `matches_term` in rules.sh takes it, with `|` between the values of a set.
+fn term_text(term: &Term) -> String {
+    let (key, values) = selector::key_and_values(term);
+    if values.is_empty() {
+        return term.to_string();
+    }
+    let operator = if selector::is_positive(term) { "=" } else { "!=" };
+    format!("{key}{operator}{}", values.join("|"))
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
