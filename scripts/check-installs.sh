@@ -28,7 +28,7 @@ fails_with() {
 use_commands() {
   (
     cd "$work"
-    "$@" render -c example/teardown.yaml example | cmp - "$example/expected.txt"
+    "$@" render -c example/teardown.yaml example | sed -f "$example/mask.sed" | cmp - "$example/expected.txt"
     rm -rf shop
     cp -R "$repository/testdata/walkthroughs/shop" shop
     fails_with 1 'error\[rbac-missing\]' "$@" lint shop

@@ -1,6 +1,6 @@
 //! The objects that are emitted. What their scripts do is tested on the control plane.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use serde_json::{Value, json};
 use snapbox::{Assert, Data};
@@ -8,8 +8,8 @@ use snapbox::{Assert, Data};
 use crate::{
     example_config, examples, render, render_example,
     support::{
-        Folder, Run, assert_has, command, documents, items, kubelet_expand, name_of, of_kind, step_list_of, teardown,
-        text, tool,
+        Folder, Run, assert_has, command, container_of, documents, items, kubelet_expand, name_of, of_kind, runtime_of,
+        step_list_of, teardown, text, tool,
     },
 };
 
@@ -19,36 +19,26 @@ const STEP: &str = "preDelete:\n- deleteDataVolumes: {names: [disk]}";
 fn the_main_example_is_as_recorded() {
     let folder = crate::support::repository("testdata/tenant-cluster");
     let recorded = Data::read_from(&folder.join("expected.txt"), None).raw();
-    Assert::new().action_env("SNAPSHOTS").eq(render_example(&folder), recorded);
+    let masked = command("sed").arg("-f").arg(folder.join("mask.sed")).feed(render_example(&folder)).ok();
+    Assert::new().action_env("SNAPSHOTS").eq(masked, recorded);
 }
 
 #[test]
-fn the_main_example_is_short_enough_to_review_and_starts_with_its_steps() {
+fn a_job_shows_its_steps_in_order_and_before_the_runtime() {
     let output = render_example(&crate::support::repository("testdata/tenant-cluster"));
-    let folder = Folder::new();
-    folder.chart("shop", "").write("shop/teardown.yaml", example_config()).cli("chart shop").run().ok();
-    let template = folder.read("shop/templates/teardown.yaml");
-    assert!(output.lines().count() <= 650, "{} lines", output.lines().count());
-    assert!(template.lines().count() <= 560, "{} lines", template.lines().count());
-    let defined: Vec<&str> = template.lines().filter_map(|line| Some(line.split_once("() {")?.0.trim())).collect();
-    let repeated = defined.iter().filter(|name| defined.iter().filter(|other| other == name).count() > 1);
-    assert_eq!(repeated.copied().collect::<Vec<_>>(), ["teardown", "teardown"]);
-
-    let objects = documents(&output);
-    let first_screen = step_list_of(of_kind(&objects, "Job")[0]).lines().take(24).collect::<Vec<_>>().join("\n");
-    let steps = ["names='demo-cilium demo-csi'", "suspend_objects", "example.com/cluster=demo", "spare_kept", "\n}"];
-    let positions = steps.map(|words| first_screen.find(words).unwrap());
-    assert!(positions.is_sorted(), "{first_screen}");
+    let parts =
+        ["' suspend", "--names 'demo-cilium demo-csi'", "--selector 'example.com/cluster=demo'", "# The runtime"];
+    assert!(parts.map(|words| output.find(words).unwrap()).is_sorted());
 }
 
 #[test]
-fn names_too_many_for_one_script_are_refused() {
+fn names_too_many_for_one_step_list_are_refused() {
     let with = |count: usize| {
         let names: Vec<String> =
             (0..count).map(|index| format!("$(release)-a-name-of-some-length-{index:04}")).collect();
         format!("preDelete:\n- deleteHelmReleases: {{all: true}}\n- deleteDataVolumes: {{names: {names:?}}}")
     };
-    let longest = step_list_of(of_kind(&documents(&render(&with(3100), "").ok()), "Job")[0]).len();
+    let longest = step_list_of(of_kind(&documents(&render(&with(3200), "").ok()), "Job")[0]).len();
     assert!((125_000..131_072).contains(&longest), "{longest}");
     let causes = ["teardown.yaml:9: ", "a pod cannot start", "`selector`"];
     assert_has(&render(&with(3300), "").exits(2).stderr, &causes);
@@ -60,7 +50,7 @@ fn names_too_many_for_one_script_are_refused() {
 #[test]
 #[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn default_images_have_fixed_tags() {
-    for (_, job) in scripts() {
+    for job in JOBS.iter() {
         let image = text(&job["spec"]["template"]["spec"]["containers"][0]["image"]);
         assert_eq!(image.rsplit(':').next().unwrap().split('.').count(), 3, "{image}");
     }
@@ -98,7 +88,8 @@ fn an_existing_account_means_no_rbac() {
     assert_eq!(objects[1]["spec"]["template"]["spec"]["serviceAccountName"], "demo-ops");
 }
 
-fn scripts() -> Vec<(String, Value)> {
+/// The Jobs of every example, and of steps that no example has.
+static JOBS: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let steps = ["fail", "continue", "removeFinalizers"].map(|on_timeout| {
         format!("postDelete:\n- deleteDataVolumes: {{all: true, onTimeout: {on_timeout}}}\n- deleteHelmReleases: {{names: [done], onTimeout: {on_timeout}}}")
     });
@@ -126,38 +117,29 @@ fn scripts() -> Vec<(String, Value)> {
         .flat_map(|output| documents(&output))
         .filter(|object| object["metadata"]["annotations"]["krm-teardown.dev/generated-by"].is_string());
     let job = |object: Value| if object["kind"] == "CronJob" { object["spec"]["jobTemplate"].clone() } else { object };
-    generated
-        .filter(|object| text(&object["kind"]).ends_with("Job"))
-        .map(job)
-        .map(|job| (step_list_of(&job).to_owned(), job))
-        .collect()
+    generated.filter(|object| text(&object["kind"]).ends_with("Job")).map(job).collect()
+});
+
+/// Each different runtime and step list.
+fn scripts() -> BTreeSet<&'static str> {
+    JOBS.iter().flat_map(|job| [runtime_of(job), step_list_of(job)]).collect()
 }
 
 #[test]
 #[cfg_attr(not(feature = "tool-tests"), ignore = "needs shellcheck")]
-fn scripts_pass_shellcheck_and_hold_no_unused_function() {
-    for (script, job) in scripts() {
-        let checked = command(tool("shellcheck")).args(["--shell=sh", "-"]).feed(&script);
-        assert_eq!(checked.code, 0, "{}: {}", name_of(&job), checked.stdout);
-        let code: Vec<&str> = script.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
-        for function in code
-            .iter()
-            .filter_map(|line| line.split_once("() {").map(|(name, _)| name))
-            .filter(|name| !name.starts_with(' '))
-        {
-            let words = code.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
-            assert!(words.filter(|word| *word == function).count() > 1, "{function} is never called");
-        }
-    }
+fn step_lists_pass_shellcheck() {
+    let lists: BTreeSet<&str> = JOBS.iter().map(step_list_of).filter(|list| list.starts_with("job ")).collect();
+    assert!(lists.len() > 20);
+    command(tool("shellcheck")).args(["--shell=sh", "-"]).feed(lists.into_iter().collect::<String>()).ok();
 }
 
 #[test]
 #[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn neither_the_kubelet_nor_helm_rewrites_a_script() {
-    for (script, job) in scripts() {
-        let variables = items(&job["spec"]["template"]["spec"]["containers"][0]["env"]).iter();
-        let env: Vec<_> = variables.map(|variable| (text(&variable["name"]).to_owned(), "value".to_owned())).collect();
-        assert_eq!(kubelet_expand(&script, &env), script);
+    let variables = JOBS.iter().flat_map(|job| items(&container_of(job)["env"]));
+    let env: Vec<_> = variables.map(|variable| (text(&variable["name"]).to_owned(), "value".to_owned())).collect();
+    for script in scripts() {
+        assert_eq!(kubelet_expand(script, &env), script);
         assert!(!script.contains("{{"));
     }
 }

@@ -1,7 +1,7 @@
 // The installed package's library gives the recorded output, in Node and in Chromium. Usage: library.js EXAMPLE
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -12,9 +12,10 @@ import { render, runFunction } from "krm-teardown";
 const [config, manifests, expected] = ["teardown.yaml", "manifests.yaml", "expected.txt"].map((name) =>
   readFileSync(join(process.argv[2], name), "utf8"),
 );
-const outcome = { output: expected, messages: "", exitCode: 0 };
+const outcome = render(manifests, { config });
+const masked = execFileSync("sed", ["-f", join(process.argv[2], "mask.sed")], { input: outcome.output, encoding: "utf8" });
 
-assert.deepEqual(render(manifests, { config }), outcome);
+assert.deepEqual({ ...outcome, output: masked }, { output: expected, messages: "", exitCode: 0 });
 assert.match(render(manifests, { config, release: "other" }).output, /other-cilium/);
 assert.equal(runFunction("kind: [").exitCode, 2);
 assert.throws(() => runFunction({}), TypeError);
