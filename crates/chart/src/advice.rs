@@ -1,4 +1,4 @@
-//! Warnings about where a config and its chart do not fit together.
+//! Warnings about mismatches between a config and its chart.
 
 use kube::helm::Hook;
 use spec::{
@@ -45,7 +45,8 @@ fn warn_of_keys_without_effect(config: &Teardown<'_>, context: &Context<'_>) {
     }
 }
 
-/// A misspelt `when` would leave its step off for ever, and a misspelt `unless` on.
+/// Warns of values and helpers that the chart lacks. A misspelt `when` would turn its step off for ever, and a misspelt
+/// `unless` would never turn it off.
 fn warn_of_unknown_names(config: &Teardown<'_>, context: &Context<'_>, files: &Files, values: Option<Node<'_>>) {
     let checks = context.variables.deferred.borrow();
     let switches = checks.keys().flat_map(Condition::parts).filter_map(Condition::switch);
@@ -53,9 +54,9 @@ fn warn_of_unknown_names(config: &Teardown<'_>, context: &Context<'_>, files: &F
         switches.chain(checks.values().flatten().flat_map(|(text, _)| text.expressions())).collect();
     used.sort();
     used.dedup();
-    for given in used {
-        let fault = match given {
-            // A subchart's own values.yaml may have it.
+    for variable in used {
+        let fault = match variable {
+            // The value's default may be in the subchart's own values.yaml.
             Expression::Value(path) if files.has_subchart_for(path) => continue,
             Expression::Value(path) if !values.is_some_and(|values| values.at(path).exists()) => {
                 "is not in values.yaml; give it a default there"
@@ -63,12 +64,12 @@ fn warn_of_unknown_names(config: &Teardown<'_>, context: &Context<'_>, files: &F
             Expression::Include(name) if !files.has_helper(name) => "names a helper that the chart does not define",
             _ => continue,
         };
-        let step = config.all_steps().map(|step| step.node).find(|keys| keys.mentions(&given.to_string()));
-        context.warn(step.unwrap_or(config.node), format!("{given} {fault}"));
+        let step = config.all_steps().map(|step| step.node).find(|keys| keys.mentions(&variable.to_string()));
+        context.warn(step.unwrap_or(config.node), format!("{variable} {fault}"));
     }
 }
 
-/// One of the global values that `globals` is about, if `values.yaml` has any.
+/// The first key under `global` in `values.yaml` that the hooks would read with `globals: true`.
 pub fn global_key(files: &Files) -> Option<&'static str> {
     let values = files.parsed("values.yaml")?.ok()?;
     let global = values.roots().next()?.get("global");
@@ -83,7 +84,8 @@ fn warn_of_globals(config: &Teardown<'_>, context: &Context<'_>, files: &Files) 
     }
 }
 
-/// Helm itself is asked, since a schema has many ways to forbid a key.
+/// Warns if the chart's schema forbids the value `teardown`. A schema has many ways to forbid a key, so this renders
+/// with and without the key, and compares Helm's errors.
 fn warn_of_strict_schema(
     config: &Teardown<'_>,
     context: &Context<'_>,
@@ -96,13 +98,13 @@ fn warn_of_strict_schema(
     }
     let mut without_templates = files.clone();
     without_templates.files.retain(|path, _| !path.contains("templates/"));
-    let complaint =
+    let helm_error =
         |set: &[String]| Some(format!("{:#}", render(&without_templates, Install { set, ..install }).err()?));
     let places = [("teardown", "its top", true), ("global.teardown", "`global`", config.spec.globals == Some(true))];
     for (key, place, _) in places.into_iter().filter(|(_, _, is_read)| *is_read) {
-        let mentions = |complaint: Option<String>| complaint.map_or(0, |text| text.matches("teardown").count());
-        let with_key = complaint(&[format!("{key}.enabled=true")]);
-        if with_key.is_some() && mentions(with_key) > mentions(complaint(&[])) {
+        let mentions = |error: Option<String>| error.map_or(0, |text| text.matches("teardown").count());
+        let with_key = helm_error(&[format!("{key}.enabled=true")]);
+        if with_key.is_some() && mentions(with_key) > mentions(helm_error(&[])) {
             let message = format!(
                 "{SCHEMA_PATH} forbids the value `{key}`, so nobody can set the hooks' image or turn them off. \
                  Add to the \"properties\" of {place}: \"teardown\": {{\"type\": \"object\"}}"
@@ -141,15 +143,15 @@ fn warn_of_from_input(
     let Some(objects) = kube::objects(&rendered).ok().filter(|_| !rendered.is_empty()) else { return };
     for step in steps {
         let kind = step.objects().map_or("", |(kind, _)| kind);
-        let mut own = objects.iter().filter(|object| object.kind == kind && Hook::of(object).is_none()).peekable();
-        let has_other_steps = config.pre_delete.iter().any(|other| {
+        let mut of_kind = objects.iter().filter(|object| object.kind == kind && Hook::of(object).is_none()).peekable();
+        let has_step_with_namespace = config.pre_delete.iter().any(|other| {
             other.name == step.name && other.objects().is_some_and(|(_, objects)| objects.namespace.is_some())
         });
-        if own.peek().is_none() {
+        if of_kind.peek().is_none() {
             context.warn(step.node.get("fromInput"), format!("with these values the chart has no {kind}"));
-        } else if let Some(missed) =
-            own.find(|object| !has_other_steps && object.namespace.is_some_and(|own| own != install.namespace))
-        {
+        } else if let Some(missed) = of_kind.find(|object| {
+            !has_step_with_namespace && object.namespace.is_some_and(|namespace| namespace != install.namespace)
+        }) {
             context.warn(
                 step.node.get("fromInput"),
                 format!("{} is in another namespace; give it a step with that `namespace`", missed.title()),

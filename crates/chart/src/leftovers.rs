@@ -1,5 +1,5 @@
-//! The names of a chart's install hooks, as patterns. Hooks carry no mark of their release, so the chart is rendered
-//! under several names to learn how theirs are made.
+//! The names of a chart's install hooks, as patterns. Helm does not label a hook with its release, so the chart is
+//! rendered under several release names to learn how each hook's name is built.
 
 use std::slice;
 
@@ -19,10 +19,11 @@ use super::{Files, Install, Render, template::go};
 
 const PROBE: &str = "krm-teardown-fullname-probe";
 /// Stands for what the API server adds to a `generateName`.
-const GENERATED: char = '*';
+const RANDOM_SUFFIX: char = '*';
 
+/// The chart, rendered under one release name and namespace.
 struct Rendering {
-    /// What each expression gave.
+    /// The values of `$(fullname)`, `$(release)` and `$(namespace)` in this rendering.
     values: Vec<(Expression, String)>,
     leftovers: Vec<Leftover>,
     types: Types,
@@ -36,7 +37,7 @@ impl Rendering {
         pattern.filled(value).into()
     }
 
-    /// The ways in which `text` could have been made: first with `$(fullname)`, then without it.
+    /// The patterns that could have produced `text`: the first may use `$(fullname)`, and the second does not.
     fn patterns(&self, text: &Text) -> [Text; 2] {
         [true, false].map(|with_fullname| {
             let values =
@@ -66,13 +67,16 @@ pub fn find(
         files.set(&format!("templates/{PROBE}.yaml"), probe.as_bytes());
     }
     let chart: String = files.name.to_lowercase().replace('_', "-").chars().take(48).collect();
-    // The names start like the given ones, since some charts insist on a prefix.
+    // The trial names start with the user's release name and namespace, since some charts insist on a prefix.
     let release = |rest: &str| {
         format!("{:.53}", format!("{:.20}{rest}", install.release)).trim_end_matches(['-', '.']).to_owned()
     };
-    let with_chart = Some(release(&format!("qz-{chart}"))).filter(|name| name.contains(&chart)).unwrap_or(chart);
-    let with_chart = if Syntax::Name.fault(&with_chart).is_none() { with_chart } else { release("qz") };
-    // Where only one of two steps includes them, the other spares them when it runs.
+    // The usual fullname helper has a separate branch for a release name that contains the chart's name.
+    let containing_chart_name =
+        Some(release(&format!("qz-{chart}"))).filter(|name| name.contains(&chart)).unwrap_or(chart);
+    let containing_chart_name =
+        if Syntax::Name.fault(&containing_chart_name).is_none() { containing_chart_name } else { release("qz") };
+    // Kept hooks are listed if any step has `includeKept`. A step without it spares them at run time.
     let include_kept =
         config.all_steps().any(|step| matches!(step.action, Action::DeleteHookLeftovers) && step.common.include_kept);
     let rendering = |files: &Files, release: &str, letter: char| {
@@ -80,8 +84,10 @@ pub fn find(
         read(&render(files, Install { release, namespace, set: &[] })?, release, namespace, include_kept)
     };
     let first = rendering(&files, &release("qza"), 'a')?;
-    let others =
-        [rendering(&files, &release(&"qz".repeat(27)), 'b')?, rendering(&at_later_revision(&files), &with_chart, 'c')?];
+    let others = [
+        rendering(&files, &release(&"qz".repeat(27)), 'b')?,
+        rendering(&at_later_revision(&files), &containing_chart_name, 'c')?,
+    ];
 
     let mut patterns = Vec::new();
     for leftover in &first.leftovers {
@@ -92,14 +98,14 @@ pub fn find(
                 namespaces.clone().map(|namespace| Leftover { of: leftover.of.clone(), namespace, name: name.clone() })
             })
             .collect();
-        let is_in_hand = candidates.iter().any(|candidate| has_own_step(config, candidate));
-        let holds = |candidate: &Leftover| {
+        let is_deleted_by_a_step = candidates.iter().any(|candidate| has_delete_step(config, candidate));
+        let fits_every_rendering = |candidate: &Leftover| {
             candidate.name.expressions().any(|expression| *expression != Expression::Namespace)
-                && !candidate.name.sample().ends_with(GENERATED)
+                && !candidate.name.sample().ends_with(RANDOM_SUFFIX)
                 && others.iter().all(|other| other.has(candidate))
         };
-        let Some(pattern) = candidates.into_iter().find(holds) else {
-            if is_in_hand {
+        let Some(pattern) = candidates.into_iter().find(fits_every_rendering) else {
+            if is_deleted_by_a_step {
                 continue;
             }
             let name = first.patterns(&leftover.name)[0].to_string();
@@ -117,6 +123,8 @@ pub fn find(
     Ok((first.types, patterns))
 }
 
+/// Makes the chart render as revision 2, which shows up hooks that have the revision in their names.
+///
 /// `helm template` has no flag for the revision. But all templates share `.Release`, and Helm renders the one with the
 /// deepest path first, so a template that deep can set it for the others.
 fn at_later_revision(files: &Files) -> Files {
@@ -142,7 +150,7 @@ fn read(tree: &Tree, release: &str, namespace: &str, include_kept: bool) -> anyh
         .collect();
     let leftover = |object: &kube::Object<'_>| match object.name {
         "" => {
-            let name = format!("{}{GENERATED}", object.node.at("metadata.generateName").str());
+            let name = format!("{}{RANDOM_SUFFIX}", object.node.at("metadata.generateName").str());
             Ok(Leftover { of: types.of(object.group, object.kind), namespace: None, name: name.into() })
         }
         _ => Leftover::of(object, &types),
@@ -151,8 +159,8 @@ fn read(tree: &Tree, release: &str, namespace: &str, include_kept: bool) -> anyh
     Ok(Rendering { values, leftovers: leftovers.collect::<Result<_, _>>()?, types })
 }
 
-/// Whether the user has taken this object in hand with a `delete` step: by its name, or by labels.
-fn has_own_step(config: &Teardown<'_>, leftover: &Leftover) -> bool {
+/// Whether the config has a `delete` step that names this object, or selects objects of its kind.
+fn has_delete_step(config: &Teardown<'_>, leftover: &Leftover) -> bool {
     config.all_steps().filter(|step| step.common.cluster.is_none()).any(|step| {
         let is_its_name =
             |name: &String| Variables::of_chart(true).expand(step.node, name).as_ref() == Ok(&leftover.name);

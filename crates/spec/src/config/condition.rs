@@ -6,10 +6,10 @@ use super::text::Expression;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Condition {
-    /// This value or helper is true, or there is an existing account.
+    /// This value or helper is true. For [`Expression::Account`], an existing account is named.
     On(Expression),
     Not(Box<Condition>),
-    /// Each part is looked at only if those before it hold.
+    /// An AND that stops at its first false operand.
     All(Vec<Condition>),
     Any(Vec<Condition>),
 }
@@ -50,7 +50,7 @@ impl Condition {
         if let Self::All(parts) = self { parts } else { std::slice::from_ref(self) }
     }
 
-    /// The one value or helper that the condition asks about.
+    /// The value or helper that the condition tests. `None` for an AND or an OR.
     pub fn switch(&self) -> Option<&Expression> {
         match self {
             Self::On(switch) => Some(switch),

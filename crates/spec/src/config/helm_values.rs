@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use yaml::{Node, error::Result};
 
-/// Each key is a path, as in Helm's `--set`. The keys below it are taken as they are.
+/// Each top-level key is a dotted path, as in Helm's `--set`. Nested keys are literal.
 pub fn read(entries: &[(Node<'_>, Node<'_>)]) -> Result<Value> {
     let mut values = json!({});
     for (key, node) in entries {

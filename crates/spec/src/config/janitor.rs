@@ -76,7 +76,7 @@ impl JsonSchema for Names {
 }
 
 pub struct Rule {
-    /// None: any name.
+    /// Empty for any name.
     pub names: Vec<String>,
     pub labels: Vec<Term>,
     pub ttl: String,

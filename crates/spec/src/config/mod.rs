@@ -1,4 +1,4 @@
-//! The config files: reading them, and refusing what is wrong with its line.
+//! The config files: reading and validating them. Every error has a line number.
 
 mod condition;
 mod cron;
@@ -22,7 +22,7 @@ pub mod variables;
 
 pub use condition::Condition;
 pub use janitor::Janitor;
-use kube::{Duration, syntax::Syntax};
+use kube::syntax::Syntax;
 pub use release::Overrides;
 pub use teardown::Teardown;
 pub use text::{Escape, Expression, Piece, Text};
@@ -39,12 +39,12 @@ pub const API_VERSION: &str = "krm-teardown.dev/v1alpha1";
 
 const KINDS: [&str; 2] = ["Teardown", "ReleaseJanitor"];
 
-/// Whether this document is meant as a config, valid or not. No cluster would take it.
+/// Whether this document has a config's `apiVersion`. It may still be invalid, and is never applied to a cluster.
 pub fn is_config(root: Node<'_>) -> bool {
     root.get("apiVersion").str() == API_VERSION
 }
 
-/// Also true of one whose `apiVersion` is misspelt or missing.
+/// Like [`is_config`], but also true of a config whose `apiVersion` is misspelt or missing.
 pub fn is_meant_as_config(root: Node<'_>) -> bool {
     let (api_version, kind) = (root.get("apiVersion").str().to_lowercase(), root.get("kind").str());
     let group = |api_version: &str| api_version.split('/').next().unwrap_or("").to_owned();
@@ -53,7 +53,7 @@ pub fn is_meant_as_config(root: Node<'_>) -> bool {
         || (KINDS.contains(&kind) && (has_steps || !api_version.contains('.') || api_version.contains("teardown")))
 }
 
-/// The same for text that is not YAML.
+/// Guesses whether text that does not parse as YAML was meant as a config.
 pub fn may_hold_config(text: &str) -> bool {
     let value_of =
         |key: &'static str| text.split(key).skip(1).map(|rest| rest.trim_start_matches(['"', '\'', ':', ' ', '\t']));
@@ -77,7 +77,7 @@ impl<'t> Config<'t> {
         Self::read(root)?.ok_or_else(|| root.error("this ConfigMap has no data"))
     }
 
-    /// The value of the annotation by which its output is found again, outside a chart.
+    /// Outside a chart, the `generated-by` annotation of this config's objects. A later run finds them by it.
     pub fn marker(&self) -> String {
         match self {
             Self::Teardown(config) => config.marker(),

@@ -1,4 +1,4 @@
-//! `namePattern`: a regular expression, checked here and spelt for `grep -xE`.
+//! `namePattern`: a regular expression, validated here and rewritten for `grep -xE`.
 
 use kube::syntax::Syntax;
 use regex_syntax::ast::{
@@ -12,9 +12,9 @@ use super::{
     variables::{self, Variables},
 };
 
-/// The variables stand as these private characters while the pattern is parsed.
+/// While the pattern is parsed, each variable is replaced by a private-use character, from this one on.
 const FIRST_VARIABLE: u32 = 0xF_0000;
-/// POSIX promises no more.
+/// The largest repetition count that POSIX requires `grep` to support.
 const MAX_REPETITIONS: u32 = 255;
 
 pub fn resolve(node: Node<'_>, pattern: &str, variables: &Variables) -> Result<Text> {
@@ -37,7 +37,7 @@ pub fn resolve(node: Node<'_>, pattern: &str, variables: &Variables) -> Result<T
     spell(&tree, &values).map_err(|cause| refusal(&cause))
 }
 
-/// Whether every match holds a letter, a digit or a variable that the pattern states.
+/// Whether every match must contain a literal letter, digit or variable. If not, the pattern may match any name.
 fn needs_text(tree: &Ast) -> bool {
     match tree {
         Ast::Literal(literal) => !literal.c.is_ascii_punctuation(),
@@ -77,7 +77,7 @@ fn spell(tree: &Ast, values: &[Text]) -> Spelt<Text> {
         Ast::ClassBracketed(class) => {
             let ClassSet::Item(item) = &class.kind else { return Err("`[…]` takes no `&&`, `--` or `~~`".into()) };
             let mut members = members(item)?;
-            // A dash is itself only at the end.
+            // In a bracket expression, a dash is literal only at the end.
             members.sort_by_key(|member| member == "-");
             members.dedup();
             format!("[{}{}]", if class.negated { "^" } else { "" }, members.concat()).into()

@@ -93,7 +93,7 @@ impl<'de> Deserialize<'de> for PullSecret {
 }
 
 impl Pod {
-    /// The keys that are set, checked.
+    /// Validates the keys that are set, and returns them with their variables replaced.
     pub fn checked(&self, node: Node<'_>, variables: &Variables) -> Result<TextTree> {
         let mut pod = json!(self).as_object().cloned().unwrap_or_default();
         pod.retain(|_, value| ![Value::Null, json!([]), json!({}), json!(false)].contains(value));
@@ -104,7 +104,7 @@ impl Pod {
     }
 }
 
-/// The API server would refuse these only at uninstall, when the hook can no longer be mended.
+/// Validates one key of `pod`. The API server would refuse a bad value only at the uninstall, too late for a fix.
 fn check(key: &str, value: &Value, node: Node<'_>, variables: &Variables) -> Result<()> {
     fn text(value: &Value) -> &str {
         value.as_str().unwrap_or("")
@@ -133,7 +133,7 @@ fn check(key: &str, value: &Value, node: Node<'_>, variables: &Variables) -> Res
     }
 }
 
-/// Unlike a label's key, it may have capitals in its prefix.
+/// Unlike a label's key, an annotation's key may have capitals in its prefix.
 pub fn check_annotation_key(node: Node<'_>, key: &str, variables: &Variables) -> Result<Text> {
     let key = variables.expand(node, key)?;
     let lowered = |piece: &Piece| {

@@ -14,7 +14,7 @@ use super::{
     variables::{self, Variables},
 };
 
-/// Helm's limit.
+/// Helm's limit on the length of a release's name.
 const MAX_RELEASE_LENGTH: usize = 53;
 
 /// The flags that override a config's `release`.
@@ -29,7 +29,7 @@ impl<'a> Overrides<'a> {
         self.fault(["--release", "--namespace"]).map_or(Ok(()), |(flag, fault)| Err(Error::in_file(flag, fault)))
     }
 
-    /// For names that are written in a file, at these nodes.
+    /// Validates names that come from a file. Errors point at the given nodes.
     pub fn check_written(self, release: Node<'_>, namespace: Node<'_>) -> Result<()> {
         self.fault([release, namespace]).map_or(Ok(()), |(node, fault)| Err(node.error(fault)))
     }
@@ -42,7 +42,7 @@ impl<'a> Overrides<'a> {
         faults.into_iter().find_map(|(place, value, fault)| Some((place, format!("{:?} is {}", value?, fault?))))
     }
 
-    /// With the config's names where none is given. A template does not depend on them, but some charts render only
+    /// Falls back on the config's release and namespace. A template does not depend on them, but some charts render only
     /// under certain names.
     pub fn or_of_config(self, config: &'a Teardown<'_>) -> Self {
         let (written, is_literal) = (&config.spec.release, |text: &&str| !has_variable(text));
@@ -108,7 +108,7 @@ fn of_input<'t>(node: Node<'_>, name: &str, input: &[Object<'t>]) -> Result<&'t 
             node.error("$(package) has no value: the input lacks kpt's package-context.yaml, or the name in it")
         }),
         "inputNamespace" => {
-            // Earlier output is where the config used to aim, which is what must not count.
+            // Earlier output does not count: it is in the namespace that the config used to name.
             let counts = |object: &&Object<'t>| {
                 !object.is_local_config()
                     && !object.is_generated()

@@ -34,7 +34,7 @@ pub enum Level {
 
 /// How to render the charts that one pattern matches.
 pub struct ChartSettings {
-    /// What to say if no chart matches.
+    /// The warning to give if no chart matches the pattern.
     unused: Error,
     /// Each file as it is written, and the error to give if it is not there.
     pub values: Vec<(String, Error)>,
@@ -69,18 +69,18 @@ impl RepositorySettings {
         })
     }
 
-    /// `path` starts at the settings' folder. What lies in an excluded folder is excluded too.
+    /// `path` is relative to the settings file's folder. Everything inside an excluded folder is excluded too.
     pub fn excludes(&self, path: &Path) -> bool {
         let mut paths = path.ancestors().filter(|path| !path.as_os_str().is_empty());
         paths.any(|path| self.exclude.iter().any(|pattern| pattern.matches(path)))
     }
 
-    /// In the order in which they are written.
+    /// The entries of `charts` that match this chart, in the order in which they are written.
     pub fn for_chart(&self, path: &Path) -> impl Iterator<Item = &ChartSettings> {
         self.charts.iter().filter(move |(pattern, _)| pattern.matches(path)).map(|(_, settings)| settings)
     }
 
-    /// A remark on each entry of `charts` that none of these matches.
+    /// A warning for each entry of `charts` that matches none of the given charts.
     pub fn unused_by(&self, charts: &[&Path]) -> impl Iterator<Item = &Error> {
         let unused = self.charts.iter().filter(|(pattern, _)| !charts.iter().any(|chart| pattern.matches(chart)));
         unused.map(|(_, settings)| &settings.unused)
@@ -140,12 +140,12 @@ fn mapping(node: Node<'_>) -> Result<Vec<(Node<'_>, Node<'_>)>> {
         return Err(node.error("expected a mapping, as in {a: b}"));
     }
     let entries = node.entries();
-    // Any key will do, but not one that is written twice.
+    // All keys are allowed, so this only refuses duplicates.
     yaml::check_keys(node, &entries.iter().map(|(key, _)| key.str()).collect::<Vec<_>>())?;
     Ok(entries)
 }
 
-/// A path matches if one of these does.
+/// Alternative globs. A path matches if any of them does.
 struct PathPattern(Vec<Pattern>);
 
 impl PathPattern {
@@ -153,11 +153,11 @@ impl PathPattern {
         let written: String = yaml::deserialize(node)?;
         let refusal = |cause: &str| node.error(format!("{written:?} is not a valid pattern: {cause}"));
         let parts: Vec<&str> = written.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        // These would match nothing, in silence.
+        // Negation, braces, backslashes and `..` are unsupported, and would silently match nothing.
         if written.starts_with('!') || written.contains(['{', '\\']) || parts.contains(&"..") {
             return Err(refusal("it cannot hold `!`, `{}`, `\\` or `..`; write `/` between folders"));
         }
-        // `a/**` takes in `a` itself.
+        // `a/**` also matches `a` itself.
         let forms = [Some(&parts[..]), parts.strip_suffix(&["**"])];
         let compiled = |parts: &[&str]| Pattern::new(&parts.join("/")).map_err(|fault| refusal(fault.msg));
         forms.into_iter().flatten().map(compiled).collect::<Result<_>>().map(Self)

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     API_VERSION, janitor,
-    step::{FORMS, Form},
+    step::{STEP_SYNTAXES, StepSyntax},
     teardown,
 };
 
@@ -49,12 +49,12 @@ fn kind<Spec: JsonSchema>(name: &str, generator: &mut SchemaGenerator) -> Value 
 }
 
 fn step(generator: &mut SchemaGenerator) -> Value {
-    let schema = |form: &Form| {
+    let schema = |form: &StepSyntax| {
         let properties = form.properties(generator);
         let keys = json!({"description": form.summary, "type": ["object", "null"], "additionalProperties": false, "properties": properties});
         (form.name.to_owned(), keys)
     };
-    let steps: Map<String, Value> = FORMS.iter().map(schema).collect();
+    let steps: Map<String, Value> = STEP_SYNTAXES.iter().map(schema).collect();
     json!({
         "description": "One step: its name, and its keys below that.",
         "anyOf": [
@@ -64,7 +64,8 @@ fn step(generator: &mut SchemaGenerator) -> Value {
     })
 }
 
-/// The reader refuses unknown keys in Kubernetes' types too, and takes a quantity as a number.
+/// Makes the schema agree with the config reader, which refuses unknown keys in Kubernetes' types too, and accepts a
+/// number as a quantity.
 fn match_the_reader(definition: &mut Value) {
     if definition["properties"].is_object() {
         definition["additionalProperties"] = false.into();

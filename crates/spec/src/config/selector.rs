@@ -42,7 +42,7 @@ impl<'de> Deserialize<'de> for Selector {
 }
 
 impl Selector {
-    /// Its checked terms, with the variables still in them.
+    /// The selector's validated terms, with their variables not yet replaced.
     pub fn terms(&self, node: Node<'_>, variables: &Variables) -> Result<Vec<Term>> {
         let terms: Vec<(Node<'_>, Term)> = match self {
             Self::Text(text) => {

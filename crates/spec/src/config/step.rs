@@ -1,12 +1,12 @@
 //! One entry of `preDelete` or `postDelete`.
 
+use kube::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use yaml::{Node, error::Result, words};
 
 use super::{
-    Duration,
     switches::Switches,
     target::{Objects, Target, TargetKeys},
     type_name::{TypeKeys, TypeName},
@@ -16,11 +16,11 @@ pub struct Step<'t> {
     pub name: &'static str,
     pub action: Action,
     pub common: Common,
-    /// Where its keys are written.
+    /// The mapping that holds the step's keys.
     pub node: Node<'t>,
 }
 
-/// What a step does, with the keys of its own.
+/// What a step does, with the keys that only this kind of step takes.
 pub enum Action {
     SuspendHelmReleases(Objects),
     DeleteHelmReleases(Objects),
@@ -36,8 +36,8 @@ pub enum Action {
     PurgeFlux(Flux),
 }
 
-/// How a step is written.
-pub(super) struct Form {
+/// The name, keys and reader of one kind of step.
+pub(super) struct StepSyntax {
     pub name: &'static str,
     pub summary: &'static str,
     /// The schemas of the groups of keys that it takes, besides [`Common`].
@@ -46,44 +46,44 @@ pub(super) struct Form {
     read: fn(Node<'_>, &str) -> Result<Action>,
 }
 
-pub(super) static FORMS: [Form; 12] = [
-    Form {
+pub(super) static STEP_SYNTAXES: [StepSyntax; 12] = [
+    StepSyntax {
         name: "suspendHelmReleases",
         summary: "Suspends Flux HelmReleases, so that deleting them skips their uninstall.",
         own_keys: &[TargetKeys::json_schema],
         read: |node, name| Ok(Action::SuspendHelmReleases(Objects::read(node, name)?)),
     },
-    Form {
+    StepSyntax {
         name: "deleteHelmReleases",
         summary: "Deletes Flux HelmReleases, and waits until they are gone.",
         own_keys: &[TargetKeys::json_schema],
         read: |node, name| Ok(Action::DeleteHelmReleases(Objects::read(node, name)?)),
     },
-    Form {
+    StepSyntax {
         name: "deleteDataVolumes",
         summary: "Deletes CDI DataVolumes, and waits until their claims are gone too.",
         own_keys: &[TargetKeys::json_schema],
         read: |node, name| Ok(Action::DeleteDataVolumes(Objects::read(node, name)?)),
     },
-    Form {
+    StepSyntax {
         name: "delete",
         summary: "Deletes objects of any kind, and waits until they are gone.",
         own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema],
         read: |node, name| Ok(Action::Delete(TypeName::read(node)?, Objects::read(node, name)?)),
     },
-    Form {
+    StepSyntax {
         name: "requireAbsent",
         summary: "Refuses the uninstall while such objects exist. Allowed only at the start of preDelete.",
         own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema],
         read: |node, name| Ok(Action::RequireAbsent(TypeName::read(node)?, Objects::read(node, name)?)),
     },
-    Form {
+    StepSyntax {
         name: "waitAbsent",
         summary: "Waits until such objects are gone, and deletes nothing.",
         own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema],
         read: |node, name| Ok(Action::WaitAbsent(TypeName::read(node)?, Objects::read(node, name)?)),
     },
-    Form {
+    StepSyntax {
         name: "patch",
         summary: "Applies a merge patch to objects.",
         own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema, Merge::json_schema],
@@ -91,7 +91,7 @@ pub(super) static FORMS: [Form; 12] = [
             Ok(Action::Patch(TypeName::read(node)?, Objects::read(node, name)?, yaml::deserialize_part(node)?))
         },
     },
-    Form {
+    StepSyntax {
         name: "scale",
         summary: "Sets the replicas of workloads, and waits until their surplus pods are gone.",
         own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema, Replicas::json_schema],
@@ -99,7 +99,7 @@ pub(super) static FORMS: [Form; 12] = [
             Ok(Action::Scale(TypeName::read(node)?, Objects::read(node, name)?, yaml::deserialize_part(node)?))
         },
     },
-    Form {
+    StepSyntax {
         name: "removeFinalizers",
         summary: "Removes the listed finalizers, without deleting. Skipped once an earlier step has failed or left something.",
         own_keys: &[TypeKeys::json_schema, TargetKeys::json_schema, Finalizers::json_schema],
@@ -111,19 +111,19 @@ pub(super) static FORMS: [Form; 12] = [
             ))
         },
     },
-    Form {
+    StepSyntax {
         name: "deleteHookLeftovers",
         summary: "Deletes the objects that the input's install and upgrade hooks leave behind.",
         own_keys: &[],
         read: |_, _| Ok(Action::DeleteHookLeftovers),
     },
-    Form {
+    StepSyntax {
         name: "drainVolumes",
         summary: "Empties another cluster of claims, and waits until its provisioners have removed their volumes.",
         own_keys: &[],
         read: |_, _| Ok(Action::DrainVolumes),
     },
-    Form {
+    StepSyntax {
         name: "purgeFlux",
         summary: "Removes Flux from another cluster as `flux uninstall` does, and waits until it is gone.",
         own_keys: &[Flux::json_schema],
@@ -131,7 +131,7 @@ pub(super) static FORMS: [Form; 12] = [
     },
 ];
 
-impl Form {
+impl StepSyntax {
     /// Every key that the step takes, with its schema.
     pub fn properties(&self, generator: &mut SchemaGenerator) -> Map<String, Value> {
         let mut schemas: Vec<Schema> = self.own_keys.iter().map(|schema| schema(generator)).collect();
@@ -245,8 +245,12 @@ impl<'t> Step<'t> {
             }
             _ => return Err(item.error("expected one step, such as `- deleteDataVolumes: {selector: ...}`")),
         };
-        let Some(form) = FORMS.iter().find(|form| form.name == name.str()) else {
-            return Err(name.error(words::unknown("step", name.str(), &FORMS.each_ref().map(|form| form.name))));
+        let Some(form) = STEP_SYNTAXES.iter().find(|form| form.name == name.str()) else {
+            return Err(name.error(words::unknown(
+                "step",
+                name.str(),
+                &STEP_SYNTAXES.each_ref().map(|form| form.name),
+            )));
         };
         let properties = form.properties(&mut SchemaGenerator::default());
         yaml::check_keys(node, &properties.keys().map(String::as_str).collect::<Vec<_>>())?;
@@ -258,7 +262,7 @@ impl<'t> Step<'t> {
         Ok(Self { name: form.name, action: (form.read)(node, form.name)?, common, node })
     }
 
-    /// The kind of the objects that it acts on and how it finds them, if it has a target.
+    /// The kind of object that the step acts on and how it selects them, if it has a target.
     pub fn objects(&self) -> Option<(&str, &Objects)> {
         match &self.action {
             Action::SuspendHelmReleases(objects) | Action::DeleteHelmReleases(objects) => {
@@ -273,7 +277,7 @@ impl<'t> Step<'t> {
         self.objects().is_some_and(|(_, objects)| matches!(objects.target, Target::FromInput))
     }
 
-    /// The type that its `apiVersion` and `kind` name, if it takes those.
+    /// The type that the step's `apiVersion` and `kind` name, if it takes those.
     pub fn type_name(&self) -> Option<&TypeName> {
         self.typed_objects().map(|(of, _)| of)
     }

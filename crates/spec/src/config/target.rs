@@ -36,7 +36,7 @@ pub(super) struct TargetKeys {
 
 pub enum Target {
     Names(Vec<String>),
-    /// At least one of the three is given, and all that are must hold.
+    /// At least one field is set, and an object must match every field that is set.
     Matching {
         selector: Option<Selector>,
         name_pattern: Option<String>,
@@ -101,7 +101,7 @@ impl Objects {
     }
 }
 
-/// An empty map or value is what a failed substitution leaves.
+/// Refuses an empty map or value, which usually comes from a failed substitution.
 fn check_has_values(map: Node<'_>, key: &str) -> Result<()> {
     if map.is_mapping() && map.entries().is_empty() {
         return Err(map.error(format!("`{key}` is empty")));

@@ -1,12 +1,11 @@
 //! The `Teardown` config.
 
-use kube::helm::Event;
+use kube::{Duration, helm::Event};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use yaml::{Node, error::Result};
 
 use super::{
-    Duration,
     pod::{Pod, PodKey},
     step::Step,
     type_name::TypeName,
@@ -158,7 +157,7 @@ impl<'t> Teardown<'t> {
         Ok(Self { name, spec, owner_type, pre_delete: steps("preDelete")?, post_delete: steps("postDelete")?, node })
     }
 
-    /// The value of the annotation by which its output is found again, outside a chart.
+    /// Outside a chart, the `generated-by` annotation of this config's objects. A later run finds them by it.
     pub fn marker(&self) -> String {
         format!("Teardown/{}", self.name)
     }

@@ -20,25 +20,25 @@ pub enum Expression {
 }
 
 impl Expression {
-    /// `None` for a path that a config cannot hold.
+    /// `None` if the path cannot be written as `$(values.PATH)`.
     pub fn value(path: &str) -> Option<Self> {
         let is_key = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         path.split('.').all(is_key).then(|| Self::Value(path.to_owned()))
     }
 
-    /// `None` for a name that a config cannot hold.
+    /// `None` if the name cannot be written as `$(include NAME)`.
     pub fn include(name: &str) -> Option<Self> {
         let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
         is_plain.then(|| Self::Include(name.to_owned()))
     }
 
-    /// Whether whoever installs the chart can make it any text.
+    /// Whether this is a value or a helper, which whoever installs the chart can set to any text.
     pub fn is_given(&self) -> bool {
         matches!(self, Self::Value(_) | Self::Include(_))
     }
 }
 
-/// How text is kept from meaning anything else.
+/// How to escape text for the place where it is inserted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Escape {
     /// A part of a name, in a regular expression.
@@ -102,7 +102,7 @@ impl Text {
             .filter_map(|piece| if let Piece::Expression(expression) = piece { Some(expression) } else { None })
     }
 
-    /// Whether a value or a helper gives a part of it.
+    /// Whether the text contains a value or a helper.
     pub fn is_given(&self) -> bool {
         self.expressions().any(Expression::is_given)
     }
@@ -159,7 +159,7 @@ impl Text {
     }
 }
 
-/// As a config would have it.
+/// Writes each expression as its variable, such as `$(release)`.
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.filled(Expression::to_string))

@@ -34,7 +34,7 @@ impl TextTree {
         })
     }
 
-    /// Outside a chart, where there are no expressions.
+    /// Converts to plain JSON. Only for use outside a chart, where there are no expressions.
     pub fn to_json(&self) -> Value {
         match self {
             Self::Plain(value) => value.clone(),

@@ -29,7 +29,7 @@ pub struct TypeName {
 }
 
 impl TypeName {
-    /// `node` may have other keys too.
+    /// Reads the keys that name a type, and ignores the other keys of `node`.
     pub fn read(node: Node<'_>) -> Result<Self> {
         let TypeKeys { api_version, kind, resource, cluster_scoped } = yaml::deserialize_part(node)?;
         let is_valid = |GroupVersion { group, version }: &GroupVersion| {
@@ -43,13 +43,13 @@ impl TypeName {
         Ok(Self { gvk: group_version.with_kind(&kind), plural: resource, cluster_scoped })
     }
 
-    /// Whether its plural or scope has to come from a CRD.
+    /// Whether the type's plural or scope has to come from a CRD.
     pub fn needs_definition(&self) -> bool {
         Types::default().find(&self.gvk.group, &self.gvk.kind).is_none()
             && (self.plural.is_none() || self.cluster_scoped.is_none())
     }
 
-    /// `node` is where its keys are written.
+    /// Looks the type up. Errors point into `node`, the mapping that holds `apiVersion` and `kind`.
     pub fn resolve(&self, node: Node<'_>, types: &Types) -> Result<Type> {
         self.check_kind(node.get("kind"), types)?;
         let kind = &self.gvk.kind;
@@ -79,11 +79,11 @@ impl TypeName {
         }
         let siblings: Vec<&str> =
             types.all().filter(|known| known.group == *group).map(|known| known.kind.as_str()).collect();
-        let is_slip = |known: &&str| {
+        let is_typo = |known: &&str| {
             known.eq_ignore_ascii_case(kind) || (self.plural.is_none() && strsim::damerau_levenshtein(known, kind) <= 2)
         };
         // No CRD can be in a group without a dot.
-        if !group.contains('.') || siblings.iter().any(is_slip) {
+        if !group.contains('.') || siblings.iter().any(is_typo) {
             let elsewhere = types.all().find(|known| known.kind == *kind);
             return Err(node.error(match elsewhere {
                 Some(known) => format!("{kind} is in the API group {:?}, not {group:?}", known.group),

@@ -49,7 +49,7 @@ impl Variables {
         result
     }
 
-    /// Replaces the variables in `text`, which is written at `node`. A value or helper must then give some text.
+    /// Replaces the variables in `text`, which is written at `node`. The install fails if a value or helper in it is empty.
     pub fn expand(&self, node: Node<'_>, text: &str) -> Result<Text> {
         let text = self.expand_unchecked(node, text)?;
         for given in
@@ -61,7 +61,7 @@ impl Variables {
     }
 
     pub(super) fn expand_unchecked(&self, node: Node<'_>, text: &str) -> Result<Text> {
-        substitute(node, text, |name| match given(node, name)? {
+        substitute(node, text, |name| match value_or_helper(node, name)? {
             Some(given) if self.is_chart() => Ok(given.into()),
             Some(_) => Err(node.error(format!("$({name}) works only in a chart, through `krm-teardown chart`"))),
             None => self.value(node, name).cloned(),
@@ -110,8 +110,8 @@ impl Variables {
     }
 }
 
-/// The value or helper that `name` stands for, if it starts like one.
-fn given(node: Node<'_>, name: &str) -> Result<Option<Expression>> {
+/// Parses a variable of the form `values.PATH` or `include NAME`. `None` for any other variable.
+fn value_or_helper(node: Node<'_>, name: &str) -> Result<Option<Expression>> {
     let expression = match (name.strip_prefix("values."), name.strip_prefix("include ")) {
         (Some(path), _) => Expression::value(path),
         (_, Some(helper)) => Expression::include(helper.trim().trim_matches('"')),
@@ -126,7 +126,7 @@ fn given(node: Node<'_>, name: &str) -> Result<Option<Expression>> {
 
 /// Puts `value(NAME)` for each `$(NAME)` in `text`, which is written at `node`. `$$(` stands for `$(`.
 pub(super) fn substitute(node: Node<'_>, text: &str, mut value: impl FnMut(&str) -> Result<Text>) -> Result<Text> {
-    // Helm's toJson leaves these as they are, and YAML forbids them.
+    // YAML forbids these characters, and Helm's toJson does not escape them.
     let is_forbidden = |c: &char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     if let Some(c) = text.chars().find(is_forbidden) {
         return Err(node.error(format!("this text holds the unprintable character U+{:04X}", u32::from(c))));
