@@ -39,7 +39,7 @@ impl<'a, 't> Model<'a, 't> {
         });
         let planned = planned_calls::plan_of(&pod, &self.types);
         let trace = match &planned {
-            Some((plan, container)) => planned_calls::trace(plan, *container, &namespace),
+            Some((plan, container)) => planned_calls::trace(plan, *container, job.name, &namespace),
             None => container::follow(self, job, &pod, &namespace, false),
         };
         let mut run = HookRun {

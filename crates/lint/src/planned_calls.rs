@@ -10,7 +10,7 @@ use script::{
 };
 use spec::{
     config::Text,
-    hooks::{HOOK_LABEL, runtime},
+    hooks::{HOOK_LABEL, Marker, runtime},
     plan::{ApiCall, JobPlan, Polling, Scope, Spare, step_list},
 };
 use yaml::Node;
@@ -25,14 +25,17 @@ pub fn plan_of<'t>(pod: &Pod<'t>, types: &Types) -> Option<(JobPlan, Node<'t>)> 
 }
 
 /// `namespace` is the Job's.
-pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, namespace: &str) -> Trace<'t> {
+pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, job_name: &str, namespace: &str) -> Trace<'t> {
     let at = Place::from(container.get("args").item(0));
     let mut trace = Trace::default();
     for program in ["sh", "kubectl"] {
         trace.required_programs.push((container, program.to_owned(), container.get("command").item(0).into()));
     }
     let mut last_listing = 0;
-    for planned in plan.api_calls() {
+    for mut planned in plan.api_calls() {
+        if planned.objects.of.is("", "ConfigMap") {
+            rename_markers(&mut planned.objects.names, plan, container, job_name);
+        }
         let call = call_of(&planned, namespace, &at);
         if planned.action == Action::Get {
             last_listing = trace.calls.len();
@@ -40,7 +43,8 @@ pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, namespace: &str) -> Trace<
         match (&planned.objects.names[..], planned.action) {
             ([], Action::Get) => trace.calls.push(call),
             ([], _) => {
-                let filter = if call.is_narrowed { ListingFilter::Other } else { ListingFilter::None };
+                let takes_all_listed = !call.is_narrowed && !call.spares_kept;
+                let filter = if takes_all_listed { ListingFilter::None } else { ListingFilter::Other };
                 let name =
                     Value { listings: vec![last_listing], filter, is_one_item: true, ..Value::unknown(at.clone()) };
                 trace.calls.push(Call { name: Some(name), ..call });
@@ -50,6 +54,20 @@ pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, namespace: &str) -> Trace<
         }
     }
     trace
+}
+
+/// If a later transformer gave the Job's name a prefix or suffix, the runtime adds those to each marker's name too.
+fn rename_markers(names: &mut [Text], plan: &JobPlan, container: Node<'_>, job_name: &str) {
+    let variable = container.get("env").items().find(|variable| variable.get("name").str() == runtime::GENERATED_AS);
+    let Some((prefix, suffix)) = variable.and_then(|variable| job_name.split_once(variable.get("value").text()?))
+    else {
+        return;
+    };
+    for name in names {
+        if Marker::ALL.iter().any(|marker| marker.name(&plan.name_prefix) == *name) {
+            *name = format!("{prefix}{name}{suffix}").into();
+        }
+    }
 }
 
 fn call_of<'t>(planned: &ApiCall, namespace: &str, at: &Place<'t>) -> Call<'t> {
