@@ -15,8 +15,11 @@ use super::{
 use crate::{CONFIG_PATH, Files, Render, config_faults::teardown_in, generated::generate};
 
 /// Replaces `hooks` with steps. The error says how the changed chart would differ from the original.
+///
+/// `stored` is the chart as it is on disk. In `chart`, the generated files have been brought up to date.
 pub fn replace(
     chart: &RenderableChart<'_>,
+    stored: &Files,
     given: Overrides<'_>,
     helpers: &Helpers<'_>,
     hooks: &[&Translation<'_>],
@@ -45,7 +48,7 @@ pub fn replace(
     };
     warnings.extend(generated.lint(&teardown, &files, chart.install, chart.render, warning).map_err(refused)?);
 
-    let templates = generated.outdated(&files, false).map_err(refused)?;
+    let templates = generated.outdated(stored, false).map_err(refused)?;
     let templates = templates.into_iter().map(|file| (file.path, file.new.map(String::into_bytes))).collect();
     notes.extend(about_other_objects(&removal, hooks));
     // The old hooks are removed last. If writing is interrupted, the chart has too many hooks and not too few.

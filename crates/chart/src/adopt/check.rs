@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::{Object, helm::HOOK, kubectl::UNKNOWN, selector};
 use lint::{
     Settings,
-    call::Call,
+    call::{Call, Reach},
     model::{HookRun, Model},
 };
 use spec::hooks::Marker;
@@ -122,14 +122,14 @@ fn effects(model: &Model<'_, '_>) -> BTreeSet<String> {
 fn effects_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
     let calls = &runner.trace.calls;
     let listing = call.listings(calls).first().copied().unwrap_or(call);
-    let flags = listing.arguments();
-    let place = match listing.request.namespace.as_deref().or(flags.value("namespace")) {
-        _ if !call.request.of.namespaced => "",
-        _ if flags.is_on("all-namespaces") => {
+    let place = match &listing.reach {
+        Reach::Cluster => "",
+        Reach::AllNamespaces => {
             let mut fields = listing.request.fields.iter().flat_map(|fields| fields.split(','));
             fields.find_map(|term| term.strip_prefix(NAMESPACE_TERM)).unwrap_or("any namespace")
         }
-        namespace => namespace.unwrap_or(&runner.namespace),
+        Reach::Namespace(namespace) => namespace,
+        Reach::UnknownNamespace => "a namespace that is found at run time",
     };
     let is_own = |term: &String| term.contains("krm-teardown.dev/") || term == "owner!=helm";
     let terms =

@@ -42,8 +42,8 @@ use self::{
 };
 use super::{Files, Render};
 
-pub fn adopt(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow::Result<Adoption> {
-    let files = &change::with_current_template(files, given, render)?;
+pub fn adopt(stored: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow::Result<Adoption> {
+    let files = &change::with_current_template(stored, given, render)?;
     let chart = RenderableChart { files, templates: outline::own_templates(files), install: given.into(), render };
     let (found, mut staying) = discovery::hooks(&chart)?;
     let (mut helpers, mut translations) = (Helpers::new(files), Vec::new());
@@ -55,7 +55,7 @@ pub fn adopt(files: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow:
     }
     translations.sort_by_key(|own| (own.hook.order.weight, &own.hook.order.name));
     let mut going: Vec<&Translation<'_>> = translations.iter().collect();
-    let replace = |hooks: &[&Translation<'_>]| change::replace(&chart, given, &helpers, hooks);
+    let replace = |hooks: &[&Translation<'_>]| change::replace(&chart, stored, given, &helpers, hooks);
     // Each failed round leaves one more hook unadopted, which may in turn block the adoption of another.
     loop {
         let (position, reason) = match order_conflict(&going, &staying) {

@@ -2,6 +2,7 @@
 
 use kube::{
     Duration,
+    field_selectors::{self, Support},
     types::{Origin, RBAC_GROUP, Type},
 };
 use serde_json::{Value, json};
@@ -69,6 +70,15 @@ impl ScriptTarget {
         if let Some((path, value)) = &self.field_value {
             field_values.push((path.clone(), spell(value)?));
         }
+        let mut field_terms = Vec::new();
+        for term in self.fields.iter().flat_map(|fields| fields.split(',')) {
+            match self.as_where(term) {
+                Some((path, value)) if field_values.iter().all(|(other, _)| other != path) => {
+                    field_values.push((path.to_owned(), spell(value)?));
+                }
+                _ => field_terms.push(term),
+            }
+        }
         Ok(DraftTarget {
             scope: match &self.within {
                 TargetScope::Namespace(namespace) => DraftScope::Namespace(spell(namespace)?),
@@ -80,9 +90,16 @@ impl ScriptTarget {
             names: self.names.iter().map(|name| spell(name)).collect::<Result<_>>()?,
             selector: self.labels.as_deref().map(&mut *spell).transpose()?,
             name_pattern: self.name_pattern.as_deref().map(&mut *spell).transpose()?,
-            field_selector: self.fields.as_deref().map(&mut *spell).transpose()?,
+            field_selector: (!field_terms.is_empty()).then(|| spell(&field_terms.join(","))).transpose()?,
             field_values,
         })
+    }
+
+    /// The path and value of a field selector's term, if older API servers refuse the term and `where` says the same.
+    fn as_where<'a>(&self, term: &'a str) -> Option<(&'a str, &'a str)> {
+        let (path, value) = term.split_once("==").or_else(|| term.split_once('='))?;
+        let is_recent = matches!(field_selectors::support(&self.of, path), Support::Since(_));
+        (is_recent && !value.is_empty() && !value.contains('\\')).then_some((path, value))
     }
 
     /// Whether this target includes every object of `other`.
