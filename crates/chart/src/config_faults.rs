@@ -14,7 +14,7 @@ use yaml::{
 
 use crate::{
     CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH,
-    generated::{Generated, generate_without_advice},
+    generated::{Generated, generate_without_advice, stale_library},
     is_generated, template, template_checks,
 };
 
@@ -71,6 +71,13 @@ fn staleness(files: &Files, fresh: Option<Generated>) -> Option<Staleness> {
     if stored.is_none() {
         let message = format!("nothing of this config runs: the chart has no {TEMPLATE_PATH}");
         return fresh.has_hooks.then_some((CONFIG_PATH, message));
+    }
+    if let Some((library, path)) = stale_library(files).filter(|_| fresh.has_hooks) {
+        let message = format!(
+            "{path} of the library {library:?} is out of date; renew it with `chart --library`, and then run \
+             `helm dependency update`"
+        );
+        return Some((CONFIG_PATH, message));
     }
     // A dependency that was not fetched may be the library that has the fixed files.
     let path = match fresh.outdated(files, files.lacks_dependency("")) {

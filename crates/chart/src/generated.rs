@@ -137,13 +137,29 @@ pub fn outdated_in_library(library: &Files) -> Result<Vec<Outdated>> {
     outdated(library, &fixed::FILES)
 }
 
-/// Whether Helm finds this version's fixed files in a library chart below `charts/`.
+/// Whether Helm finds this version's fixed files in a library that the chart depends on.
 pub fn has_library_with_fixed_files(files: &Files) -> bool {
-    files.chart_folders().into_iter().filter(|folder| !folder.is_empty()).any(|folder| {
+    libraries(files).any(|library| outdated_in_library(&library).is_ok_and(|outdated| outdated.is_empty()))
+}
+
+/// The name of a library that gives the chart its fixed files, and the path of one of them that is out of date.
+pub(crate) fn stale_library(files: &Files) -> Option<(String, String)> {
+    let has_fixed_files = |files: &Files| files.files.keys().any(|path| path.starts_with(fixed::PATH_PREFIX));
+    if has_fixed_files(files) || has_library_with_fixed_files(files) {
+        return None;
+    }
+    let library = libraries(files).find(has_fixed_files)?;
+    let file = outdated_in_library(&library).ok()?.into_iter().next()?;
+    Some((library.name, file.path))
+}
+
+/// The library charts in the chart's own `charts/`. A subchart's libraries do not count, since Helm drops them when
+/// that subchart is turned off.
+fn libraries(files: &Files) -> impl Iterator<Item = Files> {
+    let direct = files.chart_folders().into_iter().filter(|folder| folder.matches('/').count() == 2);
+    direct.filter_map(|folder| {
         let mut subchart = files.subchart(folder);
-        subchart.read_metadata(folder).is_ok()
-            && subchart.is_library
-            && outdated_in_library(&subchart).is_ok_and(|outdated| outdated.is_empty())
+        (subchart.read_metadata(folder).is_ok() && subchart.is_library).then_some(subchart)
     })
 }
 
