@@ -91,13 +91,14 @@ fn permissions(call: &ApiCall) -> impl Iterator<Item = Permission> {
     })
 }
 
-/// Verbs that are granted on the same objects share a rule.
+/// Verbs that are granted on the same objects share a rule. The rules are sorted by resource, so that a changed
+/// condition does not move one.
 fn rules(granted: BTreeMap<Permission, Names>) -> Vec<PolicyRule> {
     let mut verbs: BTreeMap<_, Vec<&'static str>> = BTreeMap::new();
     for (Permission { when, group, resource, verb }, names) in granted {
-        verbs.entry((when, group, resource, names)).or_default().push(verb);
+        verbs.entry((group, resource, names, when)).or_default().push(verb);
     }
-    let rule = |((when, group, resource, names), verbs)| PolicyRule { when, group, resource, verbs, names };
+    let rule = |((group, resource, names, when), verbs)| PolicyRule { when, group, resource, verbs, names };
     verbs.into_iter().map(rule).collect()
 }
 

@@ -32,14 +32,18 @@ pub fn conditions(checks: &Checks) -> String {
 
 /// Reads and checks the texts of the steps that are on. `known` is what holds wherever this stands.
 pub fn checks(checks: &Checks, known: &Condition) -> String {
+    let for_all = checks.get(&Condition::ALWAYS);
     let under = |(condition, texts): (&Condition, &BTreeSet<(Text, Syntax)>)| {
+        let is_checked_anyway =
+            |text: &&(Text, Syntax)| *condition != Condition::ALWAYS && for_all.is_some_and(|all| all.contains(*text));
+        let texts: Vec<&(Text, Syntax)> = texts.iter().filter(|text| !is_checked_anyway(text)).collect();
         let given: BTreeSet<&Expression> =
             texts.iter().flat_map(|(text, _)| text.expressions()).filter(|own| own.is_given()).collect();
         // A missing value is reported as that before it is reported as a bad name. But a text that is one value needs
         // only the stricter check.
         let has_stricter_check =
             |text: &Text| texts.iter().any(|(other, syntax)| other == text && *syntax != Syntax::Text);
-        let (parts, wholes): (Vec<_>, Vec<_>) = texts.iter().partition(|(_, syntax)| *syntax == Syntax::Text);
+        let (parts, wholes): (Vec<_>, Vec<_>) = texts.iter().copied().partition(|(_, syntax)| *syntax == Syntax::Text);
         let texts = parts.into_iter().filter(|(text, _)| !has_stricter_check(text)).chain(wholes);
         let reads = given.into_iter().map(|given| read("readVariable", given));
         go::only_if(condition, known, reads.chain(texts.map(|(text, syntax)| check(text, *syntax))).collect())

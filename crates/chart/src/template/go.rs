@@ -21,7 +21,11 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
 
 /// These lines, under `condition`. `known` is what holds wherever they stand.
 pub fn only_if(condition: &Condition, known: &Condition, lines: String) -> String {
-    let is_open = |part: &&Condition| *part != known && !known.parts().contains(part);
+    let is_known = |part: &Condition| part == known || known.parts().contains(part);
+    let is_open = |part: &&Condition| match part {
+        Condition::Any(alternatives) if alternatives.iter().any(is_known) => false,
+        part => !is_known(part),
+    };
     let condition = Condition::all(condition.parts().iter().flat_map(Condition::parts).filter(is_open).cloned());
     if condition == Condition::ALWAYS || lines.is_empty() {
         return lines;
