@@ -38,10 +38,10 @@ fn names_too_many_for_one_step_list_are_refused() {
             (0..count).map(|index| format!("$(release)-a-name-of-some-length-{index:04}")).collect();
         format!("preDelete:\n- deleteHelmReleases: {{all: true}}\n- deleteDataVolumes: {{names: {names:?}}}")
     };
-    let longest = step_list_of(of_kind(&documents(&render(&with(3200), "").ok()), "Job")[0]).len();
+    let longest = step_list_of(of_kind(&documents(&render(&with(3600), "").ok()), "Job")[0]).len();
     assert!((125_000..131_072).contains(&longest), "{longest}");
     let causes = ["teardown.yaml:9: ", "a pod cannot start", "`selector`"];
-    assert_has(&render(&with(3300), "").exits(2).stderr, &causes);
+    assert_has(&render(&with(3700), "").exits(2).stderr, &causes);
     let folder = Folder::new();
     folder.chart("shop", "").write("shop/teardown.yaml", teardown(&with(5000)));
     assert_has(&folder.cli("chart shop").run().exits(2).stderr, &causes);

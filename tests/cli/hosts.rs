@@ -155,8 +155,8 @@ fn kpt_takes_key_value_arguments() {
     );
     let objects = documents(&folder.read("teardown-generated.yaml"));
     let jobs = of_kind(&objects, "Job");
-    assert_has(step_list_of(jobs[0]), &["names='a b'\n", "  suspend_objects\n"]);
-    assert_has(step_list_of(jobs[1]), &["labels='k=v'"]);
+    assert_has(step_list_of(jobs[0]), &["--names 'a b'", "' suspend \\\n"]);
+    assert_has(step_list_of(jobs[1]), &["--selector 'k=v'"]);
     assert!(!eval("helmReleases=a appliedBy=argocd").exits(0).stderr.contains("warning"));
     assert_has(&eval("helmRelease=a").exits(1).stderr, &["did you mean `helmReleases`"]);
     assert_has(&eval("dataVolumeSelector=").exits(1).stderr, &["selector is empty"]);

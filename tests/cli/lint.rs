@@ -184,7 +184,7 @@ fn plan_shows_the_order_the_work_the_rights_and_the_time() {
     );
     assert_has(
         &plan(&testdata("tenant-cluster/teardown.yaml")),
-        &["changes  helmreleases demo-cilium and demo-csi", "deletes  datavolumes with"],
+        &["suspends helmreleases demo-cilium and demo-csi", "deletes  datavolumes with"],
     );
 }
 

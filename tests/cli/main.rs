@@ -10,10 +10,14 @@ mod config_errors;
 mod emitted;
 mod fixes;
 mod fuzz_findings;
+#[cfg(feature = "tool-tests")]
+mod generated_files;
 mod hosts;
 #[cfg(feature = "tool-tests")]
 mod init;
 mod janitor;
+#[cfg(feature = "tool-tests")]
+mod library;
 mod lint;
 #[cfg(feature = "tool-tests")]
 mod lint_charts;
@@ -22,6 +26,7 @@ mod messy_input;
 mod overlays;
 mod own_output;
 mod pipelines;
+mod plan;
 mod readme;
 #[cfg(feature = "tool-tests")]
 mod released;

@@ -67,7 +67,7 @@ fn destroy_does_not_revive_a_renamed_job_with_the_config_of_the_base() {
 
 #[test]
 fn what_counts_as_naming_an_object() {
-    let refuses = |spec: &str| render(spec, "").ok().contains("refuse_if_renamed ||");
+    let refuses = |spec: &str| render(spec, "").ok().contains(" guard not-renamed\n");
     let selecting = |keys: &str| format!("preDelete:\n- deleteDataVolumes: {{selector: a=b{keys}}}");
     assert!(!refuses(&selecting("")) && !refuses(&selecting(", namespace: other")));
     assert!(
@@ -154,7 +154,7 @@ fn from_input_leaves_out_what_any_applier_keeps() {
     kpt_render(&folder);
     assert_has(
         step_list_of(of_kind(&documents(&folder.read("it/teardown-generated.yaml")), "Job")[1]),
-        &["names=disk\n"],
+        &["--names 'disk'"],
     );
     edit(&folder, "it/app.yaml", "name: disk,", "name: disk, annotations: {helm.sh/resource-policy: keep},");
     assert_has(&kpt_render(&folder), &["[warning]", "every DataVolume of the input is marked to be kept"]);

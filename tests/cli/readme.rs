@@ -8,12 +8,22 @@ fn first_block<'t>(page: &'t str, language: &str) -> &'t str {
     page.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
 }
 
+/// The hash that ends a Job's name changes with every edit of the runtime.
+fn without_job_hashes(plan: &str) -> String {
+    let line = |line: &str| match line.split_once("-delete-").filter(|_| line.contains(" Job ")) {
+        Some((start, rest)) => format!("{start}-delete-{}\n", &rest[8..]),
+        None => format!("{line}\n"),
+    };
+    plan.lines().map(line).collect()
+}
+
 #[test]
 fn the_first_command_prints_the_plan_that_is_shown_for_the_config_that_is_shown() {
     let readme = fs::read_to_string(repository("README.md")).unwrap();
     let words: Vec<&str> =
         first_block(&readme, "sh").strip_prefix("cargo run -q -- ").unwrap().split_whitespace().collect();
-    assert_eq!(command(BINARY).args(&words).current_dir(repository("")).run().ok(), first_block(&readme, "text"));
+    let plan = command(BINARY).args(&words).current_dir(repository("")).run().ok();
+    assert_eq!(without_job_hashes(&plan), without_job_hashes(first_block(&readme, "text")));
     assert_eq!(fs::read_to_string(repository(words[1]).join("teardown.yaml")).unwrap(), first_block(&readme, "yaml"));
 }
 

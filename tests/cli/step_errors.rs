@@ -140,7 +140,7 @@ fn a_name_pattern_must_be_portable_and_hold_some_text() {
         step_refused(&with(pattern), cause);
     }
     let output = render(&format!("preDelete:\n- {}", with(r"^(?:a\.b|$(release))[-\d_]{2,}?.$")), "").ok();
-    assert_has(&output, &["name_pattern='^(a[.]b|demo)[0-9_-]{2,}.$'"]);
+    assert_has(&output, &["--name-pattern '^(a[.]b|demo)[0-9_-]{2,}.$'"]);
 }
 
 #[test]
@@ -210,4 +210,22 @@ fn plan_says_what_a_step_is_narrowed_to() {
     let step = "delete: {apiVersion: v1, kind: Secret, namePattern: $(release)-.+, where: {type: Opaque}}";
     let plan = Folder::new().cli("plan").feed(render(&format!("preDelete:\n- {step}"), "").ok()).ok();
     assert_has(&plan, &["only those with a name like demo-.+ and type=Opaque"]);
+}
+
+#[test]
+fn a_field_selector_on_a_built_in_kind_is_checked() {
+    let with = |kind: &str, fields: &str| {
+        let step =
+            format!("- delete:\n    apiVersion: v1\n    kind: {kind}\n    selector: a=b\n    fieldSelector: {fields}");
+        render(&format!("preDelete:\n{step}"), "")
+    };
+    assert_eq!(with("Pod", "status.phase=Failed,metadata.name!=a").exits(0).stderr, "");
+    assert_has(
+        &with("Pod", "status.phase=Failed,spec.type!=a").exits(2).stderr,
+        &["teardown.yaml:12: ", "cannot select a Pod by spec.type", "`where`"],
+    );
+    assert_has(
+        &with("Service", "spec.type=LoadBalancer").exits(0).stderr,
+        &["warning: teardown.yaml:12: before Kubernetes 1.31", "`where`"],
+    );
 }

@@ -62,7 +62,7 @@ fn a_value_that_could_widen_a_target_fails_the_render() {
 fn numbers_keep_their_digits_and_dots_are_literal_in_a_pattern() {
     let folder = chart(&format!("preDelete:\n- delete: {{{MAPS}, namePattern: '$(values.id)-$(include shop.said)+'}}"));
     let job = json!({"spec": {"template": pod(&folder, &json!({"id": 12_000_000, "said": "a.b"}))}});
-    assert_has(step_list_of(&job), &["name_pattern='12000000-(a[.]b)+'"]);
+    assert_has(step_list_of(&job), &["--name-pattern '12000000-(a[.]b)+'"]);
 }
 
 #[test]
@@ -101,14 +101,19 @@ fn a_step_that_is_off_takes_no_rights_no_time_and_no_secret() {
         let rules = objects.iter().flat_map(|object| items(&object["rules"]));
         let resources: Vec<&str> =
             rules.map(|rule| text(&rule["resources"][0])).filter(|name| *name != "configmaps").collect();
-        let share = step_list_of(jobs[0]).split("$(share ").nth(1).unwrap().split(')').next().unwrap();
+        let list = step_list_of(jobs[0]);
+        let (steps, timed) = (list.matches("\nstep '").count(), list.matches("--timeout 30\n").count());
         let volumes = items(&jobs[0]["spec"]["template"]["spec"]["volumes"]).len();
-        format!("{} objects, {} jobs, {resources:?}, share {share}, {volumes} volumes", objects.len(), jobs.len())
+        format!(
+            "{} objects, {} jobs, {resources:?}, {steps} steps, {timed} timed, {volumes} volumes",
+            objects.len(),
+            jobs.len()
+        )
     };
-    assert_eq!(summary(json!({})), "5 objects, 1 jobs, [], share 1 0, 1 volumes");
-    assert_eq!(summary(json!({"a": true})), r#"7 objects, 1 jobs, ["persistentvolumes"], share 2 0, 1 volumes"#);
+    assert_eq!(summary(json!({})), "5 objects, 1 jobs, [], 1 steps, 0 timed, 1 volumes");
+    assert_eq!(summary(json!({"a": true})), r#"7 objects, 1 jobs, ["persistentvolumes"], 2 steps, 0 timed, 1 volumes"#);
     let all = json!({"a": true, "b": true, "c": true, "secret": "far"});
-    assert_eq!(summary(all), r#"10 objects, 2 jobs, ["secrets"], share 2 30, 2 volumes"#);
+    assert_eq!(summary(all), r#"10 objects, 2 jobs, ["secrets"], 3 steps, 1 timed, 2 volumes"#);
 }
 
 #[test]
@@ -123,7 +128,7 @@ fn a_helper_is_not_run_for_a_step_that_is_off() {
     );
     folder.write("shop/teardown.yaml", teardown(&step)).cli("chart shop").run().ok();
     assert_eq!(template(&folder, &json!({})).ok().trim(), "");
-    assert_has(&template(&folder, &json!({"db": {"name": "orders", "on": true}})).ok(), &["names='orders'"]);
+    assert_has(&template(&folder, &json!({"db": {"name": "orders", "on": true}})).ok(), &["--names 'orders'"]);
     assert_has(&template(&folder, &json!({"db": {"on": true}})).exits(1).stderr, &["$(include shop.name) gives \"\""]);
     assert_has(&template(&folder, &json!({"db": {"on": {}}})).exits(1).stderr, &["write true or false"]);
 }

@@ -27,7 +27,7 @@ fn each_command_that_has_a_step() {
          kubectl annotate nodes -l a a- b=c --overwrite",
         "- delete: {kind: ConfigMap, names: [a, b], wait: false}\n\
          - delete: {kind: Secret, namespace: ops, selector: 'a in (b),!c', timeout: 2m}\n\
-         - delete: {kind: Service, all: true, fieldSelector: spec.type=NodePort, timeout: 20s}\n\
+         - delete: {kind: Service, all: true, where: {spec.type: NodePort}, timeout: 20s}\n\
          - waitAbsent: {kind: Pod, selector: {a: b}, timeout: 30s}\n\
          - scale: {kind: ReplicationController, names: [web], replicas: 0}\n\
          - suspendHelmReleases: {names: [mesh]}\n\
@@ -93,6 +93,17 @@ fn a_wait_that_a_delete_relies_on_still_stops_it() {
             becomes(&script, &format!("- {step}: {steps}"));
         }
     }
+}
+
+#[test]
+fn a_services_type_is_selected_with_where_if_that_says_the_same() {
+    let script = "kubectl delete svc -l a=b --field-selector spec.type==NodePort,metadata.name!=c\n\
+                  kubectl delete svc -l d=e --field-selector spec.type!=ClusterIP";
+    assert_steps(
+        &adopted(&chart(&job(script), "")),
+        "- delete: {kind: Service, selector: {a: b}, fieldSelector: metadata.name!=c, where: {spec.type: NodePort}}\n\
+         - delete: {kind: Service, selector: {d: e}, fieldSelector: spec.type!=ClusterIP}",
+    );
 }
 
 #[test]

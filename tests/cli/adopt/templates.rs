@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
-use crate::support::{Run, assert_has};
+use crate::support::{Run, assert_has, documents, of_kind, step_list_of};
 
 const DELETE: &str = "kubectl delete cm a";
 
@@ -30,7 +30,10 @@ fn any_other_pipeline_becomes_a_helper_with_the_variables_that_it_needs() {
     assert_steps(&adopted(&folder), "- delete: {kind: ConfigMap, names: [$(include shop.teardown.name)]}");
     assert!(!folder.read("shop/templates/_teardown.tpl").contains("unused"));
     for (flags, name) in [("", "orders"), ("--set short=true,name=USERS", "us")] {
-        assert_has(&folder.tool("helm4", &format!("template shop {flags}")).run().ok(), &[&format!("names='{name}'")]);
+        assert_has(
+            &folder.tool("helm4", &format!("template shop {flags}")).run().ok(),
+            &[&format!("--names '{name}'")],
+        );
     }
 }
 
@@ -48,11 +51,16 @@ fn conditions_that_are_off_are_carried_over_too() {
     );
     let names = |flags: &str| {
         let rendered = folder.tool("helm3", &format!("template shop --set {flags}")).run().ok();
-        rendered.lines().filter_map(|line| line.trim().strip_prefix("names=")).collect::<String>()
+        let objects = documents(&rendered);
+        let lines = of_kind(&objects, "Job").into_iter().flat_map(|job| step_list_of(job).lines());
+        lines
+            .filter_map(|line| line.trim().strip_prefix("--names "))
+            .map(|names| names.trim_end_matches([' ', '\\']))
+            .collect::<String>()
     };
     assert_eq!(
         ["a=true", "hook=true", "hook=true,mode=b", "hook=true,a=true,mode=b"].map(names),
-        ["", "'c d'", "b'c d'", "a'c d'"]
+        ["", "'c d'", "'b''c d'", "'a''c d'"]
     );
 }
 
