@@ -111,7 +111,7 @@ fn behaviour_notes<'t>(
         ),
         (
             new.each("timeout").zip(new.each("wait")).any(|(timeout, wait)| timeout.is_null() && wait.is_null()),
-            "a step without a `timeout` gets a share of the Job's time, and fails if objects remain by then; see `onTimeout`",
+            "a step without a `timeout` gets the time that the later steps can spare, and fails if objects remain by then; see `onTimeout`",
         ),
         (
             has_flag(|name, value| name == "cascade" && value == Some("foreground")),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use spec::draft::{DraftScope, DraftTarget, DraftType, StepDraft};
 use yaml::error::Result;
 
-/// The most names that the linter can tell apart in a generated script.
+/// With more names than this, a step would need the permission to list the whole type.
 const MAX_NAMES: usize = 30;
 /// The start of a field selector's term for one namespace.
 pub const NAMESPACE_TERM: &str = "metadata.namespace=";
