@@ -1,6 +1,10 @@
 //! What is the same for every config, what a config adds to a chart, and that a chart gives what `render` does.
 
-use std::{collections::BTreeMap, fs, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    sync::LazyLock,
+};
 
 use serde_json::Value;
 
@@ -146,7 +150,24 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
     // A chart's values can name an existing account, so a chart's step on ServiceAccounts spares that.
     let all = all.replace(r" \\\n  --spare 'account'", "");
     let title = |object: &Value| format!("{} {} {}", object["kind"], object["metadata"]["namespace"], name_of(object));
-    serde_json::from_str::<Vec<Value>>(&all).unwrap().into_iter().map(|object| (title(&object), object)).collect()
+    let mut objects: Vec<Value> = serde_json::from_str(&all).unwrap();
+    for rules in objects.iter_mut().filter_map(|object| object.get_mut("rules")) {
+        *rules = permissions(rules).into_iter().collect();
+    }
+    objects.into_iter().map(|object| (title(&object), object)).collect()
+}
+
+/// Each verb on each name. A chart has a separate rule for what its values can turn off.
+fn permissions(rules: &Value) -> BTreeSet<String> {
+    let mut permissions = BTreeSet::new();
+    for rule in items(rules) {
+        let names = rule.get("resourceNames").map_or(&[Value::Null][..], items);
+        for verb in items(&rule["verbs"]) {
+            permissions
+                .extend(names.iter().map(|name| format!("{verb} {} {} {name}", rule["apiGroups"], rule["resources"])));
+        }
+    }
+    permissions
 }
 
 /// The fixed templates and the generator are written separately.

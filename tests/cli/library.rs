@@ -5,7 +5,7 @@ use std::fs;
 use crate::{
     example_config,
     generated_files::fixed_files,
-    support::{Folder, Run, assert_has, documents, of_kind, replaced},
+    support::{Folder, Run, assert_has, correct_hook, documents, of_kind, replaced},
 };
 
 const RUNTIME_FILE: &str = "lib/templates/_krm-teardown-runtime.tpl";
@@ -92,7 +92,7 @@ fn the_setting_names_a_library_for_all_charts_or_for_some() {
         assert_eq!(of_kind(&documents(&template(&folder, "helm4", chart)), "Job").len(), 2);
     }
     folder.cli("chart --check shop blog queue").run().ok();
-    assert_has(&folder.cli("lint .").run().ok(), &["6 hooks checked", "0 errors, 0 warnings"]);
+    assert_has(&folder.cli("lint .").run().ok(), &["6 hooks checked", "0 errors, 0 warnings, 0 info"]);
     assert_has(&folder.cli("chart shop --library extra").run().exits(2).stderr, &["does not depend on", "\"extra\""]);
 }
 
@@ -141,4 +141,19 @@ fn a_chart_does_not_rely_on_the_library_of_a_subchart_that_may_be_off() {
     folder.copy(&folder.path("lib"), "top/charts/db/charts/lib").write("top/teardown.yaml", example_config());
     folder.cli("chart top").run().ok();
     assert!(fixed_files(&folder, "top") == fixed_files(&folder, "lib"));
+}
+
+#[test]
+fn adopt_and_fix_leave_the_fixed_files_to_the_library() {
+    let folder = repository();
+    folder.write(".krm-teardown.yaml", "library: lib\n").cli("chart shop").run().ok();
+    fetch_dependencies(&folder, "shop");
+    let files = fixed_files(&folder, "lib");
+    folder.write("shop/templates/main.yaml", replaced(&correct_hook(), ",hook-succeeded", ""));
+    folder.cli("lint . --fix --unsafe-fixes").run().ok();
+    assert_has(&folder.read("shop/templates/main.yaml"), &["hook-succeeded"]);
+    let said = folder.cli("adopt shop").run().exits(0).stderr;
+    assert!(!said.contains("_krm-teardown"), "{said}");
+    assert!(fixed_files(&folder, "shop").is_empty() && fixed_files(&folder, "lib") == files);
+    folder.cli("chart shop --check").run().ok();
 }
