@@ -6,11 +6,12 @@ use kube::{
     types::{Origin, RBAC_GROUP, Type},
 };
 use serde_json::{Value, json};
-use spec::draft::{DraftScope, DraftTarget, DraftType, StepDraft};
+use spec::{
+    draft::{DraftScope, DraftTarget, DraftType, StepDraft},
+    plan::MAX_NAMES_LISTED_SINGLY,
+};
 use yaml::error::Result;
 
-/// With more names than this, a step would need the permission to list the whole type.
-const MAX_NAMES: usize = 30;
 /// The start of a field selector's term for one namespace.
 pub const NAMESPACE_TERM: &str = "metadata.namespace=";
 
@@ -123,7 +124,7 @@ impl ScriptStep {
         let waits = matches!(self.operation, StepOperation::Delete { waits: true } | StepOperation::Scale(_));
         let with_own_names =
             Self { target: ScriptTarget { names: self.target.names.clone(), ..next.target.clone() }, ..next.clone() };
-        let has_room = (1..MAX_NAMES).contains(&self.target.names.len()) && !next.target.names.is_empty();
+        let has_room = (1..MAX_NAMES_LISTED_SINGLY).contains(&self.target.names.len()) && !next.target.names.is_empty();
         let fits = *self == with_own_names && has_room && (next.continues_command || goes_at_once || !waits);
         if fits {
             self.target.names.extend(next.target.names.iter().cloned());
