@@ -32,6 +32,8 @@ mod readme;
 mod released;
 #[cfg(feature = "tool-tests")]
 mod repository;
+#[cfg(feature = "tool-tests")]
+mod runtime;
 mod schema;
 mod step_errors;
 #[path = "../support/mod.rs"]

@@ -136,3 +136,20 @@ fn a_missing_right_shows_and_lifts_the_block() {
         assert_eq!(remote.find(BLOCK), [""; 0]);
     }
 }
+
+#[test]
+fn the_block_is_seen_although_the_provider_exempts_kube_system() {
+    let remote = Remote::whole();
+    remote.bound_claim("data", "Delete");
+    // As on AKS, another field manager adds this selector to the webhook, and the Job's own apply leaves it there.
+    let exemption = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]}]});
+    let webhook = json!({
+        "name": "drain-volumes.krm-teardown.dev", "namespaceSelector": exemption, "sideEffects": "None",
+        "admissionReviewVersions": ["v1"], "clientConfig": {"service": {"namespace": "a", "name": "a"}},
+    });
+    let configuration = json!({"metadata": {"name": "krm-teardown-drain-volumes"}, "webhooks": [webhook]});
+    remote.plane.api.create("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration).unwrap();
+    install("helm4", &remote, "30s").uninstall("demo", 0);
+    assert_has(&remote.kubectl(&format!("get {BLOCK} -o yaml")), &["kube-system"]);
+    assert_eq!(remote.find("pvc"), [""; 0]);
+}

@@ -1,6 +1,7 @@
 //! What the hooks do under real Helm, on a real control plane.
 
 mod adopt;
+mod api_versions;
 mod appliers;
 mod argocd;
 mod bad_day;
@@ -11,6 +12,7 @@ mod destroy;
 mod drain_volumes;
 mod failed_install;
 mod failures;
+mod field_selectors;
 mod harmless_fixes;
 mod harness;
 mod janitor;
@@ -28,6 +30,7 @@ mod purge_flux;
 mod require_absent;
 #[path = "../support/mod.rs"]
 mod support;
+mod step_time;
 mod targets;
 mod uninstall;
 mod values;

@@ -164,7 +164,7 @@ fn any_legal_name_stands_for_its_own_object_alone() {
     let step = "- delete: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, selector: {set: odd}, timeout: 4s}";
     let log = s.chart(CONTROL_PLANE, &format!("postDelete:\n{step}")).install("demo").uninstall("demo", 1);
     assert_eq!(left(), ["a", "b", "b a", refused], "{log}");
-    assert_has(&log, &[&remains(&s, "Role", r"b\u0027;\u0020b\n$(b)")]);
+    assert_has(&log, &[&remains(&s, "Role", r"b\x27;\x20b\n$(b)")]);
     s.follow(&log, "To finish by hand: ");
     assert_eq!(left(), ["a", "b", "b a"]);
 }

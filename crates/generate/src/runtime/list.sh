@@ -44,18 +44,15 @@ list_pages() {
     if [ -z "$token" ]; then
       return 0
     fi
+    # The next page aims at two thirds of the limit, since its objects may be larger.
+    PAGE_OBJECTS=$((PAGE_OBJECTS * MAX_PAGE_BYTES * 2 / 3 / $(wc -c <page)))
+    PAGE_OBJECTS=$(clamp "$PAGE_OBJECTS" 1 "$MAX_PAGE_OBJECTS")
   done
 }
 
 # fetch_page URL: writes the file `page-rows`, whose first line is the token for the next page.
 fetch_page() {
-  local bytes
   download_page "$1" || return
-  bytes=$(wc -c <page)
-  if [ "$bytes" -gt 1000 ]; then
-    # Aims at two thirds of the limit, since the next objects may be larger.
-    PAGE_OBJECTS=$(clamp $((PAGE_OBJECTS * MAX_PAGE_BYTES * 2 / 3 / bytes)) 1 "$MAX_PAGE_OBJECTS")
-  fi
   if grep -qE '"(name|continue)": *"[^"]' page; then
     render_page
   elif grep -q '"items"' page; then

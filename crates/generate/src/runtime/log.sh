@@ -31,11 +31,11 @@ log_dry_run() {
 # Logs what remained at the last listing, and commands that finish the step. They name each object,
 # so they take nothing that the step would spare.
 log_what_remains() {
-  local kubectl
+  local kubectl kind path deleted finalizers
   kubectl=$(kubectl_by_hand)
-  cat to-change awaited | awk '
-    NR <= 10 { print "  remains:", $1, $2, $5, $6 }
-    NR == 11 { print "  and more" }'
+  cat to-change awaited | head -n 11 | while read -r kind path _ _ deleted finalizers _; do
+    lines "  remains: $kind $path $deleted finalizers=$(as_json_list "${finalizers#*=}")"
+  done | sed '11s/.*/  and more/'
   if [ -s awaited ]; then
     echo "  To see which pod or controller holds an object: $kubectl describe KIND NAME"
   fi

@@ -31,3 +31,39 @@ const FILES: [&str; 21] = [
 ];
 
 pub static TEXT: LazyLock<String> = LazyLock::new(|| format!("{}\n{}", FILES.join("\n"), include_str!("start.sh")));
+
+#[cfg(test)]
+mod tests {
+    use spec::{hooks::runtime, plan::MAX_NAMES_LISTED_SINGLY};
+
+    use super::TEXT;
+
+    #[test]
+    fn the_runtime_has_the_recorded_checksum() {
+        let line = format!("{} {}", env!("CARGO_PKG_VERSION"), runtime::checksum(&TEXT));
+        if std::env::var("SNAPSHOTS").is_ok_and(|action| action == "overwrite") {
+            let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../spec/src/hooks/runtimes.txt");
+            let recorded = std::fs::read_to_string(path).unwrap();
+            let earlier = recorded.lines().filter(|own| own.split(' ').next() != Some(env!("CARGO_PKG_VERSION")));
+            std::fs::write(path, earlier.chain([line.as_str(), ""]).collect::<Vec<_>>().join("\n")).unwrap();
+        } else {
+            assert_eq!(runtime::current(), line, "if this version has been released, raise the version first");
+        }
+    }
+
+    #[test]
+    fn the_runtime_is_plain_text_in_short_lines() {
+        for line in TEXT.lines() {
+            assert!(line.len() <= 105 && line.is_ascii() && line == line.trim_end(), "{line}");
+            assert!(!line.contains("{{") && !line.contains("$$"), "{line}");
+        }
+    }
+
+    #[test]
+    fn the_runtime_agrees_with_the_plan_on_keep_marks_and_on_many_names() {
+        let (_, rest) = TEXT.split_once("\nKEEP_MARKS='").unwrap();
+        let in_runtime = rest.split('\'').next().unwrap().lines().map(|line| line.split('=').next().unwrap());
+        assert!(in_runtime.eq(kube::keep::MARKS.iter().map(|mark| mark.annotation)));
+        assert!(TEXT.contains(&format!("\nMAX_NAMES_LISTED_SINGLY={MAX_NAMES_LISTED_SINGLY}\n")));
+    }
+}

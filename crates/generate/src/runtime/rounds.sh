@@ -74,16 +74,16 @@ change_objects() {
   local objects=$1 status=0 seconds
   shift
   : >answer
-  : >batch
+  : >attempted
   if [ ! -s "$objects" ]; then
     return
   fi
   # An object whose call hung goes to the back, so that it cannot starve the others.
-  rotate_lines "$STALLED_CALLS" "$objects" >batch
+  rotate_lines "$STALLED_CALLS" "$objects" >attempted
   if [ -n "$LAST_CALL_STALLED" ]; then
-    filter_file batch head -n 1
+    filter_file attempted head -n 1
   fi
-  as_manifests <batch >manifests
+  as_manifests <attempted >manifests
   seconds=$(clamp "$(seconds_left)" 2 "$CHANGE_SECONDS")
   timed "$seconds" kubectl "$@" -f manifests >answer || status=$?
   cat answer >>changed

@@ -82,6 +82,11 @@ only_name_pattern() {
   fi
 }
 
+# Prints `["a","b"]` for `a,b`.
+as_json_list() {
+  lines "[$(lines "$1" | sed 's/[^,][^,]*/"&"/g')]"
+}
+
 # filter_file FILE FILTER...: replaces the file by the rows that pass the filter.
 filter_file() {
   local file=$1

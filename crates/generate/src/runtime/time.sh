@@ -1,8 +1,5 @@
 # --- Time
 
-# What a later step is left with, if it has no timeout of its own.
-LEAST_STEP_SECONDS=10
-
 now() {
   date +%s
 }
@@ -30,16 +27,18 @@ note_time_need() {
   fi >>time-needs
 }
 
-# spare_seconds SECONDS_LEFT: reads the later steps' time needs, and prints all the time that they
-# can spare. That is never less than an equal share.
+# Reads the later steps' time needs, and prints all the time that those steps can spare. Each keeps
+# five seconds. But if this step may pass by running out of time, each keeps half of an equal share,
+# since the Job's outcome then depends on them.
 spare_seconds() {
-  awk -v left="$1" -v least="$LEAST_STEP_SECONDS" '
+  awk -v left=$((JOB_END - $(now))) -v ending="$STEP_ON_TIMEOUT/$STEP_ON_ERROR" '
     { steps[$1]++ }
     /^[0-9]/ { left -= $1 }
     END {
       share = int(left / (1 + steps["share"] + steps["least"]))
-      if (least > share) {
-        least = share
+      least = int(share / 2)
+      if (ending == "fail/fail" && least > 5) {
+        least = 5
       }
       print left - steps["share"] * share - steps["least"] * least
     }'
@@ -50,7 +49,7 @@ start_step_clock() {
   if [ -z "$STEP_PART" ]; then
     STEP_NUMBER=$((STEP_NUMBER + 1))
     if [ -z "$seconds" ]; then
-      seconds=$(tail -n "+$((STEP_NUMBER + 1))" time-needs | spare_seconds $((JOB_END - $(now))))
+      seconds=$(tail -n "+$((STEP_NUMBER + 1))" time-needs | spare_seconds)
     fi
     STEP_END=$(($(now) + seconds))
   elif [ "$STEP_ON_TIMEOUT" = removeFinalizers ] && [ "$(seconds_left)" -lt 10 ]; then

@@ -55,10 +55,10 @@ delete_and_remember() {
   terminating <to-change >>deleted-volumes
   if [ -s change-error ]; then
     # A delete whose answer was lost may have worked.
-    cat batch >>deleted-volumes
+    cat attempted >>deleted-volumes
   else
     cut -d / -f 2- answer >deleted-names
-    named_in deleted-names <batch >>deleted-volumes
+    named_in deleted-names <attempted >>deleted-volumes
   fi
   filter_file deleted-volumes sort -u -k 2,2
 }

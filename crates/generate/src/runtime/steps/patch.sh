@@ -68,8 +68,3 @@ drop_listed_finalizers() {
     change_objects alike patch --type=json -p "[$test,$replace]" -o name
   done
 }
-
-# Prints `["a","b"]` for `a,b`.
-as_json_list() {
-  lines "[$(lines "$1" | sed 's/[^,][^,]*/"&"/g')]"
-}
