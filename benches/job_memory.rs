@@ -7,6 +7,8 @@ mod harness;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::time::Instant;
+
 use harness::{Scenario, eventually};
 use serde_json::json;
 use support::testdata;
@@ -14,7 +16,7 @@ use support::testdata;
 const LARGE: usize = 500_000;
 
 fn main() {
-    println!("| work | memory |\n|---|---|");
+    println!("| work | memory | time |\n|---|---|---|");
     let s = Scenario::new("helm4");
     s.config_maps("large", 300, LARGE);
     for count in [10, 40] {
@@ -25,31 +27,37 @@ fn main() {
     delete(&s, "40 ConfigMaps by label, beside 300 of 500 kB", "selector: {set: labelled}", "labelled");
     s.kubectl("label configmaps -l set=large app.kubernetes.io/managed-by=Helm");
     let own = harness::object("v1", "ConfigMap", "own", "");
-    s.chart(&own, "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, fromInput: true}")
-        .install("demo")
-        .uninstall("demo", 0);
-    print_peak(&s, "delete a chart's one ConfigMap with `fromInput`, beside 300 of 500 kB of other releases");
-    s.config_maps("small", 5000, 0);
-    delete(&s, "5,000 empty ConfigMaps", "selector: {set: small}", "small");
-    for count in [50, 100] {
+    s.chart(&own, "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, fromInput: true}").install("demo");
+    let started = Instant::now();
+    s.uninstall("demo", 0);
+    print_peak(&s, "delete a chart's one ConfigMap with `fromInput`, beside 300 of 500 kB of other releases", started);
+    s.config_maps("one", 1, 0);
+    delete(&s, "one ConfigMap by `namePattern`, beside 300 of 500 kB", "namePattern: one-.*", "one");
+    s.kubectl("delete configmaps -l set=large --wait=false");
+    for count in [2000, 20_000] {
+        s.config_maps("small", count, 0);
+        delete(&s, &format!("{count} empty ConfigMaps"), "selector: {set: small}", "small");
+    }
+    for count in [200, 2000] {
         s.config_maps("chosen", count, LARGE);
         delete(&s, &format!("{count} ConfigMaps of 500 kB"), "selector: {set: chosen}", "chosen");
     }
-    delete(&s, "300 ConfigMaps of 500 kB", "selector: {set: large}", "large");
     sweep();
 }
 
-fn print_peak(s: &Scenario, title: &str) {
+fn print_peak(s: &Scenario, title: &str, started: Instant) {
     let kilobytes = s.plane.peak_memory.lock().unwrap().remove(&s.namespace).unwrap();
-    println!("| {title} | {} MB |", kilobytes * 1024 / 1_000_000);
+    println!("| {title} | {} MB | {:.0} s |", kilobytes * 1024 / 1_000_000, started.elapsed().as_secs_f64());
 }
 
 /// `set` is the label of the ConfigMaps that `target` must take.
 fn delete(s: &Scenario, title: &str, target: &str, set: &str) {
     let spec = format!("postDelete:\n- delete: {{apiVersion: v1, kind: ConfigMap, {target}}}");
-    s.chart("", &spec).install("demo").uninstall("demo", 0);
+    s.chart("", &spec).install("demo");
+    let started = Instant::now();
+    s.helm("uninstall demo").ok();
+    print_peak(s, &format!("delete {title}"), started);
     assert_eq!(s.find(&format!("configmaps -l set={set}")), [""; 0]);
-    print_peak(s, &format!("delete {title}"));
 }
 
 fn sweep() {
@@ -62,6 +70,7 @@ fn sweep() {
     }
     let objects = s.render("", &testdata("janitor/teardown.yaml").replace("[dev]", &format!("[{}]", s.namespace)));
     s.apply(&objects);
+    let started = Instant::now();
     s.kubectl("create job run --from=cronjob/janitor");
     let mut log = String::new();
     eventually("the sweep has ended", || {
@@ -69,5 +78,5 @@ fn sweep() {
         !log.is_empty()
     });
     assert_eq!(log.matches("kept: nothing marks it").count(), 300, "{log}");
-    print_peak(&s, "a janitor's sweep over 300 releases of 500 kB");
+    print_peak(&s, "a janitor's sweep over 300 releases of 500 kB", started);
 }

@@ -56,7 +56,8 @@ fn the_whole_runtime_passes_shellcheck_and_every_function_is_called() {
     let checked = command(tool("shellcheck")).args(["--shell=sh", "--norc", "-"]).feed(&*RUNTIME);
     assert_eq!(checked.code, 0, "{}", checked.stdout);
     let code: Vec<&str> = RUNTIME.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
-    let words: Vec<&str> = code.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+    let words: Vec<&str> =
+        code.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
     let functions: Vec<&str> = code.iter().filter_map(|line| line.strip_suffix("() {")).collect();
     assert!(functions.len() > 100);
     for function in &functions {
@@ -97,7 +98,13 @@ fn what_follows_a_steps_outcome() {
     let (stopped, unfinished) = ("Then run the uninstall again", "Teardown ended with work left undone");
     ends("pre-delete", &[done, done], "01", "Teardown complete", 0);
     ends("pre-delete", &[failed, done], "0", stopped, 1);
-    ends("pre-delete", &[failed, &format!("{done} --beside-previous"), &format!("{done} --after-previous")], "01", stopped, 1);
+    ends(
+        "pre-delete",
+        &[failed, &format!("{done} --beside-previous"), &format!("{done} --after-previous")],
+        "01",
+        stopped,
+        1,
+    );
     ends("pre-delete", &[&format!("{failed} --on-error continue"), done], "01", unfinished, 0);
     ends("pre-delete", &["require-absent --names REFUSED --on-error continue", done], "0", stopped, 1);
     ends("pre-delete", &["delete --names NOT_AWAITED", done], "01", "Teardown done", 0);
@@ -115,12 +122,15 @@ fn a_command_that_fails_unforeseen_fails_the_job() {
 
 #[test]
 fn any_name_is_one_word_of_its_row_and_comes_back_in_its_manifest() {
-    let names = ["a", "a b", "a\nb", "a\tb", "é\u{85}😀", "\\", "\\\"", "'$(b)'", "a, deleted=1 mark:helm.sh/resource-policy="];
-    let items = names.map(|name| json!({"metadata": {"name": name, "namespace": "shop", "uid": "u", "finalizers": ["a", "b"]}}));
+    let names =
+        ["a", "a b", "a\nb", "a\tb", "é\u{85}😀", "\\", "\\\"", "'$(b)'", "a, deleted=1 mark:helm.sh/resource-policy="];
+    let items = names
+        .map(|name| json!({"metadata": {"name": name, "namespace": "shop", "uid": "u", "finalizers": ["a", "b"]}}));
     let rows = with_items(&items, &format!("{LIST}; cat rows"));
     assert_eq!(rows.lines().next(), Some("ConfigMap shop/a v1 uid=u deleted= finalizers=a,b"));
     assert_eq!(rows.lines().map(|row| row.split(' ').count()).collect::<Vec<_>>(), [6; 9]);
-    let manifests = documents(&with_items(&items, &format!("{LIST}; not_terminating <rows | as_manifests; marked_kept <rows")));
+    let manifests =
+        documents(&with_items(&items, &format!("{LIST}; not_terminating <rows | as_manifests; marked_kept <rows")));
     assert_eq!(manifests.iter().map(|own| text(&own["metadata"]["name"])).collect::<Vec<_>>(), names);
 }
 
@@ -135,7 +145,11 @@ fn each_filter_passes_just_its_rows() {
         item("x", "plain", json!({"annotations": {"a/b": "yes!"}})),
         item("y", "plain", json!({})),
         item("x", "going", json!({"deletionTimestamp": "2030-01-01T00:00:00Z", "finalizers": ["a.io/b", "a.io/c"]})),
-        item("x", "kept", json!({"annotations": {"helm.sh/resource-policy": "", "a/b": "yes"}, "finalizers": ["a.io/bc"]})),
+        item(
+            "x",
+            "kept",
+            json!({"annotations": {"helm.sh/resource-policy": "", "a/b": "yes"}, "finalizers": ["a.io/bc"]}),
+        ),
     ];
     let cases = [
         ("", "terminating", "x/going"),

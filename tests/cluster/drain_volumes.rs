@@ -148,7 +148,11 @@ fn the_block_is_seen_although_the_provider_exempts_kube_system() {
         "admissionReviewVersions": ["v1"], "clientConfig": {"service": {"namespace": "a", "name": "a"}},
     });
     let configuration = json!({"metadata": {"name": "krm-teardown-drain-volumes"}, "webhooks": [webhook]});
-    remote.plane.api.create("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration).unwrap();
+    remote
+        .plane
+        .api
+        .create("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration)
+        .unwrap();
     install("helm4", &remote, "30s").uninstall("demo", 0);
     assert_has(&remote.kubectl(&format!("get {BLOCK} -o yaml")), &["kube-system"]);
     assert_eq!(remote.find("pvc"), [""; 0]);

@@ -152,7 +152,7 @@ fn hand_written_old_and_edited_hooks_are_left_out() {
     let live = |hooks: &str| s.cli(&format!("plan --live -n {}", s.namespace)).feed(hooks);
     s.folder.copy(&repository("testdata/released/a0d7ff3/chart"), "old");
     let fresh = s.render("", &tenant_config());
-    let edited = fresh.replace("  start_job 240", "  kubectl delete pvc --all\n            start_job 240");
+    let edited = fresh.replace("          job p", "          kubectl delete pvc --all\n          job p");
     for hooks in [s.helm("template demo ./old").ok(), edited] {
         assert_eq!(live(&hooks).exits(2).stdout.matches("left out: its script has no dry-run mode").count(), 2);
     }
@@ -165,4 +165,18 @@ fn hand_written_old_and_edited_hooks_are_left_out() {
         &["/cleanup\n  left out: it is hand-written", "1/1 deleteDataVolumes"],
     );
     assert_eq!(s.find("configmap state").len(), 1);
+}
+
+#[test]
+fn hooks_that_the_previous_release_stored_are_planned_and_then_upgraded() {
+    let s = Scenario::new("helm4").with_logs();
+    s.disk("disk", "demo");
+    s.folder.copy(&repository("testdata/released/7e3b085/chart"), "shop");
+    s.install("demo");
+    assert_eq!(named(&plan(&s).ok(), "deletes"), ["datavolume/disk", "persistentvolumeclaim/disk"]);
+    s.cli("chart shop").run().ok();
+    s.helm("upgrade demo ./shop").ok();
+    s.take_log();
+    assert_has(&s.uninstall("demo", 0), &["== 1/1 deleteDataVolumes", "Teardown complete"]);
+    assert_eq!((s.find("datavolumes,pvc"), s.hook_objects()), (vec![], vec![]));
 }

@@ -28,9 +28,9 @@ mod overlays;
 mod owner;
 mod purge_flux;
 mod require_absent;
+mod step_time;
 #[path = "../support/mod.rs"]
 mod support;
-mod step_time;
 mod targets;
 mod uninstall;
 mod values;

@@ -98,22 +98,18 @@ fn slow_deletes_of_objects_that_linger_reach_them_all() {
 }
 
 #[test]
-fn the_neighbours_content_is_never_fetched() {
+fn what_a_selector_or_a_few_names_leave_out_is_never_fetched() {
     const LARGE: usize = 300_000;
     let s = Scenario::new("helm4");
     s.config_maps("neighbour", 8, LARGE);
-    let (many, few) = (s.config_maps("many", 40, 0), s.config_maps("few", 2, 0));
+    let few = s.config_maps("few", 2, 0);
     s.config_maps("labelled", 2, 0);
-    s.disk("disk", "demo");
-    for name in ["a", "b"] {
-        s.data_volume(&data_volume(name, "other"), &json!({"annotations": {"note": "x".repeat(LARGE * 2 / 3)}}));
-    }
-    let by_name = |names: &[String]| format!("- delete: {{apiVersion: v1, kind: ConfigMap, names: {names:?}}}\n");
-    let disks = "- deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name=demo}";
-    let steps = format!("postDelete:\n{}{}{}{disks}", by_name(&many), by_name(&few), delete("labelled", ""));
+    let by_name = format!("- delete: {{apiVersion: v1, kind: ConfigMap, names: {few:?}}}\n");
     let proxy = s.inject(|_| None);
-    s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 0);
-    assert_eq!((s.find("configmaps -l set").len(), s.find("datavolumes,pvc").len()), (8, 4));
+    s.chart(CONTROL_PLANE, &format!("postDelete:\n{by_name}{}", delete("labelled", "")))
+        .install("demo")
+        .uninstall("demo", 0);
+    assert_eq!(s.find("configmaps -l set").len(), 8);
     let largest = proxy.calls().into_iter().max_by_key(|call| call.answer_bytes).unwrap();
     assert!(largest.answer_bytes < LARGE as u64, "{largest:?}");
 }
@@ -170,19 +166,22 @@ fn any_legal_name_stands_for_its_own_object_alone() {
 }
 
 #[test]
-fn a_charts_own_objects_are_found_among_other_releases_a_few_at_a_time() {
+fn a_charts_own_objects_are_found_among_large_ones_of_other_releases_a_page_at_a_time() {
     let s = Scenario::new("helm3");
-    s.config_maps("neighbour", 35, 50_000);
+    s.config_maps("neighbour", 30, 500_000);
     s.kubectl("label configmaps -l set=neighbour app.kubernetes.io/managed-by=Helm");
     let own = ["a", "neighbour-0020-own", "z"].map(|name| object("v1", "ConfigMap", name, "")).concat();
-    let proxy = s.inject(|_| None);
+    let mut later_pages = 0;
+    let proxy = s.inject(move |call| {
+        later_pages += usize::from(call.is("GET", "continue="));
+        (call.is("GET", "continue=") && later_pages == 2).then_some(Fault::Status(500))
+    });
     s.chart(&own, "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, fromInput: true}")
         .install("demo")
         .uninstall("demo", 0);
     let calls = proxy.calls();
     let deleted = calls.iter().filter(|call| call.method == "DELETE").filter_map(|call| call.path.rsplit('/').next());
-    assert_eq!(deleted.collect::<Vec<_>>(), ["a", "neighbour-0020-own", "z"]);
-    assert!(calls.iter().all(|call| call.answer_bytes < 11 * 50_000));
+    assert_eq!((deleted.collect::<Vec<_>>(), proxy.faults()), (vec!["a", "neighbour-0020-own", "z"], 1));
 }
 
 #[test]

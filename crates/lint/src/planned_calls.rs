@@ -78,8 +78,9 @@ fn call_of<'t>(planned: &ApiCall, namespace: &str, at: &Place<'t>) -> Call<'t> {
         let not_a_hook = planned.spares.contains(&Spare::Hooks).then(|| format!("!{HOOK_LABEL}"));
         let terms: Vec<String> = objects.labels.iter().map(Text::to_string).chain(not_a_hook).collect();
         request.labels = (!terms.is_empty()).then(|| terms.join(","));
-        request.fields = objects.fields.as_ref().map(Text::to_string);
     }
+    // A change by name is also only of the objects that have these fields.
+    request.fields = objects.fields.as_ref().map(Text::to_string);
     let reach = match &objects.scope {
         Scope::Own => Reach::Namespace(namespace.to_owned()),
         Scope::Namespace(other) => Reach::Namespace(other.to_string()),

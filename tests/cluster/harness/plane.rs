@@ -78,7 +78,8 @@ impl Plane {
             &format!(
                 "--data-dir etcd --listen-client-urls http://127.0.0.1:{etcd} --advertise-client-urls http://127.0.0.1:{etcd} \
                  --listen-peer-urls http://127.0.0.1:{peer} --initial-advertise-peer-urls http://127.0.0.1:{peer} \
-                 --initial-cluster default=http://127.0.0.1:{peer} --unsafe-no-fsync"
+                 --initial-cluster default=http://127.0.0.1:{peer} --unsafe-no-fsync \
+                 --quota-backend-bytes 8000000000"
             ),
         );
         plane.serve(
