@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the last commit in each way that the docs give, outside the checkout, and runs the commands there.
+# Run wasm/build.sh first.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/tools.sh
@@ -51,8 +52,10 @@ cluster_commands_say() {
 
 cp -R "$example" "$work/example"
 packaging/image.sh
-# The dependencies are built once, for the image, and serve every install.
-export CARGO_TARGET_DIR=$repository/target/image/build
+# The image is the one optimised build. The installs share unoptimised dependencies. pre-commit cannot pass --debug,
+# so they all use the release profile, with these overrides.
+export CARGO_TARGET_DIR=$repository/target/installs
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
 
 echo '== the image, as nobody'
 crane validate --tarball target/image/krm-teardown.tar
@@ -70,13 +73,33 @@ echo '== cargo install --git'
 use_commands "$work/git/bin/krm-teardown"
 cluster_commands_say 'finds no cluster' "$work/git/bin/krm-teardown"
 
-echo '== cargo install of the crate'
-cargo package --quiet --locked --allow-dirty --no-verify --package krm-teardown
-mkdir "$work/crate"
-tar -xzf "$CARGO_TARGET_DIR"/package/krm-teardown-*.crate -C "$work/crate" --strip-components 1
-(cd "$work" && cargo install --quiet --locked --root packaged --path crate)
+echo '== cargo install of the packaged crates'
+# The install compiles every packaged crate, as the verification would.
+rm -rf "$CARGO_TARGET_DIR/package"
+cargo package --quiet --locked --allow-dirty --no-verify --workspace
+version=$(cargo pkgid --package krm-teardown | sed 's/.*[#@]//')
+mkdir "$work/crates"
+for archive in "$CARGO_TARGET_DIR"/package/*.crate; do
+  tar -xzf "$archive" -C "$work/crates"
+done
+# The unpacked libraries stand in for the registry's.
+patches=()
+for folder in crates/*; do
+  name=krm-teardown-${folder#crates/}
+  cmp LICENSE "$work/crates/$name-$version/LICENSE"
+  patches+=(--config "patch.crates-io.$name.path='$work/crates/$name-$version'")
+done
+(cd "$work" && cargo install --quiet --locked --root packaged --path "crates/krm-teardown-$version" "${patches[@]}")
 use_commands "$work/packaged/bin/krm-teardown"
 cluster_commands_say 'finds no cluster' "$work/packaged/bin/krm-teardown"
+
+echo '== the versions'
+for file in wasm/js/package/package.json packaging/helm/plugin.yaml; do
+  if [[ $(yq -oy .version "$file") != "$version" ]]; then
+    echo "error: $file does not have the crate's version, $version" >&2
+    exit 1
+  fi
+done
 
 echo '== npm install, in Node and in a browser'
 mkdir "$work/npm"

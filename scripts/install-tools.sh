@@ -5,7 +5,9 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/tools.sh
 source scripts/tools.sh
 
-need_debian bubblewrap busybox-static chromium g++ git openssl time
+need_debian bubblewrap busybox-static g++ git openssl time
+# Ubuntu has no such package, so a chromium on the PATH counts.
+command -v chromium >/dev/null || need_debian chromium
 need_conda kube etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kustomize=5.8.1 \
   flux=2.8.8 go-yq=4.53.2 crane=0.21.6 actionlint=1.7.12 shellcheck=0.11.0 pre-commit=4.6.0
 need_conda helm3 kubernetes-helm=3.19.0

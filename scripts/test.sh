@@ -1,28 +1,25 @@
 #!/usr/bin/env bash
-# Installs the tools, builds everything, and runs every check and test.
+# The full gate: scripts/check.sh, which gets the arguments, and then all that is too slow for it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/tools.sh
 source scripts/tools.sh
+# shellcheck source=scripts/phases.sh
+source scripts/phases.sh
 
-if ! scripts/install-tools.sh; then
-  echo 'Running only the tests that need no tool.' >&2
-  cargo test --locked
-  echo 'error: the other tests have not run, since their tools could not be installed; see above' >&2
-  exit 1
-fi
+scripts/check.sh "$@"
 PATH=$tools/bin:$PATH
 need_wasm_rust
 
-cargo fmt --all --check
-cargo clippy --locked --workspace --all-targets --features tool-tests -- --deny warnings
-cargo clippy --locked --all-targets -- --deny warnings
-"${wasm_cargo[@]}" clippy --locked --target wasm32-unknown-unknown --target-dir target/wasm/build \
-  --package krm-teardown-js --package krm-teardown-kpt -- --deny warnings
-git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
-actionlint .github/workflows/*.yml docs/examples/*.yml
+phase 'wasm builds and type check' wasm/build.sh
+# In the builds' profile, which has the macros and build scripts compiled already.
+phase 'clippy for wasm' "${wasm_cargo[@]}" clippy --quiet --locked --profile wasm --target wasm32-unknown-unknown \
+  --target-dir target/wasm/build --package krm-teardown-js --package krm-teardown-kpt -- --deny warnings
+with_wasm=$(wasm_test_names)
+phase 'tests that need a wasm build' run_tool_tests "$with_wasm"
 
-wasm/build.sh
-# The tests on the control plane mostly wait, so more of them can run than there are cores.
-RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} cargo test --locked --features tool-tests --no-fail-fast
-scripts/check-installs.sh
+# These tests mostly wait, so more of them can run than there are cores. Some are timed, so no build runs beside them.
+phase 'tests on a control plane' cargo test --locked --features tool-tests --test cluster -- \
+  --test-threads "${RUST_TEST_THREADS:-4}"
+
+phase 'the image and the installs' scripts/check-installs.sh

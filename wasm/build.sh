@@ -11,20 +11,15 @@ need_npm typescript typescript@5.9 @types/node@20
 out=target/wasm
 built=$out/build/wasm32-unknown-unknown/wasm
 
-# build PACKAGE LINKER_FLAG...: the shell parser recurses deeply, hence the stack.
-build() {
-  "${wasm_cargo[@]}" rustc --quiet --locked --profile wasm --target wasm32-unknown-unknown --target-dir "$out/build" \
-    --package "$1" -- -Clink-arg=-zstack-size=4194304 "${@:2}"
-}
-
-build krm-teardown-kpt -Clink-arg=--export-memory=mem -Cstrip=symbols
+# One command for both, so that they share their dependencies and are linked side by side.
+"${wasm_cargo[@]}" build --quiet --locked --profile wasm --target wasm32-unknown-unknown --target-dir "$out/build" \
+  --package krm-teardown-js --package krm-teardown-kpt
 cp "$built/krm_teardown_kpt.wasm" "$out/krm-teardown.kpt.wasm"
 
-build krm-teardown-js
 rm -rf "$out/npm"
 cp -R wasm/js/package "$out/npm"
 cp LICENSE README.md "$out/npm"
-cargo run --quiet --locked --package krm-teardown-js --example bindgen -- "$built/krm_teardown_js.wasm" "$out/npm"
+cargo run --quiet --locked --package krm-teardown-bindgen --example bindgen -- "$built/krm_teardown_js.wasm" "$out/npm"
 
 # Checks the JSDoc types, and writes the package's declarations from them.
 tsc=("$tools/typescript/node_modules/.bin/tsc" --allowJs --checkJs --strict --module nodenext --target es2022

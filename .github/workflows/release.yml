@@ -28,7 +28,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable && rustup default stable && rustup target add "$TARGET"
-      - run: cargo build --locked --release --target "$TARGET"
+      - run: cargo build --locked --release --package krm-teardown --target "$TARGET"
       - run: tar -czf "krm-teardown-$TARGET.tar.gz" LICENSE -C "target/$TARGET/release" "krm-teardown$SUFFIX"
       - uses: actions/upload-artifact@v4
         with:
@@ -40,6 +40,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable && rustup default stable && rustup target add wasm32-unknown-unknown
+      - name: Check that the tag is the workspace's version
+        run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid --package krm-teardown | sed 's/.*[#@]//')"
+      - run: cargo package --locked --workspace
       - run: wasm/build.sh && packaging/image.sh
       - run: |
           mkdir dist

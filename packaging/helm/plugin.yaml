@@ -1,6 +1,6 @@
 apiVersion: v1
 name: krm-teardown
-version: 0.1.0
+version: 0.2.0
 type: postrenderer/v1
 runtime: subprocess
 runtimeConfig:
