@@ -14,7 +14,7 @@ mkdir -p "$corpus" target/fuzz/found
 case $1 in
   yaml) cp --backup=numbered testdata/lint-cases/clean.yaml testdata/*/{teardown,manifests}.yaml crates/yaml/src/parse/samples/* "$corpus" ;;
   fixer) cp testdata/lint-cases/* "$corpus" ;;
-  shell) cp src/generate/shell/{select,calls,owner}.sh "$corpus" ;;
+  shell) cp crates/generate/src/runtime/{select,calls,guards}.sh "$corpus" ;;
 esac
 # The rules' own cases are good scripts and command lines.
 grep -hoE '"[^"]*kubectl [^"]*"' crates/lint/src/rules/*.rs | sed 's/^"//; s/"$//' | split --lines 1 - "$corpus/case-"

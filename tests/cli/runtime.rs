@@ -62,21 +62,25 @@ fn the_whole_runtime_passes_shellcheck_and_every_function_is_called() {
     assert!(functions.len() > 100);
     for function in &functions {
         assert_eq!(functions.iter().filter(|other| *other == function).count(), 1, "{function} is defined twice");
-        assert!(words.iter().filter(|word| *word == function).count() > 1, "{function} is never called");
+        let is_called = words.iter().filter(|word| *word == function).count() > 1;
+        assert!(is_called || ["job", "guard", "step"].contains(function), "{function} is never called");
     }
 }
 
 #[test]
 fn a_step_gets_the_time_that_the_later_ones_can_spare() {
     let seconds = |options: &str, later: &str| {
-        output(&format!("now() {{ echo 0; }}; JOB_END=240; read_step_options {options}; lines {later} | spare_seconds"))
+        output(&format!(
+            "now() {{ echo 0; }}; JOB_END=240 JOB_SECONDS=240; read_step_options {options}; lines {later} | spare_seconds"
+        ))
     };
-    assert_eq!(seconds("", &"least ".repeat(9)), "195\n");
-    assert_eq!(seconds("", "100 least"), "135\n");
-    assert_eq!(seconds("", "share least"), "155\n");
-    assert_eq!(seconds("", &"least ".repeat(59)), "122\n");
-    assert_eq!(seconds("--on-timeout continue", "least"), "180\n");
-    assert_eq!(seconds("--on-error continue", "least least"), "160\n");
+    assert_eq!(seconds("", &"moment ".repeat(9)), "195\n");
+    assert_eq!(seconds("", "100 moment"), "135\n");
+    assert_eq!(seconds("", "equal-share moment"), "155\n");
+    assert_eq!(seconds("", &"moment ".repeat(59)), "122\n");
+    assert_eq!(seconds("", "half-share moment"), "195\n");
+    assert_eq!(seconds("--on-timeout continue", "moment"), "180\n");
+    assert_eq!(seconds("--on-error continue", "moment moment"), "160\n");
 }
 
 /// The titles of the steps that ran, the log's last line and the exit code, where each step's `--names` is its outcome.
@@ -227,4 +231,44 @@ fn small_helpers() {
     assert_eq!(output("url_encode 'a in (b),c=%&d#+;'"), "a%20in%20(b),c=%25%26d%23%2B%3B\n");
     assert_eq!(output("NAME_PREFIX=p JOB_NAME=eu-job-2; marker_name live"), "eu-p-live-2\n");
     assert_has(&output("log_once a; log_once b; log_once a; echo end"), &["a\nb\nend"]);
+}
+
+#[test]
+fn a_tool_that_fails_never_widens_a_selection() {
+    for (tool, pattern) in [("sed", "*%25*"), ("grep", "*mark:*"), ("awk", "*listed*"), ("tr", "*")] {
+        let folder = Folder::new();
+        let kept = json!({"metadata": {"name": "a", "annotations": {"helm.sh/resource-policy": "keep"}}});
+        folder.write("list.json", json!({"kind": "ServiceList", "apiVersion": "v1", "items": [kept]}).to_string());
+        let kubectl = r#"echo "$*" >>"$HOME/calls"; [ "$1" = get ] && exec cat "$HOME/list.json"; exec "$real" "$@""#;
+        let broken =
+            format!(r#"{tool}() {{ case "$*" in {pattern}) touch broke; return 137 ;; esac; command {tool} "$@"; }}"#);
+        let step = "read_step_options --kind Service --resource services --selector a=b; delete_selected";
+        folder.write("calls", "");
+        let ran = in_step(&folder, kubectl, &format!("{broken}; STEP_END=$(($(now) - 5)); DRY_RUN=''; {step}"));
+        assert!(ran.code != 0 && folder.path("broke").exists(), "{tool}: {ran:?}");
+        let calls = folder.read("calls");
+        assert!(
+            calls.lines().all(|call| call.starts_with("annotate") || call.contains("labelSelector=a=b")),
+            "{calls}"
+        );
+    }
+}
+
+#[test]
+fn an_empty_option_stops_the_job_before_any_step() {
+    let list = "job pre-delete --timeout 9 --name-prefix a\nstep a delete --names a\nstep b delete --selector ''";
+    let log = start(&Folder::new(), "exit 1", &[list]).exits(9).stdout;
+    assert_eq!(log, "error: the step list is not valid: --selector is empty\n");
+}
+
+/// kubectl 1.33.4 leaves out the path of the server's URL in `get --raw`, and 1.34.3 keeps it.
+#[test]
+fn an_older_kubectl_is_given_the_path_of_the_servers_url() {
+    let path = |version: &str, url: &str| {
+        let kubectl = format!(r#"echo '{{"gitVersion": "{version}"}}'"#);
+        in_step(&Folder::new(), &kubectl, &format!("find_server_path {url}; echo \"$SERVER_PATH\"")).ok()
+    };
+    assert_eq!(path("v1.33.4", "https://proxy.example.com/k8s/c/"), "/k8s/c\n");
+    assert_eq!(path("v1.33.4", "https://example.com:6443/"), "\n");
+    assert_eq!(path("v1.34.3", "https://proxy.example.com/k8s/c"), "\n");
 }

@@ -305,3 +305,27 @@ fn a_type_that_goes_during_the_step_passes() {
     let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 0);
     assert_has(&log, &["widgets.passing.example.com is not installed"]);
 }
+
+#[test]
+fn a_built_in_type_is_never_taken_for_not_installed() {
+    let s = Scenario::new("helm4");
+    s.apply(&crate::harness::stateful_set("db"));
+    let proxy = s.inject(nth_to(1..=5, |call| call.path == "/apis/apps", Fault::Status(404)));
+    let step = "preDelete:\n- requireAbsent: {apiVersion: apps/v1, kind: StatefulSet, all: true}";
+    assert_has(
+        &s.chart(CONTROL_PLANE, step).install("demo").uninstall("demo", 1),
+        &[&remains(&s, "StatefulSet", "db")],
+    );
+    assert_eq!(proxy.faults(), 5);
+}
+
+#[test]
+fn no_command_is_offered_for_a_data_volume_whose_claim_could_not_be_read() {
+    let s = Scenario::new("helm4");
+    s.disk("disk", "demo");
+    let proxy = s.inject(|call| call.is("GET", "/persistentvolumeclaims").then_some(Fault::Status(500)));
+    let step = "postDelete:\n- deleteDataVolumes: {all: true, timeout: 1s}";
+    let log = s.chart(CONTROL_PLANE, step).install("demo").uninstall("demo", 1);
+    assert!(proxy.faults() > 0 && !log.contains("To finish by hand"), "{log}");
+    assert_eq!(s.find(DATA).len(), 2);
+}

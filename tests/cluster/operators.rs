@@ -21,7 +21,7 @@ with_both_helms! {
         s.chart_with_config(CONTROL_PLANE, &testdata("operator-resources/teardown.yaml")).install("demo");
         s.apply(&(datacenter("dc1", "demo") + &datacenter("dc2", "demo") + &datacenter("foreign", "demo-eu")));
         let hooks = s.helm("get hooks demo").ok();
-        assert!(!hooks.contains("ClusterRole"));
+        assert!(!hooks.contains("kind: ClusterRole"));
         s.uninstall("demo", 0);
         assert_eq!(s.find("cassandradatacenters"), ["cassandradatacenter/foreign"]);
         assert_eq!(s.take_events(), ["dc1: active, release present", "dc2: active, release present"]);
@@ -66,7 +66,7 @@ fn another_namespace_takes_a_role_there_and_no_cluster_role() {
     let step = format!("{{apiVersion: v1, kind: Secret, names: [$(release)-token], namespace: {}}}", other.namespace);
     s.chart(CONTROL_PLANE, &format!("postDelete:\n- delete: {step}")).install("demo");
     let hooks = s.helm("get hooks demo").ok();
-    assert!(!hooks.contains("ClusterRole"));
+    assert!(!hooks.contains("kind: ClusterRole"));
     s.uninstall("demo", 0);
     assert_eq!(other.find("secrets"), ["secret/unnamed"]);
     assert_eq!(s.find("secrets"), ["secret/demo-token", "secret/unnamed"]);

@@ -60,13 +60,17 @@ struct Permission {
 pub fn roles(job: &JobPlan) -> Vec<Role> {
     let mut scopes: BTreeMap<Scope, BTreeMap<Permission, Names>> = BTreeMap::new();
     for call in job.api_calls() {
-        let scope =
-            if call.objects.scope == Scope::AllNamespaces { Scope::Cluster } else { call.objects.scope.clone() };
+        let scope = match &call.objects.scope {
+            Scope::AllNamespaces => Scope::Cluster,
+            other => other.clone(),
+        };
         let granted = scopes.entry(scope).or_default();
         for permission in permissions(&call) {
-            match (granted.entry(permission).or_insert(Some(BTreeSet::new())), call.names()) {
-                (Some(granted), Some(names)) => granted.extend(names.iter().cloned()),
-                (granted, _) => *granted = None,
+            let allowed_names = granted.entry(permission).or_insert(Some(BTreeSet::new()));
+            match (allowed_names.as_mut(), call.names()) {
+                (Some(allowed), Some(names)) => allowed.extend(names.iter().cloned()),
+                // One call that needs every name decides for all.
+                _ => *allowed_names = None,
             }
         }
     }

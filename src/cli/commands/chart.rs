@@ -81,7 +81,7 @@ fn update(folder: &Path, arguments: &args::ChartArgs, host: &dyn Host) -> Result
     for (path, file) in &changes {
         if arguments.check { show(host, path, file)? } else { write(host, path, file)? }
     }
-    if library.is_some() && !arguments.check && !has_library_with_fixed_files(&chart_files::read_chart(host, folder)?) {
+    if library.is_some() && !has_library_with_fixed_files(&chart_files::read_chart(host, folder)?) {
         let shown = words::one_line(&helm.shown);
         host.print_error(&format!(
             "note: run `helm dependency update {shown}`, so that the chart gets the library's files\n"

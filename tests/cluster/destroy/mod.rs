@@ -75,7 +75,7 @@ fn a_kpt_package() {
     let order = [
         &cluster,
         "runs kpt live destroy pkg",
-        "  | == 1/1 delete\n",
+        "  | == 1/1 delete CassandraDatacenters\n",
         "configmap/operator delete successful",
         "  | == 1/1 deleteDataVolumes",
     ];

@@ -15,7 +15,6 @@ use super::go;
 
 /// How far the fixed template indents a container's keys.
 const CONTAINER_INDENT: &str = "        ";
-const MAX_NAMES_ON_ONE_LINE: usize = 3;
 
 /// `known` is what holds wherever this stands.
 pub fn write(job: &JobPlan, known: &Condition, context: &Context<'_>) -> String {
@@ -70,7 +69,7 @@ fn rule(rule: &PolicyRule) -> String {
     let Some(names) = &rule.names else { return format!("{start}}}\n") };
     // A valid name has no character that needs an escape.
     let names: Vec<String> = names.iter().map(|name| format!("\"{}\"", go::printing(name))).collect();
-    let separator = if names.len() > MAX_NAMES_ON_ONE_LINE { ",\n     " } else { ", " };
+    let separator = if names.len() > step_list::MAX_NAMES_ON_ONE_LINE { ",\n     " } else { ", " };
     format!("{start},\n   resourceNames: [{}]}}\n", names.join(separator))
 }
 

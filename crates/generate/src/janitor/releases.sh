@@ -5,14 +5,14 @@ FLUX_GROUP=helm.toolkit.fluxcd.io
 # The labels, or annotations, that say when a release expires.
 EXPIRY_KEYS='"janitor/ttl" "janitor/expires"'
 
-# list_revisions namespace=NAMESPACE [release=NAME] [via=COMMAND]
+# list_revisions namespace=NAMESPACE [release=NAME] [call_with=COMMAND]
 # Prints a row for each of Helm's Secrets, except those of superseded revisions.
 list_revisions() {
-  local release='' via=persist_read
+  local release='' call_with=persist_read
   local "$@"
   # The page size that suits these Secrets, which each hold a whole chart, suits no other list.
   local PAGE_OBJECTS=$PAGE_OBJECTS
-  list_objects into=rows resource=secrets namespace="$namespace" via="$via" \
+  list_objects into=rows resource=secrets namespace="$namespace" call_with="$call_with" \
     selector="owner=helm,status!=superseded${release:+,name=$release}" \
     columns="$(revision_columns)" || return
   cat rows
@@ -50,7 +50,7 @@ list_helm_releases() {
   if [ -z "$FLUX_API" ]; then
     return 0
   fi
-  list_objects into=rows api="$FLUX_API" resource=helmreleases namespace="$1" via=persist_read \
+  list_objects into=rows api="$FLUX_API" resource=helmreleases namespace="$1" call_with=persist_read \
     columns="$(helm_release_columns)" || return
   cat rows
 }

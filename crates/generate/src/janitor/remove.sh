@@ -69,7 +69,7 @@ uninstall() {
 # looks at the release again, since someone may have deployed it meanwhile.
 try_uninstall() {
   if [ "$UNINSTALL_STATE" = failed ]; then
-    list_revisions namespace="$RELEASE_NAMESPACE" release="$RELEASE_NAME" via=once >revisions ||
+    list_revisions namespace="$RELEASE_NAMESPACE" release="$RELEASE_NAME" call_with=try_once >revisions ||
       return
     if [ ! -s revisions ]; then
       UNINSTALL_STATE=gone

@@ -71,9 +71,9 @@ retry() {
   done
 }
 
-# ask COMMAND...: as `retry`, but fails the step if there is no answer. A call may start up to 15 s
-# after the step's end, so that the log can say what remains.
-ask() {
+# retry_or_fail COMMAND...: as `retry`, but fails the step if there is no answer. A call may start
+# up to 15 s after the step's end, so that the log can say what remains.
+retry_or_fail() {
   local status=0
   if [ "$(seconds_left)" -le -15 ]; then
     go_on_or_fail
@@ -85,8 +85,8 @@ ask() {
   return "$status"
 }
 
-# once COMMAND...: for a caller that wants no retries.
-once() {
+# try_once COMMAND...: for a caller that wants no retries.
+try_once() {
   "$@"
 }
 

@@ -1,8 +1,12 @@
 # --- Working in another cluster
 
+# What `kubectl get --raw` must be given before each path.
+SERVER_PATH=''
+
 # $STEP_CLUSTER is SECRET/KEY. Each such Secret is mounted in a folder of its own name.
 use_other_cluster() {
-  local secret=${STEP_CLUSTER%/*} key=${STEP_CLUSTER#*/} kubeconfig=/var/run/kubeconfigs/$STEP_CLUSTER
+  local secret=${STEP_CLUSTER%/*} key=${STEP_CLUSTER#*/}
+  local kubeconfig=/var/run/kubeconfigs/$STEP_CLUSTER
   if [ ! -f "$kubeconfig" ]; then
     end_without_kubeconfig "$secret" "$key"
   fi
@@ -13,7 +17,22 @@ use_other_cluster() {
     [ ! -s answer ]; then
     fail "key $key of Secret $secret is not a kubeconfig with a current context"
   fi
+  find_server_path "$(cat answer)"
   await_other_cluster "$secret"
+}
+
+# find_server_path URL: behind a proxy such as Rancher, a cluster's URL has a path. Before 1.34,
+# `kubectl get --raw` leaves that path out, and would list the objects of the proxy's own cluster.
+find_server_path() {
+  local path minor
+  path=$(lines "${1#*://}" | sed 's|^[^/]*||; s|/*$||')
+  if [ -n "$path" ]; then
+    call_kubectl version --client -o json
+    minor=$(sed -n 's/.*"gitVersion": *"v1[.]\([0-9]*\).*/\1/p' answer)
+    if [ "${minor:?cannot tell the version of kubectl}" -lt 34 ]; then
+      SERVER_PATH=$path
+    fi
+  fi
 }
 
 end_without_kubeconfig() {
@@ -29,10 +48,10 @@ end_without_kubeconfig() {
   exit "$LEFT_UNDONE"
 }
 
-# Not through `ask`, which logs kubectl's messages.
+# Not through `retry_or_fail`, which logs kubectl's messages.
 await_other_cluster() {
   local secret=$1 refusals=0
-  until timed "$(clamp "$(seconds_left)" 5 15)" kubectl get --raw /api >answer; do
+  until timed "$(clamp "$(seconds_left)" 5 15)" kubectl get --raw "$SERVER_PATH/api" >answer; do
     log_once "kubectl: $(cause_without_secrets)"
     if grep -qE 'x509|logged in|Forbidden|invalid|executable|unable to read' errors; then
       refusals=$((refusals + 1))
@@ -58,8 +77,10 @@ cause_without_secrets() {
 
 # For the steps that empty a cluster: the Job's own pod must not be in it.
 refuse_own_cluster() {
+  local uid
   list_objects into=own-pod resource=pods namespace="$POD_NAMESPACE" names="$POD_NAME"
-  if [ "$(values_of uid <own-pod)" = "$POD_UID" ]; then
+  uid=$(values_of uid <own-pod)
+  if [ "$uid" = "$POD_UID" ]; then
     fail 'refused: the kubeconfig leads to the cluster that this Job runs in'
   fi
 }

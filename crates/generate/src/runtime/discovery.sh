@@ -17,11 +17,12 @@ discover_api() {
     STEP_API=/api/v1
     return
   fi
-  if ! ask call_kubectl get --raw "/apis/$group"; then
+  if ! retry_or_fail call_kubectl get --raw "$SERVER_PATH/apis/$group"; then
     return 0
   fi
   for version in $(versions_to_try <answer); do
-    if ask call_kubectl get --raw "/apis/$group/$version" && serves_step_type <answer; then
+    if retry_or_fail call_kubectl get --raw "$SERVER_PATH/apis/$group/$version" &&
+      serves_step_type <answer; then
       check_version "$version"
       STEP_API=/apis/$group/$version
       return
@@ -64,11 +65,24 @@ depends_on_version() {
     [ -n "$STEP_MERGE" ]
 }
 
-# A type that is not installed has no objects, so the step has nothing to do.
-end_if_not_installed() {
+# Sets $STEP_API. A type that is not installed has no objects, so the step then has nothing to do.
+# But every cluster has the built-in types: if one seems to be missing, the server is not ready.
+find_step_type() {
   discover_api
-  if [ -z "$STEP_API" ]; then
-    echo "$STEP_RESOURCE is not installed"
-    exit "$DONE"
+  while [ -z "$STEP_API" ]; do
+    if [ -n "$STEP_MAY_BE_ABSENT" ]; then
+      echo "$STEP_RESOURCE is not installed"
+      exit "$DONE"
+    fi
+    wait_for_type
+    discover_api
+  done
+}
+
+wait_for_type() {
+  if [ "$(seconds_left)" -le 0 ]; then
+    fail "the API server does not serve $STEP_RESOURCE"
   fi
+  log_once "will try again, since the API server does not find $STEP_RESOURCE"
+  sleep 1
 }

@@ -3,6 +3,18 @@
 #
 # It needs kubectl, a POSIX shell with `local`, and busybox's tools. Upper-case variables belong to
 # the Job or, with STEP_, to the current step. A function that starts with `local "$@"` takes its
-# arguments as NAME=VALUE. Lists of objects are files in $HOME, with one object to a line.
+# arguments as NAME=VALUE. Lists of objects are files, with one object, or row, to a line.
+#
+# Each step works in an empty folder. These of its files are shared among functions:
+#
+#   selected       what the step's selection has found
+#   to-change      those of them that the step has still to delete or patch
+#   kept           those that it spares for their keep mark
+#   awaited        objects that it only waits for
+#   attempted      the objects of the last change
+#   answer         what the last call of kubectl printed, and `errors` its messages
+#   changed        what this round's changes printed, and `change-error` why one failed
+#   outdated       exists if an outage has delayed this round's listing
+#   not-awaited    exists if the step has left something to go by itself
 #
 # shellcheck disable=SC2016,SC2030,SC2031,SC2086,SC2154,SC3043

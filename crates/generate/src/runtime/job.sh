@@ -31,12 +31,20 @@ run_job() {
 
 # job EVENT --timeout SECONDS --name-prefix PREFIX
 job() {
-  if [ "$PASS" = survey ]; then
-    JOB_EVENT=$1
-    JOB_SECONDS=$3
-    JOB_END=$(($(now) + JOB_SECONDS))
-    NAME_PREFIX=$5
+  if [ "$PASS" != survey ]; then
+    return
   fi
+  JOB_EVENT=$1
+  shift
+  while [ $# -gt 0 ]; do
+    case $1 in
+      --timeout) JOB_SECONDS=$2 ;;
+      --name-prefix) NAME_PREFIX=$2 ;;
+      *) refuse_step_list "unknown option $1" ;;
+    esac
+    shift 2
+  done
+  JOB_END=$(($(now) + JOB_SECONDS))
 }
 
 # guard NAME [OPTION]...: a check that can end the Job before its first step.
@@ -51,7 +59,9 @@ guard() {
     not-moved) run_guard refuse_if_moved "$1" ;;
     release-removed) run_guard skip_if_live_marker_exists ;;
     install-succeeded)
-      REMOVES_INSTALL_MARKERS=${1-}
+      if [ "${1-}" = --then-remove-markers ]; then
+        REMOVES_INSTALL_MARKERS=yes
+      fi
       run_guard skip_if_install_failed
       ;;
     owner-deleted) run_guard skip_if_owner_lives "$@" ;;

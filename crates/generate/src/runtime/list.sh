@@ -15,31 +15,35 @@ MAX_NAMES_LISTED_SINGLY=30
 #   namespace   empty for all namespaces, and for a cluster-scoped type
 #   names, selector, fields   what the API server selects by
 #   tests, columns            parts of the row template
-#   via         `ask`, or another command that runs a call
-# Gives the status of the first call that fails.
+#   call_with   the function that makes each call, and decides about retries
+# Gives the status of the first call that fails. A caller that tests that status turns `set -e` off,
+# so every command here is checked: a selector that got lost would select everything.
 list_objects() {
-  local api=/api/v1 namespace='' names='' selector='' fields='' tests='' columns='' via=ask
+  local api=/api/v1 namespace='' names='' selector='' fields='' tests='' columns=''
+  local call_with=retry_or_fail name
   local "$@"
-  local name url="$api${namespace:+/namespaces/$namespace}/$resource"
-  url="$url?labelSelector=$(url_encode "$selector")&fieldSelector="
-  row_template "$tests" "$columns" | as_go_template >template
+  local url="$api${namespace:+/namespaces/$namespace}/$resource"
+  row_template "$tests" "$columns" | as_go_template >template || fail 'cannot write a template'
   : >listing
   if [ -n "$names" ] && [ "$(lines "$names" | wc -w)" -le "$MAX_NAMES_LISTED_SINGLY" ]; then
     for name in $names; do
-      list_pages "$via" "$url$(url_encode "metadata.name=$name${fields:+,$fields}")" || return
+      list_pages "$call_with" "$url" "$selector" "metadata.name=$name${fields:+,$fields}" || return
     done
   else
-    list_pages "$via" "$url$(url_encode "$fields")" || return
+    list_pages "$call_with" "$url" "$selector" "$fields" || return
   fi
-  only_names "$names" <listing >"$into"
+  only_names "$names" <listing >"$into" || fail 'cannot store the list of objects'
 }
 
-# list_pages VIA URL: adds the rows of every page to the file `listing`.
+# list_pages CALL_WITH URL SELECTOR FIELDS: adds the rows of every page to the file `listing`.
 list_pages() {
-  local via=$1 url=$2 token=''
+  local call_with=$1 url=$2 selector fields token=''
+  selector=$(url_encode "$3") || fail 'cannot encode the selector'
+  fields=$(url_encode "$4") || fail 'cannot encode the field selector'
+  url="$url?labelSelector=$selector&fieldSelector=$fields"
   while true; do
-    "$via" fetch_page "$url${token:+&continue=$token}" || return
-    token=$(head -n 1 page-rows)
+    "$call_with" fetch_page "$url${token:+&continue=$token}" || return
+    read -r token <page-rows || fail 'cannot read the list of objects'
     tail -n +2 page-rows | escape_rows >>listing || fail 'cannot store the list of objects'
     if [ -z "$token" ]; then
       return 0
@@ -55,7 +59,7 @@ fetch_page() {
   download_page "$1" || return
   if grep -qE '"(name|continue)": *"[^"]' page; then
     render_page
-  elif grep -q '"items"' page; then
+  elif grep -qE '"items": *(\[ *\]|null)' page; then
     # Most steps end on an empty list, which needs no second kubectl.
     echo >page-rows
   else
@@ -81,7 +85,7 @@ download_page() {
 # A pipe loses the exit status, so it goes to the file `status`.
 get_raw() {
   local status=0
-  timed "$(call_seconds)" kubectl get --raw "$1" || status=$?
+  timed "$(call_seconds)" kubectl get --raw "$SERVER_PATH$1" || status=$?
   echo "$status" >status
 }
 

@@ -33,6 +33,7 @@ log_dry_run() {
 log_what_remains() {
   local kubectl kind path deleted finalizers
   kubectl=$(kubectl_by_hand)
+  # The eleventh object only shows that there are more.
   cat to-change awaited | head -n 11 | while read -r kind path _ _ deleted finalizers _; do
     lines "  remains: $kind $path $deleted finalizers=$(as_json_list "${finalizers#*=}")"
   done | sed '11s/.*/  and more/'

@@ -62,7 +62,7 @@ mod tests {
     #[test]
     fn the_runtime_agrees_with_the_plan_on_keep_marks_and_on_many_names() {
         let (_, rest) = TEXT.split_once("\nKEEP_MARKS='").unwrap();
-        let in_runtime = rest.split('\'').next().unwrap().lines().map(|line| line.split('=').next().unwrap());
+        let in_runtime = rest.split('\'').next().unwrap().lines().map(|line| line.split([':', '=']).nth(1).unwrap());
         assert!(in_runtime.eq(kube::keep::MARKS.iter().map(|mark| mark.annotation)));
         assert!(TEXT.contains(&format!("\nMAX_NAMES_LISTED_SINGLY={MAX_NAMES_LISTED_SINGLY}\n")));
     }

@@ -4,6 +4,7 @@ read_step_options() {
   STEP_KIND=''
   STEP_RESOURCE=''
   STEP_VERSION=''
+  STEP_MAY_BE_ABSENT=''
   STEP_NAMESPACE=$POD_NAMESPACE
   STEP_IS_NAMESPACED=true
   STEP_NAMES=''
@@ -43,6 +44,7 @@ read_switch() {
       STEP_NAMESPACE=''
       STEP_IS_NAMESPACED=false
       ;;
+    --if-installed) STEP_MAY_BE_ABSENT=yes ;;
     --only-hooks) STEP_ONLY_HOOKS=yes ;;
     --include-kept) STEP_INCLUDE_KEPT=yes ;;
     --no-wait) STEP_WAITS='' ;;
@@ -57,6 +59,10 @@ read_switch() {
 }
 
 read_option() {
+  if [ -z "$2" ]; then
+    # An empty selector, name or namespace would select everything.
+    refuse_step_list "$1 is empty"
+  fi
   case $1 in
     --kind) STEP_KIND=$2 ;;
     --resource) STEP_RESOURCE=$2 ;;
@@ -76,9 +82,11 @@ read_option() {
     --merge) STEP_MERGE=$2 ;;
     --replicas) STEP_REPLICAS=$2 ;;
     --finalizers) STEP_FINALIZERS=$2 ;;
-    *)
-      lines "error: unknown option $1"
-      exit 1
-      ;;
+    *) refuse_step_list "unknown option $1" ;;
   esac
+}
+
+refuse_step_list() {
+  lines "error: the step list is not valid: $1"
+  exit "$FAILED"
 }

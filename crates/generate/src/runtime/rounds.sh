@@ -4,11 +4,13 @@
 
 ROUND_SECONDS=5
 
-# work_in_rounds find=FUNCTION change=FUNCTION action=WORD [by_hand=KUBECTL_ARGUMENTS]
-# `find` writes the files `to-change` and `awaited`, and the work is done once both are empty. A
-# dry run calls only `find`, so every write to the cluster belongs in `change`.
+# work_in_rounds find=FUNCTION change=FUNCTION action=WORD [NAME=VALUE]...
+#   find              writes `to-change` and `awaited`. The work is done once both are empty
+#   change            makes the writes to the cluster. A dry run calls only `find`
+#   by_hand           kubectl's arguments for doing the same by hand, for the log
+#   before_going_on   makes one last change, if the step is to go on after its timeout
 work_in_rounds() {
-  local by_hand=''
+  local by_hand='' before_going_on=''
   local "$@"
   local round=0 log_at=0
   STEP_BY_HAND=$by_hand
@@ -27,8 +29,12 @@ work_in_rounds() {
     if [ ! -s to-change ] && [ ! -s awaited ]; then
       break
     elif [ "$round" -gt 0 ] && [ "$(seconds_left)" -le 0 ]; then
-      time_is_up "$find"
-    elif [ "$REFUSED_CHANGES" -ge "$MAX_REFUSALS" ] && ! is_anything_going; then
+      if [ -z "$before_going_on" ] || [ "$STEP_ON_TIMEOUT" != continue ]; then
+        time_is_up "$find"
+      fi
+      change=$before_going_on
+      before_going_on=''
+    elif [ "$REFUSED_CHANGES" -ge "$MAX_REFUSALS" ] && ! has_terminating_objects; then
       fail 'the API server refuses'
     fi
     if [ "$(now)" -ge "$log_at" ]; then
@@ -64,7 +70,7 @@ find_afresh() {
   fi
 }
 
-is_anything_going() {
+has_terminating_objects() {
   [ -s awaited ] || [ -n "$(terminating <to-change)" ]
 }
 

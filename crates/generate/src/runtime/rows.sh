@@ -22,7 +22,7 @@ with_finalizers() {
 }
 
 marked_kept() {
-  matching -iE " mark:($(lines "$KEEP_MARKS" | paste -sd '|' -))( |\$)"
+  matching -iE -e "$KEEP_MARKS"
 }
 
 # Prints the name of each row, without its namespace.
@@ -39,6 +39,16 @@ namespaces_of() {
 values_of() {
   sed "s/.* $1=//; s/ .*//"
 }
+
+# An awk function that gives the value of a named column of the current row.
+AWK_COLUMN='
+  function column(name,  i) {
+    for (i = 4; i <= NF; i++) {
+      if (index($i, name "=") == 1) {
+        return substr($i, length(name) + 2)
+      }
+    }
+  }'
 
 # also_in FILE: the rows whose namespace and name are those of a row in FILE, of whatever kind.
 also_in() {

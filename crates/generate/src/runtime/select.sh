@@ -5,7 +5,7 @@ select_objects() {
   local spare
   STEP_COLUMNS=${1-}
   STEP_TESTS=$(where_tests)
-  end_if_not_installed
+  find_step_type
   if [ -n "$STEP_ONLY_HOOKS" ]; then
     add_test field_starts_with '' metadata annotations helm.sh/hook
   fi
@@ -24,7 +24,8 @@ find_selected() {
     namespace="$STEP_NAMESPACE" names="$STEP_NAMES" selector="$STEP_SELECTOR" \
     fields="$STEP_FIELD_SELECTOR" tests="$STEP_TESTS" columns="$STEP_COLUMNS"; do
     # The type may have gone since the step began.
-    end_if_not_installed
+    find_step_type
+    wait_for_type
   done
   filter_file selected only_name_pattern "$STEP_NAME_PATTERN"
   filter_file selected not_in spared-paths
@@ -87,7 +88,9 @@ add_field_selector() {
 
 # add_test COMMAND...: adds what the command prints to the tests of the row template.
 add_test() {
-  STEP_TESTS=$(lines "$STEP_TESTS" "$("$@")")
+  local test
+  test=$("$@")
+  STEP_TESTS=$(lines "$STEP_TESTS" "$test")
 }
 
 # Prints the tests for each --annotation KEY=VALUE and --where PATH=VALUE.
@@ -151,6 +154,6 @@ read_sample() {
 }
 
 is_forbidden_to_list() {
-  ! list_objects into=sample resource=configmaps namespace="$POD_NAMESPACE" names="$1" via=once &&
-    grep -q Forbidden errors
+  ! list_objects into=sample resource=configmaps namespace="$POD_NAMESPACE" names="$1" \
+    call_with=try_once && grep -q Forbidden errors
 }

@@ -6,12 +6,12 @@
 #
 # The template is written one action to a line, without the braces.
 
-# An object is kept if one of these patterns matches a whole annotation, in any case of letters.
-KEEP_MARKS='helm.sh/resource-policy=[^ ]*
-argocd.argoproj.io/sync-options=([^ ]*,)?(\\x20|\\[tnr])*Delete=false(\\x20|\\[tnr])*(,[^ ]*)?
-kustomize.toolkit.fluxcd.io/prune=disabled
-cli-utils.sigs.k8s.io/on-remove=keep
-client.lifecycle.config.k8s.io/deletion=detach'
+# An object is kept if its row matches one of these patterns, in any case of letters.
+KEEP_MARKS=' mark:helm.sh/resource-policy=
+ mark:argocd.argoproj.io/sync-options=([^ ]*,)?(\\x20|\\[tnr])*Delete=false(\\x20|\\[tnr])*(,| |$)
+ mark:kustomize.toolkit.fluxcd.io/prune=disabled( |$)
+ mark:cli-utils.sigs.k8s.io/on-remove=keep( |$)
+ mark:client.lifecycle.config.k8s.io/deletion=detach( |$)'
 
 # row_template TESTS COLUMNS. The items of a built-in list have no kind. Theirs is the list's, less
 # the four letters of `List`.
@@ -33,7 +33,7 @@ EOF
   column deleted .metadata.deletionTimestamp
   list_column finalizers .metadata.finalizers .
   lines "$2"
-  mark_columns annotations "$(lines "$KEEP_MARKS" | sed 's/=.*/"/; s/^/"/' | tr '\n' ' ')"
+  mark_columns annotations "$(lines "$KEEP_MARKS" | sed 's/=.*/"/; s/ mark:/"/' | tr '\n' ' ')"
   mark_columns labels '"kustomize.toolkit.fluxcd.io/prune"'
   lines println end end
 }

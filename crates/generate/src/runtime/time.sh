@@ -13,7 +13,12 @@ clamp() {
   echo $(($1 < $2 ? $2 : $1 > $3 ? $3 : $1))
 }
 
-# Adds a line for this step to the file `time-needs`: its timeout, `share` or `least`.
+# Whether the step can pass although its time has run out.
+may_pass_unfinished() {
+  [ "$STEP_ON_TIMEOUT" != fail ] || [ "$STEP_ON_ERROR" != fail ]
+}
+
+# Adds a line to the file `time-needs`, with the time that an earlier step must leave to this one.
 note_time_need() {
   if [ -n "$STEP_PART" ]; then
     return
@@ -21,26 +26,33 @@ note_time_need() {
     echo "$STEP_TIMEOUT"
   elif [ "$STEP_ON_TIMEOUT" = removeFinalizers ]; then
     # A slow step before it must not bring forward the moment at which finalizers are removed.
-    echo share
+    echo equal-share
+  elif may_pass_unfinished; then
+    echo half-share
   else
-    echo least
+    echo moment
   fi >>time-needs
 }
 
-# Reads the later steps' time needs, and prints all the time that those steps can spare. Each keeps
-# five seconds. But if this step may pass by running out of time, each keeps half of an equal share,
-# since the Job's outcome then depends on them.
+# Reads the later steps' time needs, and prints all the time that those steps can spare. If this step
+# can pass unfinished, the Job's outcome depends on the later ones, so they keep more than a moment.
 spare_seconds() {
-  awk -v left=$((JOB_END - $(now))) -v ending="$STEP_ON_TIMEOUT/$STEP_ON_ERROR" '
-    { steps[$1]++ }
+  local moment=5
+  if may_pass_unfinished; then
+    moment=$JOB_SECONDS
+  fi
+  awk -v left=$((JOB_END - $(now))) -v moment="$moment" '
     /^[0-9]/ { left -= $1 }
+    /^[a-z]/ { steps[$1]++ }
+    /^[a-z]/ { sharers++ }
     END {
-      share = int(left / (1 + steps["share"] + steps["least"]))
-      least = int(share / 2)
-      if (ending == "fail/fail" && least > 5) {
-        least = 5
+      share = int(left / (1 + sharers))
+      half = int(share / 2)
+      if (moment > half) {
+        moment = half
       }
-      print left - steps["share"] * share - steps["least"] * least
+      left -= steps["equal-share"] * share + steps["half-share"] * half
+      print left - steps["moment"] * moment
     }'
 }
 

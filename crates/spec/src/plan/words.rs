@@ -84,11 +84,15 @@ impl Step {
         if let Some(cluster) = &self.cluster {
             lines.push(("in", format!("the cluster of the kubeconfig in Secret {}", cluster.secret)));
         }
-        if !self.spares.is_empty() {
-            lines.push(("spares", listed(&self.spares.iter().map(Spare::in_words).collect::<Vec<_>>())));
+        let mut spared: Vec<&str> = self.spares.iter().map(Spare::in_words).collect();
+        if self.verb == Verb::DeleteWithClaims && self.spares_kept() {
+            spared.push("DataVolumes whose PVC has a keep mark");
+        }
+        if !spared.is_empty() {
+            lines.push(("spares", listed(&spared)));
         }
         if self.on_timeout != OnTimeout::Fail || self.timeout.is_some() {
-            let time = self.timeout.map_or("its share of the time".to_owned(), |timeout| timeout.to_string());
+            let time = self.timeout.map_or("what the later steps can spare".to_owned(), |timeout| timeout.to_string());
             let then = match self.on_timeout {
                 OnTimeout::Fail => "fails",
                 OnTimeout::Continue => "goes on",

@@ -30,7 +30,8 @@ pub fn of(selection: &Selection, has_stated_names: bool, step: &Step<'_>, contex
     let may_have_account = context.is_chart() || context.has_configured_account();
     let reasons = [
         (Spare::Kept, !step.common.include_kept),
-        (Spare::Hooks, may_take_any_name && may_be_a_hook),
+        // A controller may copy the labels of the Job's pod to an object of any kind.
+        (Spare::Hooks, (may_take_any_name && may_be_a_hook) || selection.is_whole_kind()),
         (Spare::Markers, may_take_any_name && is("ConfigMap")),
         (Spare::HelmRecords, may_take_any_name && (is("Secret") || is("ConfigMap"))),
         (Spare::Defaults, takes_unlabelled && (is("ConfigMap") || is("ServiceAccount"))),

@@ -13,16 +13,19 @@ delete_data_volumes() {
 
 find_data_volumes() {
   find_to_delete
+  # Until their PVCs are known, a failure must not present these as left to delete.
+  mv to-change data-volumes
+  : >to-change
   : >claims
-  if [ -s to-change ] || [ -s deleted-volumes ]; then
+  if [ -s data-volumes ] || [ -s deleted-volumes ]; then
     list_claims into=claims
   fi
   spared_as_kept <claims >kept-claims
-  also_in kept-claims <to-change >held
+  also_in kept-claims <data-volumes >held
   log_objects 'keeping, as its claim is marked to be kept' held
   cat held >>kept
+  not_in held <data-volumes >to-change
   find_leaving_claims
-  filter_file to-change not_in held
   if [ -z "$STEP_WAITS" ]; then
     do_not_await awaited
     : >awaited
@@ -43,9 +46,10 @@ owned_by_a_data_volume() {
 find_leaving_claims() {
   also_in deleted-volumes <claims >leaving
   if [ -z "$STEP_FIELD_SELECTOR$STEP_WHERE" ]; then
-    list_claims into=alike selector="$STEP_SELECTOR" tests="$STEP_TESTS"
-    spared_as_kept <alike >kept-claims
-    only_name_pattern "$STEP_NAME_PATTERN" <alike | not_in kept-claims | terminating >>leaving
+    list_claims into=selected-claims selector="$STEP_SELECTOR" tests="$STEP_TESTS"
+    filter_file selected-claims only_name_pattern "$STEP_NAME_PATTERN"
+    spared_as_kept <selected-claims >spared-claims
+    not_in spared-claims <selected-claims | terminating >>leaving
   fi
   owned_by_a_data_volume <leaving | not_in to-change | not_in kept | sort -u -k 2,2 >awaited
 }

@@ -8,13 +8,13 @@ delete_selected() {
 find_to_delete() {
   find_selected
   if [ -z "$STEP_WAITS" ]; then
-    leave_the_terminating
+    drop_those_not_awaited
   fi
 }
 
 # Without waiting, only the objects of the first listing count, and only until they are being
 # deleted. So a controller's replacements are not chased.
-leave_the_terminating() {
+drop_those_not_awaited() {
   if [ ! -e first-found ]; then
     cp to-change first-found
   fi
@@ -61,8 +61,8 @@ delete_by_force() {
 
 # with_finalizer NAME...: the rows that have any of these finalizers.
 with_finalizer() {
-  awk -v wanted="$*" '{
-    own = "," substr($6, length("finalizers=") + 1) ","
+  awk -v wanted="$*" "$AWK_COLUMN"'{
+    own = "," column("finalizers") ","
     for (i = split(wanted, names, " "); i > 0; i--) {
       if (index(own, "," names[i] ",")) {
         print
@@ -77,20 +77,12 @@ set_finalizers() {
   change_objects "$1" patch --type=merge -p "{\"metadata\":{\"finalizers\":$2}}" -o name
 }
 
-# Holds back each HelmRelease while another depends on it. A cycle goes all at once.
+# Holds back each HelmRelease while another depends on it. A cycle goes all at once, and so do
+# those that are still held back when the step goes on after its timeout.
 delete_dependents_first() {
   select_objects "$(list_column needs .spec.dependsOn .name)"
-  work_in_rounds find=find_helm_releases change=delete_unneeded action=delete by_hand=delete
-}
-
-find_helm_releases() {
-  find_to_delete
-  if [ "$STEP_ON_TIMEOUT" = continue ] && [ "$(seconds_left)" -le 0 ] && [ -z "$DRY_RUN" ]; then
-    # The step is about to go on, so those that were held back get their delete now.
-    CHANGE_SECONDS=$ROUND_SECONDS
-    delete_found
-    find_to_delete
-  fi
+  work_in_rounds find=find_to_delete change=delete_unneeded action=delete by_hand=delete \
+    before_going_on=delete_found
 }
 
 delete_unneeded() {

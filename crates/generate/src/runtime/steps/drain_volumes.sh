@@ -50,7 +50,7 @@ spec:
   resources:
     requests: {storage: 1Mi}
 EOF
-  ask call_kubectl apply --server-side --force-conflicts --validate=false -f block.yaml
+  retry_or_fail call_kubectl apply --server-side --force-conflicts --validate=false -f block.yaml
   until is_block_heeded; do
     if [ "$(seconds_left)" -le 0 ]; then
       fail "the block on new claims did not take effect; a trial claim gave: $(cat answer errors)"
@@ -78,13 +78,14 @@ find_storage() {
   list_objects into=volumes resource=persistentvolumes columns="$columns"
   spared_as_kept <claims >spared-claims
   spared_as_kept <volumes >kept-volumes
+  # The filters read only a row's second word, its namespace and name.
   matching -vE "$released" <kept-volumes | values_of claim | sed 's/^/claim /' >>spared-claims
   not_in spared-claims <claims >to-change
   not_in kept-volumes <volumes | matching ' policy=Delete provisioner=[^ ]' >dynamic
   matching -E "$released" <dynamic >awaited
-  matching -vE "$released" <dynamic | awk '
-    FILENAME == ARGV[1] { spared["claim=" $2] = 1; next }
-    !($10 in spared)' spared-claims - >>awaited
+  matching -vE "$released" <dynamic | awk "$AWK_COLUMN"'
+    FILENAME == ARGV[1] { spared[$2] = 1; next }
+    !(column("claim") in spared)' spared-claims - >>awaited
 }
 
 # A pod goes only once one of its PVCs is being deleted.
@@ -117,15 +118,15 @@ for_pods_using() {
 # pods_using CLAIMS NAMESPACE. The PVC of an ephemeral volume is named POD-VOLUME, and goes with its
 # pod. So the pod stays if such a PVC is spared.
 pods_using() {
-  awk -v namespace="$2" '
+  awk -v namespace="$2" "$AWK_COLUMN"'
     FILENAME == ARGV[1] { leaving[$2] = 1; next }
     FILENAME == ARGV[2] { spared[$2] = 1; next }
     {
       uses = 0
-      for (i = split(substr($7, length("claims=") + 1), names, ","); i > 0; i--) {
+      for (i = split(column("claims"), names, ","); i > 0; i--) {
         uses += ((namespace "/" names[i]) in leaving)
       }
-      for (i = split(substr($8, length("ephemeral=") + 1), names, ","); i > 0; i--) {
+      for (i = split(column("ephemeral"), names, ","); i > 0; i--) {
         if (($2 "-" names[i]) in spared) {
           next
         }

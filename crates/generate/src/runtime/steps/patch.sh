@@ -64,7 +64,7 @@ drop_listed_finalizers() {
     new=$(lines "$old" | tr , '\n' | matching -vxFf unwanted | paste -sd , -)
     test="{\"op\":\"test\",$path,\"value\":$(as_json_list "$old")}"
     replace="{\"op\":\"replace\",$path,\"value\":$(as_json_list "$new")}"
-    awk -v column="finalizers=$old" '$6 == column' to-change >alike
-    change_objects alike patch --type=json -p "[$test,$replace]" -o name
+    awk -v old="$old" "$AWK_COLUMN"'column("finalizers") == old' to-change >same-list
+    change_objects same-list patch --type=json -p "[$test,$replace]" -o name
   done
 }

@@ -6,7 +6,8 @@ purge_flux() {
   STEP_NAMES=''
   STEP_SELECTOR=app.kubernetes.io/part-of=flux
   select_type Deployment deployments.apps "$flux"
-  work_in_rounds find=find_selected change=delete_after_pods action=delete by_hand=delete
+  work_in_rounds find=find_selected change=delete_after_pods action=delete \
+    by_hand='delete --cascade=foreground'
   purge_type Service services "$flux"
   purge_type NetworkPolicy networkpolicies.networking.k8s.io "$flux"
   purge_type ServiceAccount serviceaccounts "$flux"
@@ -75,7 +76,7 @@ find_definitions() {
 # list_instances CRD VERSION
 list_instances() {
   [ "$(seconds_left)" -gt -5 ] &&
-    list_objects into=instances api="/apis/${1#*.}/$2" resource="${1%%.*}" via=once
+    list_objects into=instances api="/apis/${1#*.}/$2" resource="${1%%.*}" call_with=try_once
 }
 
 # With Flux's controllers gone, nothing else would clear the finalizers of its objects.
@@ -116,7 +117,7 @@ find_namespace() {
   : >to-change
   : >contents
   log_once "looking for kept objects in namespace $STEP_NAMES; keepNamespace does without that"
-  ask call_kubectl api-resources --namespaced --verbs=list,delete --no-headers
+  retry_or_fail call_kubectl api-resources --namespaced --verbs=list,delete --no-headers
   awk '$1 != "events" { print $1, $(NF - 2) }' answer >types
   while read -r resource api_version <&3; do
     # This fails only for a type that has just gone with its CRD.

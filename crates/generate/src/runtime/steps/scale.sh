@@ -53,9 +53,9 @@ await_surplus_pods() {
 
 # A Deployment's pods belong to ReplicaSets, each named after the Deployment and the pods' hash.
 pods_owned_by() {
-  awk -v workload="$1" '{
-    owners = "," substr($7, length("owners=") + 1) ","
-    replica_set = workload "-" substr($8, length("hash=") + 1)
+  awk -v workload="$1" "$AWK_COLUMN"'{
+    owners = "," column("owners") ","
+    replica_set = workload "-" column("hash")
     if (index(owners, "," workload ",") || index(owners, "," replica_set ",")) {
       print
     }

@@ -6,4 +6,4 @@ mod tests;
 mod write;
 
 pub use read::read;
-pub use write::{MAX_BYTES, Statement, job_name, statements, text};
+pub use write::{MAX_BYTES, MAX_NAMES_ON_ONE_LINE, Statement, job_name, statements, text};

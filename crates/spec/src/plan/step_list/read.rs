@@ -22,7 +22,8 @@ use crate::{
     },
 };
 
-const SWITCHES: [&str; 10] = [
+const SWITCHES: [&str; 11] = [
+    "if-installed",
     "all-namespaces",
     "cluster-scoped",
     "only-hooks",

@@ -1,6 +1,6 @@
 //! Writes a step list. Each key of a config has a line of its own, so that a changed key makes a small diff.
 
-use kube::types::Type;
+use kube::types::{Origin, Type};
 use serde_json::Value;
 
 use crate::{
@@ -22,7 +22,8 @@ use crate::{
 pub const MAX_BYTES: usize = 128 * 1024 - 1;
 
 pub(super) const NEXT_LINE: &str = " \\\n  ";
-const MAX_NAMES_ON_ONE_LINE: usize = 3;
+/// More names get a line each.
+pub const MAX_NAMES_ON_ONE_LINE: usize = 3;
 
 /// One shell command, with its line break. A chart leaves it out unless `when` holds.
 pub struct Statement {
@@ -139,7 +140,8 @@ fn spare_lines(step: &Step) -> Vec<Text> {
 
 fn type_line(of: &Type, version: Option<&str>) -> Text {
     let version = version.map_or_else(Text::default, |version| text![" --version ", bare(version)]);
-    text!["--kind ", bare(&of.kind), " --resource ", bare(&of.qualified()), version]
+    let may_be_absent = if of.origin == Origin::BuiltIn { "" } else { " --if-installed" };
+    text!["--kind ", bare(&of.kind), " --resource ", bare(&of.qualified()), version, may_be_absent]
 }
 
 fn selection_lines(selection: &Selection) -> Vec<Text> {
