@@ -20,6 +20,6 @@ phase 'tests that need a wasm build' run_tool_tests "$with_wasm"
 
 # These tests mostly wait, so more of them can run than there are cores. Some are timed, so no build runs beside them.
 phase 'tests on a control plane' cargo test --locked --features tool-tests --test cluster -- \
-  --test-threads "${RUST_TEST_THREADS:-4}"
+  --test-threads "${RUST_TEST_THREADS:-6}"
 
 phase 'the image and the installs' scripts/check-installs.sh

@@ -232,3 +232,13 @@ fn names_are_valid_and_distinct() {
     }
     assert_eq!(seen.len(), 6 * 3 * 10);
 }
+
+#[test]
+fn pod_settings_and_paths_that_would_fail_the_uninstall_are_mended_or_refused() {
+    let objects = documents(&render(&format!("pod: {{imagePullSecrets: [a, b, {{name: a}}]}}\n{STEP}"), "").ok());
+    let secrets = &of_kind(&objects, "Job")[0]["spec"]["template"]["spec"]["imagePullSecrets"];
+    assert_eq!(*secrets, json!([{"name": "a"}, {"name": "b"}]));
+    let refusal = |spec: &str| render(spec, "").exits(2).stderr;
+    assert_has(&refusal(&format!("pod: {{labels: {{job-name: a}}}}\n{STEP}")), &["the Job controller sets"]);
+    assert_has(&refusal("preDelete:\n- deleteDataVolumes: {all: true, where: {kind: A}}"), &["has the same `kind`"]);
+}

@@ -4,7 +4,7 @@ use std::{thread::sleep, time::Duration};
 
 use crate::{
     CONTROL_PLANE,
-    harness::{Scenario, eventually, object},
+    harness::{Scenario, eventually, helm_release, object},
     support::assert_has,
 };
 
@@ -38,4 +38,17 @@ fn a_step_that_never_ends_leaves_time_for_the_next() {
     let steps = format!("timeout: 16s\npostDelete:\n{SLOW}- delete: {{apiVersion: v1, kind: Secret, names: [last]}}");
     let log = s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 1);
     assert_eq!(s.find("configmap/slow secret/last"), ["configmap/slow"], "{log}");
+}
+
+#[test]
+fn a_helm_release_that_was_held_back_gets_time_before_it_loses_its_finalizer() {
+    let s = Scenario::new("helm4");
+    let releases = helm_release("top", "gone", "{dependsOn: [{name: base}]}") + &helm_release("base", "gate", "{}");
+    let step = "preDelete:\n- deleteHelmReleases: {fromInput: true, timeout: 2s, onTimeout: removeFinalizers}";
+    s.chart(&releases, step).install("demo").uninstall_during(0, || {
+        eventually("its turn has come", || !s.kubectl("get hr base -o jsonpath={..deletionTimestamp}").is_empty());
+        sleep(Duration::from_secs(4));
+        s.kubectl("create configmap gate");
+    });
+    assert_eq!(s.take_events(), ["base: active, release present"]);
 }

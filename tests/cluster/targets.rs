@@ -60,7 +60,14 @@ fn where_compares_every_kind_of_scalar_as_a_whole() {
         let mouse = json!({"apiVersion": "example.com/v1", "kind": "Mouse", "metadata": {"name": name}, "spec": spec});
         s.plane.api.create(&format!("/apis/example.com/v1/namespaces/{}/mice", s.namespace), &mouse).unwrap();
     };
-    let gone = [json!({"text": text}), json!({"size": 1_000_000}), json!({"on": false}), json!({"a.b": {"c": ""}})];
+    let gone = [
+        json!({"text": text}),
+        json!({"size": 1_000_000}),
+        json!({"on": false}),
+        json!({"a.b": {"c": ""}}),
+        json!({"small": 0.00001}),
+        json!({"zero": 0}),
+    ];
     let stays = [
         json!({"text": format!("{text}\n")}),
         json!({"size": 1_000_000.4}),
@@ -69,6 +76,7 @@ fn where_compares_every_kind_of_scalar_as_a_whole() {
         json!({"a.b": 3}),
         json!({"a.b": null, "size": [1_000_000]}),
         json!({}),
+        json!({"zero": 1e-10}),
     ];
     gone.into_iter().enumerate().for_each(|(index, spec)| mouse(&format!("gone-{index}"), spec));
     stays.into_iter().enumerate().for_each(|(index, spec)| mouse(&format!("stays-{index}"), spec));
@@ -77,12 +85,14 @@ fn where_compares_every_kind_of_scalar_as_a_whole() {
         json!({"spec.size": 1_000_000}),
         json!({"spec.on": false}),
         json!({r"spec.a\.b.c": ""}),
+        json!({"spec.small": "0.00001"}),
+        json!({"spec.zero": 0}),
     ];
     let step = |test| {
         format!("- delete: {{apiVersion: example.com/v1, kind: Mouse, resource: mice, all: true, where: {test}}}\n")
     };
     s.chart(CONTROL_PLANE, &format!("preDelete:\n{}", tests.map(step).concat())).install("demo").uninstall("demo", 0);
-    assert_eq!(s.find("mice"), (0..7).map(|index| format!("mouse/stays-{index}")).collect::<Vec<_>>());
+    assert_eq!(s.find("mice"), (0..8).map(|index| format!("mouse/stays-{index}")).collect::<Vec<_>>());
 }
 
 #[test]

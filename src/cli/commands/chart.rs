@@ -66,6 +66,12 @@ fn update(folder: &Path, arguments: &args::ChartArgs, host: &dyn Host) -> Result
     let setup = ChartSetup::find(host, folder, &arguments.release, &arguments.values)?;
     let helm = Helm { host, setup: &setup, shown };
     let files = chart_files::read_chart(host, folder)?;
+    if files.is_library {
+        bail!(
+            "{}: Helm never renders a library chart's hooks; put {CONFIG_PATH} in the chart that is installed",
+            helm.shown
+        );
+    }
     check_not_hidden(&files, &helm.shown)?;
     release::check_literals(&config)?;
     let library = arguments.library.as_ref().or(setup.library.as_ref());

@@ -64,7 +64,7 @@ To go on without it, give the step onError: continue"
   done
 }
 
-# kubectl's message can quote a broken kubeconfig, so this prints only words that are not from there.
+# kubectl's message can quote a broken kubeconfig, so this prints only words not from there.
 cause_without_secrets() {
   local cause
   cause=$(grep -oE \

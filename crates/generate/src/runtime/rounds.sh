@@ -8,7 +8,7 @@ ROUND_SECONDS=5
 #   find              writes `to-change` and `awaited`. The work is done once both are empty
 #   change            makes the writes to the cluster. A dry run calls only `find`
 #   by_hand           kubectl's arguments for doing the same by hand, for the log
-#   before_going_on   makes one last change, if the step is to go on after its timeout
+#   before_going_on   replaces `change` at the timeout, unless the step is to fail then
 work_in_rounds() {
   local by_hand='' before_going_on=''
   local "$@"
@@ -29,11 +29,14 @@ work_in_rounds() {
     if [ ! -s to-change ] && [ ! -s awaited ]; then
       break
     elif [ "$round" -gt 0 ] && [ "$(seconds_left)" -le 0 ]; then
-      if [ -z "$before_going_on" ] || [ "$STEP_ON_TIMEOUT" != continue ]; then
+      if [ -z "$before_going_on" ] || [ "$STEP_ON_TIMEOUT" = fail ]; then
         time_is_up "$find"
       fi
       change=$before_going_on
       before_going_on=''
+      if [ -n "$(not_terminating <to-change)" ]; then
+        allow_ten_seconds
+      fi
     elif [ "$REFUSED_CHANGES" -ge "$MAX_REFUSALS" ] && ! has_terminating_objects; then
       fail 'the API server refuses'
     fi

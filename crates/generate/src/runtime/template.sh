@@ -60,13 +60,17 @@ mark_columns() {
 }
 
 # field_is VALUE KEY...: a test that the scalar at this path is VALUE, which is escaped as in JSON.
-# kubectl reads every number as a float.
 field_is() {
-  local value=$1
+  local value=$1 number
   shift
   look_up_field "$@"
-  lines "if ne (print \$field) \"$value\"" "if ne (printf \"%.9f\" \$field) \"$value.000000000\""
-  lines '$selected = false' end end
+  lines "\$equal := eq (print \$field) \"$value\""
+  # kubectl reads every number as a float, and prints a large or small one with an exponent.
+  number=$(lines "$value" | matching -xE -e '-?(0|[1-9][0-9]{0,30})([.][0-9]+)?')
+  if [ -n "$number" ]; then
+    lines 'if eq (printf "%T" $field) "float64"' "\$equal = eq \$field ${number}e0" end
+  fi
+  lines 'if not $equal' '$selected = false' end
 }
 
 # field_starts_with PREFIX KEY...: a test that the field exists, and starts so.

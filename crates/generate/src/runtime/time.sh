@@ -34,8 +34,8 @@ note_time_need() {
   fi >>time-needs
 }
 
-# Reads the later steps' time needs, and prints all the time that those steps can spare. If this step
-# can pass unfinished, the Job's outcome depends on the later ones, so they keep more than a moment.
+# Reads the later steps' time needs, and prints all the time that those steps can spare. If this
+# step can pass unfinished, the Job's outcome depends on the later ones, so they keep more than a moment.
 spare_seconds() {
   local moment=5
   if may_pass_unfinished; then
@@ -56,6 +56,14 @@ spare_seconds() {
     }'
 }
 
+# Earlier objects may have used up the step's time. The later ones still get some, to go normally,
+# before they lose their finalizers.
+allow_ten_seconds() {
+  if [ "$STEP_ON_TIMEOUT" = removeFinalizers ] && [ "$(seconds_left)" -lt 10 ]; then
+    STEP_END=$(($(now) + 10))
+  fi
+}
+
 start_step_clock() {
   local seconds=$STEP_TIMEOUT
   if [ -z "$STEP_PART" ]; then
@@ -64,9 +72,8 @@ start_step_clock() {
       seconds=$(tail -n "+$((STEP_NUMBER + 1))" time-needs | spare_seconds)
     fi
     STEP_END=$(($(now) + seconds))
-  elif [ "$STEP_ON_TIMEOUT" = removeFinalizers ] && [ "$(seconds_left)" -lt 10 ]; then
-    # Earlier lines have used up the step's time. These objects still get some, to go normally.
-    STEP_END=$(($(now) + 10))
+  else
+    allow_ten_seconds
   fi
   if [ "$STEP_END" -gt "$JOB_END" ]; then
     STEP_END=$JOB_END

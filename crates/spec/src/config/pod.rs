@@ -1,6 +1,9 @@
 //! What users may set on the pods.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+};
 
 use k8s_openapi::api::core::v1::{PodSecurityContext, ResourceRequirements, Toleration};
 use kube::syntax::Syntax;
@@ -100,6 +103,11 @@ impl Pod {
         for (key, value) in &pod {
             check(key, value, node.get(key), variables)?;
         }
+        // Helm 4 applies hooks server-side, which refuses a pull secret that is listed twice.
+        if let Some(Value::Array(secrets)) = pod.get_mut("imagePullSecrets") {
+            let mut seen = HashSet::new();
+            secrets.retain(|secret| seen.insert(secret.to_string()));
+        }
         TextTree::expand(&pod.into(), node, variables)
     }
 }
@@ -121,7 +129,13 @@ fn check(key: &str, value: &Value, node: Node<'_>, variables: &Variables) -> Res
         "priorityClassName" | "serviceAccountName" => valid(node, text(value), Syntax::Name),
         "imagePullSecrets" => items.try_for_each(|(secret, node)| valid(node, text(&secret["name"]), Syntax::Name)),
         "annotations" => entries.try_for_each(|(key, _)| check_annotation_key(node.get(key), key, variables).map(drop)),
-        "labels" | "nodeSelector" => entries.try_for_each(|(key, value)| {
+        map @ ("labels" | "nodeSelector") => entries.try_for_each(|(key, value)| {
+            let name = key.strip_prefix("batch.kubernetes.io/").unwrap_or(key);
+            if map == "labels" && matches!(name, "job-name" | "controller-uid") {
+                return Err(node
+                    .get(key)
+                    .error(format!("the Job controller sets the label {key}, and refuses another value")));
+            }
             valid(node.get(key), key, Syntax::LabelKey)?;
             valid(node.get(key), text(value), Syntax::LabelValue)
         }),

@@ -77,6 +77,10 @@ fn checked_path(node: Node<'_>, path: &str) -> Result<String> {
             r"{path:?} is not a path such as spec.rules[0].host; write a dot inside a key as `\.`, and no wildcard"
         ))
     })?;
+    // The items of a built-in type's list lack these two, so nothing would match.
+    if let Some(key @ ("kind" | "apiVersion")) = keys.first().map(String::as_str) {
+        return Err(node.error(format!("every object of this step has the same `{key}`; remove it from `where`")));
+    }
     let is_in_a_map_of_text = matches!(&keys[..], [first, second, _, _, ..] if first == "metadata" && matches!(second.as_str(), "labels" | "annotations"));
     if is_in_a_map_of_text {
         return Err(node.error(r"a label or annotation has no fields; write each dot inside its key as `\.`"));

@@ -78,7 +78,7 @@ set_finalizers() {
 }
 
 # Holds back each HelmRelease while another depends on it. A cycle goes all at once, and so do
-# those that are still held back when the step goes on after its timeout.
+# those that are still held back at a timeout that does not fail the step.
 delete_dependents_first() {
   select_objects "$(list_column needs .spec.dependsOn .name)"
   work_in_rounds find=find_to_delete change=delete_unneeded action=delete by_hand=delete \
