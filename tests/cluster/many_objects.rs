@@ -1,6 +1,6 @@
 //! Many objects, slow deletes, large neighbours and odd names.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -194,4 +194,21 @@ fn many_secrets_go_by_name_without_the_right_to_read_the_others() {
     assert_eq!(hooks.matches("verbs:").count(), hooks.matches("resourceNames:").count());
     s.uninstall("demo", 0);
     assert_eq!(s.find("secrets"), ["secret/token-35"]);
+}
+
+#[test]
+fn objects_that_are_divided_among_processes_all_get_their_call_and_one_refusal_shows() {
+    let s = Scenario::new("helm4");
+    s.config_maps("map", 600, 0);
+    let proxy = s.inject(|call| call.is("DELETE", "/map-0301").then_some(Fault::Status(403)));
+    let patch = "- patch: {apiVersion: v1, kind: ConfigMap, selector: {set: map}, merge: {data: {a: b}}}\n";
+    let log = s
+        .chart(CONTROL_PLANE, &format!("preDelete:\n{patch}{}", delete("map", "")))
+        .install("demo")
+        .uninstall("demo", 1);
+    assert_has(&log, &["an injected fault", &remains(&s, "ConfigMap", "map-0301")]);
+    assert_eq!(s.find("configmaps -l set=map"), ["configmap/map-0301"]);
+    let patched: BTreeSet<String> =
+        proxy.calls().into_iter().filter(|call| call.method == "PATCH").map(|call| call.path).collect();
+    assert_eq!(patched.len(), 600);
 }

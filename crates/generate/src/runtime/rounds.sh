@@ -92,9 +92,8 @@ change_objects() {
   if [ -n "$LAST_CALL_STALLED" ]; then
     filter_file attempted head -n 1
   fi
-  as_manifests <attempted >manifests
   seconds=$(clamp "$(seconds_left)" 2 "$CHANGE_SECONDS")
-  timed "$seconds" kubectl "$@" -f manifests >answer || status=$?
+  call_on_objects attempted "$seconds" "$@" || status=$?
   cat answer >>changed
   LAST_CALL_STALLED=''
   if [ "$status" = "$NO_ANSWER" ] && [ ! -s answer ]; then
@@ -105,6 +104,28 @@ change_objects() {
   elif [ "$status" = 1 ]; then
     note_change_error
   fi
+}
+
+# call_on_objects FILE SECONDS KUBECTL_ARGUMENT...: as `timed`. One kubectl changes one object at a
+# time, so many objects are divided among three. If any of those meets an error, the status is 1.
+call_on_objects() {
+  local objects=$1 seconds=$2 count=1 part processes='' process status=0
+  shift 2
+  if [ "$(wc -l <"$objects")" -gt 500 ]; then
+    count=3
+  fi
+  for part in $(seq "$count"); do
+    mkdir -p "part-$part"
+    awk "NR % $count == $part - 1" "$objects" | as_manifests >"part-$part/manifests"
+    (cd "part-$part" && timed "$seconds" kubectl "$@" -f manifests >answer) &
+    processes="$processes $!"
+  done
+  for process in $processes; do
+    wait "$process" || status=$((status == 1 ? 1 : $?))
+  done
+  seq "$count" | sed 's|.*|part-&/answer|' | xargs cat >answer
+  seq "$count" | sed 's|.*|part-&/errors|' | xargs cat >errors
+  return "$status"
 }
 
 # rotate_lines COUNT FILE: prints the file with that many of its first lines moved to the end.
