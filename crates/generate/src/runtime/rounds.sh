@@ -111,7 +111,8 @@ change_objects() {
 call_on_objects() {
   local objects=$1 seconds=$2 count=1 part processes='' process status=0
   shift 2
-  if [ "$(wc -l <"$objects")" -gt 500 ]; then
+  # A short page means large objects, of which one at a time is work enough for the API server.
+  if [ "$(wc -l <"$objects")" -gt 500 ] && [ "$PAGE_OBJECTS" -ge 500 ]; then
     count=3
   fi
   for part in $(seq "$count"); do

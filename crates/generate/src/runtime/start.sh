@@ -4,8 +4,8 @@ set -fu
 exec 2>&1
 cd "$HOME" || exit
 export LC_ALL=C
-# Has kubectl collect its garbage early, so that a page of objects stays within the pod's memory.
-export GOMEMLIMIT=128MiB
+# kubectl collects its garbage seldom, for speed, but soon enough to stay within the pod's memory.
+export GOGC=200 GOMEMLIMIT=128MiB
 
 # A hook's Job passes its step list. The janitor passes its commands, and their functions.
 if [ $# = 1 ]; then
