@@ -3,6 +3,8 @@
 # So an object that is relabelled or marked to be kept during a long step is spared from then on.
 
 ROUND_SECONDS=5
+# kubectl remembers each object that it has changed, so its memory grows with their number.
+MAX_OBJECTS_PER_CALL=5000
 
 # work_in_rounds find=FUNCTION change=FUNCTION action=WORD [NAME=VALUE]...
 #   find              writes `to-change` and `awaited`. The work is done once both are empty
@@ -91,6 +93,8 @@ change_objects() {
   rotate_lines "$STALLED_CALLS" "$objects" >attempted
   if [ -n "$LAST_CALL_STALLED" ]; then
     filter_file attempted head -n 1
+  else
+    filter_file attempted head -n "$MAX_OBJECTS_PER_CALL"
   fi
   seconds=$(clamp "$(seconds_left)" 2 "$CHANGE_SECONDS")
   call_on_objects attempted "$seconds" "$@" || status=$?
