@@ -24,10 +24,11 @@ without() {
   comm -23 <(echo "$1") <(echo "$2")
 }
 
-# The names of the tests in those modules of tests/cli that use a wasm build, or that do more when they have tools.
+# The names of the tests in those modules of tests/cli that use a wasm build, directly or through `hosts`, or
+# that do more when they have tools.
 wasm_test_names() {
   local modules
-  modules=$(grep -rlE '\bwasm\(|HAS_TOOLS' tests/cli | cut -d / -f 3 | sed 's/\.rs$//' | paste -sd '|') &&
+  modules=$(grep -rlE '\bwasm\(|\bhosts::|HAS_TOOLS' tests/cli | cut -d / -f 3 | sed 's/\.rs$//' | paste -sd '|') &&
     test_names --features tool-tests --test cli -- | grep -E "^($modules)::"
 }
 
