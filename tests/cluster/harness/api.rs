@@ -1,6 +1,6 @@
 //! The API server, as an administrator, through `kubectl proxy`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{items, name_of, text};
 
@@ -44,9 +44,56 @@ impl Api {
     pub fn delete(&self, path: &str) -> Option<Value> {
         self.call("DELETE", path, "application/json", String::new())
     }
+
+    /// Gives the object at `path` the finalizer, or takes it away, and leaves its other finalizers as they are.
+    pub fn set_finalizer(&self, path: &str, finalizer: &str, is_wanted: bool) {
+        while let Some(object) = self.get(path).filter(|object| has_finalizer(object, finalizer) != is_wanted) {
+            let mut finalizers = items(&object["metadata"]["finalizers"]).to_vec();
+            finalizers.retain(|own| own != finalizer);
+            if is_wanted {
+                if object["metadata"]["deletionTimestamp"].is_string() {
+                    return;
+                }
+                finalizers.push(finalizer.into());
+            }
+            let version = &object["metadata"]["resourceVersion"];
+            self.patch(path, &json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}}));
+        }
+    }
+
+    /// The path at which `object` is created, in `default_namespace` if it names none. `None` if its type is not served.
+    pub fn collection_of(&self, object: &Value, default_namespace: &str) -> Option<String> {
+        let version = text(&object["apiVersion"]);
+        let prefix = if version == "v1" { "/api/v1".to_owned() } else { format!("/apis/{version}") };
+        let served = self.get(&prefix)?;
+        let is_own_type =
+            |resource: &&Value| resource["kind"] == object["kind"] && !text(&resource["name"]).contains('/');
+        let resource = items(&served["resources"]).iter().find(is_own_type)?;
+        let plural = text(&resource["name"]);
+        if resource["namespaced"] == true {
+            let namespace = object["metadata"]["namespace"].as_str().unwrap_or(default_namespace);
+            Some(format!("{prefix}/namespaces/{namespace}/{plural}"))
+        } else {
+            Some(format!("{prefix}/{plural}"))
+        }
+    }
 }
 
 /// The path of a namespaced object. `prefix` is as in `/apis/apps/v1`.
 pub fn path_of(prefix: &str, plural: &str, object: &Value) -> String {
     format!("{prefix}/namespaces/{}/{plural}/{}", text(&object["metadata"]["namespace"]), name_of(object))
+}
+
+/// The entry of `status.conditions` with this type, or null.
+pub fn condition<'v>(object: &'v Value, condition_type: &str) -> &'v Value {
+    items(&object["status"]["conditions"]).iter().find(|own| own["type"] == condition_type).unwrap_or(&Value::Null)
+}
+
+pub fn has_finalizer(object: &Value, finalizer: &str) -> bool {
+    items(&object["metadata"]["finalizers"]).iter().any(|own| own == finalizer)
+}
+
+/// Whether a Job is complete or has failed.
+pub fn has_ended(job: &Value) -> bool {
+    condition(job, "Complete").is_object() || condition(job, "Failed").is_object()
 }

@@ -1,8 +1,8 @@
-//! Stand-ins for Flux, a database operator and a volume provisioner.
+//! Stand-ins for a database operator and a volume provisioner, and for Flux where a HelmRelease has no chart.
 
 use serde_json::{Value, json};
 
-use super::{Plane, api::path_of};
+use super::{Plane, api::path_of, flux};
 use crate::support::{items, name_of, text};
 
 pub fn reconcile(plane: &Plane) {
@@ -27,7 +27,9 @@ fn finalize(plane: &Plane, prefix: &str, plural: &str, finalizer: &str) {
         let metadata = &object["metadata"];
         let (own, others): (Vec<&Value>, Vec<&Value>) =
             items(&metadata["finalizers"]).iter().partition(|name| *name == finalizer);
-        if metadata["deletionTimestamp"].is_null() || own.is_empty() {
+        // A HelmRelease with a published chart is left to helm-controller, or to its stand-in in `flux`.
+        let has_chart = object["spec"]["chart"]["spec"]["sourceRef"]["name"] == flux::SOURCE;
+        if metadata["deletionTimestamp"].is_null() || own.is_empty() || has_chart {
             continue;
         }
         let exists = |name: &str| {

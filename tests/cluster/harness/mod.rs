@@ -1,18 +1,21 @@
 //! A real etcd, kube-apiserver and kube-controller-manager on loopback, with stand-ins for the kubelet and for
-//! operators.
+//! operators. Flux and Argo CD are stand-ins too, unless `real_programs` has the real ones.
 
 mod api;
 mod argocd;
 mod controllers;
+mod flux;
 mod kubelet;
 mod node;
 mod objects;
 mod plane;
 mod proxy;
+mod real_programs;
 mod remote;
 mod scenario;
 
-pub use argocd::Application;
+pub use argocd::{Application, ArgoCd, Tracking};
+pub use flux::{Flux, HelmRelease};
 pub use objects::{claim, claim_volume, ephemeral_volume, object, pod, service, stateful_set};
 pub use plane::{Plane, eventually};
 pub use proxy::{Call, Fault, Proxy, at_random, on_each_first_try};

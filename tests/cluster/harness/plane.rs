@@ -2,9 +2,11 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ffi::OsString,
     fs,
     io::Write,
     net::TcpListener,
+    path::Path,
     process::{Child, Command, Stdio},
     sync::{
         Arc, LazyLock, Mutex, OnceLock,
@@ -20,13 +22,16 @@ use super::{api::Api, controllers, kubelet, node::Node};
 use crate::support::{Folder, Run, command, tool};
 
 /// Stubs without a schema: group, version, kind, plural, scope.
-const DEFINITIONS: [[&str; 5]; 5] = [
+const DEFINITIONS: [[&str; 5]; 6] = [
+    ["argoproj.io", "v1alpha1", "Application", "applications", "Namespaced"],
     ["helm.toolkit.fluxcd.io", "v2", "HelmRelease", "helmreleases", "Namespaced"],
     ["cdi.kubevirt.io", "v1beta1", "DataVolume", "datavolumes", "Namespaced"],
     ["cassandra.datastax.com", "v1beta1", "CassandraDatacenter", "cassandradatacenters", "Namespaced"],
     ["example.com", "v1", "Mouse", "mice", "Namespaced"],
     ["example.com", "v1", "Tenant", "tenants", "Cluster"],
 ];
+
+pub(super) const DEFINITIONS_PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 const AUDIT_POLICY: &str = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: \
                             [{level: Metadata, userGroups: ['system:serviceaccounts']}, {level: None}]}";
@@ -58,6 +63,15 @@ impl Plane {
     }
 
     pub fn start(with_definitions: bool, controller_flags: &[&str]) -> Arc<Self> {
+        Self::start_after(|_| (), with_definitions, controller_flags)
+    }
+
+    /// `define` makes definitions, each of which takes the place of the stub of that name.
+    pub(super) fn start_after(
+        define: impl FnOnce(&Self),
+        with_definitions: bool,
+        controller_flags: &[&str],
+    ) -> Arc<Self> {
         let [etcd, peer, port, proxy] = [(); 4].map(|()| free_port());
         let (logs, events, proxied, peak_memory, with_logs, node, servers) = Default::default();
         let plane = Arc::new(Self {
@@ -97,8 +111,11 @@ impl Plane {
         plane.serve("kubectl", &format!("--kubeconfig kubeconfig proxy --address 127.0.0.1 --port {proxy}"));
         plane.await_start("kube-apiserver", "/readyz");
         // The garbage collector finds later definitions only after 30 s.
-        for definition in DEFINITIONS.iter().filter(|_| with_definitions) {
-            plane.define(*definition);
+        define(&plane);
+        for definition @ [group, _, _, plural, _] in DEFINITIONS {
+            if with_definitions && plane.api.get(&format!("{DEFINITIONS_PATH}/{plural}.{group}")).is_none() {
+                plane.define(definition);
+            }
         }
         // A pod on an unknown node is collected.
         plane.api.create("/api/v1/nodes", &json!({"metadata": {"name": "node"}})).unwrap();
@@ -135,16 +152,21 @@ impl Plane {
         config.to_string()
     }
 
+    fn serve(&self, name: &str, flags: &str) {
+        self.serve_program(&tool(name), flags, &[]);
+    }
+
     /// The shell kills the server when its input closes, which happens however this process ends. Given a line, it
     /// kills the server, waits that many seconds, and starts it again.
-    fn serve(&self, name: &str, flags: &str) {
+    pub(super) fn serve_program(&self, program: &Path, flags: &str, environment: &[(&str, OsString)]) {
+        let name = program.file_name().unwrap().display();
         let log = fs::File::create(self.folder.path(&format!("{name}.log"))).unwrap();
         let script = r#"folder=$PWD
             while "$@" & read -r pause; kill -9 $!; wait; [ -n "$pause" ]; do sleep "$pause"; done
             rm -rf "$folder""#;
         let mut shell = self.folder.command("sh", "-c");
-        shell.arg(script).arg("sh");
-        shell.arg(tool(name)).args(flags.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
+        shell.arg(script).arg("sh").envs(environment.iter().cloned());
+        shell.arg(program).args(flags.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
         self.servers.lock().unwrap().push(shell.spawn().unwrap());
     }
 
@@ -163,26 +185,38 @@ impl Plane {
     }
 
     fn await_start(&self, name: &str, path: &str) {
-        let started = holds_within(Duration::from_secs(120), || self.api.get(path).is_some());
+        self.await_server(name, || self.api.get(path).is_some());
+    }
+
+    pub(super) fn await_server(&self, name: &str, has_started: impl FnMut() -> bool) {
+        let started = holds_within(Duration::from_secs(120), has_started);
         assert!(started, "{name} did not start:\n{}", self.folder.read(&format!("{name}.log")));
     }
 
-    pub fn define(&self, [group, version, kind, plural, scope]: [&str; 5]) {
+    pub fn define(&self, definition: [&str; 5]) {
+        self.define_with_subresources(definition, &Value::Null);
+    }
+
+    pub(super) fn define_with_subresources(
+        &self,
+        [group, version, kind, plural, scope]: [&str; 5],
+        subresources: &Value,
+    ) {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let short_names = if kind == "HelmRelease" { vec!["hr"] } else { Vec::new() };
         let definition = json!({
             "metadata": {"name": format!("{plural}.{group}")},
             "spec": {
                 "group": group, "scope": scope, "names": {"kind": kind, "plural": plural, "shortNames": short_names},
-                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": subresources}],
             },
         });
-        self.api.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).unwrap();
+        self.api.create(DEFINITIONS_PATH, &definition).unwrap();
         eventually("the definition is served", || self.api.get(&format!("/apis/{group}/{version}/{plural}")).is_some());
     }
 
     /// Calls `step` again and again, for as long as this control plane lives.
-    fn repeat<S: Send + 'static>(self: &Arc<Self>, mut state: S, step: fn(&mut S, &Arc<Self>)) {
+    pub(super) fn repeat<S: Send + 'static>(self: &Arc<Self>, mut state: S, step: fn(&mut S, &Arc<Self>)) {
         let plane = Arc::downgrade(self);
         thread::spawn(move || {
             while plane.upgrade().map(|plane| step(&mut state, &plane)).is_some() {
@@ -229,14 +263,14 @@ impl Drop for Plane {
 }
 
 /// Below the range that the system gives to clients, so that none of them takes it before the server does.
-fn free_port() -> u16 {
+pub(super) fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(0);
     let first = 12_000 + (std::process::id() % 100) as u16 * 200;
     let mut ports = std::iter::repeat_with(|| first + NEXT.fetch_add(1, Ordering::Relaxed));
     ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
-fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+pub(super) fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !condition() {
         if started.elapsed() > limit {

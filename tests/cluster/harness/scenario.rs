@@ -198,6 +198,13 @@ impl Scenario {
         self.take(&self.plane.events)
     }
 
+    /// The messages of this namespace's Warning Events with this reason.
+    pub fn warnings(&self, reason: &str) -> String {
+        let path =
+            format!("/api/v1/namespaces/{}/events?fieldSelector=type%3DWarning,reason%3D{reason}", self.namespace);
+        self.plane.api.list(&path).iter().map(|event| format!("{}\n", text(&event["message"]))).collect()
+    }
+
     /// The generated objects in this namespace, and those elsewhere that bind its accounts.
     pub fn hook_objects(&self) -> Vec<String> {
         let mut found = self.find("configmaps,serviceaccounts,roles,rolebindings,jobs -l krm-teardown.dev/hook");
