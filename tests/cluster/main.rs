@@ -8,6 +8,7 @@ mod bad_day;
 mod best_effort;
 mod built_in_roles;
 mod changes;
+mod controllers;
 mod destroy;
 mod drain_volumes;
 mod failed_install;

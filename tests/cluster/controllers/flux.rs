@@ -1,0 +1,210 @@
+//! Under Flux, only the deletion of the HelmRelease takes more than Helm would.
+
+use serde_json::{Value, json};
+
+use super::shop::{self, assert_data, assert_data_stays, assert_database_went_before_its_operator};
+use crate::{
+    harness::{Flux, HelmRelease, Scenario, eventually},
+    support::{Run, assert_has},
+};
+
+/// Runs a test under each `postRenderStrategy`. With `nohooks`, the hooks lack the labels that name the HelmRelease.
+macro_rules! with_both_strategies {
+    ($(fn $name:ident($scenario:ident, $strategy:ident) $body:block)*) => {$(
+        mod $name {
+            use super::*;
+
+            fn test($scenario: Scenario, $strategy: &str) $body
+
+            #[test]
+            fn combined() {
+                test(Flux::shared().scenario(), "combined");
+            }
+
+            #[test]
+            fn nohooks() {
+                test(Flux::shared().scenario(), "nohooks");
+            }
+        }
+    )*};
+}
+
+/// Publishes the chart with this config, and gives a HelmRelease's `spec` that also has the keys of `extra`.
+fn publish(s: &Scenario, strategy: &str, config: &str, extra: Value) -> Value {
+    let mut spec = Flux::publish(s.chart(&shop::template(), config), "shop");
+    spec["postRenderStrategy"] = strategy.into();
+    spec.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    spec
+}
+
+/// The HelmRelease `demo`, ready, with the data of its release.
+fn install<'s>(s: &'s Scenario, strategy: &str, config: &str, extra: Value) -> HelmRelease<'s> {
+    shop::add_data(s, "demo");
+    let release = HelmRelease::create(s, "demo", &publish(s, strategy, config, extra));
+    release.await_ready();
+    release
+}
+
+/// A HelmRelease in flux-system, ready, with the data of its release, which Flux names `TARGET-NAME`.
+fn install_from_flux_system<'s>(s: &'s Scenario, strategy: &str, values: Value) -> HelmRelease<'s> {
+    let name = format!("shop-{}", s.namespace);
+    shop::add_data(s, &format!("{}-{name}", s.namespace));
+    let spec = publish(s, strategy, &shop::steps(), json!({"targetNamespace": s.namespace, "values": values}));
+    let release = HelmRelease::create_in(s, "flux-system", &name, &spec);
+    release.await_ready();
+    release
+}
+
+/// Publishes the same chart as `store`, and gives the change to the HelmRelease that selects it.
+fn rename_chart(s: &Scenario) -> Value {
+    s.folder.copy(&s.folder.path("shop"), "store");
+    s.folder.command("sed", "-i s/shop/store/ store/Chart.yaml").run().ok();
+    json!({"chart": Flux::publish(s, "store")["chart"]})
+}
+
+/// After an uninstall that was not meant. Gives the messages of the Events.
+#[track_caller]
+fn assert_held_back(s: &Scenario) -> String {
+    let log = s.take_log();
+    assert_data_stays(s, &log);
+    assert_database_went_before_its_operator(s);
+    assert_has(&log, &["Teardown held back: "]);
+    let warnings = s.warnings("TeardownSkipped");
+    assert_has(&warnings, &["HelmRelease"]);
+    warnings
+}
+
+#[track_caller]
+fn assert_deletion_tears_down(s: &Scenario, release: &HelmRelease) {
+    release.delete().await_gone();
+    let log = s.take_log();
+    assert_data(s, &[], &log);
+    assert_eq!(log.matches("Teardown complete").count(), 2, "{log}");
+    assert_database_went_before_its_operator(s);
+    shop::assert_nothing_of_ours_stays(s, &log);
+}
+
+with_both_strategies! {
+    fn deleting_the_helm_release_tears_down(s, strategy) {
+        let release = install(&s, strategy, &shop::steps(), json!({}));
+        // What the guard relies on. This holds the stand-in to the real controller.
+        let origin = "helm.toolkit.fluxcd.io/name=demo";
+        let managers = format!("get configmaps -l {origin} --show-managed-fields -o jsonpath={{..manager}}");
+        let managers = s.kubectl(&managers);
+        assert!(managers.split(' ').all(|manager| manager == "helm-controller"), "{managers}");
+        let labelled_hooks = s.find(&format!("configmaps -l krm-teardown.dev/hook,{origin}"));
+        assert_eq!(labelled_hooks.is_empty(), strategy == "nohooks");
+
+        assert_deletion_tears_down(&s, &release);
+        assert_eq!(s.warnings("TeardownSkipped") + &s.warnings("TeardownFailed"), "");
+    }
+
+    fn deleting_a_tenants_helm_release_tears_down(s, strategy) {
+        s.kubectl("create serviceaccount tenant");
+        s.kubectl("create role databases --verb=* --resource=cassandradatacenters");
+        for (name, role) in [("admin", "--clusterrole=admin"), ("databases", "--role=databases")] {
+            s.kubectl(&format!("create rolebinding {name} {role} --serviceaccount={}:tenant", s.namespace));
+        }
+        let release = install(&s, strategy, &shop::steps(), json!({"serviceAccountName": "tenant"}));
+        assert_deletion_tears_down(&s, &release);
+    }
+
+    fn the_remedy_for_a_failed_install_leaves_the_data(s, strategy) {
+        shop::add_data(&s, "demo");
+        let extra =
+            json!({"install": {"remediation": {"remediateLastFailure": true}}, "values": {"failsAt": "post-install"}});
+        let release = HelmRelease::create(&s, "demo", &publish(&s, strategy, &shop::steps(), extra));
+        release.await_stalled();
+        assert_held_back(&s);
+
+        release.change(json!({"values": {"failsAt": ""}})).await_ready();
+        assert_deletion_tears_down(&s, &release);
+    }
+
+    fn the_remedy_for_an_install_that_made_no_object_leaves_the_data(s, strategy) {
+        shop::add_data(&s, "demo");
+        let extra =
+            json!({"install": {"remediation": {"remediateLastFailure": true}}, "values": {"failsAt": "pre-install"}});
+        HelmRelease::create(&s, "demo", &publish(&s, strategy, &shop::steps(), extra)).await_stalled();
+        assert_data_stays(&s, &s.take_log());
+        assert_eq!(s.find("secrets -l owner=helm"), [""; 0]);
+    }
+
+    fn the_remedy_for_a_failed_upgrade_leaves_the_data(s, strategy) {
+        let remediation = json!({"strategy": "uninstall", "remediateLastFailure": true});
+        let release = install(&s, strategy, &shop::steps(), json!({"upgrade": {"remediation": remediation}}));
+        release.change(json!({"values": {"failsAt": "post-upgrade"}})).await_ready();
+        assert_held_back(&s);
+        assert_deletion_tears_down(&s, &release);
+    }
+
+    fn a_new_chart_name_leaves_the_data(s, strategy) {
+        let release = install(&s, strategy, &shop::steps(), json!({}));
+        release.change(rename_chart(&s)).await_ready();
+        assert_held_back(&s);
+    }
+
+    fn a_new_release_name_leaves_the_data(s, strategy) {
+        let release = install(&s, strategy, &shop::steps(), json!({}));
+        release.change(json!({"releaseName": "renamed"})).await_ready();
+        assert_held_back(&s);
+    }
+
+    fn helm_uninstall_by_hand_leaves_the_data(s, strategy) {
+        install(&s, strategy, &shop::steps(), json!({}));
+        s.helm("uninstall demo").ok();
+        assert_held_back(&s);
+    }
+
+    fn require_absent_refuses_until_the_hooks_are_disabled(s, strategy) {
+        shop::add_mouse(&s);
+        let release = install(&s, strategy, &shop::steps_after(shop::REQUIRE_NO_MICE), json!({}));
+        release.change(json!({"releaseName": "renamed"})).await_failed_uninstall();
+        assert_eq!(s.find("configmap/demo-operator cassandradatacenter/db").len(), 2);
+        assert_has(&s.take_log(), &["jerry", "spec.uninstall.disableHooks"]);
+        assert_ne!(s.warnings("TeardownFailed"), "");
+
+        // Without the hook, nothing deletes the database while its operator is there.
+        s.kubectl("delete cassandradatacenter db");
+        release.delete().change(json!({"uninstall": {"disableHooks": true}})).await_gone();
+        assert_data_stays(&s, &s.take_log());
+    }
+
+    fn a_helm_release_in_flux_system_holds_back_and_names_owner_namespace(s, strategy) {
+        install_from_flux_system(&s, strategy, json!({})).delete().await_gone();
+        assert_has(&assert_held_back(&s), &["ownerNamespace"]);
+        shop::assert_no_right_stays(&s, "");
+    }
+
+    fn with_owner_namespace_only_the_deletion_tears_down(s, strategy) {
+        let release = install_from_flux_system(&s, strategy, json!({"teardown": {"ownerNamespace": "flux-system"}}));
+        release.change(rename_chart(&s)).await_ready();
+        assert_held_back(&s);
+        assert_deletion_tears_down(&s, &release);
+    }
+
+    fn print_logs_does_not_wedge_the_uninstall(s, strategy) {
+        let release = install(&s, strategy, &format!("printLogs: true\n{}", shop::steps()), json!({}));
+        assert_deletion_tears_down(&s, &release);
+    }
+}
+
+#[test]
+fn when_unsure_run_tears_down_without_reading_the_helm_release() {
+    let s = Flux::shared().scenario();
+    let release = install_from_flux_system(&s, "combined", json!({"teardown": {"whenUnsure": "run"}}));
+    assert_deletion_tears_down(&s, &release);
+}
+
+/// This holds the stand-in to the real controller: the tenants' tests prove nothing if it acts as the administrator.
+#[test]
+fn a_tenant_installs_only_what_its_account_may() {
+    let s = Flux::shared().scenario();
+    s.kubectl("create serviceaccount tenant");
+    s.kubectl(&format!("create rolebinding admin --clusterrole=admin --serviceaccount={}:tenant", s.namespace));
+    let spec = publish(&s, "combined", &shop::steps(), json!({"serviceAccountName": "tenant"}));
+    HelmRelease::create(&s, "demo", &spec);
+    eventually("the install is refused", || {
+        s.kubectl("get helmrelease demo -o jsonpath={..message}").contains(":tenant\" cannot get resource")
+    });
+}
