@@ -30,7 +30,8 @@ metadata:
   finalizers: [finalizer.cassandra.datastax.com]
 "#;
 
-pub const REQUIRE_NO_MICE: &str = "- requireAbsent: {apiVersion: example.com/v1, kind: Mouse, all: true}\n";
+pub const REQUIRE_NO_MICE: &str =
+    "- requireAbsent: {apiVersion: example.com/v1, kind: Mouse, resource: mice, all: true}\n";
 
 const PRE_DELETE_STEPS: &str = "\
 - delete: {apiVersion: cassandra.datastax.com/v1beta1, kind: CassandraDatacenter, selector: example.com/release=$(release)}
