@@ -22,6 +22,7 @@ mod leftovers;
 mod lint_errors;
 mod live_plan;
 mod many_objects;
+mod meant;
 mod operators;
 mod other_cluster;
 mod overlays;

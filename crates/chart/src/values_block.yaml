@@ -2,7 +2,11 @@
 # teardown:
 #   # false leaves the hooks out of the release.
 #   enabled: true
-#   # true has Helm print the Jobs' logs. Leave it off under Flux.
+#   # Under Flux or Argo CD: the namespace of the HelmRelease or Application, such as flux-system or argocd.
+#   ownerNamespace: ""
+#   # "run" takes an uninstall for meant if the Jobs cannot tell, as in a remote cluster.
+#   whenUnsure: ""
+#   # true has the Helm CLI print the Jobs' logs.
 #   printLogs: false
 #   # An image with kubectl and a shell: a string, or a map of registry, repository, tag, digest and pullPolicy.
 #   image: ""

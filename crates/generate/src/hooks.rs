@@ -1,14 +1,14 @@
 //! The hook objects of a `Teardown`.
 
-use kube::{LOCAL_CONFIG, MARKER, Object, helm};
+use kube::{LOCAL_CONFIG, MARKER, Object, helm, types::HELM_RELEASE};
 use serde_json::{Value, json};
 use spec::{
-    config::{Condition, Teardown, teardown::AppliedBy, variables::Variables},
+    config::{Teardown, teardown::AppliedBy, variables::Variables},
     hooks::{
         HOOK_LABEL, HookSettings, IGNORE_PREFIX, JOB_WEIGHT, Marker,
         runtime::{GENERATED_AS, JOB_NAME, SKIP_REASON},
     },
-    plan::{Check, JobPlan, Plan, Scope, Step, step_list},
+    plan::{JobPlan, Scope, step_list},
     resolve::{Context, resolve},
 };
 use yaml::error::{Error, Result};
@@ -29,13 +29,18 @@ pub fn for_manifests(
         context.warn(config.node.get(key), format!("`{key}` is about a chart's values, and has no effect here"));
     }
     let plan = resolve(config, &context)?;
+    if plan.jobs.is_empty() {
+        return Ok((Vec::new(), context.warnings.take()));
+    }
+    let owner_is_helm_release = context.owner.as_ref().is_some_and(|owner| owner.of.is(HELM_RELEASE.0, HELM_RELEASE.1));
     let writer = Writer {
         config,
+        prints_logs: config.spec.print_logs && context.owner_scope.is_none() && !owner_is_helm_release,
         namespace: context.namespace().to_string(),
         name_prefix: context.name_prefix.to_string(),
         pod: context.pod_settings(),
     };
-    let mut objects: Vec<Value> = markers(&plan).into_iter().map(|(marker, _)| writer.marker(marker)).collect();
+    let mut objects: Vec<Value> = Marker::ALL.into_iter().map(|marker| writer.marker(marker)).collect();
     for job in &plan.jobs {
         if !context.has_configured_account() {
             objects.extend(writer.account_and_rbac(job));
@@ -43,27 +48,6 @@ pub fn for_manifests(
         objects.push(writer.job(job));
     }
     Ok((objects, context.warnings.take()))
-}
-
-/// The marker ConfigMaps that the plan's Jobs read, each with when it is needed. The skip switch is first.
-pub fn markers(plan: &Plan) -> Vec<(Marker, Condition)> {
-    let checks_install = |job: &JobPlan| job.checks().any(|check| matches!(check, Check::InstallSucceeded { .. }));
-    let for_install = if plan.jobs.iter().any(checks_install) { plan.when() } else { Condition::NEVER };
-    let reads_sample = |step: &&Step| step.selection.release.is_some() && step.cluster.is_none();
-    let for_sample = plan.jobs.iter().flat_map(|job| &job.steps).filter(reads_sample).map(|step| step.when.clone());
-    let for_live = plan.jobs.iter().filter_map(|job| {
-        let guard = job.guards.iter().find(|guard| guard.check == Check::ReleaseRemoved)?;
-        Some(Condition::all([job.when(), guard.when.clone()]))
-    });
-    let mut markers = vec![
-        (Marker::SkipSwitch, plan.when()),
-        (Marker::InstallBegun, for_install.clone()),
-        (Marker::Installed, for_install),
-        (Marker::Sample, Condition::any(for_sample)),
-        (Marker::Live, Condition::any(for_live)),
-    ];
-    markers.retain(|(_, when)| *when != Condition::NEVER);
-    markers
 }
 
 /// The annotations that silence the lint rules which would warn of what the steps ask for.
@@ -81,6 +65,8 @@ pub fn silenced_rules(job: &JobPlan) -> Vec<(String, &'static str)> {
 
 struct Writer<'a> {
     config: &'a Teardown<'a>,
+    /// Not where Flux can be the installer: it crashes on that annotation, and retries the uninstall for ever.
+    prints_logs: bool,
     namespace: String,
     name_prefix: String,
     /// The pods' settings.
@@ -88,21 +74,12 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn metadata(&self, name: &str, scope: &Scope, (label, value): (&str, &str), hook: Option<HookSettings>) -> Value {
+    fn metadata(&self, name: &str, scope: &Scope, (label, value): (&str, &str), mut annotations: Value) -> Value {
         let namespace = match scope {
             Scope::Own => Some(self.namespace.clone()),
             Scope::Namespace(other) => Some(other.to_string()),
             Scope::Cluster | Scope::AllNamespaces => None,
         };
-        let mut annotations = hook.map_or(json!({}), |HookSettings { events, weight, policies }| {
-            json!({
-                helm::HOOK: events,
-                helm::WEIGHT: weight.to_string(),
-                helm::DELETE_POLICY: policies.join(","),
-                // Flux's kustomize-controller knows no hooks, and would apply this one.
-                "kustomize.toolkit.fluxcd.io/ssa": "Ignore",
-            })
-        });
         annotations[MARKER] = self.config.marker().into();
         // kpt and kustomize then apply none of it, and `destroy` runs the hooks.
         if self.config.spec.applied_by == Some(AppliedBy::Kubectl) {
@@ -113,12 +90,19 @@ impl Writer<'_> {
         )
     }
 
+    fn hook_metadata(&self, name: &str, scope: &Scope, hook: &HookSettings) -> Value {
+        let mut annotations = hook.annotations();
+        // Argo CD may go on without waiting for the Job, and would then delete the hooks along with the release.
+        annotations["argocd.argoproj.io/sync-options"] = "Delete=false".into();
+        self.metadata(name, scope, (HOOK_LABEL, hook.events), annotations)
+    }
+
     fn marker_name(&self, marker: Marker) -> String {
         format!("{}-{}", self.name_prefix, marker.ending())
     }
 
     fn marker(&self, marker: Marker) -> Value {
-        let metadata = self.metadata(&self.marker_name(marker), &Scope::Own, marker.label(), marker.hook_settings());
+        let metadata = self.metadata(&self.marker_name(marker), &Scope::Own, marker.label(), marker.annotations());
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"reason": marker.reason()}})
     }
 
@@ -129,12 +113,7 @@ impl Writer<'_> {
     fn account_and_rbac(&self, job: &JobPlan) -> Vec<Value> {
         let (events, name) = (job.event.name(), self.own_account(job));
         let metadata = |name: &str, scope: &Scope, weight| {
-            self.metadata(
-                name,
-                scope,
-                (HOOK_LABEL, events),
-                Some(HookSettings { events, weight, policies: &helm::POLICIES }),
-            )
+            self.hook_metadata(name, scope, &HookSettings { events, weight, policies: &helm::POLICIES })
         };
         let mut objects = vec![rbac::service_account(metadata(&name, &Scope::Own, 0))];
         for role in rbac::roles(job) {
@@ -159,17 +138,15 @@ impl Writer<'_> {
             env: self.variables(&name, existing_account),
             kubeconfig_secrets: job.kubeconfig_secrets().into_iter().map(|(secret, _)| secret.to_string()).collect(),
             account: existing_account.unwrap_or(&own_account),
-            needs_token: !job.api_calls().is_empty(),
         };
         let mut settings = self.pod.clone();
         settings["labels"][HOOK_LABEL] = events.into();
         let spec = pod::job_spec(job.deadline().seconds, &settings, container);
 
         let hook = HookSettings { events, weight: JOB_WEIGHT, policies: &[helm::BEFORE_CREATION, helm::ON_SUCCESS] };
-        let mut metadata = self.metadata(&name, &Scope::Own, (HOOK_LABEL, events), Some(hook));
+        let mut metadata = self.hook_metadata(&name, &Scope::Own, &hook);
         let annotations = &mut metadata["annotations"];
-        // Not by default: Flux's helm-controller crashes on this annotation, and retries the uninstall for ever.
-        if self.config.spec.print_logs {
+        if self.prints_logs {
             annotations[helm::LOG_POLICY] = "hook-succeeded,hook-failed".into();
         }
         annotations["kustomize.toolkit.fluxcd.io/substitute"] = "disabled".into();

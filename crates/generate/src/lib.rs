@@ -9,4 +9,4 @@ mod pod;
 pub mod rbac;
 pub mod runtime;
 
-pub use hooks::{for_manifests, markers, silenced_rules};
+pub use hooks::{for_manifests, silenced_rules};

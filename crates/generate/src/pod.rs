@@ -12,7 +12,6 @@ pub struct Container<'a> {
     pub env: Vec<Value>,
     pub kubeconfig_secrets: Vec<String>,
     pub account: &'a str,
-    pub needs_token: bool,
 }
 
 pub fn variable_from_field(name: &str, path: &str) -> Value {
@@ -56,7 +55,7 @@ fn pod_spec(settings: &Value, container: Container<'_>) -> Value {
     without_nulls(json!({
         "restartPolicy": "Never",
         "serviceAccountName": container.account,
-        "automountServiceAccountToken": container.needs_token,
+        "automountServiceAccountToken": true,
         "enableServiceLinks": false,
         "hostNetwork": settings["hostNetwork"],
         "dnsPolicy": settings.get("hostNetwork").map(|_| "ClusterFirstWithHostNet"),

@@ -56,10 +56,21 @@ struct Permission {
     verb: &'static str,
 }
 
-/// The roles that allow a Job's API calls, and nothing else.
+/// The roles that allow a Job's API calls, and nothing else. In a chart, the fixed templates add what is not
+/// particular to the config, in the same places.
 pub fn roles(job: &JobPlan) -> Vec<Role> {
+    let mut roles = roles_for(job.calls_of_config());
+    for mut own in roles_for(job.calls_on_markers()) {
+        own.rules.extend(roles.extract_if(.., |role| role.scope == Scope::Own).flat_map(|role| role.rules));
+        roles.insert(0, own);
+    }
+    let on_applier = roles_for(job.calls_on_applier()).into_iter();
+    on_applier.map(|role| Role { name_ending: "-owner".to_owned(), ..role }).chain(roles).collect()
+}
+
+fn roles_for(calls: Vec<ApiCall>) -> Vec<Role> {
     let mut scopes: BTreeMap<Scope, BTreeMap<Permission, Names>> = BTreeMap::new();
-    for call in job.api_calls() {
+    for call in calls {
         let scope = match &call.objects.scope {
             Scope::AllNamespaces => Scope::Cluster,
             other => other.clone(),
@@ -86,8 +97,7 @@ pub fn roles(job: &JobPlan) -> Vec<Role> {
 fn permissions(call: &ApiCall) -> impl Iterator<Item = Permission> {
     let of = &call.objects.of;
     let resource = call.subresource.map_or(of.plural.clone(), |part| format!("{}/{part}", of.plural));
-    let is_by_name = !call.action.changes_nothing();
-    verbs::needs(call.action, is_by_name).into_iter().map(move |need| Permission {
+    verbs::needs(call.action, call.is_by_name).into_iter().map(move |need| Permission {
         when: call.when.clone(),
         group: of.group.clone(),
         resource: resource.clone(),

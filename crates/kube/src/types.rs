@@ -9,6 +9,9 @@ use crate::{Object, syntax::Syntax};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 pub const WEBHOOK_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+/// The group and kind of the objects through which Flux and Argo CD own a release.
+pub const HELM_RELEASE: (&str, &str) = ("helm.toolkit.fluxcd.io", "HelmRelease");
+pub const APPLICATION: (&str, &str) = ("argoproj.io", "Application");
 pub const CDI_GROUP: &str = "cdi.kubevirt.io";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

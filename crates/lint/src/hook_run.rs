@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::{Object, helm::Event};
 use script::{Trace, call::Call};
-use spec::plan::{Check, JobPlan};
+use spec::plan::{Guard, JobPlan};
 use yaml::Node;
 
 use crate::{
@@ -48,8 +48,8 @@ impl<'t> HookRun<'t> {
     }
 
     /// The guards of its plan. There are none without a plan.
-    pub fn checks(&self) -> impl Iterator<Item = &Check> {
-        self.plan.iter().flat_map(JobPlan::checks)
+    pub fn guards(&self) -> &[Guard] {
+        self.plan.as_ref().map_or(&[], |plan| &plan.guards)
     }
 
     /// The calls that do more than read.

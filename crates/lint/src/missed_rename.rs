@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use kube::kpt;
-use spec::plan::Check;
+use spec::plan::Guard;
 
 use crate::model::{HookRun, InputObject, Model};
 
@@ -19,7 +19,7 @@ const NEVER_RENAMED: [&str; 3] = ["Namespace", "CustomResourceDefinition", "APIS
 /// Describes an object that the Job changes by name, if the input has that name only with a prefix or suffix that all
 /// of the input's objects share.
 pub fn find(model: &Model<'_, '_>, run: &HookRun<'_>) -> Option<String> {
-    if !run.checks().any(|check| *check == Check::NotRenamed) {
+    if !run.guards().contains(&Guard::NotRenamed) {
         return None;
     }
     let calls = &run.trace.calls;

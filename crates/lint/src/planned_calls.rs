@@ -32,7 +32,9 @@ pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, job_name: &str, namespace:
         trace.required_programs.push((container, program.to_owned(), container.get("command").item(0).into()));
     }
     let mut last_listing = 0;
-    for mut planned in plan.api_calls() {
+    // The rules judge what a hook changes, and the Job's own records are no part of that.
+    let reads_of_guard = plan.calls_on_markers().into_iter().filter(|call| call.action == Action::Get);
+    for mut planned in reads_of_guard.chain(plan.calls_on_applier()).chain(plan.calls_of_config()) {
         if planned.objects.of.is("", "ConfigMap") {
             rename_markers(&mut planned.objects.names, plan, container, job_name);
         }
@@ -41,6 +43,9 @@ pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, job_name: &str, namespace:
             last_listing = trace.calls.len();
         }
         match (&planned.objects.names[..], planned.action) {
+            ([], Action::Get) if planned.is_by_name => {
+                trace.calls.push(Call { name: Some(Value::unknown(at.clone())), ..call });
+            }
             ([], Action::Get) => trace.calls.push(call),
             ([], _) => {
                 let takes_all_listed = !call.is_narrowed && !call.spares_kept;
@@ -50,7 +55,9 @@ pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, job_name: &str, namespace:
                 trace.calls.push(Call { name: Some(name), ..call });
             }
             (_, Action::Get) if planned.names().is_none() => trace.calls.push(Call { is_narrowed: true, ..call }),
-            (names, _) => trace.calls.extend(names.iter().map(|name| on_one_object(call.clone(), &name.to_string()))),
+            (names, _) => trace
+                .calls
+                .extend(names.iter().map(|name| on_one_object(call.clone(), &name.to_string(), planned.is_by_name))),
         }
     }
     trace
@@ -105,9 +112,9 @@ fn call_of<'t>(planned: &ApiCall, namespace: &str, at: &Place<'t>) -> Call<'t> {
     }
 }
 
-/// The runtime lists one object through a field selector, and changes it by its name.
-fn on_one_object<'t>(mut call: Call<'t>, name: &str) -> Call<'t> {
-    if call.request.action == Action::Get {
+/// The runtime lists one object through a field selector.
+fn on_one_object<'t>(mut call: Call<'t>, name: &str, is_by_name: bool) -> Call<'t> {
+    if !is_by_name {
         let others = call.request.fields.take().map_or(String::new(), |fields| format!(",{fields}"));
         call.request.fields = Some(format!("metadata.name={name}{others}"));
     } else {

@@ -198,9 +198,17 @@ impl Scenario {
         self.take(&self.plane.events)
     }
 
+    /// The messages of this namespace's Warning Events with that reason, a line each.
+    pub fn warnings(&self, reason: &str) -> String {
+        let path =
+            format!("/api/v1/namespaces/{}/events?fieldSelector=type%3DWarning,reason%3D{reason}", self.namespace);
+        self.plane.api.list(&path).iter().map(|event| format!("{}\n", text(&event["message"]))).collect()
+    }
+
     /// The generated objects in this namespace, and those elsewhere that bind its accounts.
     pub fn hook_objects(&self) -> Vec<String> {
         let mut found = self.find("configmaps,serviceaccounts,roles,rolebindings,jobs -l krm-teardown.dev/hook");
+        found.extend(self.find("configmaps -l krm-teardown.dev/marker"));
         let bindings = ["rolebindings", "clusterrolebindings"].map(|plural| {
             self.plane
                 .api
@@ -285,10 +293,12 @@ impl Scenario {
             for (rule, verb) in
                 items(&role["rules"]).iter().flat_map(|rule| items(&rule["verbs"]).iter().map(move |verb| (rule, verb)))
             {
-                if !calls
-                    .iter()
-                    .filter(by_role)
-                    .any(|call| call["verb"] == *verb && resource_of(call) == rule["resources"][0])
+                // Only a Job that holds back or fails leaves an Event.
+                if rule["resources"][0] != "events"
+                    && !calls
+                        .iter()
+                        .filter(by_role)
+                        .any(|call| call["verb"] == *verb && resource_of(call) == rule["resources"][0])
                 {
                     spare.insert(format!("{}: {verb} {}", name_of(role), rule["resources"]));
                 }

@@ -8,7 +8,6 @@ use lint::{
     call::{Call, Reach},
     model::{HookRun, Model},
 };
-use spec::hooks::Marker;
 use yaml::Tree;
 
 use super::{
@@ -135,11 +134,7 @@ fn effects_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
     let terms =
         selector::terms(listing.request.labels.as_deref().unwrap_or("")).into_iter().map(|term| term.to_string());
     let labels = terms.filter(|term| !is_own(term)).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(",");
-    let names = call
-        .possible_names(calls)
-        .unwrap_or(vec![""])
-        .into_iter()
-        .filter(|name| !Marker::is_name_of_install_marker(name));
+    let names = call.possible_names(calls).unwrap_or(vec![""]).into_iter();
     let verb = if call.deletes() { "deleting" } else { "changing" };
     let effect = |name: &str| {
         let parts = [("", call.request.of.plural.as_str()), ("", name), ("with ", &labels), ("in ", place)];

@@ -2,12 +2,9 @@
 
 use std::sync::LazyLock;
 
-use kube::{
-    helm,
-    syntax::{Syntax, VOLUME_PROTECTIONS},
-};
+use kube::syntax::{Syntax, VOLUME_PROTECTIONS};
 use serde_json::json;
-use spec::hooks::{HookSettings, Marker, pod};
+use spec::hooks::{Marker, pod};
 use yaml::emit;
 
 /// The first line of every generated template has these words.
@@ -17,7 +14,8 @@ pub const PATH_PREFIX: &str = "templates/_krm-teardown";
 
 /// Each file's path in a chart, and its text.
 pub static FILES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-    let objects = [include_str!("objects.tpl"), &define("markerTable", &marker_table())].join("\n");
+    let objects =
+        [include_str!("objects.tpl"), include_str!("guard.tpl"), &define("markerTable", &marker_table())].join("\n");
     let variables = [include_str!("variables.tpl"), &define("syntaxTable", &syntax_table())].join("\n");
     let values = [include_str!("values.tpl"), &define("defaultPod", pod::DEFAULTS_YAML)].join("\n");
     let files = [
@@ -53,12 +51,10 @@ fn define(name: &str, text: &str) -> String {
 fn marker_table() -> String {
     let entry = |marker: Marker| {
         let (key, value) = marker.label();
-        let mut entry = json!({"reason": marker.reason(), "labels": {key: value}});
-        if let Some(HookSettings { events, weight, policies }) = marker.hook_settings() {
-            entry["annotations"] =
-                json!({helm::HOOK: events, helm::WEIGHT: weight.to_string(), helm::DELETE_POLICY: policies.join(",")});
-        }
-        (marker.ending(), entry)
+        (
+            marker.ending(),
+            json!({"reason": marker.reason(), "labels": {key: value}, "annotations": marker.annotations()}),
+        )
     };
     emit::document(&Marker::ALL.into_iter().map(entry).collect())
 }

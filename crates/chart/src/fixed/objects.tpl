@@ -3,8 +3,8 @@ The objects of a teardown. templates/teardown.yaml calls these templates, and ad
 particular to its config: each role's `rules`, and each Job's list of steps.
 
   $teardown  a dict of the chart's dot, as `root`, and the config's `name` and settings
-  $job       a dict of that `teardown`, an `event`, the Job's `deadline` and `needsToken`, and
-             optionally the `kubeconfigs` Secrets to mount and more `annotations`
+  $job       a dict of that `teardown`, an `event` and the Job's `deadline`, and optionally the
+             event of the `otherJob`, the `kubeconfigs` Secrets to mount and more `annotations`
 */}}
 
 {{- /* Prints what the objects' names start with. The hash keeps apart names that are cut. */}}
@@ -32,25 +32,22 @@ metadata:
     {{- range $key, $value := .annotations }}
     {{ $key }}: {{ toYaml $value }}
     {{- end }}
-    {{- if hasKey .annotations "helm.sh/hook" }}
-    {{- /* Flux's kustomize-controller knows no hooks, and would apply this one. */}}
-    kustomize.toolkit.fluxcd.io/ssa: Ignore
-    {{- end }}
     {{- if .teardown.localConfig }}
     config.kubernetes.io/local-config: "true"
     {{- end }}
 {{- end }}
 
-{{- /* Takes a list of $teardown and the names of markers. Prints those ConfigMaps. */}}
+{{- /* Takes a $teardown. Prints the ConfigMaps from which the Jobs learn about their release. */}}
 {{- define "krm-teardown.VERSION.markers" }}
-  {{- $teardown := first . }}
+  {{- $teardown := . }}
   {{- $markers := include "krm-teardown.VERSION.markerTable" . | fromYaml }}
-  {{- range $name := rest . }}
+  {{- /* The skip switch is first, so that a plain applier has made it before any Job. */}}
+  {{- range $name := prepend (without (keys $markers | sortAlpha) "skip") "skip" }}
     {{- $marker := get $markers $name }}
     {{- $metadata := dict "teardown" $teardown "namespace" $teardown.root.Release.Namespace }}
     {{- $_ := set $metadata "name" (print (include "krm-teardown.VERSION.namePrefix" $teardown) "-" $name) }}
     {{- $_ := set $metadata "labels" $marker.labels }}
-    {{- $_ := set $metadata "annotations" ($marker.annotations | default dict) }}
+    {{- $_ := set $metadata "annotations" $marker.annotations }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -72,20 +69,28 @@ optionally `annotations` that go over the usual ones.
 {{- define "krm-teardown.VERSION.hookMetadata" }}
   {{- $annotations := dict "helm.sh/hook" .job.event "helm.sh/hook-weight" (toString .weight) }}
   {{- $_ := set $annotations "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
+  {{- /* Flux's kustomize-controller knows no hooks, and would apply this one. */}}
+  {{- $_ := set $annotations "kustomize.toolkit.fluxcd.io/ssa" "Ignore" }}
+  {{- /* Argo CD may go on without waiting for the Job, and would then delete the hooks too. */}}
+  {{- $_ := set $annotations "argocd.argoproj.io/sync-options" "Delete=false" }}
   {{- $metadata := dict "teardown" .job.teardown "name" .name "namespace" .namespace }}
   {{- $_ := set $metadata "labels" (dict "krm-teardown.dev/hook" .job.event) }}
   {{- $_ := set $metadata "annotations" (mergeOverwrite $annotations (.annotations | default dict)) }}
   {{- include "krm-teardown.VERSION.metadata" $metadata }}
 {{- end }}
 
-{{- /* Takes a $job. */}}
-{{- define "krm-teardown.VERSION.serviceAccount" }}
+{{- /*
+Takes a $job. Prints its ServiceAccount, and the roles of its guard. The caller adds its own rules to
+the last of them, which is the Role in the release's namespace.
+*/}}
+{{- define "krm-teardown.VERSION.account" }}
   {{- $name := include "krm-teardown.VERSION.jobName" . }}
   {{- $hook := dict "job" . "name" $name "namespace" .teardown.root.Release.Namespace "weight" 0 }}
 ---
 apiVersion: v1
 kind: ServiceAccount
 {{ include "krm-teardown.VERSION.hookMetadata" $hook }}
+  {{- include "krm-teardown.VERSION.guardRoles" . }}
 {{- end }}
 
 {{- /*
@@ -128,6 +133,7 @@ kind: {{ $kind }}
   {{- $_ := set $annotations "kustomize.toolkit.fluxcd.io/substitute" "disabled" }}
   {{- if .teardown.printLogs }}
     {{- $_ := set $annotations "helm.sh/hook-output-log-policy" "hook-succeeded,hook-failed" }}
+    {{- $_ := set $annotations "ignore.krm-teardown.dev/flux-log-policy" "it is left out under Flux" }}
   {{- end }}
   {{- if $pod.serviceAccountName }}
     {{- $reason := "the config names an existing account" }}
@@ -153,7 +159,7 @@ spec:
     spec:
       restartPolicy: Never
       serviceAccountName: {{ $pod.serviceAccountName | default $name | toJson }}
-      automountServiceAccountToken: {{ .needsToken }}
+      automountServiceAccountToken: true
       enableServiceLinks: false
       {{- if $pod.hostNetwork }}
       hostNetwork: true

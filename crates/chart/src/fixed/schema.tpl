@@ -16,7 +16,7 @@ The keywords of the schema:
   rule       a template that prints what else is wrong with the value
   keepEmpty  "" or {} has a meaning here. Elsewhere an empty value counts as not given
 
-For `readPod`: a `merged` map is overridden key by key, `sameAs` marks another spelling of a key of
+For `readValues`: a `merged` map is overridden key by key, `sameAs` marks another spelling of a key of
 the pod, and `lockedBy` names the entry of `lock` that covers a key.
 */}}
 {{- define "krm-teardown.VERSION.schema" }}
@@ -145,6 +145,9 @@ teardown:
     imagePullSecrets: *pullSecrets
     priorityClassName: *name
     serviceAccountName: *name
+
+    ownerNamespace: {type: scalar, pattern: '{{ $dnsLabel }}', not: '^true$|.{64}', means: 'a namespace, or false'}
+    whenUnsure: {enum: [skip, run]}
 
     labels: &labels
       merged: true

@@ -1,10 +1,10 @@
 {{- /*
-The chart's value `teardown`. Both `start` and `readPod` print nothing, and take a dict:
+The chart's value `teardown`. Both `start` and `readValues` print nothing, and take a dict:
 
   root       the chart's dot
   globals    whether global values count (optional)
-  lock       the keys of `pod` that values may not change (optional)
-  printLogs  the config's `printLogs` (optional)
+  lock       the settings that values may not change (optional)
+  printLogs  as in the config, like `ownerNamespace` and `whenUnsure` (optional)
 */}}
 
 {{- /* Sets `enabled` and `printLogs` in the dict, and adds the maps that are filled later. */}}
@@ -31,6 +31,9 @@ The chart's value `teardown`. Both `start` and `readPod` print nothing, and take
   {{- if .enabled }}
     {{- include "krm-teardown.VERSION.readSwitch" (dict "into" . "key" "printLogs" "layers" $layers) }}
   {{- end }}
+  {{- /* Only the Helm CLI knows its commit. Flux has Helm as a library, and crashes on printing logs. */}}
+  {{- $_ := set . "isHelmLibrary" (empty .root.Capabilities.HelmVersion.GitCommit) }}
+  {{- $_ := set . "printLogs" (and .printLogs (not .isHelmLibrary)) }}
   {{- $_ := set . "layers" $layers }}
   {{- $_ := set . "pod" dict }}
   {{- $_ := set . "given" dict }}
@@ -56,8 +59,8 @@ The chart's value `teardown`. Both `start` and `readPod` print nothing, and take
   {{- end }}
 {{- end }}
 
-{{- /* Replaces `pod`, which is the config's, by the defaults with it and then the values over them. */}}
-{{- define "krm-teardown.VERSION.readPod" }}
+{{- /* Lays the values over the config's `pod`, `ownerNamespace` and `whenUnsure`, and fills in defaults. */}}
+{{- define "krm-teardown.VERSION.readValues" }}
   {{- $root := .root }}
   {{- $schema := include "krm-teardown.VERSION.schema" $root | fromYaml }}
   {{- $pod := include "krm-teardown.VERSION.defaultPod" $root | fromYaml }}
@@ -90,7 +93,9 @@ The chart's value `teardown`. Both `start` and `readPod` print nothing, and take
       {{- end }}
       {{- $_ := set $origins $podKey (print $path "." $key) }}
 
-      {{- if eq $key "imageRegistry" }}
+      {{- if has $key (list "ownerNamespace" "whenUnsure") }}
+        {{- $_ := set $ $key ($value | default (get $ $key)) }}
+      {{- else if eq $key "imageRegistry" }}
         {{- include "krm-teardown.VERSION.changeImage" (dict "parts" $image "to" (dict "registry" $value)) }}
       {{- else if eq $key "image" }}
         {{- include "krm-teardown.VERSION.changeImage" (dict "parts" $image "to" $value) }}
@@ -130,6 +135,7 @@ The chart's value `teardown`. Both `start` and `readPod` print nothing, and take
 
   {{- include "krm-teardown.VERSION.checkPod" (dict "pod" $pod "origins" $origins) }}
   {{- $_ := set . "pod" $pod }}
+  {{- include "krm-teardown.VERSION.chooseOwners" . }}
 {{- end }}
 
 {{- /*

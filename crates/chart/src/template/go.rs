@@ -38,7 +38,7 @@ pub fn only_if(condition: &Condition, known: &Condition, lines: String) -> Strin
 fn operand_of(condition: &Condition) -> String {
     let all = |parts: &[Condition]| parts.iter().map(|part| format!(" {}", operand_of(part))).collect::<String>();
     match condition {
-        Condition::On(Expression::Account) => expression(&Expression::Account),
+        Condition::On(own @ (Expression::Account | Expression::AsksFlux)) => expression(own),
         Condition::On(switch) => format!("(hasKey $teardown.on {})", key(switch)),
         Condition::Not(inner) => format!("(not {})", operand_of(inner)),
         Condition::All(parts) if !parts.is_empty() => format!("(and{})", all(parts)),
@@ -55,6 +55,8 @@ pub fn expression(own: &Expression) -> String {
         Expression::Fullname => "$fullname".to_owned(),
         Expression::NamePrefix => "$prefix".to_owned(),
         Expression::Account => "$teardown.pod.serviceAccountName".to_owned(),
+        Expression::AsksFlux => "$teardown.asksFlux".to_owned(),
+        Expression::GuardSettings => format!("(include \"{}\" $job)", fixed::name_of("guardSettings")),
         Expression::Value(_) | Expression::Include(_) => format!("(get $teardown.given {})", key(own)),
         Expression::Escaped(inner, escape) => {
             let as_json = if *escape == Escape::Json { r#" | toJson | trimPrefix "\"" | trimSuffix "\"""# } else { "" };

@@ -6,7 +6,7 @@ use generate::rbac::{self, PolicyRule, Role};
 use kube::syntax::Syntax;
 use spec::{
     config::{Condition, Expression, Text},
-    plan::{JobPlan, Scope, step_list},
+    plan::{JobPlan, Plan, Scope, step_list},
     resolve::Context,
 };
 use yaml::emit;
@@ -16,13 +16,14 @@ use super::go;
 /// How far the fixed template indents a container's keys.
 const CONTAINER_INDENT: &str = "        ";
 
-/// `known` is what holds wherever this stands.
-pub fn write(job: &JobPlan, known: &Condition, context: &Context<'_>) -> String {
-    let (event, when) = (job.event.name(), job.when());
-    let (deadline, needs_token) = (job.deadline().seconds, !job.api_calls().is_empty());
-    let mut lines = go::action(format!(
-        "$job := dict \"teardown\" $teardown \"event\" \"{event}\" \"deadline\" {deadline} \"needsToken\" {needs_token}"
-    ));
+pub fn write(job: &JobPlan, plan: &Plan, context: &Context<'_>) -> String {
+    let (event, when, deadline) = (job.event.name(), job.when(), job.deadline().seconds);
+    let mut lines =
+        go::action(format!("$job := dict \"teardown\" $teardown \"event\" \"{event}\" \"deadline\" {deadline}"));
+    for other in plan.jobs.iter().filter(|other| other.event != job.event) {
+        let set = go::action(format!("$_ := set $job \"otherJob\" \"{}\"", other.event.name()));
+        lines += &go::only_if(&other.when(), &when, set);
+    }
     for (secret, is_mounted) in job.kubeconfig_secrets() {
         let add =
             format!("$_ := set $job \"kubeconfigs\" (append ($job.kubeconfigs | default list) {})", go::string(secret));
@@ -38,7 +39,7 @@ pub fn write(job: &JobPlan, known: &Condition, context: &Context<'_>) -> String 
         let has_own_account = !Condition::On(Expression::Account);
         let known = Condition::all(when.parts().iter().cloned().chain([has_own_account.clone()]));
         let roles: String = rbac::roles(job).iter().map(|own| role(own, &known)).collect();
-        lines += &go::only_if(&has_own_account, &when, go::include("serviceAccount", "$job") + &roles);
+        lines += &go::only_if(&has_own_account, &when, go::include("account", "$job") + &roles);
     }
     lines += &length_check(&step_list::text(job));
     lines += &go::include("job", "$job");
@@ -49,17 +50,18 @@ pub fn write(job: &JobPlan, known: &Condition, context: &Context<'_>) -> String 
         lines += &go::only_if(&statement.when, &when, indented);
     }
     // The comment's line stays out of the output, and so does the empty line before it.
-    format!("\n{{{{- /* {event} */}}}}\n{}", go::only_if(&when, known, lines))
+    format!("\n{{{{- /* {event} */}}}}\n{}", go::only_if(&when, &plan.when(), lines))
 }
 
 fn role(role: &Role, known: &Condition) -> String {
+    let rules: String = role.rules.iter().map(|own| go::only_if(&own.when, known, rule(own))).collect();
     let arguments = match &role.scope {
-        Scope::Own => vec![go::expression(&Expression::Namespace)],
+        // This role comes first, and the template `account` has begun it.
+        Scope::Own => return rules,
         Scope::Namespace(namespace) => vec![go::string(namespace), go::string(&role.name_ending)],
         Scope::Cluster | Scope::AllNamespaces => vec![go::string("")],
     };
     let start = go::include("role", go::list(std::iter::once("$job".to_owned()).chain(arguments)));
-    let rules: String = role.rules.iter().map(|own| go::only_if(&own.when, known, rule(own))).collect();
     go::only_if(&role.when(), known, format!("{start}rules:\n{rules}"))
 }
 

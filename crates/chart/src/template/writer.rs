@@ -3,7 +3,7 @@
 use serde_json::json;
 use spec::{
     config::{Condition, Expression, Teardown, TextTree, teardown::AppliedBy},
-    plan::Plan,
+    plan::Scope,
     resolve::{Context, resolve},
 };
 use yaml::error::Result;
@@ -24,9 +24,10 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, fullname_helper: &str
         hooks += &go::action(format!("$fullname := include {} .", go::string(fullname_helper)));
     }
     hooks += &given::checks(&checks, &has_steps);
-    hooks += &pod(&context.pod);
-    hooks += &markers(&plan);
-    hooks.extend(plan.jobs.iter().map(|job| jobs::write(job, &has_steps, context)));
+    hooks += &overridable_settings(config, context);
+    hooks += &go::include("readValues", "$teardown");
+    hooks += &go::include("markers", "$teardown");
+    hooks.extend(plan.jobs.iter().map(|job| jobs::write(job, &plan, context)));
     let if_enabled = given::conditions(&checks) + &go::only_if(&has_steps, &Condition::ALWAYS, hooks);
     Ok((header + &settings(config) + &go::action("if $teardown.enabled") + &if_enabled + &go::action("end"), true))
 }
@@ -49,21 +50,21 @@ fn settings(config: &Teardown<'_>) -> String {
     lines + &go::include("start", "$teardown")
 }
 
-fn pod(configured: &TextTree) -> String {
+fn overridable_settings(config: &Teardown<'_>, context: &Context<'_>) -> String {
     let mut lines = String::new();
-    if let TextTree::Map(entries) = configured {
+    let owner_namespace = match &context.owner_scope {
+        Some(Scope::Namespace(other)) => Some(go::string(other)),
+        Some(_) => Some(go::string(context.namespace())),
+        None => config.spec.owner_namespace.as_ref().map(|_| go::string("false")),
+    };
+    let when_unsure = config.spec.when_unsure.map(|choice| json!(choice).to_string());
+    for (key, value) in [("ownerNamespace", owner_namespace), ("whenUnsure", when_unsure)] {
+        lines.extend(value.map(|value| go::action(format!("$_ := set $teardown \"{key}\" {value}"))));
+    }
+    if let TextTree::Map(entries) = &context.pod {
         for (key, value) in entries {
             lines += &go::action(format!("$_ := set $teardown.pod {} {}", go::string(key), go::value(value)));
         }
     }
-    lines + &go::include("readPod", "$teardown")
-}
-
-fn markers(plan: &Plan) -> String {
-    let line = |alike: &[(spec::hooks::Marker, Condition)]| {
-        let names = alike.iter().map(|(marker, _)| go::string(marker.ending()));
-        let line = go::include("markers", go::list(std::iter::once("$teardown".to_owned()).chain(names)));
-        go::only_if(&alike[0].1, &plan.when(), line)
-    };
-    generate::markers(plan).chunk_by(|a, b| a.1 == b.1).map(line).collect()
+    lines
 }

@@ -59,7 +59,6 @@ pub fn generate(config: &Janitor<'_>, home: &str) -> Result<Vec<Value>> {
         env: Vec::new(),
         kubeconfig_secrets: Vec::new(),
         account: existing_account.unwrap_or(&config.name),
-        needs_token: true,
     };
     let spec = without_nulls(json!({
         "schedule": config.spec.schedule,

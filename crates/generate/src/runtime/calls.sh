@@ -1,8 +1,9 @@
 # --- Calling the API server, and outlasting its passing faults
 
-# The exit statuses of `timed` and `retry`, besides 0 and 1.
+# The exit statuses of `timed` and the `retry` functions, besides 0 and 1.
 NO_ANSWER=124
 NOT_FOUND=44
+FORBIDDEN=43
 
 # Even a refusal is tried this often: the Job may start before its permissions have arrived.
 MAX_REFUSALS=20
@@ -80,6 +81,24 @@ retry_or_fail() {
   fi
   retry "$@" || status=$?
   if [ "$status" = 1 ]; then
+    fail "$(tail -n 1 errors)"
+  fi
+  return "$status"
+}
+
+# retry_if_allowed COMMAND...: as `retry_or_fail`, but gives $FORBIDDEN if an existing account lacks
+# the permission. Unlike generated permissions, those cannot be about to arrive.
+retry_if_allowed() {
+  local status=0
+  if [ -z "$EXISTING_ACCOUNT" ]; then
+    retry_or_fail "$@"
+    return
+  fi
+  local MAX_REFUSALS=3
+  retry "$@" || status=$?
+  if [ "$status" = 1 ] && grep -q Forbidden errors; then
+    return "$FORBIDDEN"
+  elif [ "$status" = 1 ]; then
     fail "$(tail -n 1 errors)"
   fi
   return "$status"

@@ -1,4 +1,4 @@
-# --- The Job: the three commands of a step list, and how the Job ends
+# --- The Job: the commands `job` and `step` of a step list
 
 # Each guard and step runs in a subshell, whose exit status is its outcome.
 DONE=0
@@ -6,7 +6,7 @@ FAILED=9
 LEFT_UNDONE=10
 NOT_AWAITED=11
 REFUSED=12
-SKIPPED=13
+STALLED=13
 
 # run_job STEP_LIST: reads the list twice, since a step's time depends on the steps after it.
 run_job() {
@@ -16,15 +16,16 @@ run_job() {
   MUST_STOP=''
   HAS_LEFT_WORK=''
   HAS_NOT_WAITED=''
-  REMOVES_INSTALL_MARKERS=''
+  EXISTING_ACCOUNT=${EXISTING_ACCOUNT-}
+  read_guard_options
+  start_verdict
+  : >causes
   : >time-needs
   PASS=survey
   eval "$1"
   STEP_COUNT=$(wc -l <time-needs)
   PASS=run
-  if [ -n "${SKIP_REASON+set}" ]; then
-    run_guard skip "$SKIP_REASON"
-  fi
+  heed_skip_switch
   eval "$1"
   end_job
 }
@@ -47,48 +48,12 @@ job() {
   JOB_END=$(($(now) + JOB_SECONDS))
 }
 
-# guard NAME [OPTION]...: a check that can end the Job before its first step.
-guard() {
-  local name=$1
-  shift
-  if [ "$PASS" = survey ]; then
-    return
-  fi
-  case $name in
-    not-renamed) run_guard refuse_if_renamed ;;
-    not-moved) run_guard refuse_if_moved "$1" ;;
-    release-removed) run_guard skip_if_live_marker_exists ;;
-    install-succeeded)
-      if [ "${1-}" = --then-remove-markers ]; then
-        REMOVES_INSTALL_MARKERS=yes
-      fi
-      run_guard skip_if_install_failed
-      ;;
-    owner-deleted) run_guard skip_if_owner_lives "$@" ;;
-    *) run_guard fail "unknown guard $name" ;;
-  esac
-}
-
-run_guard() {
-  # No step may run without the guard's answer, so the guard may take all of the Job's time.
-  STEP_END=$JOB_END
-  read_step_options
-  in_subshell "$@"
-  case $OUTCOME in
-    "$DONE") ;;
-    "$SKIPPED")
-      remove_install_markers
-      exit 0
-      ;;
-    *) stop_job ;;
-  esac
-}
-
 # step TITLE VERB [OPTION]...
 step() {
   local title=$1 verb=$2
   shift 2
   read_step_options "$@"
+  STEP_VERB=$verb
   if [ "$PASS" = survey ]; then
     note_time_need
     return
@@ -98,13 +63,22 @@ step() {
   fi
   start_step_clock
   echo "== $STEP_NUMBER/$STEP_COUNT $title"
-  in_subshell run_verb "$verb"
+  if ! is_step_in_reach; then
+    echo 'not run, as the guard has held back'
+    return
+  fi
+  in_subshell run_verb
   case $OUTCOME in
     "$DONE") ;;
     "$LEFT_UNDONE") HAS_LEFT_WORK=yes ;;
     "$NOT_AWAITED") HAS_NOT_WAITED=yes ;;
     "$REFUSED") MUST_STOP=yes ;;
-    *) note_step_failure "$verb" ;;
+    "$STALLED")
+      echo "Nothing has moved for ${STALL_SECONDS}s, so this Job is giving Flux's worker back."
+      echo 'Flux runs it again. To go on without the teardown, set spec.uninstall.disableHooks.'
+      exit 1
+      ;;
+    *) note_step_failure ;;
   esac
 }
 
@@ -112,7 +86,7 @@ run_verb() {
   if [ -n "$STEP_CLUSTER" ]; then
     use_other_cluster
   fi
-  case $1 in
+  case $STEP_VERB in
     delete) delete_selected ;;
     delete-with-claims) delete_data_volumes ;;
     delete-dependents-first) delete_dependents_first ;;
@@ -124,7 +98,7 @@ run_verb() {
     remove-finalizers) remove_listed_finalizers ;;
     drain-volumes) drain_volumes ;;
     purge-flux) purge_flux ;;
-    *) fail "unknown verb $1" ;;
+    *) fail "unknown verb $STEP_VERB" ;;
   esac
   if [ -e not-awaited ]; then
     exit "$NOT_AWAITED"
@@ -143,8 +117,8 @@ in_subshell() {
   )
   OUTCOME=$?
   case $OUTCOME in
-    "$DONE" | "$FAILED" | "$LEFT_UNDONE" | "$NOT_AWAITED" | "$REFUSED" | "$SKIPPED") ;;
-    *) lines "error: a command has failed with the status $OUTCOME. $(tail -n 1 step/errors)" ;;
+    "$DONE" | "$FAILED" | "$LEFT_UNDONE" | "$NOT_AWAITED" | "$REFUSED" | "$STALLED") ;;
+    *) log_error "a command has failed with the status $OUTCOME. $(tail -n 1 step/errors)" ;;
   esac
 }
 
@@ -157,36 +131,7 @@ note_step_failure() {
     return
   fi
   HAS_FAILED=yes
-  case $JOB_EVENT/$1 in
+  case $JOB_EVENT/$STEP_VERB in
     pre-delete/* | */suspend | */wait-absent | */purge-flux) MUST_STOP=yes ;;
   esac
-}
-
-end_job() {
-  if [ -n "$HAS_FAILED$MUST_STOP" ]; then
-    stop_job
-  fi
-  remove_install_markers
-  if [ -n "$HAS_LEFT_WORK" ]; then
-    echo 'Teardown ended with work left undone; see the warnings above'
-  elif [ -n "$HAS_NOT_WAITED" ]; then
-    echo 'Teardown done, without waiting for everything to go'
-  elif [ -z "$DRY_RUN" ]; then
-    echo 'Teardown complete'
-  fi
-}
-
-stop_job() {
-  local create
-  create="kubectl -n $POD_NAMESPACE create configmap $(marker_name skip) --from-literal=reason="
-  if [ "$JOB_EVENT" = pre-delete ]; then
-    echo 'The uninstall has stopped. Mend the cause and run it again.'
-    echo "Or skip the teardown with: $create'skipped by hand'"
-    echo 'Then run the uninstall again, and delete that ConfigMap afterwards.'
-  else
-    echo "Argo CD tries again without end. To stop that: ${create}stuck"
-    echo 'The teardown has failed, and Helm does not run it again.' \
-      'Finish it by hand, as shown above.'
-  fi
-  exit 1
 }

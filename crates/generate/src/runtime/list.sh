@@ -35,6 +35,16 @@ list_objects() {
   only_names "$names" <listing >"$into" || fail 'cannot store the list of objects'
 }
 
+# get_object FILE URL COLUMNS: writes one row, or else gives the status of `retry_if_allowed`.
+get_object() {
+  : >"$1"
+  retry_if_allowed call_kubectl get --raw "$2" || return
+  { echo '{"apiVersion": "v1", "kind": "List", "items": [' && cat answer && echo ']}'; } >page
+  row_template '' "$3" | as_go_template >template
+  render_page || fail "$(cat errors)"
+  tail -n +2 page-rows | escape_rows >"$1"
+}
+
 # list_pages CALL_WITH URL SELECTOR FIELDS: adds the rows of every page to the file `listing`.
 list_pages() {
   local call_with=$1 url=$2 selector fields token=''

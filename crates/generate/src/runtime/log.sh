@@ -1,7 +1,13 @@
 # --- The log
 
-fail() {
+# Also keeps the message for the Job's Event.
+log_error() {
   lines "error: $1"
+  lines "$1" >>"$HOME/causes"
+}
+
+fail() {
+  log_error "$1"
   if [ -s change-error ]; then
     cat change-error
   fi
@@ -37,6 +43,10 @@ log_what_remains() {
   cat to-change awaited | head -n 11 | while read -r kind path _ _ deleted finalizers _; do
     lines "  remains: $kind $path $deleted finalizers=$(as_json_list "${finalizers#*=}")"
   done | sed '11s/.*/  and more/'
+  cat to-change awaited | head -n 3 | cut -d ' ' -f 1,2 | sed 's/.*/(remains: &)/' >>"$HOME/causes"
+  if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
+    log_stuck_helm_releases
+  fi
   if [ -s awaited ]; then
     echo "  To see which pod or controller holds an object: $kubectl describe KIND NAME"
   fi

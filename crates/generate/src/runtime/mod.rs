@@ -6,14 +6,20 @@
 use std::sync::LazyLock;
 
 /// From the outline to the details, as a reviewer would read it.
-const FILES: [&str; 21] = [
+const FILES: [&str; 27] = [
     include_str!("header.sh"),
     include_str!("job.sh"),
     include_str!("guards.sh"),
+    include_str!("verdict.sh"),
+    include_str!("owners.sh"),
+    include_str!("markers.sh"),
+    include_str!("ending.sh"),
     include_str!("options.sh"),
     include_str!("time.sh"),
     include_str!("select.sh"),
+    include_str!("reach.sh"),
     include_str!("rounds.sh"),
+    include_str!("helm_releases.sh"),
     include_str!("steps/delete.sh"),
     include_str!("steps/data_volumes.sh"),
     include_str!("steps/absent.sh"),

@@ -1,6 +1,39 @@
-# --- A step's options
+# --- The options of the guard `meant`, and of a step
+
+# Those that name the config's `owner` come last, and are like a step's.
+read_guard_options() {
+  GENERATED_FOR=''
+  ON_FAILED_INSTALL=spare
+  OTHER_JOB=''
+  ASKS_FLUX=''
+  ASKS_ARGOCD=''
+  OWNER_NAMESPACE=$POD_NAMESPACE
+  WHEN_UNSURE=skip
+  while [ $# -gt 0 ]; do
+    case $1 in
+      --release) GENERATED_FOR=$2 ;;
+      --on-failed-install) ON_FAILED_INSTALL=$2 ;;
+      --other-job) OTHER_JOB=$2 ;;
+      --ask) read_asked "$2" ;;
+      --owner-namespace) OWNER_NAMESPACE=$2 ;;
+      --when-unsure) WHEN_UNSURE=$2 ;;
+      *) break ;;
+    esac
+    shift 2
+  done
+  HAS_OWNER=${1:+yes}
+  read_step_options "$@"
+}
+
+read_asked() {
+  case $1 in
+    helmreleases) ASKS_FLUX=yes ;;
+    applications) ASKS_ARGOCD=yes ;;
+  esac
+}
 
 read_step_options() {
+  STEP_VERB=''
   STEP_KIND=''
   STEP_RESOURCE=''
   STEP_VERSION=''

@@ -30,7 +30,9 @@ work_in_rounds() {
     find_afresh "$find"
     if [ ! -s to-change ] && [ ! -s awaited ]; then
       break
-    elif [ "$round" -gt 0 ] && [ "$(seconds_left)" -le 0 ]; then
+    fi
+    give_worker_back_if_stalled
+    if [ "$round" -gt 0 ] && [ "$(seconds_left)" -le 0 ]; then
       if [ -z "$before_going_on" ] || [ "$STEP_ON_TIMEOUT" = fail ]; then
         time_is_up "$find"
       fi
@@ -159,6 +161,8 @@ time_is_up() {
     echo 'warning: the time is up; removing finalizers, as onTimeout says'
     STEP_END=$(($(now) + 10))
     STEP_ON_TIMEOUT='fail'
+    HELM_RELEASE_DELETED=''
+    touch "$HOME/forced"
     work_in_rounds find="$1" change=delete_by_force action=delete by_hand=delete
     exit "$DONE"
   fi

@@ -4,6 +4,12 @@
 select_objects() {
   local spare
   STEP_COLUMNS=${1-}
+  if is_reach_limited; then
+    STEP_COLUMNS=$(lines "$STEP_COLUMNS" "$(origin_columns)")
+  fi
+  if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
+    STEP_COLUMNS=$(lines "$STEP_COLUMNS" "$(helm_release_columns)")
+  fi
   STEP_TESTS=$(where_tests)
   find_step_type
   if [ -n "$STEP_ONLY_HOOKS" ]; then
@@ -29,9 +35,15 @@ find_selected() {
   done
   filter_file selected only_name_pattern "$STEP_NAME_PATTERN"
   filter_file selected not_in spared-paths
+  if is_reach_limited; then
+    spare_out_of_reach
+  fi
   spared_as_kept <selected >kept
   not_in kept <selected >to-change
   log_objects 'keeping, as marked to be kept' kept
+  if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
+    log_what_suspending_leaves
+  fi
 }
 
 spared_as_kept() {
@@ -48,7 +60,7 @@ add_spare() {
     markers) add_selector '!krm-teardown.dev/marker' ;;
     helmRecords) spare_helm_records ;;
     defaults) spare_defaults ;;
-    account) spare_object "$POD_NAMESPACE/${EXISTING_ACCOUNT-}" ;;
+    account) spare_object "$POD_NAMESPACE/$EXISTING_ACCOUNT" ;;
     ownNamespace) spare_object "/$POD_NAMESPACE" ;;
     owner=*/*) spare_object "$object" ;;
     owner=*) spare_object "$POD_NAMESPACE/$object" ;;
@@ -111,18 +123,18 @@ keys_of_path() {
   lines "$1" | sed 's/\\[.]/=/g; s/[].[]/ /g; s/=/./g'
 }
 
-# Selects the objects that the chart's applier has marked as the release's. The sample, a ConfigMap
-# of the chart, shows which applier that is. Without a sample, Helm's marks are taken.
+# Selects the objects that the chart's applier has marked as the release's. The sample shows which
+# applier that is. Without a sample, and in another cluster, Helm's marks are taken.
 select_release_objects() {
   local application group
-  read_sample
-  if [ ! -s sample ] || [ -n "$(values_of helm <sample)" ]; then
+  if [ -n "$STEP_CLUSTER" ] || [ ! -s "$HOME/sample" ] ||
+    [ -n "$(values_of release <"$HOME/sample")" ]; then
     add_selector app.kubernetes.io/managed-by=Helm
     add_test field_is "${STEP_RELEASE#*/}" metadata annotations meta.helm.sh/release-name
     add_test field_is "${STEP_RELEASE%/*}" metadata annotations meta.helm.sh/release-namespace
     return
   fi
-  application=$(values_of argocd <sample | cut -d : -f 1)
+  application=$(values_of tracking-id <"$HOME/sample" | cut -d : -f 1)
   # Argo CD does not annotate CRDs.
   if [ -z "$application" ] || [ "$STEP_KIND" = CustomResourceDefinition ]; then
     fail "fromInput cannot find the objects of this chart: neither Helm nor Argo CD has annotated \
@@ -131,29 +143,4 @@ them. Use names or a selector"
   group=$(lines "$STEP_RESOURCE" | cut -s -d . -f 2-)
   add_test field_starts_with "$application:$group/$STEP_KIND:" \
     metadata annotations argocd.argoproj.io/tracking-id
-}
-
-read_sample() {
-  local name columns
-  name=$(marker_name sample)
-  : >sample
-  if [ -n "$STEP_CLUSTER" ]; then
-    return
-  fi
-  if [ -n "${EXISTING_ACCOUNT-}" ] && is_forbidden_to_list "$name"; then
-    echo "warning: the account may not list ConfigMap $name," \
-      'so fromInput finds objects only if Helm installed them'
-    return
-  fi
-  columns=$(
-    key_column helm annotations meta.helm.sh/release-name
-    key_column argocd annotations argocd.argoproj.io/tracking-id
-  )
-  list_objects into=sample resource=configmaps namespace="$POD_NAMESPACE" names="$name" \
-    columns="$columns"
-}
-
-is_forbidden_to_list() {
-  ! list_objects into=sample resource=configmaps namespace="$POD_NAMESPACE" names="$1" \
-    call_with=try_once && grep -q Forbidden errors
 }

@@ -71,6 +71,7 @@ start_step_clock() {
     if [ -z "$seconds" ]; then
       seconds=$(tail -n "+$((STEP_NUMBER + 1))" time-needs | spare_seconds)
     fi
+    STEP_SECONDS=$seconds
     STEP_END=$(($(now) + seconds))
   else
     allow_ten_seconds

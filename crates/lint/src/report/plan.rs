@@ -13,7 +13,8 @@ use script::{
     shown,
 };
 use serde_json::{Value, json};
-use spec::plan::{Check, JobPlan, Spare, Step};
+use spec::hooks::Marker;
+use spec::plan::{Guard, JobPlan, Spare, Step};
 use yaml::{
     Node,
     words::{count, listed, one_line},
@@ -29,7 +30,7 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
     let (kept, deleted): (Vec<_>, Vec<_>) = model
         .objects
         .iter()
-        .filter(|object| object.hook.is_none())
+        .filter(|object| object.hook.is_none() && !Marker::Record.is(object))
         .partition(|object| timeline::is_kept(object, model.settings.applied_by));
     let mut lines = hooks(model, Event::PreDelete);
     lines.push(format!("Helm deletes the release's {}", count(deleted.len(), "object")));
@@ -73,7 +74,8 @@ type Detail = (&'static str, String);
 /// The lines below a Job: what it does, and then its permissions.
 fn details(run: &HookRun<'_>) -> Vec<String> {
     let line = |(verb, text): Detail| format!("          {verb:<9}{}", shown(text));
-    let mut lines: Vec<String> = run.checks().map(|check| line(("guard", check.in_words()))).collect();
+    let mut lines: Vec<String> =
+        run.guards().iter().flat_map(Guard::in_words).map(|words| line(("guard", words))).collect();
     match &run.plan {
         Some(plan) => {
             for (number, step) in plan.numbered_steps() {
@@ -97,14 +99,14 @@ pub fn jobs_as_json(model: &Model<'_, '_>) -> Vec<Value> {
     let words = |details: Vec<Detail>| -> Value {
         without_repeats(details).map(|(verb, text)| format!("{verb} {}", shown(text))).collect()
     };
-    let step = |(number, step): (usize, &Step)| {
-        let spares: Value = step.spares.iter().map(Spare::name).collect();
+    let step = |plan: &JobPlan, (number, step): (usize, &Step)| {
+        let spares: Value = plan.spares_of(step).iter().map(Spare::name).collect();
         json!({"step": step.name, "kind": step.selection.of.kind, "spares": spares, "number": number, "words": words(step.in_words())})
     };
     let job = |position: &usize| {
         let run = &model.runs[*position];
-        let steps: Value = run.plan.iter().flat_map(JobPlan::numbered_steps).map(step).collect();
-        let guards: Value = run.checks().map(Check::name).collect();
+        let steps: Value = run.plan.iter().flat_map(|plan| plan.numbered_steps().map(|own| step(plan, own))).collect();
+        let guards: Value = run.guards().iter().map(Guard::name).collect();
         let mut job = json!({"event": run.event.name(), "name": run.job.name, "guards": guards, "steps": steps});
         if run.plan.is_none() {
             job["calls"] = words(work_of_script(run));

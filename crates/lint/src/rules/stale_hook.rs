@@ -6,7 +6,7 @@ use spec::{
     config,
     config::{Config, Overrides, release},
     hooks::{Marker, runtime::GENERATED_AS},
-    plan::{Check, step_list},
+    plan::{Guard, step_list},
     resolve::{Context, resolve},
 };
 use yaml::{Node, words};
@@ -78,7 +78,8 @@ fn with_old_names<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Findin
 }
 
 fn moved<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
-    let original = run.checks().find_map(|check| if let Check::NotMoved(own) = check { own.known() } else { None });
+    let original =
+        run.guards().iter().find_map(|guard| if let Guard::NotMoved(own) = guard { own.known() } else { None });
     let original = original.filter(|original| !is_same_namespace(original, &run.namespace))?;
     let message = format!(
         "{} was generated for namespace {original} and then moved, and it acts outside its own, so it will refuse to run",
@@ -96,9 +97,7 @@ fn renamed<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
     }
     let (severity, outcome) = match &run.plan {
         None => (Severity::Error, "and its script will either refuse to run or select what it did before the rename"),
-        Some(plan) if plan.checks().any(|check| *check == Check::NotRenamed) => {
-            (Severity::Error, "so it will refuse to run")
-        }
+        Some(plan) if plan.guards.contains(&Guard::NotRenamed) => (Severity::Error, "so it will refuse to run"),
         Some(_) => (Severity::Warning, "and its script still selects what it did before the rename"),
     };
     let message = format!("{} was renamed after it was generated, {outcome}", run.job.title());
@@ -224,8 +223,8 @@ mod tests {
     fn a_rename_is_an_error_if_the_job_will_refuse() {
         let renamed = |config: &str| generated(config).on("Job", "metadata:\n  name: ", "metadata:\n  name: staging-");
         renamed(CONFIG).finds("stale-hook:error").says("will refuse to run");
-        renamed(&CONFIG.replace("names: [db]", "selector: a=b")).finds("stale-hook:warning").says("still selects");
-        renamed(&CONFIG.replace("spec: {", "spec: {onRename: run, ")).finds("stale-hook:warning");
+        renamed(&CONFIG.replace("names: [db]", "selector: a=b")).finds("stale-hook:error");
+        renamed(&CONFIG.replace("spec: {", "spec: {onRename: run, ")).finds("stale-hook:warning").says("still selects");
     }
 
     #[test]
@@ -254,8 +253,7 @@ mod tests {
         };
         let volumes = |target: &str| moved(&format!("delete: {{apiVersion: v1, kind: PersistentVolume, {target}}}"));
         volumes("names: [a]").finds("stale-hook:error").says("generated for namespace shop");
-        volumes("selector: a=$(namespace)").finds("stale-hook:error");
-        volumes("selector: a=b").finds("");
+        volumes("selector: a=b").finds("stale-hook:error");
         moved("deleteHelmReleases: {names: [db]}").finds("");
     }
 

@@ -42,22 +42,6 @@ pub struct Pod {
     service_account_name: Option<String>,
 }
 
-/// A key of `pod`.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum PodKey {
-    Image,
-    ImagePullSecrets,
-    NodeSelector,
-    Tolerations,
-    PriorityClassName,
-    Resources,
-    Labels,
-    Annotations,
-    SecurityContext,
-    ServiceAccountName,
-}
-
 /// A Secret's name, bare or as `{name: ...}`.
 #[derive(Serialize, JsonSchema)]
 #[schemars(deny_unknown_fields, extend("type" = ["object", "string"]))]

@@ -2,14 +2,10 @@
 
 use kube::{Duration, helm::Event};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use yaml::{Node, error::Result};
 
-use super::{
-    pod::{Pod, PodKey},
-    step::Step,
-    type_name::TypeName,
-};
+use super::{pod::Pod, step::Step, type_name::TypeName};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration { seconds: 240 };
 
@@ -41,13 +37,17 @@ pub struct Spec {
     pub timeout: Option<Duration>,
     /// Settings of the Jobs' pods.
     pub pod: Pod,
-    /// While this object exists and is not being deleted, the Jobs do nothing.
+    /// Where the release's HelmRelease or Application is. Default: the release's namespace. `false` reads neither.
+    pub owner_namespace: Option<OwnerNamespace>,
+    /// What the Jobs do if they cannot tell whether an uninstall is meant. Default: `skip`.
+    pub when_unsure: Option<WhenUnsure>,
+    /// The object to ask whether an uninstall is meant, in place of the release's HelmRelease.
     pub owner: Option<Owner>,
-    /// Whether the Jobs act when Helm cleans up after a first install that failed.
-    pub on_failed_install: OnFailedInstall,
-    /// What a Job does if a later transformer has renamed it. Default: `refuse` if it names objects, and else `run`.
+    /// What the Jobs do if the first install never succeeded. By default they spare what is older than that install.
+    pub on_failed_install: Option<OnFailedInstall>,
+    /// What a Job does if a later transformer has renamed or moved it. Default: `refuse`.
     pub on_rename: Option<OnRename>,
-    /// Has Helm print the Jobs' logs. Default `false`, since it crashes Flux's helm-controller.
+    /// Has Helm print the Jobs' logs. It has no effect where Flux can be the installer, which it would crash.
     pub print_logs: bool,
     /// What applies the manifests.
     pub applied_by: Option<AppliedBy>,
@@ -55,8 +55,45 @@ pub struct Spec {
     pub existing_hooks: ExistingHooks,
     /// Has a chart's pods follow `global.imageRegistry`, `global.imagePullSecrets` and `global.teardown`.
     pub globals: Option<bool>,
-    /// The keys of `pod` that a chart's values may not override. Setting one fails the render.
-    pub lock: Vec<PodKey>,
+    /// The settings that a chart's values may not override. Setting one fails the render.
+    pub lock: Vec<LockKey>,
+}
+
+/// A key of `pod`, or of the guard.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum LockKey {
+    Image,
+    ImagePullSecrets,
+    NodeSelector,
+    Tolerations,
+    PriorityClassName,
+    Resources,
+    Labels,
+    Annotations,
+    SecurityContext,
+    ServiceAccountName,
+    OwnerNamespace,
+    WhenUnsure,
+}
+
+/// The name of a namespace, or `false`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected the name of a namespace, or false")]
+pub enum OwnerNamespace {
+    Switch(#[schemars(extend("const" = false))] bool),
+    Name(String),
+}
+
+/// What the Jobs do if they cannot tell whether an uninstall is meant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum WhenUnsure {
+    /// They hold back, and leave an Event that says why.
+    #[default]
+    Skip,
+    /// They take it for meant. A release in another cluster than its HelmRelease or Application needs this.
+    Run,
 }
 
 /// A step. Its keys depend on its name, so [`Step::read`] reads it.
@@ -76,7 +113,7 @@ pub struct Release {
     pub fullname: Option<String>,
 }
 
-/// The object whose deletion means that the release is meant to go, usually its Flux HelmRelease.
+/// The object whose deletion means that the release is meant to go.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Owner {
@@ -110,14 +147,13 @@ pub enum AppliedBy {
     Kubectl,
 }
 
-/// Whether the Jobs act when Helm cleans up after a first install that failed.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+/// What the Jobs do if the first install never succeeded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnFailedInstall {
-    /// They do, also on data that was there before the install.
-    #[default]
+    /// They spare nothing, not even data that was there before the install.
     Run,
-    /// They act only once an install or upgrade has succeeded. This needs Helm.
+    /// They run no step but `requireAbsent`.
     Skip,
 }
 

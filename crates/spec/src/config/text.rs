@@ -12,6 +12,10 @@ pub enum Expression {
     NamePrefix,
     /// The existing account that the Jobs run as, or nothing.
     Account,
+    /// Whether Flux can be the installer, and the Jobs may read HelmReleases.
+    AsksFlux,
+    /// The options of the guard `meant` that depend on the values and the cluster.
+    GuardSettings,
     /// The value at this dotted path.
     Value(String),
     /// What the helper of this name prints.
@@ -174,6 +178,7 @@ impl fmt::Display for Expression {
             Self::Fullname => f.write_str("$(fullname)"),
             Self::NamePrefix => f.write_str("<the hooks' name>"),
             Self::Account => f.write_str("<the account>"),
+            Self::AsksFlux | Self::GuardSettings => f.write_str("<the guard's settings>"),
             Self::Value(path) => write!(f, "$(values.{path})"),
             Self::Include(name) => write!(f, "$(include {name})"),
             Self::Escaped(inner, _) => inner.fmt(f),

@@ -5,6 +5,7 @@
 pub enum Outcome {
     Complete,
     Unfinished,
+    /// A guard has kept the steps from all or some of their objects.
     Skipped,
 }
 
@@ -15,6 +16,7 @@ impl Outcome {
             ("Teardown done", Self::Complete),
             ("Teardown ended", Self::Unfinished),
             ("Teardown skipped", Self::Skipped),
+            ("Teardown held back", Self::Skipped),
         ];
         endings.into_iter().find(|(start, _)| line.starts_with(start)).map(|(_, outcome)| outcome)
     }

@@ -14,6 +14,8 @@ pub const JOB_NAME: &str = "JOB_NAME";
 pub const GENERATED_AS: &str = "GENERATED_AS";
 /// The variable that is set while the skip switch exists.
 pub const SKIP_REASON: &str = "SKIP_REASON";
+/// With this variable set, a Job takes the uninstall for meant, and leaves the markers alone.
+pub const MEANT: &str = "KRM_TEARDOWN_MEANT";
 /// With this variable set, a Job only lists, and prints a line `would VERB: KIND NAMESPACE/NAME` for each object.
 pub const DRY_RUN: &str = "KRM_TEARDOWN_DRY_RUN";
 

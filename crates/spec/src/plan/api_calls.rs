@@ -2,12 +2,12 @@
 //! come from here. Tests against the API server's audit log check that the runtime agrees.
 
 use kube::{
+    helm::Event,
     kubectl::verbs::Action,
-    types::{Type, Types},
+    types::{APPLICATION, HELM_RELEASE, Origin, Type, Types},
 };
 
 use super::{
-    guard::Check,
     job::JobPlan,
     selection::{MAX_NAMES_LISTED_SINGLY, Scope, Selection, Spare},
     step::{Step, Verb},
@@ -36,8 +36,9 @@ pub enum Polling {
 /// One kind of call in the Job's own cluster.
 #[derive(Clone, Debug)]
 pub struct ApiCall {
-    /// `Get` is a list call. Any other action is on each of the objects that the list call before it has found.
     pub action: Action,
+    /// A `Get` of one object at a time, and not a list call. A change is of each object that a list call has found.
+    pub is_by_name: bool,
     pub objects: Selection,
     pub subresource: Option<&'static str>,
     pub spares: Vec<Spare>,
@@ -50,51 +51,94 @@ pub struct ApiCall {
 impl ApiCall {
     fn new(action: Action, objects: Selection, when: &Condition) -> Self {
         let (spares, when) = (Vec::new(), when.clone());
-        Self { action, objects, subresource: None, spares, polling: Polling::No, is_optional: false, when }
+        let is_by_name = action != Action::Get;
+        Self { action, is_by_name, objects, subresource: None, spares, polling: Polling::No, is_optional: false, when }
+    }
+
+    fn get_by_name(objects: Selection, when: &Condition) -> Self {
+        Self { is_by_name: true, ..Self::new(Action::Get, objects, when) }
     }
 
     /// The names that the API server sees in the calls. `None` if it sees any, or a list of the whole type.
     pub fn names(&self) -> Option<&[Text]> {
         let names = &self.objects.names[..];
-        let lists_whole_type = self.action == Action::Get && names.len() > MAX_NAMES_LISTED_SINGLY;
+        let lists_whole_type = !self.is_by_name && names.len() > MAX_NAMES_LISTED_SINGLY;
         (!names.is_empty() && !lists_whole_type).then_some(names)
     }
 }
 
 impl JobPlan {
-    /// In the order in which they are first made. Steps with `cluster` make none here.
-    pub fn api_calls(&self) -> Vec<ApiCall> {
-        let (mut calls, mut at_the_end) = (Vec::new(), Vec::new());
-        for guard in &self.guards {
-            let list = |objects| ApiCall::new(Action::Get, objects, &guard.when);
-            match &guard.check {
-                Check::NotRenamed | Check::NotMoved(_) => {}
-                Check::ReleaseRemoved => calls.push(list(self.markers(&[Marker::Live]))),
-                Check::InstallSucceeded { removes_markers } => {
-                    let markers = self.markers(&[Marker::InstallBegun, Marker::Installed]);
-                    calls.push(list(markers.clone()));
-                    if *removes_markers {
-                        at_the_end.push(ApiCall::new(DELETE, markers, &guard.when));
-                    }
-                }
-                Check::OwnerDeleted(owner) => calls.push(list((**owner).clone())),
-            }
-        }
-        for step in self.steps.iter().filter(|step| step.cluster.is_none()) {
-            if step.selection.release.is_some() {
-                let sample = ApiCall::new(Action::Get, self.markers(&[Marker::Sample]), &step.when);
-                calls.push(ApiCall { is_optional: true, ..sample });
-            }
-            calls.extend(calls_of_step(step));
-        }
-        calls.extend(at_the_end);
-        calls
+    /// With which every Job finds out about its release, and leaves a record. In a chart, the fixed templates grant them.
+    pub fn calls_on_markers(&self) -> Vec<ApiCall> {
+        use Marker::{InstallBegun, Installed, Live, Record};
+        let Some(settings) = self.meant().and_then(|meant| meant.settings.as_ref()) else { return Vec::new() };
+        let call = |action, objects| ApiCall::new(action, objects, &Condition::ALWAYS);
+        let all = |group, kind| Selection::new(Types::default().of(group, kind), Scope::Own);
+        let markers = |markers: &[Marker]| Selection {
+            names: markers.iter().map(|marker| marker.name(&self.name_prefix)).collect(),
+            ..all("", "ConfigMap")
+        };
+        vec![
+            call(Action::Get, all("batch", "Job")),
+            call(Action::Get, markers(&[Live, Record, InstallBegun, Installed])),
+            match settings.other_job {
+                Some(Event::PostDelete) => call(PATCH, markers(&[Record])),
+                _ => call(DELETE, markers(&[Record, InstallBegun, Installed])),
+            },
+            call(Action::Create, all("", "Event")),
+        ]
     }
 
-    fn markers(&self, markers: &[Marker]) -> Selection {
-        let names = markers.iter().map(|marker| marker.name(&self.name_prefix)).collect();
-        Selection { names, ..Selection::new(core_type("ConfigMap"), Scope::Own) }
+    /// With which a Job asks the release's HelmRelease or Application. In a chart, the fixed templates grant them.
+    pub fn calls_on_applier(&self) -> Vec<ApiCall> {
+        let Some(settings) = self.meant().and_then(|meant| meant.settings.as_ref()) else { return Vec::new() };
+        // A post-delete Job goes by the pre-delete Job's record, or under Argo CD by the live marker.
+        let asked = [
+            (APPLICATION, settings.asks_argocd && self.event == Event::PreDelete),
+            (HELM_RELEASE, settings.asks_flux && settings.other_job != Some(Event::PreDelete)),
+        ];
+        let call = |((group, kind), _)| {
+            let objects = Selection::new(Types::default().of(group, kind), settings.owner_scope.clone());
+            ApiCall { is_optional: true, ..ApiCall::get_by_name(objects, &Condition::ALWAYS) }
+        };
+        asked.into_iter().filter(|(_, is_asked)| *is_asked).map(call).collect()
     }
+
+    /// For the config's `owner` and its steps. Steps with `cluster` make none here.
+    pub fn calls_of_config(&self) -> Vec<ApiCall> {
+        let owner = self.meant().and_then(|meant| meant.owner.clone());
+        let mut calls: Vec<ApiCall> =
+            owner.map(|owner| ApiCall::get_by_name(owner, &Condition::ALWAYS)).into_iter().collect();
+        let asks_an_owner = self.meant().map_or(Condition::NEVER, |meant| meant.asks_an_owner());
+        for step in self.steps.iter().filter(|step| step.cluster.is_none()) {
+            calls.extend(calls_of_step(step));
+            let when = Condition::all([step.when.clone(), asks_an_owner.clone()]);
+            if step.verb != Verb::RequireAbsent && when != Condition::NEVER {
+                let call = |holder| ApiCall { is_optional: true, ..ApiCall::get_by_name(holder, &when) };
+                calls.extend(holders(&step.selection).into_iter().map(call));
+            }
+        }
+        calls
+    }
+}
+
+/// The CRD and the Namespaces with which Helm may delete the selected objects. A step in the Job's own namespace asks
+/// for neither, so that the namespace's admin can grant its permissions.
+fn holders(selection: &Selection) -> Vec<Selection> {
+    let (mut holders, namespaces) = (Vec::new(), |scope| Selection::new(core_type("Namespace"), scope));
+    if matches!(selection.scope, Scope::AllNamespaces | Scope::Cluster) && selection.of.origin != Origin::BuiltIn {
+        let of = Types::default().of("apiextensions.k8s.io", "CustomResourceDefinition");
+        holders.push(Selection { names: vec![selection.of.qualified().into()], ..Selection::new(of, Scope::Cluster) });
+    }
+    match &selection.scope {
+        // A Role can allow reading its own Namespace.
+        Scope::Namespace(name) => {
+            holders.push(Selection { names: vec![name.clone()], ..namespaces(selection.scope.clone()) })
+        }
+        Scope::AllNamespaces => holders.push(namespaces(Scope::Cluster)),
+        Scope::Own | Scope::Cluster => {}
+    }
+    holders
 }
 
 fn core_type(kind: &str) -> Type {

@@ -3,8 +3,9 @@
 use kube::{Duration, helm::Event};
 
 use super::{
-    guard::{Check, Guard},
-    step::{Part, Step},
+    guard::{Guard, Meant},
+    selection::Spare,
+    step::{Part, Step, Verb},
 };
 use crate::config::{Condition, Text};
 
@@ -50,8 +51,20 @@ impl JobPlan {
         })
     }
 
-    pub fn checks(&self) -> impl Iterator<Item = &Check> {
-        self.guards.iter().map(|guard| &guard.check)
+    pub fn meant(&self) -> Option<&Meant> {
+        self.guards.iter().find_map(|guard| if let Guard::Meant(meant) = guard { Some(&**meant) } else { None })
+    }
+
+    /// The step's own reasons to spare an object, and those that the guard can add.
+    pub fn spares_of(&self, step: &Step) -> Vec<Spare> {
+        let mut spares = step.spares.clone();
+        if let Some(meant) = self.meant().filter(|_| step.verb != Verb::RequireAbsent) {
+            if meant.on_failed_install.is_none() {
+                spares.push(Spare::Older);
+            }
+            spares.push(Spare::NotMeant);
+        }
+        spares
     }
 
     /// The kubeconfig Secrets that the pod mounts, each with when it does.

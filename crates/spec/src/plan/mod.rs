@@ -9,7 +9,7 @@ pub mod step_list;
 mod words;
 
 pub use api_calls::{ApiCall, Polling};
-pub use guard::{Check, Guard};
+pub use guard::{Guard, GuardSettings, Meant};
 pub use job::{JobPlan, Plan};
 pub use selection::{MAX_NAMES_LISTED_SINGLY, Scope, Selection, Spare};
 pub use step::{Kubeconfig, Part, Step, Verb};

@@ -93,9 +93,14 @@ pub enum Spare {
     /// It is the config's `owner`, or the owner's Namespace. The text is `NAME` in the Job's namespace, or else
     /// `NAMESPACE/NAME` or `/NAME`.
     Owner(Text),
+    /// It was there before a first install that never succeeded. The guard adds this reason and the next.
+    Older,
+    /// The uninstall is not meant, and Helm would leave it.
+    NotMeant,
 }
 
 impl Spare {
+    /// Those that a step list can hold as a bare name.
     pub const WITHOUT_TEXT: [Self; 7] =
         [Self::Kept, Self::Hooks, Self::Markers, Self::HelmRecords, Self::Defaults, Self::Account, Self::OwnNamespace];
 
@@ -110,6 +115,8 @@ impl Spare {
             Self::Account => "account",
             Self::OwnNamespace => "ownNamespace",
             Self::Owner(_) => "owner",
+            Self::Older => "older",
+            Self::NotMeant => "notMeant",
         }
     }
 }

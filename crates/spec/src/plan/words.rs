@@ -3,13 +3,14 @@
 use yaml::words::listed;
 
 use super::{
-    guard::Check,
+    guard::{Guard, Meant},
     selection::{Scope, Selection, Spare},
     step::{Step, Verb},
 };
 use crate::config::{
     Text,
     step::{OnError, OnTimeout},
+    teardown::{OnFailedInstall, WhenUnsure},
 };
 
 fn listed_texts(texts: &[Text]) -> String {
@@ -61,19 +62,35 @@ impl Spare {
             Self::Account => "the Job's account",
             Self::OwnNamespace => "the Job's namespace",
             Self::Owner(_) => "the owner",
+            Self::Older => "what is older than a failed first install",
+            Self::NotMeant => "what Helm would leave",
         }
     }
 }
 
-impl Check {
-    pub fn in_words(&self) -> String {
+impl Guard {
+    pub fn in_words(&self) -> Vec<String> {
         match self {
-            Self::NotRenamed => "fails if the Job was renamed".to_owned(),
-            Self::NotMoved(namespace) => format!("fails outside namespace {namespace}"),
-            Self::ReleaseRemoved => "does nothing unless the release's objects were removed".to_owned(),
-            Self::InstallSucceeded { .. } => "does nothing after a failed first install".to_owned(),
-            Self::OwnerDeleted(owner) => format!("does nothing while the owner lives: {}", owner.in_words()),
+            Self::NotRenamed => vec!["fails if the Job was renamed".to_owned()],
+            Self::NotMoved(namespace) => vec![format!("fails outside namespace {namespace}")],
+            Self::Meant(meant) => meant.in_words(),
         }
+    }
+}
+
+impl Meant {
+    fn in_words(&self) -> Vec<String> {
+        let mut lines = vec![format!("unless the uninstall is meant, spares {}", Spare::NotMeant.in_words())];
+        match self.on_failed_install {
+            None => lines.push(format!("spares {}", Spare::Older.in_words())),
+            Some(OnFailedInstall::Skip) => lines.push("does nothing after a failed first install".to_owned()),
+            Some(OnFailedInstall::Run) => {}
+        }
+        lines.extend(self.owner.iter().map(|owner| format!("asks the owner: {}", owner.in_words())));
+        if self.settings.as_ref().is_some_and(|settings| settings.when_unsure == WhenUnsure::Run) {
+            lines.push("takes an uninstall for meant if it cannot tell".to_owned());
+        }
+        lines
     }
 }
 

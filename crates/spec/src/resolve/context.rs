@@ -15,7 +15,12 @@ use yaml::{
 
 use super::{hook_leftovers::Leftover, name_syntax::name_syntax};
 use crate::{
-    config::{Expression, Teardown, Text, TextTree, teardown::Owner, type_name::TypeName, variables::Variables},
+    config::{
+        Expression, Teardown, Text, TextTree,
+        teardown::{Owner, OwnerNamespace},
+        type_name::TypeName,
+        variables::Variables,
+    },
     hooks,
     plan::{Scope, Selection},
 };
@@ -38,6 +43,8 @@ pub struct Context<'a> {
     pub pod: TextTree,
     /// The config's `owner`, as a selection of that one object.
     pub owner: Option<Selection>,
+    /// Where the config's `ownerNamespace` lets the Jobs read a HelmRelease or Application.
+    pub owner_scope: Option<Scope>,
     pub warnings: RefCell<Vec<Error>>,
 }
 
@@ -51,9 +58,28 @@ impl<'a> Context<'a> {
                 hooks::name_prefix(&known(&variables.release), &known(&variables.namespace), &config.name).into()
             }
         };
-        let mut context = Self { variables, input, name_prefix, types, pod, owner: None, warnings: RefCell::default() };
+        let mut context = Self {
+            variables,
+            input,
+            name_prefix,
+            types,
+            pod,
+            owner: None,
+            owner_scope: None,
+            warnings: RefCell::default(),
+        };
         if let Some((owner, of)) = config.spec.owner.as_ref().zip(config.owner_type.as_ref()) {
             context.owner = Some(context.select_owner(owner, of, config.node.get("owner"))?);
+        }
+        let node = config.node.get("ownerNamespace");
+        match &config.spec.owner_namespace {
+            Some(OwnerNamespace::Switch(true)) => return Err(node.error("expected the name of a namespace, or false")),
+            // A chart's value cannot tell this text from the boolean either.
+            Some(OwnerNamespace::Name(name)) if name != "false" => {
+                let name = context.variables.expand_checked(node, name, Syntax::Namespace)?;
+                context.owner_scope = Some(context.scope_of_namespace(name));
+            }
+            _ => {}
         }
         Ok(context)
     }
@@ -107,10 +133,10 @@ impl<'a> Context<'a> {
 
     /// `namespace` is `None` for the release's.
     pub(super) fn scope(&self, of: &Type, namespace: Option<Text>) -> Scope {
-        match namespace {
-            _ if !of.namespaced => Scope::Cluster,
-            Some(other) if other != self.namespace() => Scope::Namespace(other),
-            _ => Scope::Own,
-        }
+        if of.namespaced { namespace.map_or(Scope::Own, |name| self.scope_of_namespace(name)) } else { Scope::Cluster }
+    }
+
+    fn scope_of_namespace(&self, name: Text) -> Scope {
+        if name == self.namespace() { Scope::Own } else { Scope::Namespace(name) }
     }
 }

@@ -6,14 +6,10 @@ use kube::{
 };
 use yaml::error::Result;
 
-use super::{
-    context::Context,
-    guards::{self, RenameSensitivity},
-    steps,
-};
+use super::{context::Context, guards, steps};
 use crate::{
     config::{
-        Condition, Teardown,
+        Teardown,
         step::{Action, Step},
         teardown::DEFAULT_TIMEOUT,
     },
@@ -24,38 +20,30 @@ use crate::{
 pub fn resolve(config: &Teardown<'_>, context: &Context<'_>) -> Result<Plan> {
     let mut jobs = Vec::new();
     for event in Event::BOTH {
-        let (job, sensitivity) = job_without_guards(event, config, context)?;
-        if !job.steps.is_empty() {
-            jobs.push((job, sensitivity));
-        }
+        jobs.push(job_without_guards(event, config, context)?);
     }
-    let Some((last, _)) = jobs.last() else { return Ok(Plan { jobs: Vec::new() }) };
+    jobs.retain(|job| !job.steps.is_empty());
+    let Some(last) = jobs.last() else { return Ok(Plan { jobs }) };
     warn_of_long_timeout(last, config, context);
-    guards::check_config(config, context)?;
-    let has_post_delete = if last.event == Event::PostDelete { last.when() } else { Condition::NEVER };
-    let guarded = |(job, sensitivity): (JobPlan, _)| {
-        let job = JobPlan { guards: guards::of_job(job.event, sensitivity, &has_post_delete, config, context), ..job };
-        check_length(&job, config.steps(job.event)).map(|()| job)
-    };
-    Ok(Plan { jobs: jobs.into_iter().map(guarded).collect::<Result<_>>()? })
+    guards::warn_of_unseen_application(config, context);
+    let events: Vec<Event> = jobs.iter().map(|job| job.event).collect();
+    for job in &mut jobs {
+        let other_job = events.iter().copied().find(|event| *event != job.event);
+        job.guards = guards::of_job(job, other_job, config, context);
+        check_length(job, config.steps(job.event))?;
+    }
+    Ok(Plan { jobs })
 }
 
-fn job_without_guards(
-    event: Event,
-    config: &Teardown<'_>,
-    context: &Context<'_>,
-) -> Result<(JobPlan, RenameSensitivity)> {
+fn job_without_guards(event: Event, config: &Teardown<'_>, context: &Context<'_>) -> Result<JobPlan> {
     let (written, timeout) = (config.steps(event), config.spec.timeout.unwrap_or(DEFAULT_TIMEOUT));
     check_order(event, written)?;
     check_timeouts(written, timeout)?;
-    let (mut steps, mut sensitivity) = (Vec::new(), RenameSensitivity::default());
+    let mut steps = Vec::new();
     for step in written {
-        for part in steps::resolve(step, context)? {
-            sensitivity.add_step(&part, step.node);
-            steps.push(part);
-        }
+        steps.extend(steps::resolve(step, context)?);
     }
-    Ok((JobPlan { event, timeout, name_prefix: context.name_prefix.clone(), guards: Vec::new(), steps }, sensitivity))
+    Ok(JobPlan { event, timeout, name_prefix: context.name_prefix.clone(), guards: Vec::new(), steps })
 }
 
 fn warn_of_long_timeout(job: &JobPlan, config: &Teardown<'_>, context: &Context<'_>) {

@@ -2,14 +2,14 @@
 
 use kube::{
     syntax::Syntax,
-    types::{CDI_GROUP, Origin, Type},
+    types::{CDI_GROUP, HELM_RELEASE, Origin, Type},
 };
 use yaml::{error::Result, words};
 
 use super::{
     context::Context,
     merge, spares,
-    targets::{self, Group, HELM_RELEASE},
+    targets::{self, Group},
 };
 use crate::{
     config::{

@@ -7,7 +7,7 @@ use kube::{
     helm::Hook,
     keep,
     syntax::Syntax,
-    types::{Origin, Type},
+    types::{HELM_RELEASE, Origin, Type},
 };
 use yaml::{Node, error::Result};
 
@@ -183,8 +183,6 @@ fn from_input(
     };
     Ok(names.into_iter().map(group).collect())
 }
-
-pub const HELM_RELEASE: (&str, &str) = ("helm.toolkit.fluxcd.io", "HelmRelease");
 
 pub fn is_helm_release(of: &Type) -> bool {
     of.is(HELM_RELEASE.0, HELM_RELEASE.1)

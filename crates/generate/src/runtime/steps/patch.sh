@@ -21,10 +21,11 @@ patch_found() {
   cat answer >>patched
 }
 
+SUSPEND='{"spec":{"suspend":true}}'
+
 # This field manager is one of Flux's own, whose changes kustomize-controller leaves alone.
 suspend_helm_releases() {
-  SUSPEND='{"spec":{"suspend":true}}'
-  select_objects "$(column suspend .spec.suspend)"
+  select_objects
   work_in_rounds find=find_unsuspended change=suspend_found action=patch \
     by_hand="patch --type=merge --field-manager=flux-client-side-apply -p '$SUSPEND'"
 }

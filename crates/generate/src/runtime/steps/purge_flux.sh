@@ -122,7 +122,7 @@ find_namespace() {
   while read -r resource api_version <&3; do
     # This fails only for a type that has just gone with its CRD.
     if list_objects into=inside api="$(api_path "$api_version")" resource="$resource" \
-      namespace="$STEP_NAMES"; then
+      namespace="$STEP_NAMES" selector='!krm-teardown.dev/marker,!krm-teardown.dev/hook'; then
       marked_kept <inside >>contents
     fi
   done 3<types

@@ -13,16 +13,17 @@ use crate::{
     config::{
         Condition, Text,
         step::{OnError, OnTimeout},
+        teardown::{OnFailedInstall, WhenUnsure},
     },
     plan::{
-        guard::{Check, Guard},
+        guard::{Guard, GuardSettings, Meant},
         job::JobPlan,
         selection::{Scope, Selection, Spare},
         step::{Kubeconfig, Part, Step, Verb},
     },
 };
 
-const SWITCHES: [&str; 11] = [
+const SWITCHES: [&str; 10] = [
     "if-installed",
     "all-namespaces",
     "cluster-scoped",
@@ -33,7 +34,6 @@ const SWITCHES: [&str; 11] = [
     "keep-namespace",
     "beside-previous",
     "after-previous",
-    "then-remove-markers",
 ];
 
 type Words = Peekable<vec::IntoIter<String>>;
@@ -42,12 +42,12 @@ type Words = Peekable<vec::IntoIter<String>>;
 pub fn read(list: &str, types: &Types) -> Option<JobPlan> {
     let mut words = shlex::split(&list.replace(NEXT_LINE, " "))?.into_iter().peekable();
     words.next_if_eq("job")?;
-    let event = words.next().and_then(|name| Event::BOTH.into_iter().find(|event| event.name() == name))?;
+    let event = event_named(&words.next()?)?;
     let options = Options::read(&mut words)?;
     let (timeout, name_prefix) = (options.seconds("timeout")?, options.text("name-prefix")?);
     let mut job = JobPlan { event, timeout, name_prefix, guards: Vec::new(), steps: Vec::new() };
     while words.next_if_eq("guard").is_some() {
-        job.guards.push(Guard { check: check(&mut words, types)?, when: Condition::ALWAYS });
+        job.guards.push(guard(&mut words, types)?);
     }
     while words.next_if_eq("step").is_some() {
         job.steps.push(step(&mut words, types)?);
@@ -98,17 +98,38 @@ impl Options {
     }
 }
 
-fn check(words: &mut Words, types: &Types) -> Option<Check> {
+fn event_named(name: &str) -> Option<Event> {
+    Event::BOTH.into_iter().find(|event| event.name() == name)
+}
+
+fn guard(words: &mut Words, types: &Types) -> Option<Guard> {
     Some(match words.next()?.as_str() {
-        "not-renamed" => Check::NotRenamed,
-        "not-moved" => Check::NotMoved(words.next()?.into()),
-        "release-removed" => Check::ReleaseRemoved,
-        "install-succeeded" => {
-            Check::InstallSucceeded { removes_markers: Options::read(words)?.has("then-remove-markers") }
-        }
-        "owner-deleted" => Check::OwnerDeleted(Box::new(selection(&Options::read(words)?, types)?)),
+        "not-renamed" => Guard::NotRenamed,
+        "not-moved" => Guard::NotMoved(words.next()?.into()),
+        "meant" => Guard::Meant(Box::new(meant(&Options::read(words)?, types))),
         _ => return None,
     })
+}
+
+fn meant(options: &Options, types: &Types) -> Meant {
+    let asks = |plural| options.all("ask").any(|asked| asked == plural);
+    let settings = GuardSettings {
+        other_job: options.get("other-job").and_then(event_named),
+        asks_flux: asks("helmreleases"),
+        asks_argocd: asks("applications"),
+        owner_scope: options.text("owner-namespace").map_or(Scope::Own, Scope::Namespace),
+        when_unsure: if options.has("when-unsure") { WhenUnsure::Run } else { WhenUnsure::Skip },
+    };
+    Meant {
+        release: options.text("release"),
+        on_failed_install: match options.get("on-failed-install") {
+            Some("run") => Some(OnFailedInstall::Run),
+            Some(_) => Some(OnFailedInstall::Skip),
+            None => None,
+        },
+        owner: selection(options, types),
+        settings: Some(settings),
+    }
 }
 
 fn step(words: &mut Words, types: &Types) -> Option<Step> {

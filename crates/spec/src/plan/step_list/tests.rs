@@ -49,8 +49,13 @@ const KEYS: [&str; 5] = [
     "where: {'spec.a[0].b\\.c': TEXT}",
     "fieldSelector: metadata.name!=x",
 ];
-const GUARDS: [&str; 3] =
-    ["onFailedInstall: skip", "onRename: refuse", "owner: {apiVersion: v1, kind: Secret, name: a, namespace: b}"];
+const GUARDS: [&str; 5] = [
+    "onFailedInstall: skip",
+    "onRename: run",
+    "owner: {apiVersion: v1, kind: Secret, name: a, namespace: b}",
+    "ownerNamespace: flux-system",
+    "whenUnsure: run",
+];
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]

@@ -5,12 +5,13 @@ use serde_json::Value;
 
 use crate::{
     config::{
-        Condition, Text,
+        Condition, Expression, Text,
         step::{OnError, OnTimeout},
+        teardown::{OnFailedInstall, WhenUnsure},
     },
     hooks::{runtime, short_hash},
     plan::{
-        guard::Check,
+        guard::{Guard, GuardSettings, Meant},
         job::JobPlan,
         selection::{Scope, Selection, Spare},
         step::{Part, Step, Verb},
@@ -51,7 +52,7 @@ pub fn statements(job: &JobPlan) -> Vec<Statement> {
     let start = format!("job {} --timeout {} ", job.event.name(), job.timeout.seconds);
     let mut statements =
         vec![statement(vec![text![start, option("name-prefix", &job.name_prefix)]], &Condition::ALWAYS)];
-    statements.extend(job.guards.iter().map(|guard| statement(guard_lines(&guard.check), &guard.when)));
+    statements.extend(job.guards.iter().map(|guard| statement(guard_lines(guard), &Condition::ALWAYS)));
     statements.extend(job.steps.iter().map(|step| statement(step_lines(step), &step.when)));
     statements
 }
@@ -71,14 +72,45 @@ fn option(name: &str, value: impl Into<Text>) -> Text {
     text![format!("--{name} "), quoted(value)]
 }
 
-fn guard_lines(check: &Check) -> Vec<Text> {
-    let start = Text::from(format!("guard {}", check.name()));
-    match check {
-        Check::NotMoved(namespace) => vec![text![start, " ", quoted(namespace)]],
-        Check::InstallSucceeded { removes_markers: true } => vec![text![start, " --then-remove-markers"]],
-        Check::OwnerDeleted(owner) => [vec![start], selection_lines(owner)].concat(),
-        Check::NotRenamed | Check::ReleaseRemoved | Check::InstallSucceeded { .. } => vec![start],
+fn guard_lines(guard: &Guard) -> Vec<Text> {
+    let start = Text::from(format!("guard {}", guard.name()));
+    match guard {
+        Guard::NotRenamed => vec![start],
+        Guard::NotMoved(namespace) => vec![text![start, " ", quoted(namespace)]],
+        Guard::Meant(meant) => meant_lines(start, meant),
     }
+}
+
+fn meant_lines(start: Text, meant: &Meant) -> Vec<Text> {
+    let settings = meant.settings.as_ref().map_or(Expression::GuardSettings.into(), guard_settings);
+    let mut lines = vec![text![start, settings]];
+    lines.extend(meant.release.iter().map(|release| option("release", release)));
+    match meant.on_failed_install {
+        None => {}
+        Some(OnFailedInstall::Run) => lines.push("--on-failed-install run".into()),
+        Some(OnFailedInstall::Skip) => lines.push("--on-failed-install skip".into()),
+    }
+    lines.extend(meant.owner.iter().flat_map(selection_lines));
+    lines
+}
+
+/// Each option has a space before it. A chart's fixed template `guardSettings` prints the same.
+fn guard_settings(settings: &GuardSettings) -> Text {
+    let mut options = Vec::new();
+    options.extend(settings.other_job.map(|event| Text::from(format!("--other-job {}", event.name()))));
+    if settings.asks_flux {
+        options.push("--ask helmreleases".into());
+    }
+    if settings.asks_argocd {
+        options.push("--ask applications".into());
+    }
+    if let Scope::Namespace(namespace) = &settings.owner_scope {
+        options.push(option("owner-namespace", namespace));
+    }
+    if settings.when_unsure == WhenUnsure::Run {
+        options.push("--when-unsure run".into());
+    }
+    options.into_iter().map(|option| text![" ", option]).collect()
 }
 
 fn step_lines(step: &Step) -> Vec<Text> {

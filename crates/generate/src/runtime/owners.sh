@@ -1,0 +1,129 @@
+# --- Asking the release's owner: its HelmRelease, its Application, or what the config names
+
+HELM_RELEASES=helmreleases.helm.toolkit.fluxcd.io
+APPLICATIONS=applications.argoproj.io
+
+# ask_owner: of the one object that the STEP_ variables name. Sets $OWNER to its title, and
+# $OWNER_STATE to alive, deleted, orphaning, absent or unreadable.
+ask_owner() {
+  local status=0 url
+  OWNER="$STEP_KIND $STEP_NAMES${STEP_NAMESPACE:+ in namespace $STEP_NAMESPACE}"
+  OWNER_STATE=unreadable
+  discover_api
+  if [ -z "$STEP_API" ]; then
+    return
+  fi
+  url="$STEP_API${STEP_NAMESPACE:+/namespaces/$STEP_NAMESPACE}/${STEP_RESOURCE%%.*}/$STEP_NAMES"
+  get_object owner "$url" "$(list_column options .spec.syncPolicy.syncOptions .)" || status=$?
+  if [ "$status" = "$NOT_FOUND" ]; then
+    OWNER_STATE=absent
+  elif [ "$status" != 0 ]; then
+    return 0
+  elif [ -z "$(terminating <owner)" ]; then
+    OWNER_STATE=alive
+  elif [ "$STEP_RESOURCE" = "$APPLICATIONS" ] && ! takes_its_resources <owner; then
+    OWNER_STATE=orphaning
+  else
+    OWNER_STATE=deleted
+    lines "the owner, $OWNER, is being deleted"
+  fi
+}
+
+takes_its_resources() {
+  matching -E ' finalizers=([^ ]*,)?resources-finalizer[.]argocd[.]argoproj[.]io' |
+    grep -qvE ' options=([^ ]*,)?Delete=false(,| |$)'
+}
+
+# heed_owner REACH: asks the config's `owner`, if there is one. The steps get that reach unless the
+# owner is being deleted. $OWNER_STATE is `unasked` if the owner has nothing to say.
+heed_owner() {
+  OWNER_STATE=unasked
+  if [ -z "$HAS_OWNER" ]; then
+    return
+  fi
+  ask_owner
+  case $APPLIER/$STEP_RESOURCE/$OWNER_STATE in
+    # `heed_application` weighs this answer.
+    argocd/"$APPLICATIONS"/*) return ;;
+    # Flux and Argo CD keep their objects until the uninstall has ended, unlike other owners.
+    */"$HELM_RELEASES"/* | */"$APPLICATIONS"/*) ;;
+    */absent)
+      lines "the owner, $OWNER, does not exist"
+      OWNER_STATE=unasked
+      ;;
+  esac
+  heed_answer "$1" 'Mend the key owner, or set whenUnsure: run'
+}
+
+# heed_answer REACH ADVICE
+heed_answer() {
+  case $OWNER_STATE in
+    alive) hold_back "$1" "the owner, $OWNER, exists and is not being deleted" ;;
+    orphaning) hold_back "$1" "the owner, $OWNER, is deleted without its resources" ;;
+    absent) unsure "$1" "the owner, $OWNER, does not exist in this cluster" "$2" ;;
+    unreadable) unsure "$1" "the owner, $OWNER, cannot be read" "$2" ;;
+    deleted)
+      if [ "$APPLIER/$STEP_RESOURCE" = "flux/$HELM_RELEASES" ]; then
+        remember HELM_RELEASE_DELETED "$(values_of deleted <owner)"
+      fi
+      ;;
+  esac
+}
+
+# Flux labels a release's ordinary objects and, by default, its hooks.
+find_helm_release() {
+  local labelled
+  labelled=$({ cat "$HOME/sample" && marker install-begun; } | head -n 1 | matching ' flux-name=[^ ]')
+  remember APPLIER helm
+  if [ -n "$labelled" ]; then
+    remember APPLIER flux
+    remember HELM_RELEASE \
+      "$(lines "$labelled" | values_of flux-namespace)/$(lines "$labelled" | values_of flux-name)"
+  fi
+}
+
+heed_helm_release() {
+  local namespace=${HELM_RELEASE%/*} advice='Set whenUnsure: run if it is in another cluster'
+  if [ -z "$HELM_RELEASE" ]; then
+    if [ -n "$ASKS_FLUX" ] && [ ! -s "$HOME/sample" ]; then
+      unsure release 'the install has made no object that shows whether Flux owns the release' \
+        'Set whenUnsure: run to take such an uninstall for meant'
+    fi
+    return
+  fi
+  read_step_options --kind HelmRelease --resource "$HELM_RELEASES" \
+    --namespace "$namespace" --names "${HELM_RELEASE#*/}"
+  if [ -n "$ASKS_FLUX" ] && [ "$namespace" = "$OWNER_NAMESPACE" ] && [ "$OTHER_JOB" != pre-delete ]; then
+    ask_owner
+  else
+    OWNER="HelmRelease $STEP_NAMES in namespace $namespace"
+    OWNER_STATE=unreadable
+    advice="Set ownerNamespace: $namespace, or whenUnsure: run if it is in another cluster"
+  fi
+  heed_answer release "$advice"
+}
+
+# heed_application NAME: outside Argo CD's own namespace, the name is NAMESPACE_NAME.
+heed_application() {
+  local namespace=$OWNER_NAMESPACE
+  case $1 in
+    *_*) namespace=${1%%_*} ;;
+  esac
+  if [ "$STEP_RESOURCE" != "$APPLICATIONS" ]; then
+    OWNER_STATE=unreadable
+    if [ -n "$ASKS_ARGOCD" ] && [ "$namespace" = "$OWNER_NAMESPACE" ]; then
+      read_step_options --kind Application --resource "$APPLICATIONS" \
+        --namespace "$namespace" --names "${1#*_}"
+      ask_owner
+    fi
+  fi
+  # The Application loses its finalizer once its objects have gone, so the markers are read last.
+  if [ "$OWNER_STATE" = deleted ] || { read_markers && ! has_marker live; }; then
+    return
+  elif [ "$OWNER_STATE" = orphaning ]; then
+    removes_nothing "the Application $1 is deleted without its resources"
+  else
+    unsure nothing "the Job cannot see whether the Application $1 is deleted with its resources" \
+      "Set ownerNamespace to the Application's namespace, or whenUnsure: run for another cluster"
+  fi
+}
