@@ -67,7 +67,7 @@ fn the_function_takes_every_form_of_an_empty_list() {
         for body in [format!("{written}{config}"), format!("{config}{}", written.trim_end())] {
             let output =
                 run_function(&format!("apiVersion: config.kubernetes.io/v1\nkind: ResourceList\n{body}")).output;
-            assert_eq!(items(&documents(&output)[0]["items"]).len(), 10, "{body}");
+            assert_eq!(items(&documents(&output)[0]["items"]).len(), 13, "{body}");
         }
     }
 }
@@ -85,7 +85,7 @@ fn json_stays_json() {
     for print in [|value: &Value| format!("{value}"), |value: &Value| format!("{value:#}").replace("\n  ", "\n\t")] {
         let output = run_function(&print(&list(&example_config(), &json!(objects)))).output;
         let parsed: Value = serde_json::from_str(&output).unwrap();
-        assert_eq!(items(&parsed["items"]).len(), 13);
+        assert_eq!(items(&parsed["items"]).len(), 16);
         assert_eq!(run_function(&output).output, output);
         let fewer: Value =
             serde_json::from_str(&run_function(&print(&list(&without_post_delete(), &parsed["items"]))).output)
@@ -95,10 +95,10 @@ fn json_stays_json() {
 
         let output =
             rendered(&print(&json!({"apiVersion": "v1", "kind": "List", "items": objects})), &example_config());
-        assert_eq!(items(&serde_json::from_str::<Value>(&output).unwrap()["items"]).len(), 13);
+        assert_eq!(items(&serde_json::from_str::<Value>(&output).unwrap()["items"]).len(), 16);
 
         let output = rendered(&objects.iter().map(print).collect::<String>(), &example_config());
-        assert_eq!(serde_json::Deserializer::from_str(&output).into_iter::<Value>().map(Result::unwrap).count(), 13);
+        assert_eq!(serde_json::Deserializer::from_str(&output).into_iter::<Value>().map(Result::unwrap).count(), 16);
         assert_eq!(rendered(&output, &example_config()), output);
     }
 }
@@ -112,7 +112,7 @@ fn a_folder_gives_its_manifests_as_one_stream() {
     folder.write("in/values.yaml", "replicas: 1\n").write("in/teardown.yaml", example_config());
     let objects = documents(&folder.cli("render -c in/teardown.yaml in").run().ok());
     assert_eq!(objects[..3], ["a", "b", "c"].map(object));
-    assert_eq!(objects.len(), 13);
+    assert_eq!(objects.len(), 16);
 }
 
 proptest! {

@@ -74,7 +74,7 @@ fn values_override_the_pod_and_switch_the_hooks_off() {
 
     let template = |flags: &str| folder.tool("helm3", &format!("template demo shop {flags}")).run();
     assert!(documents(&template("--set teardown.enabled=false").ok()).is_empty());
-    assert_eq!(documents(&template("--set teardown.serviceAccountName=ops").ok()).len(), 3);
+    assert_eq!(documents(&template("--set teardown.serviceAccountName=ops").ok()).len(), 7);
     assert_has(&template("--set teardown.imag=x").exits(1).stderr, &["teardown.imag is not a known value"]);
 }
 

@@ -71,7 +71,11 @@ fn weights_and_policies_are_as_designed() {
         )
     };
     let expected = [
-        "ConfigMap post-rollback 1000000 before-hook-creation,hook-succeeded,hook-failed",
+        "ConfigMap pre-install,post-rollback 2147483647 before-hook-creation,hook-succeeded,hook-failed",
+        "ConfigMap   ",
+        "ConfigMap   ",
+        "ConfigMap pre-install -2147483648 before-hook-creation",
+        "ConfigMap post-install,post-upgrade,post-rollback 2147483647 before-hook-creation",
         "ServiceAccount post-delete 0 before-hook-creation,hook-succeeded,hook-failed",
         "Role post-delete 5 before-hook-creation,hook-succeeded,hook-failed",
         "RoleBinding post-delete 5 before-hook-creation,hook-succeeded,hook-failed",
@@ -84,8 +88,9 @@ fn weights_and_policies_are_as_designed() {
 #[test]
 fn an_existing_account_means_no_rbac() {
     let objects = documents(&render(&format!("pod: {{serviceAccountName: $(release)-ops}}\n{STEP}"), "").ok());
-    assert_eq!(objects.iter().map(|object| text(&object["kind"])).collect::<Vec<_>>(), ["ConfigMap", "Job"]);
-    assert_eq!(objects[1]["spec"]["template"]["spec"]["serviceAccountName"], "demo-ops");
+    let others: Vec<&Value> = objects.iter().filter(|object| object["kind"] != "ConfigMap").collect();
+    assert_eq!(others.len(), 1);
+    assert_eq!(others[0]["spec"]["template"]["spec"]["serviceAccountName"], "demo-ops");
 }
 
 /// The Jobs of every example, and of steps that no example has.
@@ -230,7 +235,7 @@ fn names_are_valid_and_distinct() {
             }
         }
     }
-    assert_eq!(seen.len(), 6 * 3 * 10);
+    assert_eq!(seen.len(), 6 * 3 * 13);
 }
 
 #[test]

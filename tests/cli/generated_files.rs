@@ -24,7 +24,7 @@ const SETTINGS: [&str; 7] = [
     "pod: {serviceAccountName: $(release)-ops}",
     "appliedBy: kubectl",
     "appliedBy: helm\nonFailedInstall: skip\ntimeout: 90s",
-    "printLogs: true\nonRename: run",
+    "onRename: run\nwhenUnsure: run\nownerNamespace: false",
     "pod: {hostNetwork: true}",
     "owner: {apiVersion: argoproj.io/v1alpha1, kind: Application, name: $(release), namespace: argocd}",
     "pod:
@@ -149,6 +149,8 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
     let all = all.replace(prefix, "PREFIX").replace("\"Chart/", "\"Teardown/");
     // A chart's values can name an existing account, so a chart's step on ServiceAccounts spares that.
     let all = all.replace(r" \\\n  --spare 'account'", "");
+    // A chart is always rendered for the release that it is installed as.
+    let all = all.replace(r" \\\n  --release 'demo'", "");
     let title = |object: &Value| format!("{} {} {}", object["kind"], object["metadata"]["namespace"], name_of(object));
     let mut objects: Vec<Value> = serde_json::from_str(&all).unwrap();
     for rules in objects.iter_mut().filter_map(|object| object.get_mut("rules")) {
@@ -212,9 +214,10 @@ fn the_readmes_template_is_short_and_one_key_changes_at_most_ten_lines() {
     let spec_keys = [
         "timeout: 3m",
         "onFailedInstall: skip",
-        "onRename: refuse",
+        "onRename: run",
+        "ownerNamespace: flux-system",
+        "whenUnsure: run",
         "printLogs: true",
-        "appliedBy: helm",
         "globals: true",
         "lock: [image]",
         "pod: {image: \"mirror.example.com/kubectl:1.33.1\"}",
@@ -260,5 +263,5 @@ fn two_subcharts_of_one_release_each_keep_their_own_config() {
         let jobs = of_kind(&objects, "Job");
         assert!(jobs.len() == 2 && name_of(jobs[0]) != name_of(jobs[1]));
     }
-    assert_eq!(verdicts(&folder.cli("lint top --format json").run().ok()), ["flux-log-policy:warning"]);
+    assert_eq!(verdicts(&folder.cli("lint top --format json").run().ok()), [""; 0]);
 }

@@ -115,7 +115,7 @@ fn kpt_settles_and_follows_the_config() {
         assert_eq!(files(), before);
 
         let with = |config: &str| host.run(&folder, &example_manifests(), config).ok();
-        assert_eq!(generated(&with(example_config().split("  postDelete").next().unwrap())).len(), 5);
+        assert_eq!(generated(&with(example_config().split("  postDelete").next().unwrap())).len(), 9);
         assert_eq!(with(&example_config()), first);
         with(&example_without_steps());
         assert!(!folder.path("teardown-generated.yaml").exists());
@@ -157,7 +157,7 @@ fn kpt_takes_key_value_arguments() {
     let jobs = of_kind(&objects, "Job");
     assert_has(step_list_of(jobs[0]), &["--names 'a b'", "' suspend \\\n"]);
     assert_has(step_list_of(jobs[1]), &["--selector 'k=v'"]);
-    assert!(!eval("helmReleases=a appliedBy=argocd").exits(0).stderr.contains("warning"));
+    assert!(!eval("helmReleases=a appliedBy=argocd ownerNamespace=argocd").exits(0).stderr.contains("warning"));
     assert_has(&eval("helmRelease=a").exits(1).stderr, &["did you mean `helmReleases`"]);
     assert_has(&eval("dataVolumeSelector=").exits(1).stderr, &["selector is empty"]);
 }

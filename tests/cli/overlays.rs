@@ -66,17 +66,6 @@ fn destroy_does_not_revive_a_renamed_job_with_the_config_of_the_base() {
 }
 
 #[test]
-fn what_counts_as_naming_an_object() {
-    let refuses = |spec: &str| render(spec, "").ok().contains(" guard not-renamed\n");
-    let selecting = |keys: &str| format!("preDelete:\n- deleteDataVolumes: {{selector: a=b{keys}}}");
-    assert!(!refuses(&selecting("")) && !refuses(&selecting(", namespace: other")));
-    assert!(
-        refuses(&selecting(", fieldSelector: metadata.name!=golden")) && refuses(&selecting(", cluster: {secret: a}"))
-    );
-    assert!(refuses(&format!("owner: {{apiVersion: v1, kind: ConfigMap, name: a}}\n{}", selecting(""))));
-}
-
-#[test]
 fn destroy_refuses_a_stale_namespace_unless_it_is_named() {
     let folder = copy_of("overlay-namespace");
     let built = build(&folder, "staging").ok();

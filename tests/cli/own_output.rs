@@ -6,7 +6,7 @@ use crate::{
     example_config, example_manifests,
     hosts::HOSTS,
     render,
-    support::{Folder, Run, assert_has, correct_hook, documents, name_of, replaced, teardown, testdata},
+    support::{Folder, Run, assert_has, correct_hook, documents, replaced, teardown, testdata},
 };
 
 const STEP: &str = "postDelete:\n- deleteDataVolumes: {selector: a=b}";
@@ -48,7 +48,7 @@ fn a_chart_that_does_not_render_gets_its_template_and_a_word_that_it_was_not_lin
 #[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn flux_ignores_every_hook_and_a_plain_applier_is_given_nothing() {
     let annotation = |object: &Value, key: &str| object["metadata"]["annotations"][key].as_str().map(str::to_owned);
-    for object in documents(&render(&format!("onFailedInstall: skip\n{STEP}"), "").ok()) {
+    for object in documents(&render(STEP, "").ok()) {
         let ignored = annotation(&object, "helm.sh/hook").map(|_| "Ignore".to_owned());
         assert_eq!(annotation(&object, "kustomize.toolkit.fluxcd.io/ssa"), ignored);
         assert_eq!(annotation(&object, "config.kubernetes.io/local-config"), None);
@@ -56,37 +56,11 @@ fn flux_ignores_every_hook_and_a_plain_applier_is_given_nothing() {
     let local = documents(&render(&format!("appliedBy: kubectl\n{STEP}"), "").ok());
     assert_eq!(
         local.iter().filter_map(|object| annotation(object, "config.kubernetes.io/local-config")).collect::<String>(),
-        "true".repeat(5)
+        "true".repeat(9)
     );
     let config = example_config() + "  appliedBy: kubectl\n";
     let built = crate::hosts::Host::Kustomize.run(&Folder::new(), &example_manifests(), &config).exits(0);
     assert_eq!((documents(&built.stdout).len(), built.stderr.as_str()), (3, ""));
-}
-
-#[test]
-#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
-fn the_live_marker_is_there_only_where_it_can_be_needed_and_read() {
-    let has_marker = |output: String| documents(&output).iter().any(|object| name_of(object).ends_with("-live"));
-    for (keys, expected) in [
-        ("", true),
-        ("appliedBy: argocd", true),
-        ("appliedBy: helm", false),
-        ("appliedBy: kubectl", false),
-        ("pod: {serviceAccountName: a}", false),
-    ] {
-        assert_eq!(has_marker(render(&format!("{keys}\n{STEP}"), "").ok()), expected, "{keys}");
-    }
-    assert!(!has_marker(render(&STEP.replace("post", "pre"), "").ok()));
-    let folder = Folder::new();
-    folder.chart("shop", "").write("shop/teardown.yaml", teardown(STEP)).cli("chart shop").run().ok();
-    let template = |flags: &str| has_marker(folder.tool("helm4", &format!("template shop {flags}")).run().ok());
-    assert!(template("") && !template("--set teardown.serviceAccountName=a"));
-}
-
-#[test]
-fn skipping_a_failed_install_needs_helm() {
-    let ran = render(&format!("appliedBy: argocd\nonFailedInstall: skip\n{STEP}"), "").exits(2);
-    assert_has(&ran.stderr, &["teardown.yaml:8: `skip` needs Helm"]);
 }
 
 #[test]

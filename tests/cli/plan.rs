@@ -25,14 +25,14 @@ fn step_names(plan: &str) -> Vec<String> {
 fn each_step_is_named_with_what_it_spares() {
     let kept = "spares   objects with a keep mark";
     for (step, spares) in [
-        (CLAIMS.to_owned(), json!(["kept"])),
-        (CLAIMS.replace("a=b", "a=b, includeKept: true"), json!([])),
-        (CLAIMS.replace("selector: a=b", "names: [data]"), json!([])),
+        (CLAIMS.to_owned(), json!(["kept", "older", "notMeant"])),
+        (CLAIMS.replace("a=b", "a=b, includeKept: true"), json!(["older", "notMeant"])),
+        (CLAIMS.replace("selector: a=b", "names: [data]"), json!(["older", "notMeant"])),
     ] {
         let hooks = render(&format!("postDelete:\n- {step}"), "").ok();
         let words = plan("", &hooks);
         assert_has(&words, &["1. delete PersistentVolumeClaims\n", "deletes  persistentvolumeclaims"]);
-        assert_eq!(words.contains(kept), spares != json!([]), "{words}");
+        assert_eq!(words.contains(kept), spares[0] == "kept", "{words}");
         assert_eq!(jobs(&plan("--format json", &hooks))[0]["steps"][0]["spares"], spares, "{step}");
     }
 }
@@ -40,7 +40,7 @@ fn each_step_is_named_with_what_it_spares() {
 #[test]
 fn json_has_each_job_and_its_steps_in_order() {
     let hooks = Folder::new().write("c.yaml", example_config()).cli("render -c c.yaml").run().ok();
-    let step = |step: &Value| json!([step["step"], step["kind"], step["spares"]]);
+    let step = |step: &Value| json!([step["step"], step["kind"], step["spares"][0]]);
     let job =
         |job: &Value| json!([job["event"], job["name"], items(&job["steps"]).iter().map(step).collect::<Value>()]);
     let objects = documents(&hooks);
@@ -49,9 +49,9 @@ fn json_has_each_job_and_its_steps_in_order() {
         [
             "pre-delete",
             names[0],
-            [["suspendHelmReleases", "HelmRelease", []], ["deleteHelmReleases", "HelmRelease", ["kept"]]]
+            [["suspendHelmReleases", "HelmRelease", "older"], ["deleteHelmReleases", "HelmRelease", "kept"]]
         ],
-        ["post-delete", names[1], [["deleteDataVolumes", "DataVolume", ["kept"]]]],
+        ["post-delete", names[1], [["deleteDataVolumes", "DataVolume", "kept"]]],
     ]);
     assert_eq!(jobs(&plan("--format json", &hooks)).iter().map(job).collect::<Value>(), expected);
     assert!(jobs(&plan("--format json", &example_manifests())).is_empty());

@@ -37,8 +37,8 @@ fn a_template_is_replaced_by_what_a_fresh_chart_gets() {
         let names = || {
             let objects = documents(&folder.tool("helm4", "template demo old").run().ok());
             let mut names: Vec<_> = objects.iter().map(|own| format!("{} {}", own["kind"], name_of(own))).collect();
-            // The first release had no live marker.
-            names.retain(|name| !name.ends_with("-live"));
+            // The other markers are newer.
+            names.retain(|name| !name.contains("ConfigMap") || name.ends_with("-skip"));
             (objects.len(), names)
         };
         let (_, before) = names();
@@ -47,7 +47,7 @@ fn a_template_is_replaced_by_what_a_fresh_chart_gets() {
         folder.cli("chart old fresh").run().ok();
         folder.command("diff", "-r old fresh").run().ok();
         // The skip switch keeps its name, so one that was made by hand still counts.
-        assert_eq!(names(), (10, before));
+        assert_eq!(names(), (13, before));
     }
 }
 
@@ -62,7 +62,7 @@ fn a_kpt_packages_output_is_replaced_where_it_stands() {
         for package in ["old", "fresh"] {
             folder.tool("kpt", &format!("fn render {package} --allow-exec")).run().ok();
         }
-        assert_eq!((output("old").len(), switch()), (10, before));
+        assert_eq!((output("old").len(), switch()), (13, before));
         assert!(output("old") == output("fresh"), "{commit}");
         folder.command("diff", "-r -x teardown-generated.yaml old fresh").run().ok();
     }

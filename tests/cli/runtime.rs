@@ -34,7 +34,8 @@ fn start(folder: &Folder, kubectl: &str, arguments: &[&str]) -> Ran {
 
 /// Runs `script` as a step with a minute's time. `kubectl` is a script in which `$real` is the real one.
 fn in_step(folder: &Folder, kubectl: &str, script: &str) -> Ran {
-    let setup = "set -e; read_step_options; STEP_END=$(($(now) + 60)); touch to-change awaited logged errors";
+    let setup =
+        "set -e; start_verdict; read_guard_options; STEP_END=$(($(now) + 60)); touch to-change awaited logged errors";
     start(folder, kubectl, &[script, setup])
 }
 
@@ -88,9 +89,9 @@ fn job(event: &str, steps: &[&str]) -> (String, String, i32) {
     let step = |(index, words): (usize, &&str)| format!("step {index} {words}\n");
     let steps: String = steps.iter().enumerate().map(step).collect();
     let list = format!("run_verb() {{ eval exit \\$$STEP_NAMES; }}\njob {event} --timeout 60 --name-prefix a\n{steps}");
-    let ran = start(&Folder::new(), "exit 1", &[&list]);
+    let ran = start(&Folder::new(), "exit 0", &[&list]);
     let titles = ran.stdout.lines().filter(|line| line.starts_with("== ")).filter_map(|line| line.rsplit(' ').next());
-    (titles.collect(), ran.stdout.lines().last().unwrap().split([',', ';']).next().unwrap().to_owned(), ran.code)
+    (titles.collect(), ran.stdout.lines().last().unwrap().split([',', ';', '.']).next().unwrap().to_owned(), ran.code)
 }
 
 #[test]
@@ -120,7 +121,7 @@ fn what_follows_a_steps_outcome() {
 #[test]
 fn a_command_that_fails_unforeseen_fails_the_job() {
     let list = "run_verb() { cat absent; echo went on; }\njob pre-delete --timeout 9 --name-prefix a\nstep a delete";
-    let log = start(&Folder::new(), "exit 1", &[list]).exits(1).stdout;
+    let log = start(&Folder::new(), "exit 0", &[list]).exits(1).stdout;
     assert!(log.contains("error: a command has failed") && !log.contains("went on"), "{log}");
 }
 

@@ -99,8 +99,10 @@ fn a_step_that_is_off_takes_no_rights_no_time_and_no_secret() {
         let objects = documents(&rendered);
         let jobs = of_kind(&objects, "Job");
         let rules = objects.iter().flat_map(|object| items(&object["rules"]));
-        let resources: Vec<&str> =
-            rules.map(|rule| text(&rule["resources"][0])).filter(|name| *name != "configmaps").collect();
+        let resources: Vec<&str> = rules
+            .map(|rule| text(&rule["resources"][0]))
+            .filter(|name| !["configmaps", "events", "jobs"].contains(name))
+            .collect();
         let list = step_list_of(jobs[0]);
         let (steps, timed) = (list.matches("\nstep '").count(), list.matches("--timeout 30\n").count());
         let volumes = items(&jobs[0]["spec"]["template"]["spec"]["volumes"]).len();
@@ -110,10 +112,13 @@ fn a_step_that_is_off_takes_no_rights_no_time_and_no_secret() {
             jobs.len()
         )
     };
-    assert_eq!(summary(json!({})), "5 objects, 1 jobs, [], 1 steps, 0 timed, 1 volumes");
-    assert_eq!(summary(json!({"a": true})), r#"7 objects, 1 jobs, ["persistentvolumes"], 2 steps, 0 timed, 1 volumes"#);
+    assert_eq!(summary(json!({})), "9 objects, 1 jobs, [], 1 steps, 0 timed, 1 volumes");
+    assert_eq!(
+        summary(json!({"a": true})),
+        r#"11 objects, 1 jobs, ["persistentvolumes"], 2 steps, 0 timed, 1 volumes"#
+    );
     let all = json!({"a": true, "b": true, "c": true, "secret": "far"});
-    assert_eq!(summary(all), r#"10 objects, 2 jobs, ["secrets"], 3 steps, 1 timed, 2 volumes"#);
+    assert_eq!(summary(all), r#"13 objects, 2 jobs, ["secrets"], 3 steps, 1 timed, 2 volumes"#);
 }
 
 #[test]

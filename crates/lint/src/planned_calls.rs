@@ -32,9 +32,10 @@ pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, job_name: &str, namespace:
         trace.required_programs.push((container, program.to_owned(), container.get("command").item(0).into()));
     }
     let mut last_listing = 0;
-    // The rules judge what a hook changes, and the Job's own records are no part of that.
-    let reads_of_guard = plan.calls_on_markers().into_iter().filter(|call| call.action == Action::Get);
-    for mut planned in reads_of_guard.chain(plan.calls_on_applier()).chain(plan.calls_of_config()) {
+    // A Job that cannot leave its Event works all the same.
+    let on_markers = plan.calls_on_markers().into_iter().filter(|call| call.action != Action::Create);
+    let (reads, at_the_end): (Vec<_>, _) = on_markers.partition(|call| call.action == Action::Get);
+    for mut planned in [reads, plan.calls_on_applier(), plan.calls_of_config(), at_the_end].concat() {
         if planned.objects.of.is("", "ConfigMap") {
             rename_markers(&mut planned.objects.names, plan, container, job_name);
         }

@@ -134,7 +134,9 @@ fn effects_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
     let terms =
         selector::terms(listing.request.labels.as_deref().unwrap_or("")).into_iter().map(|term| term.to_string());
     let labels = terms.filter(|term| !is_own(term)).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(",");
-    let names = call.possible_names(calls).unwrap_or(vec![""]).into_iter();
+    let is_marker =
+        |name: &str| runner.plan.as_ref().is_some_and(|plan| name.starts_with(&plan.name_prefix.to_string()));
+    let names = call.possible_names(calls).unwrap_or(vec![""]).into_iter().filter(|name| !is_marker(name));
     let verb = if call.deletes() { "deleting" } else { "changing" };
     let effect = |name: &str| {
         let parts = [("", call.request.of.plural.as_str()), ("", name), ("with ", &labels), ("in ", place)];

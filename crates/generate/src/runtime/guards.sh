@@ -46,8 +46,8 @@ heed_skip_switch() {
 
 # refuse CAUSE ADVICE
 refuse() {
-  log_error "$1, so it deletes nothing."
-  log_error "$2"
+  note_error "$1, so it deletes nothing."
+  note_error "$2"
   if [ -z "$DRY_RUN" ]; then
     exit "$FAILED"
   fi

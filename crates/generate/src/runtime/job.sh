@@ -118,7 +118,7 @@ in_subshell() {
   OUTCOME=$?
   case $OUTCOME in
     "$DONE" | "$FAILED" | "$LEFT_UNDONE" | "$NOT_AWAITED" | "$REFUSED" | "$STALLED") ;;
-    *) log_error "a command has failed with the status $OUTCOME. $(tail -n 1 step/errors)" ;;
+    *) note_error "a command has failed with the status $OUTCOME. $(tail -n 1 step/errors)" ;;
   esac
 }
 

@@ -1,13 +1,13 @@
 # --- The log
 
-# Also keeps the message for the Job's Event.
-log_error() {
+# Logs an error, and keeps it for the Job's Event.
+note_error() {
   lines "error: $1"
   lines "$1" >>"$HOME/causes"
 }
 
 fail() {
-  log_error "$1"
+  note_error "$1"
   if [ -s change-error ]; then
     cat change-error
   fi

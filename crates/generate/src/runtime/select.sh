@@ -5,10 +5,10 @@ select_objects() {
   local spare
   STEP_COLUMNS=${1-}
   if is_reach_limited; then
-    STEP_COLUMNS=$(lines "$STEP_COLUMNS" "$(origin_columns)")
+    STEP_COLUMNS=$(lines "$STEP_COLUMNS" && origin_columns)
   fi
   if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
-    STEP_COLUMNS=$(lines "$STEP_COLUMNS" "$(helm_release_columns)")
+    STEP_COLUMNS=$(lines "$STEP_COLUMNS" && helm_release_columns)
   fi
   STEP_TESTS=$(where_tests)
   find_step_type

@@ -221,7 +221,15 @@ mod tests {
 
     #[test]
     fn a_rename_is_an_error_if_the_job_will_refuse() {
-        let renamed = |config: &str| generated(config).on("Job", "metadata:\n  name: ", "metadata:\n  name: staging-");
+        let renamed = |config: &str| {
+            let mut case = generated(config).on("Job", "metadata:\n  name: ", "metadata:\n  name: staging-");
+            // kustomize renames the markers too, wherever it knows them for ConfigMaps.
+            let prefix = spec::hooks::name_prefix("a", "shop", "down").into();
+            for name in Marker::ALL.map(|marker| marker.name(&prefix).to_string()) {
+                case.text = case.text.replace(&format!(" {name}\n"), &format!(" staging-{name}\n"));
+            }
+            case
+        };
         renamed(CONFIG).finds("stale-hook:error").says("will refuse to run");
         renamed(&CONFIG.replace("names: [db]", "selector: a=b")).finds("stale-hook:error");
         renamed(&CONFIG.replace("spec: {", "spec: {onRename: run, ")).finds("stale-hook:warning").says("still selects");

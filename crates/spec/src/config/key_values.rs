@@ -13,7 +13,9 @@ use super::{
 
 pub fn read(config_map: Node<'_>) -> Result<Option<Teardown<'_>>> {
     let data = config_map.get("data");
-    yaml::check_keys(data, &["release", "namespace", "helmReleases", "dataVolumeSelector", "appliedBy"])?;
+    let keys =
+        ["release", "namespace", "helmReleases", "dataVolumeSelector", "appliedBy", "ownerNamespace", "whenUnsure"];
+    yaml::check_keys(data, &keys)?;
     if data.entries().is_empty() {
         return Ok(None);
     }
@@ -22,6 +24,8 @@ pub fn read(config_map: Node<'_>) -> Result<Option<Teardown<'_>>> {
     spec.release.name = text("release")?;
     spec.release.namespace = text("namespace")?;
     spec.applied_by = yaml::deserialize(data.get("appliedBy"))?;
+    spec.owner_namespace = yaml::deserialize(data.get("ownerNamespace"))?;
+    spec.when_unsure = yaml::deserialize(data.get("whenUnsure"))?;
     let suspend = text("helmReleases")?.map(|list| {
         let names = list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect();
         let action = Action::SuspendHelmReleases(Target::Names(names).into());

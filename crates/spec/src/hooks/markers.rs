@@ -60,6 +60,11 @@ impl Marker {
         text![prefix, "-", self.ending()]
     }
 
+    /// Whether a ConfigMap of this name may be a marker.
+    pub fn has_name(name: &str) -> bool {
+        Self::ALL.iter().any(|marker| name.strip_suffix(marker.ending()).is_some_and(|rest| rest.ends_with('-')))
+    }
+
     /// The key and the value of the label that tells this marker from the others.
     pub fn label(self) -> (&'static str, &'static str) {
         match self {

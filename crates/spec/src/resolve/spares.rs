@@ -14,10 +14,8 @@ use crate::{
 pub fn of(selection: &Selection, has_stated_names: bool, step: &Step<'_>, context: &Context<'_>) -> Vec<Spare> {
     let is = |kind: &str| selection.of.is("", kind);
     if has_stated_names {
-        // The user has named these very objects. But the guard of a later Job relies on these two markers.
-        let may_be_marker =
-            |name: &Text| [Marker::Live, Marker::Record].iter().any(|marker| name.sample().ends_with(marker.ending()));
-        let names_marker = is("ConfigMap") && selection.names.iter().any(may_be_marker);
+        // The user has named these very objects. But the guard of a later Job relies on the markers.
+        let names_marker = is("ConfigMap") && selection.names.iter().any(|name| Marker::has_name(&name.sample()));
         return if names_marker { vec![Spare::Markers] } else { Vec::new() };
     }
     // Whoever sets a value must not be able to aim the Job at its own objects, or at Helm's.
