@@ -6,7 +6,6 @@ metadata:
   annotations: {config.kubernetes.io/local-config: "true"}
 spec:
   release: {name: demo, namespace: shop}
-  onRename: refuse
   postDelete:
     - delete:
         apiVersion: v1

@@ -189,7 +189,7 @@ fn init_proposes_a_config_that_loads_with_its_data_steps_off() {
     let folder = Folder::new();
     let config = folder.chart("shop", template).cli("init shop").run().ok();
     assert_eq!(folder.read("shop/teardown.yaml"), config);
-    let spec = serde_json::json!({"onRename": "refuse", "onFailedInstall": "skip", "preDelete": [{"suspendHelmReleases": {"fromInput": true}}], "postDelete": [{"deleteHookLeftovers": {}}]});
+    let spec = serde_json::json!({"preDelete": [{"suspendHelmReleases": {"fromInput": true}}], "postDelete": [{"deleteHookLeftovers": {}}]});
     assert_eq!(documents(&config)[0]["spec"], spec);
     let all_on = replaced(&config, "# - delete", "- delete");
     folder.write("shop/teardown.yaml", &all_on).cli("chart shop").run().ok();

@@ -42,6 +42,21 @@ with_both_helms! {
             assert_eq!(["/own", "/outer", "/data-a-0", "/given"].map(is_left), [false, false, !flags.is_empty(), flags.is_empty()]);
         }
     }
+
+    fn a_failed_first_install_leaves_no_webhook_and_takes_no_older_data(s) {
+        s.folder.copy(&repository("testdata/charts/adopt-webhook"), "shop");
+        s.cli("adopt shop").run().exits(0);
+        // The release's name is in a cluster-wide selector, and other tests share the cluster.
+        let release = &s.namespace;
+        s.apply(&object("v1", "ConfigMap", &format!("{release}-scratch"), ""));
+        s.helm(&format!("install {release} ./shop --set breakInstall=true")).exits(1);
+        // What the release's controller would have registered by now.
+        let labels = format!("labels: {{example.com/release: {release}}}");
+        s.apply(&object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", release, &labels));
+        s.uninstall(release, 0);
+        assert_eq!(s.find(&format!("validatingwebhookconfigurations -l example.com/release={release}")), [""; 0]);
+        assert!(s.find("configmaps").contains(&format!("configmap/{release}-scratch")));
+    }
 }
 
 #[test]

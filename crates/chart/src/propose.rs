@@ -47,7 +47,7 @@ pub fn config(objects: &[Object<'_>], files: &Files, given: Overrides<'_>, rende
         return None;
     }
     let mut text = "# Proposed by `krm-teardown init`. Steps that delete data are commented out.\n".to_owned();
-    text += &start(given, pre_delete.iter().chain(&post_delete).any(|step| step.is_commented_out));
+    text += &start(given);
     text += &steps_to_yaml(Event::PreDelete, &pre_delete);
     text += &steps_to_yaml(Event::PostDelete, &post_delete);
     Some(text)
@@ -63,19 +63,13 @@ pub fn can_name_leftovers(files: &Files, install: Install<'_>, render: Render<'_
     })
 }
 
-/// The start of a config, before its steps, with the safe setting of each guard.
-pub fn start(given: Overrides<'_>, deletes_data: bool) -> String {
+/// The start of a config, before its steps.
+pub fn start(given: Overrides<'_>) -> String {
     let mut text = format!("apiVersion: {API_VERSION}\nkind: Teardown\nmetadata:\n  name: teardown\n");
     text += "  annotations: {config.kubernetes.io/local-config: \"true\"}\nspec:\n";
     if given.release.is_some() || given.namespace.is_some() {
         let Install { release, namespace, .. } = given.into();
         text += &format!("  release: {{name: {}, namespace: {}}}\n", emit::string(release), emit::string(namespace));
-    }
-    text += "  # Under Flux, also set `owner` to the release's HelmRelease: Flux uninstalls to remedy a failure.\n";
-    text += "  # A Job that kustomize or kpt renames later may aim at another environment, so it deletes nothing.\n  onRename: refuse\n";
-    if deletes_data {
-        text += "  # A failed first install must not take data that was there before it. This needs Helm: remove it for Argo CD.\n";
-        text += "  onFailedInstall: skip\n";
     }
     text
 }

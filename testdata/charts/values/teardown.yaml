@@ -5,8 +5,6 @@ metadata:
   name: teardown
   annotations: {config.kubernetes.io/local-config: "true"}
 spec:
-  onRename: refuse
-  onFailedInstall: skip
   globals: true
   lock: [serviceAccountName]
   preDelete:

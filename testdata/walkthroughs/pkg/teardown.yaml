@@ -6,7 +6,6 @@ metadata:
 spec:
   release: {name: blog, namespace: $(inputNamespace)}
   appliedBy: kubectl
-  onRename: refuse
   postDelete:
     - delete:
         apiVersion: v1

@@ -4,7 +4,6 @@ metadata:
   name: teardown
   annotations: {config.kubernetes.io/local-config: "true"}
 spec:
-  onRename: refuse
   preDelete:
     - delete:
         apiVersion: v1

@@ -1,7 +1,7 @@
 //! What a script becomes, and the scripts that no step may stand for.
 
 use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
-use crate::support::{Run, assert_has};
+use crate::support::{Run, assert_has, teardown};
 
 #[track_caller]
 fn becomes(script: &str, steps: &str) {
@@ -218,16 +218,23 @@ fn whatever_else_a_script_does_keeps_all_of_it() {
 fn what_differs_is_printed_and_nothing_that_does_not() {
     let said = |script: &str| chart(&job(script), "").cli("adopt shop").run().exits(0).stderr;
     let loose = said("kubectl delete pvc -l a=b --cascade=foreground --force || true\nsleep 5\nkubectl delete cm a");
-    let notes = [
-        "now spared",
-        "went unnoticed",
-        "no longer an error",
-        "dependents",
-        "not forced",
-        "`sleep`",
-        "onFailedInstall",
-    ];
+    let notes = ["now spared", "went unnoticed", "no longer an error", "dependents", "not forced", "`sleep`"];
     assert_has(&loose, &notes);
     let strict = said("kubectl delete pod a --ignore-not-found --timeout=10s");
     assert!(!notes.iter().any(|note| strict.contains(note)), "{strict}");
+}
+
+#[test]
+fn the_defaults_guard_the_steps_and_one_note_says_how() {
+    const FAILED_INSTALL: &str = "after a failed first install";
+    let hook = || chart(&job("kubectl delete pvc -l a=b"), "");
+    let folder = hook();
+    assert_has(&folder.cli("adopt shop").run().exits(0).stderr, &["hold back", FAILED_INSTALL]);
+    let config = folder.read("shop/teardown.yaml");
+    assert!(!["onRename", "onFailedInstall", "owner"].iter().any(|key| config.contains(key)), "{config}");
+
+    for setting in ["onFailedInstall: run", "appliedBy: argocd"] {
+        let said = hook().write("shop/teardown.yaml", teardown(setting)).cli("adopt shop").run().exits(0).stderr;
+        assert!(said.contains("hold back") && !said.contains(FAILED_INSTALL), "{said}");
+    }
 }

@@ -9,6 +9,7 @@ use spec::{
 use yaml::{
     Node, Tree, edit,
     edit::Edit,
+    emit,
     error::{Error, Result},
 };
 
@@ -20,27 +21,15 @@ const SECONDS_TO_SHARE: u64 = 30;
 
 /// Returns the config's new text, and notes on behaviour that changes for the whole chart. `hooks` are in run order.
 pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation<'_>]) -> Result<(String, Vec<String>)> {
-    let deletes_data = hooks.iter().any(|hook| hook.deletes_data);
-    let existing = files.parsed(CONFIG_PATH).transpose()?;
-    let is_new = existing.is_none();
-    let mut file =
-        ConfigFile(existing.map_or_else(|| Tree::parse(CONFIG_PATH, propose::start(given, deletes_data)), Ok)?);
     let mut notes = Vec::new();
-    if deletes_data && is_new {
-        notes.push("the clean-up of a failed first install no longer runs the steps. `onFailedInstall: skip` needs Helm: remove it for Argo CD".to_owned());
-    } else if deletes_data && !file.spec()?.get("onFailedInstall").exists() {
-        notes.push(format!("these steps delete data, and {CONFIG_PATH} lacks `onFailedInstall: skip`; add it if Helm installs the chart"));
-    }
     let pod = merged_pod(hooks, &mut notes);
-    let has_own_registry = pod.get("image").is_some_and(|image| image.to_string().contains("$("));
-    if is_new && crate::advice::global_key(files).is_some() {
-        file.add("globals", &json!(!has_own_registry))?;
-    }
-    if !pod.is_empty() && !is_new && file.spec()?.get("pod").to_value() != json!(pod) {
+    let existing = files.parsed(CONFIG_PATH);
+    let mut file =
+        ConfigFile(existing.unwrap_or_else(|| Tree::parse(CONFIG_PATH, new_config(files, given, &pod, hooks)))?);
+    if !pod.is_empty() && file.spec()?.get("pod").to_value() != json!(pod) {
         notes.push(format!("{CONFIG_PATH} keeps the pod that it had; the old hooks' had {}", json!(pod)));
-    } else if !pod.is_empty() && is_new {
-        file.add("pod", &pod.into())?;
     }
+    notes.push(when_the_jobs_act(file.spec()?));
     for event in Event::BOTH {
         let key = event_key(event);
         let steps: Vec<Value> = hooks
@@ -64,6 +53,37 @@ pub fn write(files: &Files, given: Overrides<'_>, hooks: &[&Translation<'_>]) ->
         file.add("timeout", &json!(Duration { seconds: needed }.to_string()))?;
     }
     Ok((file.0.text, notes))
+}
+
+/// A config with its settings, and an empty key for each event of `hooks`.
+fn new_config(files: &Files, given: Overrides<'_>, pod: &Map<String, Value>, hooks: &[&Translation<'_>]) -> String {
+    let mut spec = String::new();
+    if crate::advice::global_key(files).is_some() {
+        let has_own_registry = pod.get("image").is_some_and(|image| image.to_string().contains("$("));
+        spec += &format!("globals: {}\n", !has_own_registry);
+    }
+    if !pod.is_empty() {
+        spec += &emit::block(&json!({"pod": pod}));
+    }
+    for event in Event::BOTH {
+        if hooks.iter().any(|own| own.hook.order.events.contains(&event)) {
+            spec += &format!("{}:\n", event_key(event));
+        }
+    }
+    propose::start(given) + &emit::indented(&spec, 2)
+}
+
+/// A hand-written hook acts at every uninstall, and the generated Jobs do not.
+fn when_the_jobs_act(spec: Node<'_>) -> String {
+    let may_be_helm = matches!(spec.get("appliedBy").text(), None | Some("helm"));
+    let after_failed_install = match spec.get("onFailedInstall").text() {
+        None if may_be_helm => ", and spare what is older than the install after a failed first install",
+        Some("skip") => ", and run no step after a failed first install",
+        _ => "",
+    };
+    format!(
+        "unlike the old hooks, the Jobs hold back in an uninstall that is not meant, such as Flux's remedy of a failure{after_failed_install}"
+    )
 }
 
 struct ConfigFile(Tree);

@@ -25,7 +25,6 @@ use super::{
 pub struct Translation<'c> {
     pub hook: &'c HandWrittenHook<'c>,
     pub steps: Vec<Value>,
-    pub deletes_data: bool,
     pub pod: Map<String, Value>,
     /// The values that decide which steps run, each with the setting that turns the hook on.
     pub switches: Vec<(String, bool)>,
@@ -64,8 +63,7 @@ pub fn translate<'c>(
     let (pod, pod_notes) = pod::carry_over(chart, hook, runner, helpers)?;
     let translated = NewSteps { concrete: &concrete, steps: &steps, pod: &pod, namespace: &namespace };
     let differences = [differences::of(chart, hook, &objects, runner, &translated, helpers), pod_notes].concat();
-    let deletes_data = conditional.iter().any(|conditional| conditional.step.may_delete_data());
-    Ok(Translation { hook, steps, deletes_data, pod, switches: switches(chart, hook, &probe)?, differences })
+    Ok(Translation { hook, steps, pod, switches: switches(chart, hook, &probe)?, differences })
 }
 
 fn runner_of<'m, 't>(hook: &HandWrittenHook<'_>, model: &'m Model<'_, 't>) -> Result<&'m HookRun<'t>> {

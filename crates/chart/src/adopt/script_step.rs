@@ -155,11 +155,6 @@ impl ScriptStep {
         }
     }
 
-    pub fn may_delete_data(&self) -> bool {
-        matches!(self.operation, StepOperation::Delete { .. })
-            && kube::may_hold_data(&self.target.of.group, &self.target.of.kind)
-    }
-
     pub fn to_draft(&self, spell: ToConfigText<'_>) -> Result<StepDraft> {
         let of = &self.target.of;
         let mut object_type = DraftType::new(&self.api_version, &of.kind);

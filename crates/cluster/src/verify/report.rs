@@ -27,8 +27,6 @@ const SECTIONS: [(Verdict, &str, &str); 6] = [
     (Verdict::Collecting, "collecting", "Still being removed by Kubernetes"),
 ];
 
-const GUARD_ADVICE: &str = "  # Under Helm, also set `onFailedInstall: skip`, so that a failed first install spares data that was there before.\n";
-
 /// Only the end of a long log is shown, since the end says why the hook failed.
 const MAX_LOG_LINES: usize = 100;
 
@@ -160,11 +158,8 @@ impl<'a> TrialReport<'a> {
         );
         if !self.proposal.is_empty() {
             let (verb, start) = match self.chart.has_config() {
-                true => (
-                    "Add these steps to",
-                    "spec:\n".to_owned() + if self.proposal.deletes_data { GUARD_ADVICE } else { "" },
-                ),
-                false => ("Save this as", propose::start(Overrides::default(), self.proposal.deletes_data)),
+                true => ("Add these steps to", "spec:\n".to_owned()),
+                false => ("Save this as", propose::start(Overrides::default())),
             };
             let folder =
                 if self.chart.is_archive { "DIR` on its source".to_owned() } else { format!("{}`", self.chart.shown) };

@@ -35,7 +35,6 @@ pub struct Proposal {
     steps: Vec<(Event, StepDraft)>,
     /// The objects for which there is no step, each with what to do instead.
     pub advice: Vec<(Key, &'static str)>,
-    pub deletes_data: bool,
 }
 
 /// The objects of one type and namespace that are treated alike. Steps run in the order of these.
@@ -133,7 +132,6 @@ impl Proposal {
             let bystanders: Vec<&LiveObject> =
                 all.filter(is_alike).filter(|it| !at_fault.contains(&*it.uid) && !it.is_kept).collect();
             let targets = targets::of(objects, &bystanders, names);
-            proposal.deletes_data |= kube::may_hold_data(&objects[0].key.group, &objects[0].key.kind);
             proposal.advice.extend(targets.missed.iter().map(|object| (object.key.clone(), ODD_NAME)));
             for target in targets.targets {
                 proposal.steps.push((batch.event, step(batch, objects[0], target, names, patience)));
@@ -144,7 +142,6 @@ impl Proposal {
             let mut leftovers = faults().map(|it| it.object).filter(|object| is_leftover(object));
             if leftovers.any(|object| kube::may_hold_data(&object.key.group, &object.key.kind)) {
                 step.comments.push(MAY_DELETE_DATA.to_owned());
-                proposal.deletes_data = true;
             }
             let position = proposal.steps.iter().take_while(|(event, _)| *event == Event::PreDelete).count();
             proposal.steps.insert(position, (Event::PostDelete, step));
