@@ -12,6 +12,8 @@ mod fixes;
 mod fuzz_findings;
 #[cfg(feature = "tool-tests")]
 mod generated_files;
+#[cfg(feature = "tool-tests")]
+mod generators;
 mod hosts;
 #[cfg(feature = "tool-tests")]
 mod init;

@@ -15,7 +15,7 @@ use yaml::{
 use super::{
     Notice, Outcome,
     host::Host,
-    notice, refusal,
+    no_input, notice, refusal,
     sources::SourceLocations,
     transform::{Changes, transform},
 };
@@ -46,16 +46,35 @@ fn resource_list(tree: &Tree) -> Result<Node<'_>> {
     }
 }
 
+fn changes_and_exit_code(tree: &Tree, list: Node<'_>, config: Option<&Config<'_>>) -> (Changes, u8) {
+    let mut notices = Vec::from_iter(no_input::notice(list, config));
+    if notice::exit_code(&notices) != 0 {
+        return refused(notices, 2);
+    }
+    match transform(slice::from_ref(tree), config, Overrides::default(), Host::Function) {
+        Ok(mut changes) => {
+            notices.append(&mut changes.notices);
+            match notice::exit_code(&notices) {
+                0 => (Changes { notices, ..changes }, 0),
+                failure => refused(notices, failure),
+            }
+        }
+        Err(error) => {
+            notices.push(Notice::new(Severity::Error, error));
+            refused(notices, 2)
+        }
+    }
+}
+
+fn refused(notices: Vec<Notice>, exit_code: u8) -> (Changes, u8) {
+    (Changes { notices, ..Changes::default() }, exit_code)
+}
+
 fn answer(tree: &Tree) -> Result<Outcome> {
     let list = resource_list(tree)?;
-    let changes = Config::read(list.get("functionConfig"))
-        .and_then(|config| transform(slice::from_ref(tree), config.as_ref(), Overrides::default(), Host::Function));
-    let (mut changes, exit_code) = match changes {
-        Ok(changes) => match notice::exit_code(&changes.notices) {
-            0 => (changes, 0),
-            failure => (Changes { notices: changes.notices, ..Changes::default() }, failure),
-        },
-        Err(error) => (Changes { notices: vec![Notice::new(Severity::Error, error)], ..Changes::default() }, 2),
+    let (mut changes, exit_code) = match Config::read(list.get("functionConfig")) {
+        Ok(config) => changes_and_exit_code(tree, list, config.as_ref()),
+        Err(error) => refused(vec![Notice::new(Severity::Error, error)], 2),
     };
     let sources = SourceLocations::of(list);
     changes.notices.iter_mut().for_each(|notice| sources.relocate(&mut notice.text));

@@ -4,6 +4,7 @@ mod earlier_output;
 mod existing_hooks;
 mod function;
 mod host;
+mod no_input;
 mod notice;
 mod own_output;
 mod placement;

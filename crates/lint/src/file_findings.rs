@@ -26,6 +26,11 @@ pub fn bad_config(error: &Error, primary: Excerpt) -> Diagnostic {
     Diagnostic { kind: "Teardown".to_owned(), ..of_file(&rules::BAD_CONFIG, message, primary, help.to_owned()) }
 }
 
+pub fn under_generators(error: &Error, primary: Excerpt) -> Diagnostic {
+    let help = "list it under `transformers`".to_owned();
+    Diagnostic { kind: "Teardown".to_owned(), ..of_file(&rules::BAD_CONFIG, error.message.clone(), primary, help) }
+}
+
 /// The report's entry for a file that could not be read.
 pub fn broken_file(error: &Error) -> Diagnostic {
     passed_over(error, &format!("mend it, or exclude it in {SETTINGS_FILE}"))

@@ -15,12 +15,12 @@ use lint::{
     report::{Excerpt, Format, Results},
 };
 use spec::config;
-use yaml::{Tree, error::Error, words};
+use yaml::{Node, Tree, error::Error, words};
 
 use crate::cli::{
     args, diff,
     host::{Host, Stream},
-    inputs, output,
+    inputs, kustomization, output,
     parallel::for_each_chart,
     subjects::{Exclusions, FoundChart, ManifestFile, Subjects},
 };
@@ -85,6 +85,17 @@ impl LintRun<'_> {
         check::record_error(finding, error.into(), settings, &mut self.results, &mut self.errors);
     }
 
+    fn configs_under_generators(&mut self, release: &ManifestRelease<ManifestFile>, settings: Settings<'_>) {
+        let is_teardown = |root: Node<'_>| config::is_config(root) && root.get("kind").str() == "Teardown";
+        let files = release.manifests.iter().zip(&release.sources).filter(|(tree, _)| tree.roots().any(is_teardown));
+        for path in files.filter_map(|(_, source)| source.path.as_ref()) {
+            if let Some((error, excerpt)) = kustomization::listed_as_generator(self.host, path) {
+                let finding = file_findings::under_generators(&error, excerpt);
+                check::record_error(finding, error.into(), settings, &mut self.results, &mut self.errors);
+            }
+        }
+    }
+
     fn patch(&mut self, shown: &str, old: &str, new: &str) -> String {
         self.has_patch = true;
         diff::unified(shown, old, new, self.host)
@@ -100,6 +111,7 @@ impl LintRun<'_> {
                 self.bad_config(error, excerpt, settings);
             }
         }
+        self.configs_under_generators(release, settings);
         let (results, repaired) = release.lint(context, settings, self.arguments.allowed(), writes)?;
         self.results.extend(results);
         let new_trees = repaired.as_deref().unwrap_or(&release.manifests);
