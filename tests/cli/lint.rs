@@ -245,11 +245,7 @@ fn a_script_of_many_steps_is_followed_to_its_end() {
 fn a_generated_post_delete_hook_cannot_use_what_the_release_deletes() {
     let object = |kind: &str| format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: own}}}}");
     let step = |more: &str| format!("postDelete:\n- deleteDataVolumes: {{names: [a], {more}}}");
-    for (spec, kind) in [
-        (step("") + "\npod: {serviceAccountName: own}", "ServiceAccount"),
-        (step("cluster: {secret: own}"), "Secret"),
-        (step("namespace: own"), "Namespace"),
-    ] {
+    for (spec, kind) in [(step("cluster: {secret: own}"), "Secret"), (step("namespace: own"), "Namespace")] {
         assert_has(&render(&spec, object(kind)).exits(0).stderr, &["warning[missing-dependency]"]);
         assert_eq!(render(&spec, "").exits(0).stderr, "");
     }

@@ -8,6 +8,7 @@ mod bytes;
 mod chart;
 mod config_errors;
 mod emitted;
+mod existing_account;
 mod fixes;
 mod fuzz_findings;
 #[cfg(feature = "tool-tests")]

@@ -119,6 +119,6 @@ pub fn among_manifests(node: Node<'_>, objects: &[Object<'_>]) -> Result<()> {
     };
     let input = Input::Chart { leftovers: Vec::new() };
     let for_chart = Context::new(&config, Variables::of_chart(true), input, Types::new(objects))
-        .and_then(|context| template::write(&config, &context, "chart.fullname"));
+        .and_then(|context| template::write(&config, &context, &Files::default()));
     for_chart.map(drop).or_else(|error| for_manifests().map_err(|_| error))
 }

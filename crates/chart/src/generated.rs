@@ -74,7 +74,7 @@ pub(crate) fn generate_without_advice(
     };
     let variables = Variables::of_chart(files.has_fullname_helper());
     let context = Context::new(config, variables, Input::Chart { leftovers }, types)?;
-    let (template, has_hooks) = template::write(config, &context, &files.fullname_helper())?;
+    let (template, has_hooks) = template::write(config, &context, &files)?;
     Ok((Generated { template, has_hooks }, context))
 }
 

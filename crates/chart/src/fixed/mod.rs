@@ -18,7 +18,9 @@ pub const PATH_PREFIX: &str = "templates/_krm-teardown";
 /// Each file's path in a chart, and its text.
 pub static FILES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     let objects = [include_str!("objects.tpl"), &define("markerTable", &marker_table())].join("\n");
-    let variables = [include_str!("variables.tpl"), &define("syntaxTable", &syntax_table())].join("\n");
+    let variables =
+        [include_str!("variables.tpl"), include_str!("account.tpl"), &define("syntaxTable", &syntax_table())]
+            .join("\n");
     let values = [include_str!("values.tpl"), &define("defaultPod", pod::DEFAULTS_YAML)].join("\n");
     let files = [
         ("objects", objects),

@@ -8,11 +8,14 @@ use spec::{
 };
 use yaml::error::Result;
 
-use super::{given, go, jobs};
-use crate::fixed::{self, GENERATED};
+use super::{account, given, go, jobs};
+use crate::{
+    Files,
+    fixed::{self, GENERATED},
+};
 
 /// The template, and whether it has any hooks.
-pub fn write(config: &Teardown<'_>, context: &Context<'_>, fullname_helper: &str) -> Result<(String, bool)> {
+pub fn write(config: &Teardown<'_>, context: &Context<'_>, files: &Files) -> Result<(String, bool)> {
     let header = format!("{{{{- /* {GENERATED} from teardown.yaml. Edit that, and run `krm-teardown chart`. */}}}}\n");
     let plan = resolve(config, context)?;
     if plan.jobs.is_empty() {
@@ -21,10 +24,11 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, fullname_helper: &str
     let (checks, has_steps) = (context.variables.deferred.borrow(), plan.when());
     let mut hooks = go::action(format!("$prefix := include \"{}\" $teardown", fixed::name_of("namePrefix")));
     if checks.values().flatten().any(|(text, _)| text.expressions().any(|own| *own == Expression::Fullname)) {
-        hooks += &go::action(format!("$fullname := include {} .", go::string(fullname_helper)));
+        hooks += &go::action(format!("$fullname := include {} .", go::string(files.fullname_helper())));
     }
     hooks += &given::checks(&checks, &has_steps);
     hooks += &pod(&context.pod);
+    hooks += &account::check(&plan, config, files);
     hooks += &markers(&plan);
     hooks.extend(plan.jobs.iter().map(|job| jobs::write(job, &has_steps, context)));
     let if_enabled = given::conditions(&checks) + &go::only_if(&has_steps, &Condition::ALWAYS, hooks);

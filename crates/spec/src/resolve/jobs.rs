@@ -32,6 +32,7 @@ pub fn resolve(config: &Teardown<'_>, context: &Context<'_>) -> Result<Plan> {
     let Some((last, _)) = jobs.last() else { return Ok(Plan { jobs: Vec::new() }) };
     warn_of_long_timeout(last, config, context);
     guards::check_config(config, context)?;
+    super::account::check_outlasts_release(last.event, config, context)?;
     let has_post_delete = if last.event == Event::PostDelete { last.when() } else { Condition::NEVER };
     let guarded = |(job, sensitivity): (JobPlan, _)| {
         let job = JobPlan { guards: guards::of_job(job.event, sensitivity, &has_post_delete, config, context), ..job };

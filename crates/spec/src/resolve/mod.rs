@@ -1,5 +1,6 @@
 //! From a config to its plan, with every check that can be made before the uninstall.
 
+mod account;
 mod context;
 mod depends_on;
 mod guards;
