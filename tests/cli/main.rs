@@ -41,6 +41,7 @@ mod schema;
 mod step_errors;
 #[path = "../support/mod.rs"]
 mod support;
+mod suspend;
 #[cfg(feature = "tool-tests")]
 mod values;
 

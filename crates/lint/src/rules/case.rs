@@ -1,7 +1,7 @@
 //! The rules' cases: a correct hook, changed a little.
 
-use spec::config::teardown::AppliedBy;
-use yaml::Tree;
+use spec::config::{Config, Overrides, release, teardown::AppliedBy};
+use yaml::{Tree, edit};
 
 use crate::{
     Safety, Settings, lint,
@@ -22,6 +22,14 @@ pub struct Case {
 
 pub fn hook() -> Case {
     Case { text: CORRECT.to_owned(), settings: Settings { applied_by: Some(AppliedBy::Helm), ..Settings::default() } }
+}
+
+/// The hooks that this config generates.
+pub fn generated(config: &str) -> Case {
+    let tree = Tree::parse("teardown.yaml", config.to_owned()).unwrap();
+    let Config::Teardown(config) = Config::from_file(&tree).unwrap() else { panic!("not a Teardown") };
+    let variables = release::variables(&config, Overrides::default(), &[]).unwrap();
+    Case { text: edit::documents(&generate::for_manifests(&config, variables, &[]).unwrap().0, false), ..hook() }
 }
 
 /// The correct hook, with another script.

@@ -27,6 +27,7 @@ mod rerun_blocked;
 mod runs_on_apply;
 mod split_command;
 mod stale_hook;
+mod suspended_release;
 mod swallowed_error;
 mod unbounded_wait;
 mod unschedulable;
@@ -68,6 +69,7 @@ pub(crate) static TABLE: &[(&Rule, Check)] = &[
     (&argocd_order::RULE, argocd_order::check),
     (&rbac_excess::RULE, rbac_excess::check),
     (&leftover::RULE, leftover::check),
+    (&suspended_release::RULE, suspended_release::check),
     (&rerun_blocked::RULE, rerun_blocked::check),
     (&not_repeatable::RULE, not_repeatable::check),
     (&swallowed_error::RULE, swallowed_error::check),

@@ -204,21 +204,11 @@ fn out_of_date<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, origin: &JobSource<
 
 #[cfg(test)]
 mod tests {
-    use yaml::{Tree, edit};
-
-    use super::*;
     use crate::rules::case::*;
 
     const CONFIG: &str = "{apiVersion: krm-teardown.dev/v1alpha1, kind: Teardown, metadata: {name: down}, \
         spec: {release: {name: a, namespace: shop}, preDelete: [deleteHelmReleases: {names: [db]}]}}";
     const KPTFILE: &str = "{apiVersion: kpt.dev/v1, kind: Kptfile, metadata: {name: pkg}}";
-
-    fn generated(config: &str) -> Case {
-        let tree = Tree::parse("teardown.yaml", config.to_owned()).unwrap();
-        let Config::Teardown(config) = Config::from_file(&tree).unwrap() else { panic!("not a Teardown") };
-        let variables = release::variables(&config, Overrides::default(), &[]).unwrap();
-        Case { text: edit::documents(&generate::for_manifests(&config, variables, &[]).unwrap().0, false), ..hook() }
-    }
 
     #[test]
     fn a_rename_is_an_error_if_the_job_will_refuse() {
