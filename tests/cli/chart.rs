@@ -155,10 +155,9 @@ fn a_pipeline_after_the_chart_leaves_the_charts_hooks() {
     let from_chart = folder.tool("helm4", "template demo shop --namespace tenant-a").run().ok();
     let once = folder.cli("render -c shop/teardown.yaml").feed(from_chart).ok();
     assert_eq!(of_kind(&documents(&once), "Job").len(), 4);
-    assert_has(
-        &folder.cli("render -c shop/teardown.yaml --release other").feed(once).exits(0).stderr,
-        &["replacing earlier output"],
-    );
+    let for_other = |input: &str| folder.cli("render -c shop/teardown.yaml --release other").feed(input);
+    assert_has(&for_other(&once).exits(2).stderr, &["is named for another"]);
+    assert_has(&for_other(&once.replace("# Source: ", "# ")).exits(0).stderr, &["replacing earlier output"]);
 }
 
 #[test]

@@ -104,18 +104,6 @@ fn the_release_is_never_guessed() {
         &["c.yaml:7", "never guessed"],
     );
     assert_has(&folder.cli("render -c c.yaml --release Bad").run().exits(2).stderr, &["--release", "not a valid name"]);
-
-    let from_helm = "---\n# Source: a/templates/a.yaml\napiVersion: v1\nkind: ConfigMap\n\
-                     metadata: {name: a, labels: {app.kubernetes.io/instance: shop-eu}}\n";
-    assert_has(
-        &folder.cli("render -c c.yaml --release demo").feed(from_helm).exits(2).stderr,
-        &["\"demo\"", "\"shop-eu\""],
-    );
-    assert_has(
-        &folder.cli("render -c c.yaml --release shop").feed(from_helm).exits(0).stderr,
-        &["warning", "\"shop-eu\""],
-    );
-    folder.cli("render -c c.yaml --release shop-eu").feed(from_helm).ok();
 }
 
 #[test]

@@ -30,6 +30,7 @@ mod overlays;
 mod own_output;
 mod pipelines;
 mod plan;
+mod post_renderer;
 mod readme;
 #[cfg(feature = "tool-tests")]
 mod released;

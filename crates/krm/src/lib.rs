@@ -8,6 +8,7 @@ mod no_input;
 mod notice;
 mod own_output;
 mod placement;
+mod release_check;
 mod sources;
 mod stream;
 mod transform;

@@ -20,7 +20,7 @@ use super::{
     existing_hooks,
     host::Host,
     own_output::{self, GeneratedOutput},
-    placement,
+    placement, release_check,
 };
 
 #[derive(Default)]
@@ -105,14 +105,14 @@ fn teardown_objects(
     let (generated, mut warnings) = generate::for_manifests(config, variables.clone(), objects)?;
     warnings.extend(check_package_name(config, objects));
     let release = variables.release.clone().unwrap_or_default().to_string();
-    match host {
-        _ if generated.is_empty() => {}
-        Host::Stream => warnings.extend(check_release_of_chart(config, &release, objects)?),
-        Host::Function if config.spec.applied_by.is_some() => {}
-        Host::Function => warnings.push(config.node.get("appliedBy").error(
-            "only Helm and Argo CD run delete hooks; under any other applier these Jobs do nothing. \
-             Set `appliedBy` to helm or argocd, or to kubectl and tear down with `krm-teardown destroy`",
-        )),
+    if !generated.is_empty() {
+        warnings.extend(release_check::check(config, &release, objects, host)?);
+        if host == Host::Function && config.spec.applied_by.is_none() {
+            warnings.push(config.node.get("appliedBy").error(
+                "only Helm and Argo CD run delete hooks; under any other applier these Jobs do nothing. \
+                 Set `appliedBy` to helm or argocd, or to kubectl and tear down with `krm-teardown destroy`",
+            ));
+        }
     }
     notices.extend(warnings.into_iter().map(|warning| Notice::new(Severity::Warning, warning)));
     Ok(generated)
@@ -126,19 +126,4 @@ fn check_package_name(config: &Teardown<'_>, objects: &[Object<'_>]) -> Option<E
              set its name here, or fetch it with `kpt pkg get --for-deployment`",
         )
     })
-}
-
-/// Fails if the input is labelled for another release, and returns a warning if that is only likely. Helm does not tell
-/// a post-renderer the release, so a stale name in the config would make the hooks act on another release.
-fn check_release_of_chart(config: &Teardown<'_>, release: &str, objects: &[Object<'_>]) -> Result<Option<Error>> {
-    let is_from_helm = objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "))
-        || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists());
-    let own = objects.iter().filter(|object| is_from_helm && !object.is_generated());
-    let instances: Vec<&str> = own.filter_map(|object| object.label("app.kubernetes.io/instance").text()).collect();
-    let Some(other) = instances.first().filter(|_| !instances.contains(&release)) else { return Ok(None) };
-    let fault = config.node.at("release.name").error(format!(
-        "the release is given as {release:?}, but the input's app.kubernetes.io/instance label is {other:?}"
-    ));
-    // Some charts add a suffix to the release's name.
-    if instances.iter().any(|instance| instance.contains(release)) { Ok(Some(fault)) } else { Err(fault) }
 }

@@ -8,4 +8,4 @@ pub mod runtime;
 
 pub use log::{DryRunLine, Outcome};
 pub use markers::{HookSettings, Marker};
-pub use names::{HOOK_LABEL, IGNORE_PREFIX, JOB_WEIGHT, MARKER_LABEL, name_prefix, short_hash};
+pub use names::{HOOK_LABEL, IGNORE_PREFIX, JOB_WEIGHT, MARKER_LABEL, name_prefix, readable_prefix, short_hash};

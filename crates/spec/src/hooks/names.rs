@@ -17,6 +17,11 @@ pub fn short_hash(text: &str) -> String {
 
 /// What every name starts with. The hash keeps names apart when they are cut, and across namespaces.
 pub fn name_prefix(release: &str, namespace: &str, config: &str) -> String {
+    format!("{}-{}", readable_prefix(release, config), short_hash(&format!("{namespace}/{release}/{config}")))
+}
+
+/// The part before the hash, which is the same in a chart.
+pub fn readable_prefix(release: &str, config: &str) -> String {
     let readable: String = format!("{release}-{config}").replace('.', "-").chars().take(32).collect();
-    format!("{}-{}", readable.trim_end_matches('-'), short_hash(&format!("{namespace}/{release}/{config}")))
+    readable.trim_end_matches('-').to_owned()
 }
