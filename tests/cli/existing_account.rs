@@ -65,7 +65,7 @@ fn renders(folder: &Folder, flags: &str) -> bool {
 #[test]
 #[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
 fn a_chart_fails_to_render_only_if_the_job_would_lack_its_account() {
-    let own = account("name: '{{ .Release.Name }}-ops', annotations: null");
+    let own = account("name: '{{ tpl `{{ .Release.Name }}-ops` . }}', annotations: {{ .Values.missing }} ");
     assert!(!renders(&chart(&own, &spec("postDelete")), ""));
     assert!(renders(&chart(&own, &spec("preDelete")), ""));
 

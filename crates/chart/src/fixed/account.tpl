@@ -8,7 +8,8 @@ a list of $teardown and the chart's template files that may hold a ServiceAccoun
     {{- /* Helm renders these files too, so what they set in the values must not be set twice. */}}
     {{- $root := set (omit $teardown.root "Values") "Values" (deepCopy $teardown.root.Values) }}
     {{- range $file := rest . }}
-      {{- $text := include (print $root.Template.BasePath "/" $file) $root }}
+      {{- /* Helm removes the words for a missing value from a file's output, but not from an include's. */}}
+      {{- $text := include (print $root.Template.BasePath "/" $file) $root | replace "<no value>" "" }}
       {{- range regexSplit "(?m)^---" $text -1 }}
         {{- $document := fromYaml . }}
         {{- range ternary $document.items (list $document) (eq (toString $document.kind) "List") }}
