@@ -6,7 +6,7 @@ use kube::{
 };
 use yaml::error::Result;
 
-use super::{context::Context, guards, steps};
+use super::{account, context::Context, guards, steps};
 use crate::{
     config::{
         Teardown,
@@ -25,6 +25,7 @@ pub fn resolve(config: &Teardown<'_>, context: &Context<'_>) -> Result<Plan> {
     jobs.retain(|job| !job.steps.is_empty());
     let Some(last) = jobs.last() else { return Ok(Plan { jobs }) };
     warn_of_long_timeout(last, config, context);
+    account::check_outlasts_release(last.event, config, context)?;
     guards::warn_of_unseen_application(config, context);
     let events: Vec<Event> = jobs.iter().map(|job| job.event).collect();
     for job in &mut jobs {
