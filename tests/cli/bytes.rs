@@ -90,8 +90,8 @@ fn json_stays_json() {
         let fewer: Value =
             serde_json::from_str(&run_function(&print(&list(&without_post_delete(), &parsed["items"]))).output)
                 .unwrap();
-        let (first, live_marker) = (&items(&parsed["items"])[..9], 4);
-        assert_eq!(items(&fewer["items"]), [&first[..live_marker], &first[live_marker + 1..]].concat());
+        assert_eq!(items(&fewer["items"]).len(), 12);
+        assert_eq!(items(&fewer["items"])[..9], items(&parsed["items"])[..9]);
 
         let output =
             rendered(&print(&json!({"apiVersion": "v1", "kind": "List", "items": objects})), &example_config());

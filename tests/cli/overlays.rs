@@ -2,10 +2,13 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::{
     example_config, example_manifests, render,
     support::{
-        Folder, Ran, Run, assert_has, documents, of_kind, replaced, repository, step_list_of, teardown, verdicts,
+        Folder, Ran, Run, assert_has, documents, name_of, of_kind, replaced, repository, step_list_of, teardown,
+        verdicts,
     },
 };
 
@@ -83,7 +86,8 @@ fn a_stale_namespace_draws_a_warning_and_the_input_namespace_mends_it() {
     assert_has(&build(&folder, "staging").exits(0).stderr, &causes);
     edit(&folder, "it/staging/teardown.yaml", "namespace: shop", "namespace: $(inputNamespace)");
     let ran = build(&folder, "staging").exits(0);
-    assert!(documents(&ran.stdout).iter().all(|object| object["metadata"]["namespace"] == "shop-staging"));
+    let namespace = |object: &Value| if name_of(object).ends_with("-owner") { "argocd" } else { "shop-staging" };
+    assert!(documents(&ran.stdout).iter().all(|object| object["metadata"]["namespace"] == namespace(object)));
     assert_eq!(ran.stderr, "");
 }
 

@@ -68,7 +68,8 @@ fn a_helm3_post_renderer_deletes_nothing() {
 #[test]
 fn the_job_waits_for_a_binding_that_arrives_late() {
     let s = with_disk("helm4");
-    let objects = documents(&s.render("", &tenant_config()));
+    let config = crate::support::teardown("whenUnsure: run\npostDelete:\n- deleteDataVolumes: {all: true}");
+    let objects = documents(&s.render("", &config));
     let apply = |kind: &str| {
         let is_post_delete = |object: &&&Value| object["metadata"]["annotations"]["helm.sh/hook"] == "post-delete";
         s.apply(&of_kind(&objects, kind).iter().find(is_post_delete).unwrap().to_string());
@@ -97,7 +98,7 @@ fn the_helm4_plugin_adds_real_hooks() {
     );
     helm(&format!("install demo ./shop {flags} --post-renderer-args=--nonsense")).exits(1);
     helm(&format!("install demo ./shop {flags}")).ok();
-    assert_eq!((s.hook_objects().len(), s.find("hr,datavolumes,pvc").len()), (0, 4));
+    assert_eq!((s.find("jobs").len(), s.find("hr,datavolumes,pvc").len()), (0, 4));
     s.uninstall("demo", 0);
     assert_eq!((s.hook_objects().len(), s.find("hr,datavolumes,pvc").len()), (0, 0));
 }

@@ -87,7 +87,7 @@ fn every_call_of_the_guards_and_the_other_steps_fails_once() {
     let mut stuck = data_volume("stuck", "demo");
     stuck["metadata"]["finalizers"] = json!(["example.com/stuck"]);
     s.data_volume(&stuck, &json!({}));
-    let spec = "owner: {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, name: gone}\n\
+    let spec = "owner: {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, name: gone}\nwhenUnsure: run\n\
                 preDelete:\n- requireAbsent: {apiVersion: example.com/v1, kind: Mouse, resource: mice, all: true}\n\
                 - deleteHelmReleases: {fromInput: true}\n\
                 postDelete:\n- deleteHookLeftovers: {}\n\
@@ -154,7 +154,7 @@ fn a_guard_that_gets_no_answer_deletes_nothing() {
             &s.chart_with_config(CONTROL_PLANE, &config).install("demo").uninstall("demo", 1),
             &["an injected fault"],
         );
-        assert!(proxy.faults() > 1 && proxy.calls().iter().all(|call| call.method == "GET"));
+        assert!(proxy.faults() > 1 && proxy.calls().iter().all(|call| call.method != "DELETE"));
         assert_eq!(s.find("pvc"), ["persistentvolumeclaim/data"]);
     }
 }

@@ -90,7 +90,7 @@ retry_or_fail() {
 # the permission. Unlike generated permissions, those cannot be about to arrive.
 retry_if_allowed() {
   local status=0
-  if [ -z "$EXISTING_ACCOUNT" ]; then
+  if [ -z "$EXISTING_ACCOUNT" ] || [ "$(seconds_left)" -le -15 ]; then
     retry_or_fail "$@"
     return
   fi
@@ -102,6 +102,15 @@ retry_if_allowed() {
     fail "$(tail -n 1 errors)"
   fi
   return "$status"
+}
+
+# retry_built_in COMMAND...: as `retry_if_allowed`, for a list that every cluster serves once ready.
+retry_built_in() {
+  until retry_if_allowed "$@"; do
+    if [ $? = "$FORBIDDEN" ]; then
+      return "$FORBIDDEN"
+    fi
+  done
 }
 
 # try_once COMMAND...: for a caller that wants no retries.

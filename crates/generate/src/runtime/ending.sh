@@ -49,6 +49,9 @@ way_out() {
       ;;
     */pre-delete)
       echo 'The uninstall has stopped. Mend the cause and run it again.'
+      if [ -z "$APPLIER" ]; then
+        echo 'Under Flux, the way out is spec.uninstall.disableHooks.'
+      fi
       echo "Or skip the teardown with: $skip"
       echo 'Then run the uninstall again. The next install removes that ConfigMap.'
       ;;

@@ -29,7 +29,7 @@ give_worker_back_if_stalled() {
   exit "$STALLED"
 }
 
-helm_release_columns() {
+helm_release_state_columns() {
   column suspend .spec.suspend
   column helm-chart .status.helmChart
   column remote '(not (not .spec.kubeConfig))'

@@ -44,7 +44,7 @@ applier_columns() {
 read_markers() {
   list_objects into="$HOME/markers" resource=configmaps namespace="$POD_NAMESPACE" \
     names="$(marker_names live record install-begun installed)" columns="$(applier_columns)" \
-    call_with=retry_if_allowed || return
+    call_with=retry_built_in || return
   if [ ! -s "$HOME/sample" ]; then
     { marker live && marker record; } | head -n 1 >"$HOME/sample"
   fi
@@ -61,7 +61,7 @@ has_marker() {
 
 read_own_job() {
   list_objects into=job api=/apis/batch/v1 resource=jobs namespace="$POD_NAMESPACE" \
-    names="$JOB_NAME" columns="$(applier_columns)" call_with=retry_if_allowed
+    names="$JOB_NAME" columns="$(applier_columns)" call_with=retry_built_in
 }
 
 # Reads a row, and prints the Application that tracks the object, by annotation or else by label.

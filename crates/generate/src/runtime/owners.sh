@@ -15,7 +15,8 @@ ask_owner() {
   fi
   url="$STEP_API${STEP_NAMESPACE:+/namespaces/$STEP_NAMESPACE}/${STEP_RESOURCE%%.*}/$STEP_NAMES"
   get_object owner "$url" "$(list_column options .spec.syncPolicy.syncOptions .)" || status=$?
-  if [ "$status" = "$NOT_FOUND" ]; then
+  # A server that is still starting finds nothing either, but does not name the object.
+  if [ "$status" = "$NOT_FOUND" ] && grep -qF "\"$STEP_NAMES\" not found" errors; then
     OWNER_STATE=absent
   elif [ "$status" != 0 ]; then
     return 0

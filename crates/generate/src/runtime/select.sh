@@ -8,7 +8,7 @@ select_objects() {
     STEP_COLUMNS=$(lines "$STEP_COLUMNS" && origin_columns)
   fi
   if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
-    STEP_COLUMNS=$(lines "$STEP_COLUMNS" && helm_release_columns)
+    STEP_COLUMNS=$(lines "$STEP_COLUMNS" && helm_release_state_columns)
   fi
   STEP_TESTS=$(where_tests)
   find_step_type

@@ -11,8 +11,8 @@ start_verdict() {
   remember REMOVES_NOTHING ''
   # When a first install that never succeeded began: a time and a resourceVersion.
   remember FAILED_INSTALL ''
-  # helm, flux, argocd or destroy.
-  remember APPLIER ''
+  # helm, flux, argocd or destroy. Empty until it is known.
+  remember APPLIER "${KRM_TEARDOWN_MEANT:+destroy}"
   # Under Flux, the release's HelmRelease as NAMESPACE/NAME, and when that was deleted.
   remember HELM_RELEASE ''
   remember HELM_RELEASE_DELETED ''
@@ -60,8 +60,7 @@ removes_nothing() {
 
 judge_uninstall() {
   echo '== guard'
-  if [ -n "${KRM_TEARDOWN_MEANT-}" ]; then
-    remember APPLIER destroy
+  if [ "$APPLIER" = destroy ]; then
     read_markers || true
     heed_owner nothing
   elif ! read_markers || ! read_own_job; then

@@ -1,4 +1,4 @@
-use kube::kubectl::verbs::Action;
+use kube::kubectl::verbs::{self, Action};
 use script::call::{Call, Reach};
 
 use crate::{
@@ -53,8 +53,10 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 /// Says which part of a call is known only at run time, if that part decides whether the call is allowed.
 fn unknown_part(run: &HookRun<'_>, call: &Call<'_>) -> Option<&'static str> {
     let grants = || run.grants.iter().filter(|grant| grant.presence().is_there());
+    let needs = verbs::needs(call.request.action, true);
     let lists_names = |rule: &yaml::Node<'_>| {
         rule.get("resourceNames").items().next().is_some()
+            && rule.get("verbs").strs().any(|verb| verb == "*" || needs.iter().any(|need| need.verb == verb))
             && rule.get("resources").strs().any(|resource| resource == call.request.of.plural)
     };
     let may_do_anything = |grant: &Grant<'_>| {

@@ -99,7 +99,7 @@ impl JobPlan {
         ];
         let call = |((group, kind), _)| {
             let objects = Selection::new(Types::default().of(group, kind), settings.owner_scope.clone());
-            ApiCall { is_optional: true, ..ApiCall::get_by_name(objects, &Condition::ALWAYS) }
+            ApiCall::get_by_name(objects, &Condition::ALWAYS)
         };
         asked.into_iter().filter(|(_, is_asked)| *is_asked).map(call).collect()
     }

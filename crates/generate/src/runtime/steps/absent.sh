@@ -6,7 +6,7 @@ require_absent() {
   if [ -n "$DRY_RUN" ]; then
     log_dry_run 'stop at' to-change
   elif [ -s to-change ]; then
-    log_error 'the release cannot be uninstalled while these exist; nothing has been deleted'
+    note_error 'the release cannot be uninstalled while these exist; nothing has been deleted'
     log_what_remains
     exit "$REFUSED"
   fi
