@@ -163,7 +163,11 @@ fn work_of_script(run: &HookRun<'_>) -> Vec<Detail> {
 
 fn permissions(run: &HookRun<'_>) -> Vec<Detail> {
     let grants = run.grants.iter().filter(|grant| grant.is_direct && grant.presence().is_there());
-    let mut lines: Vec<Detail> = grants.flat_map(|grant| rights(run, grant)).map(|text| ("rights", text)).collect();
+    // The markers' names start as the Job's, which stands just above.
+    let short =
+        |text: String| run.plan.as_ref().map_or(text.clone(), |plan| text.replace(&plan.name_prefix.to_string(), "…"));
+    let mut lines: Vec<Detail> =
+        grants.flat_map(|grant| rights(run, grant)).map(|text| ("rights", short(text))).collect();
     let lacking = run.denials.iter().filter(|denial| denial.cause != DenialCause::Uncertain);
     lines.extend(lacking.map(|denial| {
         let name = denial.name.as_ref().map_or(String::new(), |name| format!(" ({name})"));
