@@ -100,7 +100,8 @@ fn mouse(name: &str, rest: &str) -> String {
 fn an_uninstall_that_is_not_meant_takes_only_what_helm_would_and_what_blocks_the_next_install() {
     let s = Scenario::new("helm3");
     let kept = mouse("kept", "annotations: {helm.sh/resource-policy: keep}");
-    let steps = "- delete: {apiVersion: example.com/v1, kind: Mouse, resource: mice, all: true, includeKept: true}\n\
+    let steps = "- patch: {apiVersion: example.com/v1, kind: Mouse, resource: mice, all: true, merge: {wipe: true}}\n\
+                 - delete: {apiVersion: example.com/v1, kind: Mouse, resource: mice, all: true, includeKept: true}\n\
                  - delete: {apiVersion: coordination.k8s.io/v1, kind: Lease, all: true}\n\
                  - delete: {apiVersion: v1, kind: Secret, all: true, cluster: {secret: absent}}";
     install_not_meant(&s, &(mouse("own", "") + &kept), steps);
@@ -121,6 +122,7 @@ fn an_uninstall_that_is_not_meant_takes_only_what_helm_would_and_what_blocks_the
 
     let log = s.uninstall("demo", 0);
     assert_has(&log, &["sparing, as the uninstall is not meant: Mouse", "not run, as the guard has held back"]);
+    assert!(s.calls().iter().all(|call| call["verb"] != "patch"));
     assert_eq!(deleted_by_jobs(&s), ["a-grandchild", "child", "leader", "own"]);
     assert_eq!(s.find("mice"), ["mouse/copied", "mouse/kept", "mouse/shared", "mouse/users"]);
 }

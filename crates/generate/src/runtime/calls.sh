@@ -86,15 +86,13 @@ retry_or_fail() {
   return "$status"
 }
 
-# retry_if_allowed COMMAND...: as `retry_or_fail`, but gives $FORBIDDEN if an existing account lacks
-# the permission. Unlike generated permissions, those cannot be about to arrive.
+# retry_if_allowed COMMAND...: as `retry_or_fail`, but gives $FORBIDDEN if the permission is lacking.
 retry_if_allowed() {
-  local status=0
-  if [ -z "$EXISTING_ACCOUNT" ] || [ "$(seconds_left)" -le -15 ]; then
-    retry_or_fail "$@"
-    return
+  local status=0 MAX_REFUSALS=$MAX_REFUSALS
+  if [ -n "$EXISTING_ACCOUNT" ]; then
+    # Unlike generated permissions, this account's cannot be about to arrive.
+    MAX_REFUSALS=3
   fi
-  local MAX_REFUSALS=3
   retry "$@" || status=$?
   if [ "$status" = 1 ] && grep -q Forbidden errors; then
     return "$FORBIDDEN"
@@ -109,6 +107,8 @@ retry_built_in() {
   until retry_if_allowed "$@"; do
     if [ $? = "$FORBIDDEN" ]; then
       return "$FORBIDDEN"
+    elif [ "$(seconds_left)" -le 0 ]; then
+      fail "$(tail -n 1 errors)"
     fi
   done
 }

@@ -8,6 +8,9 @@ end_job() {
   if [ -n "$HAS_LEFT_WORK" ]; then
     leave_event TeardownFailed "the Job has passed, with work left undone. $(cat causes)"
   fi
+  if [ -e forced ]; then
+    leave_event TeardownFailed "the Job has passed, but removed finalizers by force: $(cat forced)"
+  fi
   if [ "$REACH" = nothing ]; then
     lines "Teardown skipped: $WHY"
   elif [ -n "$HAS_LEFT_WORK" ]; then
@@ -27,13 +30,13 @@ end_job() {
 
 stop_job() {
   way_out >advice
-  leave_event TeardownFailed "$(head -c 600 causes) $(cat advice)"
+  leave_event TeardownFailed "$(head -c 550 causes) $(cat advice)"
   cat advice
   exit 1
 }
 
 way_out() {
-  local kubectl="kubectl -n $POD_NAMESPACE" skip
+  local kubectl="kubectl -n $POD_NAMESPACE" skip release
   skip="$kubectl create configmap $(marker_name skip) --from-literal=reason='skipped by hand'"
   case $APPLIER/$JOB_EVENT in
     destroy/*) echo 'The teardown has stopped. Mend the cause and run destroy again.' ;;
@@ -44,8 +47,13 @@ way_out() {
       ;;
     flux/pre-delete)
       echo 'The uninstall has stopped. Mend the cause, or set spec.uninstall.disableHooks:'
-      echo "kubectl -n ${HELM_RELEASE%/*} patch helmrelease ${HELM_RELEASE#*/} --type=merge" \
+      release=${HELM_RELEASE:-NAMESPACE/NAME}
+      echo "kubectl -n ${release%/*} patch helmrelease ${release#*/} --type=merge" \
         "-p '{\"spec\":{\"uninstall\":{\"disableHooks\":true}}}'"
+      if [ -z "$HELM_RELEASE_DELETED" ]; then
+        echo 'If the HelmRelease stays, unset that afterwards.' \
+          'Flux does not try a remedy again; finish that with helm uninstall.'
+      fi
       ;;
     */pre-delete)
       echo 'The uninstall has stopped. Mend the cause and run it again.'

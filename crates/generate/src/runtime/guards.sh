@@ -6,13 +6,12 @@
 guard() {
   local name=$1
   shift
-  if [ "$PASS" = survey ]; then
-    return
-  fi
-  case $name in
-    not-renamed) run_guard refuse_if_renamed ;;
-    not-moved) run_guard refuse_if_moved "$1" ;;
-    meant)
+  case $PASS/$name in
+    survey/meant) read_guard_options "$@" ;;
+    survey/*) ;;
+    run/not-renamed) run_guard refuse_if_renamed ;;
+    run/not-moved) run_guard refuse_if_moved "$1" ;;
+    run/meant)
       read_guard_options "$@"
       run_guard judge_uninstall
       announce_verdict
@@ -39,6 +38,8 @@ heed_skip_switch() {
     lines "would skip: $SKIP_REASON"
     return
   fi
+  STEP_END=$(($(now) + 5))
+  in_subshell remove_markers_of_application
   leave_event TeardownSkipped "the skip switch, ConfigMap $(marker_name skip), says: $SKIP_REASON"
   lines "Teardown skipped: $SKIP_REASON"
   exit 0

@@ -20,9 +20,10 @@
 # These files in $HOME last as long as the Job:
 #
 #   markers        the marker ConfigMaps
+#   job            this Job
 #   sample         an object that shows how the applier marks the release's objects
 #   going          the uids of selected objects that Helm's own uninstall would remove
 #   causes         what has gone wrong, for the Job's Event
-#   forced         exists if a step has removed finalizers at its timeout
+#   forced         some objects whose finalizers a step has removed at its timeout, if any
 #
 # shellcheck disable=SC2016,SC2030,SC2031,SC2086,SC2154,SC3043

@@ -11,6 +11,10 @@ give_worker_back_if_stalled() {
     pre-delete/retried//*.toolkit.fluxcd.io) ;;
     *) return ;;
   esac
+  if [ -e "$HOME/forced" ]; then
+    # The next Job would not know of it, and would report the teardown as complete.
+    return
+  fi
   cat to-change awaited | cut -d ' ' -f 1-6 >state
   if ! cmp -s state last-state; then
     cp state last-state
@@ -21,7 +25,8 @@ give_worker_back_if_stalled() {
   fi
   # The step's time runs on from one Job to the next, from the newest deletion.
   since=$({ terminating <state | values_of deleted && echo "$HELM_RELEASE_DELETED"; } | sort | tail -n 1)
-  if [ "$(now)" -ge $(($(date -u -d "$(echo "$since" | tr TZ '  ')" +%s) + STEP_SECONDS)) ]; then
+  since=$(date -u -d "$(echo "${since%Z}" | tr T ' ')" +%s)
+  if [ "$(now)" -ge $((since + STEP_SECONDS)) ]; then
     STEP_END=$(now)
     return
   fi

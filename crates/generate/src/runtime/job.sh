@@ -25,6 +25,7 @@ run_job() {
   eval "$1"
   STEP_COUNT=$(wc -l <time-needs)
   PASS=run
+  read_step_options
   heed_skip_switch
   eval "$1"
   end_job

@@ -40,7 +40,7 @@ applier_columns() {
 }
 
 # Writes $HOME/markers, and to $HOME/sample one that the applier has marked as it does the release's
-# objects. Fails if an existing account may not read them.
+# objects. Fails if the account may not read them.
 read_markers() {
   list_objects into="$HOME/markers" resource=configmaps namespace="$POD_NAMESPACE" \
     names="$(marker_names live record install-begun installed)" columns="$(applier_columns)" \
@@ -60,7 +60,7 @@ has_marker() {
 }
 
 read_own_job() {
-  list_objects into=job api=/apis/batch/v1 resource=jobs namespace="$POD_NAMESPACE" \
+  list_objects into="$HOME/job" api=/apis/batch/v1 resource=jobs namespace="$POD_NAMESPACE" \
     names="$JOB_NAME" columns="$(applier_columns)" call_with=retry_built_in
 }
 
@@ -94,7 +94,7 @@ await_pre_delete_job() {
   done
 }
 
-# write_record REACH: for the post-delete Job. Fails if an existing account may not.
+# write_record REACH: for the post-delete Job. Fails if the account may not.
 write_record() {
   local status=0
   marker record | as_manifests >manifests
@@ -114,7 +114,7 @@ settle_markers() {
   fi
   read_step_options
   STEP_END=$(($(now) + 10))
-  if [ "$OTHER_JOB" = post-delete ]; then
+  if ! is_last_job; then
     STEP_END=$((JOB_END > STEP_END ? JOB_END : STEP_END))
     in_subshell write_record "$REACH"
     if [ "$OUTCOME" != "$DONE" ]; then
@@ -125,6 +125,18 @@ settle_markers() {
     if [ "$OUTCOME" != "$DONE" ]; then
       HAS_LEFT_WORK=yes
     fi
+  fi
+}
+
+is_last_job() {
+  [ "$OTHER_JOB" != post-delete ]
+}
+
+# For a Job that is skipped. The record would make a later Application of the same name look synced.
+remove_markers_of_application() {
+  if is_last_job && read_own_job && [ -n "$(application_of <"$HOME/job")" ] && read_markers &&
+    [ "$(application_of <"$HOME/sample")" = "$(application_of <"$HOME/job")" ]; then
+    remove_markers
   fi
 }
 

@@ -36,9 +36,9 @@ takes_its_resources() {
 }
 
 # heed_owner REACH: asks the config's `owner`, if there is one. The steps get that reach unless the
-# owner is being deleted. $OWNER_STATE is `unasked` if the owner has nothing to say.
+# owner is being deleted. $OWNER_STATE is `silent` if there is no owner, or it does not exist.
 heed_owner() {
-  OWNER_STATE=unasked
+  OWNER_STATE=silent
   if [ -z "$HAS_OWNER" ]; then
     return
   fi
@@ -50,7 +50,7 @@ heed_owner() {
     */"$HELM_RELEASES"/* | */"$APPLICATIONS"/*) ;;
     */absent)
       lines "the owner, $OWNER, does not exist"
-      OWNER_STATE=unasked
+      OWNER_STATE=silent
       ;;
   esac
   heed_answer "$1" 'Mend the key owner, or set whenUnsure: run'
@@ -71,23 +71,30 @@ heed_answer() {
   esac
 }
 
-# Flux labels a release's ordinary objects and, by default, its hooks.
+# Flux labels a release's ordinary objects and, by default, its hooks. If an install or a takeover
+# has failed early, only the name under which Flux writes may show it.
 find_helm_release() {
   local labelled
-  labelled=$({ cat "$HOME/sample" && marker install-begun; } | head -n 1 | matching ' flux-name=[^ ]')
+  cat "$HOME/job" "$HOME/sample" >signs
+  if [ ! -s "$HOME/sample" ]; then
+    marker install-begun >>signs
+  fi
+  labelled=$(matching ' flux-name=[^ ]' <signs | head -n 1)
   remember APPLIER helm
   if [ -n "$labelled" ]; then
     remember APPLIER flux
     remember HELM_RELEASE \
       "$(lines "$labelled" | values_of flux-namespace)/$(lines "$labelled" | values_of flux-name)"
+  elif matching -v ' release=[^ ]' <signs | grep -qE ' managers=([^ ]*,)?helm-controller[, ]'; then
+    remember APPLIER flux
   fi
 }
 
 heed_helm_release() {
   local namespace=${HELM_RELEASE%/*} advice='Set whenUnsure: run if it is in another cluster'
   if [ -z "$HELM_RELEASE" ]; then
-    if [ -n "$ASKS_FLUX" ] && [ ! -s "$HOME/sample" ]; then
-      unsure release 'the install has made no object that shows whether Flux owns the release' \
+    if [ "$APPLIER" = flux ]; then
+      unsure release 'Flux has failed before it made an object that names the HelmRelease' \
         'Set whenUnsure: run to take such an uninstall for meant'
     fi
     return
@@ -118,8 +125,8 @@ heed_application() {
       ask_owner
     fi
   fi
-  # The Application loses its finalizer once its objects have gone, so the markers are read last.
-  if [ "$OWNER_STATE" = deleted ] || { read_markers && ! has_marker live; }; then
+  # If Argo CD has gone on without this Job, a cascade may have ended, and taken its finalizer along.
+  if [ "$OWNER_STATE" = deleted ] || { ! is_awaiting_pre_delete && has_release_gone; }; then
     return
   elif [ "$OWNER_STATE" = orphaning ]; then
     removes_nothing "the Application $1 is deleted without its resources"
@@ -127,4 +134,13 @@ heed_application() {
     unsure nothing "the Job cannot see whether the Application $1 is deleted with its resources" \
       "Set ownerNamespace to the Application's namespace, or whenUnsure: run for another cluster"
   fi
+}
+
+is_awaiting_pre_delete() {
+  [ "$OWNER_STATE" = orphaning ] &&
+    [ -n "$(with_finalizer pre-delete-finalizer.argocd.argoproj.io <owner)" ]
+}
+
+has_release_gone() {
+  read_markers && ! has_marker live
 }

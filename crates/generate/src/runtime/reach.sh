@@ -5,13 +5,25 @@ is_reach_limited() {
   [ "$STEP_VERB" != require-absent ] && [ "$REACH$FAILED_INSTALL" != everything ]
 }
 
-# Whether the guard leaves the step anything to do. No marker tells how old another cluster is, or
-# what in it is the release's.
+# Whether the guard leaves the step anything to do.
 is_step_in_reach() {
   case $STEP_VERB/$REACH/${FAILED_INSTALL:+failed} in
     require-absent/*) [ -z "$REMOVES_NOTHING" ] ;;
-    */nothing/* | drain-volumes/*/failed | purge-flux/*/failed) return 1 ;;
+    */nothing/*) return 1 ;;
+    # These empty a whole cluster, which may be older than the install.
+    drain-volumes/*/failed | purge-flux/*/failed) return 1 ;;
+    # A patch can tell an operator to destroy data when Helm deletes the object.
+    patch/release/*) [ -z "$STEP_CLUSTER" ] && blocks_next_install ;;
     */release/*) [ -z "$STEP_CLUSTER" ] ;;
+  esac
+}
+
+# Whether the step's objects hold no data, and would break the next install if they were left.
+blocks_next_install() {
+  case $STEP_RESOURCE in
+    *webhookconfigurations.admissionregistration.k8s.io) ;;
+    apiservices.apiregistration.k8s.io | leases.coordination.k8s.io) ;;
+    *) return 1 ;;
   esac
 }
 
@@ -37,11 +49,9 @@ older_than_install() {
 # Writes the selected objects that would outlast Helm's own uninstall to the file `spared`.
 find_left_by_helm() {
   : >spared
-  case $STEP_RESOURCE in
-    # These hold no data, and would break the next install.
-    *webhookconfigurations.admissionregistration.k8s.io) return ;;
-    apiservices.apiregistration.k8s.io | leases.coordination.k8s.io) return ;;
-  esac
+  if blocks_next_install; then
+    return
+  fi
   deleted_by_helm <selected >going-along
   not_in going-along <selected >contents
   if [ -n "$ASKS_FLUX$HAS_OWNER" ] && [ -s contents ]; then

@@ -161,8 +161,7 @@ time_is_up() {
     echo 'warning: the time is up; removing finalizers, as onTimeout says'
     STEP_END=$(($(now) + 10))
     STEP_ON_TIMEOUT='fail'
-    HELM_RELEASE_DELETED=''
-    touch "$HOME/forced"
+    cat to-change awaited | head -n 3 | cut -d ' ' -f 1,2 >>"$HOME/forced"
     work_in_rounds find="$1" change=delete_by_force action=delete by_hand=delete
     exit "$DONE"
   fi

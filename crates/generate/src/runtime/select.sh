@@ -123,12 +123,10 @@ keys_of_path() {
   lines "$1" | sed 's/\\[.]/=/g; s/[].[]/ /g; s/=/./g'
 }
 
-# Selects the objects that the chart's applier has marked as the release's. The sample shows which
-# applier that is. Without a sample, and in another cluster, Helm's marks are taken.
+# Selects the objects that the chart's applier has marked as the release's.
 select_release_objects() {
   local application group
-  if [ -n "$STEP_CLUSTER" ] || [ ! -s "$HOME/sample" ] ||
-    [ -n "$(values_of release <"$HOME/sample")" ]; then
+  if [ -n "$STEP_CLUSTER" ] || is_marked_by_helm; then
     add_selector app.kubernetes.io/managed-by=Helm
     add_test field_is "${STEP_RELEASE#*/}" metadata annotations meta.helm.sh/release-name
     add_test field_is "${STEP_RELEASE%/*}" metadata annotations meta.helm.sh/release-namespace
@@ -143,4 +141,12 @@ them. Use names or a selector"
   group=$(lines "$STEP_RESOURCE" | cut -s -d . -f 2-)
   add_test field_starts_with "$application:$group/$STEP_KIND:" \
     metadata annotations argocd.argoproj.io/tracking-id
+}
+
+# Without a sample, Helm's marks are taken.
+is_marked_by_helm() {
+  case $APPLIER in
+    helm | flux) ;;
+    *) [ ! -s "$HOME/sample" ] || [ -n "$(values_of release <"$HOME/sample")" ] ;;
+  esac
 }

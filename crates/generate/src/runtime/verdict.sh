@@ -69,17 +69,20 @@ judge_uninstall() {
   elif [ -n "$DRY_RUN" ]; then
     judge_install
     heed_owner release
-  elif [ -n "$(application_of <job)" ]; then
+  elif [ -n "$(application_of <"$HOME/job")" ]; then
     judge_under_argocd
   else
     judge_under_helm
   fi
-  if [ -n "$OWNS_MARKERS" ] && [ "$OTHER_JOB" = post-delete ] && ! write_record unfinished; then
+  if [ -n "$OWNS_MARKERS" ] && ! is_last_job && ! write_record unfinished; then
     unsure_without_rights
   fi
 }
 
 unsure_without_rights() {
+  if [ -z "$EXISTING_ACCOUNT" ]; then
+    fail "$(tail -n 1 errors)"
+  fi
   remember OWNS_MARKERS ''
   unsure nothing "the account $EXISTING_ACCOUNT cannot tell whether this uninstall is meant" \
     "Let it list Jobs, and list, patch and delete the ConfigMaps $(marker_name '*'). \
@@ -110,7 +113,7 @@ judge_under_helm() {
     hold_back nothing "Helm uninstalls a release that Argo CD's Application $application has taken over"
   else
     heed_owner release
-    if [ "$OWNER_STATE" = unasked ]; then
+    if [ "$OWNER_STATE" = silent ]; then
       heed_helm_release
     fi
   fi
@@ -120,14 +123,14 @@ judge_under_helm() {
 # not always wait for a hook, so even a pre-delete Job may find the release gone.
 judge_under_argocd() {
   local application
-  application=$(application_of <job)
+  application=$(application_of <"$HOME/job")
   remember APPLIER argocd
   if [ "$(application_of <"$HOME/sample")" != "$application" ]; then
     removes_nothing "the Application $application was never synced"
     return
   fi
   # Unlike a marker, the Job cannot be changed by those who may only edit ConfigMaps.
-  cp job "$HOME/sample"
+  cp "$HOME/job" "$HOME/sample"
   remember OWNS_MARKERS yes
   heed_owner nothing
   if [ "$JOB_EVENT" = pre-delete ]; then
