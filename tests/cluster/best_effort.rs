@@ -50,9 +50,7 @@ fn without_waiting_a_replacement_is_not_chased() {
                  - delete: {apiVersion: v1, kind: Service, names: [held], wait: false}";
     let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 0);
     assert_has(&log, &["Teardown done, without waiting"]);
-    let is_of_steps =
-        |call: &&serde_json::Value| call["verb"] == "delete" && call["objectRef"]["resource"] != "configmaps";
-    assert_eq!(s.calls().iter().filter(is_of_steps).count(), 3);
+    assert_eq!(s.calls_of_steps().iter().filter(|call| call["verb"] == "delete").count(), 3);
 }
 
 #[test]

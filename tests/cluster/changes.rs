@@ -76,7 +76,7 @@ with_both_helms! {
         let held = own().remove(0);
         s.kubectl(&format!("patch {held} --type=merge -p {HOLD}"));
         let log = s.uninstall_during(0, || {
-            let looks = || s.calls().iter().filter(|call| call["objectRef"]["resource"] == "pods").count();
+            let looks = || s.calls_of_steps().iter().filter(|call| call["objectRef"]["resource"] == "pods").count();
             eventually("it has looked several times", || looks() > 2);
             assert_eq!((own(), s.find(&webhook).len()), (vec![held.clone()], 1));
             s.kubectl(&format!("patch {held} --type=merge -p {FREE}"));
@@ -91,14 +91,14 @@ with_both_helms! {
         let (hooks, before) = (s.helm("get hooks demo").ok(), finalizers(&s));
         s.inject(on_each_first_try());
         let log = s.uninstall_during(0, || {
-            let looks = || s.calls().iter().filter(|call| call["objectRef"]["resource"] == "pods").count();
+            let looks = || s.calls_of_steps().iter().filter(|call| call["objectRef"]["resource"] == "pods").count();
             eventually("it has looked several times", || looks() > 2);
             assert_eq!(finalizers(&s), before);
             s.kubectl(&format!("patch pod operator --type=merge -p {FREE}"));
         });
         assert_has(&log, &["Teardown complete"]);
         assert_eq!(finalizers(&s), [json!(["example.com/first", "example.com/last"]), Value::Null, json!(["example.com/first"])]);
-        assert!(s.calls().iter().all(|call| text(&call["verb"]) != "delete"));
+        assert!(s.calls_of_steps().iter().all(|call| text(&call["verb"]) != "delete"));
         s.assert_rights_were_exact(&hooks);
     }
 }
@@ -147,7 +147,7 @@ fn a_patch_is_text_is_applied_once_and_spares_what_is_kept() {
     s.uninstall("demo", 0);
     let data = ["map-0000", "map-0001", "map-0002"].map(|name| get(&s, &format!("configmap {name}"))["data"].clone());
     assert_eq!(data, [json!({"note": note}), json!({"note": note}), json!({"a": ""})]);
-    assert_eq!(s.calls().iter().filter(|call| call["verb"] == "patch").count(), 2);
+    assert_eq!(s.calls_of_steps().iter().filter(|call| call["verb"] == "patch").count(), 2);
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn claims_and_their_pods_go_and_nothing_comes_back() {
     assert_eq!(remote.find("pods,pvc,statefulsets"), ["pod/csi-driver", "pod/web", "statefulset/db"]);
     assert_eq!(elsewhere.find("pods"), ["pod/namesake"]);
     assert!(!remote.takes_claims());
-    assert!(s.calls().is_empty());
+    assert!(s.calls_of_steps().is_empty());
     remote.assert_nothing_was_refused();
 }
 

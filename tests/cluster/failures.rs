@@ -18,7 +18,8 @@ fn add_stuck_release(s: &Scenario) {
 }
 
 fn assert_only_the_failed_job_is_left(s: &Scenario) {
-    let left = s.hook_objects();
+    let mut left = s.hook_objects();
+    left.retain(|name| !name.starts_with("configmap/"));
     assert!(matches!(&left[..], [job] if job.starts_with("job/")), "{left:?}");
 }
 
@@ -40,7 +41,7 @@ with_both_helms! {
         s.disk("disk", "demo");
         let steps = format!("{STUCK_RELEASE}\npostDelete:\n- deleteDataVolumes: {{names: [disk]}}");
         let log = s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 1);
-        assert_has(&log, &["delete that ConfigMap afterwards"]);
+        assert_has(&log, &["The next install removes that ConfigMap"]);
         s.follow(&log, "skip the teardown with: ");
         assert_eq!(s.uninstall("demo", 0), "Teardown skipped: skipped by hand\n".repeat(2));
         assert_eq!(s.find("datavolumes"), ["datavolume/disk"]);
@@ -49,7 +50,7 @@ with_both_helms! {
     fn a_forbidden_call_fails_the_job(s) {
         s.disk("disk", "demo");
         s.kubectl("create serviceaccount reader");
-        s.kubectl("create role reader --verb=list --resource=datavolumes,persistentvolumeclaims");
+        s.kubectl("create role reader --verb=list --resource=datavolumes,persistentvolumeclaims,jobs,configmaps");
         s.kubectl(&format!("create rolebinding reader --role=reader --serviceaccount={}:reader", s.namespace));
         s.chart(CONTROL_PLANE, "postDelete:\n- deleteDataVolumes: {names: [disk]}");
         s.helm("install demo ./shop --set teardown.serviceAccountName=reader").ok();
@@ -106,6 +107,8 @@ fn post_delete_tries_every_step_and_then_fails() {
     );
     assert_eq!(s.find("datavolumes,pvc"), [""; 0]);
     assert_only_the_failed_job_is_left(&s);
+    assert_eq!(s.hook_objects().len(), 1);
+    assert_has(&s.warnings("TeardownFailed"), &["post-delete: the time is up", "/addon", "by hand"]);
 }
 
 #[test]
@@ -132,6 +135,7 @@ fn on_timeout_continues_or_removes_finalizers() {
                  - deleteDataVolumes: {selector: cluster.x-k8s.io/cluster-name, timeout: 2s, onTimeout: removeFinalizers}";
     let hooks = s.chart(CONTROL_PLANE, steps).install("demo").helm("get hooks demo").ok();
     assert_has(&s.uninstall("demo", 0), &["going on", &remains(&s, "HelmRelease", "tolerated"), "removing finalizers"]);
+    assert_has(&s.warnings("TeardownFailed"), &["work left undone", "removed finalizers by force", "/addon"]);
     assert_eq!(s.find("hr,datavolumes,pvc"), ["helmrelease/tolerated"]);
     s.assert_rights_were_exact(&hooks);
 }

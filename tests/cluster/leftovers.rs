@@ -20,7 +20,7 @@ fn template() -> String {
 /// What the example's hooks made for `release`.
 fn made(s: &Scenario, release: &str) -> Vec<String> {
     let mut found = s.find("serviceaccounts,configmaps,secrets,pvc");
-    found.retain(|name| name.contains(&format!("/{release}-")) && !name.ends_with("-live"));
+    found.retain(|name| name.contains(&format!("/{release}-")) && !name.contains("-teardown-"));
     found.extend(s.plane.find(&format!("clusterroles {release}-setup-{}", s.namespace)));
     found
 }
@@ -31,7 +31,7 @@ fn assert_uninstall_leaves_only_data(s: &Scenario) {
     let hooks = s.helm("get hooks demo").ok();
     s.uninstall("demo", 0);
     assert_eq!(made(s, "demo"), STAYS);
-    assert_eq!(s.hook_objects(), [""; 0]);
+    assert!(s.hook_objects().iter().all(|name| name.starts_with("configmap/other-")));
     s.assert_rights_were_exact(&hooks);
 }
 

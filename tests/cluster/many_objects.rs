@@ -8,7 +8,7 @@ use crate::{
     CONTROL_PLANE,
     harness::{Fault, Proxy, Scenario, data_volume, eventually, object},
     remains,
-    support::{assert_has, name_of},
+    support::{assert_has, documents, items, name_of, of_kind},
 };
 
 const KEEP: &str = "helm.sh/resource-policy=keep";
@@ -181,6 +181,7 @@ fn a_charts_own_objects_are_found_among_large_ones_of_other_releases_a_page_at_a
         .uninstall("demo", 0);
     let calls = proxy.calls();
     let deleted = calls.iter().filter(|call| call.method == "DELETE").filter_map(|call| call.path.rsplit('/').next());
+    let deleted = deleted.filter(|name| !name.contains("-teardown-"));
     assert_eq!((deleted.collect::<Vec<_>>(), proxy.faults()), (vec!["a", "neighbour-0020-own", "z"], 1));
 }
 
@@ -191,7 +192,10 @@ fn many_secrets_go_by_name_without_the_right_to_read_the_others() {
     s.apply(&["token-0", "token-34", "token-35"].map(|name| object("v1", "Secret", name, "")).concat());
     let steps = format!("preDelete:\n- delete: {{apiVersion: v1, kind: Secret, names: {names:?}}}");
     let hooks = s.chart(CONTROL_PLANE, &steps).install("demo").helm("get hooks demo").ok();
-    assert_eq!(hooks.matches("verbs:").count(), hooks.matches("resourceNames:").count());
+    let objects = documents(&hooks);
+    let on_secrets =
+        items(&of_kind(&objects, "Role")[0]["rules"]).iter().filter(|rule| rule["resources"][0] == "secrets");
+    assert_eq!(on_secrets.map(|rule| items(&rule["resourceNames"]).len()).collect::<Vec<_>>(), [35]);
     s.uninstall("demo", 0);
     assert_eq!(s.find("secrets"), ["secret/token-35"]);
 }
@@ -209,6 +213,6 @@ fn objects_that_are_divided_among_processes_all_get_their_call_and_one_refusal_s
     assert_has(&log, &["an injected fault", &remains(&s, "ConfigMap", "map-0301")]);
     assert_eq!(s.find("configmaps -l set=map"), ["configmap/map-0301"]);
     let patched: BTreeSet<String> =
-        proxy.calls().into_iter().filter(|call| call.method == "PATCH").map(|call| call.path).collect();
+        proxy.calls().into_iter().filter(|call| call.is("PATCH", "/map-")).map(|call| call.path).collect();
     assert_eq!(patched.len(), 600);
 }

@@ -96,7 +96,7 @@ fn cluster_scoped_kinds_go_under_a_cluster_role_of_each_releases_own() {
     s.uninstall("demo", 0);
     assert_eq!((made(&s).len(), made(&twin).len()), (0, 2));
     assert_eq!(s.plane.find(&format!("clusterroles {a}")), [""; 0]);
-    assert_eq!(s.hook_objects(), [""; 0]);
+    assert!(s.hook_objects().iter().all(|name| name.starts_with("configmap/demo-eu-")));
     s.assert_rights_were_exact(&hooks[0]);
 }
 
@@ -157,7 +157,7 @@ fn all_spares_the_hooks_own_objects_and_helms_records() {
 
     s.helm("uninstall demo --keep-history --timeout 150s").ok();
     let log = s.take_log();
-    let calls = s.calls();
+    let calls = s.calls_of_steps();
     let deleted = calls.iter().filter(|call| call["verb"] == "delete").map(|call| text(&call["objectRef"]["name"]));
     assert_eq!(deleted.collect::<Vec<_>>(), [&["demo"][..], &["stray"; 7]].concat(), "{log}");
     assert_eq!(

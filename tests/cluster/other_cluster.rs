@@ -43,12 +43,11 @@ with_both_helms! {
         remote.apply(&(service("public", "{}", "LoadBalancer") + &service("internal", "{}", "ClusterIP")));
         s.chart_with_config(CONTROL_PLANE, &config(&remote.namespace)).install("demo");
         let hooks = documents(&s.helm("get hooks demo").ok());
-        assert!(of_kind(&hooks, "Role").is_empty() && of_kind(&hooks, "ClusterRole").is_empty());
-        assert_eq!(of_kind(&hooks, "Job")[0]["spec"]["template"]["spec"]["automountServiceAccountToken"], false);
+        assert!(!of_kind(&hooks, "Role")[0].to_string().contains("services") && of_kind(&hooks, "ClusterRole").is_empty());
 
         let log = s.uninstall("demo", 0);
         assert_eq!(remote.find("services"), ["service/internal"]);
-        assert!(s.calls().is_empty());
+        assert!(s.calls_of_steps().is_empty());
         // Every token of a service account starts like this.
         assert!(!log.contains("eyJ"), "{log}");
         remote.assert_nothing_was_refused();
@@ -100,7 +99,7 @@ fn a_missing_or_broken_kubeconfig_never_falls_back_on_home() {
         s.kubeconfig_secret("value", broken);
         assert_fails_with(&s, "is not a kubeconfig with a current context");
     }
-    assert!(s.calls().iter().all(|call| call["objectRef"]["resource"] != "services"));
+    assert!(s.calls_of_steps().iter().all(|call| call["objectRef"]["resource"] != "services"));
 }
 
 #[test]

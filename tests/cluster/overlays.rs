@@ -45,26 +45,26 @@ fn a_renamed_job_that_names_objects_refuses_and_names_its_real_switch() {
     s.follow(&log, "skip the teardown with: ");
     assert_eq!(staging.delete(true).unwrap().matches("Teardown skipped: skipped by hand").count(), 2);
     assert_eq!(s.find("hr,datavolumes"), PRODUCTION);
-    assert!(s.calls().is_empty());
+    assert!(s.calls_of_steps().is_empty());
 }
 
 #[test]
-fn a_renamed_job_that_only_selects_runs_unless_it_is_told_to_refuse() {
+fn a_renamed_job_that_only_selects_refuses_unless_it_is_told_to_run() {
     let s = Scenario::new("helm4");
     copy(&s, "name-prefix");
     let config = "env/base/teardown.yaml";
-    edit(&s, config, "  preDelete:\n    - deleteHelmReleases: {fromInput: true}\n", "  onRename: refuse\n");
+    edit(&s, config, "  preDelete:\n    - deleteHelmReleases: {fromInput: true}\n", "");
     edit(&s, config, "{fromInput: true}", "{selector: cluster.x-k8s.io/cluster-name=demo}");
     s.disk("selected", "demo");
     let staging = application(&s, &s, "staging");
     assert_has(&staging.sync().delete(true).unwrap_err(), &["so it deletes nothing"]);
 
-    edit(&s, config, "  onRename: refuse\n", "");
+    edit(&s, config, "  postDelete:", "  onRename: run\n  postDelete:");
     // The live marker is renamed too, and production's is not staging's.
     assert_has(&staging.sync().delete(false).unwrap(), &["Teardown skipped: ConfigMap staging-shop-teardown-"]);
     assert_eq!(s.find("datavolume selected").len(), 1);
     application(&s, &s, "base").sync();
-    assert_has(&staging.delete(true).unwrap(), &["Teardown complete"]);
+    assert_has(&staging.sync().delete(true).unwrap(), &["Teardown complete"]);
     assert_eq!(s.find("hr,datavolumes"), PRODUCTION);
 }
 
@@ -106,6 +106,8 @@ fn a_moved_job_refuses_if_a_step_outside_its_namespace_would_stay_behind() {
         "namePrefix: staging-",
         &format!("namespace: {}", staging.namespace),
     );
+    // The overlay would move the Role on Applications too.
+    edit(&production, "env/base/teardown.yaml", "ownerNamespace: argocd", "whenUnsure: run");
     let moved = application(&staging, &production, "staging");
     assert_eq!(moved.sync().delete(true).unwrap().matches("Teardown complete").count(), 2);
 

@@ -82,11 +82,10 @@ fn install_not_meant(s: &Scenario, template: &str, steps: &str) -> String {
     s.install("demo").helm("get hooks demo").ok()
 }
 
-/// The objects that the Jobs have deleted, without the markers.
+/// The objects that the Jobs have deleted.
 fn deleted_by_jobs(s: &Scenario) -> Vec<String> {
-    let deletes = s.calls().into_iter().filter(|call| call["verb"] == "delete");
+    let deletes = s.calls_of_steps().into_iter().filter(|call| call["verb"] == "delete");
     let mut names: Vec<String> = deletes.map(|call| call["objectRef"]["name"].as_str().unwrap().to_owned()).collect();
-    names.retain(|name| !name.contains("-teardown-"));
     names.sort();
     names.dedup();
     names
@@ -122,7 +121,7 @@ fn an_uninstall_that_is_not_meant_takes_only_what_helm_would_and_what_blocks_the
 
     let log = s.uninstall("demo", 0);
     assert_has(&log, &["sparing, as the uninstall is not meant: Mouse", "not run, as the guard has held back"]);
-    assert!(s.calls().iter().all(|call| call["verb"] != "patch"));
+    assert!(s.calls_of_steps().iter().all(|call| call["verb"] != "patch"));
     assert_eq!(deleted_by_jobs(&s), ["a-grandchild", "child", "leader", "own"]);
     assert_eq!(s.find("mice"), ["mouse/copied", "mouse/kept", "mouse/shared", "mouse/users"]);
 }

@@ -88,7 +88,7 @@ fn the_same_things_go_as_with_flux_uninstall() {
     s.uninstall("demo", 0);
     assert_eq!(inventory(&remote, "flux-system"), after_flux);
     assert_eq!(remote.find("pods,services"), ["pod/workload", "service/workload"]);
-    assert!(s.calls().is_empty());
+    assert!(s.calls_of_steps().is_empty());
     remote.assert_nothing_was_refused();
 
     // With nothing left to purge, a second run passes.

@@ -21,7 +21,7 @@ with_both_helms! {
         assert_has(&log, &["nothing has been deleted", &remains(&s, "CassandraDatacenter", "dc1"), &remains(&s, "CassandraDatacenter", "kept")]);
         assert_eq!(s.find("configmap/demo secret/demo-superuser").len(), 2);
         assert_eq!(s.find("cassandradatacenters").len(), 2);
-        assert!(s.calls().iter().all(|call| !["delete", "patch"].contains(&text(&call["verb"]))));
+        assert!(s.calls_of_steps().iter().all(|call| !["delete", "patch"].contains(&text(&call["verb"]))));
 
         s.kubectl("delete cassandradatacenters --all");
         s.uninstall("demo", 0);

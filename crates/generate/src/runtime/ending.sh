@@ -29,6 +29,10 @@ end_job() {
 }
 
 stop_job() {
+  if [ "$JOB_EVENT" = post-delete ] && [ "$APPLIER" != argocd ]; then
+    # No Job will follow this one.
+    settle_markers
+  fi
   way_out >advice
   leave_event TeardownFailed "$(head -c 550 causes) $(cat advice)"
   cat advice
