@@ -219,4 +219,13 @@ impl<'a, 't> Model<'a, 't> {
         let workloads = self.objects.iter().filter(|object| object.group == "apps" && object.hook.is_none());
         workloads.filter_map(|object| Some((object, Pod::of(object)?)))
     }
+
+    /// The CronJobs that were generated from a `ReleaseJanitor`, each with the container that sweeps.
+    pub fn janitor_containers(&self) -> impl Iterator<Item = (&InputObject<'t>, Node<'t>)> {
+        let janitors = self.objects.iter().filter(|object| object.is("batch", "CronJob") && object.is_generated());
+        janitors.flat_map(|janitor| {
+            let containers = Pod::of(janitor).into_iter().flat_map(|pod| pod.containers());
+            containers.filter(|container| container.get("name").str() == "janitor").map(move |it| (janitor, it))
+        })
+    }
 }

@@ -20,17 +20,18 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     let containers = model.workloads().flat_map(|(_, pod)| pod.containers());
     let running: HashSet<&str> = containers.map(|container| container.get("image").str()).collect();
-    for run in &model.runs {
-        for container in run.pod.containers() {
-            let (image, Some(fault)) = (container.get("image"), fault(&Image::of(container))) else { continue };
-            let severity = if running.contains(image.str()) { Severity::Info } else { Severity::Warning };
-            findings.push(
-                Finding::new(severity, &run.job, format!("the image {} {fault}", image.str()))
-                    .at(image, "pulled only at uninstall")
-                    .help("use a maintained image, with a version or a digest")
-                    .caused_everywhere_by(image.str()),
-            );
-        }
+    let of_hooks = model.runs.iter().flat_map(|run| run.pod.containers().map(|container| (run.job, container)));
+    let of_janitors = model.janitor_containers().map(|(janitor, container)| (janitor.object, container));
+    for (job, container) in of_hooks.chain(of_janitors) {
+        let (image, Some(fault)) = (container.get("image"), fault(&Image::of(container))) else { continue };
+        let severity = if running.contains(image.str()) { Severity::Info } else { Severity::Warning };
+        let label = if job.kind == "CronJob" { "pulled for each sweep" } else { "pulled only at uninstall" };
+        findings.push(
+            Finding::new(severity, &job, format!("the image {} {fault}", image.str()))
+                .at(image, label)
+                .help("use a maintained image, with a version or a digest")
+                .caused_everywhere_by(image.str()),
+        );
     }
     findings
 }

@@ -55,12 +55,28 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                 })
         }));
     }
+    for (janitor, container) in model.janitor_containers() {
+        let image = Image::of(container);
+        let lacking = if has_no_shell(&image) {
+            "shell"
+        } else if lacks(&image, "helm") {
+            "helm"
+        } else {
+            continue;
+        };
+        let message = format!("every sweep will fail: the image of {} has no {lacking}", janitor.title());
+        findings.push(
+            Finding::new(Severity::Error, janitor, message)
+                .at(container.get("image"), format!("has no {lacking}"))
+                .help("use an image with a shell, kubectl and helm, such as alpine/k8s"),
+        );
+    }
     findings
 }
 
 fn lacks(image: &Image<'_>, program: &str) -> bool {
     image.is_official(&["alpine", "busybox"])
-        || (image.is("clastix/kubectl") && program == "bash")
+        || (image.is("clastix/kubectl") && matches!(program, "bash" | "helm"))
         || (image.is("curlimages/curl") && program != "curl")
 }
 
