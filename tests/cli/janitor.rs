@@ -46,6 +46,18 @@ fn a_bad_config_is_refused_with_its_line() {
 }
 
 #[test]
+fn its_image_is_linted_as_that_of_a_hook_is() {
+    let with = |image: &str| render("  rules:", &format!("  pod: {{image: '{image}'}}\n  rules:"));
+    assert_eq!(render("admin", "admin").exits(0).stderr, "");
+    let retired = with("bitnami/kubectl:1.28").exits(0);
+    assert_has(&retired.stderr, &["j.yaml:", "the image bitnami/kubectl:1.28 is retired"]);
+    assert_has(&Folder::new().cli("lint -").feed(&retired.stdout).both(), &["warning[image]"]);
+    assert_has(&with("alpine/k8s").exits(0).stderr, &["is not pinned"]);
+    assert_has(&with("registry.k8s.io/kubectl:v1.34.0").exits(0).stderr, &["every sweep will fail", "no shell"]);
+    assert_has(&with("clastix/kubectl:v1.36.3").exits(0).stderr, &["every sweep will fail", "no helm"]);
+}
+
+#[test]
 fn plan_explains_it() {
     let plan = Folder::new().cli("plan").feed(testdata("janitor/teardown.yaml")).ok();
     assert_has(&plan, &["sweeps dev", "rule 2: named debug-*: after 1h", "ClusterRole admin in those namespaces only"]);
@@ -283,6 +295,30 @@ fn the_judge_leaves_a_release_that_is_busy_or_whose_owner_is_unclear() {
 
 #[test]
 #[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn the_judge_heeds_any_label_that_a_rollback_dropped() {
+    let shell = Shell::with_rule(Some("{selector: 'pinned,status=deployed', ttl: forever}"));
+    let at = |version: u8, columns: &str| revision("debug-1", &format!("label:version={version} {columns}"));
+    let pinned = at(2, "label:pinned= label:status=superseded");
+    let outcome = |rows: &[String]| shell.verdict(rows).rsplit('|').next().unwrap().to_owned();
+    assert_eq!(outcome(&[pinned.clone(), at(3, "")]), "expired");
+    assert_has(&outcome(&[pinned, at(3, ""), "Rollback 3".to_owned()]), &["a rollback undid revision 2", "pinned"]);
+    // Helm has pruned the revisions before the rollback.
+    assert_eq!(outcome(&[at(3, ""), at(4, ""), "Rollback 3".to_owned()]), "expired");
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
+fn helm_gets_nearly_all_the_time_that_is_left_for_a_hook() {
+    let script = r#"
+        now() { echo 0; }
+        call_helm() { lines "$*"; }
+        RELEASE_NAME=a RELEASE_NAMESPACE=dev UNINSTALL_STATE=untried CALL_SECONDS=900 STEP_END=900
+        try_uninstall"#;
+    assert_eq!(Shell::with_rule(None).run(script, ""), "uninstall a --namespace=dev --timeout=840s\n");
+}
+
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs busybox")]
 fn a_refusal_gets_five_tries_and_a_failed_hook_gets_one() {
     // The call succeeds at its tenth try.
     let script = r#"
@@ -298,6 +334,8 @@ fn a_refusal_gets_five_tries_and_a_failed_hook_gets_one() {
         ("Error: query: secrets is forbidden", "status 1 after 5"),
         ("Error from server (Forbidden): no", "status 1 after 5"),
         ("Error: job a failed: BackoffLimitExceeded", "status 1 after 1"),
+        ("Error: resource Job/dev/a not ready. status: InProgress, message: Job in progress", "status 1 after 1"),
+        ("Error: resource Job/dev/a still exists. status: Terminating, message: ", "status 1 after 1"),
     ] {
         assert_eq!(shell.run(script, &format!("{message}\n")), format!("{result}: {message}\n"));
     }

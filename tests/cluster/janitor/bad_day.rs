@@ -1,5 +1,7 @@
 //! Calls that fail, releases that hang or were abandoned, and a janitor that is evicted.
 
+use serde_json::Value;
+
 use super::{DAY, Janitor, assert_logs, install, now, plain, releases};
 use crate::{
     CONTROL_PLANE,
@@ -39,7 +41,7 @@ fn a_release_that_hangs_does_not_starve_those_after_it() {
     install(plain(&later), "z-plain", "janitor/ttl=0s");
     let mut janitor = Janitor::of(&[&s, &later], "");
     janitor.shortcuts =
-        vec![("LAST_START_SECONDS=2400", "LAST_START_SECONDS=30"), ("UNINSTALL_SECONDS=900", "UNINSTALL_SECONDS=30")];
+        vec![("LAST_START_SECONDS=2400", "LAST_START_SECONDS=30"), ("UNINSTALL_SECONDS=900", "UNINSTALL_SECONDS=35")];
     let log = janitor.sweep(None, false);
     assert_logs(&log, "a-hangs", &["FAILED"]);
     assert_logs(&log, "z-plain", &["this one's time is up"]);
@@ -47,6 +49,21 @@ fn a_release_that_hangs_does_not_starve_those_after_it() {
     assert_logs(&log, "z-plain", &["uninstalled"]);
     assert_logs(&log, "a-hangs", &["FAILED"]);
     s.kubectl("create configmap gate");
+}
+
+#[test]
+fn helm_gives_up_on_a_hung_hook_within_the_janitors_time_and_is_not_run_again() {
+    for (helm, words) in [("helm3", "timed out waiting"), ("helm4", "status: InProgress")] {
+        let s = Scenario::new(helm);
+        install_held(&s, "demo");
+        let mut janitor = Janitor::of(&[&s], "");
+        janitor.shortcuts = vec![("UNINSTALL_SECONDS=900", "UNINSTALL_SECONDS=60"), ("* 14 / 15", "/ 10")];
+        assert_logs(&janitor.sweep(None, false), "demo", &["FAILED", words]);
+        let makes_job =
+            |call: &&Value| call["objectRef"]["resource"] == "jobs" && call["responseStatus"]["code"] == 201;
+        assert_eq!(janitor.home.calls().iter().filter(makes_job).count(), 1);
+        s.kubectl("create configmap gate");
+    }
 }
 
 #[test]

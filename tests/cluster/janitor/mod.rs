@@ -110,6 +110,44 @@ with_both_helms! {
     }
 }
 
+with_both_helms! {
+    fn a_rollback_makes_no_release_expire(s) {
+        let histories = [
+            ("debug-dropped", "", vec!["janitor/ttl=forever", "rollback"]),
+            ("debug-pinned", "", vec!["janitor/ttl=forever", "rollback", "a=b"]),
+            ("ended", "janitor/ttl=forever", vec!["janitor/ttl=1h"]),
+            ("ended-later", "", vec!["janitor/ttl=forever", "rollback", "janitor/ttl=1h"]),
+            ("shortened", "janitor/ttl=1h", vec!["janitor/ttl=30d", "rollback"]),
+        ];
+        for (name, labels, changes) in histories {
+            install(plain(&s), name, labels);
+            for change in changes {
+                match change {
+                    "rollback" => s.helm(&format!("rollback {name} 1")).ok(),
+                    labels => s.helm(&format!("upgrade {name} ./shop --labels {labels}")).ok(),
+                };
+            }
+        }
+        let log = Janitor::of(&[&s], "").sweep(Some(now() + DAY), true);
+        assert_eq!(releases(&s), ["debug-dropped", "debug-pinned", "shortened"], "{log}");
+        assert_logs(&log, "debug-pinned", &["left: a rollback undid revision 2", "janitor/ttl=forever"]);
+    }
+}
+
+#[test]
+fn a_release_that_another_applier_has_taken_over_is_left() {
+    let s = Scenario::new("helm4");
+    for name in ["debug-annotated", "debug-by-label", "debug-kustomized", "debug-plain"] {
+        install(plain(&s), name, "");
+    }
+    s.kubectl("annotate configmap debug-annotated argocd.argoproj.io/tracking-id=shop:/ConfigMap:dev/debug-annotated");
+    s.kubectl("label configmap debug-by-label app.kubernetes.io/instance=shop --field-manager=argocd-controller");
+    s.kubectl("label configmap debug-kustomized kustomize.toolkit.fluxcd.io/name=apps");
+    let log = Janitor::of(&[&s], "").sweep(Some(now() + DAY), true);
+    assert_eq!(releases(&s), ["debug-annotated", "debug-by-label", "debug-kustomized"], "{log}");
+    assert_logs(&log, "debug-annotated", &["left: the Argo CD Application shop has taken it over"]);
+}
+
 #[test]
 fn rules_and_labels_decide() {
     let s = Scenario::new("helm3");

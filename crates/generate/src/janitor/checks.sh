@@ -6,6 +6,33 @@ leave_if_late() {
   fi
 }
 
+# A rollback gives a release the labels of the revision that it goes back to. Only Helm's history
+# tells a rollback from an upgrade that changes the labels on purpose.
+leave_if_a_rollback_made_it_expire() {
+  local outcome
+  if [ "$RELEASE_REVISION" = 1 ]; then
+    return
+  fi
+  list_revisions namespace="$RELEASE_NAMESPACE" release="$RELEASE_NAME" except_status='' >revisions ||
+    fail_release "$(faults)"
+  persist_read call_helm history "$RELEASE_NAME" --namespace="$RELEASE_NAMESPACE" --output=yaml ||
+    fail_release "$(faults)"
+  rollbacks_in_history <answer >>revisions || fail_release 'cannot store its history'
+  judge namespace="$RELEASE_NAMESPACE" owners=owners revisions=revisions >verdict ||
+    fail_release 'cannot judge its history'
+  outcome=$(cut -f 9 verdict)
+  case $outcome in
+    'left: a rollback '*) end_release "$outcome" ;;
+  esac
+}
+
+# Prints a row `Rollback REVISION` for each. Helm sorts the keys, so `description` comes first.
+rollbacks_in_history() {
+  awk '
+    /^  description: / { is_rollback = /^  description: .?Rollback / }
+    /^  revision: / && is_rollback { print "Rollback", $2 }'
+}
+
 # read_from_helm manifest|hooks: writes the file of that name. A chart may have Windows line ends.
 read_from_helm() {
   persist_read call_helm get "$1" "$RELEASE_NAME" --namespace="$RELEASE_NAMESPACE" ||
@@ -19,12 +46,46 @@ leave_if_it_holds_this_janitor() {
   fi
 }
 
+# Writes the file `applier-marks`, with a line for each of the release's objects. A mark that the
+# object lacks is `<none>`.
+#
+#   HELM_RELEASE_NAMESPACE HELM_RELEASE_NAME KUSTOMIZATION TRACKING_ID MANAGER,MANAGER...
+read_applier_marks() {
+  local columns flux='toolkit\.fluxcd\.io'
+  columns="NAMESPACE:.metadata.labels.helm\\.$flux/namespace,NAME:.metadata.labels.helm\\.$flux/name"
+  columns="$columns,KUSTOMIZATION:.metadata.labels.kustomize\\.$flux/name"
+  columns="$columns,TRACKING_ID:.metadata.annotations.argocd\\.argoproj\\.io/tracking-id"
+  columns="$columns,MANAGERS:.metadata.managedFields[*].manager"
+  persist_read kubectl_on_objects manifest get --no-headers -o "custom-columns=$columns" ||
+    fail_release "$(faults)"
+  cp answer applier-marks || fail_release 'cannot store the marks of its objects'
+}
+
+# Helm's record stays, and ages, when another applier takes the release's objects over.
+leave_if_taken_over() {
+  local applier
+  applier=$(other_applier <applier-marks)
+  if [ -n "$applier" ]; then
+    end_release "left: $applier has taken it over"
+  fi
+}
+
+# Where Argo CD tracks objects by a label that charts set too, only its field manager shows it.
+other_applier() {
+  awk '
+    NF >= 5 && $3 != "<none>" { applier = "the Flux Kustomization " $3 }
+    /[ ,]argocd-controller(,| *$)/ { applier = "Argo CD" }
+    NF >= 5 && split($4, part, ":") > 1 { applier = "the Argo CD Application " part[1] }
+    applier != "" {
+      print applier
+      exit
+    }'
+}
+
 # Flux's labels on the release's objects may lead to another HelmRelease than its name does.
 leave_if_another_owns_it() {
-  local owner label='.metadata.labels.helm\.toolkit\.fluxcd\.io'
-  persist_read kubectl_on_objects manifest get --no-headers \
-    -o "custom-columns=NAMESPACE:$label/namespace,NAME:$label/name" || fail_release "$(faults)"
-  owner=$(owner_in_columns <answer)
+  local owner
+  owner=$(owner_in_columns <applier-marks)
   if [ -z "$owner" ]; then
     owner=$(owner_in_manifest <manifest)
   fi
@@ -39,7 +100,7 @@ leave_if_another_owns_it() {
 
 owner_in_columns() {
   awk '
-    NF == 2 && $1 != "<none>" {
+    NF >= 5 && $1 != "<none>" {
       print $1 "/" $2
       exit
     }'

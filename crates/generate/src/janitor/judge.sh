@@ -45,15 +45,16 @@ AWK_VERDICTS='
   $1 == "Rule" { rules[++rule_count] = $0 }
   $1 == "HelmRelease" { add_owner($0, $2) }
   $1 == "Secret" { add_revision($0) }
+  $1 == "Rollback" { is_rollback[$2] = 1 }
   END {
     for (release in latest) {
       print_verdict(release, latest[release])
     }
   }
 
-  # Keeps the row of the latest revision of each release.
   function add_revision(row,    name, newest) {
     name = label(row, "name")
+    stored[name, label(row, "version")] = row
     newest = (name in latest) ? label(latest[name], "version") + 0 : 0
     if (name ~ /^[a-z0-9]/ && label(row, "version") + 0 > newest) {
       latest[name] = row
@@ -98,7 +99,33 @@ AWK_VERDICTS='
     if (name in owner_is_suspended) {
       return "left: its HelmRelease " owner[name] " is suspended"
     }
-    return ""
+    return undone_by_rollback(name, row)
+  }
+
+  # Goes back to the last revision at which someone chose what decides the expiry. `Rollback` rows
+  # come only with the revisions of one release.
+  function undone_by_rollback(name, row,    own_reason, version, chosen, expires_at, earlier) {
+    own_reason = reason
+    chosen = reason
+    expires_at = 0
+    for (version = label(row, "version") + 0; (name, version - 1) in stored; version--) {
+      earlier = expiry(name, as_if_latest(stored[name, version - 1], row), owner_row[name])
+      if (reason != chosen && !(version in is_rollback)) {
+        break
+      }
+      chosen = reason
+      expires_at = earlier
+    }
+    reason = own_reason
+    if (expires_at != "never" && expires_at >= 0 && expires_at <= now + 0) {
+      return ""
+    }
+    return "left: a rollback undid revision " version ", under whose rule \"" chosen "\" it stays"
+  }
+
+  # Of two columns with one name, the first counts.
+  function as_if_latest(earlier, row) {
+    return " created=" column(row, "created") " label:status=" label(row, "status") " " earlier
   }
 
   # A killed Helm leaves the status as it is, so after an hour an operation counts as abandoned.

@@ -6,7 +6,9 @@ CALL_SECONDS=20
 READ_SECONDS=180
 
 # What helm and kubectl say when a hook has failed, or when they have waited in vain.
-FINAL_ERRORS='LimitExceeded|DeadlineExceeded|status: Failed|pod .* failed|timed out waiting'
+FINAL_ERRORS='LimitExceeded|DeadlineExceeded|pod .* failed|timed out waiting'
+# The same in the words of Helm 4.
+FINAL_ERRORS="$FINAL_ERRORS|(not ready|still exists).*status: "
 
 # call_helm ARGUMENT...: one try, whose output is in the file `answer`.
 call_helm() {

@@ -5,15 +5,15 @@ FLUX_GROUP=helm.toolkit.fluxcd.io
 # The labels, or annotations, that say when a release expires.
 EXPIRY_KEYS='"janitor/ttl" "janitor/expires"'
 
-# list_revisions namespace=NAMESPACE [release=NAME] [call_with=COMMAND]
-# Prints a row for each of Helm's Secrets, except those of superseded revisions.
+# list_revisions namespace=NAMESPACE [release=NAME] [except_status=STATUS] [call_with=COMMAND]
+# Prints a row for each of Helm's Secrets. By default, those of superseded revisions are left out.
 list_revisions() {
-  local release='' call_with=persist_read
+  local release='' except_status=superseded call_with=persist_read
   local "$@"
   # The page size that suits these Secrets, which each hold a whole chart, suits no other list.
   local PAGE_OBJECTS=$PAGE_OBJECTS
   list_objects into=rows resource=secrets namespace="$namespace" call_with="$call_with" \
-    selector="owner=helm,status!=superseded${release:+,name=$release}" \
+    selector="owner=helm${except_status:+,status!=$except_status}${release:+,name=$release}" \
     columns="$(revision_columns)" || return
   cat rows
 }

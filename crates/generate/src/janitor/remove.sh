@@ -11,8 +11,11 @@ NOTE_TRY_SECONDS=20
 # Runs in a subshell, which `end_release` or `fail_release` ends with the outcome on one line.
 remove_release() {
   leave_if_late
+  leave_if_a_rollback_made_it_expire
   read_from_helm manifest
   leave_if_it_holds_this_janitor
+  read_applier_marks
+  leave_if_taken_over
   leave_if_another_owns_it
   if ! has_owner; then
     check_permissions
@@ -80,7 +83,9 @@ try_uninstall() {
     fi
   fi
   UNINSTALL_STATE=failed
-  call_helm uninstall "$RELEASE_NAME" --namespace="$RELEASE_NAMESPACE" || return
+  # Helm should give up on a hook before it is killed itself, so that it cleans up and says why.
+  call_helm uninstall "$RELEASE_NAME" --namespace="$RELEASE_NAMESPACE" \
+    --timeout="$(($(call_seconds) * 14 / 15))s" || return
   UNINSTALL_STATE=uninstalled
 }
 
