@@ -169,6 +169,12 @@ pub struct DestroyArgs {
     /// Do not ask
     #[arg(short, long)]
     pub yes: bool,
+    /// Go on although COMMAND has left objects of the input, or they have come back
+    #[arg(long)]
+    pub allow_remaining: bool,
+    /// Go on although none of the input's objects is in the cluster
+    #[arg(long)]
+    pub hooks_only: bool,
     /// How long to wait for each hook, and for the objects to go [default: 5m, or a Job's deadline if that is later]
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Duration>,

@@ -204,7 +204,7 @@ impl Observer for Terminal<'_> {
                 }
                 self.ask(&format!("Do this in {cluster}?")).context(NO_TERMINAL)
             }
-            Question::RunPostDeleteHooks => Ok(self.ask("Run the post-delete hooks all the same?")?),
+            Question::GoOnDespiteRemaining => Ok(self.ask("Go on all the same?")?),
         }
     }
 

@@ -30,8 +30,8 @@ pub trait Observer {
 pub enum Question<'a> {
     /// Whether to carry out the [`Overview`] that was just reported.
     Destroy { cluster: &'a str },
-    /// Whether to run the post-delete hooks, although the user's command left some of the input's objects.
-    RunPostDeleteHooks,
+    /// Whether to go on to the post-delete hooks, although some of the input's objects are still in place.
+    GoOnDespiteRemaining,
 }
 
 pub enum RunEvent<'a> {

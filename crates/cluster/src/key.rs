@@ -30,6 +30,12 @@ impl Key {
         self.is("", "Namespace")
     }
 
+    /// Whether Kubernetes puts this object into every namespace, and makes it again when it is deleted.
+    pub fn is_in_every_namespace(&self) -> bool {
+        (self.is("", "ServiceAccount") && self.name == "default")
+            || (self.is("", "ConfigMap") && self.name == "kube-root-ca.crt")
+    }
+
     /// Whether deleting this object also deletes the objects that it contains or defines.
     pub fn cascades(&self) -> bool {
         self.is_namespace() || self.kind == "CustomResourceDefinition"

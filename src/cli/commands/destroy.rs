@@ -22,6 +22,8 @@ pub fn run(arguments: &args::DestroyArgs, host: &dyn Host) -> Result<u8> {
         connect: arguments.cluster.connect_options(),
         names: arguments.release.overrides(),
         assume_yes: arguments.yes,
+        allow_remaining: arguments.allow_remaining,
+        hooks_only: arguments.hooks_only,
         timeout: arguments.timeout,
         command: &arguments.command,
     };

@@ -67,7 +67,7 @@ fn a_job_that_an_apply_left_runs_again_and_so_do_those_of_argo_cd() {
         .replace("{\"backoffLimit\"", "{\"ttlSecondsAfterFinished\":0,\"backoffLimit\"");
     let argo = argo.replace("\"restartPolicy\"", "\"serviceAccountName\":\"later-by-name\",\"restartPolicy\"")
         + &object("v1", "ServiceAccount", "later-by-name", "annotations: {argocd.argoproj.io/hook: PostDelete}");
-    let output = s.cli(&format!("destroy --yes -n {}", s.namespace)).feed(applied + &argo).ok();
+    let output = s.cli(&format!("destroy --yes --hooks-only -n {}", s.namespace)).feed(applied + &argo).ok();
     assert_has(&output, &["  | again\\u{1b}[2J\n", "  | argo\n"]);
     assert_eq!(s.find("jobs"), [""; 0]);
 }
@@ -76,7 +76,7 @@ fn a_job_that_an_apply_left_runs_again_and_so_do_those_of_argo_cd() {
 fn a_job_that_outlasts_the_timeout_is_stopped() {
     let s = Scenario::new("helm4").with_logs();
     let input = job("slow", "helm.sh/hook: pre-delete", "echo begun; sleep 600");
-    let ran = s.cli(&format!("destroy --yes --timeout 8s -n {}", s.namespace)).feed(input).exits(1);
+    let ran = s.cli(&format!("destroy --yes --hooks-only --timeout 8s -n {}", s.namespace)).feed(input).exits(1);
     assert_has(&ran.both(), &["  | begun", "has not ended within 8s"]);
     assert_eq!(s.find("jobs"), [""; 0]);
 }

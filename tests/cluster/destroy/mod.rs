@@ -6,7 +6,7 @@ mod second_run;
 
 use crate::{
     harness::{Scenario, helm_release, object},
-    support::{Ran, Run, assert_has, teardown},
+    support::{Ran, Run, assert_has, teardown, testdata},
 };
 
 const STEPS: &str = "preDelete:\n- delete: {apiVersion: cassandra.datastax.com/v1beta1, kind: CassandraDatacenter, selector: app=$(release)}\n\
@@ -201,7 +201,9 @@ fn a_namespace_that_holds_the_hooks_goes_after_them() {
         (output.matches("Teardown complete").count(), s.plane.find(&format!("namespace {}", s.namespace))),
         (2, vec![])
     );
-    assert_has(&s.cli("destroy all.yaml --yes").run().ok(), &["the hooks are not run: Namespace ", "No hook was run."]);
+    assert_has(&s.cli("destroy all.yaml --yes").run().exits(2).stderr, &["gone already"]);
+    let output = s.cli("destroy all.yaml --yes --hooks-only").run().ok();
+    assert_has(&output, &["the hooks are not run: Namespace ", "No hook was run."]);
 }
 
 #[test]
@@ -225,4 +227,20 @@ fn a_data_volume_whose_claim_is_kept_stays() {
     let volumes = ["other", "spare"].map(|name| object("cdi.kubevirt.io/v1beta1", "DataVolume", name, ""));
     let ran = s.cli("destroy --yes -c teardown.yaml").feed(operator(&s) + &volumes.concat());
     assert_has(&assert_torn_down(&s, ran), &["it would take a kept object along, PersistentVolumeClaim "]);
+}
+
+#[test]
+fn the_jobs_of_the_released_format_still_run_after_a_command() {
+    let s = Scenario::new("helm4").with_logs();
+    let read = |file: &str| testdata(&format!("released/7e3b085/kpt/{file}")).replace("tenant-a", &s.namespace);
+    s.folder.write("manifests.yaml", read("manifests.yaml")).write("hooks.yaml", read("teardown-generated.yaml"));
+    s.disk("demo", "demo");
+    s.kubectl("apply -f manifests.yaml -f hooks.yaml");
+    s.await_jobs(2);
+    let words = "destroy manifests.yaml hooks.yaml --yes -- kubectl delete --ignore-not-found -f manifests.yaml";
+    assert_has(&s.cli(words).run().ok(), &["The teardown has finished."]);
+    assert_eq!(
+        (s.find("datavolumes,hr,configmaps"), s.hook_objects()),
+        (vec!["configmap/kube-root-ca.crt".to_owned()], vec![])
+    );
 }

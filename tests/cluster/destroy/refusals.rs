@@ -120,22 +120,74 @@ fn a_job_whose_log_cannot_be_read_is_not_taken_on_trust() {
 }
 
 #[test]
-fn a_command_that_leaves_the_objects_has_not_finished_the_teardown() {
-    let s = installed("");
-    let ran = s.cli("destroy all.yaml --yes -- true").run().exits(0);
-    assert_has(&ran.both(), &["/operator is still in the cluster", "has ended with 1 object of the input in place"]);
+fn a_command_that_leaves_the_objects_stops_the_teardown() {
+    for more in ["appliedBy: kubectl", ""] {
+        let s = populated();
+        s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, more)));
+        s.kubectl("apply -f all.yaml");
+        let stopped = s.cli("destroy all.yaml --yes -- true").run().exits(1);
+        assert_has(&stopped.stderr, &["1 object of the input", "/operator", "--allow-remaining"]);
+        assert_eq!(s.find("datavolumes").len(), 2);
 
-    // A live marker holds the post-delete Job back until the command has done its work.
-    s.disk("demo", "demo");
-    s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, ""))).write("operator.yaml", operator(&s));
-    s.kubectl("apply -f all.yaml");
-    assert_has(
-        &s.cli("destroy all.yaml --yes -- true").run().exits(1).stderr,
-        &["the post-delete hooks have not run", "the live marker says", "-live"],
-    );
-    assert_eq!(s.find("datavolumes").len(), 2);
-    s.cli("destroy all.yaml --yes -- kubectl delete -f operator.yaml").run().ok();
-    assert_eq!((s.find("datavolumes").len(), s.find("configmaps").len(), s.hook_objects()), (1, 1, vec![]));
+        let ran = s.cli("destroy all.yaml --yes --allow-remaining -- true").run().exits(0);
+        assert_has(
+            &ran.both(),
+            &["/operator is still in the cluster", "has ended with 1 object of the input in place"],
+        );
+        assert_eq!((s.find("datavolumes").len(), s.find("configmaps").len(), s.hook_objects()), (1, 2, vec![]));
+    }
+}
+
+#[test]
+fn objects_that_stay_stop_a_teardown_without_post_delete_hooks_too() {
+    let s = Scenario::new("helm4").with_logs();
+    s.apply(&operator(&s));
+    let input = operator(&s) + &super::hand_written::job("first", "helm.sh/hook: pre-delete", "true");
+    let ran = s.cli(&format!("destroy --yes -n {} -- true", s.namespace)).feed(input);
+    assert_has(&ran.exits(1).stderr, &["--allow-remaining"]);
+}
+
+#[test]
+fn a_command_may_leave_the_namespace_of_the_hooks_and_what_kubernetes_puts_there() {
+    let s = installed("");
+    let input = object("v1", "Namespace", &s.namespace, "") + &object("v1", "ServiceAccount", "default", "");
+    let words = format!("destroy --yes -- kubectl delete configmap operator -n {}", s.namespace);
+    s.cli(&words).feed(input + &s.folder.read("all.yaml")).ok();
+    assert_eq!(s.find(DATA).len(), 2);
+}
+
+#[test]
+fn a_cluster_that_has_none_of_the_input() {
+    let s = installed("");
+    // Generated objects show nothing, and neither does what every namespace has.
+    let hooks = s.render("", &config(&s, ""));
+    let absent = object("v1", "Secret", "absent", "") + &object("v1", "ServiceAccount", "default", "");
+    for (input, cause) in [(absent + &hooks, "none of the input's objects is in"), (hooks.clone(), "has only hooks")] {
+        assert_nothing_went(&s, s.cli("destroy --yes").feed(input), 2, &[cause, "--hooks-only"]);
+    }
+    s.apply(&hooks);
+    assert_has(&s.cli("destroy --yes").feed(&hooks).exits(2).stderr, &["--hooks-only"]);
+    s.cli("destroy --yes --hooks-only").feed(&hooks).ok();
+    assert_eq!((s.find(DATA).len(), s.find("configmaps").len(), s.hook_objects()), (2, 2, vec![]));
+}
+
+#[test]
+fn names_that_belong_to_a_helm_release() {
+    let s = installed("");
+    s.kubectl("delete configmap operator");
+    s.folder.chart("shop", &operator(&s));
+    s.install("shop");
+    for flags in ["", "--hooks-only --allow-remaining -- true"] {
+        let ran = s.cli(&format!("destroy all.yaml --yes {flags}")).run();
+        assert_nothing_went(&s, ran, 2, &["/operator belongs to the Helm release shop", "helm uninstall"]);
+    }
+
+    // The live marker shows the release too, when the input has nothing else of it.
+    let hooks = s.render("", &config(&s, ""));
+    s.folder.chart("shop", &hooks);
+    s.install("demo");
+    let ran = s.cli("destroy --yes --hooks-only").feed(hooks);
+    assert_has(&ran.exits(2).stderr, &["-live belongs to the Helm release demo"]);
 }
 
 #[test]
@@ -161,7 +213,7 @@ fn a_post_delete_hook_that_could_not_run_is_found_first() {
 fn on_a_terminal_it_asks_again_if_the_command_has_deleted_nothing() {
     let s = installed("");
     let ran = s.shell("script -qec 'krm-teardown destroy all.yaml -- true' /dev/null").feed("y\nn\n").exits(1);
-    assert_has(&ran.stdout, &["has left 1 object of the input in place", "all the same? [y/N]"]);
+    assert_has(&ran.stdout, &["1 object of the input", "all the same? [y/N]"]);
     assert_eq!(s.find("datavolumes").len(), 2);
 }
 

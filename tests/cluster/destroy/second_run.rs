@@ -58,7 +58,9 @@ fn pre_delete_hooks_are_not_repeated_once_what_they_need_is_going_but_are_after_
 #[test]
 fn after_ctrl_c_and_after_a_kill() {
     let s = populated();
-    install(&s, "");
+    let secret = object("v1", "Secret", "password", "");
+    install(&s, &secret);
+    s.apply(&secret);
     // Without its operator the datacenter stays, and the Job goes on waiting.
     s.kubectl("delete configmap operator");
     for (signal, code) in [("-INT", Some(130)), ("-KILL", None)] {
@@ -203,4 +205,33 @@ fn post_delete_hooks_do_not_need_a_namespace_that_only_pre_delete_ones_use() {
         }
         assert_torn_down(&s, destroy());
     }
+}
+
+#[test]
+fn a_hook_that_took_the_last_object_before_it_failed_is_run_again() {
+    let s = Scenario::new("helm4").with_logs();
+    let steps = "appliedBy: kubectl\npreDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, names: [operator]}";
+    let rendered = s.render(&operator(&s), &crate::support::teardown(steps));
+    s.apply(&operator(&s));
+    let annotations =
+        "helm.sh/hook: pre-delete, helm.sh/hook-weight: '999', helm.sh/hook-delete-policy: hook-succeeded";
+    let destroy = |script: &str| s.cli("destroy --yes").feed(rendered.clone() + &job("last", annotations, script));
+    destroy("false").exits(1);
+    assert_eq!(s.find("configmap operator"), [""; 0]);
+    assert_has(&destroy("true").ok(), &["Running the pre-delete hook", "The teardown has finished."]);
+    assert_has(&destroy("true").exits(2).stderr, &["--hooks-only"]);
+}
+
+#[test]
+fn a_command_that_left_objects_is_run_again() {
+    let s = populated();
+    let secret = object("v1", "Secret", "password", "");
+    install(&s, &secret);
+    s.apply(&secret);
+    let destroy = |object: &str| {
+        s.folder.write("command.sh", format!("kubectl delete {object} -n {}", s.namespace));
+        s.cli("destroy all.yaml --yes -- sh command.sh").run()
+    };
+    destroy("secret password").exits(1);
+    assert_torn_down(&s, destroy("configmap operator"));
 }

@@ -20,6 +20,18 @@ pub struct ObjectStatus {
     pub is_kept: bool,
     pub is_generated: bool,
     pub finalizers: Vec<String>,
+    pub helm_release: Option<HelmReleaseName>,
+}
+
+/// The release to which Helm's annotations give an object.
+pub struct HelmReleaseName {
+    pub name: String,
+    pub namespace: String,
+}
+
+/// A keep mark on a generated object only holds Helm or Argo CD off until the teardown has removed that object.
+pub fn is_kept_by_user(object: &Object<'_>) -> bool {
+    keep::is_kept(object) && !object.is_generated()
 }
 
 pub struct Cluster<'a> {
@@ -77,9 +89,13 @@ impl<'a> Cluster<'a> {
             let live = ObjectStatus {
                 uid: metadata.get("uid").str().to_owned(),
                 is_terminating: metadata.get("deletionTimestamp").exists(),
-                is_kept: keep::is_kept(object),
+                is_kept: is_kept_by_user(object),
                 is_generated: object.is_generated(),
                 finalizers: metadata.get("finalizers").strs().map(str::to_owned).collect(),
+                helm_release: object.annotation("meta.helm.sh/release-name").text().map(|name| HelmReleaseName {
+                    name: name.to_owned(),
+                    namespace: object.annotation("meta.helm.sh/release-namespace").str().to_owned(),
+                }),
             };
             (Key::of(object), live)
         };
@@ -109,7 +125,7 @@ impl<'a> Cluster<'a> {
             "",
         )?;
         let listed = [Tree::parse("<kubectl get>", listed)?];
-        Ok(kube::objects(&listed)?.iter().find(|object| keep::is_kept(object)).map(Key::of))
+        Ok(kube::objects(&listed)?.iter().find(|object| is_kept_by_user(object)).map(Key::of))
     }
 
     /// The objects of `plural` in a namespace that a flag such as `--selector=…` chooses.

@@ -10,7 +10,7 @@ mod logs;
 mod manifests;
 
 pub use access::Permission;
-pub use api::{Cluster, ObjectStatus};
+pub use api::{Cluster, HelmReleaseName, ObjectStatus, is_kept_by_user};
 pub use discovery::{Discovery, ServedType};
 pub use jobs::{FinishedRun, RunStatus, WaitLimits, status_of};
 pub use json::text;

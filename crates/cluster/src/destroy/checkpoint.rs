@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use kube::Object;
 use lint::model::Model;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use spec::hooks::{HOOK_LABEL, short_hash};
 
 use super::{leftovers::switch_of, objects::OrdinaryObjects};
@@ -72,16 +72,26 @@ impl CheckpointStore {
     /// `None` if there is no checkpoint, or if an object has been created since it was written. A new object means that
     /// the package was applied again.
     pub fn read(&self, cluster: &Cluster<'_>, objects: &OrdinaryObjects<'_, '_>) -> Option<Checkpoint> {
-        let by_name = format!("--field-selector=metadata.name={}", self.key.name);
-        let config_map = cluster.list("configmaps", &self.key.namespace, &by_name).ok()?.pop()?;
+        let config_map = self.config_map(cluster)?;
         let checkpoint: Checkpoint = serde_json::from_str(config_map["data"]["progress"].as_str()?).ok()?;
         let is_as_before =
             identities(objects).all(|(name, now)| now.is_none() || now.as_ref() == checkpoint.objects.get(&name));
         is_as_before.then_some(checkpoint)
     }
 
-    /// A failure here is only a warning: without a checkpoint, a second run starts from the first hook.
-    pub fn write(&self, cluster: &Cluster<'_>, checkpoint: &Checkpoint) {
+    /// Whether a run on this input has begun in this cluster, and has not finished.
+    pub fn exists(&self, cluster: &Cluster<'_>) -> bool {
+        self.config_map(cluster).is_some()
+    }
+
+    fn config_map(&self, cluster: &Cluster<'_>) -> Option<Value> {
+        let by_name = format!("--field-selector=metadata.name={}", self.key.name);
+        cluster.list("configmaps", &self.key.namespace, &by_name).ok()?.pop()
+    }
+
+    /// `None` records only that a run has begun. A failure here is only a warning: without a checkpoint, a second run
+    /// starts from the first hook.
+    pub fn write(&self, cluster: &Cluster<'_>, checkpoint: Option<&Checkpoint>) {
         let metadata =
             json!({"name": self.key.name, "namespace": self.key.namespace, "labels": {HOOK_LABEL: "destroy"}});
         let reason = "`krm-teardown destroy` notes here how far it has got, and removes this when it has finished";

@@ -67,7 +67,7 @@ fn tear_down<'m, 't>(
     let (cluster, seconds) = (hooks.cluster, seconds_to_wait(options));
     plan.leftovers.remove(cluster, seconds)?;
     if plan.events.contains(&Event::PreDelete) {
-        hooks.run(Event::PreDelete)?;
+        hooks.run(Event::PreDelete).inspect_err(|_| note_if_no_object_is_left(plan, cluster))?;
         install_markers::restore(hooks)?;
     }
     // The hooks have taken time, in which someone may have marked an object to be kept.
@@ -77,7 +77,7 @@ fn tear_down<'m, 't>(
         plan.checkpoint_store
             .iter()
             .filter(|_| !plan.events.is_empty())
-            .for_each(|store| store.write(cluster, checkpoint))
+            .for_each(|store| store.write(cluster, Some(checkpoint)))
     };
     note(&checkpoint);
     if options.command.is_empty() {
@@ -88,19 +88,26 @@ fn tear_down<'m, 't>(
     if options.command.is_empty() {
         cluster.kubectl.observer.notify(RunEvent::DeletingObjects);
         cluster.delete(&deleted)?;
-    } else {
-        if !plan.has_passed_command() {
-            run_command(options.command, cluster)?;
-            checkpoint.pass(options.command);
-        }
+    } else if !plan.has_passed_command() {
+        run_command(options.command, cluster)?;
+        checkpoint.pass(options.command);
+        // The command may have deleted the namespace of the checkpoint, which only post-delete hooks still need.
         if plan.events.contains(&Event::PostDelete) {
             note(&checkpoint);
-            prepare_for_post_delete(plan, &objects.refreshed(cluster)?, cluster, options)?;
         }
     }
     // These waits apply after the user's command too, since the command may return before the objects are gone.
     if plan.events.contains(&Event::PostDelete) {
         cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
+    }
+    let now = objects.refreshed(cluster)?;
+    stop_if_objects_remain(plan, &now, cluster, options)?;
+    // A post-delete Job that an earlier version generated does nothing while the live marker exists.
+    plan.markers.remove(cluster)?;
+    if plan.events.contains(&Event::PostDelete) {
+        if let Some(namespace) = plan.lost_namespace(&now, &[Event::PostDelete]) {
+            return Err(plan.cannot_run_without(namespace));
+        }
         hooks.run(Event::PostDelete)?;
     }
     cluster.expect_gone(&deleted, seconds)?;
@@ -115,36 +122,41 @@ fn run_command(command: &[String], cluster: &Cluster<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Checks which objects the user's command has left, since post-delete hooks assume that the release is gone.
-fn prepare_for_post_delete(
+/// Pre-delete hooks may delete every object of the input, and then fail. A second run would find nothing to show that
+/// it is in the right cluster.
+fn note_if_no_object_is_left(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>) {
+    cluster.kubectl.despite_interrupts("a second run may need --hooks-only", || {
+        let now = plan.objects.refreshed(cluster)?;
+        if let Some(store) = &plan.checkpoint_store
+            && plan.objects.telling().any(|key| plan.objects.live.contains_key(key))
+            && !now.telling().any(|key| now.is_in_place(key))
+        {
+            store.write(cluster, None);
+        }
+        Ok(())
+    });
+}
+
+/// Post-delete hooks assume that the input's objects are gone. The user's command may have left some, or a controller
+/// may have made them again.
+fn stop_if_objects_remain(
     plan: &DestroyPlan<'_, '_>,
     objects: &OrdinaryObjects<'_, '_>,
     cluster: &Cluster<'_>,
     options: &DestroyOptions<'_>,
 ) -> Result<()> {
-    if let Some(namespace) = plan.lost_namespace(objects, &[Event::PostDelete]) {
-        return Err(plan.cannot_run_without(namespace));
+    let remaining: Vec<&Key> = plan.remaining(objects).collect();
+    let Some(first) = remaining.first().filter(|_| !options.allow_remaining) else { return Ok(()) };
+    let who = if plan.command.is_empty() { "something has recreated" } else { "the command has left" };
+    let cause = format!("{who} {} of the input, such as {first}", count(remaining.len(), "object"));
+    if !options.assume_yes {
+        cluster.kubectl.observer.warn(&cause);
+        if cluster.kubectl.observer.confirm(Question::GoOnDespiteRemaining)? {
+            return Ok(());
+        }
     }
-    let (observer, live_markers) = (cluster.kubectl.observer, objects.live_markers());
-    let (markers, others): (Vec<&Key>, Vec<&Key>) = objects.yet_to_go().partition(|key| live_markers.contains(key));
-    let Some(first) = others.first() else {
-        // The command may not know of the live marker, so the marker is deleted here. But if the input holds only
-        // markers, nothing shows that the command removed the release, and they stay.
-        return if objects.all().count() > markers.len() { cluster.delete(&markers) } else { Ok(()) };
-    };
-    observer.warn(&format!(
-        "the command has left {} of the input in place, such as {first}",
-        count(others.len(), "object")
-    ));
-    match markers.first() {
-        Some(marker) if options.assume_yes => bail!(
-            "the post-delete hooks have not run, since the live marker says that the release is still there. \
-             Delete those objects or, if they are to stay, {marker}"
-        ),
-        None if options.assume_yes => Ok(()),
-        _ if observer.confirm(Question::RunPostDeleteHooks)? => cluster.delete(&markers),
-        _ => bail!("the post-delete hooks have not run"),
-    }
+    let effect = if plan.events.contains(&Event::PostDelete) { ", so the post-delete hooks have not run" } else { "" };
+    bail!("{cause}{effect}. Delete what remains or, if it is to stay, pass --allow-remaining")
 }
 
 /// Deletes the checkpoint, and any generated hook objects that a plain apply left and no delete policy has removed.

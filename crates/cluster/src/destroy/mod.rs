@@ -6,6 +6,7 @@ mod hooks;
 mod input;
 mod install_markers;
 mod leftovers;
+mod markers;
 mod objects;
 mod options;
 mod overview;
@@ -35,7 +36,7 @@ pub fn run(input: &[Object<'_>], options: &DestroyOptions<'_>, observer: &dyn Ob
     let sent = [client::as_sent(input, &cluster, namespace)?];
     let settings = Settings { namespace: Some(namespace), applied_by: Some(AppliedBy::Helm), ..Settings::default() };
     let model = Model::new(&kube::objects(&sent)?, settings);
-    let plan = DestroyPlan::new(&model, &cluster, options.command).context("nothing was deleted")?;
+    let plan = DestroyPlan::new(&model, &cluster, options).context("nothing was deleted")?;
     let title = cluster.kubectl.title();
     observer.notify(RunEvent::Connected { cluster: &title });
     observer.notify(RunEvent::Planned(&overview::of(&plan)));

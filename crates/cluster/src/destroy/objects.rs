@@ -1,14 +1,14 @@
-//! The input's ordinary objects: which of them go, and which stay.
+//! The input's ordinary objects: which of them go, and which stay. The generated markers are not among them.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use kube::{keep, types::CDI_GROUP};
+use kube::types::CDI_GROUP;
 use lint::{model::InputObject, timeline};
-use spec::hooks::Marker;
 
+use super::markers::is_marker;
 use crate::{
-    client::{Cluster, ObjectStatus},
+    client::{Cluster, ObjectStatus, is_kept_by_user},
     key::Key,
 };
 
@@ -24,8 +24,11 @@ pub struct OrdinaryObjects<'m, 't> {
 impl<'m, 't> OrdinaryObjects<'m, 't> {
     pub fn find(input: &'m [InputObject<'t>], cluster: &Cluster<'_>) -> Result<Self> {
         let mut seen = HashSet::new();
-        let mut entries: Vec<(Key, &InputObject<'t>)> =
-            input.iter().filter(|entry| entry.hook.is_none()).map(|entry| (Key::of(entry), entry)).collect();
+        let mut entries: Vec<(Key, &InputObject<'t>)> = input
+            .iter()
+            .filter(|entry| entry.hook.is_none() && !is_marker(entry))
+            .map(|entry| (Key::of(entry), entry))
+            .collect();
         entries.retain(|(key, _)| seen.insert(key.clone()));
         // Webhook configurations go first, since a webhook whose server is gone would refuse the other deletes. The
         // rest go in the reverse of Helm's install order, with Namespaces last.
@@ -38,7 +41,7 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
         });
         let live = cluster.find(&entries.iter().map(|(key, _)| key).collect::<Vec<_>>())?;
         let is_kept = |(key, entry): &&(Key, &InputObject<'t>)| {
-            live.get(key).is_some_and(|live| live.is_kept || keep::is_kept(entry))
+            live.get(key).is_some_and(|live| live.is_kept || is_kept_by_user(entry))
         };
         let kept: Vec<&Key> = entries.iter().filter(is_kept).map(|(key, _)| key).collect();
         let namespaces: HashSet<&str> = kept.iter().map(|key| key.namespace.as_str()).collect();
@@ -106,8 +109,9 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
         self.going().filter(|key| self.is_in_place(key))
     }
 
-    pub fn live_markers(&self) -> HashSet<&Key> {
-        self.entries.iter().filter(|(_, entry)| Marker::Live.is(entry)).map(|(key, _)| key).collect()
+    /// The objects whose presence shows that the input was applied to this cluster.
+    pub fn telling(&self) -> impl Iterator<Item = &Key> {
+        self.all().filter(|key| !key.is_in_every_namespace())
     }
 
     pub fn spared(&self) -> impl Iterator<Item = (&Key, &String)> {
@@ -117,7 +121,7 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
     /// The objects that have a keep mark in the input, but not in the cluster.
     pub fn kept_only_in_input(&self) -> impl Iterator<Item = &Key> {
         let lacks_mark = |key| self.live.get(key).is_some_and(|live| !live.is_kept && !live.is_terminating);
-        self.entries.iter().filter(move |(key, entry)| keep::is_kept(entry) && lacks_mark(key)).map(|(key, _)| key)
+        self.entries.iter().filter(move |(key, entry)| is_kept_by_user(entry) && lacks_mark(key)).map(|(key, _)| key)
     }
 
     /// Whether the object exists and is not terminating.

@@ -11,6 +11,10 @@ pub struct DestroyOptions<'a> {
     pub names: Overrides<'a>,
     /// Do not ask the user anything.
     pub assume_yes: bool,
+    /// Go on although objects of the input are in place after they should have been deleted.
+    pub allow_remaining: bool,
+    /// Go on although none of the input's objects is in the cluster.
+    pub hooks_only: bool,
     /// How long to wait for each hook, and for the objects to go. The default is Helm's.
     pub timeout: Option<Duration>,
     /// A command that deletes the input's objects. If this is empty, they are deleted one by one.

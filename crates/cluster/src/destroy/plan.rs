@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
 use kube::helm::Event;
 use lint::model::{InputObject, Model};
 
@@ -10,14 +10,20 @@ use super::{
     checkpoint::{Checkpoint, CheckpointStore},
     hooks,
     leftovers::EarlierRunObjects,
+    markers::AppliedMarkers,
     objects::OrdinaryObjects,
+    options::DestroyOptions,
 };
-use crate::{client::Cluster, key::Key};
+use crate::{
+    client::{Cluster, HelmReleaseName},
+    key::Key,
+};
 
 pub struct DestroyPlan<'m, 't> {
     pub model: &'m Model<'m, 't>,
     pub command: &'m [String],
     pub objects: OrdinaryObjects<'m, 't>,
+    pub markers: AppliedMarkers,
     pub leftovers: EarlierRunObjects,
     pub checkpoint_store: Option<CheckpointStore>,
     /// The events whose hooks are to run.
@@ -26,22 +32,30 @@ pub struct DestroyPlan<'m, 't> {
     pub checkpoint: Option<Checkpoint>,
     /// Why hooks of the input are not run.
     pub reason: Option<String>,
+    allow_remaining: bool,
     hook_namespaces: HashSet<&'t str>,
 }
 
 impl<'m, 't> DestroyPlan<'m, 't> {
-    pub fn new(model: &'m Model<'m, 't>, cluster: &Cluster<'_>, command: &'m [String]) -> Result<Self> {
+    pub fn new(model: &'m Model<'m, 't>, cluster: &Cluster<'_>, options: &DestroyOptions<'m>) -> Result<Self> {
+        let command = options.command;
         let mut plan = Self {
             objects: OrdinaryObjects::find(&model.objects, cluster)?,
+            markers: AppliedMarkers::find(model, cluster)?,
             leftovers: EarlierRunObjects::find(model, cluster)?,
             checkpoint_store: CheckpointStore::of(model),
             events: Event::BOTH.into_iter().filter(|event| !hooks::in_order(model, *event).is_empty()).collect(),
             checkpoint: None,
             reason: None,
+            allow_remaining: options.allow_remaining,
             hook_namespaces: model.delete_hooks().filter_map(|(_, entry)| entry.namespace).collect(),
             model,
             command,
         };
+        plan.refuse_helm_release()?;
+        if !options.hooks_only {
+            plan.refuse_absent_input(cluster)?;
+        }
         if command.is_empty() {
             plan.objects.spare_holders(cluster)?;
         }
@@ -67,6 +81,39 @@ impl<'m, 't> DestroyPlan<'m, 't> {
         Ok(plan)
     }
 
+    /// The same names may be a Helm release's in this cluster. Its data would go, and Helm's record would stay.
+    fn refuse_helm_release(&self) -> Result<()> {
+        let objects = self.objects.telling().filter_map(|key| self.objects.live.get_key_value(key));
+        for (key, live) in objects.chain(self.markers.live_markers()) {
+            if let Some(HelmReleaseName { name, namespace }) = &live.helm_release {
+                bail!(
+                    "{key} belongs to the Helm release {name} in namespace {namespace}. If this is the right cluster, \
+                     remove that release with `helm uninstall`, or by deleting its HelmRelease. If the release no \
+                     longer exists, take the annotation meta.helm.sh/release-name off its objects"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// In a cluster that never had the input, whatever the hooks select is someone else's.
+    fn refuse_absent_input(&self, cluster: &Cluster<'_>) -> Result<()> {
+        if self.objects.telling().any(|key| self.objects.live.contains_key(key))
+            || self.checkpoint_store.as_ref().is_some_and(|store| store.exists(cluster))
+        {
+            return Ok(());
+        }
+        let title = cluster.kubectl.title();
+        let cause = match self.objects.telling().next() {
+            Some(key) => format!(
+                "none of the input's objects is in {title}, such as {key}. Either they are gone already, or this is \
+                 the wrong cluster or namespace"
+            ),
+            None => format!("the input has only hooks, so nothing shows that it was applied to {title}"),
+        };
+        bail!("{cause}. To run the hooks all the same, pass --hooks-only")
+    }
+
     /// A Namespace of the input that hooks of these events are in, if it is gone or being deleted.
     pub fn lost_namespace<'o>(&self, objects: &'o OrdinaryObjects<'_, '_>, events: &[Event]) -> Option<&'o Key> {
         let hooks = events.iter().flat_map(|event| hooks::in_order(self.model, *event));
@@ -87,13 +134,24 @@ impl<'m, 't> DestroyPlan<'m, 't> {
         complaint.contains(": namespaces \"") || complaint.contains("because it is being terminated")
     }
 
+    /// A command that succeeded but left objects has not passed, unless the user accepts those objects.
     pub fn has_passed_command(&self) -> bool {
         self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.has_passed(self.command))
+            && (self.allow_remaining || self.remaining(&self.objects).next().is_none())
+    }
+
+    /// The objects that are in place, and should not be when the post-delete hooks run.
+    pub fn remaining<'o>(&self, objects: &'o OrdinaryObjects<'_, '_>) -> impl Iterator<Item = &'o Key> {
+        objects.yet_to_go().filter(|key| !key.is_in_every_namespace() && !self.holds_hooks(key))
+    }
+
+    fn holds_hooks(&self, key: &Key) -> bool {
+        key.is_namespace() && self.hook_namespaces.contains(key.name.as_str())
     }
 
     /// A Namespace that holds hooks can go only after the hooks have run. The user's command chooses its own order.
     pub fn deletes_last(&self, key: &Key) -> bool {
-        self.command.is_empty() && key.is_namespace() && self.hook_namespaces.contains(key.name.as_str())
+        self.command.is_empty() && self.holds_hooks(key)
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = &'m InputObject<'t>> {

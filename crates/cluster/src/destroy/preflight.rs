@@ -33,8 +33,8 @@ pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) 
     }
     let hooks: Vec<_> = plan.hooks().collect();
     let keys: Vec<Key> = hooks.iter().map(|hook| Key::of(hook)).collect();
-    let mut permissions =
-        cluster.permissions_to_remove(keys.iter().chain(plan.leftovers.all()).chain(plan.objects.going()))?;
+    let own = keys.iter().chain(plan.leftovers.all()).chain(plan.markers.all());
+    let mut permissions = cluster.permissions_to_remove(own.chain(plan.objects.going()))?;
     permissions.extend(
         hooks.iter().filter(|hook| hook.is_job_or_pod()).flat_map(|hook| Permission::to_follow(&Key::of(hook))),
     );
