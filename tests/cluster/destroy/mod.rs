@@ -244,3 +244,15 @@ fn the_jobs_of_the_released_format_still_run_after_a_command() {
         (vec!["configmap/kube-root-ca.crt".to_owned()], vec![])
     );
 }
+
+#[test]
+fn the_record_is_not_kept_and_holds_no_namespace() {
+    let s = Scenario::new("helm4").with_logs();
+    let namespace = object("v1", "Namespace", &s.namespace, "");
+    s.folder.write("all.yaml", s.render(&(namespace + &operator(&s)), &config(&s, "")));
+    s.kubectl("apply -f all.yaml");
+    assert_eq!(s.find("configmaps -l krm-teardown.dev/marker=record").len(), 1);
+    let output = s.cli("destroy all.yaml --yes").run().ok();
+    assert!(!output.contains("keeps ") && output.ends_with("The teardown has finished.\n"), "{output}");
+    assert_eq!(s.plane.find(&format!("namespace {}", s.namespace)), [""; 0]);
+}

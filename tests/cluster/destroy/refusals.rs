@@ -201,7 +201,6 @@ fn a_post_delete_hook_that_could_not_run_is_found_first() {
         (as_account("ordinary") + &object("v1", "ServiceAccount", "ordinary", ""), "which would be gone by then"),
         (as_account("nowhere"), "serviceaccount \"nowhere\" not found"),
         (hook.replace("\"runAsNonRoot\":true", "\"runAsNonRoot\":false"), "violates PodSecurity"),
-        (s.render("", &config(&s, "onFailedInstall: skip")), "a guard would stop the Jobs"),
     ];
     for (hooks, cause) in inputs {
         let ran = s.cli(&format!("destroy --yes -n {}", s.namespace)).feed(operator(&s) + &hooks);

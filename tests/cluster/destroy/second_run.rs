@@ -112,17 +112,6 @@ fn work_that_the_first_run_left_undone_is_not_forgotten() {
 }
 
 #[test]
-fn the_install_markers_of_a_plain_apply_outlast_a_run_that_fails() {
-    let s = populated();
-    let config = config(&s, "onFailedInstall: skip");
-    s.folder.write("all.yaml", s.render(&operator(&s), config.split("  postDelete").next().unwrap()));
-    s.kubectl("apply -f all.yaml");
-    s.cli("destroy all.yaml --yes -- false").run().exits(1);
-    assert_has(&s.cli("destroy all.yaml --yes").run().ok(), &["The teardown has finished."]);
-    assert_eq!(s.hook_objects(), [""; 0]);
-}
-
-#[test]
 fn a_command_that_has_passed_is_not_run_again() {
     let s = populated();
     let policy = "helm.sh/hook: post-delete, helm.sh/hook-delete-policy: hook-succeeded";
@@ -170,7 +159,7 @@ fn a_config_that_is_mended_between_the_runs_keeps_the_progress() {
 }
 
 #[test]
-fn the_install_markers_outlast_a_later_hook_that_fails() {
+fn the_jobs_of_a_plain_apply_run_again_after_a_later_hook_has_failed() {
     for event in ["pre-delete", "post-delete"] {
         let s = populated();
         let config = config(&s, "onFailedInstall: skip");

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{alone, hook, names, namespaces, report_of, verify};
 use crate::{
+    CONTROL_PLANE,
     harness::{eventually, object},
     support::{Run, assert_has, command, text},
 };
@@ -110,4 +111,25 @@ fn an_exercise_that_hangs_is_stopped_and_the_uninstall_still_runs() {
     assert_eq!(report["failures"][1]["log"], "gave up");
     assert_eq!(names(&report, "left"), ["ConfigMap R"]);
     assert_eq!(namespaces(&s), [""; 0]);
+}
+
+#[test]
+fn a_run_in_which_a_job_held_back_has_not_passed() {
+    let s = alone("helm4");
+    let steps = "preDelete:\n- deleteDataVolumes: {all: true}";
+    s.chart(CONTROL_PLANE, &format!("owner: {{apiVersion: v1, kind: ConfigMap, name: kube-root-ca.crt}}\n{steps}"));
+    let report = report_of(&mut verify(&s, ""), 1);
+    assert_has(text(&report["heldBack"][0]["reason"]), &["exists and is not being deleted"]);
+    assert_eq!((&report["uninstalled"], &report["heldBack"][1]), (&json!(true), &json!(null)));
+    assert_eq!([names(&report, "left"), names(&report, "kept")].concat(), [""; 0]);
+}
+
+#[test]
+fn the_markers_are_no_finding_after_a_failed_uninstall() {
+    let s = alone("helm4");
+    s.chart(CONTROL_PLANE, "preDelete:\n- requireAbsent: {apiVersion: v1, kind: ConfigMap, names: [kube-root-ca.crt]}");
+    let report = report_of(&mut verify(&s, ""), 1);
+    assert_eq!(report["failures"][0]["stage"], "uninstall");
+    let found = [names(&report, "left"), names(&report, "kept")].concat();
+    assert!(!found.iter().any(|name| name.starts_with("ConfigMap")), "{found:?}");
 }

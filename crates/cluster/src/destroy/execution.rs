@@ -7,7 +7,6 @@ use yaml::words::{count, shown_command};
 use super::{
     checkpoint::Checkpoint,
     hooks::HookRunner,
-    install_markers,
     objects::OrdinaryObjects,
     options::{DestroyOptions, DestroyOutcome},
     plan::DestroyPlan,
@@ -29,11 +28,8 @@ pub fn carry_out(
 ) -> Result<DestroyOutcome> {
     let observer = cluster.kubectl.observer;
     let left_work_undone = plan.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.left_work_undone);
-    let mut hooks =
-        HookRunner { model: plan.model, cluster, timeout: options.timeout, left_work_undone, passed: Vec::new() };
-    let objects = tear_down(plan, &mut hooks, options).inspect_err(|_| {
-        cluster.kubectl.despite_interrupts("a guard may stop a second run", || install_markers::restore(&hooks))
-    })?;
+    let mut hooks = HookRunner { model: plan.model, cluster, timeout: options.timeout, left_work_undone };
+    let objects = tear_down(plan, &mut hooks, options)?;
     cluster.kubectl.clean_up(|| remove_own_objects(plan, cluster));
     let last: Vec<&Key> = objects.going().filter(|key| plan.deletes_last(key)).collect();
     last.iter().for_each(|namespace| observer.notify(RunEvent::DeletingNamespace(namespace)));
@@ -68,7 +64,6 @@ fn tear_down<'m, 't>(
     plan.leftovers.remove(cluster, seconds)?;
     if plan.events.contains(&Event::PreDelete) {
         hooks.run(Event::PreDelete).inspect_err(|_| note_if_no_object_is_left(plan, cluster))?;
-        install_markers::restore(hooks)?;
     }
     // The hooks have taken time, in which someone may have marked an object to be kept.
     let mut objects = plan.objects.refreshed(cluster)?;

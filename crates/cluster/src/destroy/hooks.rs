@@ -11,16 +11,14 @@ use lint::{
     model::{InputObject, Model},
     timeline,
 };
-use spec::hooks::Outcome;
+use serde_json::{Value, json};
+use spec::hooks::{Outcome, runtime::MEANT};
 
 use crate::{
     client::{Cluster, FinishedRun, RunStatus, WaitLimits},
     events::RunEvent,
     key::Key,
 };
-
-/// A generated Job cannot tell that `destroy` runs it, so its log gives advice for other tools.
-const ADVICE_CAVEAT: &str = "\nWhat its log says of Helm, Argo CD and skipping the teardown does not hold here.";
 
 /// The hooks of `event`, in Helm's order. Like Helm, this leaves out a hook whose annotation has an unknown event.
 pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m InputObject<'t>> {
@@ -37,8 +35,6 @@ pub struct HookRunner<'a, 't> {
     pub timeout: Option<Duration>,
     /// A Job has succeeded although one of its steps did not do all its work.
     pub left_work_undone: bool,
-    /// The hooks that have run, and that no guard has stopped.
-    pub passed: Vec<&'a InputObject<'t>>,
 }
 
 impl HookRunner<'_, '_> {
@@ -50,7 +46,6 @@ impl HookRunner<'_, '_> {
             })?;
             let clean_up = |_: &_| kubectl.clean_up(|| self.remove_succeeded(&hooks[..=position]));
             self.left_work_undone |= !has_done_all(hook, &log).inspect_err(clean_up)?;
-            self.passed.push(hook);
         }
         self.remove_succeeded(&hooks).inspect_err(|_| kubectl.clean_up(|| self.remove_succeeded(&hooks)))
     }
@@ -63,7 +58,7 @@ impl HookRunner<'_, '_> {
         if hook.has_policy(BEFORE_CREATION) || hook.has_policy(ON_SUCCESS) || hook.is_job_or_pod() {
             self.remove(hook)?;
         }
-        self.cluster.create(&hook.node.to_value())?;
+        self.cluster.create(&manifest_of(hook))?;
         if !hook.is_job_or_pod() {
             return Ok(Vec::new());
         }
@@ -72,10 +67,7 @@ impl HookRunner<'_, '_> {
         let FinishedRun { status, log } =
             self.cluster.follow(hook, limits, &|line| observer.notify(RunEvent::HookLogLine(line)))?;
         match status {
-            RunStatus::Failed(cause) => {
-                let caveat = if hook.is_generated() { ADVICE_CAVEAT } else { "" };
-                bail!("the {} hook {key} did not succeed: {cause}{caveat}", event.name())
-            }
+            RunStatus::Failed(cause) => bail!("the {} hook {key} did not succeed: {cause}", event.name()),
             RunStatus::DidNotStart(cause) => bail!("the {} hook {key} did not start: {cause}", event.name()),
             RunStatus::Succeeded => Ok(log),
         }
@@ -102,6 +94,18 @@ impl HookRunner<'_, '_> {
             _ => self.cluster.remove(&[&key], seconds),
         }
     }
+}
+
+/// A generated Job is told that the uninstall is meant, since no marker in the cluster shows that.
+fn manifest_of(hook: &InputObject<'_>) -> Value {
+    let mut manifest = hook.node.to_value();
+    let containers = manifest.pointer_mut("/spec/template/spec/containers").and_then(Value::as_array_mut);
+    for container in containers.filter(|_| hook.is_generated()).into_iter().flatten() {
+        if let Some(variables) = container.get_mut("env").and_then(Value::as_array_mut) {
+            variables.push(json!({"name": MEANT, "value": "yes"}));
+        }
+    }
+    manifest
 }
 
 /// Whether the hook did all its work. A generated Job also succeeds when a guard stops it, so only the log can tell.

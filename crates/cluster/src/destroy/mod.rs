@@ -4,7 +4,6 @@ mod checkpoint;
 mod execution;
 mod hooks;
 mod input;
-mod install_markers;
 mod leftovers;
 mod markers;
 mod objects;

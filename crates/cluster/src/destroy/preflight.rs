@@ -16,7 +16,7 @@ use lint::{
     timeline::Presence,
 };
 
-use super::{install_markers, plan::DestroyPlan};
+use super::plan::DestroyPlan;
 use crate::{
     client::{Cluster, Permission},
     key::Key,
@@ -57,7 +57,7 @@ pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) 
         cluster.check_pod(runner, has_own_account)?;
         check_needs(plan, runner, cluster)?;
     }
-    install_markers::check(plan, cluster)
+    Ok(())
 }
 
 /// A generated Job reads keep marks from the cluster, so it could delete an object that is marked only in the input.

@@ -1,10 +1,13 @@
 //! Watching hooks while Helm runs them. Under the policy `hook-failed`, a Job and its log are gone once Helm has ended.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use spec::hooks::Outcome;
 
 use super::snapshot::Snapshot;
 use crate::{
-    client::{Cluster, LogReader, RunStatus, status_of},
+    client::{Cluster, LogReader, RunStatus, status_of, text},
     key::Key,
 };
 
@@ -13,6 +16,7 @@ const TEMPLATE: &str = "--output=jsonpath={range .items[*]}{.kind},{.metadata.na
     {.metadata.uid},{.metadata.ownerReferences[*].uid},{.metadata.annotations.helm\\.sh/hook}{\"\\n\"}{end}";
 
 /// What was last seen of a hook's Job or Pod.
+#[derive(Clone)]
 pub struct ObservedHook {
     pub runner: Key,
     /// The log of the hook's last pod that printed anything.
@@ -75,8 +79,24 @@ impl<'a> HookWatcher<'a> {
     }
 
     /// The hook at which Helm has stopped. Helm runs one hook at a time, until a hook fails.
-    pub fn failed_hook(mut self) -> Option<ObservedHook> {
+    pub fn failed_hook(&mut self) -> Option<ObservedHook> {
         self.poll();
-        self.observed.into_iter().rfind(|hook| !hook.has_succeeded)
+        self.observed.iter().rfind(|hook| !hook.has_succeeded).cloned()
+    }
+
+    /// The generated Jobs that passed although a guard kept them from their work, each with the reason. Helm may delete
+    /// such a Job before its log is read, and an existing account may lack the right to leave an Event, so both count.
+    pub fn held_back(&self, namespace: &str) -> Result<BTreeMap<Key, String>> {
+        let mut jobs = BTreeMap::new();
+        for hook in &self.observed {
+            if let Some(line) = hook.log.iter().find(|line| matches!(Outcome::of(line), Some(Outcome::Skipped))) {
+                jobs.insert(hook.runner.clone(), line.clone());
+            }
+        }
+        for event in self.cluster.list("events", namespace, "--field-selector=reason=TeardownSkipped")? {
+            let job = Key::new("batch", "Job", namespace, text(&event["involvedObject"]["name"]));
+            jobs.insert(job, text(&event["message"]).to_owned());
+        }
+        Ok(jobs)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kube::{helm, keep, syntax::VOLUME_PROTECTIONS, types::group_of};
+use kube::{MARKER, helm, keep, syntax::VOLUME_PROTECTIONS, types::group_of};
 use serde::Deserialize;
 use yaml::words;
 
@@ -77,7 +77,10 @@ pub struct LiveObject {
     pub generate_name: String,
     pub labels: BTreeMap<String, String>,
     pub is_terminating: bool,
+    /// The object has a keep mark, and is not a generated one, whose marks are for the teardown's own use.
     pub is_kept: bool,
+    /// One of the ConfigMaps from which a generated Job learns what kind of uninstall it is part of.
+    pub is_marker: bool,
     pub finalizers: Vec<String>,
     pub owners: Vec<OwnerReference>,
     /// The field manager of the earliest write that is on record.
@@ -112,10 +115,12 @@ impl LiveObject {
         let label = |name: &str| metadata.labels.get(name).map_or("", String::as_str);
         let writers = metadata.managed_fields.into_iter().filter(|writer| writer.subresource.is_empty());
         let (is_volume, is_active) = (key.is("", "PersistentVolume"), !matches!(active, "" | "0"));
+        let is_generated = annotation(MARKER).is_some();
         Some(Self {
             served: served(&key.group, kind)?,
             is_terminating: metadata.deletion_timestamp.is_some(),
-            is_kept: keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), label)),
+            is_kept: !is_generated && keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), label)),
+            is_marker: is_generated && key.is("", "ConfigMap"),
             manager: writers.min_by(|a, b| a.time.cmp(&b.time)).map(|writer| writer.manager),
             hook_events: annotation(helm::HOOK).map(helm::words).unwrap_or_default(),
             expires: key.is("batch", "Job") && !lifetime.is_empty() && (is_active || !ended.is_empty()),

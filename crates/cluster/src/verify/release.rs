@@ -1,5 +1,7 @@
 //! Running Helm and the user's exercise on the release, each for a limited time.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail};
 use kube::Duration;
 
@@ -9,7 +11,7 @@ use super::{
     snapshot::Snapshot,
     stage::Stage,
 };
-use crate::{client::Cluster, process::TimedCommand};
+use crate::{client::Cluster, key::Key, process::TimedCommand};
 
 /// Environment variables that override the kubeconfig for Helm. With any of them set, Helm could act in another cluster
 /// than kubectl, or as another user.
@@ -75,15 +77,15 @@ impl TestRelease<'_> {
         format!("--timeout={}s", self.timeout.seconds)
     }
 
-    /// Runs a Helm command that has hooks. `earlier` is the cluster just before the command.
+    /// Runs a Helm command that has hooks.
     fn with_hooks(
         &self,
         stage: Stage,
         flags: &[&str],
         files: &[(&str, &[u8])],
-        earlier: &Snapshot,
+        watch: &mut HookWatcher<'_>,
     ) -> Result<Option<StageFailure>> {
-        let (mut watch, timeout) = (HookWatcher::new(self.cluster, earlier), self.timeout_flag());
+        let timeout = self.timeout_flag();
         let outcome = self.helm(&[&[stage.name(), self.name, &timeout], flags].concat(), files, &mut || watch.poll());
         let mut hook = None;
         if !matches!(outcome, Ok(None)) {
@@ -106,7 +108,8 @@ impl TestRelease<'_> {
         }
         let files: Vec<(&str, &[u8])> =
             chart.value_files.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).collect();
-        let Some(failure) = self.with_hooks(Stage::Install, &flags, &files, earlier)? else {
+        let mut watch = HookWatcher::new(self.cluster, earlier);
+        let Some(failure) = self.with_hooks(Stage::Install, &flags, &files, &mut watch)? else {
             return Ok(None);
         };
         if self.helm(&["status", self.name], &[], &mut || ())?.is_some() {
@@ -138,8 +141,11 @@ impl TestRelease<'_> {
         Ok(Some(StageFailure { stage: Stage::Exercise, message, hook: None }))
     }
 
-    pub fn uninstall(&self, earlier: &Snapshot) -> Result<Option<StageFailure>> {
-        self.with_hooks(Stage::Uninstall, &[], &[], earlier)
+    /// Also gives the generated Jobs that have held back. `earlier` is the cluster just before the uninstall.
+    pub fn uninstall(&self, earlier: &Snapshot) -> Result<(Option<StageFailure>, BTreeMap<Key, String>)> {
+        let mut watch = HookWatcher::new(self.cluster, earlier);
+        let failure = self.with_hooks(Stage::Uninstall, &[], &[], &mut watch)?;
+        Ok((failure, watch.held_back(self.namespace)?))
     }
 
     /// Uninstalls the release without its hooks, if the release still exists.

@@ -37,6 +37,7 @@ pub struct TrialReport<'a> {
     pub install: Install<'a>,
     pub uninstalled: bool,
     pub failures: &'a [StageFailure],
+    pub held_back: &'a BTreeMap<Key, String>,
     pub differences: &'a [Difference<'a>],
     pub not_ready: &'a [String],
     /// The StatefulSets that existed when the uninstall began.
@@ -82,7 +83,10 @@ fn lines_of(failure: &StageFailure) -> Vec<String> {
 
 impl<'a> TrialReport<'a> {
     pub fn has_passed(&self) -> bool {
-        self.failures.is_empty() && self.unlisted.is_empty() && !self.differences.iter().any(|it| it.verdict.is_fault())
+        self.failures.is_empty()
+            && self.held_back.is_empty()
+            && self.unlisted.is_empty()
+            && !self.differences.iter().any(|it| it.verdict.is_fault())
     }
 
     fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Difference<'a>> {
@@ -131,6 +135,9 @@ impl<'a> TrialReport<'a> {
             return "Passed: the uninstall succeeded, and nothing is stuck, left or lost.".to_owned();
         }
         let mut parts: Vec<String> = self.failures.iter().map(|it| format!("the {} failed", it.stage.name())).collect();
+        if !self.held_back.is_empty() {
+            parts.push(format!("{} held back", count(self.held_back.len(), "Job")));
+        }
         for (verdict, key, _) in SECTIONS.into_iter().filter(|(verdict, ..)| verdict.is_fault()) {
             let number = self.with(verdict).count();
             if number > 0 {
@@ -148,6 +155,8 @@ impl<'a> TrialReport<'a> {
         for failure in self.failures {
             section(&mut text, &format!("The {} failed", failure.stage.name()), lines_of(failure));
         }
+        let held_back = self.held_back.iter().map(|(job, reason)| format!("{job}: {reason}"));
+        section(&mut text, "Held back by a guard, so its steps were not put to the test", held_back);
         for (verdict, _, heading) in SECTIONS {
             section(&mut text, heading, self.with(verdict).map(|difference| self.line(difference)));
         }
@@ -205,6 +214,8 @@ impl<'a> TrialReport<'a> {
             "namespace": self.install.namespace,
             "failures": self.failures.iter().map(failure).collect::<Value>(),
         });
+        report["heldBack"] =
+            self.held_back.iter().map(|(job, reason)| json!({"hook": key_to_json(job), "reason": reason})).collect();
         for (verdict, key, _) in SECTIONS {
             report[key] = self.with(verdict).map(|difference| self.entry(difference)).collect();
         }

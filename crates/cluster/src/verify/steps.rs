@@ -79,6 +79,8 @@ impl<'s> Batch<'s> {
 fn objection(object: &LiveObject) -> Option<&'static str> {
     if object.hook_events.iter().any(|event| event.ends_with("-delete")) {
         Some("add `hook-succeeded` to its `helm.sh/hook-delete-policy`, as `krm-teardown lint --fix` does")
+    } else if object.is_marker {
+        Some("the teardown's last Job removes it; see whether that Job has run, and may delete ConfigMaps")
     } else if object.claim.is_some() {
         Some("deleting a volume can leak its disk; see its reclaim policy, and whether its provisioner runs")
     } else if object.is_terminating && object.holds_infrastructure() {

@@ -1,5 +1,7 @@
 //! The stages of a run, and the clean-up that follows however the run ends.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use chart::Install;
 
@@ -39,6 +41,8 @@ struct StageResults {
     failures: Vec<StageFailure>,
     /// The workloads that had no ready pod when the uninstall began.
     not_ready: Vec<String>,
+    /// The generated Jobs that a guard kept from their work, each with the reason.
+    held_back: BTreeMap<Key, String>,
 }
 
 impl StageResults {
@@ -102,7 +106,9 @@ impl<'a> Trial<'a> {
             // If the user may not list workloads, the report says so already.
             results.not_ready = self.namespace.unready_workloads().unwrap_or_default();
             observer.notify(RunEvent::Uninstalling);
-            results.failures.extend(self.release.uninstall(history.latest())?);
+            let (failure, held_back) = self.release.uninstall(history.latest())?;
+            results.failures.extend(failure);
+            results.held_back = held_back;
         }
         if !results.has_uninstalled() {
             self.kubectl().clean_up(|| self.release.discard());
@@ -141,15 +147,17 @@ impl<'a> Trial<'a> {
 
     fn conclude(&self, history: &History<'_>, results: &StageResults, after: &Snapshot) -> VerifyOutcome {
         let (kubectl, &TestRelease { name, namespace, timeout, .. }) = (self.kubectl(), self.release);
-        let differences = history.differences(after);
+        let has_torn_down = results.has_uninstalled() && results.held_back.is_empty();
+        let mut differences = history.differences(after);
+        // Only a teardown that runs to its end removes its markers. These go with the test namespace.
+        differences.retain(|it| has_torn_down || !it.object.is_marker || it.object.key.namespace != namespace);
         let is_held = (differences.iter()).any(|it| {
             it.verdict == Verdict::Stuck && it.object.key.namespace == namespace && it.object.needs_operator()
         });
         let removal = self.remove_namespace(is_held);
         let install = Install { release: name, namespace, set: &[] };
-        // After a failed uninstall the chart's own steps have not all run, so the remaining objects may need no new
-        // step.
-        let faults = if results.has_uninstalled() { &differences[..] } else { &[] };
+        // If the chart's own steps have not all run, the remaining objects may need no new step.
+        let faults = if has_torn_down { &differences[..] } else { &[] };
         let snapshots = [&history.before, history.latest(), after];
         let types: Vec<String> = snapshots.into_iter().flat_map(Snapshot::type_names).collect();
         for pattern in history.ignored.unmatched_patterns(&types) {
@@ -162,6 +170,7 @@ impl<'a> Trial<'a> {
             install,
             uninstalled: results.has_uninstalled(),
             failures: &results.failures,
+            held_back: &results.held_back,
             not_ready: &results.not_ready,
             proposal: Proposal::new(faults, history, after, self.chart, install, timeout),
             differences: &differences,

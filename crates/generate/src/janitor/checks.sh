@@ -63,10 +63,10 @@ read_applier_marks() {
 
 # Helm's record stays, and ages, when another applier takes the release's objects over.
 leave_if_taken_over() {
-  local applier
-  applier=$(other_applier <applier-marks)
-  if [ -n "$applier" ]; then
-    end_release "left: $applier has taken it over"
+  local successor
+  successor=$(other_applier <applier-marks)
+  if [ -n "$successor" ]; then
+    end_release "left: $successor has taken it over"
   fi
 }
 

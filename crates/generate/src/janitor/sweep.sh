@@ -62,7 +62,7 @@ find_owners() {
     if list_helm_releases "$namespace" >>owners; then
       SWEPT_NAMESPACES="$SWEPT_NAMESPACES $namespace"
     else
-      log_error "cannot list the HelmReleases of namespace $namespace, so it is not swept: \
+      log_sweep_error "cannot list the HelmReleases of namespace $namespace, so it is not swept: \
 $(faults)"
     fi
   done
@@ -75,7 +75,7 @@ judge_namespaces() {
   for namespace in $SWEPT_NAMESPACES; do
     if ! list_revisions namespace="$namespace" >revisions ||
       ! judge namespace="$namespace" owners=owners revisions=revisions >>verdicts; then
-      log_error "cannot list the releases of namespace $namespace: $(faults)"
+      log_sweep_error "cannot list the releases of namespace $namespace: $(faults)"
     fi
   done
 }
@@ -95,12 +95,12 @@ act_on_verdicts() {
   done <queue
 }
 
-log_error() {
+log_sweep_error() {
   lines "error: $1"
   HAS_FAILED=yes
 }
 
 end_sweep() {
-  log_error "$1"
+  log_sweep_error "$1"
   exit 1
 }
