@@ -51,11 +51,11 @@ list_helm_releases() {
     return 0
   fi
   list_objects into=rows api="$FLUX_API" resource=helmreleases namespace="$1" call_with=persist_read \
-    columns="$(helm_release_columns)" || return
+    columns="$(owner_columns)" || return
   cat rows
 }
 
-helm_release_columns() {
+owner_columns() {
   column suspend .spec.suspend
   column kubeConfig .spec.kubeConfig
   column releaseName .spec.releaseName
