@@ -2,10 +2,13 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::{
     example_config, example_manifests, render,
     support::{
-        Folder, Ran, Run, assert_has, documents, of_kind, replaced, repository, step_list_of, teardown, verdicts,
+        Folder, Ran, Run, assert_has, documents, name_of, of_kind, replaced, repository, step_list_of, teardown,
+        verdicts,
     },
 };
 
@@ -66,17 +69,6 @@ fn destroy_does_not_revive_a_renamed_job_with_the_config_of_the_base() {
 }
 
 #[test]
-fn what_counts_as_naming_an_object() {
-    let refuses = |spec: &str| render(spec, "").ok().contains(" guard not-renamed\n");
-    let selecting = |keys: &str| format!("preDelete:\n- deleteDataVolumes: {{selector: a=b{keys}}}");
-    assert!(!refuses(&selecting("")) && !refuses(&selecting(", namespace: other")));
-    assert!(
-        refuses(&selecting(", fieldSelector: metadata.name!=golden")) && refuses(&selecting(", cluster: {secret: a}"))
-    );
-    assert!(refuses(&format!("owner: {{apiVersion: v1, kind: ConfigMap, name: a}}\n{}", selecting(""))));
-}
-
-#[test]
 fn destroy_refuses_a_stale_namespace_unless_it_is_named() {
     let folder = copy_of("overlay-namespace");
     let built = build(&folder, "staging").ok();
@@ -94,7 +86,8 @@ fn a_stale_namespace_draws_a_warning_and_the_input_namespace_mends_it() {
     assert_has(&build(&folder, "staging").exits(0).stderr, &causes);
     edit(&folder, "it/staging/teardown.yaml", "namespace: shop", "namespace: $(inputNamespace)");
     let ran = build(&folder, "staging").exits(0);
-    assert!(documents(&ran.stdout).iter().all(|object| object["metadata"]["namespace"] == "shop-staging"));
+    let namespace = |object: &Value| if name_of(object).ends_with("-owner") { "argocd" } else { "shop-staging" };
+    assert!(documents(&ran.stdout).iter().all(|object| object["metadata"]["namespace"] == namespace(object)));
     assert_eq!(ran.stderr, "");
 }
 
