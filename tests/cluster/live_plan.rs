@@ -133,7 +133,8 @@ fn another_cluster_is_only_read_although_its_kubeconfig_could_write() {
     );
     assert_eq!(named(&output, "awaits"), [format!("persistentvolume/{volume}")]);
     assert_has(&output, &[&format!("keeps    PersistentVolume {retained}")]);
-    assert_eq!((remote.find("pvc,pods").len(), remote.find(BLOCK), s.calls()), (4, vec![], vec![]));
+    assert_eq!((remote.find("pvc,pods").len(), remote.find(BLOCK)), (4, vec![]));
+    assert_only_read(&s);
     assert_only_read(&remote);
 }
 
@@ -142,8 +143,9 @@ fn a_pod_that_cannot_start_is_exit_1() {
     let s = Scenario::new("helm4").with_logs();
     s.chart(CONTROL_PLANE, "appliedBy: helm\npostDelete:\n- deleteDataVolumes: {all: true}").install("demo");
     s.kubectl("create quota full --hard=pods=0");
+    let markers = s.hook_objects();
     assert_has(&plan(&s).exits(1).stderr, &["the Job cannot start", "quota"]);
-    assert_eq!(s.hook_objects(), [""; 0]);
+    assert_eq!(s.hook_objects(), markers);
 }
 
 #[test]

@@ -75,6 +75,8 @@ fn each_missing_right_and_then_none() {
         rule("rbac.authorization.k8s.io", "roles rolebindings", "get create delete"),
         rule("cassandra.datastax.com", "cassandradatacenters", "list delete"),
         rule("cdi.kubevirt.io", "datavolumes", "list delete"),
+        rule("", "configmaps", "patch"),
+        rule("", "events", "create"),
     ];
     let user = s.neighbour();
     user.kubectl("create serviceaccount user");
