@@ -58,7 +58,9 @@ fn pre_delete_hooks_are_not_repeated_once_what_they_need_is_going_but_are_after_
 #[test]
 fn after_ctrl_c_and_after_a_kill() {
     let s = populated();
-    install(&s, "");
+    let secret = object("v1", "Secret", "password", "");
+    install(&s, &secret);
+    s.apply(&secret);
     // Without its operator the datacenter stays, and the Job goes on waiting.
     s.kubectl("delete configmap operator");
     for (signal, code) in [("-INT", Some(130)), ("-KILL", None)] {
@@ -110,17 +112,6 @@ fn work_that_the_first_run_left_undone_is_not_forgotten() {
 }
 
 #[test]
-fn the_install_markers_of_a_plain_apply_outlast_a_run_that_fails() {
-    let s = populated();
-    let config = config(&s, "onFailedInstall: skip");
-    s.folder.write("all.yaml", s.render(&operator(&s), config.split("  postDelete").next().unwrap()));
-    s.kubectl("apply -f all.yaml");
-    s.cli("destroy all.yaml --yes -- false").run().exits(1);
-    assert_has(&s.cli("destroy all.yaml --yes").run().ok(), &["The teardown has finished."]);
-    assert_eq!(s.hook_objects(), [""; 0]);
-}
-
-#[test]
 fn a_command_that_has_passed_is_not_run_again() {
     let s = populated();
     let policy = "helm.sh/hook: post-delete, helm.sh/hook-delete-policy: hook-succeeded";
@@ -168,7 +159,7 @@ fn a_config_that_is_mended_between_the_runs_keeps_the_progress() {
 }
 
 #[test]
-fn the_install_markers_outlast_a_later_hook_that_fails() {
+fn the_jobs_of_a_plain_apply_run_again_after_a_later_hook_has_failed() {
     for event in ["pre-delete", "post-delete"] {
         let s = populated();
         let config = config(&s, "onFailedInstall: skip");
@@ -203,4 +194,33 @@ fn post_delete_hooks_do_not_need_a_namespace_that_only_pre_delete_ones_use() {
         }
         assert_torn_down(&s, destroy());
     }
+}
+
+#[test]
+fn a_hook_that_took_the_last_object_before_it_failed_is_run_again() {
+    let s = Scenario::new("helm4").with_logs();
+    let steps = "appliedBy: kubectl\npreDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, names: [operator]}";
+    let rendered = s.render(&operator(&s), &crate::support::teardown(steps));
+    s.apply(&operator(&s));
+    let annotations =
+        "helm.sh/hook: pre-delete, helm.sh/hook-weight: '999', helm.sh/hook-delete-policy: hook-succeeded";
+    let destroy = |script: &str| s.cli("destroy --yes").feed(rendered.clone() + &job("last", annotations, script));
+    destroy("false").exits(1);
+    assert_eq!(s.find("configmap operator"), [""; 0]);
+    assert_has(&destroy("true").ok(), &["Running the pre-delete hook", "The teardown has finished."]);
+    assert_has(&destroy("true").exits(2).stderr, &["--hooks-only"]);
+}
+
+#[test]
+fn a_command_that_left_objects_is_run_again() {
+    let s = populated();
+    let secret = object("v1", "Secret", "password", "");
+    install(&s, &secret);
+    s.apply(&secret);
+    let destroy = |object: &str| {
+        s.folder.write("command.sh", format!("kubectl delete {object} -n {}", s.namespace));
+        s.cli("destroy all.yaml --yes -- sh command.sh").run()
+    };
+    destroy("secret password").exits(1);
+    assert_torn_down(&s, destroy("configmap operator"));
 }
