@@ -1,4 +1,4 @@
-//! The generated hooks under a stand-in for Argo CD.
+//! The generated hooks under the stand-in for Argo CD. `controllers` has the tests that also run on the real one.
 
 use crate::{
     CONTROL_PLANE,
@@ -23,7 +23,8 @@ fn with_disks() -> Scenario {
 #[test]
 fn a_sync_deletes_nothing_and_a_cascading_delete_tears_down() {
     let s = with_disks();
-    let application = of_chart(s.chart_with_config(&tenant_chart(), &tenant_config()));
+    let config = format!("{}  ownerNamespace: argocd\n", tenant_config());
+    let application = of_chart(s.chart_with_config(&tenant_chart(), &config));
     application.sync();
     assert_eq!((s.find("hr,datavolumes").len(), s.find("jobs").len()), (4, 0));
     let log = application.delete(true).unwrap();
@@ -70,7 +71,9 @@ fn a_marker_that_is_being_deleted_stops_nothing() {
 fn no_step_deletes_the_marker() {
     let s = with_disks();
     let with = |target: &str| {
-        let spec = format!("preDelete:\n- delete: {{apiVersion: v1, kind: ConfigMap, {target}}}\n{DISKS}");
+        // With `whenUnsure: run` the pre-delete Job acts, although the Application is orphaned.
+        let spec =
+            format!("whenUnsure: run\npreDelete:\n- delete: {{apiVersion: v1, kind: ConfigMap, {target}}}\n{DISKS}");
         s.render(&object("v1", "ConfigMap", "state", ""), &crate::support::teardown(&spec))
     };
     let marker = with("all: true").split_whitespace().find(|word| word.ends_with("-live")).unwrap().to_owned();
@@ -80,7 +83,7 @@ fn no_step_deletes_the_marker() {
     }
 }
 
-const FROM_INPUT: &str = "preDelete:\n- deleteHelmReleases: {fromInput: true}";
+const FROM_INPUT: &str = "ownerNamespace: argocd\npreDelete:\n- deleteHelmReleases: {fromInput: true}";
 
 #[test]
 fn from_input_in_a_chart_finds_the_applications_objects() {
@@ -103,7 +106,10 @@ fn from_input_in_a_chart_fails_for_definitions_which_argo_cd_does_not_annotate()
              [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]}}\n"
         );
     let step = "delete: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, fromInput: true}";
-    let log = of_chart(s.chart(&definition, &format!("preDelete:\n- {step}"))).sync().delete(true).unwrap_err();
+    let log = of_chart(s.chart(&definition, &format!("ownerNamespace: argocd\npreDelete:\n- {step}")))
+        .sync()
+        .delete(true)
+        .unwrap_err();
     assert_has(&log, &["error: fromInput cannot find the objects of this chart"]);
     assert_eq!(s.find(&format!("crd widgets.{group}")).len(), 1);
 }

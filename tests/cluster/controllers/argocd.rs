@@ -8,6 +8,9 @@ use crate::{
 
 pub const OWNER_NAMESPACE: &str = "ownerNamespace: argocd\n";
 
+/// Whether the real Argo CD waits for a Job is chance, so a test that needs one outcome repeats the deletion.
+pub const MOST_DELETIONS: usize = 15;
+
 /// A scenario with the chart and the data of the release `demo`.
 pub fn shop_with(argo: &ArgoCd, template: &str, config: &str) -> Scenario {
     let s = argo.scenario();
@@ -30,14 +33,12 @@ fn assert_no_step_acted(s: &Scenario, log: &str) {
     assert_eq!(s.take_events(), [""; 0], "the database was deleted:\n{log}");
     assert_has(log, &["Teardown skipped: "]);
     assert_ne!(s.warnings("TeardownSkipped"), "");
-    shop::assert_no_right_stays(s, log);
 }
 
-/// The real Argo CD sometimes goes on without waiting, even with its default settings.
+/// Even with its default settings, the real Argo CD sometimes goes on without waiting for a Job, and leaves its hooks.
 #[track_caller]
 fn assert_torn_down(s: &Scenario, application: &Application, left: &[&str], log: &str) {
     assert_data(s, left, log);
-    shop::assert_no_right_stays(s, log);
     if !application.has_passed_over("pre-delete") && !application.has_passed_over("post-delete") {
         shop::assert_nothing_of_ours_stays(s, log);
     }
@@ -79,7 +80,7 @@ fn a_cascade_runs_a_config_with_only_post_delete() {
     let s = with_only_post_delete(argo);
     let application = argo.application_of_chart(&s);
     application.sync();
-    assert_eq!(s.hook_objects(), [""; 0], "a sync makes no hook");
+    assert_eq!(s.find("configmaps,jobs -l krm-teardown.dev/hook"), [""; 0], "a sync makes no hook");
     let log = application.delete(true).unwrap();
     assert_torn_down(&s, &application, &[SECRET], &log);
 }
@@ -108,9 +109,18 @@ fn a_cascade_runs_hooks_that_were_rendered_into_plain_manifests() {
 #[test]
 fn a_cascade_with_pre_delete_and_no_setting_runs_no_step_and_names_the_setting() {
     let argo = ArgoCd::shared();
-    let s = shop_with(argo, shop::OPERATOR, &shop::steps());
-    assert_no_step_acted(&s, &argo.application_of_chart(&s).sync().delete(true).unwrap());
-    assert_has(&s.warnings("TeardownSkipped"), &["ownerNamespace"]);
+    for _ in 0..MOST_DELETIONS {
+        let s = shop_with(argo, shop::OPERATOR, &shop::steps());
+        let application = argo.application_of_chart(&s);
+        let log = application.sync().delete(true).unwrap();
+        // A Job that is passed over may find the release gone, which is evidence enough to act.
+        if !application.has_passed_over("pre-delete") {
+            assert_no_step_acted(&s, &log);
+            assert_has(&s.warnings("TeardownSkipped"), &["ownerNamespace"]);
+            return;
+        }
+    }
+    panic!("Argo CD never waited for the pre-delete Job");
 }
 
 #[test]

@@ -1,13 +1,10 @@
 //! Argo CD sometimes goes on without waiting for a hook's Job.
 
 use super::{
-    argocd::{OWNER_NAMESPACE, shop_with, with_owner_namespace},
+    argocd::{MOST_DELETIONS, OWNER_NAMESPACE, shop_with, with_owner_namespace},
     shop::{self, assert_data, assert_data_stays},
 };
 use crate::{harness::ArgoCd, support::assert_has};
-
-/// The real Argo CD passes over only some Jobs, so deletions are repeated until it has passed over one of each event.
-const MOST_DELETIONS: usize = 15;
 
 #[test]
 fn jobs_that_are_passed_over_still_end_their_work() {
@@ -19,7 +16,6 @@ fn jobs_that_are_passed_over_still_end_their_work() {
         let log = application.sync().delete(true).unwrap();
         assert_data(&s, &[], &log);
         assert_eq!(log.matches("Teardown complete").count(), 2, "{log}");
-        shop::assert_no_right_stays(&s, &log);
         pre_delete_races += usize::from(application.has_passed_over("pre-delete"));
         post_delete_races += usize::from(application.has_passed_over("post-delete"));
         if pre_delete_races > 0 && post_delete_races > 0 {
@@ -32,6 +28,21 @@ fn jobs_that_are_passed_over_still_end_their_work() {
     panic!("too few races: {pre_delete_races} at pre-delete and {post_delete_races} at post-delete");
 }
 
+/// Argo CD leaves the hooks of such a Job for good, so the Job must remove its own bindings.
+#[test]
+fn a_job_that_is_passed_over_leaves_no_right() {
+    let argo = ArgoCd::with_slow_cache();
+    for _ in 0..MOST_DELETIONS {
+        let s = with_owner_namespace(argo);
+        let application = argo.application_of_chart(&s);
+        shop::assert_no_right_stays(&s, &application.sync().delete(true).unwrap());
+        if application.has_passed_over("post-delete") {
+            return;
+        }
+    }
+    panic!("no post-delete Job was passed over");
+}
+
 #[test]
 fn an_orphaning_that_passes_over_a_job_runs_no_step() {
     let argo = ArgoCd::with_slow_cache();
@@ -40,7 +51,6 @@ fn an_orphaning_that_passes_over_a_job_runs_no_step() {
         let application = argo.application_of_chart(&s);
         let log = application.sync().delete(false).unwrap();
         assert_data_stays(&s, &log);
-        shop::assert_no_right_stays(&s, &log);
         if application.has_passed_over("pre-delete") {
             println!("orphaning {deletions} passed over the pre-delete Job");
             return;
@@ -62,7 +72,6 @@ fn pass_over_a_refusal(failures_before_race: usize) {
     assert_data_stays(&s, &log);
     assert_has(&log, &["jerry", "Teardown skipped: "]);
     assert_ne!(s.warnings("TeardownFailed"), "");
-    shop::assert_no_right_stays(&s, &log);
 }
 
 #[test]

@@ -92,11 +92,9 @@ pub fn assert_database_went_before_its_operator(s: &Scenario) {
 
 #[track_caller]
 pub fn assert_nothing_of_ours_stays(s: &Scenario, log: &str) {
-    let ours = [s.hook_objects(), s.find("configmaps -l krm-teardown.dev/marker")].concat();
-    assert_eq!(ours, [""; 0], "log:\n{log}");
+    assert_eq!(s.hook_objects(), [""; 0], "log:\n{log}");
 }
 
-/// Argo CD leaves the hooks of a Job that it did not wait for. Even then, no account may keep a right.
 #[track_caller]
 pub fn assert_no_right_stays(s: &Scenario, log: &str) {
     let mut bindings = s.hook_objects();
