@@ -8,10 +8,15 @@ mod bytes;
 mod chart;
 mod config_errors;
 mod emitted;
+mod existing_account;
 mod fixes;
 mod fuzz_findings;
 #[cfg(feature = "tool-tests")]
 mod generated_files;
+#[cfg(feature = "tool-tests")]
+mod generators;
+#[cfg(feature = "tool-tests")]
+mod guard;
 mod hosts;
 #[cfg(feature = "tool-tests")]
 mod init;
@@ -27,6 +32,7 @@ mod overlays;
 mod own_output;
 mod pipelines;
 mod plan;
+mod post_renderer;
 mod readme;
 #[cfg(feature = "tool-tests")]
 mod released;
@@ -38,6 +44,7 @@ mod schema;
 mod step_errors;
 #[path = "../support/mod.rs"]
 mod support;
+mod suspend;
 #[cfg(feature = "tool-tests")]
 mod values;
 
