@@ -9,7 +9,7 @@ use crate::{
 pub const OWNER_NAMESPACE: &str = "ownerNamespace: argocd\n";
 
 /// Whether the real Argo CD waits for a Job is chance, so a test that needs one outcome repeats the deletion.
-pub const MOST_DELETIONS: usize = 15;
+pub const MOST_DELETIONS: usize = 40;
 
 /// A scenario with the chart and the data of the release `demo`.
 pub fn shop_with(argo: &ArgoCd, template: &str, config: &str) -> Scenario {

@@ -151,7 +151,7 @@ fn a_stuck_child_is_forced_only_after_the_whole_timeout() {
     parent.await_gone();
     let log = s.take_log();
     assert!(waited >= TIMEOUT, "forced after {waited:?}:\n{log}");
-    assert_has(&log, &[FORCED]);
+    assert_has(&log, &[GAVE_WORKER_BACK, FORCED]);
     assert!(!log.contains("Teardown complete"), "{log}");
 }
 
