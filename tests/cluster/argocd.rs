@@ -83,7 +83,7 @@ fn no_step_deletes_the_marker() {
     }
 }
 
-const FROM_INPUT: &str = "ownerNamespace: argocd\npreDelete:\n- deleteHelmReleases: {fromInput: true}";
+const FROM_INPUT: &str = "preDelete:\n- deleteHelmReleases: {fromInput: true}";
 
 #[test]
 fn from_input_in_a_chart_finds_the_applications_objects() {
@@ -91,7 +91,8 @@ fn from_input_in_a_chart_finds_the_applications_objects() {
     let other = Application::new(&s, "shop-eu", || helm_release("others", "x", "{}"));
     other.sync();
     s.apply(&helm_release("by-hand", "x", "{}"));
-    of_chart(s.chart(&tenant_chart(), FROM_INPUT)).sync().delete(true).unwrap();
+    let spec = format!("ownerNamespace: argocd\n{FROM_INPUT}");
+    of_chart(s.chart(&tenant_chart(), &spec)).sync().delete(true).unwrap();
     assert_eq!(s.take_events(), ["demo-cilium: active, release present", "demo-csi: active, release present"]);
     assert_eq!(s.kubectl("get hr -o jsonpath={..metadata.name}{..deletionTimestamp}"), "by-hand others");
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::shop::OPERATOR;
 use crate::{
-    harness::{Flux, HelmRelease, Scenario, eventually},
+    harness::{Flux, HelmRelease, Scenario},
     support::{Run, assert_has, teardown},
 };
 
@@ -47,17 +47,6 @@ fn install_family<'s>(s: &'s Scenario, child_values: Value, steps: &str) -> [Hel
     [parent, child]
 }
 
-/// Gives the log so far, once it has `words`.
-#[track_caller]
-fn await_log(s: &Scenario, words: &str) -> String {
-    let mut log = String::new();
-    eventually(&format!("a Job has logged {words:?}"), || {
-        log += &s.take_log();
-        log.contains(words)
-    });
-    log
-}
-
 /// A HelmRelease whose finalizer was forced would leave both its objects and Helm's record.
 #[track_caller]
 fn assert_all_were_uninstalled(s: &Scenario, log: &str) {
@@ -87,7 +76,7 @@ fn delete_five_parents_at_once(on_timeout: &str) {
     for parent in &parents {
         parent.delete();
     }
-    eventually("every worker waits for a Job", || s.find("jobs").len() >= 4);
+    parents[0].await_that("and the others hold every worker", || s.find("jobs").len() >= 4);
     let created = Instant::now();
     HelmRelease::create(&neighbour, "unrelated", &unrelated_spec).await_ready();
     let delay = created.elapsed();
@@ -126,8 +115,12 @@ fn a_slow_child_outlasts_a_job_that_gives_its_worker_back() {
         ))
     };
     set_finalizers(r#"["example.com/slow"]"#);
-    parent.delete();
-    let mut log = await_log(&s, GAVE_WORKER_BACK);
+    let mut log = String::new();
+    parent.delete().await_that("has run a Job", || {
+        log += &s.take_log();
+        !log.is_empty()
+    });
+    assert_has(&log, &[GAVE_WORKER_BACK]);
     sleep(Duration::from_secs(5));
     assert!(child.exists(), "{log}");
 

@@ -80,9 +80,15 @@ impl<'s> HelmRelease<'s> {
         self.await_state("is gone", Value::is_null);
     }
 
+    /// Waits for something that Flux does on this HelmRelease's behalf.
+    #[track_caller]
+    pub fn await_that(&self, what: &str, mut holds: impl FnMut() -> bool) -> &Self {
+        self.await_state(what, |_| holds())
+    }
+
     /// `holds` gets null while the HelmRelease is absent.
     #[track_caller]
-    fn await_state(&self, what: &str, holds: impl Fn(&Value) -> bool) -> &Self {
+    fn await_state(&self, what: &str, mut holds: impl FnMut(&Value) -> bool) -> &Self {
         let object = || self.s.plane.api.get(&self.path).unwrap_or_default();
         assert!(
             holds_within(PATIENCE, || holds(&object())),
