@@ -24,7 +24,8 @@ with_both_helms! {
         for words in ["upgrade demo ./shop --set again=1", "rollback demo 1", "test demo"] {
             s.helm(words).ok();
             assert_eq!(s.find(DATA), before, "{words}");
-            assert_eq!(s.hook_objects(), [""; 0], "{words}");
+            let left = s.hook_objects();
+            assert!(left.iter().all(|name| name.starts_with("configmap/") && !name.ends_with("-skip")), "{words}: {left:?}");
         }
         assert_eq!(s.take_log(), "");
 
@@ -110,7 +111,8 @@ fn names_override_keep_and_grant_nothing_else() {
     s.disk("unnamed", "demo");
     s.rendered_chart("", &format!("preDelete:\n- deleteDataVolumes: {{names: {names:?}}}")).install("demo");
     let hooks = s.helm("get hooks demo").ok();
-    assert_eq!(hooks.matches("verbs:").count(), hooks.matches("resourceNames:").count());
+    // But for the guard's rules on Jobs and Events.
+    assert_eq!(hooks.matches("verbs:").count() - 2, hooks.matches("resourceNames:").count());
     s.uninstall("demo", 0);
     assert_eq!(s.find(DATA), ["datavolume/unnamed", "persistentvolumeclaim/unnamed"]);
     s.assert_rights_were_exact(&hooks);

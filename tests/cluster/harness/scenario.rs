@@ -264,10 +264,11 @@ impl Scenario {
         self.plane.audit().into_iter().filter(|call| text(&call["user"]["username"]).starts_with(&prefix)).collect()
     }
 
-    /// Those that are not the guard's: on the markers, the Jobs and Events.
+    /// Those that are not the guard's: on the markers, the Jobs and Events, and discovery.
     pub fn calls_of_steps(&self) -> Vec<Value> {
         let is_of_guard = |call: &Value| {
-            call["objectRef"]["resource"] == "events" || text(&call["objectRef"]["name"]).contains("-teardown-")
+            matches!(text(&call["objectRef"]["resource"]), "" | "events")
+                || text(&call["objectRef"]["name"]).contains("-teardown-")
         };
         self.calls().into_iter().filter(|call| !is_of_guard(call)).collect()
     }

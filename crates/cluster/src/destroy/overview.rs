@@ -35,7 +35,7 @@ fn hook_phase<'a>(plan: &'a DestroyPlan<'_, '_>, event: Event) -> HookPhase<'a> 
             let namespaces: BTreeSet<&str> =
                 hooks.iter().filter(|hook| hook.is_job_or_pod()).filter_map(|hook| hook.namespace).collect();
             HookPhase::Runs {
-                description: report::plan::hooks(plan.model, event),
+                description: report::plan::hooks(plan.model, event, true),
                 namespaces: Vec::from_iter(namespaces),
             }
         }

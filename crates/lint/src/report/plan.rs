@@ -32,10 +32,10 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
         .iter()
         .filter(|object| object.hook.is_none() && !Marker::Record.is(object))
         .partition(|object| timeline::is_kept(object, model.settings.applied_by));
-    let mut lines = hooks(model, Event::PreDelete);
+    let mut lines = hooks(model, Event::PreDelete, false);
     lines.push(format!("Helm deletes the release's {}", count(deleted.len(), "object")));
     lines.extend(kept.iter().map(|object| format!("        keeps {}", object.title())));
-    lines.extend(hooks(model, Event::PostDelete));
+    lines.extend(hooks(model, Event::PostDelete, false));
     if !model.runs.is_empty() {
         let total: Option<u64> = model.runs.iter().map(worst_case).sum();
         let total = total.map_or("no limit of their own".to_owned(), |seconds| Duration { seconds }.to_string());
@@ -46,8 +46,8 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
     lines.iter().map(|line| one_line(line) + "\n").collect()
 }
 
-/// The lines for one event.
-pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
+/// The lines for one event. `is_meant` if the Jobs will be told so, as by `destroy`.
+pub fn hooks(model: &Model<'_, '_>, event: Event, is_meant: bool) -> Vec<String> {
     let mut hooks: Vec<_> = model.delete_hooks().filter(|(_, object)| object.runs_at(event)).collect();
     hooks.sort_by(|(_, a), (_, b)| timeline::order(a, b));
     let mut lines = vec![format!("{}{}", event.name(), if hooks.is_empty() { ": no hooks" } else { "" })];
@@ -63,7 +63,7 @@ pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
         let notes: Vec<String> = time.into_iter().chain(retention).collect();
         let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join("; ")) };
         lines.push(format!("{:>6}  {} {}{notes}", object.weight(), object.kind, object.name));
-        lines.extend(run.map(details).unwrap_or_default());
+        lines.extend(run.map(|run| details(run, is_meant)).unwrap_or_default());
     }
     lines
 }
@@ -72,10 +72,10 @@ pub fn hooks(model: &Model<'_, '_>, event: Event) -> Vec<String> {
 type Detail = (&'static str, String);
 
 /// The lines below a Job: what it does, and then its permissions.
-fn details(run: &HookRun<'_>) -> Vec<String> {
+fn details(run: &HookRun<'_>, is_meant: bool) -> Vec<String> {
     let line = |(verb, text): Detail| format!("          {verb:<9}{}", shown(text));
     let mut lines: Vec<String> =
-        run.guards().iter().flat_map(Guard::in_words).map(|words| line(("guard", words))).collect();
+        run.guards().iter().flat_map(|guard| guard.in_words(is_meant)).map(|words| line(("guard", words))).collect();
     match &run.plan {
         Some(plan) => {
             for (number, step) in plan.numbered_steps() {

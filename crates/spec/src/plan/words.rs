@@ -69,11 +69,16 @@ impl Spare {
 }
 
 impl Guard {
-    pub fn in_words(&self) -> Vec<String> {
+    /// `is_meant` if the Job will be told so, as by `destroy`.
+    pub fn in_words(&self, is_meant: bool) -> Vec<String> {
         match self {
             Self::NotRenamed => vec!["fails if the Job was renamed".to_owned()],
             Self::NotMoved(namespace) => vec![format!("fails outside namespace {namespace}")],
-            Self::Meant(meant) => meant.in_words(),
+            Self::Meant(meant) => {
+                let mut lines = if is_meant { Vec::new() } else { meant.in_words() };
+                lines.extend(meant.owner.iter().map(|owner| format!("asks the owner: {}", owner.in_words())));
+                lines
+            }
         }
     }
 }
@@ -86,7 +91,6 @@ impl Meant {
             Some(OnFailedInstall::Skip) => lines.push("does nothing after a failed first install".to_owned()),
             Some(OnFailedInstall::Run) => {}
         }
-        lines.extend(self.owner.iter().map(|owner| format!("asks the owner: {}", owner.in_words())));
         if self.settings.as_ref().is_some_and(|settings| settings.when_unsure == WhenUnsure::Run) {
             lines.push("takes an uninstall for meant if it cannot tell".to_owned());
         }
