@@ -28,6 +28,9 @@ const TRACKING_LABEL: &str = "app.kubernetes.io/instance";
 /// A Job has failed. It has been deleted, and the next pass creates it again.
 pub struct HookFailed;
 
+/// Does one pass of a finalizer's work, and tells whether that work is done.
+type Phase<'a> = &'a dyn Fn() -> Result<bool, HookFailed>;
+
 /// Objects by their paths.
 type Objects = BTreeMap<String, Value>;
 
@@ -94,7 +97,7 @@ impl<'s> StandIn<'s> {
         let path = path_of(&self.name);
         let application = self.api().get(&path).unwrap_or_default();
         let [pre_delete, post_delete] = DELETE_EVENTS;
-        let phases: [(String, &dyn Fn() -> Result<bool, HookFailed>); 5] = [
+        let phases: [(String, Phase); 5] = [
             (hook_finalizer(pre_delete), &|| self.execute_hooks(pre_delete)),
             (CASCADE_FINALIZER.to_owned(), &|| Ok(self.delete_resources())),
             (hook_finalizer(post_delete), &|| self.execute_hooks(post_delete)),

@@ -18,12 +18,14 @@ use super::{
 const WORKERS: usize = 4;
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(750);
 
+type Worker = JoinHandle<(History, Result<(), Retry>)>;
+
 /// The keys are the paths of HelmReleases.
 #[derive(Default)]
 pub struct Queue {
     items: HashMap<String, Item>,
     waiting: VecDeque<String>,
-    workers: HashMap<String, JoinHandle<(History, Result<(), Retry>)>>,
+    workers: HashMap<String, Worker>,
 }
 
 #[derive(Default)]
