@@ -65,6 +65,23 @@ fn deleting_an_application_that_was_never_synced_runs_no_step() {
 }
 
 #[test]
+fn a_skipped_teardown_does_not_make_the_next_application_look_synced() {
+    let argo = ArgoCd::shared();
+    let s = with_only_post_delete(argo);
+    let application = argo.application_of_chart(&s);
+    application.sync();
+    let switch = s.find("configmaps -l krm-teardown.dev/marker=live")[0].replace("-live", "-skip").replace('/', " ");
+    s.kubectl(&format!("create {switch} --from-literal=reason=keep"));
+    assert_no_step_acted(&s, &application.delete(true).unwrap());
+    s.kubectl(&format!("delete {switch}"));
+    // If Argo CD has not waited for the Job, it has left it.
+    s.kubectl("delete jobs --all");
+    let log = argo.application_of_chart(&s).delete(true).unwrap();
+    assert_no_step_acted(&s, &log);
+    assert_has(&log, &["was never synced"]);
+}
+
+#[test]
 fn helm_uninstall_of_a_release_that_argo_cd_took_over_runs_no_step() {
     let argo = ArgoCd::shared();
     for helm in ["helm3", "helm4"] {

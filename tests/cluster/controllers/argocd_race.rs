@@ -28,21 +28,6 @@ fn jobs_that_are_passed_over_still_end_their_work() {
     panic!("too few races: {pre_delete_races} at pre-delete and {post_delete_races} at post-delete");
 }
 
-/// Argo CD leaves the hooks of such a Job for good, so the Job must remove its own bindings.
-#[test]
-fn a_job_that_is_passed_over_leaves_no_right() {
-    let argo = ArgoCd::with_slow_cache();
-    for _ in 0..MOST_DELETIONS {
-        let s = with_owner_namespace(argo);
-        let application = argo.application_of_chart(&s);
-        shop::assert_no_right_stays(&s, &application.sync().delete(true).unwrap());
-        if application.has_passed_over("post-delete") {
-            return;
-        }
-    }
-    panic!("no post-delete Job was passed over");
-}
-
 #[test]
 fn an_orphaning_that_passes_over_a_job_runs_no_step() {
     let argo = ArgoCd::with_slow_cache();

@@ -138,6 +138,14 @@ with_both_strategies! {
         assert_deletion_tears_down(&s, &release);
     }
 
+    fn the_remedy_for_a_failed_takeover_leaves_the_data(s, strategy) {
+        let upgrade = json!({"remediation": {"strategy": "uninstall", "remediateLastFailure": true}});
+        let spec = publish(&s, strategy, &shop::steps(), json!({"upgrade": upgrade, "values": {"failsAt": "pre-upgrade"}}));
+        shop::add_data(s.install("demo"), "demo");
+        HelmRelease::create(&s, "demo", &spec).await_ready();
+        assert_held_back(&s);
+    }
+
     fn a_new_chart_name_leaves_the_data(s, strategy) {
         let release = install(&s, strategy, &shop::steps(), json!({}));
         release.change(rename_chart(&s)).await_ready();
@@ -173,7 +181,7 @@ with_both_strategies! {
     fn a_helm_release_in_flux_system_holds_back_and_names_owner_namespace(s, strategy) {
         install_from_flux_system(&s, strategy, json!({})).delete().await_gone();
         assert_has(&assert_held_back(&s), &["ownerNamespace"]);
-        shop::assert_no_right_stays(&s, "");
+        assert!(s.hook_objects().iter().all(|name| !name.contains("binding/")));
     }
 
     fn with_owner_namespace_only_the_deletion_tears_down(s, strategy) {

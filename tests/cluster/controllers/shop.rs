@@ -94,10 +94,3 @@ pub fn assert_database_went_before_its_operator(s: &Scenario) {
 pub fn assert_nothing_of_ours_stays(s: &Scenario, log: &str) {
     assert_eq!(s.hook_objects(), [""; 0], "log:\n{log}");
 }
-
-#[track_caller]
-pub fn assert_no_right_stays(s: &Scenario, log: &str) {
-    let mut bindings = s.hook_objects();
-    bindings.retain(|name| name.contains("binding/"));
-    assert_eq!(bindings, [""; 0], "log:\n{log}");
-}

@@ -94,7 +94,7 @@ heed_helm_release() {
   local namespace=${HELM_RELEASE%/*} advice='Set whenUnsure: run if it is in another cluster'
   if [ -z "$HELM_RELEASE" ]; then
     if [ "$APPLIER" = flux ]; then
-      unsure release 'Flux has failed before it made an object that names the HelmRelease' \
+      unsure release 'Flux has failed before it labelled an object with its HelmRelease' \
         'Set whenUnsure: run to take such an uninstall for meant'
     fi
     return
