@@ -1,7 +1,7 @@
 # --- What a step does besides, if its objects are Flux's
 
 # Flux has four workers, and the uninstall that runs this Job holds one of them.
-STALL_SECONDS=10
+STALL_SECONDS=5
 
 # For a step that waits for Flux, which may be waiting for a worker. Flux tries an uninstall again
 # only if the HelmRelease is being deleted: one that fails during a remedy leaves the release stuck.
