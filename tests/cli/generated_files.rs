@@ -149,8 +149,9 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
     let all = all.replace(prefix, "PREFIX").replace("\"Chart/", "\"Teardown/");
     // A chart's values can name an existing account, so a chart's step on ServiceAccounts spares that.
     let all = all.replace(r" \\\n  --spare 'account'", "");
-    // A chart is always rendered for the release that it is installed as.
+    // A chart is always rendered for the release that it is installed as, and knows whether that is new.
     let all = all.replace(r" \\\n  --release 'demo'", "");
+    let all = all.replace(r#",{"name":"IS_FIRST_INSTALL","value":"yes"}"#, "");
     let title = |object: &Value| format!("{} {} {}", object["kind"], object["metadata"]["namespace"], name_of(object));
     let mut objects: Vec<Value> = serde_json::from_str(&all).unwrap();
     for rules in objects.iter_mut().filter_map(|object| object.get_mut("rules")) {

@@ -2,8 +2,8 @@
 
 use crate::{
     CONTROL_PLANE,
-    harness::{Scenario, data_volume, helm_release},
-    support::assert_has,
+    harness::{Scenario, data_volume, eventually, helm_release},
+    support::{Run, assert_has},
     with_both_helms,
 };
 
@@ -66,6 +66,18 @@ with_both_helms! {
 }
 
 #[test]
+fn an_install_that_cannot_make_its_marker_is_not_taken_for_the_earlier_success() {
+    let s = Scenario::new("helm4");
+    chart(&s, &format!("{PRE_DELETE}\n{POST_DELETE}"));
+    s.install("demo").helm("uninstall demo --no-hooks").ok();
+    add_old_data(&s);
+    s.refuse("CREATE", "configmaps", "false", "none may be made");
+    eventually("the policy holds", || s.client("kubectl", "create configmap a --dry-run=server").run().code != 0);
+    assert_eq!(fail_install(&s, "test").matches(HELD_BACK).count(), 2);
+    assert_eq!(s.find("helmrelease/addon datavolume/disk"), OLD_DATA);
+}
+
+#[test]
 fn an_upgrade_that_succeeds_ends_the_sparing() {
     let s = Scenario::new("helm4");
     chart(&s, POST_DELETE);
@@ -95,9 +107,7 @@ fn a_pre_delete_job_that_runs_again_still_spares_old_data() {
     chart(&s, PRE_DELETE);
     s.helm("install demo ./shop --set fails=post-install").exits(1);
     s.refuse("DELETE", "configmaps", "oldObject.metadata.name != 'demo'", "not yet");
-    crate::harness::eventually("the policy holds", || {
-        crate::support::Run::run(&mut s.client("kubectl", "delete configmap demo --dry-run=server")).code != 0
-    });
+    eventually("the policy holds", || s.client("kubectl", "delete configmap demo --dry-run=server").run().code != 0);
     for _ in 0..2 {
         assert_has(&s.uninstall("demo", 1), &[HELD_BACK]);
         assert_eq!(s.find("hr"), ["helmrelease/addon"]);

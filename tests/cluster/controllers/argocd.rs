@@ -82,6 +82,20 @@ fn a_skipped_teardown_does_not_make_the_next_application_look_synced() {
 }
 
 #[test]
+fn pre_delete_waits_until_a_deletion_is_confirmed() {
+    let argo = ArgoCd::shared();
+    let precious =
+        object("v1", "ConfigMap", "precious", "annotations: {argocd.argoproj.io/sync-options: Delete=confirm}");
+    let s = shop_with(argo, &precious, &format!("{OWNER_NAMESPACE}{}", shop::steps()));
+    let application = argo.application_of_chart(&s);
+    let looks = || s.calls().iter().filter(|call| call["objectRef"]["resource"] == "applications").count();
+    application.sync().begin_deletion(true).run_until("has been read three times", || looks() >= 3);
+    assert_data(&s, &[CLAIM, SECRET], "");
+    application.confirm_deletion().run_until("is gone", || application.has_ended());
+    assert_data(&s, &[], &s.take_log());
+}
+
+#[test]
 fn helm_uninstall_of_a_release_that_argo_cd_took_over_runs_no_step() {
     let argo = ArgoCd::shared();
     for helm in ["helm3", "helm4"] {

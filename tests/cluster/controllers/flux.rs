@@ -198,6 +198,38 @@ with_both_strategies! {
 }
 
 #[test]
+fn an_upgrade_by_hand_that_drops_the_labels_does_not_make_an_uninstall_meant() {
+    let s = Scenario { helm: "helm3", ..Flux::shared().scenario() };
+    install(&s, "combined", &shop::steps(), json!({})).change(json!({"suspend": true}));
+    s.helm("upgrade demo ./shop").ok();
+    assert_eq!(s.find("configmaps -l krm-teardown.dev/marker,helm.toolkit.fluxcd.io/name"), [""; 0]);
+    assert_data_stays(&s, &s.uninstall("demo", 0));
+}
+
+#[test]
+fn no_step_runs_in_a_rename_that_orphans_dependants() {
+    let s = Flux::shared().scenario();
+    let config = "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, names: [$(release)-operator]}";
+    let mut spec = Flux::publish(s.chart(shop::OPERATOR, config), "shop");
+    spec["uninstall"] = json!({"deletionPropagation": "orphan"});
+    let release = HelmRelease::create(&s, "demo", &spec);
+    release.await_ready().change(json!({"releaseName": "renamed"})).await_ready();
+    assert_has(&s.warnings("TeardownSkipped"), &["deletionPropagation: orphan"]);
+    assert!(s.calls_of_steps().iter().all(|call| call["verb"] != "delete"));
+}
+
+#[test]
+fn a_dry_run_says_that_the_job_will_not_see_its_helm_release() {
+    let s = Flux::shared().scenario().with_logs();
+    let places = json!({"releaseName": "demo", "targetNamespace": s.namespace, "storageNamespace": s.namespace});
+    HelmRelease::create_in(&s, "flux-system", &s.namespace, &publish(&s, "combined", &shop::steps(), places))
+        .await_ready();
+    shop::add_data(&s, "demo");
+    let plan = s.cli(&format!("plan --live -n {} -", s.namespace)).feed(s.helm("get hooks demo").ok());
+    assert_has(&plan.ok(), &["would be skipped", "ownerNamespace: flux-system", "deletes  Secret"]);
+}
+
+#[test]
 fn when_unsure_run_tears_down_without_reading_the_helm_release() {
     let s = Flux::shared().scenario();
     let release = install_from_flux_system(&s, "combined", json!({"teardown": {"whenUnsure": "run"}}));

@@ -206,6 +206,9 @@ spec:
               name: {{ print (include "krm-teardown.VERSION.namePrefix" .teardown) "-skip" | toJson }}
               key: reason
               optional: true
+        {{- if .teardown.root.Release.IsInstall }}
+        - {name: IS_FIRST_INSTALL, value: "yes"}
+        {{- end }}
         {{- with $pod.serviceAccountName }}
         - {name: EXISTING_ACCOUNT, value: {{ toJson . }}}
         {{- end }}

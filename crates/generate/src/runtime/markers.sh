@@ -144,7 +144,6 @@ remove_markers() {
   marker record >to-change
   # Helm may run a pre-delete Job again, which must still know that the install has failed.
   if [ "$JOB_EVENT" = post-delete ] || [ -z "$FAILED_INSTALL" ]; then
-    # In this order: without the other, the first would say that an install has failed.
     marker install-begun >>to-change
     marker installed >>to-change
   fi

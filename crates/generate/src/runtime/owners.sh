@@ -14,7 +14,7 @@ ask_owner() {
     return
   fi
   url="$STEP_API${STEP_NAMESPACE:+/namespaces/$STEP_NAMESPACE}/${STEP_RESOURCE%%.*}/$STEP_NAMES"
-  get_object owner "$url" "$(list_column options .spec.syncPolicy.syncOptions .)" || status=$?
+  get_object owner "$url" "$(owner_columns)" || status=$?
   # A server that is still starting finds nothing either, but does not name the object.
   if [ "$status" = "$NOT_FOUND" ] && grep -qF "\"$STEP_NAMES\" not found" errors; then
     OWNER_STATE=absent
@@ -26,8 +26,15 @@ ask_owner() {
     OWNER_STATE=orphaning
   else
     OWNER_STATE=deleted
-    lines "the owner, $OWNER, is being deleted"
+    log_once "the owner, $OWNER, is being deleted"
   fi
+}
+
+owner_columns() {
+  column propagation .spec.uninstall.deletionPropagation
+  list_column options .spec.syncPolicy.syncOptions .
+  key_column approved annotations argocd.argoproj.io/deletion-approved
+  list_column to-confirm .status.resources .requiresDeletionConfirmation
 }
 
 takes_its_resources() {
@@ -59,7 +66,13 @@ heed_owner() {
 # heed_answer REACH ADVICE
 heed_answer() {
   case $OWNER_STATE in
-    alive) hold_back "$1" "the owner, $OWNER, exists and is not being deleted" ;;
+    alive)
+      if [ "$(values_of propagation <owner)" = orphan ]; then
+        # A step's delete would take dependants along, which Helm's would not.
+        hold_back nothing "the owner, $OWNER, lives on, and has deletionPropagation: orphan"
+      fi
+      hold_back "$1" "the owner, $OWNER, exists and is not being deleted"
+      ;;
     orphaning) hold_back "$1" "the owner, $OWNER, is deleted without its resources" ;;
     absent) unsure "$1" "the owner, $OWNER, does not exist in this cluster" "$2" ;;
     unreadable) unsure "$1" "the owner, $OWNER, cannot be read" "$2" ;;
@@ -71,8 +84,8 @@ heed_answer() {
   esac
 }
 
-# Flux labels a release's ordinary objects and, by default, its hooks. If an install or a takeover
-# has failed early, only the name under which Flux writes may show it.
+# Flux labels a release's ordinary objects and, by default, its hooks. After an early failure, or an
+# upgrade by hand, only the name under which Flux writes may show it.
 find_helm_release() {
   local labelled
   cat "$HOME/job" "$HOME/sample" >signs
@@ -85,17 +98,17 @@ find_helm_release() {
     remember APPLIER flux
     remember HELM_RELEASE \
       "$(lines "$labelled" | values_of flux-namespace)/$(lines "$labelled" | values_of flux-name)"
-  elif matching -v ' release=[^ ]' <signs | grep -qE ' managers=([^ ]*,)?helm-controller[, ]'; then
+  elif grep -qE ' managers=([^ ]*,)?helm-controller[, ]' signs; then
     remember APPLIER flux
   fi
 }
 
 heed_helm_release() {
-  local namespace=${HELM_RELEASE%/*} advice='Set whenUnsure: run if it is in another cluster'
+  local namespace=${HELM_RELEASE%/*} advice='whenUnsure: run if no Flux in this cluster owns it'
   if [ -z "$HELM_RELEASE" ]; then
     if [ "$APPLIER" = flux ]; then
-      unsure release 'Flux has failed before it labelled an object with its HelmRelease' \
-        'Set whenUnsure: run to take such an uninstall for meant'
+      unsure release 'Flux has written to the release, but no label names its HelmRelease' \
+        "Let Flux finish an upgrade first, or set $advice"
     fi
     return
   fi
@@ -103,10 +116,11 @@ heed_helm_release() {
     --namespace "$namespace" --names "${HELM_RELEASE#*/}"
   if [ -n "$ASKS_FLUX" ] && [ "$namespace" = "$OWNER_NAMESPACE" ] && [ "$OTHER_JOB" != pre-delete ]; then
     ask_owner
+    advice="Set $advice"
   else
     OWNER="HelmRelease $STEP_NAMES in namespace $namespace"
     OWNER_STATE=unreadable
-    advice="Set ownerNamespace: $namespace, or whenUnsure: run if it is in another cluster"
+    advice="Let Flux install it with ownerNamespace: $namespace, or set $advice"
   fi
   heed_answer release "$advice"
 }
@@ -125,6 +139,7 @@ heed_application() {
       ask_owner
     fi
   fi
+  await_confirmation
   # If Argo CD has gone on without this Job, a cascade may have ended, and taken its finalizer along.
   if [ "$OWNER_STATE" = deleted ] || { ! is_awaiting_pre_delete && has_release_gone; }; then
     return
@@ -134,6 +149,18 @@ heed_application() {
     unsure nothing "the Job cannot see whether the Application $1 is deleted with its resources" \
       "Set ownerNamespace to the Application's namespace, or whenUnsure: run for another cluster"
   fi
+}
+
+# Under Delete=confirm, Argo CD runs the pre-delete hooks before anyone has agreed.
+await_confirmation() {
+  while [ "$OWNER_STATE" = deleted ] && grep -q ' approved= to-confirm=true' owner; do
+    if [ "$(seconds_left)" -le 0 ]; then
+      fail "nobody has confirmed the deletion of the $OWNER"
+    fi
+    log_once 'waiting until the deletion is confirmed'
+    sleep 2
+    ask_owner
+  done
 }
 
 is_awaiting_pre_delete() {

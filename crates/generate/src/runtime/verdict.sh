@@ -67,8 +67,7 @@ judge_uninstall() {
     unsure_without_rights
     heed_owner nothing
   elif [ -n "$DRY_RUN" ]; then
-    judge_install
-    heed_owner release
+    foresee_verdict
   elif [ -n "$(application_of <"$HOME/job")" ]; then
     judge_under_argocd
   else
@@ -89,6 +88,23 @@ unsure_without_rights() {
 Or set whenUnsure: run"
 }
 
+# A dry run comes before the uninstall, so it tells only what would hold a Job back as things stand.
+foresee_verdict() {
+  find_helm_release
+  judge_install
+  if [ -n "$FAILED_INSTALL" ]; then
+    hold_back release 'the first install never succeeded, so what is older stays'
+  fi
+  heed_owner release
+  if [ "$OWNER_STATE" != silent ] || [ "$OTHER_JOB" = pre-delete ]; then
+    return
+  elif [ -z "$(application_of <"$HOME/sample")" ]; then
+    heed_helm_release
+  elif [ "$JOB_EVENT" = pre-delete ] && [ -z "$ASKS_ARGOCD" ]; then
+    unsure nothing 'the Job cannot read the Application' 'Set ownerNamespace'
+  fi
+}
+
 judge_under_helm() {
   local application
   application=$(application_of <"$HOME/sample")
@@ -97,8 +113,8 @@ judge_under_helm() {
   refuse_if_other_release
   if [ -z "$(values_of release <"$HOME/sample")$HAS_INSTALL_FAILED$application" ]; then
     remember APPLIER ''
-    unsure nothing 'no marker shows that Helm or Argo CD has installed this release' \
-      'Use krm-teardown destroy, or set whenUnsure: run'
+    unsure nothing 'no marker shows that Helm or Argo CD has installed these hooks' \
+      'Finish by hand, or with krm-teardown destroy --hooks-only. Or set whenUnsure: run'
     heed_owner nothing
     return
   fi
@@ -126,7 +142,7 @@ judge_under_argocd() {
   application=$(application_of <"$HOME/job")
   remember APPLIER argocd
   if [ "$(application_of <"$HOME/sample")" != "$application" ]; then
-    removes_nothing "the Application $application was never synced"
+    removes_nothing "the Application $application was never synced with these hooks"
     return
   fi
   # Unlike a marker, the Job cannot be changed by those who may only edit ConfigMaps.
@@ -150,7 +166,11 @@ judge_install() {
   begun=$(marker install-begun | age_of)
   installed=$(marker installed | age_of)
   HAS_INSTALL_FAILED=''
-  if [ -z "$begun" ] || is_before "$begun" "$installed"; then
+  if [ -z "$begun" ] && [ -n "$installed" ] && [ -n "${IS_FIRST_INSTALL-}" ]; then
+    # The install has failed on the first marker, and made nothing. The other is an earlier
+    # release's.
+    begun='9999-01-01T00:00:00Z 0'
+  elif [ -z "$begun" ] || is_before "$begun" "$installed"; then
     return
   fi
   HAS_INSTALL_FAILED=yes

@@ -110,6 +110,14 @@ impl<'s> Application<'s> {
         self
     }
 
+    /// Does what `argocd app confirm-deletion` does.
+    pub fn confirm_deletion(&self) -> &Self {
+        let deleted = self.object().unwrap()["metadata"]["deletionTimestamp"].take();
+        let annotations = json!({"argocd.argoproj.io/deletion-approved": deleted});
+        self.s.plane.api.patch(&path_of(&self.name), &json!({"metadata": {"annotations": annotations}})).unwrap();
+        self
+    }
+
     /// Deletes the Application, and gives the Jobs' log. Under the stand-in it is an error if a Job has failed, which
     /// Argo CD would now make again.
     #[track_caller]

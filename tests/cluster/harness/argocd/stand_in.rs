@@ -87,8 +87,10 @@ impl<'s> StandIn<'s> {
                 assert!(patched.is_some() || self.create(path, object, SYNC_MANAGER), "cannot apply {path}");
             }
         }
+        let resource = |object: &Value| json!({"requiresDeletionConfirmation": needs_confirmation(object)});
+        let resources: Vec<Value> = self.targets.borrow().values().map(resource).collect();
         let status =
-            json!({"sync": {"status": "Synced"}, "operationState": {"phase": "Succeeded"}, "history": [{"id": 0}]});
+            json!({"sync": {"status": "Synced"}, "operationState": {"phase": "Succeeded"}, "resources": resources});
         self.api().patch(&path_of(&self.name), &json!({"status": status}));
     }
 
@@ -142,7 +144,9 @@ impl<'s> StandIn<'s> {
 
     fn delete_resources(&self) -> bool {
         let mut objects = self.live_objects();
-        if objects.values().any(is_being_deleted) {
+        let application = self.api().get(&path_of(&self.name)).unwrap_or_default();
+        let is_confirmed = application["metadata"]["annotations"]["argocd.argoproj.io/deletion-approved"].is_string();
+        if objects.values().any(|object| is_being_deleted(object) || (needs_confirmation(object) && !is_confirmed)) {
             return false;
         }
         objects.retain(|_, object| {
@@ -237,6 +241,10 @@ fn is_being_deleted(object: &Value) -> bool {
 
 fn is_running(hook: &Value) -> bool {
     hook["kind"] == "Job" && !has_ended(hook)
+}
+
+fn needs_confirmation(object: &Value) -> bool {
+    has_item(object, "argocd.argoproj.io/sync-options", "Delete=confirm")
 }
 
 fn has_failed(hook: &Value) -> bool {
