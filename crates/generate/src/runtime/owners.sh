@@ -14,7 +14,7 @@ ask_owner() {
     return
   fi
   url="$STEP_API${STEP_NAMESPACE:+/namespaces/$STEP_NAMESPACE}/${STEP_RESOURCE%%.*}/$STEP_NAMES"
-  get_object owner "$url" "$(owner_columns)" || status=$?
+  get_object owner "$url" "$(deletion_columns)" || status=$?
   # A server that is still starting finds nothing either, but does not name the object.
   if [ "$status" = "$NOT_FOUND" ] && grep -qF "\"$STEP_NAMES\" not found" errors; then
     OWNER_STATE=absent
@@ -30,7 +30,7 @@ ask_owner() {
   fi
 }
 
-owner_columns() {
+deletion_columns() {
   column propagation .spec.uninstall.deletionPropagation
   list_column options .spec.syncPolicy.syncOptions .
   key_column approved annotations argocd.argoproj.io/deletion-approved
