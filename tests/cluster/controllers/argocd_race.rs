@@ -34,7 +34,12 @@ fn an_orphaning_that_passes_over_a_job_runs_no_step() {
     for deletions in 1..=MOST_DELETIONS {
         let s = with_owner_namespace(argo);
         let application = argo.application_of_chart(&s);
-        let log = application.sync().delete(false).unwrap();
+        // The race needs a second pass over the Application soon after the first.
+        application.sync().begin_deletion(false).run_until("is gone", || {
+            application.refresh();
+            application.has_ended()
+        });
+        let log = s.take_log();
         assert_data_stays(&s, &log);
         if application.has_passed_over("pre-delete") {
             println!("orphaning {deletions} passed over the pre-delete Job");

@@ -110,6 +110,12 @@ impl<'s> Application<'s> {
         self
     }
 
+    /// Has Argo CD look at the Application again, as `argocd app get --refresh` does.
+    pub fn refresh(&self) {
+        let annotations = json!({"argocd.argoproj.io/refresh": "normal"});
+        self.s.plane.api.patch(&path_of(&self.name), &json!({"metadata": {"annotations": annotations}}));
+    }
+
     /// Does what `argocd app confirm-deletion` does.
     pub fn confirm_deletion(&self) -> &Self {
         let deleted = self.object().unwrap()["metadata"]["deletionTimestamp"].take();
