@@ -1,6 +1,6 @@
 //! The hook objects of a `Teardown`.
 
-use kube::{LOCAL_CONFIG, MARKER, Object, helm, types::HELM_RELEASE};
+use kube::{LOCAL_CONFIG, MARKER, Object, helm};
 use serde_json::{Value, json};
 use spec::{
     config::{Teardown, teardown::AppliedBy, variables::Variables},
@@ -32,7 +32,7 @@ pub fn for_manifests(
     if plan.jobs.is_empty() {
         return Ok((Vec::new(), context.warnings.take()));
     }
-    let owner_is_helm_release = context.owner.as_ref().is_some_and(|owner| owner.of.is(HELM_RELEASE.0, HELM_RELEASE.1));
+    let owner_is_helm_release = context.owner.as_ref().is_some_and(|owner| owner.of.is_helm_release());
     let writer = Writer {
         config,
         prints_logs: config.spec.print_logs && context.owner_scope.is_none() && !owner_is_helm_release,

@@ -1,13 +1,12 @@
 //! Whether Helm rendered the input for the release that the hooks are generated for. Helm does not tell a post-renderer
 //! the release, and Helm 4 hides a post-renderer's warnings.
 
-use kube::{MARKER, Object};
+use kube::{MARKER, Object, helm::RELEASE_NAME};
 use spec::{config::Teardown, hooks::readable_prefix};
 use yaml::error::{Error, Result};
 
 use super::host::Host;
 
-const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const INSTANCE: &str = "app.kubernetes.io/instance";
 
 /// Fails if the input is another release's, and returns a warning if it may be.

@@ -11,6 +11,7 @@ pub const HOOK: &str = "helm.sh/hook";
 pub const WEIGHT: &str = "helm.sh/hook-weight";
 pub const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 pub const LOG_POLICY: &str = "helm.sh/hook-output-log-policy";
+pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 
 pub const ARGO_CD_HOOK: &str = "argocd.argoproj.io/hook";
 pub const ARGO_CD_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";

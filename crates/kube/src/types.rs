@@ -46,6 +46,10 @@ impl Type {
         self.group == group && self.kind == kind
     }
 
+    pub fn is_helm_release(&self) -> bool {
+        self.is(HELM_RELEASE.0, HELM_RELEASE.1)
+    }
+
     /// Whether both are the same type, even if one was guessed from the singular and the other from the plural.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.group == other.group && self.plural == other.plural

@@ -4,11 +4,8 @@
 
 use std::cmp::Reverse;
 
-use kube::{
-    helm::{Event, ON_SUCCESS},
-    keep,
-};
-use spec::config::teardown::AppliedBy;
+use kube::helm::{Event, ON_SUCCESS};
+use spec::config::teardown::{AppliedBy, is_kept_under};
 
 use crate::input_object::InputObject;
 
@@ -67,7 +64,7 @@ pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, a
     let Some(hook) = object.hook.as_ref().filter(|hook| !hook.is_argo_cds || applier != Some(AppliedBy::Helm)) else {
         return match event {
             Event::PreDelete => Presence::Installed,
-            Event::PostDelete if is_kept(object, applier) => Presence::Present,
+            Event::PostDelete if is_kept_under(object, applier) => Presence::Present,
             Event::PostDelete => Presence::Gone,
         };
     };
@@ -86,15 +83,5 @@ pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, a
         Presence::Later
     } else {
         Presence::Gone
-    }
-}
-
-/// Whether the applier leaves this ordinary object in place. Under kubectl or an unknown applier `destroy` does the
-/// deleting, and heeds every keep mark.
-pub fn is_kept(object: &InputObject<'_>, applier: Option<AppliedBy>) -> bool {
-    match applier {
-        None | Some(AppliedBy::Kubectl) => keep::is_kept(object),
-        Some(AppliedBy::Helm) => keep::is_kept_by(object, keep::Remover::Helm),
-        Some(AppliedBy::Argocd) => keep::is_kept_by(object, keep::Remover::ArgoCd),
     }
 }

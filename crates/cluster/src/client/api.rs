@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::HashMap};
 
 use anyhow::{Context, Result, bail};
-use kube::{Object, keep};
+use kube::{Object, helm::RELEASE_NAME, keep};
 use serde_json::{Value, json};
 use yaml::Tree;
 
@@ -92,7 +92,7 @@ impl<'a> Cluster<'a> {
                 is_kept: is_kept_by_user(object),
                 is_generated: object.is_generated(),
                 finalizers: metadata.get("finalizers").strs().map(str::to_owned).collect(),
-                helm_release: object.annotation("meta.helm.sh/release-name").text().map(|name| HelmReleaseName {
+                helm_release: object.annotation(RELEASE_NAME).text().map(|name| HelmReleaseName {
                     name: name.to_owned(),
                     namespace: object.annotation("meta.helm.sh/release-namespace").str().to_owned(),
                 }),

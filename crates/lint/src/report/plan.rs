@@ -13,6 +13,7 @@ use script::{
     shown,
 };
 use serde_json::{Value, json};
+use spec::config::teardown::is_kept_under;
 use spec::hooks::Marker;
 use spec::plan::{Guard, JobPlan, Spare, Step};
 use yaml::{
@@ -31,7 +32,7 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
         .objects
         .iter()
         .filter(|object| object.hook.is_none() && !Marker::Record.is(object))
-        .partition(|object| timeline::is_kept(object, model.settings.applied_by));
+        .partition(|object| is_kept_under(object, model.settings.applied_by));
     let mut lines = hooks(model, Event::PreDelete, false);
     lines.push(format!("Helm deletes the release's {}", count(deleted.len(), "object")));
     lines.extend(kept.iter().map(|object| format!("        keeps {}", object.title())));

@@ -1,12 +1,12 @@
 use kube::{keep, selector};
 use kube_core::{Selector, SelectorExt};
 use script::is_same_namespace;
+use spec::config::teardown::is_kept_under;
 use spec::plan::{Scope, Step, Verb};
 
 use crate::{
     Finding, Rule, Severity,
     model::{HookRun, InputObject, Model},
-    timeline,
 };
 
 pub static RULE: Rule = Rule {
@@ -33,7 +33,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         for step in steps.filter(|step| step.verb == Verb::Suspend && step.cluster.is_none()) {
             let local = selected(model, run, step).filter(|release| release.node.at("spec.kubeConfig").is_null());
             // A HelmRelease that outlasts the uninstall still owns its workloads.
-            let abandoned = local.filter(|release| !timeline::is_kept(release, model.settings.applied_by));
+            let abandoned = local.filter(|release| !is_kept_under(release, model.settings.applied_by));
             findings.extend(abandoned.map(|release| finding(run, release)));
         }
     }

@@ -11,7 +11,7 @@ use script::{
     RELEASE_NAMESPACE,
     call::{Call, Reach},
 };
-use spec::config::teardown::AppliedBy;
+use spec::config::teardown::{AppliedBy, is_kept_under};
 use yaml::Node;
 
 use crate::{
@@ -92,7 +92,7 @@ fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = Chan
 }
 
 fn is_deleted_with_release(model: &Model<'_, '_>, object: &InputObject<'_>) -> bool {
-    object.hook.is_none() && !timeline::is_kept(object, model.settings.applied_by)
+    object.hook.is_none() && !is_kept_under(object, model.settings.applied_by)
 }
 
 impl<'t> Webhook<'_, 't> {

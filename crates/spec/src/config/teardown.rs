@@ -1,6 +1,10 @@
 //! The `Teardown` config.
 
-use kube::{Duration, helm::Event};
+use kube::{
+    Duration, Object,
+    helm::Event,
+    keep::{self, Remover},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use yaml::{Node, error::Result};
@@ -145,6 +149,16 @@ pub enum AppliedBy {
     Argocd,
     /// Any plain applier, which takes a hook for an ordinary object.
     Kubectl,
+}
+
+/// Whether the applier leaves this ordinary object in place. Under kubectl or an unknown applier `destroy` does the
+/// deleting, and heeds every keep mark.
+pub fn is_kept_under(object: &Object<'_>, applier: Option<AppliedBy>) -> bool {
+    match applier {
+        None | Some(AppliedBy::Kubectl) => keep::is_kept(object),
+        Some(AppliedBy::Helm) => keep::is_kept_by(object, Remover::Helm),
+        Some(AppliedBy::Argocd) => keep::is_kept_by(object, Remover::ArgoCd),
+    }
 }
 
 /// What the Jobs do if the first install never succeeded.

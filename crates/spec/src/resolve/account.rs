@@ -3,12 +3,14 @@
 use kube::{
     Object,
     helm::{ARGO_CD_HOOK, Event, HOOK},
-    keep::{self, Remover},
 };
 use yaml::error::Result;
 
 use super::context::{Context, Input};
-use crate::config::{Teardown, teardown::AppliedBy};
+use crate::config::{
+    Teardown,
+    teardown::{AppliedBy, is_kept_under},
+};
 
 /// Fails if the uninstall deletes the account before a post-delete Job can start.
 pub fn check_outlasts_release(last_event: Event, config: &Teardown<'_>, context: &Context<'_>) -> Result<()> {
@@ -30,11 +32,6 @@ pub fn check_outlasts_release(last_event: Event, config: &Teardown<'_>, context:
 }
 
 fn goes_with_release(object: &Object<'_>, applier: Option<AppliedBy>) -> bool {
-    let is_kept = match applier {
-        Some(AppliedBy::Helm) => keep::is_kept_by(object, Remover::Helm),
-        Some(AppliedBy::Argocd) => keep::is_kept_by(object, Remover::ArgoCd),
-        Some(AppliedBy::Kubectl) | None => keep::is_kept(object),
-    };
     let is_hook = [HOOK, ARGO_CD_HOOK].into_iter().any(|key| object.annotation(key).exists());
-    !is_kept && !is_hook && !object.is_local_config()
+    !is_kept_under(object, applier) && !is_hook && !object.is_local_config()
 }

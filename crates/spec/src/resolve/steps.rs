@@ -61,9 +61,7 @@ fn fitted(verb: &Verb, selection: &Selection) -> Verb {
     match verb {
         Verb::Delete if selection.of.is(CDI_GROUP, "DataVolume") => Verb::DeleteWithClaims,
         // In a chart, which HelmRelease depends on which is known only when the Job runs.
-        Verb::Delete if targets::is_helm_release(&selection.of) && selection.release.is_some() => {
-            Verb::DeleteDependentsFirst
-        }
+        Verb::Delete if selection.of.is_helm_release() && selection.release.is_some() => Verb::DeleteDependentsFirst,
         other => other.clone(),
     }
 }

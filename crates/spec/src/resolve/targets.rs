@@ -7,7 +7,7 @@ use kube::{
     helm::Hook,
     keep,
     syntax::Syntax,
-    types::{HELM_RELEASE, Origin, Type},
+    types::{Origin, Type},
 };
 use yaml::{Node, error::Result};
 
@@ -168,7 +168,7 @@ fn from_input(
     // kpt, kustomize and a folder give the same objects in different orders.
     matching.sort_by_key(|object| object.name);
     let deletes = matches!(step.action, Action::Delete(..) | Action::DeleteHelmReleases(_));
-    let ranks = match deletes && is_helm_release(of) {
+    let ranks = match deletes && of.is_helm_release() {
         true => depends_on::dependents_first(&matching, &own_namespace),
         false => vec![0; matching.len()],
     };
@@ -182,10 +182,6 @@ fn from_input(
         Group { rank, ..Selection { names, scope, ..all.clone() }.into() }
     };
     Ok(names.into_iter().map(group).collect())
-}
-
-pub fn is_helm_release(of: &Type) -> bool {
-    of.is(HELM_RELEASE.0, HELM_RELEASE.1)
 }
 
 /// The objects of a `deleteHookLeftovers` step.
