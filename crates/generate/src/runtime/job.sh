@@ -8,9 +8,18 @@ NOT_AWAITED=11
 REFUSED=12
 STALLED=13
 
-# run_job STEP_LIST: reads the list twice, since a step's time depends on the steps after it.
+# run_job STEP_LIST: however the steps end, the Job tidies up. Not an EXIT trap: that would also fire
+# on eviction, after which a new pod goes on.
 run_job() {
+  local status=0
   DRY_RUN=${KRM_TEARDOWN_DRY_RUN-}
+  (run_step_list "$1")
+  status=$?
+  exit "$status"
+}
+
+# run_step_list STEP_LIST: reads the list twice, since a step's time depends on the steps after it.
+run_step_list() {
   STEP_NUMBER=0
   HAS_FAILED=''
   MUST_STOP=''

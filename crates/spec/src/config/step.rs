@@ -150,8 +150,14 @@ pub struct Common {
     pub on_timeout: OnTimeout,
     /// Runs the step against the cluster in a kubeconfig Secret.
     pub cluster: Option<Cluster>,
-    /// Also acts on objects that are marked to be kept, for Helm, Argo CD, Flux or kpt.
+    /// Also acts on objects that a deployment tool's mark says to keep.
     pub include_kept: bool,
+    /// Also deletes a claim that a workload uses, a CRD that has objects, and a Namespace that holds a kept claim.
+    pub include_in_use: bool,
+    /// Also deletes objects that belong, or may belong, to another Helm release or Argo CD Application.
+    pub include_foreign: bool,
+    /// The cluster need not serve the step's type.
+    pub optional: bool,
     /// In a chart: the step runs only if this is true or, for a list, if all are.
     pub when: Option<Switches>,
     /// In a chart: the step does not run if this is true or, for a list, if any is.
