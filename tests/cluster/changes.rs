@@ -167,8 +167,16 @@ fn scale_keeps_as_many_pods_as_it_is_told_in_every_namespace() {
 fn a_refused_patch_does_not_show_the_secret() {
     let s = Scenario::new("helm4");
     s.kubectl("create secret generic db --from-literal=password=hunter2");
-    let step =
-        "preDelete:\n- patch: {apiVersion: v1, kind: Secret, names: [db], merge: {data: {a: not-base64}}, timeout: 3s}";
-    let log = s.chart(CONTROL_PLANE, step).install("demo").uninstall("demo", 1);
-    assert!(log.contains("withheld") && !log.contains("aHVudGVyMg"), "{log}");
+    s.refuse("UPDATE", "secrets", "object.metadata.name != 'db'", "a webhook may quote hunter2");
+    for merge in ["{data: {a: not-base64}}", "{stringData: {a: swordfish}}"] {
+        let step =
+            format!("postDelete:\n- patch: {{apiVersion: v1, kind: Secret, names: [db], merge: {merge}, timeout: 3s}}");
+        let plan = s.chart(CONTROL_PLANE, &step).cli("plan shop").run().ok();
+        let shown = plan + &s.install("demo").uninstall("demo", 1) + &s.warnings("TeardownFailed");
+        assert_has(&shown, &["withheld, since", "To finish by hand"]);
+        assert!(
+            !["aHVudGVyMg", "hunter2", "not-base64", "swordfish"].iter().any(|value| shown.contains(value)),
+            "{shown}"
+        );
+    }
 }

@@ -111,6 +111,17 @@ fn a_failure_names_what_remains_and_lifts_the_block() {
 }
 
 #[test]
+fn a_later_step_that_fails_lifts_the_block_too() {
+    let (remote, s) = (Remote::whole(), Scenario::new("helm4"));
+    remote.admit(&s, &drain_rules().into());
+    let steps = "preDelete:\n- drainVolumes: {cluster: {secret: demo-kubeconfig, key: value}}\n\
+                 - waitAbsent: {apiVersion: v1, kind: ConfigMap, names: [demo], timeout: 2s}";
+    let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 1);
+    assert_has(&log, &["no PersistentVolumeClaim to delete\n== 2/2", "the time is up"]);
+    assert_eq!(remote.find(BLOCK), [""; 0]);
+}
+
+#[test]
 fn going_on_after_the_timeout_keeps_the_block() {
     let remote = Remote::whole();
     let volume = remote.bound_claim("data", "Delete");

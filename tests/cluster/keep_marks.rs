@@ -21,6 +21,14 @@ fn volumes() -> Vec<Value> {
         ("kept-flux-label", "labels", flux, "disabled"),
         ("kept-kpt", "annotations", "cli-utils.sigs.k8s.io/on-remove", "keep"),
         ("kept-detached", "annotations", "client.lifecycle.config.k8s.io/deletion", "detach"),
+        ("kept-argo-confirm", "annotations", argo, "Prune=false,Delete=confirm"),
+        ("kept-flux-reconcile", "labels", "kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+        ("kept-flux-operator", "annotations", "fluxcd.controlplane.io/prune", "disabled"),
+        ("kept-timoni", "annotations", "action.timoni.sh/prune", "disabled"),
+        ("kept-kapp", "annotations", "kapp.k14s.io/delete-strategy", "orphan"),
+        ("kept-nelm", "annotations", "werf.io/resource-policy", "keep"),
+        ("kept-nelm-list", "annotations", "werf.io/resource-policy", "skip-update, skip-delete"),
+        ("goes-nelm", "annotations", "werf.io/resource-policy", "skip-update"),
         ("goes-argo-prune", "annotations", argo, "Prune=false"),
         ("goes-argo-longer", "annotations", argo, "NoDelete=false,Delete=falsehood"),
         ("goes-flux", "annotations", flux, "enabled"),
@@ -60,6 +68,18 @@ fn a_job_spares_what_is_marked_unless_its_step_includes_that() {
 }
 
 #[test]
+fn names_override_a_mark_only_in_a_step_that_deletes_nothing() {
+    let s = Scenario::new("helm4");
+    s.data_volume(&volumes()[0], &Value::Null);
+    let volume = "apiVersion: cdi.kubevirt.io/v1beta1, kind: DataVolume, names: [kept-helm]";
+    let steps = format!(
+        "postDelete:\n- patch: {{{volume}, merge: {{metadata: {{labels: {{a: b}}}}}}}}\n- delete: {{{volume}}}"
+    );
+    assert!(s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 0).contains("[kept] keeping"));
+    assert_eq!(s.find("datavolumes -l a=b"), ["datavolume/kept-helm"]);
+}
+
+#[test]
 fn from_input_leaves_out_the_same_objects() {
     let s = Scenario::new("helm4");
     let manifests: String = volumes().iter().map(|volume| format!("---\n{volume}\n")).collect();
@@ -68,7 +88,7 @@ fn from_input_leaves_out_the_same_objects() {
     };
     let count =
         |keys: &str, start: &str| step_list_of(of_kind(&documents(&hooks(keys)), "Job")[0]).matches(start).count();
-    assert_eq!((count("", "kept-"), count("", "goes-"), count(", includeKept: true", "kept-")), (0, 6, 7));
+    assert_eq!((count("", "kept-"), count("", "goes-"), count(", includeKept: true", "kept-")), (0, 7, 14));
 
     // Only the hooks are in this chart, so that it is not Helm that deletes or keeps.
     s.apply(&manifests);

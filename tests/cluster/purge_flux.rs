@@ -96,6 +96,17 @@ fn the_same_things_go_as_with_flux_uninstall() {
 }
 
 #[test]
+fn a_flux_in_another_namespace_fails_the_purge_before_anything_goes() {
+    let remote = Remote::whole();
+    install_flux(&remote, "elsewhere");
+    let before = inventory(&remote, "elsewhere");
+    let s = install_release("helm4", &remote, &config(&["timeout: 2m"]));
+    assert_has(&s.uninstall("demo", 1), &["Flux runs in namespace elsewhere, and the step's is flux-system"]);
+    assert_eq!(inventory(&remote, "elsewhere"), before);
+    install_release("helm4", &remote, &config(&["namespace: elsewhere"])).uninstall("demo", 0);
+}
+
+#[test]
 fn a_controller_that_will_not_stop_fails_the_purge_before_the_drain() {
     let remote = Remote::whole();
     install_flux(&remote, "gitops");

@@ -34,7 +34,7 @@ with_both_helms! {
 #[test]
 fn a_type_that_is_not_installed_is_absent_and_a_wrong_plural_is_not() {
     let s = Scenario::new("helm4");
-    let steps = "preDelete:\n- requireAbsent: {apiVersion: example.com/v1, kind: Unicorn, all: true}\n\
+    let steps = "preDelete:\n- requireAbsent: {apiVersion: example.com/v1, kind: Unicorn, all: true, optional: true}\n\
                  - requireAbsent: {apiVersion: example.com/v1, kind: Mouse, all: true}";
     let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 1);
     assert_has(&log, &["unicorns.example.com is not installed", "Mouse is not served as mouses.example.com"]);

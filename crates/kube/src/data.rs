@@ -5,20 +5,21 @@ use crate::{
     types::{Origin, Types},
 };
 
-/// Whether objects of this kind are storage, or contain other objects. Only a step that names the kind deletes these.
+/// Storage, and what contains other objects. Only a step that names the kind deletes these.
+pub const KINDS_WITH_DATA: [&str; 9] = [
+    "CustomResourceDefinition",
+    "DataVolume",
+    "Namespace",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "VolumeGroupSnapshot",
+    "VolumeGroupSnapshotContent",
+    "VolumeSnapshot",
+    "VolumeSnapshotContent",
+];
+
 pub fn holds_data(kind: &str) -> bool {
-    matches!(
-        kind,
-        "CustomResourceDefinition"
-            | "DataVolume"
-            | "Namespace"
-            | "PersistentVolume"
-            | "PersistentVolumeClaim"
-            | "VolumeGroupSnapshot"
-            | "VolumeGroupSnapshotContent"
-            | "VolumeSnapshot"
-            | "VolumeSnapshotContent"
-    )
+    KINDS_WITH_DATA.contains(&kind)
 }
 
 /// [`holds_data`], or else the kind alone cannot rule data out. This decides when the user is cautioned.

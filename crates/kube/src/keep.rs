@@ -10,49 +10,49 @@ pub enum Remover {
     ArgoCd,
 }
 
-pub enum Wanted {
-    Any,
-    /// This value, ignoring case, as Flux compares it.
-    Word(&'static str),
-    /// One item of a comma-separated list, ignoring white space.
-    Item(&'static str),
-}
-
 pub struct Mark {
-    pub annotation: &'static str,
-    pub value: Wanted,
+    pub key: &'static str,
+    /// One of these must be an item of the value, which is a list with commas. Case and white space do not count. If
+    /// there are none, any value does.
+    pub values: &'static [&'static str],
+    /// The tools that apply through Flux's library take a label for an annotation.
+    pub may_be_label: bool,
     heeded_by: &'static [Remover],
 }
 
-/// Flux accepts this mark as a label too.
-pub const FLUX_PRUNE: (&str, &str) = ("kustomize.toolkit.fluxcd.io/prune", "disabled");
+const fn annotation(key: &'static str, values: &'static [&'static str]) -> Mark {
+    Mark { key, values, may_be_label: false, heeded_by: &[] }
+}
 
-pub const MARKS: [Mark; 5] = [
-    Mark { annotation: "helm.sh/resource-policy", value: Wanted::Any, heeded_by: &[Remover::Helm, Remover::ArgoCd] },
-    Mark {
-        annotation: "argocd.argoproj.io/sync-options",
-        value: Wanted::Item("Delete=false"),
-        heeded_by: &[Remover::ArgoCd],
-    },
-    Mark { annotation: FLUX_PRUNE.0, value: Wanted::Word(FLUX_PRUNE.1), heeded_by: &[] },
-    Mark { annotation: "cli-utils.sigs.k8s.io/on-remove", value: Wanted::Word("keep"), heeded_by: &[] },
-    Mark { annotation: "client.lifecycle.config.k8s.io/deletion", value: Wanted::Word("detach"), heeded_by: &[] },
+const fn disabled(key: &'static str) -> Mark {
+    Mark { may_be_label: true, ..annotation(key, &["disabled"]) }
+}
+
+pub const MARKS: [Mark; 11] = [
+    Mark { heeded_by: &[Remover::Helm, Remover::ArgoCd], ..annotation("helm.sh/resource-policy", &[]) },
+    Mark { heeded_by: &[Remover::ArgoCd], ..annotation("argocd.argoproj.io/sync-options", &["Delete=false"]) },
+    // Argo CD itself deletes the object once someone has confirmed that.
+    annotation("argocd.argoproj.io/sync-options", &["Delete=confirm"]),
+    annotation("cli-utils.sigs.k8s.io/on-remove", &["keep"]),
+    annotation("client.lifecycle.config.k8s.io/deletion", &["detach"]),
+    annotation("kapp.k14s.io/delete-strategy", &["orphan"]),
+    annotation("werf.io/resource-policy", &["keep", "skip-delete"]),
+    disabled("kustomize.toolkit.fluxcd.io/prune"),
+    disabled("kustomize.toolkit.fluxcd.io/reconcile"),
+    disabled("fluxcd.controlplane.io/prune"),
+    disabled("action.timoni.sh/prune"),
 ];
 
 impl Mark {
     /// `written` is the value of this mark's annotation, and `label` looks up one of the object's labels.
     pub fn is_set_by<'t>(&self, written: Option<&str>, label: impl Fn(&str) -> &'t str) -> bool {
-        let is_label = || self.annotation == FLUX_PRUNE.0 && label(FLUX_PRUNE.0).eq_ignore_ascii_case(FLUX_PRUNE.1);
-        let text = written.unwrap_or("");
-        match self.value {
-            Wanted::Any => written.is_some(),
-            Wanted::Word(word) => text.eq_ignore_ascii_case(word) || is_label(),
-            Wanted::Item(item) => text.split(',').any(|own| own.trim().eq_ignore_ascii_case(item)),
-        }
+        let is_wanted = |item: &str| self.values.iter().any(|value| item.trim().eq_ignore_ascii_case(value));
+        written.is_some_and(|list| self.values.is_empty() || list.split(',').any(is_wanted))
+            || (self.may_be_label && is_wanted(label(self.key)))
     }
 
     fn is_on(&self, object: &Object<'_>) -> bool {
-        let written = object.annotation(self.annotation);
+        let written = object.annotation(self.key);
         self.is_set_by(written.exists().then(|| written.str()), |key| object.label(key).str())
     }
 }

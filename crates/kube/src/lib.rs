@@ -13,6 +13,6 @@ pub mod selector;
 pub mod syntax;
 pub mod types;
 
-pub use data::{holds_data, may_hold_data};
+pub use data::{KINDS_WITH_DATA, holds_data, may_hold_data};
 pub use duration::Duration;
 pub use object::{LOCAL_CONFIG, MARKER, Object, labels_in, objects};

@@ -119,7 +119,7 @@ impl LiveObject {
         Some(Self {
             served: served(&key.group, kind)?,
             is_terminating: metadata.deletion_timestamp.is_some(),
-            is_kept: !is_generated && keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.annotation), label)),
+            is_kept: !is_generated && keep::MARKS.iter().any(|mark| mark.is_set_by(annotation(mark.key), label)),
             is_marker: is_generated && key.is("", "ConfigMap"),
             manager: writers.min_by(|a, b| a.time.cmp(&b.time)).map(|writer| writer.manager),
             hook_events: annotation(helm::HOOK).map(helm::words).unwrap_or_default(),

@@ -113,6 +113,11 @@ retry_built_in() {
   done
 }
 
+# retry_until_served COMMAND...: as `retry_built_in`, for a list that the step cannot do without.
+retry_until_served() {
+  retry_built_in "$@" || fail "$(tail -n 1 errors)"
+}
+
 # try_once COMMAND...: for a caller that wants no retries.
 try_once() {
   "$@"

@@ -6,19 +6,22 @@ SERVER_PATH=''
 # $STEP_CLUSTER is SECRET/KEY. Each such Secret is mounted in a folder of its own name.
 use_other_cluster() {
   local secret=${STEP_CLUSTER%/*} key=${STEP_CLUSTER#*/}
-  local kubeconfig=/var/run/kubeconfigs/$STEP_CLUSTER
-  if [ ! -f "$kubeconfig" ]; then
+  use_kubeconfig
+  if [ ! -f "$KUBECONFIG" ]; then
     end_without_kubeconfig "$secret" "$key"
   fi
-  # Given an empty kubeconfig, kubectl would fall back on the cluster that this pod runs in.
-  unset KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
-  export KUBECONFIG="$kubeconfig"
   if ! call_kubectl config view --minify -o 'jsonpath={.clusters[0].cluster.server}' ||
     [ ! -s answer ]; then
     fail "key $key of Secret $secret is not a kubeconfig with a current context"
   fi
   find_server_path "$(cat answer)"
   await_other_cluster "$secret"
+}
+
+use_kubeconfig() {
+  # Given an empty kubeconfig, kubectl would fall back on the cluster that this pod runs in.
+  unset KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
+  export KUBECONFIG="/var/run/kubeconfigs/$STEP_CLUSTER"
 }
 
 # find_server_path URL: behind a proxy such as Rancher, a cluster's URL has a path. Before 1.34,

@@ -70,13 +70,32 @@ depends_on_version() {
 find_step_type() {
   discover_api
   while [ -z "$STEP_API" ]; do
-    if [ -n "$STEP_MAY_BE_ABSENT" ]; then
-      echo "$STEP_RESOURCE is not installed"
-      exit "$DONE"
-    fi
+    case $STEP_PRESENCE in
+      optional)
+        echo "$STEP_RESOURCE is not installed"
+        exit "$DONE"
+        ;;
+      unconfirmed) end_at_unconfirmed_type ;;
+    esac
     wait_for_type
     discover_api
   done
+  if [ "$STEP_PRESENCE" = unconfirmed ]; then
+    STEP_PRESENCE=optional
+  fi
+}
+
+# Nothing tells a misspelt type from one that is not installed.
+end_at_unconfirmed_type() {
+  local cause="$STEP_RESOURCE is not installed, or is misspelt. \
+If the cluster need not serve it, give the step optional: true"
+  if [ "$STEP_VERB" = require-absent ]; then
+    note_error "$cause"
+    exit "$REFUSED"
+  fi
+  lines "warning: $cause"
+  lines "$cause" >>"$HOME/causes"
+  exit "$LEFT_UNDONE"
 }
 
 wait_for_type() {

@@ -8,15 +8,15 @@ guard() {
   shift
   case $PASS/$name in
     survey/meant) read_guard_options "$@" ;;
-    survey/*) ;;
-    run/not-renamed) run_guard refuse_if_renamed ;;
-    run/not-moved) run_guard refuse_if_moved "$1" ;;
-    run/meant)
+    survey/not-renamed) CHECKS_RELEASE=yes ;;
+    guard/not-renamed) run_guard refuse_if_renamed ;;
+    guard/not-moved) run_guard refuse_if_moved "$1" ;;
+    guard/meant)
       read_guard_options "$@"
       run_guard judge_uninstall
       announce_verdict
       ;;
-    *) run_guard fail "unknown guard $name" ;;
+    guard/*) run_guard fail "unknown guard $name" ;;
   esac
 }
 
@@ -73,8 +73,8 @@ refuse_if_moved() {
 refuse_if_other_release() {
   local release
   release=$(values_of release <"$HOME/sample")
-  if [ -n "$GENERATED_FOR" ] && [ "${release:-$GENERATED_FOR}" != "$GENERATED_FOR" ]; then
-    refuse "this Job was generated for the release $GENERATED_FOR and belongs to $release" \
-      "its steps aim at the objects of $GENERATED_FOR. Give krm-teardown the right --release."
+  if [ -n "$CHECKS_RELEASE" ] && [ "${release:-$JOB_RELEASE}" != "$JOB_RELEASE" ]; then
+    refuse "this Job was generated for the release $JOB_RELEASE and belongs to $release" \
+      "its steps aim at the objects of $JOB_RELEASE. Give krm-teardown the right --release."
   fi
 }

@@ -9,13 +9,15 @@
 #
 #   selected       what the step's selection has found
 #   to-change      those of them that the step has still to delete or patch
-#   kept           those that it spares for their keep mark
+#   spared         those that it leaves alone, each with the reason
+#   in-use         those that it deletes only once no workload uses them
 #   awaited        objects that it only waits for
 #   attempted      the objects of the last change
 #   answer         what the last call of kubectl printed, and `errors` its messages
 #   changed        what this round's changes printed, and `change-error` why one failed
 #   outdated       exists if an outage has delayed this round's listing
 #   not-awaited    exists if the step has left something to go by itself
+#   left-undone    exists if it has left something that it could not judge
 #
 # These files in $HOME last as long as the Job:
 #

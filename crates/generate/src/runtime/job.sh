@@ -15,16 +15,21 @@ run_job() {
   DRY_RUN=${KRM_TEARDOWN_DRY_RUN-}
   (run_step_list "$1")
   status=$?
+  if [ "$status" != 0 ]; then
+    lift_volume_blocks
+  fi
   exit "$status"
 }
 
-# run_step_list STEP_LIST: reads the list twice, since a step's time depends on the steps after it.
+# run_step_list STEP_LIST: reads the list once for each pass. The survey comes first, since a step's
+# time depends on the steps after it.
 run_step_list() {
   STEP_NUMBER=0
   HAS_FAILED=''
   MUST_STOP=''
   HAS_LEFT_WORK=''
   HAS_NOT_WAITED=''
+  CHECKS_RELEASE=''
   EXISTING_ACCOUNT=${EXISTING_ACCOUNT-}
   read_guard_options
   start_verdict
@@ -33,14 +38,15 @@ run_step_list() {
   PASS=survey
   eval "$1"
   STEP_COUNT=$(wc -l <time-needs)
-  PASS=run
   read_step_options
   heed_skip_switch
-  eval "$1"
+  for PASS in guard check run; do
+    eval "$1"
+  done
   end_job
 }
 
-# job EVENT --timeout SECONDS --name-prefix PREFIX
+# job EVENT --timeout SECONDS --name-prefix PREFIX --release NAME
 job() {
   if [ "$PASS" != survey ]; then
     return
@@ -51,6 +57,7 @@ job() {
     case $1 in
       --timeout) JOB_SECONDS=$2 ;;
       --name-prefix) NAME_PREFIX=$2 ;;
+      --release) JOB_RELEASE=$2 ;;
       *) refuse_step_list "unknown option $1" ;;
     esac
     shift 2
@@ -64,15 +71,20 @@ step() {
   shift 2
   read_step_options "$@"
   STEP_VERB=$verb
-  if [ "$PASS" = survey ]; then
-    note_time_need
-    return
-  fi
+  case $PASS in
+    survey) note_time_need ;;
+    check) check_paths_early ;;
+    run) run_step "$title" ;;
+  esac
+}
+
+# run_step TITLE
+run_step() {
   if [ -n "$MUST_STOP" ] && [ "$STEP_PART" != beside ]; then
     stop_job
   fi
   start_step_clock
-  echo "== $STEP_NUMBER/$STEP_COUNT $title"
+  echo "== $STEP_NUMBER/$STEP_COUNT $1"
   if ! is_step_in_reach; then
     echo 'not run, as the guard has held back'
     return
@@ -110,7 +122,9 @@ run_verb() {
     purge-flux) purge_flux ;;
     *) fail "unknown verb $STEP_VERB" ;;
   esac
-  if [ -e not-awaited ]; then
+  if [ -e left-undone ]; then
+    exit "$LEFT_UNDONE"
+  elif [ -e not-awaited ]; then
     exit "$NOT_AWAITED"
   fi
 }
@@ -122,7 +136,7 @@ in_subshell() {
     set -e
     mkdir step
     cd step
-    touch to-change awaited kept errors logged
+    touch to-change awaited spared in-use errors logged
     "$@"
   )
   OUTCOME=$?

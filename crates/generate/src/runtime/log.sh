@@ -29,9 +29,9 @@ log_objects() {
   fi
 }
 
-# log_dry_run VERB FILE: names every object.
+# log_dry_run VERB FILE [ENDING]: names every object.
 log_dry_run() {
-  cut -d ' ' -f 1,2 "$2" | sed "s/^/would $1: /"
+  cut -d ' ' -f 1,2 "$2" | sed "s/^/would $1: /; s/\$/${3-}/"
 }
 
 # Logs what remained at the last listing, and commands that finish the step. They name each object,
@@ -44,6 +44,11 @@ log_what_remains() {
     lines "  remains: $kind $path $deleted finalizers=$(as_json_list "${finalizers#*=}")"
   done | sed '11s/.*/  and more/'
   cat to-change awaited | head -n 3 | cut -d ' ' -f 1,2 | sed 's/.*/(remains: &)/' >>"$HOME/causes"
+  if [ -s in-use ]; then
+    head -n 10 uses | sed 's/^/  untouched, as in use: /'
+    head -n 3 uses | sed 's/.*/(&)/' >>"$HOME/causes"
+    echo '  To delete a claim that is in use, give the step includeInUse: true'
+  fi
   if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
     log_stuck_helm_releases
   fi
@@ -53,7 +58,7 @@ log_what_remains() {
   if [ -z "${STEP_BY_HAND-}" ]; then
     return
   fi
-  if [ ! -s to-change ] && [ ! -s awaited ]; then
+  if ! has_work_left; then
     log_list_command "$kubectl"
   fi
   log_commands 'To finish by hand' "$kubectl" "$STEP_BY_HAND" <to-change

@@ -25,15 +25,13 @@ origin_columns() {
   column version .metadata.resourceVersion
   list_column managers .metadata.managedFields .manager
   list_column owner-uids .metadata.ownerReferences .uid
-  key_column release annotations meta.helm.sh/release-name
-  key_column release-namespace annotations meta.helm.sh/release-namespace
+  ownership_columns
 }
 
 applier_columns() {
   origin_columns
   key_column flux-name labels helm.toolkit.fluxcd.io/name
   key_column flux-namespace labels helm.toolkit.fluxcd.io/namespace
-  key_column tracking-id annotations argocd.argoproj.io/tracking-id
   key_column argocd-instance labels argocd.argoproj.io/instance
   key_column instance labels app.kubernetes.io/instance
   key_column reached annotations krm-teardown.dev/pre-delete-reached

@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 /// From the outline to the details, as a reviewer would read it.
-const FILES: [&str; 27] = [
+const FILES: [&str; 30] = [
     include_str!("header.sh"),
     include_str!("job.sh"),
     include_str!("guards.sh"),
@@ -17,6 +17,8 @@ const FILES: [&str; 27] = [
     include_str!("options.sh"),
     include_str!("time.sh"),
     include_str!("select.sh"),
+    include_str!("spares.sh"),
+    include_str!("in_use.sh"),
     include_str!("reach.sh"),
     include_str!("rounds.sh"),
     include_str!("helm_releases.sh"),
@@ -29,6 +31,7 @@ const FILES: [&str; 27] = [
     include_str!("steps/purge_flux.sh"),
     include_str!("cluster.sh"),
     include_str!("discovery.sh"),
+    include_str!("schema.sh"),
     include_str!("list.sh"),
     include_str!("template.sh"),
     include_str!("rows.sh"),
@@ -66,10 +69,14 @@ mod tests {
     }
 
     #[test]
-    fn the_runtime_agrees_with_the_plan_on_keep_marks_and_on_many_names() {
-        let (_, rest) = TEXT.split_once("\nKEEP_MARKS='").unwrap();
-        let in_runtime = rest.split('\'').next().unwrap().lines().map(|line| line.split([':', '=']).nth(1).unwrap());
-        assert!(in_runtime.eq(kube::keep::MARKS.iter().map(|mark| mark.annotation)));
+    fn the_runtime_agrees_with_the_plan_on_its_tables() {
+        let table = |name: &str| TEXT.split_once(&format!("\n{name}='")).unwrap().1.split('\'').next().unwrap();
+        let marks = kube::keep::MARKS.iter().map(|mark| {
+            assert_eq!(mark.may_be_label, mark.values == ["disabled"]);
+            format!("{}={}", mark.key, if mark.values.is_empty() { "[^ ]*".to_owned() } else { mark.values.join("|") })
+        });
+        assert_eq!(table("KEEP_MARKS").lines().collect::<Vec<_>>(), marks.collect::<Vec<_>>());
+        assert_eq!(table("KINDS_WITH_DATA").split_whitespace().collect::<Vec<_>>(), kube::KINDS_WITH_DATA);
         assert!(TEXT.contains(&format!("\nMAX_NAMES_LISTED_SINGLY={MAX_NAMES_LISTED_SINGLY}\n")));
     }
 }

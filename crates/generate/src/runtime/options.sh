@@ -2,7 +2,6 @@
 
 # Those that name the config's `owner` come last, and are like a step's.
 read_guard_options() {
-  GENERATED_FOR=''
   ON_FAILED_INSTALL=spare
   OTHER_JOB=''
   ASKS_FLUX=''
@@ -11,7 +10,6 @@ read_guard_options() {
   WHEN_UNSURE=skip
   while [ $# -gt 0 ]; do
     case $1 in
-      --release) GENERATED_FOR=$2 ;;
       --on-failed-install) ON_FAILED_INSTALL=$2 ;;
       --other-job) OTHER_JOB=$2 ;;
       --ask) read_asked "$2" ;;
@@ -37,7 +35,7 @@ read_step_options() {
   STEP_KIND=''
   STEP_RESOURCE=''
   STEP_VERSION=''
-  STEP_MAY_BE_ABSENT=''
+  STEP_PRESENCE=built-in
   STEP_NAMESPACE=$POD_NAMESPACE
   STEP_IS_NAMESPACED=true
   STEP_NAMES=''
@@ -48,6 +46,9 @@ read_step_options() {
   STEP_RELEASE=''
   STEP_ONLY_HOOKS=''
   STEP_INCLUDE_KEPT=''
+  STEP_INCLUDE_IN_USE=''
+  STEP_INCLUDE_FOREIGN=''
+  STEP_KNOWN_CRDS=''
   STEP_SPARES=''
   STEP_PART=''
   STEP_TIMEOUT=''
@@ -57,6 +58,7 @@ read_step_options() {
   STEP_CLUSTER=''
   STEP_CLUSTER_IS_OPTIONAL=''
   STEP_MERGE=''
+  STEP_MERGE_PATHS=''
   STEP_REPLICAS=''
   STEP_FINALIZERS=''
   STEP_KEEPS_NAMESPACE=''
@@ -77,9 +79,12 @@ read_switch() {
       STEP_NAMESPACE=''
       STEP_IS_NAMESPACED=false
       ;;
-    --if-installed) STEP_MAY_BE_ABSENT=yes ;;
+    --if-installed) STEP_PRESENCE=optional ;;
+    --unconfirmed) STEP_PRESENCE=unconfirmed ;;
     --only-hooks) STEP_ONLY_HOOKS=yes ;;
     --include-kept) STEP_INCLUDE_KEPT=yes ;;
+    --include-in-use) STEP_INCLUDE_IN_USE=yes ;;
+    --include-foreign) STEP_INCLUDE_FOREIGN=yes ;;
     --no-wait) STEP_WAITS='' ;;
     --optional-cluster) STEP_CLUSTER_IS_OPTIONAL=yes ;;
     --keep-namespace) STEP_KEEPS_NAMESPACE=yes ;;
@@ -107,12 +112,14 @@ read_option() {
     --name-pattern) STEP_NAME_PATTERN=$2 ;;
     --where | --annotation) STEP_WHERE=$(lines "$STEP_WHERE" "$1 $2") ;;
     --of-release) STEP_RELEASE=$2 ;;
+    --known-crds) STEP_KNOWN_CRDS=$2 ;;
     --spare) STEP_SPARES=$2 ;;
     --timeout) STEP_TIMEOUT=$2 ;;
     --on-timeout) STEP_ON_TIMEOUT=$2 ;;
     --on-error) STEP_ON_ERROR=$2 ;;
     --cluster) STEP_CLUSTER=$2 ;;
     --merge) STEP_MERGE=$2 ;;
+    --merge-paths) STEP_MERGE_PATHS=$2 ;;
     --replicas) STEP_REPLICAS=$2 ;;
     --finalizers) STEP_FINALIZERS=$2 ;;
     *) refuse_step_list "unknown option $1" ;;

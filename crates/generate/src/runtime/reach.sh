@@ -27,17 +27,14 @@ blocks_next_install() {
   esac
 }
 
-# Takes the objects that are out of reach out of the file `selected`.
 spare_out_of_reach() {
   if [ -n "$FAILED_INSTALL" ]; then
-    older_than_install <selected >spared
-    log_objects 'sparing, as older than the failed install' spared
-    filter_file selected not_in spared
+    older_than_install <to-change >sparing
+    spare older 'sparing, as older than the failed install'
   fi
   if [ "$REACH" = release ]; then
     find_left_by_helm
-    log_objects 'sparing, as the uninstall is not meant' spared
-    filter_file selected not_in spared
+    spare notMeant 'sparing, as the uninstall is not meant'
   fi
 }
 
@@ -46,20 +43,20 @@ older_than_install() {
     column("created") < time || (column("created") == time && column("version") + 0 < version + 0)'
 }
 
-# Writes the selected objects that would outlast Helm's own uninstall to the file `spared`.
+# Writes the selected objects that would outlast Helm's own uninstall to the file `sparing`.
 find_left_by_helm() {
-  : >spared
+  : >sparing
   if blocks_next_install; then
     return
   fi
-  deleted_by_helm <selected >going-along
-  not_in going-along <selected >contents
+  deleted_by_helm <to-change >going-along
+  not_in going-along <to-change >contents
   if [ -n "$ASKS_FLUX$HAS_OWNER" ] && [ -s contents ]; then
     add_contents_of_holders
   fi
   cut -d ' ' -f 4 going-along >>"$HOME/going"
   filter_file "$HOME/going" sort -u
-  without_dependants <selected >spared
+  without_dependants <to-change >sparing
 }
 
 # The release's own objects. An operator may copy Helm's annotations to what it makes, so the object
@@ -88,7 +85,7 @@ deleted_by_helm() {
 # that reaches beyond the Job's namespace has the permission to ask.
 add_contents_of_holders() {
   local namespace definitions=/apis/apiextensions.k8s.io/v1/customresourcedefinitions
-  if [ -z "$STEP_NAMESPACE" ] && [ -n "$STEP_MAY_BE_ABSENT" ] &&
+  if [ -z "$STEP_NAMESPACE" ] && [ "$STEP_PRESENCE" != built-in ] &&
     is_deleted_by_helm "$definitions/$STEP_RESOURCE"; then
     cat contents >>going-along
   elif [ "$STEP_IS_NAMESPACED" = true ] && [ "$STEP_NAMESPACE" != "$POD_NAMESPACE" ]; then

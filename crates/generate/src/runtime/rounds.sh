@@ -7,7 +7,7 @@ ROUND_SECONDS=5
 MAX_OBJECTS_PER_CALL=5000
 
 # work_in_rounds find=FUNCTION change=FUNCTION action=WORD [NAME=VALUE]...
-#   find              writes `to-change` and `awaited`. The work is done once both are empty
+#   find              writes `to-change`, `awaited` and `in-use`. The work is done once all are empty
 #   change            makes the writes to the cluster. A dry run calls only `find`
 #   by_hand           kubectl's arguments for doing the same by hand, for the log
 #   before_going_on   replaces `change` at the timeout, unless the step is to fail then
@@ -23,12 +23,13 @@ work_in_rounds() {
     "$find"
     log_dry_run "$action" to-change
     log_dry_run await awaited
-    log_dry_run keep kept
+    log_dry_run keep in-use ' (inUse, only until no workload uses it)'
+    sed 's/^/would keep: /; s/ (kept)$//' spared
     return
   fi
   while true; do
     find_afresh "$find"
-    if [ ! -s to-change ] && [ ! -s awaited ]; then
+    if ! has_work_left; then
       break
     fi
     give_worker_back_if_stalled
@@ -47,6 +48,7 @@ work_in_rounds() {
     if [ "$(now)" -ge "$log_at" ]; then
       log_objects "left to $action" to-change
       log_objects 'waiting for' awaited
+      log_claims_in_use
       log_at=$(($(now) + 5))
     fi
     round=$((round + 1))
@@ -77,13 +79,33 @@ find_afresh() {
   fi
 }
 
+has_work_left() {
+  [ -s to-change ] || [ -s awaited ] || [ -s in-use ]
+}
+
 has_terminating_objects() {
   [ -s awaited ] || [ -n "$(terminating <to-change)" ]
 }
 
-# change_objects FILE KUBECTL_ARGUMENT...: one short try at these objects. What kubectl prints is
-# added to the file `changed`. The next round shows what the try has achieved.
+# change_objects FILE KUBECTL_ARGUMENT...
 change_objects() {
+  local objects=$1
+  shift
+  try_change "$objects" call_with_manifests "$@"
+}
+
+# call_with_manifests SECONDS KUBECTL_ARGUMENT...
+call_with_manifests() {
+  local seconds=$1
+  shift
+  as_manifests <rows >manifests
+  timed "$seconds" kubectl "$@" -f manifests
+}
+
+# try_change FILE FUNCTION ARGUMENT...: one short try at these objects. The function gets them in the
+# file `rows`, and its seconds before the arguments, and behaves as `timed` does. What it prints is
+# added to the file `changed`. The next round shows what the try has achieved.
+try_change() {
   local objects=$1 status=0 seconds
   shift
   : >answer
@@ -112,19 +134,22 @@ change_objects() {
   fi
 }
 
-# call_on_objects FILE SECONDS KUBECTL_ARGUMENT...: as `timed`. One kubectl changes one object at a
-# time, so many objects are divided among three. If any of those meets an error, the status is 1.
+# call_on_objects FILE SECONDS FUNCTION ARGUMENT...: one kubectl changes one object at a time, so long
+# work is divided among three. If any of those meets an error, the status is 1.
 call_on_objects() {
-  local objects=$1 seconds=$2 count=1 part processes='' process status=0
-  shift 2
+  local objects=$1 seconds=$2 call=$3 count=1 most=500 part processes='' process status=0
+  shift 3
+  if [ "$call" = delete_each_by_uid ]; then
+    most=2
+  fi
   # A short page means large objects, of which one at a time is work enough for the API server.
-  if [ "$(wc -l <"$objects")" -gt 500 ] && [ "$PAGE_OBJECTS" -ge 500 ]; then
+  if [ "$(wc -l <"$objects")" -gt "$most" ] && [ "$PAGE_OBJECTS" -ge 500 ]; then
     count=3
   fi
   for part in $(seq "$count"); do
     mkdir -p "part-$part"
-    awk "NR % $count == $part - 1" "$objects" | as_manifests >"part-$part/manifests"
-    (cd "part-$part" && timed "$seconds" kubectl "$@" -f manifests >answer) &
+    awk "NR % $count == $part - 1" "$objects" >"part-$part/rows"
+    (cd "part-$part" && "$call" "$seconds" "$@" >answer) &
     processes="$processes $!"
   done
   for process in $processes; do
@@ -145,14 +170,23 @@ rotate_lines() {
 
 note_change_error() {
   if [ "$STEP_KIND" = Secret ]; then
-    # The API server quotes the whole object when it refuses a patch.
-    filter_file errors sed -E 's/([{]|map\[).*/ (withheld, since it quotes the Secret)/'
+    withhold_secret_errors
   fi
   head -n 3 errors >change-error
   log_once "will try again after: $(tail -n 1 errors)"
   if is_refusal; then
     REFUSED_CHANGES=$((REFUSED_CHANGES + 1))
   fi
+}
+
+# The API server and its webhooks may quote a Secret in any form, so only the kind of error is left.
+withhold_secret_errors() {
+  filter_file errors awk -v withheld='(withheld, since it may quote the Secret)' '
+    /^(Unable to connect|The connection)|is forbidden: User "[^ ]*" cannot / { print; next }
+    match($0, /^Error from server [(][A-Za-z]+[)]/) { print substr($0, 1, RLENGTH) ": " withheld; next }
+    /denied( the)? request/ { print "Error from server (Forbidden): " withheld; next }
+    /^The .* is invalid/ { print "Error from server (Invalid): " withheld; next }
+    /^[Ee]rror/ || NR == 1 { print "error: " withheld }'
 }
 
 # time_is_up FIND: ends the step as its --on-timeout says.

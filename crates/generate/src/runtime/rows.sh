@@ -21,10 +21,6 @@ with_finalizers() {
   matching ' finalizers=[^ ]'
 }
 
-marked_kept() {
-  matching -iE -e "$KEEP_MARKS"
-}
-
 # Prints the name of each row, without its namespace.
 names_of() {
   cut -d ' ' -f 2 | cut -d / -f 2-
@@ -86,9 +82,9 @@ only_name_pattern() {
   if [ -z "$1" ]; then
     cat
   else
-    cat >candidates
-    names_of <candidates | matching -xE -e "$1" >wanted-names
-    named_in wanted-names <candidates
+    cat >all-rows
+    names_of <all-rows | matching -xE -e "$1" >wanted-names
+    named_in wanted-names <all-rows
   fi
 }
 

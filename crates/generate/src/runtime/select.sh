@@ -1,4 +1,4 @@
-# --- Selecting a step's objects, and sparing those that must stay
+# --- Selecting a step's objects, less those that the uninstall itself relies on
 
 # select_objects [COLUMNS]: prepares `find_selected`, or ends the step if its type is not installed.
 select_objects() {
@@ -6,12 +6,16 @@ select_objects() {
   STEP_COLUMNS=${1-}
   if is_reach_limited; then
     STEP_COLUMNS=$(lines "$STEP_COLUMNS" && origin_columns)
+  elif spares_foreign; then
+    STEP_COLUMNS=$(lines "$STEP_COLUMNS" && ownership_columns)
   fi
-  if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
-    STEP_COLUMNS=$(lines "$STEP_COLUMNS" && helm_release_state_columns)
-  fi
+  case $STEP_RESOURCE in
+    "$HELM_RELEASES") STEP_COLUMNS=$(lines "$STEP_COLUMNS" && helm_release_state_columns) ;;
+    "$CRDS") STEP_COLUMNS=$(lines "$STEP_COLUMNS" && crd_columns) ;;
+  esac
   STEP_TESTS=$(where_tests)
   find_step_type
+  check_paths
   if [ -n "$STEP_ONLY_HOOKS" ]; then
     add_test field_starts_with '' metadata annotations helm.sh/hook
   fi
@@ -24,7 +28,7 @@ select_objects() {
   done
 }
 
-# Writes the selected objects to the file `to-change`, but those with a keep mark to `kept`.
+# Writes the selected objects to the file `to-change`, but those that must stay to `spared`.
 find_selected() {
   until list_objects into=selected api="$STEP_API" resource="${STEP_RESOURCE%%.*}" \
     namespace="$STEP_NAMESPACE" names="$STEP_NAMES" selector="$STEP_SELECTOR" \
@@ -35,20 +39,15 @@ find_selected() {
   done
   filter_file selected only_name_pattern "$STEP_NAME_PATTERN"
   filter_file selected not_in spared-paths
+  cp selected to-change
+  : >spared
   if is_reach_limited; then
     spare_out_of_reach
   fi
-  spared_as_kept <selected >kept
-  not_in kept <selected >to-change
-  log_objects 'keeping, as marked to be kept' kept
+  spare_kept
+  spare_foreign
   if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
     log_what_suspending_leaves
-  fi
-}
-
-spared_as_kept() {
-  if [ -z "$STEP_INCLUDE_KEPT" ]; then
-    marked_kept
   fi
 }
 
@@ -61,6 +60,7 @@ add_spare() {
     helmRecords) spare_helm_records ;;
     defaults) spare_defaults ;;
     account) spare_object "$POD_NAMESPACE/$EXISTING_ACCOUNT" ;;
+    credentials) spare_credentials ;;
     ownNamespace) spare_object "/$POD_NAMESPACE" ;;
     owner=*/*) spare_object "$object" ;;
     owner=*) spare_object "$POD_NAMESPACE/$object" ;;
@@ -70,6 +70,14 @@ add_spare() {
 
 spare_object() {
   lines "spared $1" >>spared-paths
+}
+
+# A later step or Job may need these. Each kubeconfig is mounted in a folder of its Secret's name.
+spare_credentials() {
+  local name
+  for name in ${PULL_SECRETS-} $(ls /var/run/kubeconfigs 2>/dev/null); do
+    spare_object "$POD_NAMESPACE/$name"
+  done
 }
 
 # Under HELM_DRIVER=configmap, Helm's release records are ConfigMaps.

@@ -6,13 +6,6 @@
 #
 # The template is written one action to a line, without the braces.
 
-# An object is kept if its row matches one of these patterns, in any case of letters.
-KEEP_MARKS=' mark:helm.sh/resource-policy=
- mark:argocd.argoproj.io/sync-options=([^ ]*,)?(\\x20|\\[tnr])*Delete=false(\\x20|\\[tnr])*(,| |$)
- mark:kustomize.toolkit.fluxcd.io/prune=disabled( |$)
- mark:cli-utils.sigs.k8s.io/on-remove=keep( |$)
- mark:client.lifecycle.config.k8s.io/deletion=detach( |$)'
-
 # row_template TESTS COLUMNS. The items of a built-in list have no kind. Theirs is the list's, less
 # the four letters of `List`.
 row_template() {
@@ -33,8 +26,8 @@ EOF
   column deleted .metadata.deletionTimestamp
   list_column finalizers .metadata.finalizers .
   lines "$2"
-  mark_columns annotations "$(lines "$KEEP_MARKS" | sed 's/=.*/"/; s/ mark:/"/' | tr '\n' ' ')"
-  mark_columns labels '"kustomize.toolkit.fluxcd.io/prune"'
+  lines "$KEEP_MARKS" | mark_columns annotations
+  lines "$KEEP_MARKS" | matching '=disabled$' | mark_columns labels
   lines println end end
 }
 
@@ -53,9 +46,10 @@ key_column() {
   lines "print \"\\t$1=\"" "with .metadata.$2" "printf \"%+q\" (or (index . \"$3\") \"\")" end
 }
 
-# mark_columns labels|annotations QUOTED_KEYS
+# mark_columns labels|annotations: reads keep marks.
 mark_columns() {
-  lines "range \$key, \$value := .metadata.$1" "if eq \$key $2"
+  lines "range \$key, \$value := .metadata.$1"
+  lines "if eq \$key $(sed 's/=.*/"/; s/^/"/' | tr '\n' ' ')"
   lines 'printf "\tmark:%s=%+q" $key (print $value)' end end
 }
 

@@ -11,7 +11,7 @@ use super::selector::Selector;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct TargetKeys {
-    /// Target: the objects with these names, even if they are marked to be kept, unless a name comes from a value.
+    /// Target: the objects with these names, even if they are another release's, unless a name comes from a value.
     names: Option<Vec<String>>,
     /// Target: the objects with these labels. It can be combined with `namePattern` and `annotations`.
     selector: Option<Selector>,

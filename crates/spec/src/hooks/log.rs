@@ -26,7 +26,8 @@ impl Outcome {
 pub enum DryRunLine<'l> {
     /// With the guard's reason.
     Skip(&'l str),
-    /// The verb is as in "deletes", and the path as in `NAMESPACE/NAME`.
+    /// The verb is as in "deletes", and the path as in `NAMESPACE/NAME`. If an object is spared for another
+    /// reason than a keep mark, that follows in brackets.
     Object { verb: &'l str, kind: &'l str, path: &'l str },
 }
 

@@ -9,7 +9,7 @@ use kube::{
 
 use super::{
     job::JobPlan,
-    selection::{MAX_NAMES_LISTED_SINGLY, Scope, Selection, Spare},
+    selection::{MAX_NAMES_LISTED_SINGLY, Scope, Selection, Spare, Usage},
     step::{Step, Verb},
 };
 use crate::{
@@ -141,6 +141,27 @@ fn holders(selection: &Selection) -> Vec<Selection> {
     holders
 }
 
+/// What a step lists to see whether its objects are in use.
+fn users(step: &Step) -> Vec<Selection> {
+    let (selection, types) = (&step.selection, Types::default());
+    match selection.usage().filter(|usage| step.spares.contains(&Spare::InUse(*usage))) {
+        None => Vec::new(),
+        Some(Usage::Mounted) => {
+            let workloads = [("", "Pod"), ("apps", "StatefulSet"), ("apps", "Deployment"), ("batch", "CronJob")];
+            workloads.map(|(group, kind)| Selection::new(types.of(group, kind), selection.scope.clone())).into()
+        }
+        Some(Usage::HasObjects) => {
+            let objects_of = |crd: &Text| {
+                let (plural, group) = crd.known()?.split_once('.')?;
+                Some(Selection::new(types.by_plural(group, plural), Scope::AllNamespaces))
+            };
+            selection.names.iter().chain(&step.known_crds).filter_map(objects_of).collect()
+        }
+        // Not by a Role in each Namespace: Helm could not make that in one that is missing or being deleted.
+        Some(Usage::HoldsKeptClaim) => vec![Selection::new(core_type("PersistentVolumeClaim"), Scope::AllNamespaces)],
+    }
+}
+
 fn core_type(kind: &str) -> Type {
     Types::default().of("", kind)
 }
@@ -157,7 +178,8 @@ fn calls_of_step(step: &Step) -> Vec<ApiCall> {
     let removes_finalizers = step.on_timeout == OnTimeout::RemoveFinalizers;
     match step.verb {
         Verb::Delete | Verb::DeleteDependentsFirst | Verb::DeleteWithClaims => {
-            let mut calls = vec![await_absence, call(DELETE)];
+            let users = users(step).into_iter().map(|users| ApiCall::new(Action::Get, users, &step.when));
+            let mut calls: Vec<ApiCall> = users.chain([await_absence, call(DELETE)]).collect();
             if removes_finalizers {
                 calls.push(call(PATCH));
             }

@@ -10,7 +10,7 @@ use crate::config::{
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Guard {
-    /// The Job fails if a later transformer has renamed it.
+    /// The Job fails if a later transformer has renamed it, or if Helm has installed it with another release.
     NotRenamed,
     /// The Job fails unless it is in this namespace.
     NotMoved(Text),
@@ -20,8 +20,6 @@ pub enum Guard {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Meant {
-    /// The Job fails if Helm has installed it with another release.
-    pub release: Option<Text>,
     /// `None` spares what is older than the install.
     pub on_failed_install: Option<OnFailedInstall>,
     /// The config's `owner`, as a selection of that one object.

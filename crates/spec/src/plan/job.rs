@@ -21,6 +21,8 @@ pub struct JobPlan {
     pub timeout: Duration,
     /// What the names of the Job, its RBAC and the marker ConfigMaps start with.
     pub name_prefix: Text,
+    /// The release that the Job was generated for.
+    pub release: Text,
     pub guards: Vec<Guard>,
     pub steps: Vec<Step>,
 }

@@ -11,5 +11,5 @@ mod words;
 pub use api_calls::{ApiCall, Polling};
 pub use guard::{Guard, GuardSettings, Meant};
 pub use job::{JobPlan, Plan};
-pub use selection::{MAX_NAMES_LISTED_SINGLY, Scope, Selection, Spare};
-pub use step::{Kubeconfig, Part, Step, Verb};
+pub use selection::{MAX_NAMES_LISTED_SINGLY, Scope, Selection, Spare, Usage};
+pub use step::{Kubeconfig, Part, Patch, Step, Verb};

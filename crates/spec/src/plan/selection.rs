@@ -1,6 +1,6 @@
 //! Which objects a step acts on, and which of those it spares.
 
-use kube::types::Type;
+use kube::types::{CDI_GROUP, Origin, Type};
 
 use crate::config::Text;
 
@@ -24,6 +24,8 @@ pub struct Selection {
     pub of: Type,
     /// The API version whose fields the step names, without its group. `None` for the server's preferred one.
     pub version: Option<String>,
+    /// A cluster that does not serve the type has no such objects. Otherwise it is built in, or may be misspelt.
+    pub is_optional: bool,
     pub scope: Scope,
     /// Empty for any name.
     pub names: Vec<Text>,
@@ -44,6 +46,7 @@ impl Selection {
     /// All objects of the type.
     pub fn new(of: Type, scope: Scope) -> Self {
         Self {
+            is_optional: matches!(of.origin, Origin::WellKnown | Origin::Input),
             of,
             version: None,
             scope,
@@ -66,6 +69,16 @@ impl Selection {
             || self.release.is_some()
     }
 
+    /// How its objects can be in use, if they can.
+    pub fn usage(&self) -> Option<Usage> {
+        match (self.of.group.as_str(), self.of.kind.as_str()) {
+            ("", "PersistentVolumeClaim") | (CDI_GROUP, "DataVolume") => Some(Usage::Mounted),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => Some(Usage::HasObjects),
+            ("", "Namespace") => Some(Usage::HoldsKeptClaim),
+            _ => None,
+        }
+    }
+
     /// Whether it has the target `all: true`.
     pub fn is_whole_kind(&self) -> bool {
         let has_target = self.labels.is_some() || self.name_pattern.is_some() || self.release.is_some();
@@ -73,11 +86,24 @@ impl Selection {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    /// A workload uses the claim, or the DataVolume's claim. The step waits until none does.
+    Mounted,
+    /// Of a CRD.
+    HasObjects,
+    /// Of a Namespace.
+    HoldsKeptClaim,
+}
+
 /// A reason for which a step leaves a selected object alone. Each is one filter in the runtime.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Spare {
     /// The object has a keep mark.
     Kept,
+    InUse(Usage),
+    /// Its annotations give it to another Helm release or Argo CD Application.
+    Foreign,
     /// It is one of the generated hooks, or a pod of theirs.
     Hooks,
     /// It is one of the marker ConfigMaps that are no hooks.
@@ -88,6 +114,8 @@ pub enum Spare {
     Defaults,
     /// It is the existing ServiceAccount that the Job runs as.
     Account,
+    /// It is a kubeconfig or a pull secret of the Job.
+    Credentials,
     /// It is the Namespace that the Job runs in.
     OwnNamespace,
     /// It is the config's `owner`, or the owner's Namespace. The text is `NAME` in the Job's namespace, or else
@@ -101,18 +129,28 @@ pub enum Spare {
 
 impl Spare {
     /// Those that a step list can hold as a bare name.
-    pub const WITHOUT_TEXT: [Self; 7] =
-        [Self::Kept, Self::Hooks, Self::Markers, Self::HelmRecords, Self::Defaults, Self::Account, Self::OwnNamespace];
+    pub const WITHOUT_TEXT: [Self; 7] = [
+        Self::Hooks,
+        Self::Markers,
+        Self::HelmRecords,
+        Self::Defaults,
+        Self::Account,
+        Self::Credentials,
+        Self::OwnNamespace,
+    ];
 
     /// As in the step list, and in the JSON of `plan`.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Kept => "kept",
+            Self::InUse(_) => "inUse",
+            Self::Foreign => "foreign",
             Self::Hooks => "hooks",
             Self::Markers => "markers",
             Self::HelmRecords => "helmRecords",
             Self::Defaults => "defaults",
             Self::Account => "account",
+            Self::Credentials => "credentials",
             Self::OwnNamespace => "ownNamespace",
             Self::Owner(_) => "owner",
             Self::Older => "older",

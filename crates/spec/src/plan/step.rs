@@ -18,8 +18,7 @@ pub enum Verb {
     DeleteDependentsFirst,
     RequireAbsent,
     WaitAbsent,
-    /// With the merge patch, as JSON.
-    Patch(Text),
+    Patch(Patch),
     Suspend,
     Scale(u16),
     RemoveFinalizers(Vec<Text>),
@@ -30,7 +29,19 @@ pub enum Verb {
     },
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Patch {
+    /// A merge patch, as JSON.
+    pub merge: Text,
+    /// The fields that it sets, as in `where`, which the Job looks for in the cluster's schema.
+    pub paths: Vec<Text>,
+}
+
 impl Verb {
+    pub fn deletes(&self) -> bool {
+        matches!(self, Self::Delete | Self::DeleteWithClaims | Self::DeleteDependentsFirst)
+    }
+
     /// As in the step list.
     pub fn name(&self) -> &'static str {
         match self {
@@ -75,6 +86,8 @@ pub struct Step {
     pub verb: Verb,
     pub selection: Selection,
     pub spares: Vec<Spare>,
+    /// For a step on CRDs without `names`: those whose objects the Job may list.
+    pub known_crds: Vec<Text>,
     pub when: Condition,
     pub part: Part,
     pub timeout: Option<Duration>,
@@ -85,23 +98,6 @@ pub struct Step {
 }
 
 impl Step {
-    /// With the defaults of a config's step.
-    pub fn new(name: &str, verb: Verb, selection: Selection) -> Self {
-        Self {
-            name: name.to_owned(),
-            verb,
-            selection,
-            spares: vec![Spare::Kept],
-            when: Condition::ALWAYS,
-            part: Part::First,
-            timeout: None,
-            on_timeout: OnTimeout::Fail,
-            on_error: OnError::Fail,
-            waits: true,
-            cluster: None,
-        }
-    }
-
     /// The step's name, and its kind if the name does not tell that: `delete NetworkPolicies`.
     pub fn title(&self) -> String {
         let of = &self.selection.of;
@@ -114,6 +110,18 @@ impl Step {
             Some((start, ending)) => format!("{} {start}{ending}", self.name),
             None => self.name.clone(),
         }
+    }
+
+    /// The reasons to spare that hold unless a key turns them off, each with the step list's switch for that key.
+    pub(super) fn default_spares(&self) -> Vec<(Spare, &'static str)> {
+        let mut spares = vec![(Spare::Kept, "include-kept")];
+        if self.verb.deletes() {
+            spares.extend(self.selection.usage().map(|usage| (Spare::InUse(usage), "include-in-use")));
+            if self.cluster.is_none() {
+                spares.push((Spare::Foreign, "include-foreign"));
+            }
+        }
+        spares
     }
 
     pub fn spares_kept(&self) -> bool {

@@ -4,7 +4,7 @@ use yaml::words::listed;
 
 use super::{
     guard::{Guard, Meant},
-    selection::{Scope, Selection, Spare},
+    selection::{Scope, Selection, Spare, Usage},
     step::{Step, Verb},
 };
 use crate::config::{
@@ -40,7 +40,10 @@ impl Selection {
         }
         let mut tests: Vec<String> = self.name_pattern.iter().map(|pattern| format!("a name like {pattern}")).collect();
         tests.extend(self.annotations.iter().map(|(key, value)| format!("the annotation {key}={value}")));
-        tests.extend(self.field_values.iter().map(|(path, value)| format!("{path}={value}")));
+        for (path, value) in &self.field_values {
+            let is_secret = self.of.is("", "Secret") && path.to_string().starts_with("data.");
+            tests.push(if is_secret { format!("a certain {path}") } else { format!("{path}={value}") });
+        }
         if self.only_hooks {
             tests.push("Helm's hook annotation".to_owned());
         }
@@ -55,11 +58,16 @@ impl Spare {
     pub fn in_words(&self) -> &'static str {
         match self {
             Self::Kept => "objects with a keep mark",
+            Self::InUse(Usage::Mounted) => "what a workload uses",
+            Self::InUse(Usage::HasObjects) => "CRDs that have objects",
+            Self::InUse(Usage::HoldsKeptClaim) => "Namespaces that hold a kept PVC",
+            Self::Foreign => "objects of other releases",
             Self::Hooks => "the teardown's own hooks",
             Self::Markers => "the teardown's markers",
             Self::HelmRecords => "Helm's release records",
             Self::Defaults => "what Kubernetes puts in every namespace",
             Self::Account => "the Job's account",
+            Self::Credentials => "the Job's kubeconfigs and pull secrets",
             Self::OwnNamespace => "the Job's namespace",
             Self::Owner(_) => "the owner",
             Self::Older => "what is older than a failed first install",
@@ -138,7 +146,10 @@ impl Step {
             Verb::DeleteDependentsFirst => ("deletes", format!("{objects}, dependents first")),
             Verb::RequireAbsent => ("stops at", objects),
             Verb::WaitAbsent => ("awaits", objects),
-            Verb::Patch(merge) => ("changes", format!("{objects}, by {}", merge.replace(r"\u007b", "{"))),
+            Verb::Patch(_) if self.selection.of.is("", "Secret") => {
+                ("changes", format!("{objects}, by a withheld patch"))
+            }
+            Verb::Patch(patch) => ("changes", format!("{objects}, by {}", patch.merge.replace(r"\u007b", "{"))),
             Verb::Suspend => ("suspends", objects),
             Verb::Scale(replicas) => ("scales", format!("{objects}, to {replicas}")),
             Verb::RemoveFinalizers(names) => ("changes", format!("{objects}, removing {}", listed_texts(names))),

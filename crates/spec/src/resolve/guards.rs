@@ -30,8 +30,6 @@ pub fn of_job(job: &JobPlan, other_job: Option<Event>, config: &Teardown<'_>, co
         }
     }
     guards.push(Guard::Meant(Box::new(Meant {
-        // A chart's hooks are always rendered for the release that they are installed with.
-        release: (refuses_renames && !context.is_chart()).then(|| context.release()),
         on_failed_install: config.spec.on_failed_install,
         owner: context.owner.clone(),
         settings: (!context.is_chart()).then_some(settings),

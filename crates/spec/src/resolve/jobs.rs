@@ -44,7 +44,14 @@ fn job_without_guards(event: Event, config: &Teardown<'_>, context: &Context<'_>
     for step in written {
         steps.extend(steps::resolve(step, context)?);
     }
-    Ok(JobPlan { event, timeout, name_prefix: context.name_prefix.clone(), guards: Vec::new(), steps })
+    Ok(JobPlan {
+        event,
+        timeout,
+        name_prefix: context.name_prefix.clone(),
+        release: context.release(),
+        guards: Vec::new(),
+        steps,
+    })
 }
 
 fn warn_of_long_timeout(job: &JobPlan, config: &Teardown<'_>, context: &Context<'_>) {

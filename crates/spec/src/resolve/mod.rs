@@ -7,6 +7,7 @@ mod guards;
 pub mod hook_leftovers;
 mod jobs;
 mod merge;
+mod merge_paths;
 mod name_syntax;
 mod narrowing;
 mod spares;

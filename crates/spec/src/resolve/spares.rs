@@ -1,17 +1,65 @@
 //! Which of its selected objects a step must leave alone.
 
-use kube::types::RBAC_GROUP;
+use kube::types::{Origin, RBAC_GROUP};
+use yaml::error::Result;
 
-use super::context::Context;
+use super::{context::Context, targets::Group};
 use crate::{
     config::{Text, step::Step},
     hooks::Marker,
-    plan::{Scope, Selection, Spare},
+    plan::{Scope, Selection, Spare, Usage, Verb},
     text,
 };
 
 /// Only the reasons that can apply to the selection are given, so that a plan names no others.
-pub fn of(selection: &Selection, has_stated_names: bool, step: &Step<'_>, context: &Context<'_>) -> Vec<Spare> {
+pub fn of(verb: &Verb, group: &Group, step: &Step<'_>, context: &Context<'_>) -> Vec<Spare> {
+    let (common, is_named) = (&step.common, group.has_stated_names);
+    let mut spares = Vec::new();
+    // `requireAbsent` protects objects, so kept ones count too.
+    if !common.include_kept && *verb != Verb::RequireAbsent && (verb.deletes() || !is_named) {
+        spares.push(Spare::Kept);
+    }
+    if verb.deletes() && !common.include_in_use {
+        spares.extend(group.selection.usage().map(Spare::InUse));
+    }
+    if verb.deletes() && !common.include_foreign && common.cluster.is_none() && !is_named {
+        spares.push(Spare::Foreign);
+    }
+    spares.extend(needed_by_the_uninstall(&group.selection, is_named, step, context));
+    spares
+}
+
+/// The CRDs whose objects a step without `names` may list. The permission for that must name each of them.
+pub fn known_crds(
+    selection: &Selection,
+    spares: &[Spare],
+    step: &Step<'_>,
+    context: &Context<'_>,
+) -> Result<Vec<Text>> {
+    if !spares.contains(&Spare::InUse(Usage::HasObjects)) || step.common.cluster.is_some() {
+        return Ok(Vec::new());
+    }
+    let defined = context.types.all().filter(|of| of.origin == Origin::Input && selection.names.is_empty());
+    let mut crds: Vec<Text> = defined.map(|of| of.qualified().into()).collect();
+    crds.sort();
+    crds.dedup();
+    let has_fixed_names = !selection.names.is_empty() && selection.names.iter().all(|name| name.known().is_some());
+    if crds.is_empty() && !has_fixed_names {
+        return Err(step.node.error(
+            "deleting a CRD deletes its objects, so the Job first looks for any, and must know beforehand which it may \
+             list; spell the CRDs out in `names`, have them in the input, or set `includeInUse: true`",
+        ));
+    }
+    Ok(crds)
+}
+
+/// What Helm, Kubernetes and the Jobs themselves rely on.
+fn needed_by_the_uninstall(
+    selection: &Selection,
+    has_stated_names: bool,
+    step: &Step<'_>,
+    context: &Context<'_>,
+) -> Vec<Spare> {
     let is = |kind: &str| selection.of.is("", kind);
     if has_stated_names {
         // The user has named these very objects. But the guard of a later Job relies on the markers.
@@ -28,13 +76,13 @@ pub fn of(selection: &Selection, has_stated_names: bool, step: &Step<'_>, contex
     let is_local = step.common.cluster.is_none();
     let may_have_account = context.is_chart() || context.has_configured_account();
     let reasons = [
-        (Spare::Kept, !step.common.include_kept),
         // A controller may copy the labels of the Job's pod to an object of any kind.
         (Spare::Hooks, (may_take_any_name && may_be_a_hook) || selection.is_whole_kind()),
         (Spare::Markers, may_take_any_name && is("ConfigMap")),
         (Spare::HelmRecords, may_take_any_name && (is("Secret") || is("ConfigMap"))),
         (Spare::Defaults, takes_unlabelled && (is("ConfigMap") || is("ServiceAccount"))),
         (Spare::Account, is_local && may_have_account && is("ServiceAccount")),
+        (Spare::Credentials, is_local && is("Secret") && selection.is_whole_kind()),
         (Spare::OwnNamespace, is_local && is("Namespace")),
     ];
     let reasons = reasons.into_iter().filter(|(_, applies)| *applies).map(|(spare, _)| spare);

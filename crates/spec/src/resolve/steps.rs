@@ -8,7 +8,7 @@ use yaml::{error::Result, words};
 
 use super::{
     context::Context,
-    merge, spares,
+    merge, merge_paths, spares,
     targets::{self, Group},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
         switches::Switches,
         type_name::TypeName,
     },
-    plan::{self, Kubeconfig, Part, Scope, Selection, Spare, Verb},
+    plan::{self, Kubeconfig, Part, Patch, Scope, Selection, Verb},
 };
 
 const SCALABLE_KINDS: [&str; 4] = ["Deployment", "StatefulSet", "ReplicaSet", "ReplicationController"];
@@ -31,24 +31,31 @@ pub fn resolve(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<plan::Step>
         let (verb, groups) = verb_and_groups(step, context)?;
         let (common, cluster) = (&step.common, kubeconfig(step, context)?);
         let mut previous_rank = None;
-        let part = |group: Group| plan::Step {
-            name: step.name.to_owned(),
-            verb: fitted(&verb, &group.selection),
-            spares: spares_of(&verb, &group, step, context),
-            when: when.clone(),
-            part: match previous_rank.replace(group.rank) {
-                None => Part::First,
-                Some(rank) if rank == group.rank => Part::BesidePrevious,
-                Some(_) => Part::AfterPrevious,
-            },
-            timeout: common.timeout,
-            on_timeout: if waits_for_nothing(&verb) { OnTimeout::Fail } else { common.on_timeout },
-            on_error: common.on_error,
-            waits: common.waits() || !matches!(verb, Verb::Delete | Verb::Scale(_)),
-            cluster: cluster.clone(),
-            selection: group.selection,
+        let part = |mut group: Group| {
+            // The chart's own hooks cannot be of a misspelt type.
+            let is_leftover = group.selection.only_hooks && group.selection.of.origin == Origin::Guessed;
+            group.selection.is_optional |= common.optional || is_leftover;
+            let spares = spares::of(&verb, &group, step, context);
+            Ok(plan::Step {
+                name: step.name.to_owned(),
+                verb: fitted(&verb, &group.selection),
+                known_crds: spares::known_crds(&group.selection, &spares, step, context)?,
+                spares,
+                when: when.clone(),
+                part: match previous_rank.replace(group.rank) {
+                    None => Part::First,
+                    Some(rank) if rank == group.rank => Part::BesidePrevious,
+                    Some(_) => Part::AfterPrevious,
+                },
+                timeout: common.timeout,
+                on_timeout: if waits_for_nothing(&verb) { OnTimeout::Fail } else { common.on_timeout },
+                on_error: common.on_error,
+                waits: common.waits() || !matches!(verb, Verb::Delete | Verb::Scale(_)),
+                cluster: cluster.clone(),
+                selection: group.selection,
+            })
         };
-        Ok(groups.into_iter().map(part).collect())
+        groups.into_iter().map(part).collect()
     })
 }
 
@@ -66,15 +73,6 @@ fn fitted(verb: &Verb, selection: &Selection) -> Verb {
     }
 }
 
-fn spares_of(verb: &Verb, group: &Group, step: &Step<'_>, context: &Context<'_>) -> Vec<Spare> {
-    let mut spares = spares::of(&group.selection, group.has_stated_names, step, context);
-    // This step protects objects, so kept ones count too.
-    if *verb == Verb::RequireAbsent {
-        spares.retain(|spare| *spare != Spare::Kept);
-    }
-    spares
-}
-
 fn verb_and_groups(step: &Step<'_>, context: &Context<'_>) -> Result<(Verb, Vec<Group>)> {
     let named = |of: &TypeName| of.resolve(step.node, &context.types);
     let helm_release = || context.types.of(HELM_RELEASE.0, HELM_RELEASE.1);
@@ -87,7 +85,8 @@ fn verb_and_groups(step: &Step<'_>, context: &Context<'_>) -> Result<(Verb, Vec<
         Action::WaitAbsent(of, objects) => (Verb::WaitAbsent, named(of)?, objects),
         Action::Patch(of, objects, patch) => {
             let of = named(of)?;
-            (Verb::Patch(merge::resolve(step, &of, patch, context)?), of, objects)
+            let merge = merge::resolve(step, &of, patch, context)?;
+            (Verb::Patch(Patch { merge, paths: merge_paths::of(patch) }), of, objects)
         }
         Action::Scale(of, objects, to) => (Verb::Scale(to.replicas), scalable(step, named(of)?)?, objects),
         Action::RemoveFinalizers(of, objects, listed) => {

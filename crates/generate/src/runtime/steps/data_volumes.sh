@@ -12,7 +12,7 @@ delete_data_volumes() {
 }
 
 find_data_volumes() {
-  find_to_delete
+  find_undeleted
   # Until their PVCs are known, a failure must not present these as left to delete.
   mv to-change data-volumes
   : >to-change
@@ -21,10 +21,10 @@ find_data_volumes() {
     list_claims into=claims
   fi
   spared_as_kept <claims >kept-claims
-  also_in kept-claims <data-volumes >held
-  log_objects 'keeping, as its claim is marked to be kept' held
-  cat held >>kept
-  not_in held <data-volumes >to-change
+  also_in kept-claims <data-volumes >sparing
+  mv data-volumes to-change
+  spare kept 'keeping, as its claim is marked to be kept'
+  spare_in_use
   find_leaving_claims
   if [ -z "$STEP_WAITS" ]; then
     do_not_await awaited
@@ -51,7 +51,7 @@ find_leaving_claims() {
     spared_as_kept <selected-claims >spared-claims
     not_in spared-claims <selected-claims | terminating >>leaving
   fi
-  owned_by_a_data_volume <leaving | not_in to-change | not_in kept | sort -u -k 2,2 >awaited
+  owned_by_a_data_volume <leaving | not_in to-change | not_in spared | sort -u -k 2,2 >awaited
 }
 
 delete_and_remember() {

@@ -6,6 +6,11 @@ delete_selected() {
 }
 
 find_to_delete() {
+  find_undeleted
+  spare_in_use
+}
+
+find_undeleted() {
   find_selected
   if [ -z "$STEP_WAITS" ]; then
     drop_those_not_awaited
@@ -36,11 +41,48 @@ delete_found() {
   delete_objects to-change
 }
 
-# delete_objects FILE [KUBECTL_ARGUMENT]...
+KINDS_WITH_DATA='CustomResourceDefinition DataVolume Namespace PersistentVolume PersistentVolumeClaim
+  VolumeGroupSnapshot VolumeGroupSnapshotContent VolumeSnapshot VolumeSnapshotContent'
+
+# delete_objects FILE [foreground]: a delete by name would take an object that has replaced the listed
+# one. One by uid takes a kubectl for each object, so it is for those with data, and for a few.
 delete_objects() {
+  local cascade=${2-background}
   not_terminating <"$1" >to-delete
-  shift
-  change_objects to-delete delete --ignore-not-found --wait=false -o name "$@"
+  if lines $KINDS_WITH_DATA | grep -qxF "$STEP_KIND" || is_few_with_plain_names to-delete; then
+    try_change to-delete delete_each_by_uid "$cascade"
+  else
+    change_objects to-delete delete --ignore-not-found --wait=false --cascade="$cascade" -o name
+  fi
+}
+
+is_few_with_plain_names() {
+  [ "$(wc -l <"$1")" -le 20 ] && ! names_of <"$1" | grep -q '[^-[:alnum:]_.:]'
+}
+
+# delete_each_by_uid SECONDS CASCADE: an object that has gone, or was replaced, is no error.
+delete_each_by_uid() {
+  local end=$(($(now) + $1)) seconds=$1 policy=Background kind path version uid namespace url status=0
+  if [ "$2" = foreground ]; then
+    policy=Foreground
+  fi
+  : >all-errors
+  while [ "$seconds" -gt 0 ] && read -r kind path version uid _ <&3; do
+    namespace=${path%/*}
+    url="$(api_path "$version")${namespace:+/namespaces/$namespace}/${STEP_RESOURCE%%.*}/${path#*/}"
+    printf '{"propagationPolicy": "%s", "preconditions": {"uid": "%s"}}' "$policy" "${uid#uid=}" >options
+    if timed "$seconds" kubectl delete --raw "$SERVER_PATH$url" -f options >/dev/null; then
+      lines "$kind/${path#*/}"
+    else
+      status=$((status == 1 ? 1 : $?))
+      matching -vE '^Error from server [(](NotFound|Conflict)[)]' <errors >>all-errors
+    fi
+    seconds=$((end - $(now)))
+  done 3<rows
+  mv all-errors errors
+  if [ -s errors ]; then
+    return "$status"
+  fi
 }
 
 # For --on-timeout removeFinalizers. Kubernetes' own protections stay: without them, a volume could

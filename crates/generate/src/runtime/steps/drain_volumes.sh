@@ -6,6 +6,7 @@ drain_volumes() {
   refuse_own_cluster
   if [ -z "$DRY_RUN" ]; then
     trap 'end_drain $?' EXIT
+    lines "$STEP_CLUSTER" >>"$HOME/blocked-clusters"
     block_new_volumes
   fi
   work_in_rounds find=find_storage change=delete_claims_and_pods action=delete by_hand=delete
@@ -15,7 +16,7 @@ drain_volumes() {
     log_dry_run keep staying
     for_pods_using to-change log_dry_run delete
   else
-    log_objects 'keeping, as it or its volume is marked to be kept' claims
+    log_objects '[kept] keeping, as it or its volume is marked to be kept' claims
     log_objects 'not removed, as it is kept, retained or not dynamic' volumes
   fi
 }
@@ -92,20 +93,21 @@ find_storage() {
 delete_claims_and_pods() {
   delete_found
   terminating <to-change >leaving
-  for_pods_using leaving delete_objects
+  for_pods_using leaving delete_pods
+}
+
+delete_pods() {
+  local STEP_KIND=Pod STEP_RESOURCE=pods
+  delete_objects "$1"
 }
 
 # for_pods_using CLAIMS COMMAND...: passes the command a file with the pods that use those PVCs, one
 # namespace at a time.
 for_pods_using() {
-  local claims=$1 namespace columns
+  local claims=$1 namespace
   shift
-  columns=$(
-    list_column claims .spec.volumes .persistentVolumeClaim.claimName
-    list_column ephemeral .spec.volumes '(and .ephemeral .name)'
-  )
   for namespace in $(namespaces_of <"$claims"); do
-    list_objects into=pods resource=pods namespace="$namespace" columns="$columns"
+    list_objects into=pods resource=pods namespace="$namespace" columns="$(volume_columns)"
     spared_as_kept <pods >kept-pods
     not_in kept-pods <pods | pods_using "$claims" "$namespace" >users
     "$@" users
@@ -141,15 +143,27 @@ pods_using() {
 # end_drain OUTCOME: the block stays if the step has passed, since a disk that is made before the
 # cluster is destroyed would leak.
 end_drain() {
-  local lift='delete validatingwebhookconfigurations krm-teardown-drain-volumes'
   if [ -s to-change ] || [ -s awaited ]; then
     echo '  A claim stays while a pod uses it.' \
       'A pod that is kept, or whose ephemeral claim is, was left running.'
     echo '  Delete the pods that use a claim, and leave the volumes to the provisioner.'
   fi
-  if [ "$1" = "$DONE" ] || [ "$1" = "$LEFT_UNDONE" ]; then
-    return
+  if [ "$1" != "$DONE" ] && [ "$1" != "$LEFT_UNDONE" ]; then
+    lift_volume_block
+    filter_file "$HOME/blocked-clusters" matching -vxF "$STEP_CLUSTER"
   fi
+}
+
+# For a Job that fails after the step has passed: the cluster then lives on.
+lift_volume_blocks() {
+  touch blocked-clusters
+  while read -r STEP_CLUSTER <&3; do
+    (use_kubeconfig && lift_volume_block)
+  done 3<blocked-clusters
+}
+
+lift_volume_block() {
+  local lift='delete validatingwebhookconfigurations krm-teardown-drain-volumes'
   for _ in 1 2 3; do
     if timed 4 kubectl $lift --ignore-not-found --wait=false >answer; then
       return

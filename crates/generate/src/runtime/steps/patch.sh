@@ -2,10 +2,14 @@
 
 # Flux's kustomize-controller undoes what kubectl's own field managers set, hence --field-manager.
 patch_selected() {
+  local shown=$STEP_MERGE
+  if [ "$STEP_KIND" = Secret ]; then
+    shown=THE_MERGE_OF_THE_CONFIG
+  fi
   select_objects
   : >patched
   work_in_rounds find=find_unpatched change=patch_found action=patch \
-    by_hand="patch --type=merge --field-manager=krm-teardown -p '$STEP_MERGE'"
+    by_hand="patch --type=merge --field-manager=krm-teardown -p '$shown'"
 }
 
 # Each object is patched once. Each line of the file `patched` starts with an object's uid.

@@ -5,6 +5,7 @@ purge_flux() {
   refuse_own_cluster
   STEP_NAMES=''
   STEP_SELECTOR=app.kubernetes.io/part-of=flux
+  refuse_flux_elsewhere "$flux"
   select_type Deployment deployments.apps "$flux"
   work_in_rounds find=find_selected change=delete_after_pods action=delete \
     by_hand='delete --cascade=foreground'
@@ -19,7 +20,17 @@ purge_flux() {
   fi
 }
 
-# select_type KIND RESOURCE NAMESPACE [COLUMNS]
+# refuse_flux_elsewhere NAMESPACE: a Flux that runs on would prune its workloads as its CRDs go.
+refuse_flux_elsewhere() {
+  list_objects into=controllers api=/apis/apps/v1 resource=deployments selector="$STEP_SELECTOR" \
+    call_with=retry_until_served
+  matching -v "^Deployment $1/" <controllers >elsewhere
+  if [ -s elsewhere ]; then
+    fail "Flux runs in namespace $(namespaces_of <elsewhere | paste -sd , -), and the step's is $1"
+  fi
+}
+
+# select_type KIND RESOURCE NAMESPACE
 select_type() {
   STEP_KIND=$1
   STEP_RESOURCE=$2
@@ -28,7 +39,7 @@ select_type() {
   if [ -z "$STEP_NAMESPACE" ]; then
     STEP_IS_NAMESPACED=false
   fi
-  select_objects "${4-}"
+  select_objects
 }
 
 purge_type() {
@@ -38,12 +49,11 @@ purge_type() {
 
 # A Deployment must outlast its pods, so that no controller is left to put a finalizer back.
 delete_after_pods() {
-  delete_objects to-change --cascade=foreground
+  delete_objects to-change foreground
 }
 
 purge_definitions() {
-  select_type CustomResourceDefinition customresourcedefinitions.apiextensions.k8s.io '' \
-    "$(list_column versions .spec.versions '(and .served .name)')"
+  select_type CustomResourceDefinition "$CRDS" ''
   : >cleared
   work_in_rounds find=find_definitions change=clear_and_delete action=delete by_hand=delete
 }
@@ -51,7 +61,7 @@ purge_definitions() {
 # Spares a CRD that would take kept objects along. One whose objects cannot be listed waits for the
 # next round.
 find_definitions() {
-  local name version
+  local name
   find_selected
   mv to-change deletable
   : >to-change
@@ -59,8 +69,7 @@ find_definitions() {
   : >finalized
   for name in $(names_of <selected); do
     only_names "$name" <deletable >definition
-    version=$(only_names "$name" <selected | values_of versions | cut -d , -f 1)
-    if list_instances "$name" "$version"; then
+    if [ "$(seconds_left)" -gt -5 ] && list_instances "$name" try_once; then
       with_finalizers <instances >>finalized
       delete_unless_holding_kept definition instances
     else
@@ -71,12 +80,6 @@ find_definitions() {
   if [ ! -s cleared ]; then
     cat finalized >>awaited
   fi
-}
-
-# list_instances CRD VERSION
-list_instances() {
-  [ "$(seconds_left)" -gt -5 ] &&
-    list_objects into=instances api="/apis/${1#*.}/$2" resource="${1%%.*}" call_with=try_once
 }
 
 # With Flux's controllers gone, nothing else would clear the finalizers of its objects.
@@ -92,8 +95,8 @@ clear_and_delete() {
 delete_unless_holding_kept() {
   spared_as_kept <"$2" >kept-inside
   if [ -s "$1" ] && [ -s kept-inside ]; then
-    cat "$1" >>kept
-    log_objects "keeping $STEP_KIND $(names_of <"$1"), which holds objects marked to be kept" \
+    cut -d ' ' -f 1,2 "$1" | sed 's/$/ (kept)/' >>spared
+    log_objects "[kept] keeping $STEP_KIND $(names_of <"$1"), which holds objects marked to be kept" \
       kept-inside
   else
     cat "$1" >>to-change

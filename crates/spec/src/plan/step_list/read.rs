@@ -19,16 +19,19 @@ use crate::{
         guard::{Guard, GuardSettings, Meant},
         job::JobPlan,
         selection::{Scope, Selection, Spare},
-        step::{Kubeconfig, Part, Step, Verb},
+        step::{Kubeconfig, Part, Patch, Step, Verb},
     },
 };
 
-const SWITCHES: [&str; 10] = [
+const SWITCHES: [&str; 13] = [
     "if-installed",
+    "unconfirmed",
     "all-namespaces",
     "cluster-scoped",
     "only-hooks",
     "include-kept",
+    "include-in-use",
+    "include-foreign",
     "no-wait",
     "optional-cluster",
     "keep-namespace",
@@ -45,7 +48,8 @@ pub fn read(list: &str, types: &Types) -> Option<JobPlan> {
     let event = event_named(&words.next()?)?;
     let options = Options::read(&mut words)?;
     let (timeout, name_prefix) = (options.seconds("timeout")?, options.text("name-prefix")?);
-    let mut job = JobPlan { event, timeout, name_prefix, guards: Vec::new(), steps: Vec::new() };
+    let release = options.text("release")?;
+    let mut job = JobPlan { event, timeout, name_prefix, release, guards: Vec::new(), steps: Vec::new() };
     while words.next_if_eq("guard").is_some() {
         job.guards.push(guard(&mut words, types)?);
     }
@@ -121,7 +125,6 @@ fn meant(options: &Options, types: &Types) -> Meant {
         when_unsure: if options.has("when-unsure") { WhenUnsure::Run } else { WhenUnsure::Skip },
     };
     Meant {
-        release: options.text("release"),
         on_failed_install: match options.get("on-failed-install") {
             Some("run") => Some(OnFailedInstall::Run),
             Some(_) => Some(OnFailedInstall::Skip),
@@ -141,7 +144,7 @@ fn step(words: &mut Words, types: &Types) -> Option<Step> {
         Verb::DeleteDependentsFirst,
         Verb::RequireAbsent,
         Verb::WaitAbsent,
-        Verb::Patch(options.text("merge").unwrap_or_default()),
+        Verb::Patch(Patch { merge: options.text("merge").unwrap_or_default(), paths: options.list("merge-paths") }),
         Verb::Suspend,
         Verb::Scale(options.get("replicas").and_then(|count| count.parse().ok()).unwrap_or_default()),
         Verb::RemoveFinalizers(options.list("finalizers")),
@@ -150,11 +153,12 @@ fn step(words: &mut Words, types: &Types) -> Option<Step> {
     ];
     let cluster = options.get("cluster").and_then(|path| path.split_once('/'));
     let is_optional = options.has("optional-cluster");
-    Some(Step {
+    let mut step = Step {
         name: title.split(' ').next()?.to_owned(),
         verb: verbs.into_iter().find(|verb| verb.name() == verb_name)?,
         selection: selection(&options, types)?,
-        spares: spares(&options)?,
+        spares: Vec::new(),
+        known_crds: options.list("known-crds"),
         when: Condition::ALWAYS,
         part: match (options.has("beside-previous"), options.has("after-previous")) {
             (true, _) => Part::BesidePrevious,
@@ -170,11 +174,14 @@ fn step(words: &mut Words, types: &Types) -> Option<Step> {
         on_error: if options.has("on-error") { OnError::Continue } else { OnError::Fail },
         waits: !options.has("no-wait"),
         cluster: cluster.map(|(secret, key)| Kubeconfig { secret: secret.into(), key: key.into(), is_optional }),
-    })
+    };
+    step.spares = spares(&step, &options)?;
+    Some(step)
 }
 
-fn spares(options: &Options) -> Option<Vec<Spare>> {
-    let mut spares = if options.has("include-kept") { Vec::new() } else { vec![Spare::Kept] };
+fn spares(step: &Step, options: &Options) -> Option<Vec<Spare>> {
+    let defaults = step.default_spares().into_iter().filter(|(_, switch)| !options.has(switch));
+    let mut spares: Vec<Spare> = defaults.map(|(spare, _)| spare).collect();
     for word in options.all("spare").flat_map(str::split_whitespace) {
         spares.push(match word.strip_prefix("owner=") {
             Some(path) => Spare::Owner(path.into()),
@@ -197,6 +204,7 @@ fn selection(options: &Options, types: &Types) -> Option<Selection> {
     Some(Selection {
         of: Type { plural: plural.to_owned(), namespaced: scope != Scope::Cluster, ..of },
         version: options.get("version").map(str::to_owned),
+        is_optional: options.has("if-installed"),
         scope,
         names: options.list("names"),
         labels: options.text("selector"),

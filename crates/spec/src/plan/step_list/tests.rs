@@ -23,9 +23,10 @@ fn plan_of(spec: &str) -> yaml::error::Result<Plan> {
     resolve(&config, &Context::new(&config, variables, Input::Manifests(&[]), Types::default())?)
 }
 
-const STEPS: [&str; 9] = [
+const STEPS: [&str; 10] = [
     "delete: {apiVersion: v1, kind: ConfigMap",
     "delete: {apiVersion: v1, kind: Secret",
+    "delete: {apiVersion: v1, kind: PersistentVolumeClaim",
     "deleteDataVolumes: {onTimeout: removeFinalizers",
     "suspendHelmReleases: {timeout: 5s",
     "requireAbsent: {apiVersion: example.com/v1, kind: Mouse, resource: mice",
@@ -38,11 +39,14 @@ const TARGETS: [&str; 6] = [
     "names: [a, b]",
     "names: [a, b, c, d, e]",
     "selector: 'a in (b, c),!d'",
-    "namePattern: '$(release)-\\d+', allNamespaces: true",
+    "namePattern: '$(release)-$(namespace)\\d+', allNamespaces: true",
     "annotations: {a.io/b: TEXT}, namespace: other",
     "all: true",
 ];
-const KEYS: [&str; 5] = [
+const KEYS: [&str; 8] = [
+    "includeInUse: true",
+    "includeForeign: true",
+    "optional: true",
     "includeKept: true",
     "onError: continue",
     "cluster: {secret: a, optional: true}",

@@ -1,6 +1,6 @@
 //! Writes a step list. Each key of a config has a line of its own, so that a changed key makes a small diff.
 
-use kube::types::{Origin, Type};
+use kube::types::Origin;
 use serde_json::Value;
 
 use crate::{
@@ -50,8 +50,10 @@ pub fn statements(job: &JobPlan) -> Vec<Statement> {
         when: when.clone(),
     };
     let start = format!("job {} --timeout {} ", job.event.name(), job.timeout.seconds);
-    let mut statements =
-        vec![statement(vec![text![start, option("name-prefix", &job.name_prefix)]], &Condition::ALWAYS)];
+    let mut statements = vec![statement(
+        vec![text![start, option("name-prefix", &job.name_prefix)], option("release", &job.release)],
+        &Condition::ALWAYS,
+    )];
     statements.extend(job.guards.iter().map(|guard| statement(guard_lines(guard), &Condition::ALWAYS)));
     statements.extend(job.steps.iter().map(|step| statement(step_lines(step), &step.when)));
     statements
@@ -72,6 +74,12 @@ fn option(name: &str, value: impl Into<Text>) -> Text {
     text![format!("--{name} "), quoted(value)]
 }
 
+/// `None` for an empty list.
+fn list_option(name: &str, items: &[Text]) -> Option<Text> {
+    let separator = if items.len() > MAX_NAMES_ON_ONE_LINE { "\n    " } else { " " };
+    (!items.is_empty()).then(|| option(name, Text::join(items, separator)))
+}
+
 fn guard_lines(guard: &Guard) -> Vec<Text> {
     let start = Text::from(format!("guard {}", guard.name()));
     match guard {
@@ -84,7 +92,6 @@ fn guard_lines(guard: &Guard) -> Vec<Text> {
 fn meant_lines(start: Text, meant: &Meant) -> Vec<Text> {
     let settings = meant.settings.as_ref().map_or(Expression::GuardSettings.into(), guard_settings);
     let mut lines = vec![text![start, settings]];
-    lines.extend(meant.release.iter().map(|release| option("release", release)));
     match meant.on_failed_install {
         None => {}
         Some(OnFailedInstall::Run) => lines.push("--on-failed-install run".into()),
@@ -122,7 +129,10 @@ fn step_lines(step: &Step) -> Vec<Text> {
     let mut lines = vec![text!["step ", quoted(step.title()), " ", step.verb.name(), part]];
     lines.extend(selection_lines(&step.selection));
     match &step.verb {
-        Verb::Patch(merge) => lines.push(option("merge", merge)),
+        Verb::Patch(patch) => {
+            lines.push(option("merge", &patch.merge));
+            lines.extend(list_option("merge-paths", &patch.paths));
+        }
         Verb::Scale(replicas) => lines.push(format!("--replicas {replicas}").into()),
         Verb::RemoveFinalizers(finalizers) => lines.push(option("finalizers", Text::join(finalizers, " "))),
         Verb::PurgeFlux { keep_namespace: true } => lines.push("--keep-namespace".into()),
@@ -152,14 +162,13 @@ fn step_lines(step: &Step) -> Vec<Text> {
     lines
 }
 
-/// The runtime spares kept objects unless it is told not to.
+/// The runtime has the default reasons to spare an object unless it is told not to.
 fn spare_lines(step: &Step) -> Vec<Text> {
-    let mut lines = Vec::new();
-    if !step.spares_kept() {
-        lines.push("--include-kept".into());
-    }
+    let turned_off = step.default_spares().into_iter().filter(|(spare, _)| !step.spares.contains(spare));
+    let mut lines: Vec<Text> = turned_off.map(|(_, switch)| format!("--{switch}").into()).collect();
+    lines.extend(list_option("known-crds", &step.known_crds));
     let word = |spare: &Spare| match spare {
-        Spare::Kept => None,
+        Spare::Kept | Spare::InUse(_) | Spare::Foreign => None,
         Spare::Owner(path) => Some(text!["owner=", path]),
         other => Some(other.name().into()),
     };
@@ -170,24 +179,27 @@ fn spare_lines(step: &Step) -> Vec<Text> {
     lines
 }
 
-fn type_line(of: &Type, version: Option<&str>) -> Text {
-    let version = version.map_or_else(Text::default, |version| text![" --version ", bare(version)]);
-    let may_be_absent = if of.origin == Origin::BuiltIn { "" } else { " --if-installed" };
-    text!["--kind ", bare(&of.kind), " --resource ", bare(&of.qualified()), version, may_be_absent]
+fn type_line(selection: &Selection) -> Text {
+    let of = &selection.of;
+    let version =
+        selection.version.as_deref().map_or_else(Text::default, |version| text![" --version ", bare(version)]);
+    let presence = match of.origin {
+        _ if selection.is_optional => " --if-installed",
+        Origin::BuiltIn => "",
+        _ => " --unconfirmed",
+    };
+    text!["--kind ", bare(&of.kind), " --resource ", bare(&of.qualified()), version, presence]
 }
 
 fn selection_lines(selection: &Selection) -> Vec<Text> {
-    let mut lines = vec![type_line(&selection.of, selection.version.as_deref())];
+    let mut lines = vec![type_line(selection)];
     match &selection.scope {
         Scope::Own => {}
         Scope::Namespace(namespace) => lines.push(option("namespace", namespace)),
         Scope::AllNamespaces => lines.push("--all-namespaces".into()),
         Scope::Cluster => lines.push("--cluster-scoped".into()),
     }
-    if !selection.names.is_empty() {
-        let separator = if selection.names.len() > MAX_NAMES_ON_ONE_LINE { "\n    " } else { " " };
-        lines.push(option("names", Text::join(&selection.names, separator)));
-    }
+    lines.extend(list_option("names", &selection.names));
     lines.extend(selection.labels.iter().map(|labels| option("selector", labels)));
     lines.extend(selection.fields.iter().map(|fields| option("field-selector", fields)));
     lines.extend(selection.name_pattern.iter().map(|pattern| option("name-pattern", pattern)));
