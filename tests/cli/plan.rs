@@ -25,9 +25,12 @@ fn step_names(plan: &str) -> Vec<String> {
 fn each_step_is_named_with_what_it_spares() {
     let kept = "spares   objects with a keep mark";
     for (step, spares) in [
-        (CLAIMS.to_owned(), json!(["kept", "older", "notMeant"])),
-        (CLAIMS.replace("a=b", "a=b, includeKept: true"), json!(["older", "notMeant"])),
-        (CLAIMS.replace("selector: a=b", "names: [data]"), json!(["older", "notMeant"])),
+        (CLAIMS.to_owned(), json!(["kept", "inUse", "foreign", "older", "notMeant"])),
+        (CLAIMS.replace("a=b", "a=b, includeKept: true"), json!(["inUse", "foreign", "older", "notMeant"])),
+        (CLAIMS.replace("a=b", "a=b, includeInUse: true"), json!(["kept", "foreign", "older", "notMeant"])),
+        (CLAIMS.replace("a=b", "a=b, includeForeign: true"), json!(["kept", "inUse", "older", "notMeant"])),
+        (CLAIMS.replace("a=b", "a=b, cluster: {secret: a}"), json!(["kept", "inUse", "older", "notMeant"])),
+        (CLAIMS.replace("selector: a=b", "names: [data]"), json!(["kept", "inUse", "older", "notMeant"])),
     ] {
         let hooks = render(&format!("postDelete:\n- {step}"), "").ok();
         let words = plan("", &hooks);
