@@ -14,11 +14,13 @@ fn manifests(s: &Scenario) -> String {
     testdata("tenant-cluster/manifests.yaml").replace("tenant-a", &s.namespace)
 }
 
-fn assert_jobs_deleted_nothing(s: &Scenario) {
-    s.await_jobs(2);
-    assert_eq!(s.take_log().matches("Teardown skipped: these hooks were applied as ordinary objects").count(), 2);
+/// Gives their log.
+fn assert_jobs_deleted_nothing(s: &Scenario) -> String {
+    let log = s.await_pods(2);
+    assert_eq!(log.matches("Teardown skipped: these hooks were applied as ordinary objects").count(), 2);
     assert_eq!(s.find("hr,datavolumes,pvc").len(), 4);
     assert_eq!(s.kubectl("get hr -o jsonpath={..suspend}{..deletionTimestamp}"), "");
+    log
 }
 
 fn with_disk(helm: &'static str) -> Scenario {
@@ -40,6 +42,7 @@ fn helm_template_into_kubectl_apply_deletes_nothing() {
     let s = with_disk("helm3");
     s.apply(&s.chart_with_config(&tenant_chart(), &tenant_config()).helm("template demo ./shop").ok());
     assert_jobs_deleted_nothing(&s);
+    assert_eq!((s.bindings(), s.find("jobs")), (vec![], vec![]));
 }
 
 #[test]
@@ -52,7 +55,10 @@ fn kpt_live_apply_deletes_nothing() {
     kpt("fn eval pkg --exec krm-teardown --fn-config pkg/teardown.yaml");
     kpt(&format!("live init pkg --namespace {}", s.namespace));
     kpt("live apply pkg --install-resource-group --reconcile-timeout 60s");
-    assert_jobs_deleted_nothing(&s);
+    // kpt waits for ever for an object that goes while another is not ready yet.
+    assert_has(&assert_jobs_deleted_nothing(&s), &["Set appliedBy: kubectl"]);
+    assert_eq!((s.find("jobs").len(), s.bindings().len()), (2, 2));
+    assert_eq!(s.kubectl("get jobs -o jsonpath={..ttlSecondsAfterFinished}"), "");
 }
 
 #[test]
@@ -63,6 +69,7 @@ fn a_helm3_post_renderer_deletes_nothing() {
     std::fs::set_permissions(s.folder.path("post"), PermissionsExt::from_mode(0o755)).unwrap();
     s.helm("install demo ./shop --post-renderer ./post").ok();
     assert_jobs_deleted_nothing(&s);
+    assert_eq!(s.bindings(), [""; 0]);
 }
 
 #[test]

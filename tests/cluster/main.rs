@@ -30,6 +30,7 @@ mod overlays;
 mod owner;
 mod purge_flux;
 mod require_absent;
+mod rights;
 mod step_time;
 #[path = "../support/mod.rs"]
 mod support;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kube::Object;
+use kube::{Object, types::RBAC_GROUP};
 
 /// `namespace` is empty for a cluster-scoped object.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,6 +28,10 @@ impl Key {
 
     pub fn is_namespace(&self) -> bool {
         self.is("", "Namespace")
+    }
+
+    pub fn is_binding(&self) -> bool {
+        self.is(RBAC_GROUP, "RoleBinding") || self.is(RBAC_GROUP, "ClusterRoleBinding")
     }
 
     /// Whether Kubernetes puts this object into every namespace, and makes it again when it is deleted.

@@ -15,8 +15,12 @@ use yaml::error::{Error, Result};
 
 use crate::{
     pod::{self, Container, variable_from_field, without_nulls},
-    rbac::{self, Account, PolicyRule},
+    rbac::{self, Account, PolicyRule, Role},
 };
+
+/// Helm stops at the first hook that is refused, and leaves the earlier ones. So no role is bound until all exist.
+const ROLE_WEIGHT: i32 = 5;
+const BINDING_WEIGHT: i32 = 6;
 
 /// The objects for plain manifests, and warnings: the markers, then each event's account, RBAC and Job.
 pub fn for_manifests(
@@ -74,12 +78,16 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn metadata(&self, name: &str, scope: &Scope, (label, value): (&str, &str), mut annotations: Value) -> Value {
-        let namespace = match scope {
+    fn namespace_of(&self, scope: &Scope) -> Option<String> {
+        match scope {
             Scope::Own => Some(self.namespace.clone()),
             Scope::Namespace(other) => Some(other.to_string()),
             Scope::Cluster | Scope::AllNamespaces => None,
-        };
+        }
+    }
+
+    fn metadata(&self, name: &str, scope: &Scope, (label, value): (&str, &str), mut annotations: Value) -> Value {
+        let namespace = self.namespace_of(scope);
         annotations[MARKER] = self.config.marker().into();
         // kpt and kustomize then apply none of it, and `destroy` runs the hooks.
         if self.config.spec.applied_by == Some(AppliedBy::Kubectl) {
@@ -116,16 +124,31 @@ impl Writer<'_> {
             self.hook_metadata(name, scope, &HookSettings { events, weight, policies: &helm::POLICIES })
         };
         let mut objects = vec![rbac::service_account(metadata(&name, &Scope::Own, 0))];
+        let (account, job_name) =
+            (Account { name: &name, namespace: &self.namespace }, step_list::job_name(job, &self.pod));
+        let mut bindings = Vec::new();
         for role in rbac::roles(job) {
-            let metadata = metadata(&format!("{name}{}", role.name_ending), &role.scope, 5);
-            let rules = role.rules.iter().map(PolicyRule::to_json).collect();
-            objects.extend(rbac::role_and_binding(
-                metadata,
-                rules,
-                Account { name: &name, namespace: &self.namespace },
-            ));
+            let role_name = format!("{name}{}", role.name_ending);
+            let last_rules: Vec<PolicyRule> = role.rules_for_last_calls(&role_name, &job_name).collect();
+            let rules = last_rules.iter().chain(&role.rules).map(PolicyRule::to_json).collect();
+            let [role_object, mut binding] =
+                rbac::role_and_binding(metadata(&role_name, &role.scope, ROLE_WEIGHT), rules, account);
+            binding["metadata"] = metadata(&role_name, &role.scope, BINDING_WEIGHT);
+            objects.push(role_object);
+            bindings.push(binding);
         }
-        objects
+        [objects, bindings].concat()
+    }
+
+    /// Each as `NAMESPACE/NAME`, that of the Job's own namespace first.
+    fn bindings(&self, job: &JobPlan) -> String {
+        let mut roles = rbac::roles(job);
+        roles.sort_by_key(|role| role.scope != Scope::Own);
+        let path = |role: &Role| {
+            let namespace = self.namespace_of(&role.scope).unwrap_or_default();
+            format!("{namespace}/{}{}", self.own_account(job), role.name_ending)
+        };
+        roles.iter().map(path).collect::<Vec<_>>().join(" ")
     }
 
     fn job(&self, job: &JobPlan) -> Value {
@@ -135,7 +158,7 @@ impl Writer<'_> {
         let container = Container {
             name: "teardown",
             args: vec![step_list],
-            env: self.variables(&name, existing_account),
+            env: self.variables(job, &name, existing_account),
             kubeconfig_secrets: job.kubeconfig_secrets().into_iter().map(|(secret, _)| secret.to_string()).collect(),
             account: existing_account.unwrap_or(&own_account),
         };
@@ -159,7 +182,7 @@ impl Writer<'_> {
         json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec})
     }
 
-    fn variables(&self, job_name: &str, existing_account: Option<&str>) -> Vec<Value> {
+    fn variables(&self, job: &JobPlan, job_name: &str, existing_account: Option<&str>) -> Vec<Value> {
         let switch = json!({"name": self.marker_name(Marker::SkipSwitch), "key": "reason", "optional": true});
         let mut variables = vec![
             variable_from_field("POD_NAMESPACE", "metadata.namespace"),
@@ -169,8 +192,14 @@ impl Writer<'_> {
             json!({"name": GENERATED_AS, "value": job_name}),
             json!({"name": SKIP_REASON, "valueFrom": {"configMapKeyRef": switch}}),
         ];
-        if let Some(account) = existing_account {
-            variables.push(json!({"name": "EXISTING_ACCOUNT", "value": account}));
+        variables.push(match existing_account {
+            Some(account) => json!({"name": "EXISTING_ACCOUNT", "value": account}),
+            None => json!({"name": "BINDINGS", "value": self.bindings(job)}),
+        });
+        let pull_secrets = self.pod["imagePullSecrets"].as_array().into_iter().flatten();
+        let pull_secrets: Vec<&str> = pull_secrets.filter_map(|secret| secret["name"].as_str()).collect();
+        if !pull_secrets.is_empty() {
+            variables.push(json!({"name": "PULL_SECRETS", "value": pull_secrets.join(" ")}));
         }
         variables
     }

@@ -34,6 +34,15 @@ impl Role {
     pub fn when(&self) -> Condition {
         Condition::any(self.rules.iter().map(|rule| rule.when.clone()))
     }
+
+    /// What it allows besides, so that the Job can give up its permissions. `binding` is the name of its own.
+    pub fn rules_for_last_calls(&self, binding: &str, job_name: &str) -> impl Iterator<Item = PolicyRule> {
+        let mut calls = vec![ApiCall::to_delete_binding(&self.scope, binding)];
+        if self.scope == Scope::Own && self.name_ending.is_empty() {
+            calls.extend(ApiCall::to_remove_own_job(job_name));
+        }
+        roles_for(calls).into_iter().flat_map(|role| role.rules)
+    }
 }
 
 impl PolicyRule {

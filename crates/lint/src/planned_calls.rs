@@ -32,7 +32,7 @@ pub fn trace<'t>(plan: &JobPlan, container: Node<'t>, job_name: &str, namespace:
         trace.required_programs.push((container, program.to_owned(), container.get("command").item(0).into()));
     }
     let mut last_listing = 0;
-    // A Job that cannot leave its Event works all the same.
+    // A Job that cannot leave its Event, or give up its permissions, works all the same.
     let on_markers = plan.calls_on_markers().into_iter().filter(|call| call.action != Action::Create);
     let (reads, at_the_end): (Vec<_>, _) = on_markers.partition(|call| call.action == Action::Get);
     for mut planned in [reads, plan.calls_on_applier(), plan.calls_of_config(), at_the_end].concat() {

@@ -33,12 +33,14 @@ fn assert_no_step_acted(s: &Scenario, log: &str) {
     assert_eq!(s.take_events(), [""; 0], "the database was deleted:\n{log}");
     assert_has(log, &["Teardown skipped: "]);
     assert_ne!(s.warnings("TeardownSkipped"), "");
+    shop::assert_no_right_stays(s, log);
 }
 
 /// Even with its default settings, the real Argo CD sometimes goes on without waiting for a Job, and leaves its hooks.
 #[track_caller]
 fn assert_torn_down(s: &Scenario, application: &Application, left: &[&str], log: &str) {
     assert_data(s, left, log);
+    shop::assert_no_right_stays(s, log);
     if !application.has_passed_over("pre-delete") && !application.has_passed_over("post-delete") {
         shop::assert_nothing_of_ours_stays(s, log);
     }

@@ -4,7 +4,10 @@ use super::{
     argocd::{MOST_DELETIONS, OWNER_NAMESPACE, shop_with, with_owner_namespace},
     shop::{self, assert_data, assert_data_stays},
 };
-use crate::{harness::ArgoCd, support::assert_has};
+use crate::{
+    harness::{ArgoCd, eventually},
+    support::assert_has,
+};
 
 #[test]
 fn jobs_that_are_passed_over_still_end_their_work() {
@@ -29,6 +32,31 @@ fn jobs_that_are_passed_over_still_end_their_work() {
 }
 
 #[test]
+fn a_job_that_is_passed_over_leaves_no_right_and_makes_way_for_the_next() {
+    let argo = ArgoCd::with_slow_cache();
+    for deletions in 1..=MOST_DELETIONS {
+        let s = with_owner_namespace(argo);
+        let application = argo.application_of_chart(&s);
+        shop::assert_no_right_stays(&s, &application.sync().delete(true).unwrap());
+        if !application.has_passed_over("post-delete") {
+            continue;
+        }
+        println!("deletion {deletions} passed over the post-delete Job");
+        for job in s.find("jobs") {
+            assert_eq!(s.kubectl(&format!("get {job} -o jsonpath={{.spec.ttlSecondsAfterFinished}}")), "120");
+            // The test does not wait so long.
+            s.kubectl(&format!(r#"patch {job} -p {{"spec":{{"ttlSecondsAfterFinished":0}}}}"#));
+        }
+        eventually("the Jobs have gone", || s.find("jobs").is_empty());
+        shop::add_data(&s, "demo");
+        let log = application.sync().delete(true).unwrap();
+        assert_data(&s, &[], &log);
+        return shop::assert_no_right_stays(&s, &log);
+    }
+    panic!("no post-delete Job was passed over");
+}
+
+#[test]
 fn an_orphaning_that_passes_over_a_job_runs_no_step() {
     let argo = ArgoCd::with_slow_cache();
     for deletions in 1..=MOST_DELETIONS {
@@ -41,6 +69,7 @@ fn an_orphaning_that_passes_over_a_job_runs_no_step() {
         });
         let log = s.take_log();
         assert_data_stays(&s, &log);
+        shop::assert_no_right_stays(&s, &log);
         if application.has_passed_over("pre-delete") {
             println!("orphaning {deletions} passed over the pre-delete Job");
             return;
@@ -62,6 +91,7 @@ fn pass_over_a_refusal(failures_before_race: usize) {
     assert_data_stays(&s, &log);
     assert_has(&log, &["jerry", "Teardown skipped: "]);
     assert_ne!(s.warnings("TeardownFailed"), "");
+    shop::assert_no_right_stays(&s, &log);
 }
 
 #[test]

@@ -91,6 +91,11 @@ pub fn assert_database_went_before_its_operator(s: &Scenario) {
 }
 
 #[track_caller]
+pub fn assert_no_right_stays(s: &Scenario, log: &str) {
+    assert_eq!(s.bindings(), [""; 0], "log:\n{log}");
+}
+
+#[track_caller]
 pub fn assert_nothing_of_ours_stays(s: &Scenario, log: &str) {
     assert_eq!(s.hook_objects(), [""; 0], "log:\n{log}");
 }

@@ -115,10 +115,12 @@ fn a_kustomize_build_that_is_piped_in_while_the_terminal_answers() {
 fn plain_manifests_whose_apply_left_a_switch_and_the_jobs_of_two_versions() {
     let s = populated();
     for (more, jobs) in [("timeout: 3m", 2), ("", 4)] {
-        s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, more)));
-        s.kubectl("apply -f all.yaml");
+        // With an existing account, a Job cannot remove itself.
+        let config = config(&s, &format!("pod: {{serviceAccountName: default}}\n{more}"));
+        s.apply(&s.render(&operator(&s), &config));
         s.await_jobs(jobs);
     }
+    s.folder.write("all.yaml", s.render(&operator(&s), &config(&s, "")));
     let ran = s.cli("destroy all.yaml --yes").run();
     assert!(!ran.stderr.contains('\x1b'));
     assert_has(&assert_torn_down(&s, ran), &["-skip, which an earlier apply or run left"]);

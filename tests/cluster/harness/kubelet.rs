@@ -187,11 +187,14 @@ impl Pod<'_> {
         let mut child = sandbox.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let mut peak = 0;
         let serve_log = || self.node().inspect(|node| node.set_log(self.pod, container, folder.read("log")));
+        // A skipped Job may delete itself, and ends within its pod's grace period. Other pods get none, to save time.
+        let has_grace = env.iter().any(|(name, _)| name == "SKIP_REASON");
         for tick in 1.. {
             sleep(Duration::from_millis(50));
             serve_log();
             peak = peak.max(memory_below(child.id()));
-            if child.try_wait().unwrap().is_some() || (tick % 20 == 0 && !self.is_alive() && child.kill().is_ok()) {
+            let period = if has_grace { 600 } else { 20 };
+            if child.try_wait().unwrap().is_some() || (tick % period == 0 && !self.is_alive() && child.kill().is_ok()) {
                 break;
             }
         }

@@ -223,6 +223,14 @@ impl Scenario {
         found
     }
 
+    /// The bindings, anywhere, that give an account of this namespace a permission.
+    pub fn bindings(&self) -> Vec<String> {
+        let list = |plural| self.plane.api.list(&format!("/apis/rbac.authorization.k8s.io/v1/{plural}"));
+        let all = ["rolebindings", "clusterrolebindings"].map(list).concat();
+        let own = all.iter().filter(|binding| binding["subjects"][0]["namespace"] == self.namespace);
+        own.map(|binding| format!("{}/{}", text(&binding["metadata"]["namespace"]), name_of(binding))).collect()
+    }
+
     /// A DataVolume, and the claim that CDI would make for it.
     pub fn data_volume(&self, volume: &Value, claim_metadata: &Value) {
         let path = format!("/apis/cdi.kubevirt.io/v1beta1/namespaces/{}/datavolumes", self.namespace);
@@ -258,13 +266,23 @@ impl Scenario {
         eventually("the Jobs have ended", || self.plane.api.list(&path).iter().filter(has_ended).count() == count);
     }
 
+    /// Waits until this many more pods have ended, and gives their log. Their Jobs may be gone.
+    pub fn await_pods(&self, count: usize) -> String {
+        let mut logs = Vec::new();
+        eventually("the pods have ended", || {
+            logs.extend(self.take(&self.plane.logs));
+            logs.len() >= count
+        });
+        logs.concat()
+    }
+
     /// The calls that this namespace's accounts have made on objects.
     pub fn calls(&self) -> Vec<Value> {
         let prefix = format!("system:serviceaccount:{}:", self.namespace);
         self.plane.audit().into_iter().filter(|call| text(&call["user"]["username"]).starts_with(&prefix)).collect()
     }
 
-    /// Those that are not the guard's: on the markers, the Jobs and Events, and discovery.
+    /// Those that are not the Job's own: on the markers, the Jobs, its bindings and Events, and discovery.
     pub fn calls_of_steps(&self) -> Vec<Value> {
         let is_of_guard = |call: &Value| {
             matches!(text(&call["objectRef"]["resource"]), "" | "events")
@@ -302,8 +320,11 @@ impl Scenario {
             for (rule, verb) in
                 items(&role["rules"]).iter().flat_map(|rule| items(&rule["verbs"]).iter().map(move |verb| (rule, verb)))
             {
-                // Only a Job that holds back or fails leaves an Event.
+                // Only a Job that holds back or fails leaves an Event, and only one that Helm has not run removes itself.
+                let is_on_own_job =
+                    rule["resources"][0] == "jobs" && text(&rule["resourceNames"][0]).starts_with(name_of(role));
                 if rule["resources"][0] != "events"
+                    && !is_on_own_job
                     && !calls
                         .iter()
                         .filter(by_role)

@@ -36,16 +36,13 @@ meant. Helm cannot make a Role that its caller could not, so they ask only where
   {{- /* A post-delete Job goes by the pre-delete Job's record, or under Argo CD by the live marker. */}}
   {{- if and $teardown.asksArgoCD (eq .event "pre-delete") }}
     {{- include "krm-teardown.VERSION.role" (list . $teardown.ownerNamespace "-owner") }}
-rules:
 - {apiGroups: [argoproj.io], resources: [applications], verbs: [get]}
   {{- else if and $teardown.asksFlux (ne $otherJob "pre-delete") }}
     {{- include "krm-teardown.VERSION.role" (list . $teardown.ownerNamespace "-owner") }}
-rules:
 - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [get]}
   {{- end }}
   {{- $prefix := include "krm-teardown.VERSION.namePrefix" $teardown }}
   {{- include "krm-teardown.VERSION.role" (list . $teardown.root.Release.Namespace) }}
-rules:
 - {apiGroups: [""], resources: [configmaps], verbs: [list],
    resourceNames: [{{ $prefix }}-install-begun, {{ $prefix }}-installed, {{ $prefix }}-live, {{ $prefix }}-record]}
   {{- if eq $otherJob "post-delete" }}
@@ -56,4 +53,7 @@ rules:
   {{- end }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  {{- /* A Job removes itself where its applier may leave it. */}}
+- {apiGroups: [batch], resources: [jobs], verbs: [delete, patch],
+   resourceNames: [{{ include "krm-teardown.VERSION.jobName" . | toJson }}]}
 {{- end }}

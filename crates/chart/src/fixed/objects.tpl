@@ -95,7 +95,8 @@ kind: ServiceAccount
 
 {{- /*
 Takes a list of a $job, a namespace (empty for a ClusterRole) and optionally an ending for the name.
-Prints a binding, and then its role up to the `rules`, which the caller adds.
+Prints a binding, and then its role with one rule, to which the caller adds. That rule lets the Job
+delete the binding, which is noted in the $job's `bindings`.
 */}}
 {{- define "krm-teardown.VERSION.role" }}
   {{- $job := index . 0 }}
@@ -103,11 +104,13 @@ Prints a binding, and then its role up to the `rules`, which the caller adds.
   {{- $account := include "krm-teardown.VERSION.jobName" $job }}
   {{- $name := print $account (slice . 2 | join "") }}
   {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
-  {{- $hook := dict "job" $job "name" $name "namespace" $namespace "weight" 5 }}
+  {{- $hook := dict "job" $job "name" $name "namespace" $namespace }}
+  {{- $_ := set $job "bindings" (append ($job.bindings | default list) (print $namespace "/" $name)) }}
+  {{- /* Helm stops at a hook that is refused, and leaves the earlier ones. So all roles come first. */}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
-{{ include "krm-teardown.VERSION.hookMetadata" $hook }}
+{{ include "krm-teardown.VERSION.hookMetadata" (set $hook "weight" 6) }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
@@ -119,7 +122,10 @@ subjects:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
-{{ include "krm-teardown.VERSION.hookMetadata" $hook }}
+{{ include "krm-teardown.VERSION.hookMetadata" (set $hook "weight" 5) }}
+rules:
+- {apiGroups: [rbac.authorization.k8s.io], resources: [{{ lower $kind }}bindings], verbs: [delete],
+   resourceNames: [{{ toJson $name }}]}
 {{- end }}
 
 {{- /* Takes a $job. Prints the Job up to its container's `args`, which the caller adds. */}}
@@ -211,6 +217,17 @@ spec:
         {{- end }}
         {{- with $pod.serviceAccountName }}
         - {name: EXISTING_ACCOUNT, value: {{ toJson . }}}
+        {{- end }}
+        {{- if .bindings }}
+        {{- $own := print .teardown.root.Release.Namespace "/" $name }}
+        - {name: BINDINGS, value: {{ prepend .bindings $own | uniq | join " " | toJson }}}
+        {{- end }}
+        {{- with $pod.imagePullSecrets }}
+        {{- $secrets := list }}
+        {{- range . }}
+          {{- $secrets = append $secrets .name }}
+        {{- end }}
+        - {name: PULL_SECRETS, value: {{ join " " $secrets | toJson }}}
         {{- end }}
         {{- /* The runtime is in the Job itself, so that editing a ConfigMap cannot change it. */}}
         command:

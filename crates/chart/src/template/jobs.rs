@@ -62,7 +62,7 @@ fn role(role: &Role, known: &Condition) -> String {
         Scope::Cluster | Scope::AllNamespaces => vec![go::string("")],
     };
     let start = go::include("role", go::list(std::iter::once("$job".to_owned()).chain(arguments)));
-    go::only_if(&role.when(), known, format!("{start}rules:\n{rules}"))
+    go::only_if(&role.when(), known, format!("{start}{rules}"))
 }
 
 fn rule(rule: &PolicyRule) -> String {

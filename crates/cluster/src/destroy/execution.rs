@@ -6,7 +6,7 @@ use yaml::words::{count, shown_command};
 
 use super::{
     checkpoint::Checkpoint,
-    hooks::HookRunner,
+    hooks::{HookRunner, delete_generated_bindings, in_order},
     objects::OrdinaryObjects,
     options::{DestroyOptions, DestroyOutcome},
     plan::DestroyPlan,
@@ -61,6 +61,11 @@ fn tear_down<'m, 't>(
     options: &DestroyOptions<'_>,
 ) -> Result<OrdinaryObjects<'m, 't>> {
     let (cluster, seconds) = (hooks.cluster, seconds_to_wait(options));
+    if plan.leftovers.all().next().is_some() {
+        // A Job that is stopped here cannot delete its bindings, and this run may not get as far as its event.
+        let all: Vec<_> = plan.events.iter().flat_map(|event| in_order(plan.model, *event)).collect();
+        delete_generated_bindings(&all, cluster)?;
+    }
     plan.leftovers.remove(cluster, seconds)?;
     if plan.events.contains(&Event::PreDelete) {
         hooks.run(Event::PreDelete).inspect_err(|_| note_if_no_object_is_left(plan, cluster))?;

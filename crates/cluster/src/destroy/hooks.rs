@@ -42,6 +42,8 @@ impl HookRunner<'_, '_> {
         let (hooks, kubectl) = (in_order(self.model, event), &self.cluster.kubectl);
         for (position, hook) in hooks.iter().enumerate() {
             let log = self.run_one(hook, event).inspect_err(|_| {
+                // Stopping a Job takes time, and can fail.
+                kubectl.clean_up(|| delete_generated_bindings(&hooks[..=position], self.cluster));
                 kubectl.clean_up(|| self.remove_failed(hook).and_then(|()| self.remove_succeeded(&hooks[..position])))
             })?;
             let clean_up = |_: &_| kubectl.clean_up(|| self.remove_succeeded(&hooks[..=position]));
@@ -94,6 +96,11 @@ impl HookRunner<'_, '_> {
             _ => self.cluster.remove(&[&key], seconds),
         }
     }
+}
+
+pub fn delete_generated_bindings(hooks: &[&InputObject<'_>], cluster: &Cluster<'_>) -> Result<()> {
+    let keys: Vec<Key> = hooks.iter().filter(|hook| hook.is_generated()).map(|hook| Key::of(hook)).collect();
+    cluster.delete(&keys.iter().filter(|key| key.is_binding()).collect::<Vec<_>>())
 }
 
 /// A generated Job is told that the uninstall is meant, since no marker in the cluster shows that.

@@ -96,6 +96,8 @@ fn rehearse(rehearsal: &Rehearsal, cluster: &Cluster<'_>, timeout: Option<Durati
         cluster.follow(job, WaitLimits { timeout, seconds_blocked: Some(MAX_SECONDS_BLOCKED) }, &|_| ())
     };
     let result = attempt();
+    // Stopping the Job takes time, and can fail.
+    cluster.kubectl.clean_up(|| cluster.delete(&others.iter().filter(|key| key.is_binding()).collect::<Vec<_>>()));
     cluster.kubectl.clean_up(remove);
     let FinishedRun { status, log } = result?;
     report_log(&log, cluster.kubectl.observer);

@@ -25,6 +25,13 @@ end_job() {
     echo 'Teardown done, without waiting for everything to go'
   else
     echo 'Teardown complete'
+  fi >outcome
+}
+
+# The outcome waits in a file while the Job tidies up, so that it is the log's last line.
+print_outcome() {
+  if [ -e outcome ]; then
+    cat outcome
   fi
 }
 
@@ -33,9 +40,8 @@ stop_job() {
     # No Job will follow this one.
     settle_markers
   fi
-  way_out >advice
-  leave_event TeardownFailed "$(head -c 550 causes) $(cat advice)"
-  cat advice
+  way_out >outcome
+  leave_event TeardownFailed "$(head -c 550 causes) $(cat outcome)"
   exit 1
 }
 
@@ -86,7 +92,7 @@ type: Warning
 reason: $1
 lastTimestamp: "$(date -u +%Y-%m-%dT%H:%M:%SZ)"
 message: |-
-  $JOB_EVENT: $(printf %s "$2" | tr '\n' ' ' | tr -c ' -~' '?' | head -c 1000)
+  ${JOB_EVENT:+$JOB_EVENT: }$(printf %s "$2" | tr '\n' ' ' | tr -c ' -~' '?' | head -c 1000)
 END
   for _ in 1 2 3; do
     if timed 4 kubectl create --validate=false -f event >answer; then

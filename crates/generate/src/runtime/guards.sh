@@ -41,7 +41,7 @@ heed_skip_switch() {
   STEP_END=$(($(now) + 5))
   in_subshell remove_markers_of_application
   leave_event TeardownSkipped "the skip switch, ConfigMap $(marker_name skip), says: $SKIP_REASON"
-  lines "Teardown skipped: $SKIP_REASON"
+  lines "Teardown skipped: $SKIP_REASON" >outcome
   exit 0
 }
 

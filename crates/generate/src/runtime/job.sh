@@ -15,6 +15,8 @@ run_job() {
   DRY_RUN=${KRM_TEARDOWN_DRY_RUN-}
   (run_step_list "$1")
   status=$?
+  give_up_rights
+  print_outcome
   exit "$status"
 }
 

@@ -36,6 +36,7 @@ applier_columns() {
   key_column tracking-id annotations argocd.argoproj.io/tracking-id
   key_column argocd-instance labels argocd.argoproj.io/instance
   key_column instance labels app.kubernetes.io/instance
+  key_column inventory annotations config.k8s.io/owning-inventory
   key_column reached annotations krm-teardown.dev/pre-delete-reached
 }
 
@@ -134,7 +135,7 @@ is_last_job() {
 
 # For a Job that is skipped. The record would make a later Application of the same name look synced.
 remove_markers_of_application() {
-  if is_last_job && read_own_job && [ -n "$(application_of <"$HOME/job")" ] && read_markers &&
+  if read_own_job && is_last_job && [ -n "$(application_of <"$HOME/job")" ] && read_markers &&
     [ "$(application_of <"$HOME/sample")" = "$(application_of <"$HOME/job")" ]; then
     remove_markers
   fi

@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 /// From the outline to the details, as a reviewer would read it.
-const FILES: [&str; 27] = [
+const FILES: [&str; 28] = [
     include_str!("header.sh"),
     include_str!("job.sh"),
     include_str!("guards.sh"),
@@ -14,6 +14,7 @@ const FILES: [&str; 27] = [
     include_str!("owners.sh"),
     include_str!("markers.sh"),
     include_str!("ending.sh"),
+    include_str!("rights.sh"),
     include_str!("options.sh"),
     include_str!("time.sh"),
     include_str!("select.sh"),

@@ -3,7 +3,7 @@
 # The guard runs in a subshell, so it leaves these variables in files.
 start_verdict() {
   mkdir -p verdict
-  touch markers sample going
+  touch markers job sample going
   # everything, release (what Helm deletes anyway) or nothing, and why it is not everything.
   remember REACH everything
   remember WHY ''

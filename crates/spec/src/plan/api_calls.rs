@@ -49,7 +49,7 @@ pub struct ApiCall {
 }
 
 impl ApiCall {
-    fn new(action: Action, objects: Selection, when: &Condition) -> Self {
+    pub(super) fn new(action: Action, objects: Selection, when: &Condition) -> Self {
         let (spares, when) = (Vec::new(), when.clone());
         let is_by_name = action != Action::Get;
         Self { action, is_by_name, objects, subresource: None, spares, polling: Polling::No, is_optional: false, when }

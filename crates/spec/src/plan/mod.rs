@@ -3,6 +3,7 @@
 mod api_calls;
 mod guard;
 mod job;
+mod last_calls;
 mod selection;
 mod step;
 pub mod step_list;
