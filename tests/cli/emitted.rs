@@ -78,7 +78,7 @@ fn weights_and_policies_are_as_designed() {
         "ConfigMap post-install,post-upgrade,post-rollback 2147483647 before-hook-creation",
         "ServiceAccount post-delete 0 before-hook-creation,hook-succeeded,hook-failed",
         "Role post-delete 5 before-hook-creation,hook-succeeded,hook-failed",
-        "RoleBinding post-delete 5 before-hook-creation,hook-succeeded,hook-failed",
+        "RoleBinding post-delete 6 before-hook-creation,hook-succeeded,hook-failed",
         "Job post-delete 10 before-hook-creation,hook-succeeded",
     ];
     assert_eq!(objects.iter().map(summary).collect::<Vec<_>>(), expected);

@@ -61,7 +61,9 @@ fn generated_hooks_are_clean_until_a_right_is_taken_away() {
         let is_for_a_job = |object: &Value| object["metadata"]["labels"]["krm-teardown.dev/hook"].is_string();
         for (index, role) in objects.iter().enumerate().filter(|(_, object)| is_for_a_job(object)) {
             for (position, rule) in items(&role["rules"]).iter().enumerate() {
-                if rule["resources"][0] == "events" {
+                // A Job works without its Event, and without removing itself and its bindings.
+                let is_own = |name: &Value| text(name).starts_with(text(&role["metadata"]["name"]));
+                if rule["resources"][0] == "events" || is_own(&rule["resourceNames"][0]) {
                     continue;
                 }
                 for verb in 0..items(&rule["verbs"]).len() {

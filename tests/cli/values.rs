@@ -101,7 +101,7 @@ fn a_step_that_is_off_takes_no_rights_no_time_and_no_secret() {
         let rules = objects.iter().flat_map(|object| items(&object["rules"]));
         let resources: Vec<&str> = rules
             .map(|rule| text(&rule["resources"][0]))
-            .filter(|name| !["configmaps", "events", "jobs"].contains(name))
+            .filter(|name| !["configmaps", "events", "jobs"].contains(name) && !name.ends_with("rolebindings"))
             .collect();
         let list = step_list_of(jobs[0]);
         let (steps, timed) = (list.matches("\nstep '").count(), list.matches("--timeout 30\n").count());
