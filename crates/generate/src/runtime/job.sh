@@ -18,6 +18,8 @@ run_job() {
   if [ "$status" != 0 ]; then
     lift_volume_blocks
   fi
+  give_up_rights
+  print_outcome
   exit "$status"
 }
 
