@@ -208,7 +208,7 @@ fn the_readmes_template_is_short_and_one_key_changes_at_most_ten_lines() {
         "onTimeout: continue",
         "onTimeout: removeFinalizers",
         "namespace: edge",
-        "allNamespaces: true",
+        "allNamespaces: true\n        includeForeign: true",
         "namePattern: $(release)-.*",
         "when: $(values.clean)",
     ];

@@ -219,7 +219,8 @@ fn a_generated_hook_that_cannot_run_is_reported_by_render() {
 fn a_generated_wait_is_a_deadlock_only_if_it_must_end() {
     let manifests =
         testdata("cannot-run/claim-still-mounted.yaml").split_once("---\n").unwrap().1.replace(", namespace: shop", "");
-    let claims = |more: &str| format!("- delete: {{apiVersion: v1, kind: PersistentVolumeClaim, {more}}}");
+    let claims =
+        |more: &str| format!("- delete: {{apiVersion: v1, kind: PersistentVolumeClaim, includeInUse: true, {more}}}");
     let scale = "- scale: {apiVersion: apps/v1, kind: Deployment, names: [till], replicas: 0}";
     for (steps, expected) in [
         (claims("all: true"), "deadlock:error"),

@@ -6,9 +6,11 @@ mod adopt;
 mod bytes;
 #[cfg(feature = "tool-tests")]
 mod chart;
+mod claims_in_use;
 mod config_errors;
 mod emitted;
 mod existing_account;
+mod field_paths;
 mod fixes;
 mod fuzz_findings;
 #[cfg(feature = "tool-tests")]
@@ -27,6 +29,7 @@ mod lint;
 #[cfg(feature = "tool-tests")]
 mod lint_charts;
 mod messy_input;
+mod namesakes;
 #[cfg(feature = "tool-tests")]
 mod overlays;
 mod own_output;
@@ -41,6 +44,8 @@ mod repository;
 #[cfg(feature = "tool-tests")]
 mod runtime;
 mod schema;
+#[cfg(feature = "tool-tests")]
+mod sibling_claims;
 mod step_errors;
 #[path = "../support/mod.rs"]
 mod support;

@@ -163,13 +163,6 @@ fn targets_that_contradict_themselves_or_take_too_much() {
         step_refused(&format!("delete: {{apiVersion: v1, kind: Secret, {keys}}}"), cause);
     }
     step_refused("delete: {apiVersion: v1, kind: Node, names: [a], allNamespaces: true}", "cluster-scoped");
-    let everywhere = |labels| {
-        render(&format!("preDelete:\n- deleteDataVolumes: {{allNamespaces: true, selector: {labels}}}"), "")
-            .exits(0)
-            .stderr
-    };
-    assert_has(&everywhere("{a: $(release)}"), &["unique only within its namespace"]);
-    assert!(!everywhere("{a: $(release), b: $(namespace)}").contains("unique"));
 }
 
 #[test]
@@ -201,8 +194,6 @@ fn changes_that_the_api_server_would_not_make() {
         "removeFinalizers: {apiVersion: v1, kind: Namespace, names: [a], finalizers: [kubernetes]}",
         "only Kubernetes",
     );
-    let status = render("preDelete:\n- patch: {apiVersion: v1, kind: Pod, names: [a], merge: {status: {a: b}}}", "");
-    assert_has(&status.exits(0).stderr, &["ignores a patch of `status`"]);
 }
 
 #[test]
@@ -228,4 +219,10 @@ fn a_field_selector_on_a_built_in_kind_is_checked() {
         &with("Service", "spec.type=LoadBalancer").exits(0).stderr,
         &["warning: teardown.yaml:12: before Kubernetes 1.31", "`where`"],
     );
+}
+
+#[test]
+fn require_absent_cannot_be_passed_over() {
+    let step = "preDelete:\n- requireAbsent: {apiVersion: v1, kind: Pod, all: true, onError: continue}";
+    assert_has(&render(step, "").exits(2).stderr, &["teardown.yaml:8: ", "remove `onError`"]);
 }

@@ -52,11 +52,3 @@ fn without_waiting_a_replacement_is_not_chased() {
     assert_has(&log, &["Teardown done, without waiting"]);
     assert_eq!(s.calls_of_steps().iter().filter(|call| call["verb"] == "delete").count(), 3);
 }
-
-#[test]
-fn on_error_does_not_pass_over_what_require_absent_finds() {
-    let s = Scenario::new("helm4");
-    s.apply(&object("v1", "Secret", "precious", ""));
-    let step = "preDelete:\n- requireAbsent: {apiVersion: v1, kind: Secret, names: [precious], onError: continue}";
-    assert_has(&s.chart(CONTROL_PLANE, step).install("demo").uninstall("demo", 1), &["cannot be uninstalled"]);
-}

@@ -6,6 +6,7 @@ mod appliers;
 mod argocd;
 mod bad_day;
 mod best_effort;
+mod built_in_fields;
 mod built_in_roles;
 mod changes;
 mod controllers;

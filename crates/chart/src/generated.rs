@@ -16,7 +16,7 @@ use spec::{
 use yaml::error::Error;
 
 use crate::{
-    advice,
+    advice, claims_in_use, definitions,
     files::{Files, TEMPLATE_PATH},
     fixed::{self, is_generated},
     install::{Install, Render},
@@ -73,8 +73,10 @@ pub(crate) fn generate_without_advice(
         None => (Types::default(), Vec::new()),
     };
     let variables = Variables::of_chart(files.has_fullname_helper());
-    let context = Context::new(config, variables, Input::Chart { leftovers }, types)?;
+    let definitions = definitions::for_paths(config, &files, || render(&files, install).ok());
+    let context = Context::new(config, variables, Input::Chart { leftovers, definitions }, types)?;
     let (template, has_hooks) = template::write(config, &context, &files)?;
+    claims_in_use::check(config, &context, &files, install, render)?;
     Ok((Generated { template, has_hooks }, context))
 }
 

@@ -48,7 +48,8 @@ impl Rendering {
 
     fn has(&self, pattern: &Leftover) -> bool {
         let namespace = pattern.namespace.as_ref().map(|namespace| self.fill(namespace));
-        self.leftovers.contains(&Leftover { of: pattern.of.clone(), namespace, name: self.fill(&pattern.name) })
+        let name = self.fill(&pattern.name);
+        self.leftovers.iter().any(|own| own.of == pattern.of && own.namespace == namespace && own.name == name)
     }
 }
 
@@ -95,7 +96,7 @@ pub fn find(
             leftover.namespace.as_ref().map_or([None, None], |namespace| first.patterns(namespace).map(Some));
         let candidates: Vec<Leftover> = (first.patterns(&leftover.name).into_iter())
             .flat_map(|name| {
-                namespaces.clone().map(|namespace| Leftover { of: leftover.of.clone(), namespace, name: name.clone() })
+                namespaces.clone().map(|namespace| Leftover { namespace, name: name.clone(), ..leftover.clone() })
             })
             .collect();
         let is_deleted_by_a_step = candidates.iter().any(|candidate| has_delete_step(config, candidate));
@@ -151,9 +152,14 @@ fn read(tree: &Tree, release: &str, namespace: &str, include_kept: bool) -> anyh
     let leftover = |object: &kube::Object<'_>| match object.name {
         "" => {
             let name = format!("{}{RANDOM_SUFFIX}", object.node.at("metadata.generateName").str());
-            Ok(Leftover { of: types.of(object.group, object.kind), namespace: None, name: name.into() })
+            Ok(Leftover {
+                of: types.of(object.group, object.kind),
+                namespace: None,
+                name: name.into(),
+                is_shared: false,
+            })
         }
-        _ => Leftover::of(object, &types),
+        _ => Leftover::of(object, &types, release, namespace),
     };
     let leftovers = objects.iter().filter(|object| is_leftover(object, include_kept)).map(leftover);
     Ok(Rendering { values, leftovers: leftovers.collect::<Result<_, _>>()?, types })

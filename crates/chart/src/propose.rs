@@ -115,8 +115,13 @@ fn commented_out(mut step: StepDraft, comments: Vec<String>) -> StepDraft {
 }
 
 fn custom_resources(model: &Model<'_, '_>) -> Vec<StepDraft> {
-    let kinds: BTreeMap<&str, &str> =
-        operated_resources(model).map(|entry| (entry.kind, entry.node.get("apiVersion").str())).collect();
+    // A preDelete step may not delete a DataVolume whose claim a workload mounts.
+    let is_mounted =
+        |kind: &str| kind == "DataVolume" && model.objects.iter().any(|own| own.node.mentions("claimName"));
+    let kinds: BTreeMap<&str, &str> = operated_resources(model)
+        .filter(|entry| !is_mounted(entry.kind))
+        .map(|entry| (entry.kind, entry.node.get("apiVersion").str()))
+        .collect();
     let step = |(kind, api_version): (&str, &str)| {
         let reason =
             format!("Helm deletes each {kind} together with its operator, which then cannot clear its finalizers.");

@@ -9,6 +9,7 @@ pub mod kpt;
 pub mod kubectl;
 mod object;
 pub mod quantity;
+pub mod schema;
 pub mod selector;
 pub mod syntax;
 pub mod types;

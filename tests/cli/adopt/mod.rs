@@ -1,6 +1,7 @@
 //! `adopt`. That the old and the new hooks delete the same is tested on the control plane.
 
 mod files;
+mod reach;
 mod scripts;
 mod templates;
 

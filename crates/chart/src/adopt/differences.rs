@@ -101,6 +101,16 @@ fn behaviour_notes<'t>(
              unless a step spells out their name or their owner goes; see `includeKept`",
         ),
         (
+            new.each("includeForeign").any(Value::is_boolean),
+            "the old hook also took the objects of a release of the same name in another namespace, and \
+             `includeForeign` keeps that; let the target hold $(namespace) instead",
+        ),
+        (
+            new.each("includeInUse").any(Value::is_boolean),
+            "the old hook also deleted claims that are still in use, and `includeInUse` keeps that; \
+             move the step to postDelete instead",
+        ),
+        (
             hides_errors,
             "a failed call went unnoticed, and now fails the uninstall once it has been tried again; see `onError`",
         ),

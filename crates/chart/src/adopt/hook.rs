@@ -1,5 +1,6 @@
 //! One hand-written hook, from its template to the steps that replace it.
 
+use kube::helm::Event;
 use lint::{
     Settings,
     model::{HookRun, Model},
@@ -18,7 +19,7 @@ use super::{
     pod,
     probe::{PREFIX, Probe},
     rendering::{self, RenderableChart, SourceDocument},
-    script_step::{ScriptStep, TargetScope},
+    script_step::{ScriptStep, StepOperation, TargetScope},
     side_effects,
 };
 
@@ -59,7 +60,12 @@ pub fn translate<'c>(
             }
         }
     }
-    let steps = conditional.iter().map(|step| as_config(hook, step, &probe, helpers)).collect::<Result<Vec<_>>>()?;
+    let scales = conditional.iter().any(|own| matches!(own.step.operation, StepOperation::Scale(_)));
+    let takes_claims_in_use = |step: &ScriptStep| runner.event == Event::PreDelete && step.takes_claims_in_use(scales);
+    let steps = conditional
+        .iter()
+        .map(|own| as_config(hook, own, takes_claims_in_use(&own.step), &probe, helpers))
+        .collect::<Result<Vec<_>>>()?;
     let (pod, pod_notes) = pod::carry_over(chart, hook, runner, helpers)?;
     let translated = NewSteps { concrete: &concrete, steps: &steps, pod: &pod, namespace: &namespace };
     let differences = [differences::of(chart, hook, &objects, runner, &translated, helpers), pod_notes].concat();
@@ -152,6 +158,7 @@ fn check_is_own_text(chart: &RenderableChart<'_>, runner: &HookRun<'_>) -> Resul
 fn as_config(
     hook: &HandWrittenHook<'_>,
     conditional: &ConditionalStep,
+    include_in_use: bool,
     probe: &Probe<'_>,
     helpers: &mut Helpers<'_>,
 ) -> Result<Value> {
@@ -165,6 +172,7 @@ fn as_config(
         }
     }
     let mut draft = conditional.step.to_draft(&mut |text| probe.placeholders.spell(text, helpers))?;
+    draft.include_in_use = include_in_use;
     for (switch, holds) in switches {
         let list = if holds { &mut draft.when } else { &mut draft.unless };
         list.push(switch.to_string());

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use spec::{
     draft::{DraftScope, DraftTarget, DraftType, StepDraft},
     plan::MAX_NAMES_LISTED_SINGLY,
+    resolve::claims_in_use::is_claim,
 };
 use yaml::error::Result;
 
@@ -130,6 +131,13 @@ impl ScriptStep {
             self.target.names.extend(next.target.names.iter().cloned());
         }
         fits
+    }
+
+    /// Whether a pre-delete script counts on deleting claims while their workloads exist: it does not insist that they
+    /// go, or it scales the workloads down. Any other script would hang on such a claim.
+    pub fn takes_claims_in_use(&self, script_scales: bool) -> bool {
+        let StepOperation::Delete { waits } = self.operation else { return false };
+        is_claim(&self.target.of) && (!waits || self.continues_on_timeout || script_scales)
     }
 
     /// The same step, using a ClusterRole. A Role cannot be created in a namespace that is missing or terminating.

@@ -1,21 +1,35 @@
 {{- /*
+Takes a list of $teardown and some of the chart's template files, and renders those files. Sets
+`$teardown.objects` to a list of pairs, each of a file and one of its objects. Prints nothing.
+*/}}
+{{- define "krm-teardown.VERSION.readObjects" }}
+  {{- $teardown := first . }}
+  {{- $objects := list }}
+  {{- /* Helm renders these files too, so what they set in the values must not be set twice. */}}
+  {{- $root := set (omit $teardown.root "Values") "Values" (deepCopy $teardown.root.Values) }}
+  {{- range $file := rest . }}
+    {{- /* Helm removes the words for a missing value from a file's output, but not from an include's. */}}
+    {{- $text := include (print $root.Template.BasePath "/" $file) $root | replace "<no value>" "" }}
+    {{- range regexSplit "(?m)^---" $text -1 }}
+      {{- $document := fromYaml . }}
+      {{- range ternary $document.items (list $document) (eq (toString $document.kind) "List") }}
+        {{- $objects = append $objects (list $file (. | default dict)) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- $_ := set $teardown "objects" $objects }}
+{{- end }}
+
+{{- /*
 Fails the install if the post-delete Job's existing ServiceAccount is deleted with the release. Takes
 a list of $teardown and the chart's template files that may hold a ServiceAccount. Prints nothing.
 */}}
 {{- define "krm-teardown.VERSION.checkAccount" }}
   {{- $teardown := first . }}
   {{- if $teardown.pod.serviceAccountName }}
-    {{- /* Helm renders these files too, so what they set in the values must not be set twice. */}}
-    {{- $root := set (omit $teardown.root "Values") "Values" (deepCopy $teardown.root.Values) }}
-    {{- range $file := rest . }}
-      {{- /* Helm removes the words for a missing value from a file's output, but not from an include's. */}}
-      {{- $text := include (print $root.Template.BasePath "/" $file) $root | replace "<no value>" "" }}
-      {{- range regexSplit "(?m)^---" $text -1 }}
-        {{- $document := fromYaml . }}
-        {{- range ternary $document.items (list $document) (eq (toString $document.kind) "List") }}
-          {{- include "krm-teardown.VERSION.checkAccountObject" (list $teardown $file (. | default dict)) }}
-        {{- end }}
-      {{- end }}
+    {{- include "krm-teardown.VERSION.readObjects" . }}
+    {{- range $teardown.objects }}
+      {{- include "krm-teardown.VERSION.checkAccountObject" (prepend . $teardown) }}
     {{- end }}
   {{- end }}
 {{- end }}

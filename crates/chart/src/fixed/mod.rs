@@ -16,9 +16,13 @@ pub const PATH_PREFIX: &str = "templates/_krm-teardown";
 pub static FILES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     let objects =
         [include_str!("objects.tpl"), include_str!("guard.tpl"), &define("markerTable", &marker_table())].join("\n");
-    let variables =
-        [include_str!("variables.tpl"), include_str!("account.tpl"), &define("syntaxTable", &syntax_table())]
-            .join("\n");
+    let variables = [
+        include_str!("variables.tpl"),
+        include_str!("account.tpl"),
+        include_str!("claims.tpl"),
+        &define("syntaxTable", &syntax_table()),
+    ]
+    .join("\n");
     let values = [include_str!("values.tpl"), &define("defaultPod", pod::DEFAULTS_YAML)].join("\n");
     let files = [
         ("objects", objects),

@@ -10,7 +10,7 @@ use super::go;
 /// The texts to check, by the condition of their step.
 type Checks = BTreeMap<Condition, BTreeSet<(Text, Syntax)>>;
 
-fn read(template: &str, given: &Expression) -> String {
+pub fn read(template: &str, given: &Expression) -> String {
     go::include(template, go::list(["$teardown".to_owned(), go::key(given)]))
 }
 

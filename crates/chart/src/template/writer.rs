@@ -8,7 +8,7 @@ use spec::{
 };
 use yaml::error::Result;
 
-use super::{account, given, go, jobs};
+use super::{account, given, go, jobs, sibling_claims};
 use crate::{
     Files,
     fixed::{self, GENERATED},
@@ -21,6 +21,7 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, files: &Files) -> Res
     if plan.jobs.is_empty() {
         return Ok((header, false));
     }
+    let claim_checks = sibling_claims::checks(&plan, config, context, files)?;
     let (checks, has_steps) = (context.variables.deferred.borrow(), plan.when());
     let mut hooks = go::action(format!("$prefix := include \"{}\" $teardown", fixed::name_of("namePrefix")));
     if checks.values().flatten().any(|(text, _)| text.expressions().any(|own| *own == Expression::Fullname)) {
@@ -30,6 +31,7 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, files: &Files) -> Res
     hooks += &overridable_settings(config, context);
     hooks += &go::include("readValues", "$teardown");
     hooks += &account::check(&plan, config, files);
+    hooks += &claim_checks;
     hooks += &go::include("markers", "$teardown");
     hooks.extend(plan.jobs.iter().map(|job| jobs::write(job, &plan, context)));
     let if_enabled = given::conditions(&checks) + &go::only_if(&has_steps, &Condition::ALWAYS, hooks);

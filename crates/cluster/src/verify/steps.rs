@@ -6,7 +6,7 @@ use chart::Install;
 use kube::{
     Duration,
     helm::{Event, INSTALL_EVENTS},
-    types::Types,
+    types::{CDI_GROUP, Types},
 };
 use serde_json::{Map, Value, json};
 use spec::draft::{DraftScope, DraftTarget, DraftType, ReleaseNames, StepDraft, event_key, steps_to_yaml};
@@ -60,7 +60,8 @@ impl<'s> Batch<'s> {
         let is_early = needs_operator
             && stage != Stage::Uninstall
             && object.owners.is_empty()
-            && !object.key.is("", "PersistentVolumeClaim");
+            && !object.key.is("", "PersistentVolumeClaim")
+            && !object.key.is(CDI_GROUP, "DataVolume");
         Self {
             event: if is_early { Event::PreDelete } else { Event::PostDelete },
             holds_data: kube::holds_data(&object.key.kind),
@@ -216,10 +217,17 @@ fn step(
             target.field_selector = Some(format!("metadata.namespace={namespace}"));
         }
     }
+    let (has_release, has_namespace) = (target.uses("$(release)"), target.uses("$(namespace)"));
+    let mut step = StepDraft::delete(object_type, target);
     let mut cautions = Vec::new();
-    if !target.uses("$(release)") {
+    if step.include_foreign {
+        cautions.push(
+            "A release of the same name in another namespace would lose these too. To do without `includeForeign`, \
+             label them with the release's namespace.",
+        );
+    } else if !has_release {
         cautions.push("Nothing here names the release. Make sure that no other release needs these.");
-    } else if !is_in_release_namespace && !target.uses("$(namespace)") {
+    } else if !is_in_release_namespace && !has_namespace {
         cautions.push("A release of the same name in another namespace would lose these too.");
     }
     if batch.holds_data {
@@ -227,7 +235,6 @@ fn step(
     } else if kube::may_hold_data(group, kind) {
         cautions.push(MAY_DELETE_DATA);
     }
-    let mut step = StepDraft::delete(object_type, target);
     if batch.needs_operator && !batch.holds_infrastructure {
         step.timeout = Some(patience);
         step.on_timeout = Some("removeFinalizers");

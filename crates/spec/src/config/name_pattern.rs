@@ -1,10 +1,13 @@
 //! `namePattern`: a regular expression, validated here and rewritten for `grep -xE`.
 
+use std::collections::BTreeSet;
+
 use kube::syntax::Syntax;
 use regex_syntax::ast::{
     AssertionKind, Ast, ClassAscii, ClassAsciiKind, ClassPerl, ClassPerlKind, ClassSet, ClassSetItem, GroupKind,
     RepetitionKind, RepetitionRange, parse::Parser,
 };
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
 use yaml::{Node, error::Result};
 
 use super::{
@@ -29,7 +32,8 @@ pub fn resolve(node: Node<'_>, pattern: &str, variables: &Variables) -> Result<T
     let refusal =
         |cause: &dyn std::fmt::Display| node.error(format!("{pattern:?} is not a valid namePattern: {cause}"));
     let tree = Parser::new().parse(&marked.to_string()).map_err(|error| refusal(error.kind()))?;
-    if !needs_text(&tree) {
+    // A pattern that needs no letter, digit or variable may match any name.
+    if !needs(&tree, &|c| !c.is_ascii_punctuation()) {
         return Err(refusal(
             &"it can match without any literal text or variable, so it would take the objects of other releases",
         ));
@@ -37,15 +41,61 @@ pub fn resolve(node: Node<'_>, pattern: &str, variables: &Variables) -> Result<T
     spell(&tree, &values).map_err(|cause| refusal(&cause))
 }
 
-/// Whether every match must contain a literal letter, digit or variable. If not, the pattern may match any name.
-fn needs_text(tree: &Ast) -> bool {
+/// Whether every match of a pattern, as the config has it, contains the variable of this name.
+pub fn always_holds(pattern: &str, variable: &str) -> bool {
+    let marked = pattern.replace(&format!("$({variable})"), "\u{f0000}");
+    Parser::new().parse(&marked).is_ok_and(|tree| needs(&tree, &|c| u32::from(c) == FIRST_VARIABLE))
+}
+
+/// Whether every match must contain a literal character that `counts`.
+fn needs(tree: &Ast, counts: &dyn Fn(char) -> bool) -> bool {
     match tree {
-        Ast::Literal(literal) => !literal.c.is_ascii_punctuation(),
-        Ast::Repetition(repetition) => bounds(&repetition.op.kind).0 > 0 && needs_text(&repetition.ast),
-        Ast::Group(group) => needs_text(&group.ast),
-        Ast::Alternation(choice) => choice.asts.iter().all(needs_text),
-        Ast::Concat(sequence) => sequence.asts.iter().any(needs_text),
+        Ast::Literal(literal) => counts(literal.c),
+        Ast::Repetition(repetition) => bounds(&repetition.op.kind).0 > 0 && needs(&repetition.ast, counts),
+        Ast::Group(group) => needs(&group.ast, counts),
+        Ast::Alternation(choice) => choice.asts.iter().all(|tree| needs(tree, counts)),
+        Ast::Concat(sequence) => sequence.asts.iter().any(|tree| needs(tree, counts)),
         _ => false,
+    }
+}
+
+/// Whether a resolved pattern matches the whole of `name`. A regex engine would add much to the wasm builds.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let tree = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern);
+    tree.is_ok_and(|tree| ends(&tree, name.as_bytes(), BTreeSet::from([0])).contains(&name.len()))
+}
+
+/// Where in `name` a match of `tree` can end, if it begins at one of `starts`.
+fn ends(tree: &Hir, name: &[u8], starts: BTreeSet<usize>) -> BTreeSet<usize> {
+    let advance = |length: usize, fits: &dyn Fn(&[u8]) -> bool| {
+        let fitting = starts.iter().filter(|start| name.get(**start..**start + length).is_some_and(fits));
+        fitting.map(|start| start + length).collect()
+    };
+    match tree.kind() {
+        HirKind::Empty => starts,
+        HirKind::Literal(literal) => advance(literal.0.len(), &|part| *part == *literal.0),
+        HirKind::Class(Class::Bytes(class)) => {
+            advance(1, &|part| class.iter().any(|range| (range.start()..=range.end()).contains(&part[0])))
+        }
+        HirKind::Class(Class::Unicode(class)) => {
+            advance(1, &|part| class.iter().any(|range| (range.start()..=range.end()).contains(&part[0].into())))
+        }
+        HirKind::Look(look) => &starts & &BTreeSet::from([if *look == Look::Start { 0 } else { name.len() }]),
+        HirKind::Capture(group) => ends(&group.sub, name, starts),
+        HirKind::Concat(parts) => parts.iter().fold(starts, |starts, part| ends(part, name, starts)),
+        HirKind::Alternation(choices) => choices.iter().flat_map(|choice| ends(choice, name, starts.clone())).collect(),
+        HirKind::Repetition(repetition) => {
+            let mut all = (0..repetition.min).fold(starts, |starts, _| ends(&repetition.sub, name, starts));
+            let mut newest = all.clone();
+            for _ in repetition.min..repetition.max.unwrap_or(u32::MAX) {
+                newest = &ends(&repetition.sub, name, newest) - &all;
+                if newest.is_empty() {
+                    break;
+                }
+                all.extend(&newest);
+            }
+            all
+        }
     }
 }
 

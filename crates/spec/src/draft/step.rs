@@ -4,11 +4,19 @@ use kube::{
     Duration,
     helm::Event,
     selector,
-    types::{CDI_GROUP, group_of},
+    types::{CDI_GROUP, Type, Types, group_of},
 };
 use kube_core::Expression as Term;
 use serde_json::{Map, Value, json};
 use yaml::{emit, words};
+
+use crate::{
+    config::{
+        selector::Selector,
+        target::{Objects, Target},
+    },
+    resolve::namesakes,
+};
 
 const FLUX_HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
 
@@ -26,6 +34,9 @@ pub struct StepDraft {
     own_keys: Map<String, Value>,
     pub when: Vec<String>,
     pub unless: Vec<String>,
+    /// Set where the config would be refused without it. Whoever proposes the step should say what it means.
+    pub include_foreign: bool,
+    pub include_in_use: bool,
     pub waits: bool,
     pub timeout: Option<Duration>,
     pub on_timeout: Option<&'static str>,
@@ -80,6 +91,11 @@ impl DraftType {
         group_of(&self.api_version) == group && self.kind == kind
     }
 
+    fn resolved(&self) -> Type {
+        let known = Types::default().of(group_of(&self.api_version), &self.kind);
+        Type { namespaced: self.cluster_scoped.map_or(known.namespaced, |is_so| !is_so), ..known }
+    }
+
     fn write(&self, keys: &mut Value) {
         keys["apiVersion"] = json!(self.api_version);
         keys["kind"] = json!(self.kind);
@@ -116,6 +132,24 @@ impl DraftTarget {
         let mut keys = json!({});
         self.write(&mut keys);
         keys.to_string().replace("$$(", "").contains(variable)
+    }
+
+    /// As the config reader will see it.
+    fn to_objects(&self) -> Objects {
+        let target = if self.from_input {
+            Target::FromInput
+        } else if !self.names.is_empty() {
+            Target::Names(self.names.clone())
+        } else {
+            let (selector, name_pattern) = (self.selector.clone().map(Selector::Text), self.name_pattern.clone());
+            Target::Matching { selector, name_pattern, annotations: Default::default() }
+        };
+        Objects {
+            all_namespaces: self.scope == DraftScope::AllNamespaces,
+            field_selector: self.field_selector.clone(),
+            field_values: self.field_values.iter().cloned().collect(),
+            ..target.into()
+        }
     }
 
     fn write(&self, keys: &mut Value) {
@@ -169,6 +203,8 @@ impl StepDraft {
             own_keys: Map::new(),
             when: Vec::new(),
             unless: Vec::new(),
+            include_foreign: false,
+            include_in_use: false,
             waits: true,
             timeout: None,
             on_timeout: None,
@@ -179,13 +215,15 @@ impl StepDraft {
 
     /// A `delete` step, or the dedicated step for HelmReleases or DataVolumes.
     pub fn delete(object_type: DraftType, target: DraftTarget) -> Self {
-        if object_type.is(FLUX_HELM_GROUP, "HelmRelease") {
+        let include_foreign = namesakes::needs_include_foreign(&object_type.resolved(), &target.to_objects());
+        let step = if object_type.is(FLUX_HELM_GROUP, "HelmRelease") {
             Self::new("deleteHelmReleases", None, Some(target))
         } else if object_type.is(CDI_GROUP, "DataVolume") {
             Self::delete_data_volumes(target)
         } else {
             Self::new("delete", Some(object_type), Some(target))
-        }
+        };
+        Self { include_foreign, ..step }
     }
 
     /// A `patch` step, or `suspendHelmReleases` if that is all that the patch does.
@@ -239,6 +277,11 @@ impl StepDraft {
         }
         for (key, value) in &self.own_keys {
             keys[key] = value.clone();
+        }
+        for (key, is_set) in [("includeForeign", self.include_foreign), ("includeInUse", self.include_in_use)] {
+            if is_set {
+                keys[key] = json!(true);
+            }
         }
         if !self.waits {
             keys["wait"] = json!(false);

@@ -1,6 +1,6 @@
 //! What the steps of one config are resolved against.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::HashMap};
 
 use kube::{
     Object,
@@ -9,14 +9,14 @@ use kube::{
 };
 use serde_json::Value;
 use yaml::{
-    Node,
+    Node, Tree,
     error::{Error, Result},
 };
 
-use super::{hook_leftovers::Leftover, name_syntax::name_syntax};
+use super::{claims_in_use::Deletion, hook_leftovers::Leftover, name_syntax::name_syntax};
 use crate::{
     config::{
-        Expression, Teardown, Text, TextTree,
+        Condition, Expression, Teardown, Text, TextTree,
         teardown::{Owner, OwnerNamespace},
         type_name::TypeName,
         variables::Variables,
@@ -30,6 +30,8 @@ pub enum Input<'a> {
     /// A chart's objects depend on its values. What its hooks leave behind was found by rendering it.
     Chart {
         leftovers: Vec<Leftover>,
+        /// Files that may hold the CRDs of the types whose fields the config names.
+        definitions: Vec<Tree>,
     },
 }
 
@@ -46,6 +48,10 @@ pub struct Context<'a> {
     /// Where the config's `ownerNamespace` lets the Jobs read a HelmRelease or Application.
     pub owner_scope: Option<Scope>,
     pub warnings: RefCell<Vec<Error>>,
+    /// What `preDelete` deletes. In a chart, only a rendering can tell whether that includes a claim in use.
+    pub deletions: RefCell<Vec<Deletion>>,
+    /// When each step that has something to do is on, by the identity of the step's node.
+    pub conditions: RefCell<HashMap<(usize, usize), Condition>>,
 }
 
 impl<'a> Context<'a> {
@@ -67,6 +73,8 @@ impl<'a> Context<'a> {
             owner: None,
             owner_scope: None,
             warnings: RefCell::default(),
+            deletions: RefCell::default(),
+            conditions: RefCell::default(),
         };
         if let Some((owner, of)) = config.spec.owner.as_ref().zip(config.owner_type.as_ref()) {
             context.owner = Some(context.select_owner(owner, of, config.node.get("owner"))?);

@@ -6,11 +6,16 @@ use kube::{
 };
 use yaml::error::Result;
 
-use super::{account, context::Context, guards, steps};
+use super::{
+    account,
+    claims_in_use::{self, Deletion},
+    context::{Context, Input},
+    guards, steps,
+};
 use crate::{
     config::{
         Teardown,
-        step::{Action, Step},
+        step::{Action, OnError, Step},
         teardown::DEFAULT_TIMEOUT,
     },
     plan::{JobPlan, Plan, step_list},
@@ -21,6 +26,9 @@ pub fn resolve(config: &Teardown<'_>, context: &Context<'_>) -> Result<Plan> {
     let mut jobs = Vec::new();
     for event in Event::BOTH {
         jobs.push(job_without_guards(event, config, context)?);
+    }
+    if let Input::Manifests(input) = context.input {
+        claims_in_use::check(config, &context.deletions.borrow(), input, &context.namespace().to_string())?;
     }
     jobs.retain(|job| !job.steps.is_empty());
     let Some(last) = jobs.last() else { return Ok(Plan { jobs }) };
@@ -39,10 +47,16 @@ pub fn resolve(config: &Teardown<'_>, context: &Context<'_>) -> Result<Plan> {
 fn job_without_guards(event: Event, config: &Teardown<'_>, context: &Context<'_>) -> Result<JobPlan> {
     let (written, timeout) = (config.steps(event), config.spec.timeout.unwrap_or(DEFAULT_TIMEOUT));
     check_order(event, written)?;
+    written.iter().try_for_each(check_cannot_be_passed_over)?;
     check_timeouts(written, timeout)?;
     let mut steps = Vec::new();
-    for step in written {
-        steps.extend(steps::resolve(step, context)?);
+    for (position, step) in written.iter().enumerate() {
+        let parts = steps::resolve(step, context)?;
+        if event == Event::PreDelete {
+            context.deletions.borrow_mut().extend(parts.iter().filter_map(|part| Deletion::of(position, part)));
+        }
+        context.conditions.borrow_mut().extend(parts.first().map(|part| (step.node.identity(), part.when.clone())));
+        steps.extend(parts);
     }
     Ok(JobPlan { event, timeout, name_prefix: context.name_prefix.clone(), guards: Vec::new(), steps })
 }
@@ -84,6 +98,16 @@ fn check_timeouts(steps: &[Step<'_>], budget: Duration) -> Result<()> {
     let fault = if own > budget { "more than" } else { "which leaves the other steps nothing of" };
     let message = format!("the steps' timeouts add up to {own}, {fault} the Job's {budget}; raise `spec.timeout`");
     Err(last.node.get("timeout").error(message))
+}
+
+fn check_cannot_be_passed_over(step: &Step<'_>) -> Result<()> {
+    if matches!(step.action, Action::RequireAbsent(..)) && step.common.on_error == OnError::Continue {
+        return Err(step.node.get("onError").error(
+            "requireAbsent would then let the uninstall through whenever it cannot look; remove `onError`. \
+             If the cluster need not serve the type, write `optional: true`",
+        ));
+    }
+    Ok(())
 }
 
 fn check_order(event: Event, steps: &[Step<'_>]) -> Result<()> {

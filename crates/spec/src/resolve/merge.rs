@@ -76,9 +76,6 @@ fn check(merge: Node<'_>, of: &Type, variables: &Variables) -> Result<()> {
 }
 
 fn warn_of_doubtful_fields(merge: Node<'_>, context: &Context<'_>) {
-    if let Some(key) = merge.get("status").key().filter(|_| merge.get("status").exists()) {
-        context.warn(key, "for most kinds the API server ignores a patch of `status`");
-    }
     let is_one_value = |text: &str| text.starts_with("$(values.") && text.find(')') == Some(text.len() - 1);
     for (key, value) in merge.get("spec").entries().into_iter().filter(|(_, value)| is_one_value(value.str())) {
         context.warn(

@@ -1,6 +1,7 @@
 //! From a config to its plan, with every check that can be made before the uninstall.
 
 mod account;
+pub mod claims_in_use;
 mod context;
 mod depends_on;
 mod guards;
@@ -8,7 +9,9 @@ pub mod hook_leftovers;
 mod jobs;
 mod merge;
 mod name_syntax;
+pub mod namesakes;
 mod narrowing;
+mod paths;
 mod spares;
 mod steps;
 mod targets;

@@ -16,7 +16,7 @@ use super::{
     depends_on,
     hook_leftovers::{Leftover, is_leftover},
     name_syntax::name_syntax,
-    narrowing,
+    namesakes, narrowing, paths,
 };
 use crate::{
     config::{
@@ -54,10 +54,11 @@ pub fn resolve(step: &Step<'_>, of: Type, objects: &Objects, context: &Context<'
         _ => context.scope(&of, namespace.clone()),
     };
     let version = step.type_name().filter(|_| !of.group.is_empty()).map(|name| name.gvk.version.clone());
-    let mut all = Selection { version, ..Selection::new(of, scope) };
+    let mut all = Selection { version, ..Selection::new(of.clone(), scope) };
     narrowing::narrow(&mut all, node, objects, context)?;
+    paths::check(step, &all.of, context)?;
     if objects.all_namespaces {
-        check_all_namespaces(step, &all.of, objects, context)?;
+        check_all_namespaces(step, &all.of, objects)?;
     }
     let groups = match (&objects.target, &context.input) {
         (Target::Names(names), _) => {
@@ -79,6 +80,7 @@ pub fn resolve(step: &Step<'_>, of: Type, objects: &Objects, context: &Context<'
             from_input(step, &all, namespace.as_ref().and_then(Text::known), input, context)?
         }
     };
+    namesakes::check(step, &of, objects, context)?;
     Ok(groups.into_iter().flat_map(divided).collect())
 }
 
@@ -95,7 +97,7 @@ fn divided(mut group: Group) -> Vec<Group> {
     names.chunks(MAX_NAMES_LISTED_SINGLY).map(with).collect()
 }
 
-fn check_all_namespaces(step: &Step<'_>, of: &Type, objects: &Objects, context: &Context<'_>) -> Result<()> {
+fn check_all_namespaces(step: &Step<'_>, of: &Type, objects: &Objects) -> Result<()> {
     let (node, kind) = (step.node.get("allNamespaces"), &of.kind);
     if !of.namespaced {
         return Err(node.error(format!("{kind} is cluster-scoped, so it takes no `allNamespaces`")));
@@ -104,16 +106,6 @@ fn check_all_namespaces(step: &Step<'_>, of: &Type, objects: &Objects, context: 
         return Err(node.error(format!(
             "this would delete every {kind} of the cluster; choose them by `selector`, `namePattern` or `annotations`"
         )));
-    }
-    let target = ["names", "selector", "namePattern", "annotations", "fieldSelector", "where"];
-    let has = |variable| target.iter().any(|key| step.node.get(key).mentions(variable));
-    let has_one_namespace = has("$(namespace)") || has("metadata.namespace=");
-    if ["$(release)", "fullname)"].into_iter().any(has) && !has_one_namespace && step.common.cluster.is_none() {
-        context.warn(
-            node,
-            "a release's name is unique only within its namespace, so this also takes the objects of a release of the \
-             same name in another; let the target hold $(namespace) too",
-        );
     }
     Ok(())
 }
@@ -187,7 +179,7 @@ fn from_input(
 /// The objects of a `deleteHookLeftovers` step.
 pub fn hook_leftovers(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Group>> {
     let leftovers = match &context.input {
-        Input::Chart { leftovers } => leftovers.clone(),
+        Input::Chart { leftovers, .. } => leftovers.clone(),
         Input::Manifests(objects) => leftovers_among(objects, step, context)?,
     };
     if leftovers.is_empty() {
@@ -195,7 +187,16 @@ pub fn hook_leftovers(step: &Step<'_>, context: &Context<'_>) -> Result<Vec<Grou
         context.warn(step.node, message);
     }
     let mut selections: Vec<Selection> = Vec::new();
-    for Leftover { of, namespace, name } in leftovers {
+    for Leftover { of, namespace, name, is_shared } in leftovers {
+        if is_shared && !step.common.include_foreign && step.common.cluster.is_none() {
+            let message = format!(
+                "a release of the same name in another namespace would share the hook {} {:?}, and lose it to this step; \
+                 put the namespace in the hook's name, or accept that with `includeForeign: true`",
+                of.kind,
+                name.to_string()
+            );
+            context.warn(step.node, message);
+        }
         // In a chart these hold expressions, which the template checks when it is rendered.
         context.variables.check(step.node, &name, name_syntax(&of))?;
         namespace.iter().try_for_each(|namespace| context.variables.check(step.node, namespace, Syntax::Namespace))?;
@@ -221,5 +222,6 @@ fn leftovers_among(objects: &[Object<'_>], step: &Step<'_>, context: &Context<'_
         );
         context.warn(step.node, message);
     }
-    named.into_iter().map(|object| Leftover::of(object, &context.types)).collect()
+    let (release, namespace) = (context.release().to_string(), context.namespace().to_string());
+    named.into_iter().map(|object| Leftover::of(object, &context.types, &release, &namespace)).collect()
 }
