@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use kube::secret;
 use yaml::words;
 
 use super::host::{Host, Stream};
 
-/// A unified diff for `git apply`. If the output is a terminal, control characters are escaped.
+/// A unified diff for `git apply`, without the values of Secrets. If the output is a terminal, control characters are escaped.
 pub fn unified(path: &str, old: &str, new: &str, host: &dyn Host) -> String {
     of_file(path, Some(old), Some(new), host)
 }
@@ -20,8 +21,42 @@ pub fn of_file(path: &str, old: Option<&str>, new: Option<&str>, host: &dyn Host
     let mut options = diffy::DiffOptions::new();
     options.set_original_filename(name("a", old)).set_modified_filename(name("b", new));
     let formatter = diffy::PatchFormatter::new().suppress_blank_empty(false);
-    let patch = formatter.fmt_patch(&options.create_patch(old.unwrap_or(""), new.unwrap_or(""))).to_string();
+    let (old, new) = (old.unwrap_or(""), new.unwrap_or(""));
+    let (masked_old, masked_new) = (secret::masked(old), secret::masked(new));
+    let mut patch = String::new();
+    // Less context may avoid a Secret's values. git needs one line of it.
+    for context in [3, 2, 1] {
+        let plain = formatter.fmt_patch(&options.set_context_len(context).create_patch(old, new)).to_string();
+        patch = with_lines_of(&plain, &masked_old, &masked_new);
+        if patch == plain {
+            break;
+        } else if context == 1 {
+            let path = words::one_line(&path);
+            host.print_error(&format!("note: the patch of {path} hides a Secret's values, so git cannot apply it\n"));
+        }
+    }
     if host.is_terminal(Stream::Output) { printable(&patch) } else { patch }
+}
+
+/// `patch`, with each of its lines taken from the same place in `old` or `new`.
+fn with_lines_of(patch: &str, old: &str, new: &str) -> String {
+    let [old, new] = [old, new].map(|text| text.split('\n').collect::<Vec<_>>());
+    let (mut result, mut numbers) = (String::new(), None);
+    for line in patch.split_inclusive('\n') {
+        if let Some(ranges) = line.strip_prefix("@@ -") {
+            let start = |range: &str| range.split([',', ' ']).next()?.parse::<usize>().ok();
+            numbers = ranges.split_once('+').and_then(|(old, new)| start(old).zip(start(new)));
+        }
+        let (Some((in_old, in_new)), Some(sign @ (' ' | '-' | '+'))) = (&mut numbers, line.chars().next()) else {
+            result += line;
+            continue;
+        };
+        let own = if sign == '+' { new.get(*in_new - 1) } else { old.get(*in_old - 1) };
+        result += &format!("{sign}{}\n", own.unwrap_or(&""));
+        *in_old += usize::from(sign != '+');
+        *in_new += usize::from(sign != '-');
+    }
+    result
 }
 
 /// git takes no path that is absolute or has `..` in it.

@@ -44,6 +44,7 @@ mod repository;
 #[cfg(feature = "tool-tests")]
 mod runtime;
 mod schema;
+mod secrets;
 #[cfg(feature = "tool-tests")]
 mod sibling_claims;
 mod step_errors;

@@ -110,13 +110,29 @@ pub fn template(
     let files: Vec<(&str, &[u8])> = copy.iter().map(|(path, bytes)| (path.as_str(), &**bytes)).collect();
     let output = run_helm(&arguments, &files)?;
     if !output.succeeded {
-        return Err(
-            RenderFailure { chart: shown.to_owned(), release: release.to_owned(), stderr: output.stderr }.into()
-        );
+        return Err(RenderFailure {
+            chart: shown.to_owned(),
+            release: release.to_owned(),
+            stderr: without_secrets(output.stderr, chart),
+        }
+        .into());
     }
     // Helm has parsed the templates' output, but not the files of `crds/`. So a syntax error is most likely in a CRD.
     let in_own_file = |error| chart.definitions().find_map(|(path, _)| chart.parsed(path)?.err()).unwrap_or(error);
     Ok(Tree::read(&format!("{shown} (rendered)"), output.stdout).map_err(in_own_file)?)
+}
+
+/// Some of Helm's YAML errors quote the faulty value. Those that give a line never do.
+fn without_secrets(stderr: String, chart: &Files) -> String {
+    const START: &str = "YAML parse error on ";
+    let Some((before, rest)) = stderr.split_once(START) else { return stderr };
+    let (source, cause) = rest.split_once(": ").unwrap_or((rest, ""));
+    let file = chart.path_of_source(source).and_then(|path| chart.files.get(&path));
+    let has_secret = |bytes: &[u8]| matches!(kube::secret::masked(&yaml::decode_lossy(bytes)), Cow::Owned(_));
+    if cause.contains("yaml: line ") || !file.is_some_and(|file| has_secret(&file.bytes)) {
+        return stderr;
+    }
+    format!("{before}{START}{source}: Helm's message may quote a Secret; run `helm template` to see it\n")
 }
 
 fn copy_of(chart: &Files) -> Vec<(String, Cow<'_, [u8]>)> {

@@ -2,7 +2,10 @@
 
 use std::{cell::RefCell, collections::HashMap, ops::Range, rc::Rc};
 
-use lint::{Place, report::Excerpt};
+use lint::{
+    Place,
+    report::{Excerpt, Excerpts},
+};
 use yaml::{Tree, edit::Edit};
 
 use super::{
@@ -24,6 +27,7 @@ pub struct SourceMap<'a> {
     templates: RefCell<HashMap<&'a str, Option<Rc<SourceTemplate>>>>,
     /// By each document's start offset.
     documents: RefCell<HashMap<usize, Option<Rc<AlignedDocument>>>>,
+    excerpts: Excerpts,
 }
 
 struct SourceTemplate {
@@ -65,6 +69,7 @@ impl<'a> SourceMap<'a> {
             sources: sources(rendered),
             templates: RefCell::default(),
             documents: RefCell::default(),
+            excerpts: Excerpts::default(),
         }
     }
 
@@ -109,9 +114,9 @@ impl<'a> SourceMap<'a> {
             );
             let span = exact.unwrap_or(document.written()[origin].content());
             let number = document.template.line_starts.partition_point(|start| *start <= span.start);
-            Some(Excerpt::new(&self.files.files[&document.template.path].shown, document.text(), span, number))
+            Some(self.excerpts.of_span(&self.files.files[&document.template.path].shown, document.text(), span, number))
         };
-        in_template().unwrap_or_else(|| Excerpt::of(place))
+        in_template().unwrap_or_else(|| self.excerpts.of(place))
     }
 
     /// The template text that produced `span`, which lies within one rendered line.

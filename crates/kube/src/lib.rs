@@ -10,6 +10,7 @@ pub mod kubectl;
 mod object;
 pub mod quantity;
 pub mod schema;
+pub mod secret;
 pub mod selector;
 pub mod syntax;
 pub mod types;

@@ -199,7 +199,12 @@ impl<'a, 't> ContainerReader<'a, 't> {
                     if mode.is_none_or(|mode| mode.as_i64().is_some_and(|bits| bits & 0o111 == 0)) {
                         not_executable.insert(path.clone());
                     }
-                    files.insert(path, content);
+                    if secret.exists() && !self.model.settings.reads_secrets {
+                        self.model.has_unread_secret.set(true);
+                        files.insert(path, Value::unknown(content.at));
+                    } else {
+                        files.insert(path, content);
+                    }
                 }
             }
         }

@@ -31,6 +31,7 @@ mod severity;
 pub mod timeline;
 mod user_cache;
 mod users;
+mod withhold;
 
 pub use counts::Counts;
 pub use finding::{Finding, Fix, Label, Safety};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kube::Object;
 use spec::hooks::IGNORE_PREFIX;
 
-use crate::{Counts, Finding, Settings, fold, model::Model, rules};
+use crate::{Counts, Finding, Settings, fold, model::Model, rules, withhold};
 
 pub struct Report<'t> {
     pub findings: Vec<Finding<'t>>,
@@ -24,11 +24,21 @@ pub fn lint_each_place<'t>(
     is_reported: &dyn Fn(&Object<'t>) -> bool,
 ) -> Report<'t> {
     let model = Model::new(objects, settings);
+    let without_secrets = check(&model, is_reported);
+    if !model.has_unread_secret.get() {
+        return without_secrets;
+    }
+    let mut report = check(&Model::new(objects, Settings { reads_secrets: true, ..settings }), is_reported);
+    withhold::what_quotes_a_secret(&mut report.findings, &without_secrets.findings);
+    report
+}
+
+fn check<'t>(model: &Model<'_, 't>, is_reported: &dyn Fn(&Object<'t>) -> bool) -> Report<'t> {
     let checked = model.runs.iter().filter(|run| run.is_first_run && is_reported(&run.job)).count();
     let mut counts = Counts { checked, ..Counts::default() };
     let (mut findings, mut seen, mut not_analysed) = (Vec::new(), HashSet::new(), HashSet::new());
     for (rule, check) in rules::TABLE {
-        for mut finding in check(&model).into_iter().filter(|finding| is_reported(&finding.object)) {
+        for mut finding in check(model).into_iter().filter(|finding| is_reported(&finding.object)) {
             finding.rule = rule;
             // A function that is called twice, or a Job with both events, shows the same fault twice.
             if !seen.insert((
@@ -42,7 +52,7 @@ pub fn lint_each_place<'t>(
             if rule.name == rules::NOT_ANALYSED.name {
                 not_analysed.insert(finding.object.node.identity());
             }
-            let Some(severity) = settings.severity(rule, finding.severity) else { continue };
+            let Some(severity) = model.settings.severity(rule, finding.severity) else { continue };
             finding.severity = severity;
             let key = format!("{IGNORE_PREFIX}{}", rule.name);
             // The `ignore` annotations of a generated hook cover only what the input does not show. A finding that

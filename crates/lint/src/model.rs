@@ -1,7 +1,7 @@
 //! The model of an uninstall: the input's objects with their indexes, and the runs of the delete hooks.
 
 use std::{
-    cell::OnceCell,
+    cell::{Cell, OnceCell},
     collections::{BTreeMap, HashMap},
 };
 
@@ -32,6 +32,8 @@ pub struct Model<'a, 't> {
     pub runs: Vec<HookRun<'t>>,
     pub(crate) rbac: BindingIndex<'t>,
     pub(crate) user_cache: UserCache,
+    /// A container that was followed mounts a Secret of the input, whose content was left unread.
+    pub(crate) has_unread_secret: Cell<bool>,
     /// Positions in `runs`, in the order in which the runs start.
     pub run_order: Vec<usize>,
     default_namespace: String,
@@ -69,6 +71,7 @@ impl<'a, 't> Model<'a, 't> {
             runs: Vec::new(),
             rbac: BindingIndex::new(&objects, default_namespace),
             user_cache: UserCache::default(),
+            has_unread_secret: Cell::new(false),
             run_order: Vec::new(),
             default_namespace: default_namespace.to_owned(),
             objects,

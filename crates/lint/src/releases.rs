@@ -17,7 +17,7 @@ use yaml::{Tree, error::Result};
 use crate::{
     Safety, Settings,
     repair::{ManifestFiles, repair},
-    report::{Diagnostic, Excerpt, Results},
+    report::{Diagnostic, Excerpts, Results},
 };
 
 /// Where a file of manifests lies.
@@ -52,8 +52,12 @@ impl<S> ManifestRelease<S> {
                 // Report the last round if the fixes get written, and otherwise the first.
                 let is_reported = if writes { mended.is_empty() } else { std::mem::take(&mut is_first_round) };
                 if is_reported {
-                    results.diagnostics =
-                        report.findings.iter().map(|finding| Diagnostic::new(finding, &Excerpt::of)).collect();
+                    let excerpts = Excerpts::default();
+                    results.diagnostics = report
+                        .findings
+                        .iter()
+                        .map(|finding| Diagnostic::new(finding, &|place| excerpts.of(place)))
+                        .collect();
                     results.counts = report.counts;
                 }
                 results.fixed.extend(

@@ -14,6 +14,8 @@ pub struct Settings<'a> {
     pub config: Option<&'a str>,
     /// A container may have variables that its manifest does not show.
     pub may_set_any_variable: bool,
+    /// Follows what a pod reads from a Secret of the input. Whoever sets this must not show what comes of that.
+    pub reads_secrets: bool,
     /// Overrides by rule name: the severity for all of the rule's findings, or `None` to turn the rule off.
     pub levels: &'a [(&'static str, Option<Severity>)],
 }

@@ -31,6 +31,10 @@ pub fn follow<'t>(setup: ContainerSetup<'_, 't>, command: &[Value<'t>], trace: &
 impl<'t> Walker<'_, 't> {
     /// Runs text as a script in the current shell.
     pub fn source(&mut self, source: &Value<'t>, context: &StatementContext<'t>) -> Flow {
+        if source.known().is_none() && source.at.part.is_none() && kube::secret::is_value(source.at.node) {
+            self.setup.has_unknown_environment = true;
+            return self.give_up(&source.at, "its script is in a Secret, whose content is never shown or copied");
+        }
         self.charge(source.text.len() * 8);
         let mut script = ScriptSource::new(source);
         let (mut block, mut fault) = lower::parse(&script.text);

@@ -64,7 +64,9 @@ its user for false, so that is refused. So is a helper that prints anything but 
     {{- if regexMatch `[$][(](values[.]|include )` $written }}
       {{- $faults = print "missing, empty, " $faults }}
     {{- end }}
-    {{- fail (printf "teardown.yaml: %s gives %q, which is %s" $written $text $faults) }}
+    {{- /* Free text, unlike a name or a label, may be meant for a Secret. */}}
+    {{- $shown := ternary "a text" (printf "%q" $text) (and (eq (index . 0) "Text") (ne $text "")) }}
+    {{- fail (printf "teardown.yaml: %s gives %s, which is %s" $written $shown $faults) }}
   {{- end }}
 {{- end }}
 

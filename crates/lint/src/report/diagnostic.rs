@@ -1,7 +1,8 @@
 //! A finding at its place in the user's own file, with no tie to the tree that it was found in.
 
-use std::ops::Range;
+use std::{borrow::Cow, cell::RefCell, collections::HashMap, ops::Range};
 
+use kube::secret;
 use script::Place;
 
 use crate::{Finding, Label, Rule, Safety, Severity};
@@ -23,7 +24,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// `span` of `text` starts on `line`. Only that line is kept.
-    pub fn new(file: &str, text: &str, span: Range<usize>, line: usize) -> Self {
+    pub(super) fn new(file: &str, text: &str, span: Range<usize>, line: usize) -> Self {
         let window = text.floor_char_boundary(span.start.saturating_sub(MAX_MARGIN))
             ..text.floor_char_boundary(span.start + MAX_MARGIN);
         let (before, after) = text[window.clone()].split_at(text.floor_char_boundary(span.start) - window.start);
@@ -43,14 +44,34 @@ impl Excerpt {
 
     /// An excerpt that spans a whole line, without the indentation.
     pub fn of_line(file: &str, text: &str, line: usize) -> Self {
+        let text = secret::masked(text);
         let written = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
         Self::new(file, written, written.len() - written.trim_start().len()..written.len(), line)
     }
+}
+
+/// Takes excerpts from files, without the values of their Secrets. Each file is searched for those only once.
+#[derive(Default)]
+pub struct Excerpts {
+    /// By the address of a file's text, which must therefore outlive this. `None` if the file has nothing to hide.
+    masked: RefCell<HashMap<usize, Option<String>>>,
+}
+
+impl Excerpts {
+    /// `span` of `text` starts on `line`.
+    pub fn of_span(&self, file: &str, text: &str, span: Range<usize>, line: usize) -> Excerpt {
+        let mut known = self.masked.borrow_mut();
+        let masked = known.entry(text.as_ptr().addr()).or_insert_with(|| match secret::masked(text) {
+            Cow::Owned(masked) => Some(masked),
+            Cow::Borrowed(_) => None,
+        });
+        Excerpt::new(file, masked.as_deref().unwrap_or(text), span, line)
+    }
 
     /// A place in the file that was parsed.
-    pub fn of(place: &Place<'_>) -> Self {
+    pub fn of(&self, place: &Place<'_>) -> Excerpt {
         let (tree, span) = (place.node.tree, place.span());
-        Self::new(&tree.name, &tree.text, span.clone(), tree.line_at(span.start))
+        self.of_span(&tree.name, &tree.text, span.clone(), tree.line_at(span.start))
     }
 }
 

@@ -9,6 +9,6 @@ mod results;
 mod sarif;
 mod text;
 
-pub use diagnostic::{Diagnostic, Excerpt};
+pub use diagnostic::{Diagnostic, Excerpt, Excerpts};
 pub use format::Format;
 pub use results::Results;
