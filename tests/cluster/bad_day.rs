@@ -200,7 +200,8 @@ fn removing_finalizers_leaves_a_volume_that_is_in_use_protected() {
     s.apply(&pod("user", &[claim_volume("in-use")]));
     let steps = "postDelete:\n- deleteDataVolumes: {all: true, timeout: 3s, onTimeout: removeFinalizers}\n\
                  - delete: {apiVersion: v1, kind: PersistentVolumeClaim, all: true, timeout: 1s, onTimeout: removeFinalizers}";
-    let log = s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 1);
+    let steps = steps.replace("all: true", "all: true, includeInUse: true");
+    let log = s.chart(CONTROL_PLANE, &steps).install("demo").uninstall("demo", 1);
     assert_eq!(s.find("datavolumes,pvc"), ["persistentvolumeclaim/in-use"], "{log}");
     assert_eq!(s.kubectl("get pvc in-use -o jsonpath={.metadata.finalizers[*]}"), "kubernetes.io/pvc-protection");
     assert_has(&log, &[&remains(&s, "PersistentVolumeClaim", "in-use")]);

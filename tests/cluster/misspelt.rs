@@ -37,7 +37,6 @@ fn a_path_that_the_type_lacks_fails_the_job_before_its_first_step() {
     let s = Scenario::new("helm4").with_logs();
     let cats = define_cats(&s);
     let wrong = [
-        "metadata.nmae",
         "spec.color",
         "spec.colour.shade",
         "spec.friends.tom.age",

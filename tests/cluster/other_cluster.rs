@@ -151,3 +151,17 @@ fn the_steps_that_empty_a_cluster_refuse_the_jobs_own() {
     assert_eq!(log.matches("leads to the cluster that this Job runs in").count(), 2, "{log}");
     s.assert_nothing_was_refused();
 }
+
+#[test]
+fn deleting_all_secrets_spares_those_that_the_jobs_need() {
+    let (remote, s) = (Remote::shared(), Scenario::new("helm4"));
+    remote.admit(&s, &vec![rule("", "configmaps", "list")].into());
+    s.kubectl("create secret generic pull");
+    s.kubectl("create secret generic other");
+    let steps = "pod: {imagePullSecrets: [pull]}\n\
+                 preDelete:\n- delete: {apiVersion: v1, kind: Secret, all: true}\n\
+                 postDelete:\n- delete: {apiVersion: v1, kind: Secret, all: true}\n\
+                 - waitAbsent: {apiVersion: v1, kind: ConfigMap, names: [a], cluster: {secret: demo-kubeconfig, key: value}}";
+    s.chart(CONTROL_PLANE, steps).install("demo").uninstall("demo", 0);
+    assert_eq!(s.find("secrets"), ["secret/demo-kubeconfig", "secret/pull"]);
+}

@@ -96,14 +96,19 @@ fn the_same_things_go_as_with_flux_uninstall() {
 }
 
 #[test]
-fn a_flux_in_another_namespace_fails_the_purge_before_anything_goes() {
+fn a_flux_that_would_run_on_fails_the_purge_before_anything_goes() {
     let remote = Remote::whole();
     install_flux(&remote, "elsewhere");
-    let before = inventory(&remote, "elsewhere");
     let s = install_release("helm4", &remote, &config(&["timeout: 2m"]));
+    let before = inventory(&remote, "elsewhere");
     assert_has(&s.uninstall("demo", 1), &["Flux runs in namespace elsewhere, and the step's is flux-system"]);
     assert_eq!(inventory(&remote, "elsewhere"), before);
-    install_release("helm4", &remote, &config(&["namespace: elsewhere"])).uninstall("demo", 0);
+
+    remote.plane.kubectl(&format!("annotate -n elsewhere deployment/helm-controller {KEEP}"));
+    let s = install_release("helm4", &remote, &config(&["namespace: elsewhere"]));
+    assert_has(&s.uninstall("demo", 1), &["these are kept: helm-controller"]);
+    assert_eq!(inventory(&remote, "elsewhere"), before);
+    install_release("helm4", &remote, &config(&["namespace: elsewhere", "includeKept: true"])).uninstall("demo", 0);
 }
 
 #[test]

@@ -65,10 +65,17 @@ pub(crate) fn generate_without_advice(
     let leftovers_step = config.all_steps().find(|step| matches!(step.action, Action::DeleteHookLeftovers));
     let needs_definitions =
         config.all_steps().filter_map(Step::type_name).chain(&config.owner_type).any(TypeName::needs_definition);
+    // A CRD also confirms a type's spelling, and tells a step on CRDs whose objects it may list.
+    let uses_definition = |of: &TypeName| {
+        of.gvk.kind == "CustomResourceDefinition" || Types::default().find(&of.gvk.group, &of.gvk.kind).is_none()
+    };
     let (types, leftovers) = match leftovers_step {
         Some(step) => leftovers::find(config, step, &files, install, render)?,
         None if needs_definitions => {
             (Types::new(&kube::objects(&[render(&files, install).context(NEEDS_DEFINITIONS)?])?), Vec::new())
+        }
+        None if config.all_steps().filter_map(Step::type_name).any(uses_definition) => {
+            (Types::new(&kube::objects(render(&files, install).ok().as_slice())?), Vec::new())
         }
         None => (Types::default(), Vec::new()),
     };

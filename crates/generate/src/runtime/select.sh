@@ -63,7 +63,7 @@ add_spare() {
     credentials) spare_credentials ;;
     ownNamespace) spare_object "/$POD_NAMESPACE" ;;
     owner=*/*) spare_object "$object" ;;
-    owner=*) spare_object "$POD_NAMESPACE/$object" ;;
+    owner=* | laterKubeconfig=*) spare_object "$POD_NAMESPACE/$object" ;;
     *) fail "unknown reason to spare: $1" ;;
   esac
 }
@@ -72,7 +72,7 @@ spare_object() {
   lines "spared $1" >>spared-paths
 }
 
-# A later step or Job may need these. Each kubeconfig is mounted in a folder of its Secret's name.
+# A later step or pod may need these. Each kubeconfig is mounted in a folder of its Secret's name.
 spare_credentials() {
   local name
   for name in ${PULL_SECRETS-} $(ls /var/run/kubeconfigs 2>/dev/null); do

@@ -116,6 +116,8 @@ pub enum Spare {
     Account,
     /// It is a kubeconfig or a pull secret of the Job.
     Credentials,
+    /// It is the Secret of this name, with a kubeconfig of the post-delete Job.
+    LaterKubeconfig(Text),
     /// It is the Namespace that the Job runs in.
     OwnNamespace,
     /// It is the config's `owner`, or the owner's Namespace. The text is `NAME` in the Job's namespace, or else
@@ -151,6 +153,7 @@ impl Spare {
             Self::Defaults => "defaults",
             Self::Account => "account",
             Self::Credentials => "credentials",
+            Self::LaterKubeconfig(_) => "laterKubeconfig",
             Self::OwnNamespace => "ownNamespace",
             Self::Owner(_) => "owner",
             Self::Older => "older",

@@ -68,6 +68,7 @@ impl Spare {
             Self::Defaults => "what Kubernetes puts in every namespace",
             Self::Account => "the Job's account",
             Self::Credentials => "the Job's kubeconfigs and pull secrets",
+            Self::LaterKubeconfig(_) => "a kubeconfig of the post-delete Job",
             Self::OwnNamespace => "the Job's namespace",
             Self::Owner(_) => "the owner",
             Self::Older => "what is older than a failed first install",

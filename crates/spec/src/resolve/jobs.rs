@@ -10,7 +10,7 @@ use super::{
     account,
     claims_in_use::{self, Deletion},
     context::{Context, Input},
-    guards, steps,
+    guards, spares, steps,
 };
 use crate::{
     config::{
@@ -31,6 +31,9 @@ pub fn resolve(config: &Teardown<'_>, context: &Context<'_>) -> Result<Plan> {
         claims_in_use::check(config, &context.deletions.borrow(), input, &context.namespace().to_string())?;
     }
     jobs.retain(|job| !job.steps.is_empty());
+    if let [first, later] = &mut jobs[..] {
+        spares::add_later_kubeconfigs(first, later);
+    }
     let Some(last) = jobs.last() else { return Ok(Plan { jobs }) };
     warn_of_long_timeout(last, config, context);
     account::check_outlasts_release(last.event, config, context)?;

@@ -5,9 +5,9 @@ use yaml::error::Result;
 
 use super::{context::Context, targets::Group};
 use crate::{
-    config::{Text, step::Step},
+    config::{Condition, Text, step::Step},
     hooks::Marker,
-    plan::{Scope, Selection, Spare, Usage, Verb},
+    plan::{JobPlan, Scope, Selection, Spare, Usage, Verb},
     text,
 };
 
@@ -51,6 +51,17 @@ pub fn known_crds(
         ));
     }
     Ok(crds)
+}
+
+/// A Job finds its own kubeconfigs among its mounts, but not those of the Job after it.
+pub fn add_later_kubeconfigs(first: &mut JobPlan, later: &JobPlan) {
+    // A value is checked only while its step is on, so it can stand nowhere else.
+    let is_always_valid = |(secret, when): &(&Text, Condition)| !secret.is_given() || *when == Condition::ALWAYS;
+    for (secret, _) in later.kubeconfig_secrets().into_iter().filter(is_always_valid) {
+        for step in first.steps.iter_mut().filter(|step| step.spares.contains(&Spare::Credentials)) {
+            step.spares.push(Spare::LaterKubeconfig(secret.clone()));
+        }
+    }
 }
 
 /// What Helm, Kubernetes and the Jobs themselves rely on.

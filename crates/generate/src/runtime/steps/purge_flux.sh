@@ -5,7 +5,7 @@ purge_flux() {
   refuse_own_cluster
   STEP_NAMES=''
   STEP_SELECTOR=app.kubernetes.io/part-of=flux
-  refuse_flux_elsewhere "$flux"
+  refuse_if_flux_would_run_on "$flux"
   select_type Deployment deployments.apps "$flux"
   work_in_rounds find=find_selected change=delete_after_pods action=delete \
     by_hand='delete --cascade=foreground'
@@ -20,13 +20,17 @@ purge_flux() {
   fi
 }
 
-# refuse_flux_elsewhere NAMESPACE: a Flux that runs on would prune its workloads as its CRDs go.
-refuse_flux_elsewhere() {
+# refuse_if_flux_would_run_on NAMESPACE: it would prune its workloads as its CRDs go.
+refuse_if_flux_would_run_on() {
   list_objects into=controllers api=/apis/apps/v1 resource=deployments selector="$STEP_SELECTOR" \
     call_with=retry_until_served
   matching -v "^Deployment $1/" <controllers >elsewhere
   if [ -s elsewhere ]; then
     fail "Flux runs in namespace $(namespaces_of <elsewhere | paste -sd , -), and the step's is $1"
+  fi
+  spared_as_kept <controllers >kept-controllers
+  if [ -s kept-controllers ]; then
+    fail "Flux would run on, since these are kept: $(names_of <kept-controllers | paste -sd , -)"
   fi
 }
 

@@ -183,8 +183,9 @@ fn spares(step: &Step, options: &Options) -> Option<Vec<Spare>> {
     let defaults = step.default_spares().into_iter().filter(|(_, switch)| !options.has(switch));
     let mut spares: Vec<Spare> = defaults.map(|(spare, _)| spare).collect();
     for word in options.all("spare").flat_map(str::split_whitespace) {
-        spares.push(match word.strip_prefix("owner=") {
-            Some(path) => Spare::Owner(path.into()),
+        spares.push(match word.split_once('=') {
+            Some(("owner", path)) => Spare::Owner(path.into()),
+            Some((_, name)) => Spare::LaterKubeconfig(name.into()),
             None => Spare::WITHOUT_TEXT.into_iter().find(|spare| spare.name() == word)?,
         });
     }

@@ -169,7 +169,7 @@ fn spare_lines(step: &Step) -> Vec<Text> {
     lines.extend(list_option("known-crds", &step.known_crds));
     let word = |spare: &Spare| match spare {
         Spare::Kept | Spare::InUse(_) | Spare::Foreign => None,
-        Spare::Owner(path) => Some(text!["owner=", path]),
+        Spare::Owner(path) | Spare::LaterKubeconfig(path) => Some(text![spare.name(), "=", path]),
         other => Some(other.name().into()),
     };
     let others: Vec<Text> = step.spares.iter().filter_map(word).collect();
