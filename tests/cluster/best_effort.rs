@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use crate::{
     CONTROL_PLANE,
-    harness::{Scenario, eventually, object, service, stateful_set},
+    harness::{Scenario, eventually, service, stateful_set},
     support::{assert_has, replaced, testdata},
     with_both_helms,
 };

@@ -1,5 +1,7 @@
 //! At `preDelete` the release's workloads still exist, so a step would wait in vain for a claim that they use.
 
+use std::collections::HashMap;
+
 use kube::{
     Object,
     helm::Hook,
@@ -43,6 +45,9 @@ pub fn is_claim(of: &Type) -> bool {
     of.is("", "PersistentVolumeClaim") || of.is(CDI_GROUP, "DataVolume")
 }
 
+/// The input's objects of one type, by namespace and name.
+type Manifests<'t> = HashMap<(&'t str, &'t str), Node<'t>>;
+
 /// An object that will be in the cluster.
 struct Expected<'t> {
     name: String,
@@ -59,9 +64,13 @@ pub fn check(config: &Teardown<'_>, deletions: &[Deletion], input: &[Object<'_>]
         selects(&config.pre_delete[deletion.position], &deletion.selection, object, namespace)
     };
     for deletion in deletions.iter().filter(|deletion| deletion.spares_claims_in_use(config)) {
+        let of = &deletion.selection.of;
+        let manifests: Manifests<'_> = (input.iter().filter(|object| object.is(&of.group, &of.kind)))
+            .map(|object| ((object.namespace.unwrap_or(namespace), object.name), object.node))
+            .collect();
         for workload in input.iter().filter(|object| Hook::of(object).is_none() && !object.is_local_config()) {
             let own_namespace = workload.namespace.unwrap_or(namespace);
-            let claims = claims_of(workload, own_namespace, &deletion.selection, input, namespace);
+            let claims = claims_of(workload, own_namespace, &deletion.selection, &manifests);
             let Some(claim) = claims.iter().find(|claim| is_selected(deletion, claim) == Some(true)) else { continue };
             let name = workload.name.to_owned();
             let user = Expected { name, namespace: own_namespace, manifest: Some(workload.node), made_by: None };
@@ -88,8 +97,7 @@ fn claims_of<'t>(
     workload: &Object<'t>,
     namespace: &'t str,
     selection: &Selection,
-    input: &[Object<'t>],
-    release_namespace: &str,
+    manifests: &Manifests<'t>,
 ) -> Vec<Expected<'t>> {
     let spec = workload.node.get("spec");
     // A Job is left out, since its pods may have ended long before.
@@ -101,12 +109,7 @@ fn claims_of<'t>(
     };
     let (of, mut claims) = (&selection.of, Vec::new());
     for name in pod.get("volumes").items().filter_map(|volume| volume.at("persistentVolumeClaim.claimName").text()) {
-        let is_it = |object: &&Object<'_>| {
-            object.name == name
-                && object.is(&of.group, &of.kind)
-                && object.namespace.unwrap_or(release_namespace) == namespace
-        };
-        let manifest = input.iter().find(is_it).map(|object| object.node);
+        let manifest = manifests.get(&(namespace, name)).copied();
         if manifest.is_some() || of.group.is_empty() || !selection.names.is_empty() {
             claims.push(Expected { name: name.to_owned(), namespace, manifest, made_by: None });
         }
