@@ -253,8 +253,8 @@ fn a_tenant_installs_only_what_its_account_may() {
 fn an_uninstall_that_cannot_make_a_role_leaves_no_right() {
     let s = Flux::shared().scenario();
     let steps = shop::steps_after("- delete: {apiVersion: v1, kind: Secret, names: [a], namespace: missing}\n");
-    let release = install(&s, "combined", &steps, json!({}));
-    release.delete().await_failed_uninstall();
+    let release = HelmRelease::create(&s, "demo", &Flux::publish(s.chart(shop::OPERATOR, &steps), "shop"));
+    release.await_ready().delete().await_failed_uninstall();
     release.change(json!({"uninstall": {"disableHooks": true}})).await_gone();
     assert_ne!(s.find("roles"), [""; 0], "Flux has cleaned up, so this proves nothing");
     shop::assert_no_right_stays(&s, &s.take_log());
