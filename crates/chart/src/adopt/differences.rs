@@ -9,7 +9,10 @@ use kube::{
 };
 use lint::{FailureEffect, Severity, model::HookRun};
 use serde_json::{Map, Value, json};
-use spec::config::{Expression, Text};
+use spec::{
+    config::{Expression, Text},
+    plan::Usage,
+};
 use yaml::words;
 
 use super::{
@@ -94,11 +97,26 @@ fn behaviour_notes<'t>(
     let awaits_claims = |step: &ScriptStep| {
         step.operation == StepOperation::Delete { waits: true } && step.target.of.is(CDI_GROUP, "DataVolume")
     };
+    let may_take_any_name = new.each("names").any(|names| names.is_null() || !variables_in(names).is_empty());
+    let deletes = |step: &ScriptStep| matches!(step.operation, StepOperation::Delete { .. });
     let notes = [
         (
-            new.each("names").any(|names| names.is_null() || !variables_in(names).is_empty()),
+            may_take_any_name,
             "Helm's release records and objects marked to be kept, as by helm.sh/resource-policy, are now spared, \
-             unless a step spells out their name or their owner goes; see `includeKept`",
+             unless their owner goes; see `includeKept`",
+        ),
+        (
+            !may_take_any_name && new.concrete.iter().any(deletes),
+            "an object marked to be kept is now spared although it is named; see `includeKept`",
+        ),
+        (
+            may_take_any_name && new.concrete.iter().any(deletes),
+            "an object whose annotations give it to another release is now spared; see `includeForeign`",
+        ),
+        (
+            new.concrete.iter().any(|step| deletes(step) && Usage::of(&step.target.of).is_some()),
+            "a claim that a workload uses, a CRD that has objects and a Namespace with a kept claim are now spared; \
+             see `includeInUse`",
         ),
         (
             new.each("includeForeign").any(Value::is_boolean),
@@ -159,7 +177,8 @@ fn namespace_and_type_notes(new: &NewSteps<'_>) -> Vec<String> {
     if !guessed.is_empty() {
         let types = words::listed(&guessed);
         notes.push(format!(
-            "the chart has no CRD for {types}, so its kind and scope are inferred; if they are wrong, the step fails"
+            "the chart has no CRD for {types}, so its kind and scope are inferred; if they are wrong, the step fails. \
+             If the cluster need not serve it, see `optional`"
         ));
     }
     notes

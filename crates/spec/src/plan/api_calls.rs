@@ -144,7 +144,7 @@ fn holders(selection: &Selection) -> Vec<Selection> {
 /// What a step lists to see whether its objects are in use.
 fn users(step: &Step) -> Vec<Selection> {
     let (selection, types) = (&step.selection, Types::default());
-    match selection.usage().filter(|usage| step.spares.contains(&Spare::InUse(*usage))) {
+    match Usage::of(&selection.of).filter(|usage| step.spares.contains(&Spare::InUse(*usage))) {
         None => Vec::new(),
         Some(Usage::Mounted) => {
             let workloads = [("", "Pod"), ("apps", "StatefulSet"), ("apps", "Deployment"), ("batch", "CronJob")];

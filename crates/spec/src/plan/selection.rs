@@ -69,16 +69,6 @@ impl Selection {
             || self.release.is_some()
     }
 
-    /// How its objects can be in use, if they can.
-    pub fn usage(&self) -> Option<Usage> {
-        match (self.of.group.as_str(), self.of.kind.as_str()) {
-            ("", "PersistentVolumeClaim") | (CDI_GROUP, "DataVolume") => Some(Usage::Mounted),
-            ("apiextensions.k8s.io", "CustomResourceDefinition") => Some(Usage::HasObjects),
-            ("", "Namespace") => Some(Usage::HoldsKeptClaim),
-            _ => None,
-        }
-    }
-
     /// Whether it has the target `all: true`.
     pub fn is_whole_kind(&self) -> bool {
         let has_target = self.labels.is_some() || self.name_pattern.is_some() || self.release.is_some();
@@ -86,6 +76,7 @@ impl Selection {
     }
 }
 
+/// How an object can be in use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
     /// A workload uses the claim, or the DataVolume's claim. The step waits until none does.
@@ -94,6 +85,18 @@ pub enum Usage {
     HasObjects,
     /// Of a Namespace.
     HoldsKeptClaim,
+}
+
+impl Usage {
+    /// `None` if objects of this type are never spared for being in use.
+    pub fn of(of: &Type) -> Option<Self> {
+        match (of.group.as_str(), of.kind.as_str()) {
+            ("", "PersistentVolumeClaim") | (CDI_GROUP, "DataVolume") => Some(Self::Mounted),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => Some(Self::HasObjects),
+            ("", "Namespace") => Some(Self::HoldsKeptClaim),
+            _ => None,
+        }
+    }
 }
 
 /// A reason for which a step leaves a selected object alone. Each is one filter in the runtime.

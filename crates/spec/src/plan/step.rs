@@ -2,7 +2,7 @@
 
 use kube::Duration;
 
-use super::selection::{Selection, Spare};
+use super::selection::{Selection, Spare, Usage};
 use crate::config::{
     Condition, Text,
     step::{OnError, OnTimeout},
@@ -116,7 +116,7 @@ impl Step {
     pub(super) fn default_spares(&self) -> Vec<(Spare, &'static str)> {
         let mut spares = vec![(Spare::Kept, "include-kept")];
         if self.verb.deletes() {
-            spares.extend(self.selection.usage().map(|usage| (Spare::InUse(usage), "include-in-use")));
+            spares.extend(Usage::of(&self.selection.of).map(|usage| (Spare::InUse(usage), "include-in-use")));
             if self.cluster.is_none() {
                 spares.push((Spare::Foreign, "include-foreign"));
             }

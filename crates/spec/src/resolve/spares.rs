@@ -20,7 +20,7 @@ pub fn of(verb: &Verb, group: &Group, step: &Step<'_>, context: &Context<'_>) ->
         spares.push(Spare::Kept);
     }
     if verb.deletes() && !common.include_in_use {
-        spares.extend(group.selection.usage().map(Spare::InUse));
+        spares.extend(Usage::of(&group.selection.of).map(Spare::InUse));
     }
     if verb.deletes() && !common.include_foreign && common.cluster.is_none() && !is_named {
         spares.push(Spare::Foreign);

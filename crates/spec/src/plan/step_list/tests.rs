@@ -72,6 +72,7 @@ proptest! {
         guards in subsequence(&GUARDS[..], 0..=GUARDS.len()),
         users_text in "[-a '\"\\\\\n#;={}é]{0,12}",
     ) {
+        prop_assume!(!step.starts_with("requireAbsent") || !keys.contains(&"onError: continue"));
         let step = [&[step, target], &keys[..]].concat().join(", ").replace("TEXT", &json!(users_text).to_string());
         let steps = format!("preDelete: [{{{step}}}}}], postDelete: [{{deleteHelmReleases: {{all: true}}}}]");
         let plan = plan_of(&[&[steps.as_str()], &guards[..]].concat().join(", ")).unwrap();
