@@ -222,6 +222,8 @@ fn what_differs_is_printed_and_nothing_that_does_not() {
     assert_has(&loose, &notes);
     let strict = said("kubectl delete pod a --ignore-not-found --timeout=10s");
     assert!(!notes.iter().any(|note| strict.contains(note)), "{strict}");
+    assert_has(&loose, &["includeForeign", "includeInUse"]);
+    assert_has(&strict, &["although it is named"]);
 }
 
 #[test]

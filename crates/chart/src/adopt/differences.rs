@@ -107,7 +107,7 @@ fn behaviour_notes<'t>(
         ),
         (
             !may_take_any_name && new.concrete.iter().any(deletes),
-            "an object marked to be kept is now spared although it is named; see `includeKept`",
+            "an object marked to be kept now stays, although it is named; see `includeKept`",
         ),
         (
             may_take_any_name && new.concrete.iter().any(deletes),
