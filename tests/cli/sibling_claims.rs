@@ -73,3 +73,13 @@ fn labels_that_every_sibling_has_are_no_advice() {
     assert_has(&refusal, &[CAUSE, "a namePattern with $(fullname)"]);
     template(&umbrella("app: store,", &format!("selector: {{{INSTANCE}, app: store}}")), "demo shop").ok();
 }
+
+#[test]
+fn a_chart_whose_operator_makes_the_claims_is_checked_too() {
+    for target in [format!("selector: {{{INSTANCE}}}"), "annotations: {meta.helm.sh/release-name: $(release)}".into()] {
+        let folder = umbrella(USUAL_LABELS, &target);
+        let database = "apiVersion: example.com/v1\nkind: Database\nmetadata: {name: db}\nspec: {storage: 1Gi}\n";
+        folder.chart("shop/charts/db", database).cli("chart shop/charts/db").run().ok();
+        assert_has(&template(&folder, "demo shop").exits(1).stderr, &[CAUSE]);
+    }
+}

@@ -156,6 +156,22 @@ fn a_crd_stays_while_it_has_objects() {
 }
 
 #[test]
+fn a_crd_goes_once_its_terminating_objects_have() {
+    let s = Scenario::new("helm4");
+    let group = format!("{}.example.com", s.namespace);
+    s.plane.define([&group, "v1", "Cat", "cats", "Namespaced"]);
+    let cat = object(&format!("{group}/v1"), "Cat", "tom", "finalizers: [example.com/slow]");
+    let step = format!(
+        "postDelete:\n- delete: {{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, names: [cats.{group}]}}"
+    );
+    s.chart(&cat, &step).install("demo").uninstall_during(0, || {
+        eventually("the Job has looked", || s.calls().iter().any(|call| call["objectRef"]["resource"] == "cats"));
+        s.kubectl(&format!(r#"patch cats.{group} tom --type=merge -p {{"metadata":{{"finalizers":null}}}}"#));
+    });
+    assert_eq!(s.find(&format!("crd cats.{group}")), [""; 0]);
+}
+
+#[test]
 fn a_selector_deletes_only_crds_whose_objects_the_job_may_list() {
     let s = Scenario::new("helm4");
     let group = format!("{}.example.com", s.namespace);

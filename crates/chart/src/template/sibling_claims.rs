@@ -22,7 +22,8 @@ pub fn checks(plan: &Plan, config: &Teardown<'_>, context: &Context<'_>, files: 
         let Some(when) = context.conditions.borrow().get(&step.node.identity()).cloned() else { continue };
         let Some(target) = context.variables.under(&when, || target_of(step, context))? else { continue };
         let paths = files_with::kind(files, "statefulset", |bare| bare.contains("volumeClaimTemplates:"));
-        if !paths.is_empty() {
+        // A claim of the chart's own, or one that it has an operator make, asks for `storage`.
+        if !paths.is_empty() || !files_with::kind(files, "pvc", |bare| bare.contains("storage")).is_empty() {
             let arguments = [go::value(&target), "$teardown".to_owned()].into_iter();
             let check = go::include("checkClaims", go::list(arguments.chain(paths.into_iter().map(go::string))));
             lines += &go::only_if(&when, &plan.when(), check);
@@ -39,8 +40,12 @@ fn target_of(step: &Step<'_>, context: &Context<'_>) -> Result<Option<TextTree>>
         return Ok(None);
     }
     let (node, variables) = (step.node, &context.variables);
+    // All charts of a release have Helm's annotations in common.
+    let is_shared = |key: &String| key.starts_with("meta.helm.sh/");
     let (selector, pattern) = match &objects.target {
-        Target::Matching { selector, name_pattern, annotations } if annotations.is_empty() => (selector, name_pattern),
+        Target::Matching { selector, name_pattern, annotations } if annotations.keys().all(is_shared) => {
+            (selector, name_pattern)
+        }
         // Another namespace may well be this chart's alone.
         Target::All if objects.namespace.as_ref().is_none_or(|name| name == "$(namespace)") => (&None, &None),
         _ => return Ok(None),

@@ -93,8 +93,7 @@ If the cluster need not serve it, give the step optional: true"
     note_error "$cause"
     exit "$REFUSED"
   fi
-  lines "warning: $cause"
-  lines "$cause" >>"$HOME/causes"
+  leave_undone "$cause"
   exit "$LEFT_UNDONE"
 }
 

@@ -10,7 +10,7 @@
 #   selected       what the step's selection has found
 #   to-change      those of them that the step has still to delete or patch
 #   spared         those that it leaves alone, each with the reason
-#   in-use         those that it deletes only once no workload uses them
+#   in-use         those that it deletes only once they are no longer in use
 #   awaited        objects that it only waits for
 #   attempted      the objects of the last change
 #   answer         what the last call of kubectl printed, and `errors` its messages
@@ -25,6 +25,8 @@
 #   job            this Job
 #   sample         an object that shows how the applier marks the release's objects
 #   going          the uids of selected objects that Helm's own uninstall would remove
+#   checked        the paths that the cluster's schema is known to have
+#   outcome        the log's last lines
 #   causes         what has gone wrong, for the Job's Event
 #   forced         some objects whose finalizers a step has removed at its timeout, if any
 #

@@ -45,6 +45,10 @@ helm_release_state_columns() {
 # Flux does not uninstall a suspended HelmRelease when that is deleted.
 log_what_suspending_leaves() {
   local row name chart
+  if step_deletes; then
+    not_in to-change <selected | matching ' suspend=true ' >staying
+    log_objects 'warning: spared, and left suspended' staying
+  fi
   case $STEP_VERB in
     suspend) cat to-change ;;
     delete*) matching ' suspend=true ' <to-change ;;

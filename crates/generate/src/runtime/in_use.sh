@@ -2,6 +2,8 @@
 
 CRDS=customresourcedefinitions.apiextensions.k8s.io
 
+# Each of the three functions reads the file `candidates`. It writes those that the step is to wait for
+# to `in-use`, and those that it is to leave to `sparing`.
 spare_in_use() {
   local find
   : >in-use
@@ -22,7 +24,7 @@ spare_in_use() {
   : >sparing
   "$find"
   not_in in-use <undecided >to-change
-  spare inUse 'keeping, as other objects would go with it'
+  spare inUse 'keeping, as other objects would go with it' 'only if its content is still there'
 }
 
 # --- PVCs. The step waits, since the release's own pods take a while to go.
@@ -42,8 +44,7 @@ user_columns() {
   column node .spec.nodeName
 }
 
-# Writes the candidates that are in use to `in-use`, and what uses them to `users`. A DataVolume has
-# the name of its PVC.
+# A DataVolume has the name of its PVC.
 find_claims_in_use() {
   local namespace='' type
   if [ "$(namespaces_of <candidates | wc -l)" = 1 ]; then
@@ -61,9 +62,8 @@ find_claims_in_use() {
     drop_workloads_of_release
   fi
   uses_of candidates <workloads >uses
-  cut -d ' ' -f 1,2 uses | sort -u >users
-  cut -d ' ' -f 3,4 uses >used
-  also_in used <candidates >in-use
+  cut -d ' ' -f 3,4 uses >used-claims
+  also_in used-claims <candidates >in-use
 }
 
 # uses_of CLAIMS: reads workloads, and prints `KIND PATH uses PATH` for each use of those PVCs.
@@ -118,9 +118,10 @@ drop_workloads_of_release() {
     !($4 in uids) && !(owner in leaving) && !(parent in leaving)' leaving-workloads -
 }
 
-log_claims_in_use() {
+log_in_use() {
   if [ -s in-use ]; then
-    log_objects '[inUse] not deleting while a workload uses it' in-use
+    log_objects '[inUse] not deleting yet' in-use
+    cut -d ' ' -f 1,2 uses | sort -u >users
     log_objects '  used by' users
   fi
 }
@@ -143,18 +144,27 @@ list_instances() {
 
 find_crds_with_objects() {
   local name
+  : >uses
+  FIRST_LOOK=${FIRST_LOOK:-$(now)}
   only_names "$STEP_KNOWN_CRDS" <candidates >listable
   for name in $(names_of <candidates); do
-    if [ -z "$(only_names "$name" <listable)" ] || ! list_instances "$name" retry_or_fail; then
-      log_once "warning: the Job cannot list the objects of $name, and so takes it to have some"
-      touch left-undone
+    only_names "$name" <candidates >definition
+    if [ -z "$(also_in listable <definition)" ] || ! list_instances "$name" retry_or_fail; then
+      leave_undone "the Job cannot list the objects of $name, and so takes it to have some"
+      cat definition >>sparing
+    elif [ -s instances ] && are_about_to_go instances; then
+      cat definition >>in-use
     elif [ -s instances ]; then
       log_objects "$name has objects" instances
-    else
-      continue
+      cat definition >>sparing
     fi
-    only_names "$name" <candidates >>sparing
   done
+}
+
+# Helm does not wait for what it deletes, so objects that are terminating get a few seconds.
+are_about_to_go() {
+  [ -z "$DRY_RUN$(not_terminating <"$1" | head -n 1)" ] && [ "$(seconds_left)" -gt 3 ] &&
+    [ "$(now)" -lt $((FIRST_LOOK + 15)) ]
 }
 
 find_namespaces_with_kept_claims() {

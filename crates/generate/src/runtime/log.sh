@@ -6,6 +6,13 @@ note_error() {
   lines "$1" >>"$HOME/causes"
 }
 
+# leave_undone CAUSE: the step goes on, but the Job will not say "complete".
+leave_undone() {
+  log_once "warning: $1"
+  grep -qxF -e "$1" "$HOME/causes" || lines "$1" >>"$HOME/causes"
+  touch left-undone
+}
+
 fail() {
   note_error "$1"
   if [ -s change-error ]; then
@@ -44,7 +51,7 @@ log_what_remains() {
     lines "  remains: $kind $path $deleted finalizers=$(as_json_list "${finalizers#*=}")"
   done | sed '11s/.*/  and more/'
   cat to-change awaited | head -n 3 | cut -d ' ' -f 1,2 | sed 's/.*/(remains: &)/' >>"$HOME/causes"
-  if [ -s in-use ]; then
+  if [ -s in-use ] && [ -s uses ]; then
     head -n 10 uses | sed 's/^/  untouched, as in use: /'
     head -n 3 uses | sed 's/.*/(&)/' >>"$HOME/causes"
     echo '  To delete a claim that is in use, give the step includeInUse: true'

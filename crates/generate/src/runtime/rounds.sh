@@ -48,7 +48,7 @@ work_in_rounds() {
     if [ "$(now)" -ge "$log_at" ]; then
       log_objects "left to $action" to-change
       log_objects 'waiting for' awaited
-      log_claims_in_use
+      log_in_use
       log_at=$(($(now) + 5))
     fi
     round=$((round + 1))
@@ -191,7 +191,7 @@ withhold_secret_errors() {
 
 # time_is_up FIND: ends the step as its --on-timeout says.
 time_is_up() {
-  if [ "$STEP_ON_TIMEOUT" = removeFinalizers ]; then
+  if [ "$STEP_ON_TIMEOUT" = removeFinalizers ] && [ -n "$(cat to-change awaited | head -n 1)" ]; then
     echo 'warning: the time is up; removing finalizers, as onTimeout says'
     STEP_END=$(($(now) + 10))
     STEP_ON_TIMEOUT='fail'

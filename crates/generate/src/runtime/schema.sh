@@ -43,15 +43,18 @@ check_paths() {
     note_error "the API server ignores a patch of the status of a $STEP_KIND. Mend the config"
     exit "$REFUSED"
   fi
-  # An API that publishes no schema cannot be checked.
+  echo no-schema >page-rows
   if retry_or_fail call_kubectl get --raw "$SERVER_PATH/openapi/v3$STEP_API"; then
     mv answer page
     missing_paths_template $paths | as_go_template >template
     render_page || fail "$(cat errors)"
-    if [ -s page-rows ]; then
-      note_error "a $STEP_KIND has no field $(paste -sd ' ' page-rows). Mend the config"
-      exit "$REFUSED"
-    fi
+  fi
+  if grep -qx no-schema page-rows; then
+    lines "warning: the cluster has no schema of $STEP_KIND, so nothing has checked: $paths"
+    return
+  elif [ -s page-rows ]; then
+    note_error "a $STEP_KIND has no field $(paste -sd ' ' page-rows). Mend the config"
+    exit "$REFUSED"
   fi
   lines "$check" >>"$HOME/checked"
 }
@@ -62,7 +65,7 @@ missing_paths_template() {
   lines '$schemas := .list.components.schemas' '$root := ""' 'range $schema := $schemas'
   lines 'range index $schema "x-kubernetes-group-version-kind"'
   lines "if and (eq .kind \"$STEP_KIND\") (eq .version \"${STEP_API##*/}\")"
-  lines '$root = $schema' end end end
+  lines '$root = $schema' end end end 'if not $root' 'println "no-schema"' end
   for path in "$@"; do
     lines '$node := $root'
     for key in $(keys_of_path "$path"); do

@@ -14,12 +14,12 @@ kustomize.toolkit.fluxcd.io/reconcile=disabled
 fluxcd.controlplane.io/prune=disabled
 action.timoni.sh/prune=disabled'
 
-# spare REASON WORDS: takes the rows of the file `sparing` out of `to-change`.
+# spare REASON WORDS [CONDITION]: takes the rows of the file `sparing` out of `to-change`.
 spare() {
   if [ -s sparing ]; then
     log_objects "[$1] $2" sparing
     filter_file to-change not_in sparing
-    cut -d ' ' -f 1,2 sparing | sed "s/\$/ ($1)/" >>spared
+    cut -d ' ' -f 1,2 sparing | sed "s/\$/ ($1${3:+, $3})/" >>spared
   fi
 }
 

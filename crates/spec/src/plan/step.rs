@@ -1,6 +1,6 @@
 //! One step of a Job.
 
-use kube::Duration;
+use kube::{Duration, types::Type};
 
 use super::selection::{Selection, Spare, Usage};
 use crate::config::{
@@ -40,6 +40,18 @@ pub struct Patch {
 impl Verb {
     pub fn deletes(&self) -> bool {
         matches!(self, Self::Delete | Self::DeleteWithClaims | Self::DeleteDependentsFirst)
+    }
+
+    /// The reasons to spare an object that hold unless a step turns them off.
+    pub fn default_spares(&self, of: &Type, is_in_another_cluster: bool) -> Vec<Spare> {
+        let mut spares = vec![Spare::Kept];
+        if self.deletes() {
+            spares.extend(Usage::of(of).map(Spare::InUse));
+            if !is_in_another_cluster {
+                spares.push(Spare::Foreign);
+            }
+        }
+        spares
     }
 
     /// As in the step list.
@@ -112,16 +124,8 @@ impl Step {
         }
     }
 
-    /// The reasons to spare that hold unless a key turns them off, each with the step list's switch for that key.
-    pub(super) fn default_spares(&self) -> Vec<(Spare, &'static str)> {
-        let mut spares = vec![(Spare::Kept, "include-kept")];
-        if self.verb.deletes() {
-            spares.extend(Usage::of(&self.selection.of).map(|usage| (Spare::InUse(usage), "include-in-use")));
-            if self.cluster.is_none() {
-                spares.push((Spare::Foreign, "include-foreign"));
-            }
-        }
-        spares
+    pub(super) fn default_spares(&self) -> Vec<Spare> {
+        self.verb.default_spares(&self.selection.of, self.cluster.is_some())
     }
 
     pub fn spares_kept(&self) -> bool {

@@ -2,19 +2,14 @@
 
 use std::collections::HashMap;
 
-use kube::{
-    Object,
-    helm::Hook,
-    keep, labels_in, selector,
-    types::{CDI_GROUP, Type},
-};
+use kube::{Object, helm::Hook, keep, labels_in, selector, types::Type};
 use kube_core::SelectorExt;
 use yaml::{Node, error::Result};
 
 use super::narrowing::field_keys;
 use crate::{
     config::{Condition, Escape, Teardown, Text, name_pattern, step::Step},
-    plan::{self, Scope, Selection, Verb},
+    plan::{self, Scope, Selection, Usage},
 };
 
 /// How many of a StatefulSet's claims are tried against a `namePattern`.
@@ -31,7 +26,7 @@ pub struct Deletion {
 
 impl Deletion {
     pub(super) fn of(position: usize, step: &plan::Step) -> Option<Self> {
-        let deletes = matches!(step.verb, Verb::Delete | Verb::DeleteWithClaims) && step.cluster.is_none();
+        let deletes = step.verb.deletes() && step.cluster.is_none();
         deletes.then(|| Self { position, selection: step.selection.clone(), when: step.when.clone() })
     }
 
@@ -42,7 +37,7 @@ impl Deletion {
 
 /// A DataVolume's claim has the DataVolume's name, and goes with it.
 pub fn is_claim(of: &Type) -> bool {
-    of.is("", "PersistentVolumeClaim") || of.is(CDI_GROUP, "DataVolume")
+    Usage::of(of) == Some(Usage::Mounted)
 }
 
 /// The input's objects of one type, by namespace and name.

@@ -14,17 +14,13 @@ use crate::{
 /// Only the reasons that can apply to the selection are given, so that a plan names no others.
 pub fn of(verb: &Verb, group: &Group, step: &Step<'_>, context: &Context<'_>) -> Vec<Spare> {
     let (common, is_named) = (&step.common, group.has_stated_names);
-    let mut spares = Vec::new();
-    // `requireAbsent` protects objects, so kept ones count too.
-    if !common.include_kept && *verb != Verb::RequireAbsent && (verb.deletes() || !is_named) {
-        spares.push(Spare::Kept);
-    }
-    if verb.deletes() && !common.include_in_use {
-        spares.extend(Usage::of(&group.selection.of).map(Spare::InUse));
-    }
-    if verb.deletes() && !common.include_foreign && common.cluster.is_none() && !is_named {
-        spares.push(Spare::Foreign);
-    }
+    let mut spares = verb.default_spares(&group.selection.of, common.cluster.is_some());
+    spares.retain(|spare| match spare {
+        // `requireAbsent` protects objects, so kept ones count too.
+        Spare::Kept => !common.include_kept && *verb != Verb::RequireAbsent && (verb.deletes() || !is_named),
+        Spare::Foreign => !common.include_foreign && !is_named,
+        _ => !common.include_in_use,
+    });
     spares.extend(needed_by_the_uninstall(&group.selection, is_named, step, context));
     spares
 }
@@ -47,7 +43,7 @@ pub fn known_crds(
     if crds.is_empty() && !has_fixed_names {
         return Err(step.node.error(
             "deleting a CRD deletes its objects, so the Job first looks for any, and must know beforehand which it may \
-             list; spell the CRDs out in `names`, have them in the input, or set `includeInUse: true`",
+             list; give `names` without variables, select CRDs that the input has, or set `includeInUse: true`",
         ));
     }
     Ok(crds)

@@ -99,8 +99,9 @@ clear_and_delete() {
 delete_unless_holding_kept() {
   spared_as_kept <"$2" >kept-inside
   if [ -s "$1" ] && [ -s kept-inside ]; then
-    cut -d ' ' -f 1,2 "$1" | sed 's/$/ (kept)/' >>spared
-    log_objects "[kept] keeping $STEP_KIND $(names_of <"$1"), which holds objects marked to be kept" \
+    cp "$1" sparing
+    spare kept 'keeping, as other objects would go with it'
+    log_objects "keeping $STEP_KIND $(names_of <"$1"), which holds objects marked to be kept" \
       kept-inside
   else
     cat "$1" >>to-change

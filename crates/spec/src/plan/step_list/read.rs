@@ -180,8 +180,8 @@ fn step(words: &mut Words, types: &Types) -> Option<Step> {
 }
 
 fn spares(step: &Step, options: &Options) -> Option<Vec<Spare>> {
-    let defaults = step.default_spares().into_iter().filter(|(_, switch)| !options.has(switch));
-    let mut spares: Vec<Spare> = defaults.map(|(spare, _)| spare).collect();
+    let mut spares = step.default_spares();
+    spares.retain(|spare| !options.has(&write::switch_against(spare)));
     for word in options.all("spare").flat_map(str::split_whitespace) {
         spares.push(match word.split_once('=') {
             Some(("owner", path)) => Spare::Owner(path.into()),

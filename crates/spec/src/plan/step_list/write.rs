@@ -162,10 +162,15 @@ fn step_lines(step: &Step) -> Vec<Text> {
     lines
 }
 
+/// The switch that turns one of the default reasons to spare off.
+pub(super) fn switch_against(spare: &Spare) -> String {
+    format!("include-{}", spare.name().replace("inUse", "in-use"))
+}
+
 /// The runtime has the default reasons to spare an object unless it is told not to.
 fn spare_lines(step: &Step) -> Vec<Text> {
-    let turned_off = step.default_spares().into_iter().filter(|(spare, _)| !step.spares.contains(spare));
-    let mut lines: Vec<Text> = turned_off.map(|(_, switch)| format!("--{switch}").into()).collect();
+    let turned_off = step.default_spares().into_iter().filter(|spare| !step.spares.contains(spare));
+    let mut lines: Vec<Text> = turned_off.map(|spare| format!("--{}", switch_against(&spare)).into()).collect();
     lines.extend(list_option("known-crds", &step.known_crds));
     let word = |spare: &Spare| match spare {
         Spare::Kept | Spare::InUse(_) | Spare::Foreign => None,
