@@ -127,3 +127,12 @@ fn a_charts_crds_count_wherever_they_are() {
         chart("{spec: {$(release): true}}").exits(0);
     }
 }
+
+#[test]
+fn a_path_of_where_must_end_at_a_single_value() {
+    for (path, advice) in [("spec.accessModes", "spec.accessModes[0]"), ("spec.resources", "one of its fields")] {
+        let keys = format!("apiVersion: v1, kind: PersistentVolumeClaim, all: true, where: {{{path}: a}}");
+        let refusal = crate::render(&format!("preDelete:\n- requireAbsent: {{{keys}}}"), "").exits(2).stderr;
+        assert_has(&refusal, &["would match nothing", advice]);
+    }
+}

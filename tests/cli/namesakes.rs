@@ -45,7 +45,7 @@ fn a_target_that_pins_the_namespace_or_names_no_release_passes() {
     for target in [
         "selector: {a: $(release), b: $(namespace)}",
         "selector: {a: $(release)}, annotations: {b: $(namespace)}",
-        "selector: {a: $(release)}, fieldSelector: metadata.namespace=ops",
+        "selector: {a: $(release)}, fieldSelector: metadata.namespace=$(namespace)",
         "namePattern: '$(namespace)-$(release)-(a|b)'",
         "names: [$(namespace)-$(release), fixed]",
         "selector: {a: demo}",
@@ -57,10 +57,12 @@ fn a_target_that_pins_the_namespace_or_names_no_release_passes() {
 }
 
 #[test]
-fn names_webhooks_and_api_services_get_a_warning() {
+fn names_fixed_namespaces_webhooks_and_api_services_get_a_warning() {
     for keys in [
         &format!("{CLASSES}, names: [$(release), $(namespace)-a]"),
         &format!("{CLAIMS}, names: [$(release)]"),
+        &format!("{CLAIMS}, selector: {{a: $(release)}}, fieldSelector: metadata.namespace=ops"),
+        "apiVersion: v1, kind: PersistentVolumeClaim, namespace: ops, selector: {a: $(release)}",
         "apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, selector: {a: $(release)}",
         "apiVersion: apiregistration.k8s.io/v1, kind: APIService, selector: {a: $(release)}",
     ] {

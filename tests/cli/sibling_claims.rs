@@ -60,6 +60,7 @@ fn a_target_passes_if_it_tells_the_chart_from_its_siblings() {
         (format!("selector: {{{INSTANCE}, app.kubernetes.io/managed-by: Helm}}"), false),
         ("selector: 'app.kubernetes.io/instance=$(release),app.kubernetes.io/name'".to_owned(), false),
         ("namePattern: 'disk-$(release)-.+'".to_owned(), false),
+        ("namePattern: 'disk-$(release)-orders-.+'".to_owned(), false),
         ("all: true".to_owned(), false),
     ] {
         let ran = template(&umbrella(USUAL_LABELS, &target), "demo shop");
@@ -70,7 +71,7 @@ fn a_target_passes_if_it_tells_the_chart_from_its_siblings() {
 #[test]
 fn labels_that_every_sibling_has_are_no_advice() {
     let refusal = template(&umbrella("", &format!("selector: {{{INSTANCE}}}")), "demo shop").exits(1).stderr;
-    assert_has(&refusal, &[CAUSE, "a namePattern with $(fullname)"]);
+    assert_has(&refusal, &[CAUSE, "a namePattern like"]);
     template(&umbrella("app: store,", &format!("selector: {{{INSTANCE}, app: store}}")), "demo shop").ok();
 }
 

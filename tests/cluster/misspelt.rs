@@ -41,12 +41,16 @@ fn a_path_that_the_type_lacks_fails_the_job_before_its_first_step() {
         "spec.colour.shade",
         "spec.friends.tom.age",
         "spec.notes.owner.age",
+        "spec.toys",
         "spec.toys.0.size",
         "spec.toys.name",
     ];
     let paths = wrong.map(|path| format!("{path}: a")).join(", ");
     let steps = [
-        (format!("delete: {{{cats}, where: {{{paths}}}, onError: continue}}"), wrong.join(" ")),
+        (
+            format!("delete: {{{cats}, where: {{{paths}}}, onError: continue}}"),
+            wrong.join(" ").replace("toys ", "toys (with a single value) "),
+        ),
         (
             format!("patch: {{{cats}, merge: {{spec: {{color: null, toys: [{{size: 1}}]}}}}}}"),
             "spec.color spec.toys.0.size".into(),

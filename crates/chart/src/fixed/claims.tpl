@@ -18,9 +18,12 @@ Takes a list of the step's target, $teardown and the files that may hold a State
     {{- include "krm-teardown.VERSION.readObjects" (rest .) }}
     {{- include "krm-teardown.VERSION.readClaims" (list $teardown $target) }}
     {{- $reachesSibling := not $target.pattern }}
-    {{- range $teardown.claimNames }}
-      {{- $sibling := printf "%s-%s-sibling-0" . $root.Release.Name }}
-      {{- $reachesSibling = or $reachesSibling (regexMatch (print "^(" $target.pattern ")$") $sibling) }}
+    {{- range $claim := $teardown.claimNames }}
+      {{- /* A sibling's name may start with this chart's. */}}
+      {{- range list "-" $name }}
+        {{- $sibling := printf "%s-%s%ssibling-0" $claim $root.Release.Name . }}
+        {{- $reachesSibling = or $reachesSibling (regexMatch (print "^(" $target.pattern ")$") $sibling) }}
+      {{- end }}
     {{- end }}
 
     {{- /* These labels are the same in all charts of a release, or change with an upgrade. */}}
@@ -34,7 +37,7 @@ Takes a list of the step's target, $teardown and the files that may hold a State
       {{- $isNarrowed = or $isNarrowed (not (has $key $useless)) }}
     {{- end }}
     {{- if not $isNarrowed }}
-      {{- $advice = "Add a label that only this chart's claims have, or a namePattern with $(fullname)" }}
+      {{- $advice = "Add a label that only this chart's claims have, or a namePattern like data-$(fullname)-[0-9]+" }}
     {{- end }}
     {{- range $key, $value := $teardown.claimLabels }}
       {{- $isBetter := or (not (hasPrefix "Add the" $advice)) (contains $name (print "-" $value "-")) }}

@@ -73,7 +73,7 @@ uses_of() {
       # CDI fills a PVC through a pod that the PVC or its DataVolume owns.
       if ((namespace name) in listed && !index(owners, ",PersistentVolumeClaim/" name ",") &&
         !index(owners, ",DataVolume/" name ",")) {
-        print $1, $2, "uses", namespace name
+        print $1, $2, "uses", namespace name (column("phase") ~ /Succeeded|Failed/ ? " (finished)" : "")
       }
     }
     FILENAME == ARGV[1] {
@@ -104,18 +104,19 @@ uses_of() {
 }
 
 # A dry run comes before the uninstall, which will remove the release's workloads and their pods. A
-# pod's owner has the name of the workload, or that and one more word.
+# pod's ReplicaSet or Job has the name of its workload, and one more word.
 drop_workloads_of_release() {
   belonging_to this <workloads | matching -v ' mark:helm.sh/resource-policy=' >leaving-workloads
   filter_file workloads awk "$AWK_COLUMN"'
     FILENAME == ARGV[1] { leaving[$2] = 1; uids[$4] = 1; next }
     {
       owner = column("owners")
+      if (owner ~ /^(ReplicaSet|Job)\//) {
+        sub(/-[^-]*$/, "", owner)
+      }
       sub(/^[^\/]*\//, substr($2, 1, index($2, "/")), owner)
-      parent = owner
-      sub(/-[^-]*$/, "", parent)
     }
-    !($4 in uids) && !(owner in leaving) && !(parent in leaving)' leaving-workloads -
+    !($4 in uids) && !(owner in leaving)' leaving-workloads -
 }
 
 log_in_use() {

@@ -1,7 +1,7 @@
 # --- Listing objects
 #
 # `kubectl get` holds every object of a list in memory at once. So the list is fetched a page at a
-# time, and a second kubectl turns each page into rows.
+# time, and a second kubectl turns the pages into rows. Small pages share one, as it is slow to start.
 
 MAX_PAGE_BYTES=6000000
 MAX_PAGE_OBJECTS=2500
@@ -25,6 +25,7 @@ list_objects() {
   local url="$api${namespace:+/namespaces/$namespace}/$resource"
   row_template "$tests" "$columns" | as_go_template >template || fail 'cannot write a template'
   : >listing
+  : >pages
   if [ -n "$names" ] && [ "$(lines "$names" | wc -w)" -le "$MAX_NAMES_LISTED_SINGLY" ]; then
     for name in $names; do
       list_pages "$call_with" "$url" "$selector" "metadata.name=$name${fields:+,$fields}" || return
@@ -32,6 +33,7 @@ list_objects() {
   else
     list_pages "$call_with" "$url" "$selector" "$fields" || return
   fi
+  add_pages_to_listing
   only_names "$names" <listing >"$into" || fail 'cannot store the list of objects'
 }
 
@@ -39,13 +41,14 @@ list_objects() {
 get_object() {
   : >"$1"
   retry_if_allowed call_kubectl get --raw "$2" || return
-  { echo '{"apiVersion": "v1", "kind": "List", "items": [' && cat answer && echo ']}'; } >page
+  { echo '{"apiVersion": "v1", "kind": "List", "items": [' && cat answer && echo ']}'; } >pages
   row_template '' "$3" | as_go_template >template
-  render_page || fail "$(cat errors)"
+  render_pages
   tail -n +2 page-rows | escape_rows >"$1"
 }
 
-# list_pages CALL_WITH URL SELECTOR FIELDS: adds the rows of every page to the file `listing`.
+# list_pages CALL_WITH URL SELECTOR FIELDS: adds rows to the file `listing`, and may leave the last
+# page in the file `pages`.
 list_pages() {
   local call_with=$1 url=$2 selector fields token=''
   selector=$(url_encode "$3") || fail 'cannot encode the selector'
@@ -53,8 +56,11 @@ list_pages() {
   url="$url?labelSelector=$selector&fieldSelector=$fields"
   while true; do
     "$call_with" fetch_page "$url${token:+&continue=$token}" || return
-    read -r token <page-rows || fail 'cannot read the list of objects'
-    tail -n +2 page-rows | escape_rows >>listing || fail 'cannot store the list of objects'
+    token=''
+    if grep -qE '"continue": *"[^"]' page || [ "$(wc -c <pages)" -gt 1000000 ]; then
+      add_pages_to_listing
+      read -r token <page-rows || fail 'cannot read the list of objects'
+    fi
     if [ -z "$token" ]; then
       return 0
     fi
@@ -64,15 +70,23 @@ list_pages() {
   done
 }
 
-# fetch_page URL: writes the file `page-rows`, whose first line is the token for the next page.
+add_pages_to_listing() {
+  if [ -s pages ]; then
+    render_pages
+    tail -n +2 page-rows | escape_rows >>listing || fail 'cannot store the list of objects'
+    : >pages
+  fi
+}
+
+# fetch_page URL: adds it to the file `pages`. Most steps end on an empty list, which is left out.
 fetch_page() {
   download_page "$1" || return
   if grep -qE '"(name|continue)": *"[^"]' page; then
-    render_page
-  elif grep -qE '"items": *(\[ *\]|null)' page; then
-    # Most steps end on an empty list, which needs no second kubectl.
-    echo >page-rows
-  else
+    if [ -s pages ]; then
+      echo , >>pages
+    fi
+    cat page >>pages || fail 'cannot store the list of objects'
+  elif ! grep -qE '"items": *(\[ *\]|null)' page; then
     echo 'error: the API server did not answer with a list' >errors
     return 1
   fi
@@ -99,18 +113,16 @@ get_raw() {
   echo "$status" >status
 }
 
-# `annotate --local` calls no server, and removing an absent annotation changes nothing. The list is
-# wrapped, so that kubectl takes it for one object.
-render_page() {
+# Writes the file `page-rows`. `annotate --local` calls no server, and removing an absent annotation
+# changes nothing. The pages are wrapped, so that kubectl takes them for one object. Its own message
+# would quote them, and they may hold Secrets.
+render_pages() {
   {
-    echo '{"apiVersion": "v1", "kind": "Page", "metadata": {"name": "page"}, "list":'
-    cat page
-    echo '}'
-  } | kubectl annotate --local -f - absent- -o go-template-file=template >page-rows 2>/dev/null &&
-    return
-  # kubectl's own message quotes the objects, which may be Secrets.
-  echo 'error: kubectl cannot read the list that the API server sent' >errors
-  return 1
+    echo '{"apiVersion": "v1", "kind": "Pages", "metadata": {"name": "pages"}, "pages": ['
+    cat pages
+    echo ']}'
+  } | kubectl annotate --local -f - absent- -o go-template-file=template >page-rows 2>/dev/null ||
+    fail 'kubectl cannot read what the API server has sent'
 }
 
 url_encode() {

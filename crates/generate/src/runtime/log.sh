@@ -54,7 +54,8 @@ log_what_remains() {
   if [ -s in-use ] && [ -s uses ]; then
     head -n 10 uses | sed 's/^/  untouched, as in use: /'
     head -n 3 uses | sed 's/.*/(&)/' >>"$HOME/causes"
-    echo '  To delete a claim that is in use, give the step includeInUse: true'
+    echo '  Delete what uses a claim, such as a finished pod, or give the step includeInUse: true'
+    log_commands 'Once nothing uses them' "$kubectl" delete <in-use
   fi
   if [ "$STEP_RESOURCE" = "$HELM_RELEASES" ]; then
     log_stuck_helm_releases

@@ -25,14 +25,18 @@ discover_and_check_paths() {
 }
 
 # Every object has labels and annotations, with any keys.
+where_paths() {
+  lines "$STEP_WHERE" | sed -n 's/^--where \([^=]*\)=.*/\1/p' |
+    matching -vE '^metadata[.](labels|annotations)[.]'
+}
+
 paths_of_step() {
-  { lines "$STEP_WHERE" | sed -n 's/^--where \([^=]*\)=.*/\1/p' && lines $STEP_MERGE_PATHS; } |
-    matching -vE '^(metadata[.](labels|annotations)[.]|$)'
+  { where_paths && lines $STEP_MERGE_PATHS; } | matching . | paste -sd ' ' -
 }
 
 check_paths() {
   local paths check
-  paths=$(paths_of_step | paste -sd ' ' -)
+  paths=$(paths_of_step)
   check="$STEP_CLUSTER $STEP_API $STEP_RESOURCE $STEP_VERB $paths"
   if [ -z "$paths" ] || grep -qsxF -e "$check" "$HOME/checked"; then
     return
@@ -45,9 +49,9 @@ check_paths() {
   fi
   echo no-schema >page-rows
   if retry_or_fail call_kubectl get --raw "$SERVER_PATH/openapi/v3$STEP_API"; then
-    mv answer page
-    missing_paths_template $paths | as_go_template >template
-    render_page || fail "$(cat errors)"
+    mv answer pages
+    missing_paths_template | as_go_template >template
+    render_pages
   fi
   if grep -qx no-schema page-rows; then
     lines "warning: the cluster has no schema of $STEP_KIND, so nothing has checked: $paths"
@@ -59,41 +63,56 @@ check_paths() {
   lines "$check" >>"$HOME/checked"
 }
 
-# missing_paths_template PATH...: for an OpenAPI document. $node is empty once any key would do.
+# For an OpenAPI document.
 missing_paths_template() {
-  local path key
-  lines '$schemas := .list.components.schemas' '$root := ""' 'range $schema := $schemas'
+  local path
+  lines '$schemas := (index .pages 0).components.schemas' '$root := ""' 'range $schema := $schemas'
   lines 'range index $schema "x-kubernetes-group-version-kind"'
   lines "if and (eq .kind \"$STEP_KIND\") (eq .version \"${STEP_API##*/}\")"
   lines '$root = $schema' end end end 'if not $root' 'println "no-schema"' end
-  for path in "$@"; do
-    lines '$node := $root'
-    for key in $(keys_of_path "$path"); do
-      lines "\$key := \"$key\"" "\$isIndex := $(lines "$key" | sed 's/^[0-9]*$/true/; t; s/.*/false/')"
-      cat <<'EOF'
-        if $node
-          range $node.allOf
-            if index . "$ref"
-              $node = .
-            end
-          end
-          with index $node "$ref"
-            $node = index $schemas (slice . (len "#/components/schemas/"))
-          end
-          $isOpen := index $node "x-kubernetes-preserve-unknown-fields"
-          $isObject := eq (or $node.type "object") "object"
-          if and $node.properties (index $node.properties $key)
-            $node = index $node.properties $key
-          else if and $node.items $isIndex
-            $node = $node.items
-          else if eq (printf "%T" $node.additionalProperties) "map[string]interface {}"
-            $node = $node.additionalProperties
-          else if and $isObject (or $isOpen $node.additionalProperties (not $node.properties))
-            $node = ""
-          else
-            $node = ""
+  for path in $(where_paths); do
+    look_up_in_schema "$path"
+    lines 'if and $node (eq (print $node.type) "object" "array")'
+    lines "println \`$path (with a single value)\`" end
+  done
+  for path in $STEP_MERGE_PATHS; do
+    look_up_in_schema "$path"
+  done
+}
+
+# look_up_in_schema PATH: prints the path if it is missing. Sets $node, or empties it if any key would do.
+look_up_in_schema() {
+  local key
+  lines '$node := $root'
+  for key in $(keys_of_path "$1"); do
+    lines "\$key := \"$key\"" "\$isIndex := $(lines "$key" | sed 's/^[0-9]*$/true/; t; s/.*/false/')"
+    cat <<'EOF'
+      if $node
+        $isOpen := index $node "x-kubernetes-preserve-unknown-fields"
+        $isObject := eq (or $node.type "object") "object"
+        if and $node.properties (index $node.properties $key)
+          $node = index $node.properties $key
+        else if and $node.items $isIndex
+          $node = $node.items
+        else if eq (printf "%T" $node.additionalProperties) "map[string]interface {}"
+          $node = $node.additionalProperties
+        else if and $isObject (or $isOpen $node.additionalProperties (not $node.properties))
+          $node = ""
+        else
+          $node = ""
 EOF
-      lines "println \`$path\`" end end
-    done
+    lines "println \`$1\`" end end
+    cat <<'EOF'
+      if $node
+        range $node.allOf
+          if index . "$ref"
+            $node = .
+          end
+        end
+        with index $node "$ref"
+          $node = index $schemas (slice . (len "#/components/schemas/"))
+        end
+      end
+EOF
   done
 }

@@ -6,21 +6,25 @@
 #
 # The template is written one action to a line, without the braces.
 
-# row_template TESTS COLUMNS. The items of a built-in list have no kind. Theirs is the list's, less
-# the four letters of `List`.
+# row_template TESTS COLUMNS: its first line of output is the token for the next page. The items of a
+# built-in list have no kind. Theirs is the list's, less the four letters of `List`.
 row_template() {
   cat <<'EOF'
-    println (urlquery (or .list.metadata.continue ""))
     $missing := "\x00"
-    $kind := slice .list.kind 0 (len (slice .list.kind 4))
-    range .list.items
+    range .pages
+      urlquery (or .metadata.continue "")
+    end
+    println
+    range $list := .pages
+    $kind := slice .kind 0 (len (slice .kind 4))
+    range .items
       $selected := true
 EOF
   lines "$1"
   cat <<'EOF'
       if $selected
         printf "%s\t%s/" (or .kind $kind) (or .metadata.namespace "")
-        printf "%+q\t%s" .metadata.name $.list.apiVersion
+        printf "%+q\t%s" .metadata.name $list.apiVersion
 EOF
   column uid .metadata.uid
   column deleted .metadata.deletionTimestamp
@@ -28,7 +32,7 @@ EOF
   lines "$2"
   lines "$KEEP_MARKS" | mark_columns annotations
   lines "$KEEP_MARKS" | matching '=disabled$' | mark_columns labels
-  lines println end end
+  lines println end end end
 }
 
 # column NAME FIELD

@@ -23,7 +23,14 @@ pub(super) fn check(step: &Step<'_>, of: &Type, objects: &Objects, context: &Con
     let deletes =
         matches!(step.action, Action::Delete(..) | Action::DeleteHelmReleases(_) | Action::DeleteDataVolumes(_));
     let looks_further = objects.all_namespaces || (deletes && !of.namespaced);
-    let Some(key) = key_with_release_alone(objects).filter(|_| looks_further) else { return Ok(()) };
+    let Some(key) = key_with_release_alone(objects) else { return Ok(()) };
+    // A fixed namespace may well serve one release only, so it gets a warning, and only where data is at stake.
+    let takes_data_elsewhere = deletes
+        && kube::holds_data(&of.kind)
+        && (objects.all_namespaces || objects.namespace.as_ref().is_some_and(|name| is_other(name, context)));
+    if !takes_data_elsewhere && (!looks_further || has_fixed_namespace(objects)) {
+        return Ok(());
+    }
     let node = step.node.get(if objects.all_namespaces { "allNamespaces" } else { key });
     let cause = "a release's name is unique only within its namespace, so this also takes the objects of a release of the \
                  same name in another; let the target hold $(namespace) too";
@@ -43,9 +50,21 @@ pub(super) fn check(step: &Step<'_>, of: &Type, objects: &Objects, context: &Con
 pub fn needs_include_foreign(of: &Type, objects: &Objects) -> bool {
     // Two releases cannot both have an object of one name. The two kinds hold no data, and break the cluster if left.
     let is_tolerated = matches!(objects.target, Target::Names(_))
+        || has_fixed_namespace(objects)
         || (of.group == "admissionregistration.k8s.io" && WEBHOOK_KINDS.contains(&of.kind.as_str()))
         || of.is("apiregistration.k8s.io", "APIService");
     (objects.all_namespaces || !of.namespaced) && !is_tolerated && key_with_release_alone(objects).is_some()
+}
+
+fn is_other(namespace: &str, context: &Context<'_>) -> bool {
+    variables(namespace).next().is_none() && context.namespace().known() != Some(namespace)
+}
+
+fn has_fixed_namespace(objects: &Objects) -> bool {
+    let is_namespace = |path: &str| path.trim_start_matches('.') == "metadata.namespace";
+    let fields = selector::terms(objects.field_selector.as_deref().unwrap_or(""));
+    objects.field_values.keys().any(|path| is_namespace(path))
+        || fields.iter().any(|term| selector::is_positive(term) && is_namespace(selector::key_and_values(term).0))
 }
 
 /// The step's key that names the release, unless some key pins the namespace. This reads the config's own text, since
@@ -92,8 +111,7 @@ fn key_with_release_alone(objects: &Objects) -> Option<&'static str> {
 fn pins_namespace(term: &Term) -> bool {
     let (key, values) = selector::key_and_values(term);
     let is_in_every_value = !values.is_empty() && values.iter().all(|value| has_namespace(value));
-    selector::is_positive(term)
-        && (key.trim_start_matches('.') == "metadata.namespace" || has_namespace(key) || is_in_every_value)
+    selector::is_positive(term) && (has_namespace(key) || is_in_every_value)
 }
 
 fn variables(text: &str) -> impl Iterator<Item = &str> {

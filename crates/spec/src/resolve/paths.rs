@@ -68,7 +68,12 @@ impl PathChecker<'_> {
             shape = self.field(&shape, &parent, &key, path)?;
             parent = joined(&parent, &key);
         }
-        Ok(())
+        let advice = match shape {
+            Shape::Any | Shape::Scalar => return Ok(()),
+            Shape::List(_) => format!("name an item, as in `{parent}[0]`"),
+            _ => "name one of its fields".to_owned(),
+        };
+        Err(path.error(format!("`{parent}` is not a single value, so this would match nothing; {advice}")))
     }
 
     /// `value` is the part of the patch at the path `parent`. The key of a `null` counts too: a misspelt one removes
