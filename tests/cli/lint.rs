@@ -9,7 +9,7 @@ use crate::{
     examples, render, render_example,
     support::{
         CORRECT_SCRIPT, Folder, Ran, Run, assert_has, correct_hook, documents, files_in, items, replaced, repository,
-        testdata, verdicts,
+        testdata, text, verdicts,
     },
 };
 
