@@ -93,6 +93,23 @@ fn an_existing_account_means_no_rbac() {
     assert_eq!(others[0]["spec"]["template"]["spec"]["serviceAccountName"], "demo-ops");
 }
 
+#[test]
+#[cfg_attr(not(feature = "tool-tests"), ignore = "needs helm")]
+fn a_job_is_told_its_pull_secrets_and_has_no_bindings_with_an_existing_account() {
+    for (pod, expected) in
+        [("imagePullSecrets: [{name: a}, {name: b}]", ("a b", true)), ("serviceAccountName: ops", ("", false))]
+    {
+        let (folder, spec) = (Folder::new(), format!("pod: {{{pod}}}\n{STEP}"));
+        folder.chart("shop", "").write("shop/teardown.yaml", teardown(&spec)).cli("chart shop").run().ok();
+        for output in [render(&spec, "").ok(), folder.tool("helm4", "template demo shop").run().ok()] {
+            let objects = documents(&output);
+            let variables = items(&of_kind(&objects, "Job")[0]["spec"]["template"]["spec"]["containers"][0]["env"]);
+            let value = |name: &str| variables.iter().find(|own| own["name"] == name).map(|own| text(&own["value"]));
+            assert_eq!((value("PULL_SECRETS").unwrap_or_default(), value("BINDINGS").is_some()), expected);
+        }
+    }
+}
+
 /// The Jobs of every example, and of steps that no example has.
 static JOBS: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let steps = ["fail", "continue", "removeFinalizers"].map(|on_timeout| {
