@@ -154,7 +154,7 @@ fn a_guard_that_gets_no_answer_deletes_nothing() {
             &s.chart_with_config(CONTROL_PLANE, &config).install("demo").uninstall("demo", 1),
             &["an injected fault"],
         );
-        assert!(proxy.faults() > 1 && proxy.calls().iter().all(|call| call.method != "DELETE"));
+        assert!(proxy.faults() > 1 && s.calls_of_steps().iter().all(|call| call["verb"] != "delete"));
         assert_eq!(s.find("pvc"), ["persistentvolumeclaim/data"]);
     }
 }
