@@ -71,7 +71,7 @@ fn each_missing_right_and_then_none() {
         rule("", "configmaps serviceaccounts", "get list create delete"),
         rule("", "pods persistentvolumeclaims", "get list"),
         rule("", "pods/log", "get"),
-        rule("batch", "jobs", "get list create delete"),
+        rule("batch", "jobs", "get list create delete patch"),
         rule("rbac.authorization.k8s.io", "roles rolebindings", "get create delete"),
         rule("cassandra.datastax.com", "cassandradatacenters", "list delete"),
         rule("cdi.kubevirt.io", "datavolumes", "list delete"),
@@ -89,7 +89,7 @@ fn each_missing_right_and_then_none() {
     let lacking = [
         (0, rule("", "configmaps serviceaccounts", "get list create"), "delete configmaps operator in namespace"),
         (2, rule("", "pods", "list"), "get pods/log"),
-        (3, rule("batch", "jobs", "get list delete"), "cannot create resource \"jobs\""),
+        (3, rule("batch", "jobs", "get list delete patch"), "cannot create resource \"jobs\""),
         (6, rule("cdi.kubevirt.io", "datavolumes", "list"), "attempting to grant RBAC permissions not currently held"),
     ];
     for (position, weaker, cause) in lacking {
