@@ -176,7 +176,7 @@ fn plain_manifests(s: &Scenario) -> String {
 
 #[test]
 fn no_apply_by_kubectl_leaves_a_right() {
-    for verb in ["apply", "apply --server-side"] {
+    for verb in ["apply", "apply --server-side", "apply --server-side --field-manager=ci"] {
         let s = Scenario::new("helm4");
         let manifests = plain_manifests(&s);
         for _ in 0..3 {

@@ -29,8 +29,7 @@ delete_bindings() {
   fi
   lines "Job $POD_NAMESPACE/$JOB_NAME batch/v1" | as_manifests >manifests
   # A finished Job must not stay: the next apply would make its bindings again, and run nothing.
-  if [ -n "${SKIP_REASON+set}" ] && [ -z "${KRM_TEARDOWN_MEANT-}" ] &&
-    grep -qE ' managers=([^ ]*,)?kubectl(-client-side-apply|-create)?[, ]' "$HOME/job"; then
+  if is_applied_as_ordinary_object; then
     # Nothing waits for this Job, so it goes with its bindings. Its pod has the grace period left.
     cp manifests to-delete
   elif [ -n "${SKIP_REASON+set}$(application_of <"$HOME/job")" ]; then
@@ -41,6 +40,21 @@ delete_bindings() {
   binding_rows | as_manifests >>to-delete
   STEP_END=$(($(now) + 5))
   retry call_unless_unbound delete -f to-delete --ignore-not-found --wait=false || exit "$FAILED"
+}
+
+# kubectl can write under any name. Unless it uses its own, the applied skip switch must show it.
+is_applied_as_ordinary_object() {
+  local managers
+  managers=$(values_of managers <"$HOME/job")
+  case ${SKIP_REASON+skipped}/${KRM_TEARDOWN_MEANT-}/,$managers in
+    skipped//*,kubectl*) ;;
+    skipped//*helm* | skipped//,) return 1 ;;
+    skipped//*)
+      lines "$SKIP_REASON" | grep -q 'applied as ordinary objects' &&
+        [ -z "$(values_of release <"$HOME/job")$(application_of <"$HOME/job")" ]
+      ;;
+    *) return 1 ;;
+  esac
 }
 
 binding_rows() {
