@@ -121,8 +121,8 @@ render_pages() {
     echo '{"apiVersion": "v1", "kind": "Pages", "metadata": {"name": "pages"}, "pages": ['
     cat pages
     echo ']}'
-  } | kubectl annotate --local -f - absent- -o go-template-file=template >page-rows 2>/dev/null ||
-    fail 'kubectl cannot read what the API server has sent'
+  } | env "$QUICK_START" kubectl annotate --local -f - absent- -o go-template-file=template \
+    >page-rows 2>/dev/null || fail 'kubectl cannot read what the API server has sent'
 }
 
 url_encode() {

@@ -62,14 +62,15 @@ is_few_with_plain_names() {
 
 # delete_each_by_uid SECONDS CASCADE: an object that has gone, or was replaced, is no error.
 delete_each_by_uid() {
-  local end=$(($(now) + $1)) seconds=$1 policy=Background kind path version uid namespace url status=0
+  local end=$(($(now) + $1)) seconds=$1 policy=Background kind path uid api namespace url status=0
   if [ "$2" = foreground ]; then
     policy=Foreground
   fi
+  api=$(api_path "$(head -n 1 rows | cut -d ' ' -f 3)")
   : >all-errors
-  while [ "$seconds" -gt 0 ] && read -r kind path version uid _ <&3; do
+  while [ "$seconds" -gt 0 ] && read -r kind path _ uid _ <&3; do
     namespace=${path%/*}
-    url="$(api_path "$version")${namespace:+/namespaces/$namespace}/${STEP_RESOURCE%%.*}/${path#*/}"
+    url="$api${namespace:+/namespaces/$namespace}/${STEP_RESOURCE%%.*}/${path#*/}"
     printf '{"propagationPolicy": "%s", "preconditions": {"uid": "%s"}}' "$policy" "${uid#uid=}" >options
     if timed "$seconds" kubectl delete --raw "$SERVER_PATH$url" -f options >/dev/null; then
       lines "$kind/${path#*/}"
