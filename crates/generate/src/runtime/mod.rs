@@ -63,6 +63,7 @@ mod tests {
 
     #[test]
     fn the_runtime_is_plain_text_in_short_lines() {
+        assert!(TEXT.len() <= spec::plan::step_list::MAX_BYTES, "it is one argument of the shell");
         for line in TEXT.lines() {
             assert!(line.len() <= 105 && line.is_ascii() && line == line.trim_end(), "{line}");
             assert!(!line.contains("{{") && !line.contains("$$"), "{line}");

@@ -80,7 +80,7 @@ missing_paths_template() {
   done
 }
 
-# look_up_in_schema PATH: prints the path if it is missing. Sets $node, or empties it if any key would do.
+# look_up_in_schema PATH: prints the path if it is missing. Sets $node, to "" if any key would do.
 look_up_in_schema() {
   local key
   lines '$node := $root'
