@@ -31,7 +31,7 @@ const STEPS: [&str; 10] = [
     "suspendHelmReleases: {timeout: 5s",
     "requireAbsent: {apiVersion: example.com/v1, kind: Mouse, resource: mice",
     "waitAbsent: {apiVersion: v1, kind: ServiceAccount, onTimeout: continue",
-    "patch: {apiVersion: apps/v1, kind: Deployment, merge: {spec: {a: TEXT}}",
+    "patch: {apiVersion: apps/v1, kind: Deployment, merge: {spec: {strategy: {type: TEXT}}}",
     "scale: {apiVersion: apps/v1, kind: StatefulSet, replicas: 2, wait: false",
     "removeFinalizers: {apiVersion: v1, kind: Pod, finalizers: [a.io/b, a.io/c]",
 ];
@@ -50,7 +50,7 @@ const KEYS: [&str; 8] = [
     "includeKept: true",
     "onError: continue",
     "cluster: {secret: a, optional: true}",
-    "where: {'spec.a[0].b\\.c': TEXT}",
+    "where: {'metadata.finalizers[0]': TEXT, 'metadata.labels.b\\.c': TEXT}",
     "fieldSelector: metadata.name!=x",
 ];
 const GUARDS: [&str; 5] = [
