@@ -12,6 +12,9 @@ use crate::{
 const CLAIMS: &str =
     "- delete: {apiVersion: v1, kind: PersistentVolumeClaim, selector: app.kubernetes.io/instance=$(release)}";
 
+/// What a step on claims needs, to see whether they are in use.
+const LIST_WORKLOADS: &str = "--verb=list --resource=pods,statefulsets,deployments,cronjobs";
+
 fn add_claim(s: &Scenario) {
     s.apply(&claim("data", "{app.kubernetes.io/instance: demo}"));
 }
@@ -31,7 +34,10 @@ with_both_helms! {
         add_claim(&s);
         let resources = "secrets,configmaps,serviceaccounts,roles,rolebindings,jobs,events,persistentvolumeclaims";
         s.kubectl(&format!("create role installer --verb=get,list,watch,create,update,patch,delete --resource={resources}"));
-        s.kubectl("create rolebinding installer --role=installer --user=installer");
+        s.kubectl(&format!("create role workloads {LIST_WORKLOADS}"));
+        for role in ["installer", "workloads"] {
+            s.kubectl(&format!("create rolebinding {role} --role={role} --user=installer"));
+        }
         assert_eq!(s.client("kubectl", "auth can-i get helmreleases --as installer").run().code, 1);
         s.chart(CONTROL_PLANE, &both_jobs()).helm("install demo ./shop --kube-as-user installer").ok();
         s.helm("uninstall demo --kube-as-user installer").ok();
@@ -78,6 +84,7 @@ fn an_existing_account_that_cannot_answer_the_guard_is_unsure() {
     let s = Scenario::new("helm4");
     s.kubectl("create serviceaccount deleter");
     grant(&s, "deleter", "claims", "--verb=list,delete --resource=persistentvolumeclaims");
+    grant(&s, "deleter", "workloads", LIST_WORKLOADS);
     grant(&s, "deleter", "events", "--verb=create --resource=events");
     s.chart(CONTROL_PLANE, &format!("pod: {{serviceAccountName: deleter}}\n{}", both_jobs()));
     let remains_after = |flags: &str| {

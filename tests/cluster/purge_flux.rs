@@ -105,10 +105,13 @@ fn a_flux_that_would_run_on_fails_the_purge_before_anything_goes() {
     assert_eq!(inventory(&remote, "elsewhere"), before);
 
     remote.plane.kubectl(&format!("annotate -n elsewhere deployment/helm-controller {KEEP}"));
-    let s = install_release("helm4", &remote, &config(&["namespace: elsewhere"]));
-    assert_has(&s.uninstall("demo", 1), &["these are kept: helm-controller"]);
+    let reinstall = |keys: &[&str]| {
+        s.helm("uninstall demo --no-hooks").ok();
+        s.chart_with_config(CONTROL_PLANE, &config(keys)).install("demo")
+    };
+    assert_has(&reinstall(&["namespace: elsewhere"]).uninstall("demo", 1), &["these are kept: helm-controller"]);
     assert_eq!(inventory(&remote, "elsewhere"), before);
-    install_release("helm4", &remote, &config(&["namespace: elsewhere", "includeKept: true"])).uninstall("demo", 0);
+    reinstall(&["namespace: elsewhere", "includeKept: true"]).uninstall("demo", 0);
 }
 
 #[test]

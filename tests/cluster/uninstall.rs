@@ -102,14 +102,18 @@ fn a_type_that_is_not_installed_passes() {
 }
 
 #[test]
-fn names_override_keep_and_grant_nothing_else() {
+fn names_grant_nothing_else() {
     let s = Scenario::new("helm4");
     let names: Vec<String> = (0..11).map(|index| format!("disk-{index}")).collect();
     for name in &names {
         s.data_volume(&data_volume(name, "demo"), &json!({"annotations": keep()}));
     }
     s.disk("unnamed", "demo");
-    s.rendered_chart("", &format!("preDelete:\n- deleteDataVolumes: {{names: {names:?}}}")).install("demo");
+    s.rendered_chart(
+        "",
+        &format!("preDelete:\n- deleteDataVolumes: {{names: {names:?}, includeKept: true, includeInUse: true}}"),
+    )
+    .install("demo");
     let hooks = s.helm("get hooks demo").ok();
     // But for the guard's rules on Jobs and Events.
     assert_eq!(hooks.matches("verbs:").count() - 2, hooks.matches("resourceNames:").count());

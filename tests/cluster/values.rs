@@ -40,13 +40,13 @@ with_both_helms! {
 #[test]
 fn a_name_from_a_value_overrides_no_protection() {
     let s = Scenario::new("helm4");
-    let kept = |name| object("v1", "Secret", name, "annotations: {helm.sh/resource-policy: keep}");
-    s.apply(&(kept("stated") + &kept("given")));
-    let names = "[stated, $(values.kept), $(values.record)]";
+    let foreign = |name| object("v1", "Secret", name, "annotations: {meta.helm.sh/release-name: other}");
+    s.apply(&(foreign("stated") + &foreign("given")));
+    let names = "[stated, $(values.foreign), $(values.record)]";
     s.chart(CONTROL_PLANE, &format!("preDelete:\n- delete: {{apiVersion: v1, kind: Secret, names: {names}}}"));
     s.helm("install other ./shop --set teardown.enabled=false").ok();
-    s.helm("install demo ./shop --set kept=given,record=sh.helm.release.v1.other.v1").ok();
-    assert_has(&s.uninstall("demo", 0), &["keeping, as marked to be kept"]);
+    s.helm("install demo ./shop --set foreign=given,record=sh.helm.release.v1.other.v1").ok();
+    assert_has(&s.uninstall("demo", 0), &["[foreign] keeping"]);
     assert_eq!(s.find("secrets"), ["secret/given", "secret/sh.helm.release.v1.other.v1"]);
 }
 

@@ -77,6 +77,8 @@ fn each_missing_right_and_then_none() {
         rule("cdi.kubevirt.io", "datavolumes", "list delete"),
         rule("", "configmaps", "patch"),
         rule("", "events", "create"),
+        rule("apps", "statefulsets deployments", "list"),
+        rule("batch", "cronjobs", "list"),
     ];
     let user = s.neighbour();
     user.kubectl("create serviceaccount user");

@@ -294,8 +294,12 @@ impl Scenario {
     #[track_caller]
     pub fn assert_nothing_was_refused(&self) {
         let calls = self.calls();
-        let refused: Vec<&Value> =
-            calls.iter().filter(|call| call["responseStatus"]["code"] == 403).map(|call| &call["requestURI"]).collect();
+        let uris = |code| {
+            calls.iter().filter(move |call| call["responseStatus"]["code"] == code).map(|call| &call["requestURI"])
+        };
+        // After a lost answer, a Job again deletes the binding that allowed the first try.
+        let is_repeated = |uri: &&Value| text(uri).contains("rolebindings/") && uris(200).any(|done| done == *uri);
+        let refused: Vec<&Value> = uris(403).filter(|uri| !is_repeated(uri)).collect();
         assert!(refused.is_empty(), "refused: {refused:?}");
     }
 

@@ -26,7 +26,8 @@ sweep() {
   read_sweep_options "$@"
   SWEEP_START=$(now)
   HAS_FAILED=''
-  # The runtime's log reads these files.
+  # The runtime's log reads these.
+  STEP_RESOURCE=''
   touch logged to-change awaited
   discover_flux
   find_owners

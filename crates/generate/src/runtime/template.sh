@@ -30,8 +30,8 @@ EOF
   column deleted .metadata.deletionTimestamp
   list_column finalizers .metadata.finalizers .
   lines "$2"
-  lines "$KEEP_MARKS" | mark_columns annotations
-  lines "$KEEP_MARKS" | matching '=disabled$' | mark_columns labels
+  mark_columns annotations "$(lines "$KEEP_MARKS" | keys_of_marks)"
+  mark_columns labels "$(lines "$KEEP_MARKS" | matching '=disabled$' | keys_of_marks)"
   lines println end end end
 }
 
@@ -50,10 +50,13 @@ key_column() {
   lines "print \"\\t$1=\"" "with .metadata.$2" "printf \"%+q\" (or (index . \"$3\") \"\")" end
 }
 
-# mark_columns labels|annotations: reads keep marks.
+keys_of_marks() {
+  sed 's/=.*/"/; s/^/"/' | tr '\n' ' '
+}
+
+# mark_columns labels|annotations QUOTED_KEYS
 mark_columns() {
-  lines "range \$key, \$value := .metadata.$1"
-  lines "if eq \$key $(sed 's/=.*/"/; s/^/"/' | tr '\n' ' ')"
+  lines "range \$key, \$value := .metadata.$1" "if eq \$key $2"
   lines 'printf "\tmark:%s=%+q" $key (print $value)' end end
 }
 
