@@ -50,9 +50,9 @@ with_both_helms! {
     fn a_forbidden_call_fails_the_job(s) {
         s.disk("disk", "demo");
         s.kubectl("create serviceaccount reader");
-        s.kubectl("create role reader --verb=list --resource=datavolumes,pvc,jobs,configmaps,pods,sts,deploy,cronjobs");
+        s.kubectl("create role reader --verb=list --resource=datavolumes,persistentvolumeclaims,jobs,configmaps");
         s.kubectl(&format!("create rolebinding reader --role=reader --serviceaccount={}:reader", s.namespace));
-        s.chart(CONTROL_PLANE, "postDelete:\n- deleteDataVolumes: {names: [disk]}");
+        s.chart(CONTROL_PLANE, "postDelete:\n- deleteDataVolumes: {names: [disk], includeInUse: true}");
         s.helm("install demo ./shop --set teardown.serviceAccountName=reader").ok();
         let log = s.uninstall("demo", 1);
         assert_has(&log, &["Forbidden", "cannot delete resource \"datavolumes\"", "Helm does not run it again"]);
