@@ -19,6 +19,14 @@ fn marked(s: &Scenario, kinds: &str) -> String {
     s.kubectl(&format!("get {kinds} -o jsonpath={{..deletionTimestamp}}"))
 }
 
+/// Gives their API group, which is this test's own.
+fn define_cats_and_dogs(s: &Scenario) -> String {
+    let group = format!("{}.example.com", s.namespace);
+    s.plane.define([&group, "v1", "Cat", "cats", "Namespaced"]);
+    s.plane.define([&group, "v1", "Dog", "dogs", "Namespaced"]);
+    group
+}
+
 fn installed_with_stateful_set(s: &Scenario, keys: &str) {
     s.chart(&stateful_set("demo"), &delete_claims(keys)).install("demo");
     eventually("the StatefulSet has its pods", || s.find("pods,pvc").len() == 4);
@@ -131,9 +139,7 @@ fn a_live_plan_tells_the_workloads_that_go_from_those_that_stay() {
 #[test]
 fn a_crd_stays_while_it_has_objects() {
     let s = Scenario::new("helm4");
-    let group = format!("{}.example.com", s.namespace);
-    s.plane.define([&group, "v1", "Cat", "cats", "Namespaced"]);
-    s.plane.define([&group, "v1", "Dog", "dogs", "Namespaced"]);
+    let group = define_cats_and_dogs(&s);
     let other = s.neighbour();
     other.apply(&object(&format!("{group}/v1"), "Cat", "tom", "annotations: {helm.sh/resource-policy: keep}"));
     let steps = |keys: &str| {
@@ -174,9 +180,7 @@ fn a_crd_goes_once_its_terminating_objects_have() {
 #[test]
 fn a_selector_deletes_only_crds_whose_objects_the_job_may_list() {
     let s = Scenario::new("helm4");
-    let group = format!("{}.example.com", s.namespace);
-    s.plane.define([&group, "v1", "Cat", "cats", "Namespaced"]);
-    s.plane.define([&group, "v1", "Dog", "dogs", "Namespaced"]);
+    let group = define_cats_and_dogs(&s);
     s.kubectl(&format!("label crd cats.{group} dogs.{group} of={group}"));
     let cats = s.kubectl(&format!("get crd cats.{group} -o yaml"));
     s.folder.write("shop/crds/cats.yaml", cats.replace("resourceVersion:", "#").replace("uid:", "#"));

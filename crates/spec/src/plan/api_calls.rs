@@ -21,8 +21,8 @@ use crate::{
 };
 
 /// The runtime passes manifests to kubectl, and does its own waiting.
-const DELETE: Action = Action::Delete { waits: false };
-const PATCH: Action = Action::Patch { from_manifest: true };
+pub(super) const DELETE: Action = Action::Delete { waits: false };
+pub(super) const PATCH: Action = Action::Patch { from_manifest: true };
 
 /// Whether a list call is repeated until it finds nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

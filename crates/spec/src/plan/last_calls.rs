@@ -6,10 +6,11 @@ use kube::{
     types::{RBAC_GROUP, Types},
 };
 
-use super::{ApiCall, Scope, Selection};
+use super::{
+    ApiCall, Scope, Selection,
+    api_calls::{DELETE, PATCH},
+};
 use crate::config::Condition;
-
-const DELETE: Action = Action::Delete { waits: false };
 
 impl ApiCall {
     /// The role of this binding allows the call, so that no binding depends on another.
@@ -20,8 +21,7 @@ impl ApiCall {
 
     /// Where its applier may leave it, a Job deletes itself, or gives itself a time to live.
     pub fn to_remove_own_job(name: &str) -> [Self; 2] {
-        [DELETE, Action::Patch { from_manifest: true }]
-            .map(|action| on_one(action, ("batch", "Job"), &Scope::Own, name))
+        [DELETE, PATCH].map(|action| on_one(action, ("batch", "Job"), &Scope::Own, name))
     }
 }
 

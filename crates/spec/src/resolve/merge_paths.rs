@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::narrowing::is_plain_key;
 use crate::config::{Text, step::Merge};
 
 /// The paths are as in `where`. Each ends before any key that is not plain, which only a map can have.
@@ -14,12 +15,11 @@ pub fn of(patch: &Merge) -> Vec<Text> {
 }
 
 fn collect(value: &Value, path: &str, paths: &mut BTreeSet<String>) {
-    let is_plain = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_/.".contains(c));
     let children: Vec<(String, &Value)> = match value {
         // Every object has these, with any keys.
         _ if matches!(path, ".metadata.labels" | ".metadata.annotations") => return,
         Value::Object(entries) => {
-            let plain = entries.iter().filter(|(key, _)| is_plain(key));
+            let plain = entries.iter().filter(|(key, _)| is_plain_key(key));
             plain.map(|(key, child)| (key.replace('.', r"\."), child)).collect()
         }
         // All items have one schema.

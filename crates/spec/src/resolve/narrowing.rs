@@ -88,12 +88,16 @@ fn checked_path(node: Node<'_>, path: &str) -> Result<String> {
     Ok(keys.iter().map(|key| key.replace('.', r"\.")).collect::<Vec<_>>().join("."))
 }
 
+/// Whether a path can hold this key.
+pub(super) fn is_plain_key(key: &str) -> bool {
+    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_/.".contains(c))
+}
+
 pub fn field_keys(path: &str) -> Option<Vec<String>> {
-    let is_key = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_/.".contains(c));
     let mut keys = Vec::new();
     for part in path.strip_prefix('.').unwrap_or(path).replace(r"\.", "\0").split('.') {
         let mut pieces = part.split('[');
-        keys.push(pieces.next().map(|key| key.replace('\0', ".")).filter(|key| is_key(key))?);
+        keys.push(pieces.next().map(|key| key.replace('\0', ".")).filter(|key| is_plain_key(key))?);
         for index in pieces {
             keys.push(index.strip_suffix(']')?.parse::<u16>().ok()?.to_string());
         }
