@@ -54,6 +54,9 @@ pub struct RenderArgs {
     /// Print no manifests; show a diff and exit 1 if the input's generated objects are out of date
     #[arg(long, requires = "config")]
     pub check: bool,
+    /// Print only the generated objects, as for a second source of an Argo CD Application
+    #[arg(long, requires = "config", conflicts_with = "check")]
+    pub hooks_only: bool,
     #[command(flatten)]
     pub release: ReleaseArgs,
     /// Files or folders of manifests [default: stdin]

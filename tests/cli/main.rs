@@ -19,6 +19,7 @@ mod generated_files;
 mod generators;
 #[cfg(feature = "tool-tests")]
 mod guard;
+mod hooks_only;
 mod hosts;
 #[cfg(feature = "tool-tests")]
 mod init;

@@ -18,7 +18,7 @@ use yaml::{
     error::{Error, Result},
 };
 
-use super::Notice;
+use super::{Notice, host::Host};
 
 fn is_hand_written(object: &Object<'_>) -> bool {
     !object.is_generated()
@@ -30,12 +30,15 @@ pub fn apply(
     objects: &[Object<'_>],
     config: Option<&Teardown<'_>>,
     settings: Settings<'_>,
+    host: Host,
     notices: &mut Vec<Notice>,
 ) -> Result<Option<Vec<Tree>>> {
     let (allowed, worst) = match config.map(|config| config.spec.existing_hooks).unwrap_or_default() {
         ExistingHooks::Ignore => return Ok(None),
-        ExistingHooks::Remove => return remove(input, objects, notices),
         ExistingHooks::Check => (None, Severity::Error),
+        // The hooks reach the cluster as they are, so a fix or a removal here would only hide their faults.
+        _ if host == Host::HooksOnly => (None, Severity::Warning),
+        ExistingHooks::Remove => return remove(input, objects, notices),
         ExistingHooks::Fix => (Some(Safety::Safe), Severity::Warning),
         ExistingHooks::FixAll => (Some(Safety::Unsafe), Severity::Warning),
     };

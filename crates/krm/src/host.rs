@@ -1,4 +1,4 @@
-//! The two ways in which the transformer is run.
+//! The ways in which the transformer is run.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Host {
@@ -6,4 +6,6 @@ pub enum Host {
     Function,
     /// By `render`, on plain manifests.
     Stream,
+    /// By `render --hooks-only`, which reads plain manifests and prints none of them.
+    HooksOnly,
 }

@@ -3,6 +3,7 @@
 mod earlier_output;
 mod existing_hooks;
 mod function;
+mod hooks_only;
 mod host;
 mod no_input;
 mod notice;
@@ -14,6 +15,7 @@ mod stream;
 mod transform;
 
 pub use function::run_function;
+pub use hooks_only::render_hooks;
 pub use notice::{Notice, Outcome, refusal};
 pub use stream::{outdated, render};
 pub use transform::hooks_of;

@@ -3,7 +3,7 @@
 use kube::Object;
 use lint::Severity;
 use spec::config::{
-    Config,
+    Config, Teardown,
     step::{Action, Step},
 };
 use yaml::Node;
@@ -17,8 +17,7 @@ const CAUSE: &str = "kustomize passed none of the resources. If this config is u
 /// empty kustomization gets exactly the same ResourceList.
 pub fn notice(list: Node<'_>, config: Option<&Config<'_>>) -> Option<Notice> {
     let Some(Config::Teardown(config)) = config.filter(|_| holds_only_the_config(list)) else { return None };
-    let reads_input = |step: &&Step<'_>| step.is_from_input() || matches!(step.action, Action::DeleteHookLeftovers);
-    Some(match config.all_steps().find(reads_input) {
+    Some(match step_made_from_input(config) {
         Some(step) => {
             Notice::new(Severity::Error, step.node.error(format!("this step is made from the input, but {CAUSE}")))
         }
@@ -28,6 +27,10 @@ pub fn notice(list: Node<'_>, config: Option<&Config<'_>>) -> Option<Notice> {
             Notice::new(Severity::Warning, config.node.error(message))
         }
     })
+}
+
+pub fn step_made_from_input<'c, 't>(config: &'c Teardown<'t>) -> Option<&'c Step<'t>> {
+    config.all_steps().find(|step| step.is_from_input() || matches!(step.action, Action::DeleteHookLeftovers))
 }
 
 /// kustomize finds a function by the annotation of an item, so it adds the config to an empty list. kpt's items have a

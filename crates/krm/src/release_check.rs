@@ -41,7 +41,7 @@ pub fn check(config: &Teardown<'_>, release: &str, objects: &[Object<'_>], host:
 fn is_from_helm(objects: &[Object<'_>], host: Host) -> bool {
     // A kpt package that began as a chart's output keeps these comments, whatever its release is called now.
     let has_source_comments =
-        host == Host::Stream && objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "));
+        host != Host::Function && objects.first().is_some_and(|first| first.node.tree.text.contains("# Source: "));
     has_source_comments
         || objects.iter().any(|object| object.annotation("postrenderer.helm.sh/postrender-filename").exists())
 }

@@ -55,7 +55,7 @@ pub(crate) fn transform(
         config: teardown.map(|config| config.name.as_str()),
         ..Settings::default()
     };
-    let repaired = existing_hooks::apply(input, &original, teardown, settings, &mut changes.notices)?;
+    let repaired = existing_hooks::apply(input, &original, teardown, settings, host, &mut changes.notices)?;
     let trees = repaired.as_deref().unwrap_or(input);
     let objects = if repaired.is_some() { objects(trees)? } else { original };
     let output_of = |generated, marker, spec| {
@@ -76,10 +76,14 @@ pub(crate) fn transform(
     };
     let mode = teardown.map(|config| config.spec.existing_hooks).unwrap_or_default();
     changes.notices.extend(own_output::check(&objects, output.as_ref(), settings, mode)?);
-    if let Some(output) = output {
-        let hidden = output.earlier.warning_if_hidden(&objects, output.spec);
-        changes.notices.extend(hidden.map(|warning| Notice::new(Severity::Warning, warning)));
-        (changes.edits, changes.appended) = placement::place(trees, output, host, &mut changes.notices);
+    match output {
+        Some(output) if host == Host::HooksOnly => changes.appended = output.generated,
+        Some(output) => {
+            let hidden = output.earlier.warning_if_hidden(&objects, output.spec);
+            changes.notices.extend(hidden.map(|warning| Notice::new(Severity::Warning, warning)));
+            (changes.edits, changes.appended) = placement::place(trees, output, host, &mut changes.notices);
+        }
+        None => {}
     }
     Ok(Changes { repaired, ..changes })
 }

@@ -11,12 +11,27 @@ use kube::kpt::KPTFILE;
 use spec::config;
 use yaml::{Tree, words};
 
-use crate::cli::{args, chart_files::is_chart, diff, host::Host, inputs, output, search::search};
+use crate::cli::{
+    args,
+    chart_files::is_chart,
+    diff,
+    host::{Host, Stream},
+    inputs, output,
+    search::search,
+};
 
 pub fn run(arguments: &args::RenderArgs, host: &dyn Host) -> Result<u8> {
     let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
+    if arguments.hooks_only && arguments.paths.is_empty() && host.is_terminal(Stream::Input) {
+        bail!(
+            "--hooks-only still reads the manifests that the hooks are for; pipe `helm template` in, or name their files"
+        );
+    }
     let (trees, overrides) =
         (read_manifests(host, &arguments.paths, config.is_some(), arguments.check)?, arguments.release.overrides());
+    if let Some(config) = config.as_ref().filter(|_| arguments.hooks_only) {
+        return output::finish(host, &krm::render_hooks(&trees, config, overrides)?);
+    }
     let Some(config) = config.as_ref().filter(|_| arguments.check) else {
         return output::finish(host, &krm::render(&trees, config.as_ref(), overrides)?);
     };
