@@ -54,6 +54,8 @@ mod support;
 mod suspend;
 #[cfg(feature = "tool-tests")]
 mod values;
+#[cfg(feature = "tool-tests")]
+mod wrapper;
 
 use support::{Folder, Ran, Run, teardown, testdata};
 

@@ -3,7 +3,7 @@
 use kube::helm::Hook;
 use spec::{
     config::{
-        Condition, Expression, Teardown,
+        Expression, Teardown,
         step::{Action, Step},
         teardown::{AppliedBy, ExistingHooks},
     },
@@ -11,7 +11,7 @@ use spec::{
 };
 use yaml::{Node, Tree};
 
-use super::{Files, Install, Render};
+use super::{Files, Install, Render, helper_scope};
 
 const SCHEMA_PATH: &str = "values.schema.json";
 
@@ -48,13 +48,7 @@ fn warn_of_keys_without_effect(config: &Teardown<'_>, context: &Context<'_>) {
 /// Warns of values and helpers that the chart lacks. A misspelt `when` would turn its step off for ever, and a misspelt
 /// `unless` would never turn it off.
 fn warn_of_unknown_names(config: &Teardown<'_>, context: &Context<'_>, files: &Files, values: Option<Node<'_>>) {
-    let checks = context.variables.deferred.borrow();
-    let switches = checks.keys().flat_map(Condition::parts).filter_map(Condition::switch);
-    let mut used: Vec<&Expression> =
-        switches.chain(checks.values().flatten().flat_map(|(text, _)| text.expressions())).collect();
-    used.sort();
-    used.dedup();
-    for variable in used {
+    for variable in &helper_scope::used_variables(&context.variables) {
         let fault = match variable {
             // The value's default may be in the subchart's own values.yaml.
             Expression::Value(path) if files.has_subchart_for(path) => continue,

@@ -13,7 +13,7 @@ use spec::{
 use yaml::error::Result;
 
 use crate::{
-    Files, Install, Render, fixed,
+    Files, Install, Render, fixed, helper_scope,
     template::{given, go},
 };
 
@@ -76,13 +76,14 @@ fn texts_of(selection: &mut Selection) -> Vec<&mut Text> {
 fn with_probe(files: &Files, deletions: &[Deletion], context: &Context<'_>) -> Files {
     let mut probe = go::action(r#"$teardown := dict "root" . "given" dict "on" dict"#);
     if files.has_fullname_helper() {
-        probe += &go::action(format!("$fullname := include {} .", go::string(files.fullname_helper())));
+        probe += &go::action(format!("$fullname := {}", helper_scope::include_fullname(files)));
     }
     let checks = context.variables.deferred.borrow();
-    probe += &given::conditions(&checks);
+    probe += &given::conditions(&checks, files);
     for (index, deletion) in deletions.iter().enumerate() {
         let used = checks.get(&deletion.when).into_iter().flatten().flat_map(|(text, _)| text.expressions());
-        let mut lines: String = used.filter(|own| own.is_given()).map(|own| given::read("readVariable", own)).collect();
+        let mut lines: String =
+            used.filter(|own| own.is_given()).map(|own| given::read("readVariable", own, files)).collect();
         let texts = go::list(texts_of(&mut deletion.selection.clone()).into_iter().map(|text| go::string(&*text)));
         lines +=
             &format!("---\napiVersion: krm-teardown.dev/v1\nkind: {PROBE_KIND}\nmetadata: {{name: \"{index}\"}}\n");

@@ -93,8 +93,7 @@ impl Files {
         let declares = |tree: Tree| {
             tree.roots().flat_map(|root| root.get("dependencies").items()).any(|own| own.get("name").str() == name)
         };
-        let mut lists = ["Chart.yaml", "requirements.yaml"].into_iter().filter_map(|file| self.parsed(file)?.ok());
-        lists.any(declares) || self.subchart_named("", name).is_some()
+        self.dependency_lists("").any(declares) || self.subchart_named("", name).is_some()
     }
 
     /// Whether the chart in `folder` may declare a dependency that is not among its subcharts.
@@ -184,10 +183,7 @@ impl Files {
     }
 
     fn name_behind_alias(&self, folder: &str, alias: &str) -> Option<String> {
-        let mut lists = ["Chart.yaml", "requirements.yaml"]
-            .into_iter()
-            .filter_map(|file| self.parsed(&format!("{folder}{file}"))?.ok());
-        lists.find_map(|tree| {
+        self.dependency_lists(folder).find_map(|tree| {
             let dependency = tree
                 .roots()
                 .flat_map(|root| root.get("dependencies").items())
@@ -227,19 +223,56 @@ impl Files {
     /// Whether the value at this dotted path is global, or belongs to a dependency.
     pub fn has_subchart_for(&self, path: &str) -> bool {
         let key = path.split('.').next().unwrap_or(path);
-        let lists = ["Chart.yaml", "requirements.yaml"].into_iter().filter_map(|file| self.parsed(file)?.ok());
         let is_it = |dependency: Node<'_>| {
             [dependency.get("name").str(), dependency.get("alias").str(), "global"].contains(&key)
         };
-        lists.into_iter().any(|tree| tree.roots().flat_map(|root| root.get("dependencies").items()).any(is_it))
+        self.dependency_lists("").any(|tree| tree.roots().flat_map(|root| root.get("dependencies").items()).any(is_it))
     }
 
+    /// Whether the chart or any subchart defines the helper.
     pub fn has_helper(&self, name: &str) -> bool {
+        self.chart_folders().into_iter().any(|folder| self.defines_helper(folder, name))
+    }
+
+    /// Whether the chart in `folder` defines the helper itself.
+    pub fn defines_helper(&self, folder: &str, name: &str) -> bool {
         let quoted = format!("\"{name}\"");
-        let mut templates = self.files.iter().filter(|(path, _)| path.contains("templates/"));
-        templates.any(|(_, file)| {
+        self.templates_of(folder).any(|(_, file)| {
             let text = String::from_utf8_lossy(&file.bytes);
             text.match_indices(&quoted).any(|(offset, _)| text[..offset].trim_end().ends_with("define"))
         })
+    }
+
+    /// Whether the chart in `folder` is a library. One from before `type: library` has only partials, and no subchart.
+    pub fn only_lends_helpers(&self, folder: &str) -> bool {
+        let metadata = self.parsed(&format!("{folder}Chart.yaml")).and_then(Result::ok);
+        let is_partial = |path: &str| path.rsplit('/').next().is_some_and(|name| name.starts_with('_'));
+        let has_subchart = self.chart_folders().iter().any(|other| *other != folder && other.starts_with(folder));
+        metadata.is_some_and(|tree| tree.roots().any(|root| root.get("type").str() == "library"))
+            || (!has_subchart && self.templates_of(folder).all(|(path, _)| is_partial(path)))
+    }
+
+    fn templates_of(&self, folder: &str) -> impl Iterator<Item = (&String, &File)> {
+        let start = format!("{folder}templates/");
+        self.files.iter().filter(move |(path, _)| path.starts_with(&start))
+    }
+
+    /// The keys under which the chart in `parent` has its subchart in `folder`: each alias, or else the name.
+    pub fn names_in_parent(&self, parent: &str, folder: &str) -> Vec<String> {
+        let name = self.name_of_chart(folder).unwrap_or_default();
+        let mut names = Vec::new();
+        for tree in self.dependency_lists(parent) {
+            let dependencies = tree.roots().flat_map(|root| root.get("dependencies").items());
+            let own = dependencies.filter(|dependency| dependency.get("name").str() == name);
+            names.extend(own.map(|dependency| dependency.get("alias").text().unwrap_or(&name).to_owned()));
+        }
+        if names.is_empty() { vec![name] } else { names }
+    }
+
+    /// The files in which the chart in `folder` may declare its dependencies.
+    fn dependency_lists(&self, folder: &str) -> impl Iterator<Item = Tree> {
+        ["Chart.yaml", "requirements.yaml"]
+            .into_iter()
+            .filter_map(move |file| self.parsed(&format!("{folder}{file}"))?.ok())
     }
 }

@@ -19,6 +19,7 @@ use crate::{
     advice, claims_in_use, definitions,
     files::{Files, TEMPLATE_PATH},
     fixed::{self, is_generated},
+    helper_scope,
     install::{Install, Render},
     leftovers, template,
 };
@@ -79,10 +80,12 @@ pub(crate) fn generate_without_advice(
         }
         None => (Types::default(), Vec::new()),
     };
-    let variables = Variables::of_chart(files.has_fullname_helper());
+    // If a dependency that may have the helper is missing, `helper_scope::check` says so.
+    let variables = Variables::of_chart(files.has_fullname_helper() || files.lacks_dependency(""));
     let definitions = definitions::for_paths(config, &files, || render(&files, install).ok());
     let context = Context::new(config, variables, Input::Chart { leftovers, definitions }, types)?;
     let (template, has_hooks) = template::write(config, &context, &files)?;
+    helper_scope::check(config, &context.variables, &files)?;
     claims_in_use::check(config, &context, &files, install, render)?;
     Ok((Generated { template, has_hooks }, context))
 }

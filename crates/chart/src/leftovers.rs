@@ -15,7 +15,7 @@ use spec::{
 };
 use yaml::Tree;
 
-use super::{Files, Install, Render, template::go};
+use super::{Files, Install, Render, helper_scope};
 
 const PROBE: &str = "krm-teardown-fullname-probe";
 /// Stands for what the API server adds to a `generateName`.
@@ -62,7 +62,7 @@ pub fn find(
 ) -> anyhow::Result<(Types, Vec<Leftover>)> {
     let mut files = files.clone();
     if files.has_fullname_helper() {
-        let fullname = format!("{{{{ include {} . | quote }}}}", go::string(files.fullname_helper()));
+        let fullname = format!("{{{{ {} | quote }}}}", helper_scope::include_fullname(&files));
         let probe =
             format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {PROBE}}}\ndata:\n  fullname: {fullname}\n");
         files.set(&format!("templates/{PROBE}.yaml"), probe.as_bytes());

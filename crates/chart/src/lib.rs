@@ -13,6 +13,7 @@ mod fixed;
 pub mod generated;
 pub mod helm;
 pub mod helmignore;
+mod helper_scope;
 pub mod hook_signs;
 mod install;
 mod leftovers;

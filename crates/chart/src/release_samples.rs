@@ -4,9 +4,9 @@ use std::{cell::OnceCell, slice};
 
 use kube::{Object, syntax::Syntax};
 use spec::draft::{ReleaseNames, escape};
-use yaml::{Node, Tree, emit};
+use yaml::{Node, Tree};
 
-use crate::{Files, Install, Render};
+use crate::{Files, Install, Render, helper_scope};
 
 /// The kind of the extra object through which a rendering shows what the `fullname` helper prints.
 const PROBE_KIND: &str = "KrmTeardownFullname";
@@ -101,7 +101,7 @@ impl<'a> ReleaseSamples<'a> {
         if !self.files.has_fullname_helper() {
             return None;
         }
-        let name = format!("{{{{ include {} . | trim | quote }}}}", emit::quoted(&self.files.fullname_helper()));
+        let name = format!("{{{{ {} | trim | quote }}}}", helper_scope::include_fullname(self.files));
         let probe = format!("apiVersion: krm-teardown.dev/v1\nkind: {PROBE_KIND}\nmetadata:\n  name: {name}\n");
         let mut files = self.files.clone();
         files.set("templates/krm-teardown-fullname.yaml", probe.as_bytes());

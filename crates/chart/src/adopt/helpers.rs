@@ -12,6 +12,7 @@ use super::{
 use crate::{
     Files, actions,
     actions::{ActionRole, TemplateAction},
+    helper_scope,
     template::go,
 };
 
@@ -137,7 +138,13 @@ pub fn as_variables(files: &Files, scope: TemplateScope<'_>, pipeline: &str) -> 
         Piece::Expression(own) if *own == fullname => Expression::Fullname.into(),
         other => Text::from(other.clone()),
     };
-    Some(scope.meaning(pipeline)?.text()?.pieces().iter().map(piece).collect())
+    let text = scope.meaning(pipeline)?.text()?;
+    // The hook gave this helper the chart's dot, and a variable would give it the subchart's.
+    let is_of_subchart = |own: &Expression| matches!(own, Expression::Include(name) if helper_scope::subchart_dot(files, name).is_some());
+    if text.expressions().any(is_of_subchart) {
+        return None;
+    }
+    Some(text.pieces().iter().map(piece).collect())
 }
 
 /// `body`, wrapped in the template's actions that set the dot and the variables that `body` reads.

@@ -6,16 +6,24 @@ use kube::syntax::Syntax;
 use spec::config::{Condition, Expression, Text};
 
 use super::go;
+use crate::{Files, helper_scope};
 
 /// The texts to check, by the condition of their step.
 type Checks = BTreeMap<Condition, BTreeSet<(Text, Syntax)>>;
 
-pub fn read(template: &str, given: &Expression) -> String {
-    go::include(template, go::list(["$teardown".to_owned(), go::key(given)]))
+pub fn read(template: &str, given: &Expression, files: &Files) -> String {
+    let subchart_dot = match given {
+        Expression::Include(helper) => helper_scope::subchart_dot(files, helper),
+        _ => None,
+    };
+    // The template calls the helper with `root`, and stores the result in the two maps, which this copy shares.
+    let with_root = |dot| format!(r#"(dict "root" {dot} "given" $teardown.given "on" $teardown.on)"#);
+    let teardown = subchart_dot.map_or("$teardown".to_owned(), with_root);
+    go::include(template, go::list([teardown, go::key(given)]))
 }
 
 /// Finds out which steps are on. A helper is run only if the parts of the condition before it hold.
-pub fn conditions(checks: &Checks) -> String {
+pub fn conditions(checks: &Checks, files: &Files) -> String {
     let (mut lines, mut seen) = (String::new(), BTreeSet::new());
     for parts in checks.keys().map(Condition::parts) {
         for (position, part) in parts.iter().enumerate() {
@@ -23,7 +31,7 @@ pub fn conditions(checks: &Checks) -> String {
             let before = if matches!(switch, Expression::Include(_)) { &parts[..position] } else { &[] };
             let before = Condition::all(before.iter().cloned());
             if seen.insert((before.clone(), switch)) {
-                lines += &go::only_if(&before, &Condition::ALWAYS, read("readCondition", switch));
+                lines += &go::only_if(&before, &Condition::ALWAYS, read("readCondition", switch, files));
             }
         }
     }
@@ -31,7 +39,7 @@ pub fn conditions(checks: &Checks) -> String {
 }
 
 /// Reads and checks the texts of the steps that are on. `known` is what holds wherever this stands.
-pub fn checks(checks: &Checks, known: &Condition) -> String {
+pub fn checks(checks: &Checks, known: &Condition, files: &Files) -> String {
     let for_all = checks.get(&Condition::ALWAYS);
     let under = |(condition, texts): (&Condition, &BTreeSet<(Text, Syntax)>)| {
         let is_checked_anyway =
@@ -45,7 +53,7 @@ pub fn checks(checks: &Checks, known: &Condition) -> String {
             |text: &Text| texts.iter().any(|(other, syntax)| other == text && *syntax != Syntax::Text);
         let (parts, wholes): (Vec<_>, Vec<_>) = texts.iter().copied().partition(|(_, syntax)| *syntax == Syntax::Text);
         let texts = parts.into_iter().filter(|(text, _)| !has_stricter_check(text)).chain(wholes);
-        let reads = given.into_iter().map(|given| read("readVariable", given));
+        let reads = given.into_iter().map(|given| read("readVariable", given, files));
         go::only_if(condition, known, reads.chain(texts.map(|(text, syntax)| check(text, *syntax))).collect())
     };
     checks.iter().map(under).collect()

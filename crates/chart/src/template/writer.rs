@@ -12,6 +12,7 @@ use super::{account, given, go, jobs, sibling_claims};
 use crate::{
     Files,
     fixed::{self, GENERATED},
+    helper_scope,
 };
 
 /// The template, and whether it has any hooks.
@@ -25,16 +26,16 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, files: &Files) -> Res
     let (checks, has_steps) = (context.variables.deferred.borrow(), plan.when());
     let mut hooks = go::action(format!("$prefix := include \"{}\" $teardown", fixed::name_of("namePrefix")));
     if checks.values().flatten().any(|(text, _)| text.expressions().any(|own| *own == Expression::Fullname)) {
-        hooks += &go::action(format!("$fullname := include {} .", go::string(files.fullname_helper())));
+        hooks += &go::action(format!("$fullname := {}", helper_scope::include_fullname(files)));
     }
-    hooks += &given::checks(&checks, &has_steps);
+    hooks += &given::checks(&checks, &has_steps, files);
     hooks += &overridable_settings(config, context);
     hooks += &go::include("readValues", "$teardown");
     hooks += &account::check(&plan, config, files);
     hooks += &claim_checks;
     hooks += &go::include("markers", "$teardown");
     hooks.extend(plan.jobs.iter().map(|job| jobs::write(job, &plan, context)));
-    let if_enabled = given::conditions(&checks) + &go::only_if(&has_steps, &Condition::ALWAYS, hooks);
+    let if_enabled = given::conditions(&checks, files) + &go::only_if(&has_steps, &Condition::ALWAYS, hooks);
     Ok((header + &settings(config) + &go::action("if $teardown.enabled") + &if_enabled + &go::action("end"), true))
 }
 
