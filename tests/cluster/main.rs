@@ -33,6 +33,7 @@ mod other_cluster;
 mod overlays;
 mod owner;
 mod purge_flux;
+mod recipes;
 mod require_absent;
 mod rights;
 mod step_time;

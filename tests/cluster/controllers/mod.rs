@@ -5,4 +5,5 @@ mod argocd;
 mod argocd_race;
 mod flux;
 mod flux_children;
+mod recipes;
 mod shop;

@@ -11,6 +11,7 @@ mod objects;
 mod plane;
 mod proxy;
 mod real_programs;
+mod recipe;
 mod remote;
 mod scenario;
 
@@ -19,6 +20,7 @@ pub use flux::{Flux, HelmRelease};
 pub use objects::{claim, claim_volume, ephemeral_volume, object, pod, service, stateful_set};
 pub use plane::{Plane, eventually};
 pub use proxy::{Call, Fault, Proxy, at_random, on_each_first_try};
+pub use recipe::Recipe;
 pub use remote::{BLOCK, Remote, drain_rules, rule};
 pub use scenario::{Scenario, data_volume, helm_release};
 

@@ -29,7 +29,12 @@ pub struct Application<'s> {
 impl ArgoCd {
     /// An Application of the scenario's chart `shop`, as the release `demo`.
     pub fn application_of_chart<'s>(&self, s: &'s Scenario) -> Application<'s> {
-        Application::with(s, "shop", Source::Chart, self.settings)
+        self.application_of_folders(s, vec![json!({"path": "shop", "helm": {"releaseName": "demo"}})])
+    }
+
+    /// Each source has the `path` of one of the scenario's folders. That of a chart also has `helm.releaseName`.
+    pub fn application_of_folders<'s>(&self, s: &'s Scenario, sources: Vec<Value>) -> Application<'s> {
+        Application::with(s, "shop", Source::Folders(sources), self.settings)
     }
 
     pub fn application_of_manifests<'s>(&self, s: &'s Scenario, manifests: String) -> Application<'s> {
@@ -65,9 +70,14 @@ impl<'s> Application<'s> {
         }
         let api = &self.s.plane.api;
         let destination = json!({"server": "https://kubernetes.default.svc", "namespace": self.s.namespace});
+        let mut spec = json!({"project": "default", "destination": destination});
+        match &self.source.commit(self.s)[..] {
+            [only] => spec["source"] = only.clone(),
+            several => spec["sources"] = several.into(),
+        }
         let application = json!({
             "apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": self.name},
-            "spec": {"project": "default", "source": self.source.commit(self.s), "destination": destination},
+            "spec": spec,
         });
         api.create("/api/v1/namespaces", &json!({"metadata": {"name": NAMESPACE}}));
         api.create(&collection(), &application).unwrap();

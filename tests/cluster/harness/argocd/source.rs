@@ -1,48 +1,57 @@
 //! Where an Application's manifests come from.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use super::{super::plane::DEFINITIONS_PATH, Scenario};
 use crate::support::{Run, documents, items, text};
 
 pub enum Source<'s> {
-    /// The scenario's chart `shop`, as the release `demo`.
-    Chart,
+    /// Entries of `spec.sources`, without their repository.
+    Folders(Vec<Value>),
     /// Gives plain manifests as they are at that moment.
     Manifests(Box<dyn Fn() -> String + 's>),
 }
 
 impl Source<'_> {
-    /// Commits the source to a Git repository, and gives the Application's `spec.source`.
-    pub fn commit(&self, s: &Scenario) -> Value {
-        let mut source =
-            json!({"repoURL": format!("file://{}", s.folder.path("").display()), "targetRevision": "HEAD"});
-        match self {
-            Self::Chart => {
-                source["path"] = "shop".into();
-                source["helm"] = json!({"releaseName": "demo"});
-            }
+    /// Commits the source to a Git repository, and gives the Application's `spec.sources`.
+    pub fn commit(&self, s: &Scenario) -> Vec<Value> {
+        let mut sources = match self {
+            Self::Folders(sources) => sources.clone(),
             Self::Manifests(render) => {
                 s.folder.write("manifests/all.yaml", render());
-                source["path"] = "manifests".into();
+                vec![json!({"path": "manifests"})]
             }
+        };
+        for source in &mut sources {
+            source["repoURL"] = format!("file://{}", s.folder.path("").display()).into();
+            source["targetRevision"] = "HEAD".into();
         }
         let commit = "-c user.name=test -c user.email=test@example.com commit --quiet --allow-empty --message change";
         for words in ["init --quiet", "add --all", commit] {
             s.folder.command("git", words).env("GIT_CONFIG_GLOBAL", "/dev/null").run().ok();
         }
-        source
+        sources
     }
 
     /// Does for the stand-in what the repo-server does.
     pub fn render(&self, s: &Scenario) -> Vec<Value> {
         match self {
-            Self::Chart => documents(
-                &s.helm(&format!("template demo ./shop --include-crds -a {}", custom_types(s).join(","))).ok(),
-            ),
+            Self::Folders(sources) => sources.iter().flat_map(|source| render_folder(s, source)).collect(),
             Self::Manifests(render) => documents(&render()),
         }
     }
+}
+
+fn render_folder(s: &Scenario, source: &Value) -> Vec<Value> {
+    let path = text(&source["path"]);
+    if let Some(release) = source["helm"]["releaseName"].as_str() {
+        let types = custom_types(s).join(",");
+        return documents(&s.helm(&format!("template {release} ./{path} --include-crds -a {types}")).ok());
+    }
+    let files = fs::read_dir(s.folder.path(path)).unwrap();
+    files.flat_map(|file| documents(&fs::read_to_string(file.unwrap().path()).unwrap())).collect()
 }
 
 /// What the cluster adds to `.Capabilities.APIVersions`.

@@ -13,8 +13,7 @@ pub struct Release {
     pub name: String,
     /// Helm's record is here too. The real program keeps it beside the HelmRelease.
     pub namespace: String,
-    /// One package stands for one chart name.
-    package: String,
+    chart_name: String,
 }
 
 impl Release {
@@ -25,9 +24,19 @@ impl Release {
         Self {
             name: spec["releaseName"].as_str().map_or(default_name, str::to_owned),
             namespace: target.unwrap_or(text(&helm_release["metadata"]["namespace"])).to_owned(),
-            package: text(&spec["chart"]["spec"]["chart"]).to_owned(),
+            chart_name: chart_name_of(package_of(helm_release)).to_owned(),
         }
     }
+}
+
+fn package_of(helm_release: &Value) -> &str {
+    text(&helm_release["spec"]["chart"]["spec"]["chart"])
+}
+
+/// A package is `FOLDER/NAME-VERSION.tgz`.
+fn chart_name_of(package: &str) -> &str {
+    let file = package.rsplit('/').next().unwrap_or(package);
+    file.rsplit_once('-').map_or(file, |(name, _)| name)
 }
 
 /// A plugin that adds the labels which name the HelmRelease. Hooks get them unless the strategy is `nohooks`.
@@ -60,7 +69,7 @@ impl Helm<'_> {
     /// `action` is `install` or `upgrade`.
     pub fn apply(&self, action: &str, release: &Release) -> Result<(), String> {
         let spec = &self.object["spec"];
-        let folder = self.unpack(release);
+        let folder = self.unpack();
         folder.write("values.json", spec["values"].to_string());
         let flags = "--values values.json --take-ownership --force-conflicts --post-renderer origin-labels";
         let mut helm = self.command(&format!("{action} {} ./chart {flags}", release.name), release);
@@ -83,11 +92,11 @@ impl Helm<'_> {
     }
 
     /// Gives a folder that holds `chart`. Only Helm's command line has a Git commit, so the copy reads an empty one.
-    fn unpack(&self, release: &Release) -> Folder {
+    fn unpack(&self) -> Folder {
         let folder = Folder::new();
         let script = r#"mkdir chart && tar -xzf "$1" -C chart --strip-components 1 &&
             find chart -type f -exec sed -i -E 's/[$.[:alnum:]]*\.Capabilities\.HelmVersion\.GitCommit/""/g' {} +"#;
-        let package = self.plane.folder.path("charts").join(&release.package);
+        let package = self.plane.folder.path("charts").join(package_of(self.object));
         folder.command("sh", "-c").args([script, "sh"]).arg(package).run().ok();
         folder
     }

@@ -13,7 +13,7 @@ pub use helm_release::HelmRelease;
 use serde_json::{Value, json};
 
 use super::{Plane, Scenario, real_programs::RealPrograms};
-use crate::support::Run;
+use crate::support::{Run, documents, text};
 
 /// The name of the repository from which the tests' HelmReleases take their charts.
 pub const SOURCE: &str = "published-charts";
@@ -62,7 +62,8 @@ impl Flux {
 
     /// Publishes the chart in the folder `chart` of the scenario, and gives the `spec` of a HelmRelease of it.
     pub fn publish(s: &Scenario, chart: &str) -> Value {
-        let package = format!("{}/{chart}-0.1.0.tgz", s.namespace);
+        let metadata = documents(&s.folder.read(&format!("{chart}/Chart.yaml"))).remove(0);
+        let package = format!("{}/{}-{}.tgz", s.namespace, text(&metadata["name"]), text(&metadata["version"]));
         let destination = s.plane.folder.path(&format!("charts/{}", s.namespace));
         s.folder.tool("helm4", &format!("package {chart} --destination")).arg(destination).run().ok();
         let source = json!({"kind": "Bucket", "name": SOURCE});
