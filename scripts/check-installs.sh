@@ -46,6 +46,9 @@ cluster_commands_say() {
     cd "$work"
     fails_with 2 "$1" "${@:2}" verify shop --context absent
     fails_with 2 "$1" "${@:2}" plan --live --context absent example
+    fails_with 2 "$1" "${@:2}" plan --installed shop --context absent
+    fails_with 2 "$1" "${@:2}" uninstall shop --context absent
+    fails_with 2 "$1" "${@:2}" leftovers --context absent
     fails_with 2 "$1" "${@:2}" destroy --context absent -c example/teardown.yaml example
   )
 }
@@ -94,7 +97,7 @@ use_commands "$work/packaged/bin/krm-teardown"
 cluster_commands_say 'finds no cluster' "$work/packaged/bin/krm-teardown"
 
 echo '== the versions'
-for file in wasm/js/package/package.json packaging/helm/plugin.yaml; do
+for file in wasm/js/package/package.json packaging/helm*/plugin.yaml; do
   if [[ $(yq -oy .version "$file") != "$version" ]]; then
     echo "error: $file does not have the crate's version, $version" >&2
     exit 1

@@ -30,6 +30,10 @@ pub enum Command {
     Lint(LintArgs),
     /// Show what an uninstall will do
     Plan(PlanArgs),
+    /// Uninstall a Helm release, after showing what will go, and with a config's hooks around it
+    Uninstall(UninstallArgs),
+    /// Find what earlier uninstalls left in a cluster, and what holds a Terminating namespace
+    Leftovers(LeftoversArgs),
     /// Run the delete hooks of manifests in a cluster, and delete the manifests' objects
     Destroy(DestroyArgs),
     /// Install a chart in a test cluster, uninstall it, and report what failed, is stuck, is left or went with it
@@ -140,9 +144,11 @@ impl LintArgs {
 }
 
 #[derive(Args)]
-#[command(group = clap::ArgGroup::new("in_cluster").args(["kubeconfig", "context", "timeout"]).multiple(true).requires("live"))]
+#[command(group = clap::ArgGroup::new("in_cluster").args(["kubeconfig", "context", "verbose"]).multiple(true).requires("on_cluster"))]
+#[command(group = clap::ArgGroup::new("on_cluster").args(["live", "installed"]).multiple(true))]
 pub struct PlanArgs {
-    /// A config to plan with, in place of the hooks that a config of its name generated before
+    /// A config to plan with, in place of the hooks that a config of its name generated before. With --installed, beside
+    /// the release's hooks
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// How to print the plan
@@ -150,14 +156,57 @@ pub struct PlanArgs {
     pub format: TextOrJson,
     #[command(flatten)]
     pub subjects: SubjectsArgs,
+    /// Show what uninstalling this Helm release would delete, lose and leave in the cluster now. It only reads
+    #[arg(long, value_name = "RELEASE")]
+    #[arg(conflicts_with_all = ["paths", "release", "files", "set", "api_versions", "kube_version", "applied_by"])]
+    pub installed: Option<String>,
     /// Name what the generated hooks would delete and keep in the cluster now, by a dry run of their Jobs
     #[arg(long)]
     pub live: bool,
     #[command(flatten)]
     pub cluster: ClusterArgs,
     /// With --live: how long to wait for each Job [default: 5m, or the Job's deadline if that is later]
+    #[arg(long, value_name = "TIME", requires = "live")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct UninstallArgs {
+    /// The Helm release
+    #[arg(value_name = "RELEASE")]
+    pub release: String,
+    /// A config whose preDelete steps run before `helm uninstall`, and whose postDelete steps run after it
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The release's namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Go on although objects that are not the release's would go with it
+    #[arg(long)]
+    pub allow_loss: bool,
+    /// How long to wait for each hook, and for the objects to go [default: 5m, or a Job's deadline if that is later]
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct LeftoversArgs {
+    /// The namespace to look at, with what its releases have left elsewhere [default: the context's]
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// Look at the whole cluster, whatever --namespace says
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+    /// How to print the report
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: TextOrJson,
 }
 
 #[derive(Args)]
@@ -238,6 +287,9 @@ pub struct ClusterArgs {
     /// The kubeconfig's context [default: its current one]
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
+    /// Show each call of the API server, on stderr
+    #[arg(short, long)]
+    pub verbose: bool,
 }
 
 #[cfg(not(target_family = "wasm"))]

@@ -16,6 +16,8 @@ mod parallel;
 mod repository;
 mod search;
 mod setup;
+#[cfg(not(target_family = "wasm"))]
+mod signals;
 mod subjects;
 #[cfg(not(target_family = "wasm"))]
 mod terminal;
@@ -68,7 +70,21 @@ fn dispatch(command: Option<Command>, host: &dyn Host) -> anyhow::Result<u8> {
         Some(Command::Destroy(_)) => Err(needs_native_binary("destroy")),
         #[cfg(target_family = "wasm")]
         Some(Command::Verify(_)) => Err(needs_native_binary("verify")),
-        Some(Command::Plan(arguments)) => commands::plan::run(&arguments, host),
+        #[cfg(target_family = "wasm")]
+        Some(Command::Uninstall(_)) => Err(needs_native_binary("uninstall")),
+        #[cfg(target_family = "wasm")]
+        Some(Command::Leftovers(_)) => Err(needs_native_binary("leftovers")),
+        Some(Command::Plan(arguments)) => match &arguments.installed {
+            #[cfg(target_family = "wasm")]
+            Some(_) => Err(needs_native_binary("plan --installed")),
+            #[cfg(not(target_family = "wasm"))]
+            Some(release) => commands::installed::plan(release, &arguments, host),
+            None => commands::plan::run(&arguments, host),
+        },
+        #[cfg(not(target_family = "wasm"))]
+        Some(Command::Uninstall(arguments)) => commands::installed::uninstall(&arguments, host),
+        #[cfg(not(target_family = "wasm"))]
+        Some(Command::Leftovers(arguments)) => commands::leftovers::run(&arguments, host),
         #[cfg(not(target_family = "wasm"))]
         Some(Command::Destroy(arguments)) => commands::destroy::run(&arguments, host),
         #[cfg(not(target_family = "wasm"))]
@@ -85,12 +101,12 @@ fn dispatch(command: Option<Command>, host: &dyn Host) -> anyhow::Result<u8> {
     }
 }
 
-/// Node runs no signal handler while wasm is running, so a cluster command could not clean up after Ctrl-C.
+/// The wasm build has no client for a cluster. Nor does Node run a signal handler while wasm is running, so a command
+/// could not clean up after Ctrl-C.
 #[cfg(target_family = "wasm")]
 fn needs_native_binary(command: &str) -> anyhow::Error {
     anyhow::anyhow!(
-        "`{command}` is not in the npm package, which cannot clean up a cluster after Ctrl-C; \
-         use the native krm-teardown binary"
+        "`{command}` is not in the npm package, which cannot reach a cluster; use the native krm-teardown binary"
     )
 }
 

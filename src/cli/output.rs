@@ -23,6 +23,16 @@ pub fn report(host: &dyn Host, error: &anyhow::Error) {
     host.print_error(&format!("error: {lines}\n"));
 }
 
+/// Gives the exit code.
+#[cfg(not(target_family = "wasm"))]
+pub fn print_report(host: &dyn Host, report: &cluster::Report, format: super::args::TextOrJson) -> anyhow::Result<u8> {
+    match format {
+        super::args::TextOrJson::Text => print(host, &report.text)?,
+        super::args::TextOrJson::Json => print(host, &(yaml::emit::json(&report.json) + "\n"))?,
+    }
+    Ok(report.has_findings.into())
+}
+
 pub fn finish(host: &dyn Host, outcome: &Outcome) -> anyhow::Result<u8> {
     host.print_error(&outcome.messages);
     print(host, &outcome.output)?;

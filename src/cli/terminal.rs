@@ -17,15 +17,12 @@ use cluster::{
 };
 use krm::Notice;
 use kube::helm::Event;
-use signal_hook::{
-    consts::{SIGINT, SIGTERM},
-    flag,
-};
 use yaml::words::{count, listed, one_line, shown_command};
 
 use super::{
+    args::ClusterArgs,
     host::{Host, Stream},
-    output,
+    output, signals,
 };
 
 /// The exit code after Ctrl-C, which is the one that a shell reports.
@@ -34,19 +31,38 @@ pub const INTERRUPTED: u8 = 130;
 /// Narrow enough for any terminal. A line that wraps could not be erased.
 const MAX_PROGRESS_LENGTH: usize = 76;
 
+const MAX_COLLATERAL_LINES: usize = 20;
+
 /// Prints a log, above one line of progress that only a terminal gets.
 pub struct Terminal<'h> {
     host: &'h dyn Host,
     /// Where the log goes. Warnings and progress always go to standard error.
     log: Stream,
     pub shows_stale_hooks: bool,
+    pub shows_forecast: bool,
+    shows_calls: bool,
     shows_progress: Cell<bool>,
     interrupted: Arc<AtomicBool>,
 }
 
 impl<'h> Terminal<'h> {
-    pub fn new(host: &'h dyn Host, log: Stream) -> Self {
-        Self { host, log, shows_stale_hooks: true, shows_progress: Cell::new(false), interrupted: Arc::default() }
+    pub fn new(host: &'h dyn Host, log: Stream, arguments: &ClusterArgs) -> Self {
+        let (shows_progress, interrupted, shows_calls) = (Cell::new(false), Arc::default(), arguments.verbose);
+        Self { host, log, shows_stale_hooks: true, shows_forecast: true, shows_calls, shows_progress, interrupted }
+    }
+
+    /// Says that the user's answer was no, and gives the exit code.
+    pub fn declined(&self) -> u8 {
+        self.note("Nothing was deleted.");
+        1
+    }
+
+    /// Says why a teardown has stopped halfway, and gives the exit code.
+    pub fn stopped(&self, error: &anyhow::Error, command: &str) -> u8 {
+        self.clear_progress();
+        output::report(self.host, error);
+        self.note(&format!("The teardown has not finished. Mend the cause, and run `{command}` again to finish it."));
+        if error.is::<cluster::Interrupted>() { INTERRUPTED } else { 1 }
     }
 
     /// Adds a line to the log.
@@ -60,7 +76,7 @@ impl<'h> Terminal<'h> {
     }
 
     /// Prints a line on standard error.
-    pub fn note(&self, line: &str) {
+    fn note(&self, line: &str) {
         self.clear_progress();
         self.host.print_error(&(one_line(line) + "\n"));
     }
@@ -72,7 +88,7 @@ impl<'h> Terminal<'h> {
         }
     }
 
-    pub fn clear_progress(&self) {
+    fn clear_progress(&self) {
         if self.shows_progress.take() {
             self.host.print_error("\r\x1b[K");
         }
@@ -94,10 +110,16 @@ impl<'h> Terminal<'h> {
         }
         self.show_hooks(Event::PreDelete, &overview.pre_delete);
         match &overview.deletion {
-            DeletionPhase::OneByOne { deleted, kept, absent } => {
+            DeletionPhase::OneByOne { deleted, collateral, kept, absent } => {
                 let absent = if *absent == 0 { String::new() } else { format!(" ({absent} more not in the cluster)") };
                 self.say(&format!("then {} of the input{absent}", count(deleted.len(), "object")));
                 self.show_deleted(deleted);
+                for key in collateral.iter().take(MAX_COLLATERAL_LINES) {
+                    self.say(&format!("          loses    {key}, which goes with a Namespace or CRD of the input"));
+                }
+                if collateral.len() > MAX_COLLATERAL_LINES {
+                    self.say(&format!("          loses    {} more", collateral.len() - MAX_COLLATERAL_LINES));
+                }
                 for (key, reason) in kept {
                     self.say(&format!("          keeps    {key}: {reason}"));
                 }
@@ -158,6 +180,13 @@ impl Observer for Terminal<'_> {
             RunEvent::Connected { cluster } => self.say(&format!("Cluster: {cluster}")),
             RunEvent::Warning(message) => self.note(&format!("warning: {message}")),
             RunEvent::Waiting { seconds, activity } => self.show_progress(&format!("[{seconds}s] {activity}")),
+            RunEvent::Called { .. } | RunEvent::RunningHelm(_) if !self.shows_calls => {}
+            RunEvent::Called { method, path, outcome, took } => {
+                self.note(&format!("{method} {path} ({} ms): {outcome}", took.as_millis()));
+            }
+            RunEvent::RunningHelm(arguments) => self.note(&format!("helm {}", shown_command(arguments))),
+
+            RunEvent::Forecast(text) => text.lines().filter(|_| self.shows_forecast).for_each(|line| self.say(line)),
 
             RunEvent::StaleHook(finding) => {
                 if self.shows_stale_hooks {
@@ -197,7 +226,7 @@ impl Observer for Terminal<'_> {
         const NO_TERMINAL: &str =
             "nothing was deleted: there is no terminal to ask on. To go on without being asked, pass --yes";
         match question {
-            Question::Destroy { cluster } => {
+            Question::CarryOut { cluster } => {
                 let streams = [Stream::Input, Stream::Output, Stream::Error];
                 if !streams.into_iter().any(|stream| self.host.is_terminal(stream)) {
                     bail!(NO_TERMINAL);
@@ -209,11 +238,7 @@ impl Observer for Terminal<'_> {
     }
 
     fn catch_interrupts(&self) {
-        for signal in [SIGINT, SIGTERM] {
-            // If a handler cannot be registered, the signal ends the process and the next run cleans up.
-            let _ = flag::register_conditional_default(signal, self.interrupted.clone());
-            let _ = flag::register(signal, self.interrupted.clone());
-        }
+        signals::catch(&self.interrupted);
     }
 
     fn was_interrupted(&self) -> bool {

@@ -23,6 +23,7 @@ mod hooks_only;
 mod hosts;
 #[cfg(feature = "tool-tests")]
 mod init;
+mod installed;
 mod janitor;
 #[cfg(feature = "tool-tests")]
 mod library;

@@ -1,5 +1,7 @@
 //! What a running command tells its caller, and what it asks.
 
+use std::time::Duration;
+
 use kube::helm::Event;
 use lint::Finding;
 
@@ -28,8 +30,8 @@ pub trait Observer {
 }
 
 pub enum Question<'a> {
-    /// Whether to carry out the [`Overview`] that was just reported.
-    Destroy { cluster: &'a str },
+    /// Whether to carry out the plan that was just reported.
+    CarryOut { cluster: &'a str },
     /// Whether to go on to the post-delete hooks, although some of the input's objects are still in place.
     GoOnDespiteRemaining,
 }
@@ -45,8 +47,21 @@ pub enum RunEvent<'a> {
         seconds: u64,
         activity: &'a str,
     },
+    /// One try of a call of the API server has ended.
+    Called {
+        method: &'a str,
+        path: &'a str,
+        outcome: &'a str,
+        took: Duration,
+    },
+    /// With these arguments.
+    RunningHelm(&'a [String]),
 
-    // `destroy`
+    // `plan --installed` and `uninstall`
+    /// What the uninstall will do, as lines of text.
+    Forecast(&'a str),
+
+    // `destroy` and `uninstall`
     /// A generated hook of the input is out of date, or was renamed or moved.
     StaleHook(&'a Finding<'a>),
     Planned(&'a Overview<'a>),
@@ -117,6 +132,8 @@ pub enum HookPhase<'a> {
 pub enum DeletionPhase<'a> {
     OneByOne {
         deleted: Vec<&'a Key>,
+        /// What a Namespace or CRD among those, or among the last, takes along that is not the input's.
+        collateral: &'a [Key],
         /// Each with the reason why it stays.
         kept: Vec<(&'a Key, &'a String)>,
         /// How many of the input's objects are not in the cluster.

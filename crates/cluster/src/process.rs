@@ -5,7 +5,8 @@ use std::{
     ffi::OsString,
     fs,
     io::{self, Write},
-    process::{Child, Command, Output, Stdio},
+    path::PathBuf,
+    process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -16,15 +17,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct ProcessOutput {
     pub succeeded: bool,
-    pub stdout: Vec<u8>,
     pub stderr: String,
-}
-
-impl From<Output> for ProcessOutput {
-    fn from(output: Output) -> Self {
-        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        Self { succeeded: output.status.success(), stdout: output.stdout, stderr }
-    }
 }
 
 /// A program to run for a limited time. `{}` at the start of an argument, or of a variable's value, stands for a
@@ -46,27 +39,12 @@ pub fn can_run(program: &str) -> bool {
     which::which(program).is_ok()
 }
 
-pub fn run(program: &str, arguments: &[String], input: &[u8]) -> io::Result<ProcessOutput> {
-    let mut child = Command::new(program)
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    let stdin = child.stdin.take();
-    thread::scope(|scope| {
-        // A failed write means that the program ended without reading. Its exit code says whether that is a fault.
-        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-        child.wait_with_output().map(ProcessOutput::from)
-    })
-}
-
 /// Runs a command on this process's own input and output, and tells whether the command succeeded. Its `KUBECONFIG`
 /// lists a temporary file with the text `first_kubeconfig`, and then `kubeconfig_paths`.
-pub fn run_attached(command: &[String], first_kubeconfig: &str, kubeconfig_paths: &str) -> io::Result<bool> {
+pub fn run_attached(command: &[String], first_kubeconfig: &str, kubeconfig_paths: Vec<PathBuf>) -> io::Result<bool> {
     let mut file = tempfile::Builder::new().prefix("krm-teardown-").tempfile()?;
     file.write_all(first_kubeconfig.as_bytes())?;
-    let paths = [file.path().to_owned()].into_iter().chain(env::split_paths(kubeconfig_paths));
+    let paths = [file.path().to_owned()].into_iter().chain(kubeconfig_paths);
     let paths = env::join_paths(paths).map_err(io::Error::other)?;
     Ok(Command::new(&command[0]).args(&command[1..]).env("KUBECONFIG", paths).status()?.success())
 }
@@ -91,7 +69,8 @@ pub fn run_timed(timed: TimedCommand<'_>, keep_going: &mut dyn FnMut() -> bool) 
     let (mut child, started) = (command.spawn()?, Instant::now());
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(Some(Output { status, stdout: Vec::new(), stderr: fs::read(stderr_path)? }.into()));
+            let stderr = String::from_utf8_lossy(&fs::read(stderr_path)?).into_owned();
+            return Ok(Some(ProcessOutput { succeeded: status.success(), stderr }));
         }
         if started.elapsed() > Duration::from_secs(timed.seconds) || !keep_going() {
             return kill(&mut child).map(|()| None);

@@ -8,4 +8,6 @@ pub enum Host {
     Stream,
     /// By `render --hooks-only`, which reads plain manifests and prints none of them.
     HooksOnly,
+    /// By `destroy`, which then runs the hooks itself.
+    Destroy,
 }

@@ -17,5 +17,5 @@ mod transform;
 pub use function::run_function;
 pub use hooks_only::render_hooks;
 pub use notice::{Notice, Outcome, refusal};
-pub use stream::{outdated, render};
+pub use stream::{outdated, render, render_for_destroy};
 pub use transform::hooks_of;

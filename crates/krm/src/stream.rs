@@ -12,8 +12,17 @@ use yaml::{Tree, edit, edit::Edit, error::Result};
 use super::{Notice, Outcome, host::Host, notice, transform::transform};
 
 pub fn render(input: &[Tree], config: Option<&Tree>, overrides: Overrides<'_>) -> Result<Outcome> {
+    render_in(Host::Stream, input, config, overrides)
+}
+
+/// The same, without the warnings that hold only if another applier runs the hooks.
+pub fn render_for_destroy(input: &[Tree], config: &Tree, overrides: Overrides<'_>) -> Result<Outcome> {
+    render_in(Host::Destroy, input, Some(config), overrides)
+}
+
+fn render_in(host: Host, input: &[Tree], config: Option<&Tree>, overrides: Overrides<'_>) -> Result<Outcome> {
     let config = config.map(Config::from_file).transpose()?;
-    let mut changes = transform(input, config.as_ref(), overrides, Host::Stream)?;
+    let mut changes = transform(input, config.as_ref(), overrides, host)?;
     if config.is_none() {
         let unused = objects(input)?.into_iter().filter(|object| config::is_config(object.node));
         let warning = "this config is passed through as a manifest; to use it, name its file with --config";

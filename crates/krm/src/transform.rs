@@ -52,6 +52,7 @@ pub(crate) fn transform(
         release: variables.as_ref().map_or(overrides.release, |variables| variables.release.as_ref()?.known()),
         namespace: variables.as_ref().map_or(overrides.namespace, |variables| variables.namespace.as_ref()?.known()),
         applied_by: teardown.and_then(|config| config.spec.applied_by),
+        is_for_destroy: host == Host::Destroy,
         config: teardown.map(|config| config.name.as_str()),
         ..Settings::default()
     };
@@ -88,15 +89,14 @@ pub(crate) fn transform(
     Ok(Changes { repaired, ..changes })
 }
 
-/// The objects that a config generates for these manifests, without its warnings.
-pub fn hooks_of(config: &Teardown<'_>, objects: &[Object<'_>], overrides: Overrides<'_>) -> Result<Vec<Value>> {
-    teardown_objects(
-        config,
-        &config::release::variables(config, overrides, objects)?,
-        objects,
-        Host::Stream,
-        &mut Vec::new(),
-    )
+/// The objects that a config generates for these manifests, and its warnings. Nothing is linted.
+pub fn hooks_of(
+    config: &Teardown<'_>,
+    objects: &[Object<'_>],
+    overrides: Overrides<'_>,
+) -> Result<(Vec<Value>, Vec<Notice>)> {
+    let (variables, mut warnings) = (config::release::variables(config, overrides, objects)?, Vec::new());
+    Ok((teardown_objects(config, &variables, objects, Host::Stream, &mut warnings)?, warnings))
 }
 
 fn teardown_objects(

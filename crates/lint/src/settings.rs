@@ -10,6 +10,8 @@ pub struct Settings<'a> {
     pub namespace: Option<&'a str>,
     /// What applies the manifests. `None` in a pipeline that does not say.
     pub applied_by: Option<AppliedBy>,
+    /// `destroy` runs the hooks, and deletes the Namespaces that they are in after them.
+    pub is_for_destroy: bool,
     /// The name of the `Teardown` that a pipeline is running.
     pub config: Option<&'a str>,
     /// A container may have variables that its manifest does not show.

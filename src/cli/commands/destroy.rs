@@ -11,9 +11,9 @@ use super::render;
 use crate::cli::{
     args,
     host::{Host, Stream},
-    inputs, kustomization, output,
+    inputs, kustomization,
     search::search,
-    terminal::{self, Terminal},
+    terminal::Terminal,
 };
 
 pub fn run(arguments: &args::DestroyArgs, host: &dyn Host) -> Result<u8> {
@@ -27,20 +27,12 @@ pub fn run(arguments: &args::DestroyArgs, host: &dyn Host) -> Result<u8> {
         timeout: arguments.timeout,
         command: &arguments.command,
     };
-    let mut terminal = Terminal::new(host, Stream::Output);
+    let mut terminal = Terminal::new(host, Stream::Output, &arguments.cluster);
     // Rendering the config has already reported the stale hooks.
     terminal.shows_stale_hooks = arguments.config.is_none();
     match destroy::run(&kube::objects(&trees)?, &options, &terminal)? {
-        DestroyOutcome::Declined => {
-            terminal.note("Nothing was deleted.");
-            return Ok(1);
-        }
-        DestroyOutcome::Stopped(error) => {
-            terminal.clear_progress();
-            output::report(host, &error);
-            terminal.note("The teardown has not finished. Mend the cause, and run `destroy` again to finish it.");
-            return Ok(if error.is::<cluster::Interrupted>() { terminal::INTERRUPTED } else { 1 });
-        }
+        DestroyOutcome::Declined => return Ok(terminal.declined()),
+        DestroyOutcome::Stopped(error) => return Ok(terminal.stopped(&error, "destroy")),
         DestroyOutcome::ObjectsRemain(number) => {
             terminal.say(&format!("The teardown has ended with {} of the input in place.", count(number, "object")));
         }
@@ -77,7 +69,7 @@ fn read_input(arguments: &args::DestroyArgs, host: &dyn Host) -> Result<Vec<Tree
         bail!("nothing was deleted: the input holds no manifests. If they are piped in, that command may have failed");
     }
     let Some(config) = config else { return Ok(trees) };
-    let outcome = krm::render(&trees, Some(&config), arguments.release.overrides())?;
+    let outcome = krm::render_for_destroy(&trees, &config, arguments.release.overrides())?;
     host.print_error(&outcome.messages);
     if outcome.exit_code != 0 {
         bail!("nothing was deleted, because of the errors above");

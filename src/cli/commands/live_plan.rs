@@ -16,7 +16,7 @@ pub fn run(objects: &[Object<'_>], arguments: &args::PlanArgs, host: &dyn Host) 
         namespace: arguments.subjects.release.namespace.as_deref(),
         timeout: arguments.timeout,
     };
-    let terminal = Terminal::new(host, Stream::Output);
+    let terminal = Terminal::new(host, Stream::Output, &arguments.cluster);
     let outcome = match live::run(objects, &options, &terminal) {
         Err(error) if error.is::<cluster::Interrupted>() => return Ok(terminal::INTERRUPTED),
         outcome => outcome?,

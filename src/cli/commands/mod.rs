@@ -5,6 +5,10 @@ pub mod chart;
 #[cfg(not(target_family = "wasm"))]
 pub mod destroy;
 pub mod init;
+#[cfg(not(target_family = "wasm"))]
+pub mod installed;
+#[cfg(not(target_family = "wasm"))]
+pub mod leftovers;
 pub mod lint;
 #[cfg(not(target_family = "wasm"))]
 mod live_plan;

@@ -186,7 +186,7 @@ fn expand_configs<'t>(
         match config {
             Config::Janitor(janitor) => janitors.push(Section::without_jobs(janitor_plan::explain(janitor))),
             Config::Teardown(teardown) => {
-                let hooks = krm::hooks_of(teardown, &kube::objects(manifests)?, arguments.release.overrides())?;
+                let (hooks, _) = krm::hooks_of(teardown, &kube::objects(manifests)?, arguments.release.overrides())?;
                 generated.push(Tree::parse("<generated>", edit::documents(&hooks, false))?);
             }
         }

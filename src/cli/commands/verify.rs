@@ -3,11 +3,9 @@
 use anyhow::{Context, Result, bail};
 use chart::{CONFIG_PATH, config_faults};
 use cluster::verify::{self, ChartUnderTest, VerifyOptions};
-use yaml::emit;
 
 use crate::cli::{
-    args::{self, TextOrJson},
-    chart_files,
+    args, chart_files,
     helm::{self, Helm},
     host::{Host, Stream},
     inputs, output,
@@ -17,7 +15,7 @@ use crate::cli::{
 
 pub fn run(arguments: &args::VerifyArgs, host: &dyn Host) -> Result<u8> {
     let named: Vec<&String> = arguments.cluster.kubeconfig.iter().chain(&arguments.cluster.context).collect();
-    // An unset shell variable gives an empty flag, with which kubectl would take the current cluster.
+    // An unset shell variable gives an empty flag, which would stand for the current cluster.
     if named.is_empty() || named.iter().any(|name| name.is_empty()) {
         bail!("`verify` installs the chart and runs its hooks, so name a test cluster with --kubeconfig or --context");
     }
@@ -57,7 +55,7 @@ pub fn run(arguments: &args::VerifyArgs, host: &dyn Host) -> Result<u8> {
         timeout: arguments.timeout,
     };
     // Standard output is for the report.
-    let result = verify::run(&chart, &options, &Terminal::new(host, Stream::Error));
+    let result = verify::run(&chart, &options, &Terminal::new(host, Stream::Error, &arguments.cluster));
     let outcome = match result {
         Err(error) if error.is::<cluster::Interrupted>() => {
             output::report(host, &error);
@@ -65,9 +63,5 @@ pub fn run(arguments: &args::VerifyArgs, host: &dyn Host) -> Result<u8> {
         }
         result => result?,
     };
-    match arguments.format {
-        TextOrJson::Text => output::print(host, &outcome.text)?,
-        TextOrJson::Json => output::print(host, &(emit::json(&outcome.json) + "\n"))?,
-    }
-    Ok(u8::from(!outcome.has_passed))
+    output::print_report(host, &outcome, arguments.format)
 }

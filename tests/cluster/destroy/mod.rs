@@ -197,7 +197,11 @@ fn a_namespace_that_holds_the_hooks_goes_after_them() {
         s.render(&(object("v1", "Namespace", &s.namespace, "") + &operator(&s)), &config(&s, "appliedBy: kubectl")),
     );
     s.apply(&operator(&s));
-    let output = s.cli("destroy all.yaml --yes").run().ok();
+    s.folder.write("teardown.yaml", config(&s, "appliedBy: kubectl"));
+    let ran = s.cli("destroy all.yaml --yes -c teardown.yaml").run();
+    assert_eq!(ran.stderr, "");
+    let output = ran.ok();
+    assert_has(&output, &[&format!("loses    DataVolume {}/other", s.namespace)]);
     assert!(output.rfind("Teardown complete") < output.find("Deleting Namespace"), "{output}");
     assert_eq!(
         (output.matches("Teardown complete").count(), s.plane.find(&format!("namespace {}", s.namespace))),

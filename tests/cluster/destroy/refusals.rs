@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{DATA, config, operator, populated};
 use crate::{
     harness::{Plane, Scenario, object, rule},
-    support::{BINARY, Ran, Run, assert_has, teardown},
+    support::{Ran, Run, assert_has, teardown},
 };
 
 fn installed(more: &str) -> Scenario {
@@ -48,8 +48,6 @@ fn a_missing_terminal_tool_or_cluster() {
         2,
         &["cannot run `no-such-kpt`"],
     );
-    let without_kubectl = s.folder.command(BINARY, "destroy all.yaml --yes").env("PATH", "/nowhere").run();
-    assert_nothing_went(&s, without_kubectl, 2, &["cannot run `kubectl`; is it installed"]);
     assert_nothing_went(&s, s.cli("destroy all.yaml --yes --context other").run(), 2, &["finds no cluster", "other"]);
     s.folder.write("stranger", s.plane.kubeconfig_with("not-a-token"));
     assert_nothing_went(

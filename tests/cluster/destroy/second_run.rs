@@ -73,11 +73,14 @@ fn after_ctrl_c_and_after_a_kill() {
             .unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
         assert!(lines.any(|line| line.starts_with("  | left to delete")), "the log is shown while the Job runs");
+        let second = s.cli("destroy all.yaml --yes").run().exits(2);
+        assert_has(&second.stderr, &["nothing was deleted", "another `destroy` is running"]);
         command("sh").args(["-c", &format!("kill {signal} {}", child.id())]).run().ok();
         let mut said = String::new();
         child.stderr.take().unwrap().read_to_string(&mut said).unwrap();
         assert_eq!(child.wait().unwrap().code(), code, "{said}");
-        assert_eq!(s.hook_objects().len(), if code.is_some() { 0 } else { 4 }, "{said}");
+        // The killed run leaves its lock too, which the next one takes over.
+        assert_eq!(s.hook_objects().len(), if code.is_some() { 0 } else { 5 }, "{said}");
     }
     s.apply(&operator(&s));
     assert_torn_down(&s, s.cli("destroy all.yaml --yes").run());

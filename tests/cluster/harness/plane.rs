@@ -101,7 +101,7 @@ impl Plane {
             &format!(
                 "--etcd-servers http://127.0.0.1:{etcd} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 \
                  --secure-port {port} --tls-cert-file tls.crt --tls-private-key-file tls.key --authorization-mode RBAC \
-                 --token-auth-file tokens.csv --service-account-key-file tls.key --service-account-signing-key-file tls.key \
+                 --client-ca-file tls.crt --token-auth-file tokens.csv --service-account-key-file tls.key --service-account-signing-key-file tls.key \
                  --service-account-issuer https://kubernetes.default.svc --endpoint-reconciler-type none \
                  --service-cluster-ip-range 10.96.0.0/16 --enable-aggregator-routing \
                  --audit-policy-file audit.yaml --audit-log-path audit.log \

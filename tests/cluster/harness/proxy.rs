@@ -140,7 +140,10 @@ fn read_request(client: &mut impl BufRead) -> io::Result<(Call, Vec<u8>)> {
     let [method, path, _] = head.first().map_or(Vec::new(), |line| line.split(' ').collect())[..] else {
         return Err(io::ErrorKind::UnexpectedEof.into());
     };
-    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
+    let header = |name: &str| {
+        head.iter().find_map(|line| line.split_at_checked(name.len()).filter(|(own, _)| own.eq_ignore_ascii_case(name)))
+    };
+    let header = |name: &str| header(name).map(|(_, value)| value);
     assert!(header("Authorization: ").is_some(), "a call without a token would pass as the administrator's");
     // Uncompressed, an answer's size is that of what it holds.
     let passed: String =

@@ -99,6 +99,23 @@ fn ctrl_c_at_any_stage_removes_the_release_and_the_namespace_and_names_the_rest(
 }
 
 #[test]
+fn a_hangup_cleans_up_too_and_leaves_no_kubeconfig_unless_it_is_ignored() {
+    let s = alone("helm4");
+    s.folder.chart("shop", &cluster_role("own", ""));
+    for (start, seconds, code) in [("", 1000, 130), ("trap '' HUP;", 3, 0)] {
+        let exercise = format!("echo $KUBECONFIG >tmp && mv tmp began-{code}; sleep {seconds}");
+        let mut run = s.shell(&format!("{start} exec krm-teardown verify shop --context test --exercise '{exercise}'"));
+        let mut child = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        eventually("the exercise has begun", || s.folder.path(&format!("began-{code}")).exists());
+        let kubeconfig = std::path::PathBuf::from(s.folder.read(&format!("began-{code}")).trim());
+        assert!(kubeconfig.exists());
+        command("sh").args(["-c", &format!("kill -HUP {0}; sleep 0.2; kill -HUP {0}", child.id())]).run().ok();
+        assert_eq!((child.wait().unwrap().code(), kubeconfig.exists()), (Some(code), false));
+        assert_eq!([s.plane.find("clusterrole/own"), namespaces(&s)].concat(), [""; 0]);
+    }
+}
+
+#[test]
 fn an_exercise_that_hangs_is_stopped_and_the_uninstall_still_runs() {
     let s = alone("helm4");
     s.plane.serve_logs("node");

@@ -3,10 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+use http::Method;
+use kube_core::Status;
 use lint::model::HookRun;
 use serde_json::{Value, json};
 
-use super::api::Cluster;
+use super::{
+    api::Cluster,
+    call::{Call, is_absent, refusal, unless},
+    session::Patience,
+};
 use crate::key::Key;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,11 +33,7 @@ impl Permission {
             let (group, resource) = (group.to_owned(), resource.to_owned());
             Self { verb, group, resource, namespace: runner.namespace.clone(), name: String::new() }
         };
-        let jobs = (runner.kind == "Job").then(|| permission("list", "batch", "jobs"));
-        [permission("get", "", "pods"), permission("list", "", "pods"), permission("get", "", "pods/log")]
-            .into_iter()
-            .chain(jobs)
-            .collect()
+        vec![permission("get", "", "pods"), permission("list", "", "pods"), permission("get", "", "pods/log")]
     }
 
     fn review(&self) -> Value {
@@ -56,12 +58,24 @@ impl Permission {
 impl Cluster<'_> {
     /// The permissions needed to delete these objects, and to see them go.
     pub fn permissions_to_remove<'k>(&self, keys: impl IntoIterator<Item = &'k Key>) -> Result<Vec<Permission>> {
+        self.permissions(&["get", "delete"], keys)
+    }
+
+    pub fn permissions_to_create(&self, keys: &[Key]) -> Result<Vec<Permission>> {
+        Ok(self.permissions(&["create"], keys)?.iter().map(Permission::for_every_name).collect())
+    }
+
+    fn permissions<'k>(
+        &self,
+        verbs: &[&'static str],
+        keys: impl IntoIterator<Item = &'k Key>,
+    ) -> Result<Vec<Permission>> {
         let mut permissions = Vec::new();
         for key in keys {
             let Some(served) = self.served(&key.group, &key.kind)? else { continue };
             // RBAC treats a request for a Namespace object as a request within that namespace.
             let namespace = if key.is_namespace() { &key.name } else { &key.namespace };
-            permissions.extend(["get", "delete"].map(|verb| Permission {
+            permissions.extend(verbs.iter().map(|&verb| Permission {
                 verb,
                 group: key.group.clone(),
                 resource: served.plural.clone(),
@@ -73,14 +87,13 @@ impl Cluster<'_> {
     }
 
     fn denied(&self, permissions: BTreeSet<Permission>) -> Result<BTreeSet<Permission>> {
-        if permissions.is_empty() {
-            return Ok(permissions);
-        }
-        let reviews: String = permissions.iter().map(|permission| format!("{}\n", permission.review())).collect();
-        let words = ["create", "--validate=false", "--filename=-", "--output=jsonpath={.status.allowed}{\"\\n\"}"];
-        let verdicts = self.kubectl.call(&words, &reviews)?;
-        let mut verdicts = verdicts.lines();
-        Ok(permissions.into_iter().filter(|_| verdicts.next() != Some("true")).collect())
+        let verdicts = self.session.concurrently(permissions.into_iter().map(|permission| async {
+            let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
+            let review = Call::write(Method::POST, path, &permission.review());
+            let answer: Value = serde_json::from_str(&self.session.send(&review, Patience::FULL).await?)?;
+            Ok((answer["status"]["allowed"] != true).then_some(permission))
+        }));
+        verdicts.into_iter().filter_map(Result::transpose).collect()
     }
 
     pub fn check_permissions(&self, permissions: Vec<Permission>) -> Result<()> {
@@ -113,18 +126,17 @@ impl Cluster<'_> {
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "probe-", "namespace": runner.namespace}, "spec": spec});
         // Only some refusals count: the user needs no permission to create pods, and earlier deletions may free a
         // quota.
-        let answer = self
-            .kubectl
-            .attempt(&["create", "--dry-run=server", "--validate=false", "--filename=-"], &pod.to_string())?;
+        let call = self.creation(&pod)?.with("dryRun", "All");
+        let answer = self.session.block_on(self.session.send(&call, Patience::BRIEF));
         let is_permanent = |cause: &&str| {
             cause.starts_with("violates PodSecurity")
                 || (cause.starts_with("error looking up service account")
                     && runner.account().is_some()
                     && !has_own_account)
         };
-        if let Some(cause) =
-            answer.stderr.lines().filter_map(|line| Some(line.split_once("is forbidden: ")?.1)).find(is_permanent)
-        {
+        // An admission plugin gives its reason only in words.
+        let message = answer.as_ref().err().and_then(refusal).map_or("", |status| &status.message);
+        if let Some(cause) = message.split_once("is forbidden: ").map(|(_, cause)| cause).filter(is_permanent) {
             bail!("the pod of {} cannot start: {cause}", Key::of(&runner.job));
         }
         Ok(())
@@ -134,18 +146,12 @@ impl Cluster<'_> {
     /// a Role would grant, and the cluster's admission rules.
     pub fn check_creation(&self, manifests: &[Value]) -> Result<()> {
         // A dry run stores nothing, so a RoleBinding does not find a Role of the same batch. The real run will.
-        let needs_another = |line: &str| {
-            let is_named = |name: &str| line.contains(&format!("\"{name}\" not found"));
-            manifests.iter().filter_map(|manifest| manifest["metadata"]["name"].as_str()).any(is_named)
+        let needs_another = |status: &Status| {
+            let missing = status.details.as_ref().filter(|_| is_absent(status));
+            missing.is_some_and(|missing| manifests.iter().any(|manifest| manifest["metadata"]["name"] == missing.name))
         };
-        let words = ["create", "--dry-run=server", "--validate=false", "--filename=-"];
-        let input: String = manifests.iter().map(|manifest| format!("{manifest}\n")).collect();
-        if !manifests.is_empty() {
-            self.kubectl.call_despite(
-                |line| line.contains("(AlreadyExists)") || needs_another(line),
-                &words,
-                &input,
-            )?;
+        for manifest in manifests {
+            unless(self.create_in_dry_run(manifest), |status| status.is_already_exists() || needs_another(status))?;
         }
         Ok(())
     }

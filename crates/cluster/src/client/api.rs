@@ -1,170 +1,174 @@
 //! Finding, creating and deleting objects.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use anyhow::{Context, Result, bail};
-use kube::{Object, helm::RELEASE_NAME, keep};
+use http::Method;
+use kube::types::group_of;
+use kube_core::Status;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use yaml::Tree;
 
 use super::{
+    call::{Call, is_absent, unless},
     discovery::{Discovery, ServedType},
-    kubectl::Kubectl,
+    json::text,
+    kubeconfig::ConnectOptions,
+    listing::Query,
+    session::{Patience, Session},
 };
-use crate::key::Key;
-
-/// The parts of a live object's metadata that decide whether and how it is deleted.
-pub struct ObjectStatus {
-    pub uid: String,
-    pub is_terminating: bool,
-    pub is_kept: bool,
-    pub is_generated: bool,
-    pub finalizers: Vec<String>,
-    pub helm_release: Option<HelmReleaseName>,
-}
-
-/// The release to which Helm's annotations give an object.
-pub struct HelmReleaseName {
-    pub name: String,
-    pub namespace: String,
-}
-
-/// A keep mark on a generated object only holds Helm or Argo CD off until the teardown has removed that object.
-pub fn is_kept_by_user(object: &Object<'_>) -> bool {
-    keep::is_kept(object) && !object.is_generated()
-}
+use crate::{events::Observer, key::Key, model::LiveObject};
 
 pub struct Cluster<'a> {
-    pub kubectl: Kubectl<'a>,
-    discovery: RefCell<Discovery>,
+    pub session: Session<'a>,
+    discovery: RefCell<Rc<Discovery>>,
 }
 
 impl<'a> Cluster<'a> {
-    pub fn new(kubectl: Kubectl<'a>) -> Result<Self> {
-        let cluster = Self { kubectl, discovery: RefCell::default() };
-        cluster.discover()?;
+    pub fn connect(options: ConnectOptions<'a>, observer: &'a dyn Observer) -> Result<Self> {
+        let cluster = Self { session: Session::connect(options, observer)?, discovery: RefCell::default() };
+        cluster.rediscover()?;
         Ok(cluster)
     }
 
-    fn discover(&self) -> Result<()> {
-        self.discovery.replace(Discovery::ask(&self.kubectl)?);
+    pub fn discovery(&self) -> Rc<Discovery> {
+        self.discovery.borrow().clone()
+    }
+
+    pub fn rediscover(&self) -> Result<()> {
+        self.discovery.replace(Rc::new(Discovery::ask(&self.session)?));
         Ok(())
     }
 
     /// `None` if the cluster does not have the type, and so has no such object.
-    pub fn served(&self, group: &str, kind: &str) -> Result<Option<ServedType>> {
-        let discovery = self.discovery.borrow();
-        let served = discovery.types.get(&(group.to_owned(), kind.to_owned()));
-        if let Some(cause) = discovery.unavailable_groups.get(group) {
-            bail!("cannot tell whether the cluster has any {kind}:\n{cause}");
+    pub fn served(&self, group: &str, kind: &str) -> Result<Option<Rc<ServedType>>> {
+        let is_in_doubt =
+            |now: &Discovery| now.find(group, kind).is_none() && now.unavailable_groups.contains_key(group);
+        if is_in_doubt(&self.discovery()) {
+            self.rediscover()?;
         }
-        Ok(served.cloned())
+        let now = self.discovery();
+        if is_in_doubt(&now) {
+            bail!("cannot tell whether the cluster has any {kind}:\n{}", now.unavailable_groups[group]);
+        }
+        Ok(now.find(group, kind).cloned())
     }
 
-    /// Runs a kubectl command on these objects. They are passed as manifests, since kubectl rate-limits its calls when
-    /// given names.
-    fn on_each(&self, words: &[&str], keys: &[&Key]) -> Result<String> {
-        let attempt = || {
-            let mut manifests = String::new();
-            for Key { group, kind, namespace, name } in keys {
-                let Some(ServedType { api_version, .. }) = self.served(group, kind)? else { continue };
-                let manifest = json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}});
-                manifests += &format!("{manifest}\n");
-            }
-            let words = [words, &["--ignore-not-found", "--filename=-"]].concat();
-            if manifests.is_empty() { Ok(String::new()) } else { self.kubectl.call(&words, &manifests) }
-        };
-        match attempt() {
-            // A CRD was deleted since the last discovery, and its type with it.
-            Err(error) if error.to_string().contains("no matches for kind") => self.discover().and_then(|()| attempt()),
-            result => result,
+    /// The metadata of each of these objects that exists.
+    pub fn find<'k>(&self, keys: impl IntoIterator<Item = &'k Key>) -> Result<HashMap<Key, LiveObject>> {
+        let mut wanted = Vec::new();
+        for key in keys {
+            wanted.extend(self.served(&key.group, &key.kind)?.map(|served| (served, key)));
         }
-    }
-
-    /// The status of each of these objects that exists.
-    pub fn find(&self, keys: &[&Key]) -> Result<HashMap<Key, ObjectStatus>> {
-        let found = [Tree::parse("<kubectl get>", self.on_each(&["get", "--output=json"], keys)?)?];
-        let live = |object: &Object<'_>| {
-            let metadata = object.node.get("metadata");
-            let live = ObjectStatus {
-                uid: metadata.get("uid").str().to_owned(),
-                is_terminating: metadata.get("deletionTimestamp").exists(),
-                is_kept: is_kept_by_user(object),
-                is_generated: object.is_generated(),
-                finalizers: metadata.get("finalizers").strs().map(str::to_owned).collect(),
-                helm_release: object.annotation(RELEASE_NAME).text().map(|name| HelmReleaseName {
-                    name: name.to_owned(),
-                    namespace: object.annotation("meta.helm.sh/release-namespace").str().to_owned(),
-                }),
+        let found = self.session.concurrently(wanted.iter().map(|(served, key)| async {
+            let call = Call::get(served.path(&key.namespace, &key.name)).metadata_only();
+            let Some(answer) = unless(self.session.send(&call, Patience::FULL).await, is_absent)? else {
+                return Ok(None);
             };
-            (Key::of(object), live)
-        };
-        Ok(kube::objects(&found)?.iter().map(live).collect())
+            let object = LiveObject::new(served, serde_json::from_str(&answer)?);
+            Ok(Some((object.key.clone(), object)))
+        }));
+        found.into_iter().filter_map(Result::transpose).collect()
     }
 
-    /// A kept object that would go with this Namespace or CRD, if there is one.
-    pub fn kept_within(&self, holder: &Key) -> Result<Option<Key>> {
-        let (types, place) = if holder.is_namespace() {
-            let types =
-                self.kubectl.call(&["api-resources", "--namespaced", "--verbs=list,delete", "--output=name"], "")?;
-            (
-                types
-                    .lines()
-                    .filter(|name| !matches!(*name, "events" | "events.events.k8s.io"))
-                    .collect::<Vec<_>>()
-                    .join(","),
-                format!("--namespace={}", holder.name),
-            )
-        } else {
-            (holder.name.clone(), "--all-namespaces".to_owned())
-        };
-        let is_refusal = |line: &str| line.contains("(Forbidden)");
-        let listed = self.kubectl.call_despite(
-            is_refusal,
-            &["get", &types, &place, "--ignore-not-found", "--output=json"],
-            "",
-        )?;
-        let listed = [Tree::parse("<kubectl get>", listed)?];
-        Ok(kube::objects(&listed)?.iter().find(|object| is_kept_by_user(object)).map(Key::of))
+    /// The whole object, if it exists.
+    pub fn get(&self, key: &Key) -> Result<Option<Value>> {
+        let Some(served) = self.served(&key.group, &key.kind)? else { return Ok(None) };
+        let answer = unless(self.session.call(&Call::get(served.path(&key.namespace, &key.name))), is_absent)?;
+        answer.map(|text| serde_json::from_str(&text).with_context(|| format!("cannot read {key}"))).transpose()
     }
 
-    /// The objects of `plural` in a namespace that a flag such as `--selector=…` chooses.
-    pub fn list(&self, plural: &str, namespace: &str, choice: &str) -> Result<Vec<Value>> {
-        let list =
-            self.kubectl.call(&["get", plural, &format!("--namespace={namespace}"), choice, "--output=json"], "")?;
-        let mut list: Value = serde_json::from_str(&list).context("cannot read what `kubectl get` printed")?;
-        Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
+    pub fn list(&self, of: (&str, &str), query: Query<'_>) -> Result<Vec<Value>> {
+        self.list_as(of, query, Some)
+    }
+
+    pub fn list_metadata(&self, of: (&str, &str), query: Query<'_>) -> Result<Vec<LiveObject>> {
+        let Some(served) = self.served(of.0, of.1)? else { return Ok(Vec::new()) };
+        self.list_of(&served, query, |listed| Some(LiveObject::new(&served, listed)))
+    }
+
+    /// What `keep` makes of each object of a group and kind.
+    pub fn list_as<T: DeserializeOwned, K>(
+        &self,
+        (group, kind): (&str, &str),
+        query: Query<'_>,
+        keep: impl Fn(T) -> Option<K>,
+    ) -> Result<Vec<K>> {
+        let Some(served) = self.served(group, kind)? else { return Ok(Vec::new()) };
+        self.list_of(&served, query, keep)
+    }
+
+    pub fn list_of<T: DeserializeOwned, K>(
+        &self,
+        of: &ServedType,
+        query: Query<'_>,
+        keep: impl Fn(T) -> Option<K>,
+    ) -> Result<Vec<K>> {
+        self.session.block_on(self.session.list(of, query, Patience::FULL, keep))
+    }
+
+    /// The call that creates an object.
+    pub(super) fn creation(&self, manifest: &Value) -> Result<Call> {
+        let (api_version, kind) = (text(&manifest["apiVersion"]), text(&manifest["kind"]));
+        let served = self.served(group_of(api_version), kind)?;
+        let served = served.with_context(|| format!("the cluster does not serve the kind {kind} of {api_version}"))?;
+        let path = served.in_version(api_version).collection(text(&manifest["metadata"]["namespace"]));
+        Ok(Call::write(Method::POST, path, manifest))
     }
 
     /// An object that already exists counts as created: the answer to an earlier try may have been lost.
     pub fn create(&self, manifest: &Value) -> Result<()> {
-        let words = ["create", "--validate=false", "--filename=-"];
-        self.kubectl.call_despite(|line| line.contains("(AlreadyExists)"), &words, &manifest.to_string()).map(drop)
+        unless(self.session.call(&self.creation(manifest)?), Status::is_already_exists).map(drop)
     }
 
-    /// Deletes the objects in the given order, without waiting for them to go.
+    /// Gives the object as it would be created, and stores nothing.
+    pub fn create_in_dry_run(&self, manifest: &Value) -> Result<Value> {
+        Ok(serde_json::from_str(&self.session.call(&self.creation(manifest)?.with("dryRun", "All"))?)?)
+    }
+
+    /// Deletes whichever objects have these names now, without waiting for them to go.
     pub fn delete(&self, keys: &[&Key]) -> Result<()> {
-        self.on_each(&["delete", "--wait=false"], keys).map(drop)
+        let found = self.find(keys.iter().copied())?;
+        self.delete_exactly(&keys.iter().filter_map(|key| found.get(key)).collect::<Vec<_>>())
     }
 
-    /// Waits for deleted objects to go. Describes each object that is still there after `seconds`, with its finalizers.
-    pub fn await_gone(&self, keys: &[&Key], seconds: u64) -> Result<Vec<String>> {
-        let (started, mut left) = (self.kubectl.now(), keys.to_vec());
-        loop {
-            // An object that is not terminating is a new one, which a controller has created under the same name.
-            let found = self.find(&left)?;
-            left.retain(|key| found.get(key).is_some_and(|live| live.is_terminating));
-            let waited = self.kubectl.now() - started;
-            let Some(first) = left.first().filter(|_| waited < seconds) else {
-                let held = |key: &&Key| match &found[*key].finalizers[..] {
-                    [] => key.to_string(),
-                    finalizers => format!("{key}, held by {}", finalizers.join(", ")),
-                };
-                return Ok(left.iter().map(held).collect());
-            };
-            self.kubectl.observer.waiting(waited, &format!("{} left to go, such as {first}", left.len()));
-            self.kubectl.pause()?;
+    /// Deletes these objects, but none that has replaced one of them. The kinds go in the given order. Like kubectl,
+    /// this tries every object before it fails.
+    pub fn delete_exactly(&self, objects: &[&LiveObject]) -> Result<()> {
+        let mut results = Vec::new();
+        for of_one_kind in objects.chunk_by(|a, b| a.key.is(&b.key.group, &b.key.kind)) {
+            results.extend(self.session.concurrently(of_one_kind.iter().map(|object| async {
+                let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": object.real_uid()}});
+                let call = Call::write(Method::DELETE, object.path(), &options).metadata_only();
+                let answer = self.session.send(&call, Patience::FULL).await;
+                let answer = unless(answer, |status| is_absent(status) || status.is_conflict());
+                answer.map(drop).with_context(|| format!("cannot delete {}", object.key))
+            })));
         }
+        results.into_iter().collect()
+    }
+
+    /// Waits for objects to go, and gives those that are still there after `seconds`, as they are then.
+    pub fn await_gone(&self, objects: &[&LiveObject], seconds: u64) -> Result<Vec<LiveObject>> {
+        let (started, mut left) = (self.session.now(), objects.to_vec());
+        loop {
+            let mut found = self.find(left.iter().map(|object| &object.key))?;
+            // A controller may have created another object under the same name.
+            left.retain(|object| found.get(&object.key).is_some_and(|now| now.uid == object.uid));
+            let waited = self.session.now() - started;
+            let Some(first) = left.first().filter(|_| waited < seconds) else {
+                return Ok(left.iter().filter_map(|object| found.remove(&object.key)).collect());
+            };
+            self.session.observer.waiting(waited, &format!("{} left to go, such as {}", left.len(), first.key));
+            self.session.pause()?;
+        }
+    }
+
+    /// The same for those of the named objects that are being deleted.
+    pub fn await_terminating(&self, keys: &[&Key], seconds: u64) -> Result<Vec<LiveObject>> {
+        let found = self.find(keys.iter().copied())?;
+        let terminating = keys.iter().filter_map(|key| found.get(key)).filter(|object| object.is_terminating());
+        self.await_gone(&terminating.collect::<Vec<_>>(), seconds)
     }
 
     /// Deletes the objects, and fails unless they go within `seconds`.
@@ -174,12 +178,12 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn expect_gone(&self, keys: &[&Key], seconds: u64) -> Result<()> {
-        let left = self.await_gone(keys, seconds)?;
+        let left = self.await_terminating(keys, seconds)?;
         if !left.is_empty() {
             bail!(
                 "after {seconds}s, {} still being deleted:\n{}",
                 if left.len() == 1 { "this is".to_owned() } else { format!("{} objects are", left.len()) },
-                left[..left.len().min(10)].join("\n")
+                left.iter().take(10).map(LiveObject::with_finalizers).collect::<Vec<_>>().join("\n")
             );
         }
         Ok(())

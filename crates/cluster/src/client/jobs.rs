@@ -1,13 +1,17 @@
 //! Following a Job or a Pod to its end, and stopping one.
 
 use anyhow::Result;
+use http::Method;
 use kube::{Duration, Object, helm::HELM_TIMEOUT};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     api::Cluster,
+    call::Call,
     json::{items, text},
+    listing::Query,
     logs::{LogReader, PodLog},
+    session::Patience,
 };
 use crate::key::Key;
 
@@ -65,20 +69,15 @@ fn obstacle_of(pod: &Value) -> Option<String> {
 impl Cluster<'_> {
     /// The Job or Pod as it is now, and its pods, oldest first.
     pub fn inspect(&self, runner: &Key) -> Result<Option<(Value, Vec<Value>)>> {
-        let plural = if runner.kind == "Job" { "jobs.batch" } else { "pods" };
-        let by_name = format!("--field-selector=metadata.name={}", runner.name);
-        let Some(object) = self.list(plural, &runner.namespace, &by_name)?.pop() else { return Ok(None) };
-        let mut pods = match plural {
-            "pods" => vec![object.clone()],
-            _ => self.pods_of(runner)?,
-        };
+        let Some(object) = self.get(runner)? else { return Ok(None) };
+        let mut pods = if runner.kind == "Job" { self.pods_of(runner)? } else { vec![object.clone()] };
         pods.retain(|pod| *pod == object || pod["metadata"]["ownerReferences"][0]["uid"] == object["metadata"]["uid"]);
         pods.sort_by_key(|pod| text(&pod["metadata"]["creationTimestamp"]).to_owned());
         Ok(Some((object, pods)))
     }
 
     fn pods_of(&self, job: &Key) -> Result<Vec<Value>> {
-        self.list("pods", &job.namespace, &format!("--selector=job-name={}", job.name))
+        self.list(("", "Pod"), Query { labels: &format!("job-name={}", job.name), ..Query::whole_in(&job.namespace) })
     }
 
     /// Why the Job has no pod, or its last pod does not start.
@@ -89,8 +88,9 @@ impl Cluster<'_> {
         pod.and_then(obstacle_of).or_else(|| {
             let uid = text(&pod.unwrap_or(object)["metadata"]["uid"]);
             // The user may lack the permission to list events, which is no error.
+            let fields = format!("involvedObject.uid={uid}");
             let events =
-                self.list("events", &runner.namespace, &format!("--field-selector=involvedObject.uid={uid}")).ok()?;
+                self.list(("", "Event"), Query { fields: &fields, ..Query::whole_in(&runner.namespace) }).ok()?;
             // Only the latest event counts: a later one, such as the start of an image pull, makes a warning obsolete.
             let time = |event: &&Value| event["lastTimestamp"].as_str().unwrap_or(text(&event["eventTime"])).to_owned();
             let latest = events.iter().max_by_key(time).filter(|event| event["type"] == "Warning")?;
@@ -100,7 +100,7 @@ impl Cluster<'_> {
 
     /// Waits for a Job or Pod that has been created, and gives `show` each line of its log as it comes.
     pub fn follow(&self, manifest: &Object<'_>, limits: WaitLimits, show: &dyn Fn(&str)) -> Result<FinishedRun> {
-        let (runner, started) = (Key::of(manifest), self.kubectl.now());
+        let (runner, started) = (Key::of(manifest), self.session.now());
         let deadline = manifest.node.at("spec.activeDeadlineSeconds").as_i64().unwrap_or(0).unsigned_abs();
         let limit = limits.timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) });
         let (mut logs, mut obstacle, mut last_tries) = (LogReader::default(), None::<(u64, String)>, 0);
@@ -112,12 +112,12 @@ impl Cluster<'_> {
                 });
             };
             let status = status_of(&object);
-            let PodLog { lines: log, is_whole } = logs.read(&self.kubectl, &pods, status.is_some(), show)?;
-            let waited = self.kubectl.now() - started;
+            let PodLog { lines: log, is_whole } = logs.read(&self.session, &pods, status.is_some(), show)?;
+            let waited = self.session.now() - started;
             if status.is_none() && waited >= USUAL_START_SECONDS {
                 let now = log.is_empty().then(|| self.obstacle(&runner, &object, pods.last())).flatten();
                 if let Some(cause) = now.as_ref().filter(|_| obstacle.is_none()) {
-                    self.kubectl.observer.warn(&format!("{runner} has not started: {cause}"));
+                    self.session.observer.warn(&format!("{runner} has not started: {cause}"));
                 }
                 obstacle = now.map(|cause| (obstacle.map_or(waited, |(since, _)| since), cause));
             }
@@ -143,8 +143,8 @@ impl Cluster<'_> {
             if let Some(status) = status {
                 return Ok(FinishedRun { status, log });
             }
-            self.kubectl.observer.waiting(waited, &format!("waiting for {runner}"));
-            self.kubectl.pause()?;
+            self.session.observer.waiting(waited, &format!("waiting for {runner}"));
+            self.session.pause()?;
         }
     }
 
@@ -157,24 +157,25 @@ impl Cluster<'_> {
         let Some((_, pods)) = self.inspect(runner)? else { return Ok(()) };
         self.delete(&[runner])?;
         let running = pods.iter().filter(|pod| status_of(pod).is_none());
-        let pods: Vec<Key> =
-            running.map(|pod| Key::new("", "Pod", &runner.namespace, text(&pod["metadata"]["name"]))).collect();
+        let pods: Vec<&Value> = running.map(|pod| &pod["metadata"]).collect();
         for pod in &pods {
             // A shell that is a container's first process ignores SIGTERM, and would go on deleting for the whole grace
             // period. So the period is cut short, if the user may delete pods.
-            let namespace = format!("--namespace={}", pod.namespace);
-            self.kubectl.attempt(&["delete", "pod", &pod.name, &namespace, "--grace-period=1", "--wait=false"], "")?;
+            let path = format!("/api/v1/namespaces/{}/pods/{}", runner.namespace, text(&pod["name"]));
+            let options = json!({"gracePeriodSeconds": 1, "preconditions": {"uid": pod["uid"]}});
+            let call = Call::write(Method::DELETE, path, &options);
+            let _ = self.session.block_on(self.session.send(&call, Patience::BRIEF));
         }
-        let started = self.kubectl.now();
+        let started = self.session.now();
         let is_stopping =
-            |pod: &Value| status_of(pod).is_none() && pods.iter().any(|key| pod["metadata"]["name"] == *key.name);
+            |pod: &Value| status_of(pod).is_none() && pods.iter().any(|own| pod["metadata"]["uid"] == own["uid"]);
         while !pods.is_empty() && self.pods_of(runner)?.iter().any(is_stopping) {
-            if self.kubectl.now() >= started + STOP_SECONDS {
-                self.kubectl.observer.warn(&format!("a pod of {runner} has not stopped, and may still be at work"));
+            if self.session.now() >= started + STOP_SECONDS {
+                self.session.observer.warn(&format!("a pod of {runner} has not stopped, and may still be at work"));
                 break;
             }
-            self.kubectl.observer.waiting(self.kubectl.now() - started, &format!("stopping {runner}"));
-            self.kubectl.pause()?;
+            self.session.observer.waiting(self.session.now() - started, &format!("stopping {runner}"));
+            self.session.pause()?;
         }
         self.expect_gone(&[runner], seconds)
     }

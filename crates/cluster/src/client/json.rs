@@ -1,4 +1,4 @@
-//! Reading kubectl's JSON, in which any field may be missing.
+//! Reading an object's JSON, in which any field may be missing.
 
 use serde_json::Value;
 

@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{
+    call::Call,
     json::{items, text},
-    kubectl::Kubectl,
+    session::{Patience, Session},
 };
 
 /// What one pod has printed so far.
@@ -27,7 +28,7 @@ impl LogReader {
     /// Gives `show` the new lines of all the pods, and returns the last pod's log.
     pub fn read(
         &mut self,
-        kubectl: &Kubectl<'_>,
+        session: &Session<'_>,
         pods: &[Value],
         has_ended: bool,
         show: &dyn Fn(&str),
@@ -38,15 +39,13 @@ impl LogReader {
             let (name, namespace) = (text(&pod["metadata"]["name"]), text(&pod["metadata"]["namespace"]));
             for container in items(&pod["spec"]["initContainers"]).chain(items(&pod["spec"]["containers"])) {
                 let container = text(&container["name"]);
-                let read = kubectl.attempt(
-                    &["logs", name, &format!("--namespace={namespace}"), &format!("--container={container}")],
-                    "",
-                )?;
-                log.is_whole &= read.succeeded;
-                if !read.succeeded {
+                let call =
+                    Call::get(format!("/api/v1/namespaces/{namespace}/pods/{name}/log")).with("container", container);
+                let Ok(printed) = session.block_on(session.send(&call, Patience::Once)) else {
+                    session.fail_if_interrupted()?;
+                    log.is_whole = false;
                     continue;
-                }
-                let printed = String::from_utf8_lossy(&read.stdout);
+                };
                 let lines: Vec<&str> = printed
                     .split_inclusive('\n')
                     .filter(|line| has_ended || line.ends_with('\n'))

@@ -33,7 +33,7 @@ pub fn as_sent(objects: &[Object<'_>], cluster: &Cluster<'_>, default_namespace:
             if !is_delete_hook || prefix.is_empty() {
                 let left_out =
                     object.node.error(format!("this {} has no `metadata.name`, so it is left out", object.kind));
-                cluster.kubectl.observer.warn(&left_out.to_string());
+                cluster.session.observer.warn(&left_out.to_string());
                 continue;
             }
             // The name is the same on every run, so that the next run finds the objects that this run left.

@@ -1,19 +1,34 @@
-//! Access to a cluster through the user's own kubectl. `destroy`, `plan --live` and `verify` share it.
+//! Access to a cluster, which all the commands share. Its methods block.
 
 mod access;
 mod api;
+mod call;
 mod discovery;
+mod helm;
+mod hook_watcher;
 mod jobs;
 mod json;
-mod kubectl;
+mod kubeconfig;
+mod listing;
+mod lock;
 mod logs;
 mod manifests;
+mod programs;
+mod session;
+mod tls;
+mod transport;
 
 pub use access::Permission;
-pub use api::{Cluster, HelmReleaseName, ObjectStatus, is_kept_by_user};
+pub use api::Cluster;
+pub use call::{refusal, unless};
 pub use discovery::{Discovery, ServedType};
+pub use helm::{Helm, HelmFailure, WITHOUT_HELM_OVERRIDES, expect_helm};
+pub use hook_watcher::HookWatcher;
 pub use jobs::{FinishedRun, RunStatus, WaitLimits, status_of};
-pub use json::text;
-pub use kubectl::{ConnectOptions, Interrupted, Kubectl};
-pub use logs::LogReader;
+pub use json::{items, text};
+pub use kubeconfig::ConnectOptions;
+pub use listing::Query;
+pub use lock::{LOCK_PREFIX, Lock, is_renewed};
 pub use manifests::{as_sent, generated_namespace};
+pub use programs::quoted;
+pub use session::{Interrupted, Patience, Session};

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use spec::hooks::{HOOK_LABEL, short_hash};
 
-use super::{leftovers::switch_of, objects::OrdinaryObjects};
-use crate::{client::Cluster, key::Key};
+use super::objects::OrdinaryObjects;
+use crate::{client::Cluster, earlier_runs::switch_of, key::Key};
 
 pub struct CheckpointStore {
     pub key: Key,
@@ -33,7 +33,7 @@ pub struct Checkpoint {
 /// For each object of the input, the hash of its name and, if the object is in place, the hash of its UID.
 fn identities<'o>(objects: &'o OrdinaryObjects<'_, '_>) -> impl Iterator<Item = (String, Option<String>)> + 'o {
     let identity =
-        |key: &Key| objects.live.get(key).filter(|live| !live.is_terminating).map(|live| short_hash(&live.uid));
+        |key: &Key| objects.live.get(key).filter(|live| !live.is_terminating()).map(|live| short_hash(&live.uid));
     objects.all().map(move |key| (short_hash(&format!("{} {key}", key.group)), identity(key)))
 }
 
@@ -85,8 +85,7 @@ impl CheckpointStore {
     }
 
     fn config_map(&self, cluster: &Cluster<'_>) -> Option<Value> {
-        let by_name = format!("--field-selector=metadata.name={}", self.key.name);
-        cluster.list("configmaps", &self.key.namespace, &by_name).ok()?.pop()
+        cluster.get(&self.key).ok()?
     }
 
     /// `None` records only that a run has begun. A failure here is only a warning: without a checkpoint, a second run
@@ -98,7 +97,7 @@ impl CheckpointStore {
         let data = json!({"reason": reason, "progress": json!(checkpoint).to_string()});
         let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
         // Ctrl-C between the delete and the create would lose the checkpoint.
-        cluster.kubectl.despite_interrupts("a second run would start from the first hook", || {
+        cluster.session.despite_interrupts("a second run would start from the first hook", || {
             cluster.delete(&[&self.key]).and_then(|()| cluster.create(&config_map))
         });
     }

@@ -6,7 +6,6 @@ use yaml::words::{count, shown_command};
 
 use super::{
     checkpoint::Checkpoint,
-    hooks::{HookRunner, delete_generated_bindings, in_order},
     objects::OrdinaryObjects,
     options::{DestroyOptions, DestroyOutcome},
     plan::DestroyPlan,
@@ -14,26 +13,24 @@ use super::{
 use crate::{
     client::Cluster,
     events::{Question, RunEvent},
+    hooks::{HookRunner, SECONDS_BEFORE_POST_DELETE, delete_generated_bindings, in_order},
     key::Key,
 };
-
-/// How long to wait for terminating objects before the post-delete hooks run. The wait is short, since one of those
-/// hooks may be what lets the objects go.
-const SECONDS_BEFORE_POST_DELETE: u64 = 30;
 
 pub fn carry_out(
     plan: &DestroyPlan<'_, '_>,
     cluster: &Cluster<'_>,
     options: &DestroyOptions<'_>,
 ) -> Result<DestroyOutcome> {
-    let observer = cluster.kubectl.observer;
+    let observer = cluster.session.observer;
     let left_work_undone = plan.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.left_work_undone);
     let mut hooks = HookRunner { model: plan.model, cluster, timeout: options.timeout, left_work_undone };
     let objects = tear_down(plan, &mut hooks, options)?;
-    cluster.kubectl.clean_up(|| remove_own_objects(plan, cluster));
+    cluster.session.clean_up(|| remove_own_objects(plan, cluster));
     let last: Vec<&Key> = objects.going().filter(|key| plan.deletes_last(key)).collect();
     last.iter().for_each(|namespace| observer.notify(RunEvent::DeletingNamespace(namespace)));
-    cluster.remove(&last, seconds_to_wait(options))?;
+    cluster.delete_exactly(&objects.as_seen(&last))?;
+    cluster.expect_gone(&last, seconds_to_wait(options))?;
 
     // The user's command may have left some objects, or a controller may have created them again.
     let now = objects.refreshed(cluster)?;
@@ -86,8 +83,8 @@ fn tear_down<'m, 't>(
 
     let deleted: Vec<&Key> = objects.going().filter(|key| !plan.deletes_last(key)).collect();
     if options.command.is_empty() {
-        cluster.kubectl.observer.notify(RunEvent::DeletingObjects);
-        cluster.delete(&deleted)?;
+        cluster.session.observer.notify(RunEvent::DeletingObjects);
+        cluster.delete_exactly(&objects.as_seen(&deleted))?;
     } else if !plan.has_passed_command() {
         run_command(options.command, cluster)?;
         checkpoint.pass(options.command);
@@ -98,7 +95,7 @@ fn tear_down<'m, 't>(
     }
     // These waits apply after the user's command too, since the command may return before the objects are gone.
     if plan.events.contains(&Event::PostDelete) {
-        cluster.await_gone(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
+        cluster.await_terminating(&deleted, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
     }
     let now = objects.refreshed(cluster)?;
     stop_if_objects_remain(plan, &now, cluster, options)?;
@@ -115,8 +112,8 @@ fn tear_down<'m, 't>(
 }
 
 fn run_command(command: &[String], cluster: &Cluster<'_>) -> Result<()> {
-    cluster.kubectl.observer.notify(RunEvent::RunningCommand(command));
-    if !cluster.kubectl.run_command(command)? {
+    cluster.session.observer.notify(RunEvent::RunningCommand(command));
+    if !cluster.session.run_command(command)? {
         bail!("`{}` has failed", shown_command(command));
     }
     Ok(())
@@ -125,7 +122,7 @@ fn run_command(command: &[String], cluster: &Cluster<'_>) -> Result<()> {
 /// Pre-delete hooks may delete every object of the input, and then fail. A second run would find nothing to show that
 /// it is in the right cluster.
 fn note_if_no_object_is_left(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>) {
-    cluster.kubectl.despite_interrupts("a second run may need --hooks-only", || {
+    cluster.session.despite_interrupts("a second run may need --hooks-only", || {
         let now = plan.objects.refreshed(cluster)?;
         if let Some(store) = &plan.checkpoint_store
             && plan.objects.telling().any(|key| plan.objects.live.contains_key(key))
@@ -150,8 +147,8 @@ fn stop_if_objects_remain(
     let who = if plan.command.is_empty() { "something has recreated" } else { "the command has left" };
     let cause = format!("{who} {} of the input, such as {first}", count(remaining.len(), "object"));
     if !options.assume_yes {
-        cluster.kubectl.observer.warn(&cause);
-        if cluster.kubectl.observer.confirm(Question::GoOnDespiteRemaining)? {
+        cluster.session.observer.warn(&cause);
+        if cluster.session.observer.confirm(Question::GoOnDespiteRemaining)? {
             return Ok(());
         }
     }
@@ -164,6 +161,5 @@ fn remove_own_objects(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>) -> Resu
     let hooks = plan.model.objects.iter().filter(|entry| entry.hook.is_some() && entry.is_generated());
     let own: Vec<Key> =
         hooks.map(|entry| Key::of(entry)).chain(plan.checkpoint_store.iter().map(|store| store.key.clone())).collect();
-    let found = cluster.find(&own.iter().collect::<Vec<_>>())?;
-    cluster.delete(&found.keys().collect::<Vec<_>>())
+    cluster.delete(&own.iter().collect::<Vec<_>>())
 }

@@ -8,10 +8,7 @@ use kube::Object;
 use lint::model::Model;
 use spec::hooks::{MARKER_LABEL, Marker};
 
-use crate::{
-    client::{Cluster, ObjectStatus},
-    key::Key,
-};
+use crate::{client::Cluster, key::Key, model::LiveObject};
 
 pub fn is_marker(object: &Object<'_>) -> bool {
     object.is_generated() && object.label(MARKER_LABEL).exists()
@@ -19,7 +16,7 @@ pub fn is_marker(object: &Object<'_>) -> bool {
 
 /// Those of the input's markers that are in the cluster.
 pub struct AppliedMarkers {
-    found: HashMap<Key, ObjectStatus>,
+    found: HashMap<Key, LiveObject>,
     live_markers: Vec<Key>,
 }
 
@@ -28,7 +25,7 @@ impl AppliedMarkers {
         let markers = || model.objects.iter().filter(|entry| is_marker(entry));
         let keys: Vec<Key> = markers().map(|entry| Key::of(entry)).collect();
         Ok(Self {
-            found: cluster.find(&keys.iter().collect::<Vec<_>>())?,
+            found: cluster.find(&keys)?,
             live_markers: markers().filter(|entry| Marker::Live.is(entry)).map(|entry| Key::of(entry)).collect(),
         })
     }
@@ -38,7 +35,7 @@ impl AppliedMarkers {
     }
 
     /// Unlike the other markers, a live marker goes with its release.
-    pub fn live_markers(&self) -> impl Iterator<Item = (&Key, &ObjectStatus)> {
+    pub fn live_markers(&self) -> impl Iterator<Item = (&Key, &LiveObject)> {
         self.live_markers.iter().filter_map(|key| self.found.get_key_value(key))
     }
 

@@ -2,9 +2,7 @@
 
 mod checkpoint;
 mod execution;
-mod hooks;
 mod input;
-mod leftovers;
 mod markers;
 mod objects;
 mod options;
@@ -19,9 +17,9 @@ use lint::{Settings, model::Model};
 pub use options::{DestroyOptions, DestroyOutcome};
 use spec::config::teardown::AppliedBy;
 
-use self::plan::DestroyPlan;
+use self::{checkpoint::CheckpointStore, plan::DestroyPlan};
 use crate::{
-    client::{self, Cluster, Kubectl},
+    client::{self, Cluster, Lock},
     events::{Observer, Question, RunEvent},
 };
 
@@ -29,24 +27,28 @@ use crate::{
 pub fn run(input: &[Object<'_>], options: &DestroyOptions<'_>, observer: &dyn Observer) -> Result<DestroyOutcome> {
     input::check(input, options.names, observer)?;
 
-    let cluster = Cluster::new(Kubectl::connect(options.connect, observer)?)?;
+    let cluster = Cluster::connect(options.connect, observer)?;
     let namespace =
-        options.names.namespace.or(client::generated_namespace(input)).unwrap_or(&cluster.kubectl.namespace);
+        options.names.namespace.or(client::generated_namespace(input)).unwrap_or(&cluster.session.namespace);
     let sent = [client::as_sent(input, &cluster, namespace)?];
     let settings = Settings { namespace: Some(namespace), applied_by: Some(AppliedBy::Helm), ..Settings::default() };
     let model = Model::new(&kube::objects(&sent)?, settings);
+    let store = CheckpointStore::of(&model);
+    let lock = store.map(|store| Lock::check(&cluster, "destroy", &store.key.namespace, &store.key.name));
+    let mut lock = lock.transpose().context("nothing was deleted")?;
     let plan = DestroyPlan::new(&model, &cluster, options).context("nothing was deleted")?;
-    let title = cluster.kubectl.title();
+    let title = cluster.session.title();
     observer.notify(RunEvent::Connected { cluster: &title });
     observer.notify(RunEvent::Planned(&overview::of(&plan)));
     if !options.command.is_empty() {
         preflight::warn_of_other_namespace(input, namespace, &cluster)?;
     }
     preflight::check(&plan, &cluster, !options.assume_yes).context("nothing was deleted")?;
-    if !options.assume_yes && !observer.confirm(Question::Destroy { cluster: &title })? {
+    if !options.assume_yes && !observer.confirm(Question::CarryOut { cluster: &title })? {
         return Ok(DestroyOutcome::Declined);
     }
 
     observer.catch_interrupts();
+    lock.as_mut().map(Lock::take).transpose().context("nothing was deleted")?;
     Ok(execution::carry_out(&plan, &cluster, options).unwrap_or_else(DestroyOutcome::Stopped))
 }

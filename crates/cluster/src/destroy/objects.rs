@@ -5,20 +5,25 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use kube::types::CDI_GROUP;
 use lint::{model::InputObject, timeline};
+use spec::hooks::HOOK_LABEL;
+use yaml::words::listed;
 
 use super::markers::is_marker;
 use crate::{
-    client::{Cluster, ObjectStatus, is_kept_by_user},
+    client::Cluster,
     key::Key,
+    model::{Cascade, Graph, LiveObject, Snapshot, is_fleeting, is_kept_by_user},
 };
 
 pub struct OrdinaryObjects<'m, 't> {
     input: &'m [InputObject<'t>],
     /// In the order in which they are deleted.
     entries: Vec<(Key, &'m InputObject<'t>)>,
-    pub live: HashMap<Key, ObjectStatus>,
+    pub live: HashMap<Key, LiveObject>,
     /// The objects that are not deleted, each with the reason.
     spared: HashMap<Key, String>,
+    /// What the Namespaces and CRDs take along that is not the input's, as far as that has been looked for.
+    pub collateral: Vec<Key>,
 }
 
 impl<'m, 't> OrdinaryObjects<'m, 't> {
@@ -39,7 +44,7 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
                 std::cmp::Reverse(timeline::rank(entry.kind)),
             )
         });
-        let live = cluster.find(&entries.iter().map(|(key, _)| key).collect::<Vec<_>>())?;
+        let live = cluster.find(entries.iter().map(|(key, _)| key))?;
         let is_kept = |(key, entry): &&(Key, &InputObject<'t>)| {
             live.get(key).is_some_and(|live| live.is_kept || is_kept_by_user(entry))
         };
@@ -56,18 +61,43 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
             entries.iter().filter(holds_a_kept_one).map(|(key, _)| (key, "it would take a kept object along"));
         let spared = holders.chain(kept.iter().map(|key| (*key, "it is marked to be kept")));
         let spared = spared.map(|(key, reason)| (key.clone(), reason.to_owned())).collect();
-        Ok(Self { input, entries, live, spared })
+        Ok(Self { input, entries, live, spared, collateral: Vec::new() })
     }
 
     /// Also spares each Namespace, CRD and DataVolume that holds a kept object in the cluster.
     pub fn spare_holders(&mut self, cluster: &Cluster<'_>) -> Result<()> {
+        self.spare_data_volumes(cluster)?;
         let holders: Vec<Key> = self.yet_to_go().filter(|key| key.cascades()).cloned().collect();
-        for holder in holders {
-            if let Some(kept) = cluster.kept_within(&holder)? {
-                self.spared.insert(holder, format!("it would take a kept object along, {kept}"));
+        if holders.is_empty() {
+            return Ok(());
+        }
+        let namespaces: Vec<&str> =
+            holders.iter().filter(|key| key.is_namespace()).map(|key| key.name.as_str()).collect();
+        let mut snapshot = Snapshot::take(cluster, &is_fleeting, &namespaces)?;
+        snapshot.add(cluster.find(&holders)?.into_values());
+        let graph = Graph::new(&snapshot);
+        let mut cascade = Cascade::new(&graph);
+        cascade.delete(self.going().filter(|key| !key.cascades()).filter_map(|key| graph.find(key)));
+        let going_anyway = cascade.casualties.len();
+        for holder in holders.iter().filter_map(|key| graph.find(key)) {
+            if let Some(kept) = Cascade::along_with(&graph, holder).iter().find(|object| object.is_kept) {
+                self.spared.insert(holder.key.clone(), format!("it would take a kept object along, {}", kept.key));
+                continue;
+            }
+            cascade.delete([holder]);
+            let unseen = snapshot.unlisted_within(&holder.key);
+            if !unseen.is_empty() {
+                let (holder, types) = (&holder.key, listed(&unseen));
+                cluster.session.observer.warn(&format!("{holder} may hold objects that cannot be listed: {types}"));
             }
         }
-        self.spare_data_volumes(cluster)
+        let others = cascade.casualties[going_anyway..].iter().map(|casualty| casualty.object).filter(|object| {
+            let is_own =
+                self.live.contains_key(&object.key) || object.is_generated || object.label(HOOK_LABEL).is_some();
+            !is_own && !object.is_terminating() && !object.key.is_in_every_namespace()
+        });
+        self.collateral = others.map(|object| object.key.clone()).collect();
+        Ok(())
     }
 
     /// Spares each DataVolume whose PersistentVolumeClaim is kept. A DataVolume owns the claim of the same name.
@@ -75,7 +105,7 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
         let volumes = self.yet_to_go().filter(|key| key.group == CDI_GROUP && key.kind == "DataVolume");
         let claim_of = |volume: &Key| Key::new("", "PersistentVolumeClaim", &volume.namespace, &volume.name);
         let pairs: Vec<(Key, Key)> = volumes.map(|volume| (volume.clone(), claim_of(volume))).collect();
-        let claims = cluster.find(&pairs.iter().map(|(_, claim)| claim).collect::<Vec<_>>())?;
+        let claims = cluster.find(pairs.iter().map(|(_, claim)| claim))?;
         for (volume, claim) in pairs {
             if claims.get(&claim).is_some_and(|live| live.is_kept) || self.spared.contains_key(&claim) {
                 self.spared.insert(volume, format!("it would take a kept object along, {claim}"));
@@ -93,6 +123,11 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
 
     pub fn all(&self) -> impl Iterator<Item = &Key> {
         self.entries.iter().map(|(key, _)| key)
+    }
+
+    /// The objects as they were when it was decided that they go.
+    pub fn as_seen(&self, keys: &[&Key]) -> Vec<&LiveObject> {
+        keys.iter().filter_map(|key| self.live.get(key)).collect()
     }
 
     pub fn is_going(&self, key: &Key) -> bool {
@@ -120,12 +155,12 @@ impl<'m, 't> OrdinaryObjects<'m, 't> {
 
     /// The objects that have a keep mark in the input, but not in the cluster.
     pub fn kept_only_in_input(&self) -> impl Iterator<Item = &Key> {
-        let lacks_mark = |key| self.live.get(key).is_some_and(|live| !live.is_kept && !live.is_terminating);
+        let lacks_mark = |key| self.live.get(key).is_some_and(|live| !live.is_kept && !live.is_terminating());
         self.entries.iter().filter(move |(key, entry)| is_kept_by_user(entry) && lacks_mark(key)).map(|(key, _)| key)
     }
 
     /// Whether the object exists and is not terminating.
     pub fn is_in_place(&self, key: &Key) -> bool {
-        self.live.get(key).is_some_and(|live| !live.is_terminating)
+        self.live.get(key).is_some_and(|live| !live.is_terminating())
     }
 }

@@ -5,14 +5,22 @@ use std::collections::BTreeSet;
 use kube::helm::Event;
 use lint::report;
 
-use super::{hooks, plan::DestroyPlan};
-use crate::events::{DeletionPhase, HookPhase, Overview};
+use super::plan::DestroyPlan;
+use crate::{
+    events::{DeletionPhase, HookPhase, Overview},
+    hooks,
+};
 
 pub fn of<'a>(plan: &'a DestroyPlan<'_, '_>) -> Overview<'a> {
     let (last, deleted) = plan.objects.going().partition(|key| plan.deletes_last(key));
     let deletion = if plan.command.is_empty() {
         let absent = plan.objects.all().count() - plan.objects.live.len();
-        DeletionPhase::OneByOne { deleted, kept: plan.objects.spared().collect(), absent }
+        DeletionPhase::OneByOne {
+            deleted,
+            collateral: &plan.objects.collateral,
+            kept: plan.objects.spared().collect(),
+            absent,
+        }
     } else if plan.has_passed_command() {
         DeletionPhase::CommandAlreadyPassed
     } else {

@@ -8,15 +8,16 @@ use lint::model::{InputObject, Model};
 
 use super::{
     checkpoint::{Checkpoint, CheckpointStore},
-    hooks,
-    leftovers::EarlierRunObjects,
     markers::AppliedMarkers,
     objects::OrdinaryObjects,
     options::DestroyOptions,
 };
 use crate::{
-    client::{Cluster, HelmReleaseName},
+    client::{Cluster, refusal},
+    earlier_runs::EarlierRunObjects,
+    hooks,
     key::Key,
+    model::ReleaseName,
 };
 
 pub struct DestroyPlan<'m, 't> {
@@ -85,7 +86,7 @@ impl<'m, 't> DestroyPlan<'m, 't> {
     fn refuse_helm_release(&self) -> Result<()> {
         let objects = self.objects.telling().filter_map(|key| self.objects.live.get_key_value(key));
         for (key, live) in objects.chain(self.markers.live_markers()) {
-            if let Some(HelmReleaseName { name, namespace }) = &live.helm_release {
+            if let Some(ReleaseName { name, namespace }) = &live.helm_release {
                 bail!(
                     "{key} belongs to the Helm release {name} in namespace {namespace}. If this is the right cluster, \
                      remove that release with `helm uninstall`, or by deleting its HelmRelease. If the release no \
@@ -103,7 +104,7 @@ impl<'m, 't> DestroyPlan<'m, 't> {
         {
             return Ok(());
         }
-        let title = cluster.kubectl.title();
+        let title = cluster.session.title();
         let cause = match self.objects.telling().next() {
             Some(key) => format!(
                 "none of the input's objects is in {title}, such as {key}. Either they are gone already, or this is \
@@ -130,8 +131,10 @@ impl<'m, 't> DestroyPlan<'m, 't> {
     fn has_lost_a_namespace(&self, cluster: &Cluster<'_>) -> bool {
         let manifests: Vec<_> =
             hooks::in_order(self.model, Event::PreDelete).iter().map(|hook| hook.node.to_value()).collect();
-        let complaint = cluster.check_creation(&manifests).err().map(|error| error.to_string()).unwrap_or_default();
-        complaint.contains(": namespaces \"") || complaint.contains("because it is being terminated")
+        let error = cluster.check_creation(&manifests).err();
+        error.as_ref().and_then(refusal).and_then(|status| status.details.as_ref()).is_some_and(|details| {
+            details.kind == "namespaces" || details.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
+        })
     }
 
     /// A command that succeeded but left objects has not passed, unless the user accepts those objects.

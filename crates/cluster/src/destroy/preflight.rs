@@ -1,7 +1,5 @@
 //! Finding, before anything is deleted, what would stop a teardown halfway.
 
-use std::collections::HashSet;
-
 use anyhow::{Result, bail};
 use kube::{
     Object,
@@ -17,14 +15,10 @@ use lint::{
 };
 
 use super::plan::DestroyPlan;
-use crate::{
-    client::{Cluster, Permission},
-    key::Key,
-    process,
-};
+use crate::{client::Cluster, hooks, key::Key, process};
 
 pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) -> Result<()> {
-    let observer = cluster.kubectl.observer;
+    let observer = cluster.session.observer;
     if let Some(program) = plan.command.first().filter(|program| !process::can_run(program)) {
         bail!("cannot run `{program}`; is it installed, and on the PATH?");
     }
@@ -32,16 +26,9 @@ pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) 
         observer.warn("kpt has an inventory of this package; to go by that, add `-- kpt live destroy DIR`");
     }
     let hooks: Vec<_> = plan.hooks().collect();
-    let keys: Vec<Key> = hooks.iter().map(|hook| Key::of(hook)).collect();
-    let own = keys.iter().chain(plan.leftovers.all()).chain(plan.markers.all());
-    let mut permissions = cluster.permissions_to_remove(own.chain(plan.objects.going()))?;
-    permissions.extend(
-        hooks.iter().filter(|hook| hook.is_job_or_pod()).flat_map(|hook| Permission::to_follow(&Key::of(hook))),
-    );
-    cluster.check_permissions(permissions)?;
-    cluster.check_creation(&hooks.iter().map(|hook| hook.node.to_value()).collect::<Vec<_>>())?;
-    let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
-    for runner in plan.model.runs.iter().filter(|runner| to_run.contains(&runner.job.node.identity())) {
+    let removed = plan.leftovers.all().chain(plan.markers.all()).chain(plan.objects.going());
+    hooks::check_access(plan.model, &hooks, cluster, cluster.permissions_to_remove(removed)?)?;
+    for runner in hooks::runs_of(plan.model, &hooks) {
         if let Some(fault) = missed_rename::find(plan.model, runner) {
             // This fault is a guess. A user who is about to be asked can judge it, so they get only a warning.
             if !will_ask {
@@ -50,11 +37,6 @@ pub fn check(plan: &DestroyPlan<'_, '_>, cluster: &Cluster<'_>, will_ask: bool) 
             observer.warn(&format!("{fault}; {}", missed_rename::ADVICE));
         }
         check_keep_marks(plan, runner)?;
-        let has_own_account = runner
-            .account()
-            .and_then(|need| need.found)
-            .is_some_and(|(position, _)| plan.model.objects[position].is_delete_hook());
-        cluster.check_pod(runner, has_own_account)?;
         check_needs(plan, runner, cluster)?;
     }
     Ok(())
@@ -88,7 +70,7 @@ fn check_needs(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>, cluster: &Clust
     let lacking =
         runner.lacking(plan.model, Presence::Gone).into_iter().map(|position| Key::of(&plan.model.objects[position]));
     // Without a command, the hook's Namespace is deleted only after the hook has run.
-    let namespace = (!plan.command.is_empty()).then(|| Key::new("", "Namespace", "", &runner.namespace));
+    let namespace = (!plan.command.is_empty()).then(|| Key::namespace(&runner.namespace));
     let job = Key::of(&runner.job);
     for key in lacking.chain(namespace).filter(|key| runner.event == Event::PostDelete && plan.objects.is_going(key)) {
         if plan.command.is_empty() {
@@ -96,21 +78,21 @@ fn check_needs(plan: &DestroyPlan<'_, '_>, runner: &HookRun<'_>, cluster: &Clust
                 "the post-delete hook {job} needs {key}, which would be gone by then. Make that a post-delete hook too"
             );
         }
-        cluster.kubectl.observer.warn(&format!("if the command deletes {key}, the post-delete hook {job} cannot run"));
+        cluster.session.observer.warn(&format!("if the command deletes {key}, the post-delete hook {job} cannot run"));
     }
     Ok(())
 }
 
 /// The user's command gets the kubeconfig context from `destroy`, but not the namespace that `destroy` assumes.
 pub fn warn_of_other_namespace(written: &[Object<'_>], assumed: &str, cluster: &Cluster<'_>) -> Result<()> {
-    let own = &cluster.kubectl.namespace;
+    let own = &cluster.session.namespace;
     if assumed == own {
         return Ok(());
     }
     let is_ordinary = |object: &&Object<'_>| !object.is_local_config() && Hook::of_any_applier(object).is_none();
     for object in written.iter().filter(|object| object.namespace.is_none()).filter(is_ordinary) {
         if cluster.served(object.group, object.kind)?.is_some_and(|served| served.namespaced) {
-            cluster.kubectl.observer.warn(&format!(
+            cluster.session.observer.warn(&format!(
                 "{} states no namespace, and is taken to be in {assumed}. Unless the command says so too, it will \
                  delete in the context's, {own}",
                 object.title()

@@ -2,14 +2,14 @@
 
 mod rehearsal;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use kube::{Duration, Object, helm::HELM_TIMEOUT};
-use lint::{Settings, model::Model, timeline};
+use lint::{Settings, model::Model};
 use spec::hooks::DryRunLine;
 
 use self::rehearsal::Rehearsal;
 use crate::{
-    client::{self, Cluster, ConnectOptions, FinishedRun, Interrupted, Kubectl, Permission, RunStatus, WaitLimits},
+    client::{self, Cluster, ConnectOptions, FinishedRun, Interrupted, Lock, Permission, RunStatus, WaitLimits},
     events::{DryRunSkip, Observer, RunEvent},
     key::Key,
 };
@@ -38,20 +38,28 @@ pub enum LivePlanOutcome {
 
 /// Runs a read-only copy of each generated Job among `input`.
 pub fn run(input: &[Object<'_>], options: &LivePlanOptions<'_>, observer: &dyn Observer) -> Result<LivePlanOutcome> {
-    let cluster = Cluster::new(Kubectl::connect(options.connect, observer)?)?;
-    let namespace = options.namespace.unwrap_or(&cluster.kubectl.namespace);
-    let sent = [client::as_sent(input, &cluster, namespace)?];
-    let model = Model::new(&kube::objects(&sent)?, Settings { namespace: Some(namespace), ..Settings::default() });
-    let mut runners: Vec<_> = model.runs.iter().collect();
-    runners.sort_by(|a, b| {
-        a.event
-            .cmp(&b.event)
-            .then_with(|| timeline::order(&model.objects[a.job_position], &model.objects[b.job_position]))
-    });
+    let cluster = Cluster::connect(options.connect, observer)?;
+    observer.notify(RunEvent::Connected { cluster: &cluster.session.title() });
+    let namespace = options.namespace.unwrap_or(&cluster.session.namespace);
+    let outcome = dry_run(input, &cluster, namespace, options.timeout)?;
+    outcome.context("the input has no generated hook that can run in a dry-run mode")
+}
 
-    observer.notify(RunEvent::Connected { cluster: &cluster.kubectl.title() });
+/// `None` if no Job could be run.
+pub(crate) fn dry_run(
+    input: &[Object<'_>],
+    cluster: &Cluster<'_>,
+    namespace: &str,
+    timeout: Option<Duration>,
+) -> Result<Option<LivePlanOutcome>> {
+    let observer = cluster.session.observer;
+    let sent = [client::as_sent(input, cluster, namespace)?];
+    let model = Model::new(&kube::objects(&sent)?, Settings { namespace: Some(namespace), ..Settings::default() });
+    let runners = model.run_order.iter().map(|position| &model.runs[*position]);
     observer.catch_interrupts();
-    let (mut outcome, mut has_run_one) = (LivePlanOutcome::Complete, false);
+    let mut outcome = LivePlanOutcome::Complete;
+    // The copies' names are the same on every run.
+    let mut lock = None;
     for runner in runners {
         observer.notify(RunEvent::DryRunStarted { event: runner.event, job: &Key::of(&runner.job) });
         if !runner.job.is_generated() {
@@ -63,8 +71,11 @@ pub fn run(input: &[Object<'_>], options: &LivePlanOptions<'_>, observer: &dyn O
             outcome = LivePlanOutcome::JobOutdated;
             continue;
         };
-        has_run_one = true;
-        match rehearse(&rehearsal, &cluster, options.timeout) {
+        if lock.is_none() {
+            let subject = runner.plan.as_ref().map_or(runner.job.name.to_owned(), |plan| plan.name_prefix.to_string());
+            lock.insert(Lock::check(cluster, "plan --live", &runner.namespace, &subject)?).take()?;
+        }
+        match rehearse(&rehearsal, cluster, timeout) {
             Ok(()) => {}
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => {
@@ -73,10 +84,7 @@ pub fn run(input: &[Object<'_>], options: &LivePlanOptions<'_>, observer: &dyn O
             }
         }
     }
-    if !has_run_one {
-        bail!("the input has no generated hook that can run in a dry-run mode");
-    }
-    Ok(outcome)
+    Ok(lock.map(|_| outcome))
 }
 
 fn rehearse(rehearsal: &Rehearsal, cluster: &Cluster<'_>, timeout: Option<Duration>) -> Result<()> {
@@ -97,10 +105,10 @@ fn rehearse(rehearsal: &Rehearsal, cluster: &Cluster<'_>, timeout: Option<Durati
     };
     let result = attempt();
     // Stopping the Job takes time, and can fail.
-    cluster.kubectl.clean_up(|| cluster.delete(&others.iter().filter(|key| key.is_binding()).collect::<Vec<_>>()));
-    cluster.kubectl.clean_up(remove);
+    cluster.session.clean_up(|| cluster.delete(&others.iter().filter(|key| key.is_binding()).collect::<Vec<_>>()));
+    cluster.session.clean_up(remove);
     let FinishedRun { status, log } = result?;
-    report_log(&log, cluster.kubectl.observer);
+    report_log(&log, cluster.session.observer);
     match status {
         RunStatus::DidNotStart(cause) => bail!("the Job cannot start: {cause}"),
         RunStatus::Failed(cause) => bail!("the dry run did not get to its end: {cause}"),

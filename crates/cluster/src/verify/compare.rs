@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
-    live_object::LiveObject,
     noise::{self, IgnoreList},
-    snapshot::{OwnerState, Snapshot},
     stage::Stage,
 };
-use crate::key::Key;
+use crate::{
+    key::Key,
+    model::{LiveObject, OwnerState, Snapshot},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -86,19 +87,11 @@ struct SnapshotComparison<'s> {
     new_hooks: HashSet<&'s Key>,
 }
 
-fn namespace_of(object: &LiveObject) -> Key {
-    Key::new("", "Namespace", "", &object.key.namespace)
-}
-
-fn definition_of(object: &LiveObject) -> Key {
-    Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &object.type_name())
-}
-
 impl<'s> SnapshotComparison<'s> {
     fn new(history: &'s History<'s>, now: &'s Snapshot) -> Self {
         let by_key = |snapshot: &'s Snapshot| snapshot.objects.values().map(|object| (&object.key, object)).collect();
         let kept = now.objects.values().filter(|object| object.is_kept);
-        let holders_of_kept = kept.flat_map(|object| [namespace_of(object), definition_of(object)]).collect();
+        let holders_of_kept = kept.flat_map(|object| [object.namespace_key(), object.definition_key()]).collect();
         let all = history.latest().objects.values().chain(now.objects.values());
         let is_new_hook =
             |object: &&LiveObject| !object.hook_events.is_empty() && !history.before.objects.contains_key(&object.uid);
@@ -111,7 +104,7 @@ impl<'s> SnapshotComparison<'s> {
     }
 
     fn is_unharmed(&self, object: &LiveObject) -> bool {
-        self.is_old(object) && self.now.objects.get(&object.uid).is_some_and(|now| !now.is_terminating)
+        self.is_old(object) && self.now.objects.get(&object.uid).is_some_and(|now| !now.is_terminating())
     }
 
     /// Whether the object comes or goes regardless of the chart, as the pods of someone else's Deployment do.
@@ -136,7 +129,7 @@ impl<'s> SnapshotComparison<'s> {
     }
 
     fn awaits_collector(&self, object: &LiveObject, within: &Snapshot) -> bool {
-        let is_gone = |owner| within.state_of(owner, object, self.history.ignored) == OwnerState::Gone;
+        let is_gone = |owner| within.state_of(owner, object) == OwnerState::Gone;
         !object.owners.is_empty() && object.owners.iter().all(is_gone)
     }
 
@@ -150,7 +143,7 @@ impl<'s> SnapshotComparison<'s> {
         let lineage = self.new_lineage(object);
         let goes = |root: &&LiveObject| {
             self.awaits_collector(root, self.now)
-                || (root.is_terminating && root.finalizers.is_empty())
+                || (root.is_terminating() && root.finalizers.is_empty())
                 || (root.expires && root.has_ended)
         };
         lineage.last().is_some_and(goes) && !object.is_retained() && !lineage.iter().any(|own| own.needs_operator())
@@ -162,9 +155,9 @@ impl<'s> SnapshotComparison<'s> {
 
     fn verdict_on_new(&self, object: &'s LiveObject) -> Verdict {
         let is_it = |key: &Key| object.key.is(&key.group, &key.kind) && key.name == object.key.name;
-        if object.is_terminating && !object.finalizers.is_empty() {
+        if object.is_terminating() && !object.finalizers.is_empty() {
             Verdict::Stuck
-        } else if object.is_terminating || self.will_be_collected(object) {
+        } else if object.is_terminating() || self.will_be_collected(object) {
             Verdict::Collecting
         } else if self.history.definitions.iter().any(is_it) {
             Verdict::Definition
@@ -176,22 +169,25 @@ impl<'s> SnapshotComparison<'s> {
     }
 
     fn may_still_go(&self, object: &LiveObject) -> bool {
-        let may_exist = |owner| self.now.state_of(owner, object, self.history.ignored) == OwnerState::MayExist;
+        let may_exist = |owner| self.now.state_of(owner, object) == OwnerState::MayExist;
         let is_orphan = !object.owners.is_empty() && !object.owners.iter().any(may_exist);
         let is_released = object.is_reclaimed && object.claim.is_some() && self.now.parent_of(object).is_none();
-        object.is_terminating || is_orphan || is_released || (object.expires && !object.has_ended)
+        object.is_terminating() || is_orphan || is_released || (object.expires && !object.has_ended)
     }
 
     fn goes_with(&self, object: &'s LiveObject) -> Option<&'s LiveObject> {
         let parent = self.now.parent_of(object).filter(|parent| !self.is_old(parent) && !object.is_retained());
-        let namespace = self.new_by_key.get(&namespace_of(object)).copied();
+        let namespace = self.new_by_key.get(&object.namespace_key()).copied();
         parent.or(namespace.filter(|namespace| !self.is_old(namespace) && !self.is_kept(namespace)))
     }
 
     fn as_new(&self, object: &'s LiveObject) -> Option<Difference<'s>> {
         // An object that was deleted and made again is reported once, as collateral.
         let replaces_old = self.old_by_key.get(&object.key).is_some_and(|old| !self.is_renewed_hook(old));
-        if self.is_old(object) || replaces_old || !self.history.before.covers(object) || self.is_noise(object, self.now)
+        if self.is_old(object)
+            || replaces_old
+            || !self.history.before.covers(&object.key)
+            || self.is_noise(object, self.now)
         {
             return None;
         }
@@ -206,24 +202,24 @@ impl<'s> SnapshotComparison<'s> {
 
     fn as_lost(&self, old: &'s LiveObject) -> Option<Difference<'s>> {
         let (before, now) = (&self.history.before, self.now.objects.get(&old.uid));
-        if now.is_some_and(|now| !now.is_terminating && !self.awaits_collector(now, self.now)) {
+        if now.is_some_and(|now| !now.is_terminating() && !self.awaits_collector(now, self.now)) {
             return None;
         }
         let was_already_going =
-            before.lineage(old).any(|own| own.is_terminating || own.expires || self.awaits_collector(own, before))
-                || self.old_by_key.get(&namespace_of(old)).is_some_and(|namespace| namespace.is_terminating);
+            before.lineage(old).any(|own| own.is_terminating() || own.expires || self.awaits_collector(own, before))
+                || self.old_by_key.get(&old.namespace_key()).is_some_and(|namespace| namespace.is_terminating());
         let is_ours = old.key.namespace == self.history.namespace
             || (old.key.is_namespace() && old.key.name == self.history.namespace);
         if is_ours
             || was_already_going
             || self.is_renewed_hook(old)
-            || !self.now.covers(old)
+            || !self.now.covers(&old.key)
             || self.is_noise(old, before)
         {
             return None;
         }
         let is_gone =
-            |then: &Snapshot| then.covers(old) && then.objects.get(&old.uid).is_none_or(|it| it.is_terminating);
+            |then: &Snapshot| then.covers(&old.key) && then.objects.get(&old.uid).is_none_or(|it| it.is_terminating());
         Some(Difference {
             verdict: Verdict::Collateral,
             object: now.unwrap_or(old),

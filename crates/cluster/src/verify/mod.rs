@@ -2,41 +2,36 @@
 
 mod chart_under_test;
 mod compare;
-mod hooks;
-mod live_object;
 mod namespace;
 mod noise;
 mod options;
 mod release;
 mod removal;
 mod report;
-mod snapshot;
 mod snapshotter;
 mod stage;
 mod steps;
 mod targets;
 mod trial;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use chart::Install;
 pub use chart_under_test::ChartUnderTest;
 use kube::helm::HELM_TIMEOUT;
-pub use options::{VerifyOptions, VerifyOutcome};
+pub use options::VerifyOptions;
 
 use self::{namespace::TestNamespace, noise::IgnoreList, release::TestRelease, snapshotter::Snapshotter, trial::Trial};
 use crate::{
-    client::{Cluster, Kubectl},
+    client::{Cluster, Helm, expect_helm},
     events::Observer,
-    process,
+    report::Report,
 };
 
 /// Installs the chart in a new namespace, uninstalls it, and compares the cluster with how it was before.
-pub fn run(chart: &ChartUnderTest<'_>, options: &VerifyOptions<'_>, observer: &dyn Observer) -> Result<VerifyOutcome> {
+pub fn run(chart: &ChartUnderTest<'_>, options: &VerifyOptions<'_>, observer: &dyn Observer) -> Result<Report> {
     let definitions = chart.definitions()?;
-    if !process::can_run(options.helm) {
-        bail!("cannot run `{}`; is Helm installed, and on the PATH?", options.helm);
-    }
-    let cluster = Cluster::new(Kubectl::connect(options.connect, observer)?)?;
+    expect_helm(options.helm)?;
+    let cluster = Cluster::connect(options.connect, observer)?;
     let random = |prefix: &str| namespace::random_name(&cluster, prefix).context("cannot create a namespace");
     let namespace = match options.namespace {
         Some(name) => name.to_owned(),
@@ -52,10 +47,11 @@ pub fn run(chart: &ChartUnderTest<'_>, options: &VerifyOptions<'_>, observer: &d
     chart.warn_if_stale(Install { release: &name, namespace: &namespace.name, set: &[] }, observer);
 
     let timeout = options.timeout.unwrap_or(HELM_TIMEOUT);
-    let release =
-        TestRelease { cluster: &cluster, helm_program: options.helm, name: &name, namespace: &namespace.name, timeout };
+    let release = TestRelease {
+        helm: Helm { cluster: &cluster, program: options.helm, release: &name, namespace: &namespace.name, timeout },
+    };
     let ignored = IgnoreList::new(options.ignore);
-    let snapshotter = Snapshotter::new(&cluster.kubectl, &ignored);
+    let snapshotter = Snapshotter { cluster: &cluster, ignored: &ignored };
     observer.catch_interrupts();
     Trial {
         options,

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Cluster, text},
+    client::{Cluster, Query, text},
     key::Key,
 };
 
@@ -22,9 +22,7 @@ pub struct TestNamespace<'a> {
 /// `PREFIX-` and five random characters, which the API server picks. Nothing is created.
 pub fn random_name(cluster: &Cluster<'_>, prefix: &str) -> Result<String> {
     let manifest = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": format!("{prefix}-")}});
-    let words =
-        ["create", "--dry-run=server", "--validate=false", "--filename=-", "--output=jsonpath={.metadata.name}"];
-    cluster.kubectl.call(&words, &manifest.to_string())
+    Ok(text(&cluster.create_in_dry_run(&manifest)?["metadata"]["name"]).to_owned())
 }
 
 impl<'a> TestNamespace<'a> {
@@ -45,11 +43,11 @@ impl<'a> TestNamespace<'a> {
     }
 
     pub fn key(&self) -> Key {
-        Key::new("", "Namespace", "", &self.name)
+        Key::namespace(&self.name)
     }
 
     fn find(&self) -> Result<Option<Value>> {
-        Ok(self.cluster.list("namespaces", "", &format!("--field-selector=metadata.name={}", self.name))?.pop())
+        self.cluster.get(&self.key())
     }
 
     /// Whether the namespace exists, and was created by this run.
@@ -63,27 +61,30 @@ impl<'a> TestNamespace<'a> {
         if !self.is_ours()? {
             return self.refuse();
         }
-        let (kubectl, account) = (&self.cluster.kubectl, Key::new("", "ServiceAccount", &self.name, "default"));
-        let started = kubectl.now();
-        while self.cluster.find(&[&account]).is_ok_and(|found| found.is_empty())
-            && kubectl.now() < started + ACCOUNT_SECONDS
+        let (session, account) = (&self.cluster.session, Key::new("", "ServiceAccount", &self.name, "default"));
+        let started = session.now();
+        while self.cluster.find([&account]).is_ok_and(|found| found.is_empty())
+            && session.now() < started + ACCOUNT_SECONDS
         {
-            kubectl.pause()?;
+            session.pause()?;
         }
         Ok(())
     }
 
     /// The namespace's workloads that should have pods, but have no ready pod.
     pub fn unready_workloads(&self) -> Result<Vec<String>> {
-        let workloads =
-            self.cluster.list("deployments.apps,statefulsets.apps,daemonsets.apps", &self.name, "--selector=")?;
-        let is_idle = |workload: &&Value| {
+        let is_idle = |workload: &Value| {
             let (status, wanted) = (&workload["status"], &workload["spec"]["replicas"]);
             let is_some = |count: &Value| count.as_u64().is_some_and(|count| count > 0);
             (is_some(wanted) || is_some(&status["desiredNumberScheduled"]))
                 && !(is_some(&status["readyReplicas"]) || is_some(&status["numberReady"]))
         };
-        let title = |workload: &Value| format!("{} {}", text(&workload["kind"]), text(&workload["metadata"]["name"]));
-        Ok(workloads.iter().filter(is_idle).map(title).collect())
+        let mut titles = Vec::new();
+        for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
+            let title =
+                |workload: Value| is_idle(&workload).then(|| format!("{kind} {}", text(&workload["metadata"]["name"])));
+            titles.extend(self.cluster.list_as(("apps", kind), Query::whole_in(&self.name), title)?);
+        }
+        Ok(titles)
     }
 }

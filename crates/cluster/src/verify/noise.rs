@@ -2,12 +2,10 @@
 
 use yaml::words;
 
-use super::live_object::LiveObject;
+use crate::model::{LiveObject, is_fleeting};
 
-/// Objects that the cluster creates and removes by itself. Each entry is `TYPE` or `TYPE/NAME`, as for `--ignore`.
-const ALWAYS_IGNORED: [&str; 15] = [
-    "events",
-    "events.events.k8s.io",
+/// Types whose objects the cluster creates and removes by itself.
+const ALWAYS_IGNORED: [&str; 8] = [
     "leases.coordination.k8s.io",
     "leasecandidates.coordination.k8s.io",
     "ipaddresses.networking.k8s.io",
@@ -16,11 +14,6 @@ const ALWAYS_IGNORED: [&str; 15] = [
     "csistoragecapacities.storage.k8s.io",
     "resourceslices.resource.k8s.io",
     "ciliumidentities.cilium.io",
-    "*.metrics.k8s.io",
-    "serviceaccounts/default",
-    "configmaps/kube-root-ca.crt",
-    "configmaps/openshift-service-ca.crt",
-    "configmaps/istio-ca-root-cert",
 ];
 
 /// The kinds that a workload or a Service replaces in the course of its life.
@@ -45,7 +38,7 @@ impl<'a> IgnoreList<'a> {
 
     /// Whether every object of the type is ignored, so that the type need not be listed.
     pub fn has_type(&self, type_name: &str) -> bool {
-        self.patterns.iter().any(|(of, name)| name.is_none() && words::matches(of, type_name))
+        is_fleeting(type_name) || self.patterns.iter().any(|(of, name)| name.is_none() && words::matches(of, type_name))
     }
 
     /// The user's patterns that match none of `type_names`.
@@ -56,8 +49,10 @@ impl<'a> IgnoreList<'a> {
 
     pub fn has(&self, object: &LiveObject) -> bool {
         let type_name = object.type_name();
-        (self.patterns.iter())
-            .any(|(of, name)| words::matches(of, &type_name) && words::matches(name.unwrap_or("*"), &object.key.name))
+        object.key.is_in_every_namespace()
+            || (self.patterns.iter()).any(|(of, name)| {
+                words::matches(of, &type_name) && words::matches(name.unwrap_or("*"), &object.key.name)
+            })
     }
 }
 
@@ -67,8 +62,8 @@ pub fn is_replaceable(object: &LiveObject) -> bool {
 
 /// Whether Kubernetes derives the object from a Service or a CRD. That Service or CRD is reported instead.
 pub fn is_derived(object: &LiveObject) -> bool {
-    let is_by_kubernetes = object.manager.as_deref().is_some_and(|it| matches!(it, "kube-controller-manager" | "k3s"));
-    (is_by_kubernetes && (object.key.is("", "Endpoints") || object.key.is("discovery.k8s.io", "EndpointSlice")))
+    (object.is_made_by_kubernetes()
+        && (object.key.is("", "Endpoints") || object.key.is("discovery.k8s.io", "EndpointSlice")))
         || object.labels.contains_key("endpoints.kubernetes.io/managed-by")
         || object.labels.contains_key("kube-aggregator.kubernetes.io/automanaged")
 }

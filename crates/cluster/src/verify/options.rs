@@ -1,7 +1,6 @@
-//! What `verify` is told, and what it gives back.
+//! What `verify` is told.
 
 use kube::Duration;
-use serde_json::Value;
 
 use crate::client::ConnectOptions;
 
@@ -19,11 +18,4 @@ pub struct VerifyOptions<'a> {
     pub ignore: &'a [String],
     /// The limit for each wait.
     pub timeout: Option<Duration>,
-}
-
-/// The report of a run, in both of its formats.
-pub struct VerifyOutcome {
-    pub has_passed: bool,
-    pub text: String,
-    pub json: Value,
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::compare::{Difference, Verdict};
-use crate::{client::Kubectl, key::Key};
+use crate::{client::Session, key::Key};
 
 /// A terminal takes no line of more than 4,096 characters.
 const NAMES_TO_A_LINE: usize = 40;
@@ -17,21 +17,13 @@ pub enum NamespaceState {
 }
 
 pub struct RemovalCommands<'a> {
-    pub kubectl: &'a Kubectl<'a>,
+    pub session: &'a Session<'a>,
     /// The namespace that `verify` has created, and has since tried to delete.
     pub namespace: &'a str,
     pub namespace_state: NamespaceState,
 }
 
 impl RemovalCommands<'_> {
-    fn kubectl_in(&self, namespace: &str) -> Option<String> {
-        let mut words = vec!["kubectl"];
-        words.extend(self.kubectl.kubeconfig.into_iter().flat_map(|path| ["--kubeconfig", path]));
-        words.extend(["--context", &self.kubectl.context]);
-        words.extend(["-n", namespace].into_iter().filter(|_| !namespace.is_empty()));
-        shlex::try_join(words).ok()
-    }
-
     /// The commands for all that remains. A chart may have dozens of CRDs, so those share a command.
     pub fn commands(&self, differences: &[Difference<'_>]) -> Vec<String> {
         let is_plain_definition = |it: &&Difference<'_>| {
@@ -42,7 +34,7 @@ impl RemovalCommands<'_> {
         let (definitions, others): (Vec<_>, Vec<_>) = differences.iter().partition(is_plain_definition);
         let for_definitions = |some: &[&Difference<'_>]| {
             let names = shlex::try_join(some.iter().map(|it| it.object.key.name.as_str())).ok()?;
-            Some(format!("{} delete crd {names} --ignore-not-found --wait=false", self.kubectl_in("")?))
+            Some(format!("{} delete crd {names} --ignore-not-found --wait=false", self.session.kubectl_line("")))
         };
         let commands = others.into_iter().filter_map(|difference| self.command(difference));
         let commands = commands.chain(definitions.chunks(NAMES_TO_A_LINE).filter_map(for_definitions));
@@ -50,8 +42,9 @@ impl RemovalCommands<'_> {
     }
 
     fn command_for_namespace(&self) -> Option<String> {
-        let start = self.kubectl_in("").filter(|_| self.namespace_state == NamespaceState::Refused)?;
-        Some(format!("{start} delete namespace {} --ignore-not-found --wait=false", self.namespace))
+        let start = self.session.kubectl_line("");
+        let command = format!("{start} delete namespace {} --ignore-not-found --wait=false", self.namespace);
+        (self.namespace_state == NamespaceState::Refused).then_some(command)
     }
 
     /// `None` if the object has gone by now, or will go once the other objects are removed.
@@ -63,7 +56,7 @@ impl RemovalCommands<'_> {
         {
             return None;
         }
-        let (start, target) = (self.kubectl_in(namespace)?, format!("{}/{name}", object.type_name()));
+        let (start, target) = (self.session.kubectl_line(namespace), format!("{}/{name}", object.type_name()));
         let target = shlex::try_quote(&target).ok()?;
         let delete = format!("{start} delete {target} --ignore-not-found");
         // A core kind may have finalizers that guard a disk, so only the operators' finalizers are removed. Custom
@@ -74,7 +67,7 @@ impl RemovalCommands<'_> {
         };
         let patch = json!({"metadata": metadata}).to_string().replace('\'', "\\u0027");
         let remove_finalizers = format!("{start} patch {target} --type={patch_type} -p '{patch}'");
-        match (object.is_terminating || is_inside(&object.key), object.needs_operator()) {
+        match (object.is_terminating() || is_inside(&object.key), object.needs_operator()) {
             (true, true) => Some(remove_finalizers),
             (true, false) => None,
             // The object's operator may still be running, and gets ten seconds to clear the finalizers.

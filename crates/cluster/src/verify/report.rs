@@ -15,7 +15,11 @@ use super::{
     stage::Stage,
     steps::Proposal,
 };
-use crate::key::Key;
+use crate::{
+    client::HelmFailure,
+    key::Key,
+    report::{section, unlisted_as_json},
+};
 
 /// Each verdict's key in JSON, and its heading.
 const SECTIONS: [(Verdict, &str, &str); 6] = [
@@ -26,9 +30,6 @@ const SECTIONS: [(Verdict, &str, &str); 6] = [
     (Verdict::Definition, "crds", "From the chart's crds/, which Helm never deletes"),
     (Verdict::Collecting, "collecting", "Still being removed by Kubernetes"),
 ];
-
-/// Only the end of a long log is shown, since the end says why the hook failed.
-const MAX_LOG_LINES: usize = 100;
 
 pub struct TrialReport<'a> {
     pub chart: &'a ChartUnderTest<'a>,
@@ -45,34 +46,8 @@ pub struct TrialReport<'a> {
     pub removal: RemovalCommands<'a>,
 }
 
-fn key_to_json(Key { group, kind, namespace, name }: &Key) -> Value {
-    json!({"group": group, "kind": kind, "namespace": namespace, "name": name})
-}
-
-/// Adds a heading and its lines, unless there are no lines. Every line is indented, so that no text from the cluster
-/// can pass for a command to a CI runner.
-fn section(text: &mut String, heading: &str, lines: impl IntoIterator<Item = String>) {
-    let lines: String = lines.into_iter().map(|line| format!("  {}\n", one_line(&line))).collect();
-    if !lines.is_empty() {
-        *text += &format!("{}\n{lines}\n", one_line(heading));
-    }
-}
-
 fn lines_of(failure: &StageFailure) -> Vec<String> {
-    let quoted = |line: &str| format!("| {line}");
-    let mut lines: Vec<String> = failure.message.lines().map(quoted).collect();
-    match &failure.hook {
-        Some(hook) if !hook.log.is_empty() => {
-            let skipped = hook.log.len().saturating_sub(MAX_LOG_LINES);
-            lines.push(format!("The {} of {}:", if skipped > 0 { "end of the log" } else { "log" }, hook.runner));
-            lines.extend(hook.log[skipped..].iter().map(|line| quoted(line)));
-        }
-        Some(hook) => lines.push(match &hook.obstacle {
-            Some(obstacle) => format!("{} did not start: {obstacle}", hook.runner),
-            None => format!("{} printed nothing, or its log could not be read.", hook.runner),
-        }),
-        None => {}
-    }
+    let mut lines = failure.cause.lines();
     if failure.stage != Stage::Exercise {
         lines.push("Any other finding is of the cluster after `helm uninstall --no-hooks`.".to_owned());
     }
@@ -103,13 +78,13 @@ impl<'a> TrialReport<'a> {
         };
         let hook = (!object.hook_events.is_empty()).then(|| format!("Helm, as a {} hook", listed(&object.hook_events)));
         let owner = || object.owners.first().map(|owner| format!("{} {}", owner.kind, owner.name));
-        hook.or_else(owner).or_else(stateful_set).or_else(|| object.manager.clone())
+        hook.or_else(owner).or_else(stateful_set).or_else(|| object.managers.first().cloned())
     }
 
     fn line(&self, difference: &Difference<'_>) -> String {
         let Difference { verdict, object, stage, goes_with, .. } = difference;
         let mut facts = Vec::new();
-        if object.is_terminating && !object.finalizers.is_empty() {
+        if object.is_terminating() && !object.finalizers.is_empty() {
             facts.push(format!("held by {}", listed(&object.finalizers)));
         }
         match verdict {
@@ -118,7 +93,7 @@ impl<'a> TrialReport<'a> {
                 let by = self.maker(difference).map_or(String::new(), |maker| format!(" by {maker}"));
                 facts.push(format!("made during the {}{by}", stage.name()));
                 if let Some(parent) = goes_with
-                    && !object.is_terminating
+                    && !object.is_terminating()
                 {
                     facts.push(format!("goes with {}", parent.key));
                 }
@@ -186,20 +161,19 @@ impl<'a> TrialReport<'a> {
 
     fn entry(&self, difference: &Difference<'_>) -> Value {
         let Difference { verdict, object, stage, goes_with, .. } = difference;
-        let mut entry = key_to_json(&object.key);
+        let mut entry = object.key.to_json();
         entry["stage"] = json!(stage.name());
         entry["finalizers"] = json!(object.finalizers);
         entry["madeBy"] = json!(self.maker(difference).filter(|_| *verdict != Verdict::Collateral));
-        entry["goesWith"] = json!(goes_with.map(|parent| key_to_json(&parent.key)));
+        entry["goesWith"] = json!(goes_with.map(|parent| parent.key.to_json()));
         entry["command"] = json!(self.removal.command(difference));
         entry
     }
 
     pub fn to_json(&self) -> Value {
-        let failure = |StageFailure { stage, message, hook }: &StageFailure| {
+        let failure = |StageFailure { stage, cause: HelmFailure { message, hook } }: &StageFailure| {
             let log = hook.as_ref().map(|hook| hook.log.join("\n"));
-            let (key, obstacle) =
-                (hook.as_ref().map(|it| key_to_json(&it.runner)), hook.as_ref().map(|it| &it.obstacle));
+            let (key, obstacle) = (hook.as_ref().map(|it| it.runner.to_json()), hook.as_ref().map(|it| &it.obstacle));
             json!({"stage": stage.name(), "message": message, "hook": key, "log": log, "obstacle": obstacle})
         };
         let mut report = json!({
@@ -210,18 +184,18 @@ impl<'a> TrialReport<'a> {
             "failures": self.failures.iter().map(failure).collect::<Value>(),
         });
         report["heldBack"] =
-            self.held_back.iter().map(|(job, reason)| json!({"hook": key_to_json(job), "reason": reason})).collect();
+            self.held_back.iter().map(|(job, reason)| json!({"hook": job.to_json(), "reason": reason})).collect();
         for (verdict, key, _) in SECTIONS {
             report[key] = self.with(verdict).map(|difference| self.entry(difference)).collect();
         }
-        report["unlisted"] = self.unlisted.iter().map(|(name, cause)| json!({"type": name, "cause": cause})).collect();
+        report["unlisted"] = unlisted_as_json(&self.unlisted);
         report["steps"] = self.proposal.to_json();
         report["cautions"] = self.proposal.cautions_to_json();
         report["advice"] = self
             .proposal
             .advice
             .iter()
-            .map(|(key, reason)| json!({"object": key_to_json(key), "reason": reason}))
+            .map(|(key, reason)| json!({"object": key.to_json(), "reason": reason}))
             .collect();
         report["commands"] = json!(self.removal.commands(self.differences));
         report["notReady"] = json!(self.not_ready);

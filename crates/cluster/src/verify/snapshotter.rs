@@ -1,11 +1,11 @@
 //! Taking snapshots of the cluster until it has come to rest.
 
-use std::{cell::RefCell, collections::BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{compare::History, noise::IgnoreList, snapshot::Snapshot};
-use crate::client::Kubectl;
+use super::{compare::History, noise::IgnoreList};
+use crate::{client::Cluster, model::Snapshot};
 
 /// A controller may answer a change without any sign beforehand. So the cluster counts as at rest only once it has
 /// stayed the same for this long: briefly between the stages, and for longer before the verdict.
@@ -15,21 +15,14 @@ const QUIET_SECONDS_AT_THE_END: u64 = 5;
 const MOST_SECONDS_BETWEEN_STAGES: u64 = 10;
 
 pub struct Snapshotter<'a> {
-    pub kubectl: &'a Kubectl<'a>,
+    pub cluster: &'a Cluster<'a>,
     pub ignored: &'a IgnoreList<'a>,
-    /// The types that the last snapshot could not list.
-    failing: RefCell<BTreeSet<String>>,
 }
 
-impl<'a> Snapshotter<'a> {
-    pub fn new(kubectl: &'a Kubectl<'a>, ignored: &'a IgnoreList<'a>) -> Self {
-        Self { kubectl, ignored, failing: RefCell::default() }
-    }
-
+impl Snapshotter<'_> {
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let snapshot = Snapshot::take(self.kubectl, self.ignored, &self.failing.take())?;
-        self.failing.replace(snapshot.unlisted.keys().cloned().collect());
-        Ok(snapshot)
+        self.cluster.rediscover()?;
+        Snapshot::take(self.cluster, &|type_name| self.ignored.has_type(type_name), &[])
     }
 
     /// The cluster once objects have stopped coming and going.
@@ -54,10 +47,11 @@ impl<'a> Snapshotter<'a> {
         most: u64,
         judge: impl Fn(&Snapshot) -> (S, Option<String>),
     ) -> Result<Snapshot> {
-        let started = self.kubectl.now();
+        let session = &self.cluster.session;
+        let started = session.now();
         let (mut changed, mut last) = (started, None);
         loop {
-            let (looked, now) = (self.kubectl.now(), self.snapshot()?);
+            let (looked, now) = (session.now(), self.snapshot()?);
             let (state, awaited) = judge(&now);
             if last.as_ref() != Some(&state) {
                 (changed, last) = (looked, Some(state));
@@ -66,8 +60,8 @@ impl<'a> Snapshotter<'a> {
                 return Ok(now);
             }
             let awaited = awaited.as_deref().unwrap_or("the cluster to come to rest");
-            self.kubectl.observer.waiting(looked - started, &format!("waiting for {awaited}"));
-            self.kubectl.pause().and_then(|()| self.kubectl.pause())?;
+            session.observer.waiting(looked - started, &format!("waiting for {awaited}"));
+            session.pause().and_then(|()| session.pause())?;
         }
     }
 }

@@ -15,12 +15,13 @@ use yaml::words;
 use super::{
     chart_under_test::ChartUnderTest,
     compare::{Difference, History, Verdict},
-    live_object::LiveObject,
-    snapshot::Snapshot,
     stage::Stage,
     targets,
 };
-use crate::key::Key;
+use crate::{
+    key::Key,
+    model::{LiveObject, Snapshot},
+};
 
 /// The most that a step waits for an operator before it removes the finalizers.
 const OPERATOR_SECONDS: u64 = 30;
@@ -79,11 +80,11 @@ impl<'s> Batch<'s> {
 fn objection(object: &LiveObject) -> Option<&'static str> {
     if object.hook_events.iter().any(|event| event.ends_with("-delete")) {
         Some("add `hook-succeeded` to its `helm.sh/hook-delete-policy`, as `krm-teardown lint --fix` does")
-    } else if object.is_marker {
+    } else if object.is_marker() {
         Some("the teardown's last Job removes it; see whether that Job has run, and may delete ConfigMaps")
     } else if object.claim.is_some() {
         Some("deleting a volume can leak its disk; see its reclaim policy, and whether its provisioner runs")
-    } else if object.is_terminating && object.holds_infrastructure() {
+    } else if object.is_terminating() && object.holds_infrastructure() {
         Some("the cluster has yet to release its disk or load balancer; try a longer --timeout")
     } else {
         None
@@ -105,7 +106,7 @@ impl Proposal {
         let faults = || differences.iter().filter(|it| matches!(it.verdict, Verdict::Left | Verdict::Stuck));
         let needs_step = |it: &&Difference<'_>| {
             it.object.needs_operator()
-                || if it.object.is_terminating { it.object.holds_infrastructure() } else { it.goes_with.is_none() }
+                || if it.object.is_terminating() { it.object.holds_infrastructure() } else { it.goes_with.is_none() }
         };
         let is_leftover = |object: &LiveObject| {
             object.hook_events.iter().any(|event| INSTALL_EVENTS.contains(&event.as_str()))

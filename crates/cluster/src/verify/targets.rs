@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::syntax::Syntax;
 use spec::draft::{DraftTarget, ReleaseNames};
 
-use super::live_object::LiveObject;
+use crate::model::LiveObject;
 
 /// One way to find objects.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,16 +9,21 @@ use super::{
     chart_under_test::ChartUnderTest,
     compare::{History, Verdict},
     namespace::TestNamespace,
-    options::{VerifyOptions, VerifyOutcome},
+    options::VerifyOptions,
     release::{StageFailure, TestRelease},
     removal::{NamespaceState, RemovalCommands},
     report::TrialReport,
-    snapshot::Snapshot,
     snapshotter::Snapshotter,
     stage::Stage,
     steps::Proposal,
 };
-use crate::{client::Kubectl, events::RunEvent, key::Key};
+use crate::{
+    client::{Helm, Session},
+    events::RunEvent,
+    key::Key,
+    model::Snapshot,
+    report::Report,
+};
 
 /// How long objects get to go. The garbage collector may take 30 s to notice a new type, and a pod 30 s more to stop.
 const DEFAULT_WAIT_SECONDS: u64 = 90;
@@ -52,24 +57,24 @@ impl StageResults {
 }
 
 impl<'a> Trial<'a> {
-    fn kubectl(&self) -> &'a Kubectl<'a> {
-        &self.release.cluster.kubectl
+    fn session(&self) -> &'a Session<'a> {
+        &self.release.helm.cluster.session
     }
 
     fn seconds_to_wait(&self) -> u64 {
         self.options.timeout.map_or(DEFAULT_WAIT_SECONDS, |timeout| timeout.seconds)
     }
 
-    pub fn run(&self) -> Result<VerifyOutcome> {
-        self.kubectl().observer.notify(RunEvent::Connected { cluster: &self.kubectl().title() });
+    pub fn run(&self) -> Result<Report> {
+        self.session().observer.notify(RunEvent::Connected { cluster: &self.session().title() });
         let mut history = match self.namespace.create().and_then(|()| self.snapshotter.at_rest()) {
             Ok(before) => {
                 let (ignored, namespace, definitions) =
-                    (self.snapshotter.ignored, self.release.namespace, self.definitions);
+                    (self.snapshotter.ignored, self.release.helm.namespace, self.definitions);
                 History { ignored, namespace, definitions, before, stages: Vec::new() }
             }
             Err(error) => {
-                self.kubectl().clean_up(|| {
+                self.session().clean_up(|| {
                     if self.namespace.is_ours()? {
                         self.remove_namespace(false);
                     }
@@ -84,15 +89,15 @@ impl<'a> Trial<'a> {
         {
             Ok((results, after)) => Ok(self.conclude(&history, &results, &after)),
             Err(error) => {
-                self.kubectl().clean_up(|| self.release.discard());
-                self.kubectl().clean_up(|| self.name_what_remains(&history));
+                self.session().clean_up(|| self.release.discard());
+                self.session().clean_up(|| self.name_what_remains(&history));
                 Err(error)
             }
         }
     }
 
     fn go_through_stages(&self, history: &mut History<'_>) -> Result<StageResults> {
-        let (observer, TestRelease { name, namespace, .. }) = (self.kubectl().observer, self.release);
+        let (observer, Helm { release: name, namespace, .. }) = (self.session().observer, &self.release.helm);
         let mut results = StageResults::default();
         observer.notify(RunEvent::Installing { chart: self.chart.shown, release: name, namespace });
         results.failures.extend(self.release.install(self.chart, self.options.wait, &history.before)?);
@@ -111,7 +116,7 @@ impl<'a> Trial<'a> {
             results.held_back = held_back;
         }
         if !results.has_uninstalled() {
-            self.kubectl().clean_up(|| self.release.discard());
+            self.session().clean_up(|| self.release.discard());
         }
         Ok(results)
     }
@@ -119,38 +124,39 @@ impl<'a> Trial<'a> {
     /// Deletes the test namespace. `is_held` says that a stuck object holds the namespace, so that waiting for it to go
     /// is pointless.
     fn remove_namespace(&self, is_held: bool) -> RemovalCommands<'a> {
-        let (cluster, key, mut namespace_state) = (self.release.cluster, self.namespace.key(), NamespaceState::Refused);
-        self.kubectl().despite_interrupts(&format!("the namespace {} was not removed", key.name), || {
+        let (cluster, key, mut namespace_state) =
+            (self.release.helm.cluster, self.namespace.key(), NamespaceState::Refused);
+        self.session().despite_interrupts(&format!("the namespace {} was not removed", key.name), || {
             cluster.delete(&[&key])?;
             namespace_state = NamespaceState::Terminating;
             let seconds = if is_held { 0 } else { self.seconds_to_wait().max(LEAST_NAMESPACE_SECONDS) };
-            if cluster.await_gone(&[&key], seconds)?.is_empty() {
+            if cluster.await_terminating(&[&key], seconds)?.is_empty() {
                 namespace_state = NamespaceState::Gone;
             } else {
-                self.kubectl()
+                self.session()
                     .observer
                     .warn(&format!("the namespace {} is deleted, and goes once it is empty", key.name));
             }
             Ok(())
         });
-        RemovalCommands { kubectl: self.kubectl(), namespace: self.release.namespace, namespace_state }
+        RemovalCommands { session: self.session(), namespace: self.release.helm.namespace, namespace_state }
     }
 
     /// After a run that was cut short nothing is judged, but the user still has to know what to remove.
     fn name_what_remains(&self, history: &History<'_>) -> Result<()> {
         let removal = self.remove_namespace(false);
         for command in removal.commands(&history.differences(&self.snapshotter.snapshot()?)) {
-            self.kubectl().observer.warn(&format!("this run has left something. To remove it: {command}"));
+            self.session().observer.warn(&format!("this run has left something. To remove it: {command}"));
         }
         Ok(())
     }
 
-    fn conclude(&self, history: &History<'_>, results: &StageResults, after: &Snapshot) -> VerifyOutcome {
-        let (kubectl, &TestRelease { name, namespace, timeout, .. }) = (self.kubectl(), self.release);
+    fn conclude(&self, history: &History<'_>, results: &StageResults, after: &Snapshot) -> Report {
+        let (session, &Helm { release: name, namespace, timeout, .. }) = (self.session(), &self.release.helm);
         let has_torn_down = results.has_uninstalled() && results.held_back.is_empty();
         let mut differences = history.differences(after);
         // Only a teardown that runs to its end removes its markers. These go with the test namespace.
-        differences.retain(|it| has_torn_down || !it.object.is_marker || it.object.key.namespace != namespace);
+        differences.retain(|it| has_torn_down || !it.object.is_marker() || it.object.key.namespace != namespace);
         let is_held = (differences.iter()).any(|it| {
             it.verdict == Verdict::Stuck && it.object.key.namespace == namespace && it.object.needs_operator()
         });
@@ -161,7 +167,7 @@ impl<'a> Trial<'a> {
         let snapshots = [&history.before, history.latest(), after];
         let types: Vec<String> = snapshots.into_iter().flat_map(Snapshot::type_names).collect();
         for pattern in history.ignored.unmatched_patterns(&types) {
-            kubectl.observer.warn(&format!(
+            session.observer.warn(&format!(
                 "--ignore {pattern} matches no type; write a plural with its group, as in deployments.apps"
             ));
         }
@@ -185,8 +191,8 @@ impl<'a> Trial<'a> {
             removal,
         };
         if !report.proposal.is_empty() {
-            self.chart.warn_if_named_like(name, kubectl.observer);
+            self.chart.warn_if_named_like(name, session.observer);
         }
-        VerifyOutcome { has_passed: report.has_passed(), text: report.to_text(), json: report.to_json() }
+        Report { has_findings: !report.has_passed(), text: report.to_text(), json: report.to_json() }
     }
 }

@@ -49,7 +49,7 @@ way_out() {
   local kubectl="kubectl -n $POD_NAMESPACE" skip release
   skip="$kubectl create configmap $(marker_name skip) --from-literal=reason='skipped by hand'"
   case $APPLIER/$JOB_EVENT in
-    destroy/*) echo 'The teardown has stopped. Mend the cause and run destroy again.' ;;
+    destroy/*) echo 'The teardown has stopped. Mend the cause and run the same command again.' ;;
     argocd/*)
       echo 'The teardown has failed, and Argo CD tries it again. Mend the cause.'
       echo "Or skip the teardown with: $skip"

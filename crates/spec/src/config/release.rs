@@ -26,7 +26,12 @@ pub struct Overrides<'a> {
 
 impl<'a> Overrides<'a> {
     pub fn check(self) -> Result<()> {
-        self.fault(["--release", "--namespace"]).map_or(Ok(()), |(flag, fault)| Err(Error::in_file(flag, fault)))
+        self.check_named(["--release", "--namespace"])
+    }
+
+    /// An error names the argument that has the fault.
+    pub fn check_named(self, arguments: [&str; 2]) -> Result<()> {
+        self.fault(arguments).map_or(Ok(()), |(flag, fault)| Err(Error::in_file(flag, fault)))
     }
 
     /// Validates names that come from a file. Errors point at the given nodes.

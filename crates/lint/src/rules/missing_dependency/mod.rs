@@ -187,6 +187,9 @@ fn kubeconfig<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t
 }
 
 fn namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    if model.settings.is_for_destroy {
+        return None;
+    }
     let job = &model.objects[run.job_position];
     let own_hooks = run.used().map(|(position, _)| &model.objects[position]).filter(|used| used.runs_at(run.event));
     let (hook, namespace) = [job].into_iter().chain(own_hooks).find_map(|hook| {

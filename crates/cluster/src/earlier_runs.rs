@@ -7,7 +7,10 @@ use lint::model::Model;
 use serde_json::Value;
 use spec::hooks::{HOOK_LABEL, runtime::SKIP_REASON};
 
-use crate::{client::Cluster, key::Key};
+use crate::{
+    client::{Cluster, Query},
+    key::Key,
+};
 
 pub struct EarlierRunObjects {
     jobs: Vec<Key>,
@@ -30,14 +33,14 @@ impl EarlierRunObjects {
         let mut jobs = Vec::new();
         for namespace in switches.iter().map(|switch| &switch.namespace).collect::<HashSet<_>>() {
             // The Jobs of earlier versions of the config have other names, but the same skip switch.
-            let found = cluster.list("jobs.batch", namespace, &format!("--selector={HOOK_LABEL}"))?;
+            let found = cluster.list(("batch", "Job"), Query { labels: HOOK_LABEL, ..Query::whole_in(namespace) })?;
             let own = found.iter().filter(|job| switch_of(job).is_some_and(|switch| switches.contains(&switch)));
             jobs.extend(
                 own.filter_map(|job| Some(Key::new("batch", "Job", namespace, job["metadata"]["name"].as_str()?))),
             );
         }
         // A skip switch that was made by hand means that someone wants no teardown to run.
-        let found = cluster.find(&switches.iter().collect::<Vec<_>>())?;
+        let found = cluster.find(&switches)?;
         if let Some((switch, _)) = found.iter().find(|(_, live)| !live.is_generated) {
             anyhow::bail!(
                 "the skip switch {switch} was made by hand, and would stop the Jobs. To run the teardown, delete it"
@@ -50,9 +53,13 @@ impl EarlierRunObjects {
         self.jobs.iter().chain(&self.switches)
     }
 
+    pub fn stop_jobs(&self, cluster: &Cluster<'_>, seconds: u64) -> Result<()> {
+        self.jobs.iter().try_for_each(|job| cluster.stop(job, seconds))
+    }
+
     /// The Jobs go first: a Job whose pod has not started yet would run its steps once the skip switch is gone.
     pub fn remove(&self, cluster: &Cluster<'_>, seconds: u64) -> Result<()> {
-        self.jobs.iter().try_for_each(|job| cluster.stop(job, seconds))?;
+        self.stop_jobs(cluster, seconds)?;
         cluster.remove(&self.switches.iter().collect::<Vec<_>>(), seconds)
     }
 }

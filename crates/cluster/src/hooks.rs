@@ -2,23 +2,29 @@
 //!
 //! Mirrors <https://github.com/helm/helm/blob/v4.2.0/pkg/action/hooks.go>.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 use kube::{
     Duration,
     helm::{BEFORE_CREATION, Event, HELM_TIMEOUT, Hook, ON_FAILURE, ON_SUCCESS},
 };
 use lint::{
-    model::{InputObject, Model},
+    model::{HookRun, InputObject, Model},
     timeline,
 };
 use serde_json::{Value, json};
 use spec::hooks::{Outcome, runtime::MEANT};
 
 use crate::{
-    client::{Cluster, FinishedRun, RunStatus, WaitLimits},
+    client::{Cluster, FinishedRun, Permission, RunStatus, WaitLimits},
     events::RunEvent,
     key::Key,
 };
+
+/// How long to wait for terminating objects before the post-delete hooks run. The wait is short, since one of those
+/// hooks may be what lets the objects go.
+pub const SECONDS_BEFORE_POST_DELETE: u64 = 30;
 
 /// The hooks of `event`, in Helm's order. Like Helm, this leaves out a hook whose annotation has an unknown event.
 pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m InputObject<'t>> {
@@ -27,6 +33,31 @@ pub fn in_order<'m, 't>(model: &'m Model<'_, 't>, event: Event) -> Vec<&'m Input
     let mut hooks: Vec<&InputObject<'t>> = model.objects.iter().filter(is_run).collect();
     hooks.sort_by(|a, b| timeline::order(a, b));
     hooks
+}
+
+/// Finds, before anything is deleted, what would keep these hooks from running. `permissions` are the others that
+/// the command needs.
+pub fn check_access(
+    model: &Model<'_, '_>,
+    hooks: &[&InputObject<'_>],
+    cluster: &Cluster<'_>,
+    mut permissions: Vec<Permission>,
+) -> Result<()> {
+    let keys: Vec<Key> = hooks.iter().map(|hook| Key::of(hook)).collect();
+    permissions.extend(cluster.permissions_to_remove(&keys)?);
+    permissions.extend(runs_of(model, hooks).flat_map(|run| Permission::to_follow(&Key::of(&run.job))));
+    cluster.check_permissions(permissions)?;
+    cluster.check_creation(&hooks.iter().map(|hook| hook.node.to_value()).collect::<Vec<_>>())?;
+    for run in runs_of(model, hooks) {
+        let account = run.account().and_then(|need| need.found);
+        cluster.check_pod(run, account.is_some_and(|(position, _)| model.objects[position].is_delete_hook()))?;
+    }
+    Ok(())
+}
+
+pub fn runs_of<'m, 't>(model: &'m Model<'_, 't>, hooks: &[&InputObject<'_>]) -> impl Iterator<Item = &'m HookRun<'t>> {
+    let to_run: HashSet<_> = hooks.iter().map(|hook| hook.node.identity()).collect();
+    model.runs.iter().filter(move |run| to_run.contains(&run.job.node.identity()))
 }
 
 pub struct HookRunner<'a, 't> {
@@ -39,22 +70,22 @@ pub struct HookRunner<'a, 't> {
 
 impl HookRunner<'_, '_> {
     pub fn run(&mut self, event: Event) -> Result<()> {
-        let (hooks, kubectl) = (in_order(self.model, event), &self.cluster.kubectl);
+        let (hooks, session) = (in_order(self.model, event), &self.cluster.session);
         for (position, hook) in hooks.iter().enumerate() {
             let log = self.run_one(hook, event).inspect_err(|_| {
                 // Stopping a Job takes time, and can fail.
-                kubectl.clean_up(|| delete_generated_bindings(&hooks[..=position], self.cluster));
-                kubectl.clean_up(|| self.remove_failed(hook).and_then(|()| self.remove_succeeded(&hooks[..position])))
+                session.clean_up(|| delete_generated_bindings(&hooks[..=position], self.cluster));
+                session.clean_up(|| self.remove_failed(hook).and_then(|()| self.remove_succeeded(&hooks[..position])))
             })?;
-            let clean_up = |_: &_| kubectl.clean_up(|| self.remove_succeeded(&hooks[..=position]));
+            let clean_up = |_: &_| session.clean_up(|| self.remove_succeeded(&hooks[..=position]));
             self.left_work_undone |= !has_done_all(hook, &log).inspect_err(clean_up)?;
         }
-        self.remove_succeeded(&hooks).inspect_err(|_| kubectl.clean_up(|| self.remove_succeeded(&hooks)))
+        self.remove_succeeded(&hooks).inspect_err(|_| session.clean_up(|| self.remove_succeeded(&hooks)))
     }
 
     /// Gives the log of a Job or Pod that has succeeded.
     fn run_one(&self, hook: &InputObject<'_>, event: Event) -> Result<Vec<String>> {
-        let (key, observer) = (Key::of(hook), self.cluster.kubectl.observer);
+        let (key, observer) = (Key::of(hook), self.cluster.session.observer);
         // An object that a plain apply or an earlier run left may be out of date, and an existing Job would not run
         // again.
         if hook.has_policy(BEFORE_CREATION) || hook.has_policy(ON_SUCCESS) || hook.is_job_or_pod() {

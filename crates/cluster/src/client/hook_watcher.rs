@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use spec::hooks::Outcome;
 
-use super::snapshot::Snapshot;
-use crate::{
-    client::{Cluster, LogReader, RunStatus, status_of, text},
-    key::Key,
+use super::{
+    api::Cluster,
+    jobs::{RunStatus, status_of},
+    json::text,
+    listing::Query,
+    logs::LogReader,
 };
-
-/// Prints a line for each Job and Pod: its kind, namespace, name and uid, its owners' uids, and its hook events.
-const TEMPLATE: &str = "--output=jsonpath={range .items[*]}{.kind},{.metadata.namespace},{.metadata.name},\
-    {.metadata.uid},{.metadata.ownerReferences[*].uid},{.metadata.annotations.helm\\.sh/hook}{\"\\n\"}{end}";
+use crate::{
+    key::Key,
+    model::{LiveObject, Snapshot},
+};
 
 /// What was last seen of a hook's Job or Pod.
 #[derive(Clone)]
@@ -30,13 +32,15 @@ pub struct HookWatcher<'a> {
     cluster: &'a Cluster<'a>,
     /// The cluster before Helm began. Hooks in this snapshot belong to other runs.
     earlier: &'a Snapshot,
+    /// The Jobs and Pods to look for. Without them, every new hook in the cluster counts.
+    runners: Option<&'a [Key]>,
     /// In the order in which the hooks appeared.
     observed: Vec<ObservedHook>,
 }
 
 impl<'a> HookWatcher<'a> {
-    pub fn new(cluster: &'a Cluster<'a>, earlier: &'a Snapshot) -> Self {
-        Self { cluster, earlier, observed: Vec::new() }
+    pub fn new(cluster: &'a Cluster<'a>, earlier: &'a Snapshot, runners: Option<&'a [Key]>) -> Self {
+        Self { cluster, earlier, runners, observed: Vec::new() }
     }
 
     /// Polls the hooks once. A failed poll costs at most some lines of a log, so errors are ignored.
@@ -49,23 +53,26 @@ impl<'a> HookWatcher<'a> {
     }
 
     fn new_runners(&self) -> Result<Vec<Key>> {
-        let listed = self.cluster.kubectl.attempt(&["get", "jobs.batch,pods", "--all-namespaces", TEMPLATE], "")?;
-        // A Job's pod may have the hook annotation too. Unlike a hook Pod, it has an owner.
-        let runner = |line: &str| match line.split(',').collect::<Vec<_>>()[..] {
-            [kind, namespace, name, uid, "", event, ..]
-                if !event.is_empty() && !self.earlier.objects.contains_key(uid) =>
-            {
-                Some(Key::new(if kind == "Job" { "batch" } else { "" }, kind, namespace, name))
+        let candidates = match self.runners {
+            Some(runners) => self.cluster.find(runners)?.into_values().collect(),
+            None => {
+                let all = |of| self.cluster.list_metadata(of, Query::metadata_in(""));
+                Vec::from_iter(all(("batch", "Job"))?.into_iter().chain(all(("", "Pod"))?))
             }
-            _ => None,
         };
-        Ok(String::from_utf8_lossy(&listed.stdout).lines().filter_map(runner).collect())
+        // A Job's pod may have the hook annotation too. Unlike a hook Pod, it has an owner.
+        let is_new_hook = |object: &LiveObject| {
+            !object.hook_events.is_empty()
+                && object.owners.is_empty()
+                && !self.earlier.objects.contains_key(&object.uid)
+        };
+        Ok(candidates.into_iter().filter(is_new_hook).map(|object| object.key).collect())
     }
 
     fn inspect(&mut self, runner: Key) -> Result<()> {
         let Some((object, pods)) = self.cluster.inspect(&runner)? else { return Ok(()) };
         let last_pod = &pods[pods.len().saturating_sub(1)..];
-        let log = LogReader::default().read(&self.cluster.kubectl, last_pod, true, &|_| ())?.lines;
+        let log = LogReader::default().read(&self.cluster.session, last_pod, true, &|_| ())?.lines;
         let has_succeeded =
             last_pod.iter().chain([&object]).any(|it| matches!(status_of(it), Some(RunStatus::Succeeded)));
         let is_silent = log.is_empty() && !has_succeeded;
@@ -93,7 +100,8 @@ impl<'a> HookWatcher<'a> {
                 jobs.insert(hook.runner.clone(), line.clone());
             }
         }
-        for event in self.cluster.list("events", namespace, "--field-selector=reason=TeardownSkipped")? {
+        let query = Query { fields: "reason=TeardownSkipped", ..Query::whole_in(namespace) };
+        for event in self.cluster.list(("", "Event"), query)? {
             let job = Key::new("batch", "Job", namespace, text(&event["involvedObject"]["name"]));
             jobs.insert(job, text(&event["message"]).to_owned());
         }

@@ -1,0 +1,150 @@
+//! Playing the stages of an uninstall through on the model of the cluster.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use kube::{
+    helm::{BEFORE_CREATION, Event, ON_SUCCESS},
+    types::CDI_GROUP,
+};
+use spec::plan::{Spare, Usage};
+
+use super::{
+    losses::Sanction,
+    release::Release,
+    targets::{Effect, HookTargets, Targets},
+};
+use crate::{
+    client::Cluster,
+    key::Key,
+    model::{Cascade, ClaimUsers, Edge, Graph, LiveObject, RecordLabels},
+    report::Entry,
+};
+
+/// What starts a deletion.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Remover {
+    Hook(Event, Key),
+    /// Helm deletes a hook's own objects, by their delete policy.
+    HookPolicy(Event),
+    Helm,
+    /// Helm's records and the teardown's markers go last.
+    End,
+}
+
+impl Remover {
+    pub fn is_before_helm(&self) -> bool {
+        matches!(self, Self::Hook(Event::PreDelete, _) | Self::HookPolicy(Event::PreDelete))
+    }
+}
+
+pub struct Simulation<'a, 's> {
+    release: &'a Release<'a>,
+    graph: &'a Graph<'s>,
+    claim_users: ClaimUsers<'a>,
+    pub cascade: Cascade<'a, 's>,
+    /// One for each casualty.
+    pub removers: Vec<Remover>,
+    /// The objects that something names for deletion.
+    pub sanctions: Vec<(&'s LiveObject, Sanction)>,
+    /// The uids of the objects whose finalizers a hook removes.
+    pub freed: HashSet<String>,
+    pub blocked: Vec<Entry>,
+}
+
+impl<'a, 's> Simulation<'a, 's> {
+    pub fn new(release: &'a Release<'a>, graph: &'a Graph<'s>, cluster: &'a Cluster<'a>) -> Self {
+        let (removers, sanctions, freed, blocked) = Default::default();
+        let (claim_users, cascade) = (ClaimUsers::new(cluster), Cascade::new(graph));
+        Self { release, graph, claim_users, cascade, removers, sanctions, freed, blocked }
+    }
+
+    fn delete(&mut self, objects: Vec<&'s LiveObject>, remover: Remover, sanction: Sanction) {
+        self.sanctions.extend(objects.iter().map(|object| (*object, sanction)));
+        self.cascade.delete(objects);
+        self.removers.resize(self.cascade.casualties.len(), remover);
+    }
+
+    pub fn delete_manifest(&mut self) {
+        let live = self.release.deletable.iter().filter_map(|object| self.graph.find(&self.release.key_of(object)));
+        // Helm does not delete twice.
+        let live = live.filter(|object| !self.release.record.is_uninstalled() || object.is_terminating());
+        self.delete(live.collect(), Remover::Helm, Sanction::Unaware);
+    }
+
+    /// Helm deletes whatever has a hook's name, but never a CRD.
+    pub fn replace_hook_objects(&mut self, event: Event) {
+        let hooks = self
+            .release
+            .stored
+            .made_at(event)
+            .filter(|(_, it)| it.has_policy(BEFORE_CREATION) || it.has_policy(ON_SUCCESS));
+        let live = hooks.filter_map(|(object, _)| self.graph.find(&self.release.key_of(object)));
+        self.cascade.delete(live.filter(|object| !object.key.is_definition()));
+        self.removers.resize(self.cascade.casualties.len(), Remover::HookPolicy(event));
+    }
+
+    pub fn delete_records(&mut self) {
+        let release = self.release;
+        let records = self.graph.objects().filter_map(RecordLabels::of).filter(|it| it.release == *release.stored_as);
+        let has_job = Event::BOTH.iter().any(|event| release.stored.runs(*event).any(|run| run.job.is_generated()));
+        let generated = release.kept.iter().chain(&release.stored.hooks).filter(|it| has_job && it.is_generated());
+        let markers = generated.filter_map(|object| self.graph.find(&release.key_of(object)));
+        self.delete(records.map(|it| it.record).chain(markers).collect(), Remover::End, Sanction::Deliberate);
+    }
+
+    pub fn run_hooks(&mut self, hooks: &[HookTargets]) -> Result<()> {
+        for (hook, targets) in hooks.iter().flat_map(|hook| hook.targets.iter().map(move |targets| (hook, targets))) {
+            let remaining = targets.uids.iter().filter(|uid| !self.cascade.takes(uid));
+            let remaining: Vec<&'s LiveObject> = remaining.map(|uid| &self.graph.snapshot.objects[uid]).collect();
+            match (targets.effect, &remaining[..]) {
+                (Effect::RemovesFinalizers, _) => self.freed.extend(targets.uids.iter().cloned()),
+                (Effect::RequiresAbsence, []) => {}
+                (Effect::RequiresAbsence, [first, ..]) => {
+                    let all = remaining.len();
+                    self.blocked
+                        .push(Entry::new(&hook.hook, format!("it fails while {} exists ({all} in all)", first.key)));
+                }
+                (Effect::Deletes, _) => {
+                    let mut going = Vec::new();
+                    for object in remaining {
+                        if !self.is_spared(object, targets, &hook.hook)? {
+                            going.push(object);
+                        }
+                    }
+                    let sanction = if targets.spares.is_some() { Sanction::Deliberate } else { Sanction::Unaware };
+                    self.delete(going, Remover::Hook(hook.event, hook.hook.clone()), sanction);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The reasons of a generated step that depend on other objects.
+    fn is_spared(&mut self, object: &'s LiveObject, targets: &Targets, hook: &Key) -> Result<bool> {
+        let claim = Key::new("", "PersistentVolumeClaim", &object.key.namespace, &object.key.name);
+        let staying = self.graph.dependents(object).iter().filter(|(_, dependent)| !self.cascade.takes(&dependent.uid));
+        for spare in targets.spares.iter().flatten() {
+            let holds = match spare {
+                Spare::Kept if object.key.is(CDI_GROUP, "DataVolume") => {
+                    self.graph.find(&claim).is_some_and(|it| it.is_kept)
+                }
+                Spare::InUse(Usage::HasObjects) => {
+                    staying.clone().any(|(edge, it)| *edge == Edge::Definition && !it.is_terminating())
+                }
+                Spare::InUse(Usage::HoldsKeptClaim) => staying.clone().any(|(_, it)| it.key.is_claim() && it.is_kept),
+                Spare::InUse(Usage::Mounted) => {
+                    let user = self.claim_users.of(&claim)?.into_iter().find(|user| !self.cascade.takes(&user.uid));
+                    let wait = |user: Key| format!("it waits in vain to delete {}, which {user} uses", object.key);
+                    self.blocked.extend(user.as_ref().map(|user| Entry::new(hook, wait(user.key.clone()))));
+                    user.is_some()
+                }
+                _ => false,
+            };
+            if holds {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,112 @@
+//! A forecast's deletions as a tree, in which each line names the edge along which its object goes.
+
+use yaml::words::listed;
+
+use super::forecast::{Deletion, Forecast};
+use crate::report::title_with_data_mark;
+
+/// Of more siblings that are alike, the rest share a line.
+const MAX_ALIKE: usize = 10;
+/// Owners can form a long chain.
+const MAX_INDENT_BYTES: usize = 200;
+
+enum Branch {
+    One(usize),
+    Folded(Vec<usize>),
+}
+
+pub struct Tree<'f> {
+    forecast: &'f Forecast,
+    children: Vec<Vec<usize>>,
+    /// For each deletion, how many objects go with it, and how many of those are lost or hold data.
+    below: Vec<[usize; 3]>,
+}
+
+impl<'f> Tree<'f> {
+    pub fn new(forecast: &'f Forecast) -> Self {
+        let count = forecast.deletions.len();
+        let mut tree = Self { forecast, children: vec![Vec::new(); count], below: vec![[0; 3]; count] };
+        for position in (0..count).rev() {
+            if let Some((_, parent)) = forecast.deletions[position].cause {
+                tree.children[parent].push(position);
+                let with_it = tree.counts([position]);
+                tree.below[parent].iter_mut().zip(with_it).for_each(|(sum, more)| *sum += more);
+            }
+        }
+        tree
+    }
+
+    /// The counts of `below`, with these deletions themselves.
+    fn counts(&self, positions: impl IntoIterator<Item = usize>) -> [usize; 3] {
+        positions.into_iter().fold([0; 3], |[all, lost, data], position| {
+            let (deletion, below) = (&self.forecast.deletions[position], self.below[position]);
+            let holds_data = kube::holds_data(&self.forecast.object(deletion).key.kind);
+            [
+                all + below[0] + 1,
+                lost + below[1] + usize::from(deletion.loss.is_some()),
+                data + below[2] + usize::from(holds_data),
+            ]
+        })
+    }
+
+    /// Those with losses come first, and no kind is folded away as a whole.
+    fn branches(&self, siblings: &[usize]) -> Vec<Branch> {
+        let key = |position: usize| &self.forecast.object(&self.forecast.deletions[position]).key;
+        let is_harmless = |position: usize| self.counts([position])[1] == 0;
+        let mut siblings = siblings.to_vec();
+        siblings.sort_by_key(|&position| (is_harmless(position), &key(position).kind, key(position)));
+        let mut branches = Vec::new();
+        for alike in siblings.chunk_by(|&a, &b| is_harmless(a) == is_harmless(b) && key(a).kind == key(b).kind) {
+            let (shown, folded) = alike.split_at(if alike.len() > MAX_ALIKE + 1 { MAX_ALIKE } else { alike.len() });
+            branches.extend(shown.iter().copied().map(Branch::One));
+            if !folded.is_empty() {
+                branches.push(Branch::Folded(folded.to_vec()));
+            }
+        }
+        branches
+    }
+
+    pub fn lines(&self, roots: &[usize]) -> Vec<String> {
+        let mut lines = Vec::new();
+        // Each branch with the start of its own line, and that of its children's.
+        let mut stack: Vec<_> =
+            self.branches(roots).into_iter().rev().map(|it| (it, String::new(), String::new())).collect();
+        while let Some((branch, start, mut indent)) = stack.pop() {
+            let position = match branch {
+                Branch::One(position) => position,
+                Branch::Folded(positions) => {
+                    lines.push(start + &self.folded_line(&positions));
+                    continue;
+                }
+            };
+            lines.push(start + &self.line(&self.forecast.deletions[position]));
+            indent.truncate(indent.floor_char_boundary(MAX_INDENT_BYTES));
+            for (from_end, child) in self.branches(&self.children[position]).into_iter().rev().enumerate() {
+                let (own, further) = if from_end == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+                stack.push((child, format!("{indent}{own}"), format!("{indent}{further}")));
+            }
+        }
+        lines
+    }
+
+    fn line(&self, deletion: &Deletion) -> String {
+        let object = self.forecast.object(deletion);
+        let mut line = deletion.cause.map_or(String::new(), |(edge, _)| format!("{} ", edge.verb()));
+        line += &title_with_data_mark(&object.key);
+        if object.needs_operator() {
+            line += &format!(" (finalizer {})", listed(&object.operators_finalizers()));
+        }
+        if let Some(loss) = &deletion.loss {
+            line += &format!("  LOST: {loss}");
+        }
+        line
+    }
+
+    fn folded_line(&self, positions: &[usize]) -> String {
+        let kind = &self.forecast.object(&self.forecast.deletions[positions[0]]).key.kind;
+        let [all, lost, data] = self.counts(positions.iter().copied());
+        let parts = [(all - positions.len(), "more with them"), (data, "with data"), (lost, "LOST")];
+        let parts = parts.iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!(", {count} {words}"));
+        format!("… {} more of the kind {kind}{}", positions.len(), parts.collect::<String>())
+    }
+}

@@ -1,0 +1,88 @@
+//! The commands that end a finding. Each works by itself: if a dead webhook would refuse it, it removes that first.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::{
+    client::{Cluster, Session, items, quoted, text},
+    model::{Graph, LiveObject, Webhook},
+};
+
+pub struct Commands<'a> {
+    session: &'a Session<'a>,
+    graph: &'a Graph<'a>,
+    pub webhooks: Vec<Webhook>,
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(cluster: &'a Cluster<'a>, graph: &'a Graph<'a>) -> Result<Self> {
+        let mut webhooks = Webhook::all(cluster, graph)?;
+        // Only a write shows that a webhook with a URL is dead. The namespace controller has tried some.
+        for namespace in graph.of_kind("", "Namespace").filter(|namespace| namespace.is_terminating()) {
+            let whole = cluster.get(&namespace.key)?.unwrap_or_default();
+            let failures = items(&whole["status"]["conditions"]).filter(|it| it["status"] == "True");
+            let failures: String = failures.map(|condition| text(&condition["message"])).collect();
+            for webhook in &mut webhooks {
+                if failures.contains(&format!("failed calling webhook \"{}\"", webhook.name())) {
+                    webhook.outage.get_or_insert_with(|| format!("it does not answer, says {}", namespace.key));
+                }
+            }
+        }
+        Ok(Self { session: &cluster.session, graph, webhooks })
+    }
+
+    /// The dead webhooks that would refuse an UPDATE or a DELETE of the object.
+    pub fn refusing<'c>(&'c self, operation: &'c str, object: &'c LiveObject) -> impl Iterator<Item = &'c Webhook> {
+        let place = (&*object.served, object.key.namespace.as_str());
+        self.webhooks.iter().filter(move |webhook| webhook.refuses(operation, place, &object.labels, self.graph))
+    }
+
+    /// Takes the whole configuration, unless one of its other webhooks is alive.
+    pub fn remove_webhook(&self, webhook: &Webhook) -> String {
+        let key = &webhook.configuration;
+        let (start, target) =
+            (self.session.kubectl_line(""), quoted(&format!("{}/{}", key.kind.to_lowercase(), key.name)));
+        if self.webhooks.iter().all(|other| other.configuration != *key || other.outage.is_some()) {
+            return format!("{start} delete {target} --ignore-not-found");
+        }
+        let patch = json!({"webhooks": [{"name": webhook.name(), "$patch": "delete"}]});
+        format!("{start} patch {target} --type=strategic -p {}", quoted_json(&patch))
+    }
+
+    fn on_object(&self, object: &LiveObject, verb: &str) -> String {
+        let target = quoted(&format!("{}/{}", object.type_name(), object.key.name));
+        format!("{} {verb} {target}", self.session.kubectl_line(&object.key.namespace))
+    }
+
+    fn write(&self, operation: &str, object: &LiveObject, verb: &str, flags: &str) -> String {
+        let mut steps: Vec<String> = self.refusing(operation, object).map(|it| self.remove_webhook(it)).collect();
+        steps.dedup();
+        steps.push(format!("{} {flags}", self.on_object(object, verb)));
+        steps.join(" && ")
+    }
+
+    /// Only reads, so no webhook is asked.
+    pub fn describe(&self, object: &LiveObject) -> String {
+        self.on_object(object, "describe")
+    }
+
+    pub fn delete(&self, object: &LiveObject) -> String {
+        self.write("DELETE", object, "delete", "--ignore-not-found --wait=false")
+    }
+
+    pub fn patch(&self, object: &LiveObject, patch: &Value) -> String {
+        self.write("UPDATE", object, "patch", &format!("--type=merge -p {}", quoted_json(patch)))
+    }
+
+    /// Leaves the object's other finalizers.
+    pub fn remove_finalizers(&self, object: &LiveObject, finalizers: &[&str]) -> String {
+        // A Namespace's own finalizer is not in its metadata.
+        let is_staying = |name: &&String| !finalizers.contains(&name.as_str()) && *name != "kubernetes";
+        let staying: Vec<&String> = object.finalizers.iter().filter(is_staying).collect();
+        self.patch(object, &json!({"metadata": {"finalizers": staying}}))
+    }
+}
+
+fn quoted_json(value: &Value) -> String {
+    format!("'{}'", value.to_string().replace('\'', "\\u0027"))
+}

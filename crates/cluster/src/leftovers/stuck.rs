@@ -1,0 +1,145 @@
+//! What is being deleted and does not go, in the order in which to end the causes: dead webhooks, APIs that are down,
+//! finalizers, and last the Namespaces that wait for all those.
+
+use anyhow::Result;
+use kube_core::Status;
+use serde_json::json;
+use yaml::words::{count, listed};
+
+use super::{
+    Finding, Survey,
+    dead_services::{UnavailableApi, webhook_finding},
+    wedged,
+};
+use crate::{
+    client::{items, text, unless},
+    key::Key,
+    model::{ClaimUsers, LiveObject},
+};
+
+pub fn find(survey: &Survey<'_>, unavailable: &[UnavailableApi<'_>]) -> Result<Vec<Finding>> {
+    let graph = survey.graph;
+    let is_asked_for = |object: &&LiveObject| {
+        let own = if object.key.is_namespace() { &object.key.name } else { &object.key.namespace };
+        survey.covers(object.helm_release.iter().map(|it| it.namespace.as_str()).chain([own.as_str()]))
+    };
+    let (holders, mut held): (Vec<_>, Vec<_>) =
+        graph.objects().filter(|it| it.is_terminating()).filter(is_asked_for).partition(|it| it.key.cascades());
+    // A dead webhook may have kept the content from being deleted at all.
+    for holder in &holders {
+        held.extend(content(survey, holder).filter(|object| !object.key.is_in_every_namespace()));
+    }
+    held.sort_by_key(|object| (kube::holds_data(&object.key.kind), &object.key));
+    held.dedup_by_key(|object| &object.uid);
+
+    let mut findings = Vec::new();
+    for object in held.iter().chain(&holders) {
+        let update = survey.commands.refusing("UPDATE", object).filter(|_| !object.finalizers.is_empty());
+        let delete = survey.commands.refusing("DELETE", object).filter(|_| !object.is_terminating());
+        for webhook in update.chain(delete) {
+            let finding = webhook_finding(survey, webhook, &format!(". So {} cannot go", object.key));
+            if !findings.iter().any(|known: &Finding| known.command == finding.command) {
+                findings.push(finding);
+            }
+        }
+    }
+    if let Some(namespace) = holders.iter().find(|holder| holder.key.is_namespace()) {
+        for api in unavailable {
+            let reason = format!(
+                "it is not available: {}. {} cannot go until it is mended or deleted",
+                api.cause, namespace.key
+            );
+            findings.push(Finding::new(&api.object.key, reason, survey.commands.delete(api.object)));
+        }
+    }
+    findings.extend(dead_conversions(survey, &holders)?);
+    let mut claim_users = ClaimUsers::new(survey.cluster);
+    for object in held {
+        findings.extend(finalizers_of(survey, object, &mut claim_users)?);
+    }
+    for holder in
+        holders.iter().filter(|it| !it.key.is_namespace()).chain(holders.iter().filter(|it| it.key.is_namespace()))
+    {
+        findings.push(holder_finding(survey, holder)?);
+    }
+    findings.extend(wedged::helm_releases(survey)?);
+    Ok(findings)
+}
+
+fn content<'a>(survey: &Survey<'a>, holder: &LiveObject) -> impl Iterator<Item = &'a LiveObject> {
+    let dependents = survey.graph.dependents(holder).iter();
+    dependents.filter(|(edge, _)| edge.is_containment()).map(|(_, object)| *object)
+}
+
+/// A CRD whose objects cannot be read holds every namespace that has some.
+fn dead_conversions(survey: &Survey<'_>, holders: &[&LiveObject]) -> Result<Vec<Finding>> {
+    let (graph, mut findings) = (survey.graph, Vec::new());
+    for (name, cause) in &graph.snapshot.unlisted {
+        let key = Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", name);
+        let matters = holders.iter().any(|holder| holder.key.is_namespace() || holder.key == key);
+        if let Some(definition) = graph.find(&key).filter(|_| matters && !graph.snapshot.forbidden.contains(name))
+            && survey.cluster.get(&key)?.is_some_and(|whole| whole["spec"]["conversion"]["strategy"] == "Webhook")
+        {
+            let reason = format!(
+                "its objects cannot be read: {cause}. Without conversion they are served as they are stored; then run this again"
+            );
+            let patch = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+            findings.push(Finding::new(&key, reason, survey.commands.patch(definition, &patch)));
+        }
+    }
+    Ok(findings)
+}
+
+/// `None` if the object has no finalizer, or only waits for others that are reported.
+fn finalizers_of(
+    survey: &Survey<'_>,
+    object: &LiveObject,
+    claim_users: &mut ClaimUsers<'_>,
+) -> Result<Option<Finding>> {
+    if let Some(finding) = wedged::way_out(survey, object).filter(|_| object.is_terminating()) {
+        return Ok(Some(finding));
+    }
+    let since = object.deleted_at.as_ref().map_or(String::new(), |time| format!(", since {time}"));
+    let finalizers = object.operators_finalizers();
+    let finding = if object.holds_infrastructure() {
+        let finalizers = listed(&object.finalizers);
+        let reason = format!(
+            "held by {finalizers}{since}. The cluster has yet to release its disk or load balancer, which would leak if those were removed"
+        );
+        Finding::new(&object.key, reason, survey.commands.describe(object))
+    } else if !finalizers.is_empty() {
+        let reason = format!(
+            "held by {}{since}. If its operator is gone for good, skip the operator's clean-up",
+            listed(&finalizers)
+        );
+        Finding::new(&object.key, reason, survey.commands.remove_finalizers(object, &finalizers))
+    } else if object.key.is_claim() && object.is_terminating() {
+        let users = unless(claim_users.of(&object.key), Status::is_forbidden)?.unwrap_or_default();
+        let mut pods =
+            users.iter().filter(|user| user.key.is("", "Pod")).filter_map(|user| survey.graph.find(&user.key));
+        let Some(pod) = pods.next() else { return Ok(None) };
+        let reason = format!("deleted{since}, and held until {} has gone", pod.key);
+        Finding::new(&object.key, reason, (!pod.is_terminating()).then(|| survey.commands.delete(pod)))
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(finding))
+}
+
+fn holder_finding(survey: &Survey<'_>, holder: &LiveObject) -> Result<Finding> {
+    let mut reason = format!("Terminating since {}", holder.deleted_at.as_deref().unwrap_or_default());
+    let content: Vec<&LiveObject> = content(survey, holder).collect();
+    if let Some(first) = content.first() {
+        reason += &format!("; it waits for {}, such as {}", count(content.len(), "object"), first.key);
+    }
+    let whole = survey.cluster.get(&holder.key)?.unwrap_or_default();
+    let failures = items(&whole["status"]["conditions"])
+        .filter(|it| it["status"] == "True" && text(&it["type"]).ends_with("Failure"));
+    reason.extend(failures.map(|condition| format!("; {}", text(&condition["message"]))));
+    let finalizers = holder.operators_finalizers();
+    if finalizers.is_empty() {
+        return Ok(Finding::new(&holder.key, reason, None));
+    }
+    reason += &format!("; it is itself held by {}", listed(&finalizers));
+    Ok(Finding::new(&holder.key, reason, survey.commands.remove_finalizers(holder, &finalizers)))
+}

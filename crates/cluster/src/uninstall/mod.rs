@@ -1,0 +1,65 @@
+//! The `uninstall` command: `helm uninstall`, with a look before it and a config's hooks around it.
+
+mod execution;
+mod preflight;
+
+use anyhow::{Context, Result};
+
+use self::execution::Execution;
+use crate::{
+    client::{Cluster, Lock, expect_helm},
+    earlier_runs::EarlierRunObjects,
+    events::{Observer, Question, RunEvent},
+    installed::{Forecast, Release, ReleaseFiles, ReleaseOptions},
+};
+
+/// The description that Helm stores, by which `leftovers` knows an uninstall that has not finished.
+pub(crate) const UNFINISHED: &str = "`krm-teardown uninstall` has yet to finish";
+
+pub struct UninstallOptions<'a> {
+    pub subject: ReleaseOptions<'a>,
+    /// The helm program, as a name on the PATH or a path.
+    pub helm: &'a str,
+    pub assume_yes: bool,
+    pub allow_loss: bool,
+}
+
+pub enum UninstallOutcome {
+    /// The user answered no, and nothing was deleted.
+    Declined,
+    /// The uninstall began, and this error or Ctrl-C stopped it. A second run can finish it.
+    Stopped(anyhow::Error),
+    /// With the report of what is left.
+    Finished(String),
+}
+
+/// After an `Err`, nothing has been deleted.
+pub fn run(options: &UninstallOptions<'_>, observer: &dyn Observer) -> Result<UninstallOutcome> {
+    const UNTOUCHED: &str = "nothing was deleted";
+    expect_helm(options.helm)?;
+    let cluster = Cluster::connect(options.subject.connect, observer)?;
+    let name = options.subject.release_in(&cluster);
+    let mut lock = Lock::check(&cluster, "uninstall", &name.namespace, &name.name).context(UNTOUCHED)?;
+    let files = ReleaseFiles::read(&cluster, &name, options.subject.config)?;
+    let release = Release::new(&files, &cluster)?;
+    let mut forecast = Forecast::new(&release, &cluster)?;
+    preflight::refuse_flux(&forecast).context(UNTOUCHED)?;
+
+    let title = cluster.session.title();
+    observer.notify(RunEvent::Connected { cluster: &title });
+    observer.notify(RunEvent::Forecast(&forecast.report(&release).text));
+    preflight::refuse_loss(&forecast, options).context(UNTOUCHED)?;
+    preflight::check_access(&release, &forecast, &cluster).context(UNTOUCHED)?;
+    let earlier = EarlierRunObjects::find(&release.added.model, &cluster).context(UNTOUCHED)?;
+    if !options.assume_yes {
+        if !observer.confirm(Question::CarryOut { cluster: &title })? {
+            return Ok(UninstallOutcome::Declined);
+        }
+        forecast = preflight::look_again(&release, &cluster, options).context(UNTOUCHED)?;
+    }
+
+    observer.catch_interrupts();
+    lock.take().context(UNTOUCHED)?;
+    let execution = Execution { release: &release, cluster: &cluster, options };
+    Ok(execution.run(forecast, &earlier).map_or_else(UninstallOutcome::Stopped, UninstallOutcome::Finished))
+}
