@@ -38,8 +38,21 @@ fi
 if [ "${HELM_DEBUG-}" = true ]; then
   set -- "$@" --verbose
 fi
-set -- "$@" "--namespace=$HELM_NAMESPACE"
-if [ "$command" = plan ]; then
-  set -- --installed "$@"
-fi
-exec krm-teardown "$command" "$@"
+# Helm leaves a flag such as -nprod among the arguments. The last one counts.
+set -- "--namespace=$HELM_NAMESPACE" "$@"
+
+# For `plan`, the word that is neither a flag nor a flag's value is the release.
+previous=''
+for word in "$@"; do
+  shift
+  case $command/$previous in
+    plan/-c | plan/--config | plan/--format | plan/--timeout | plan/--context) ;;
+    plan/*) [ "${word#-}" != "$word" ] || set -- "$@" --installed ;;
+  esac
+  set -- "$@" "$word"
+  previous=$word
+done
+case "$command $* " in
+  plan*' --installed '* | *' --help '* | *' -h '* | uninstall* | leftovers*) exec krm-teardown "$command" "$@" ;;
+  *) fail 'name the release: helm teardown plan RELEASE' ;;
+esac

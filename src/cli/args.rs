@@ -146,6 +146,7 @@ impl LintArgs {
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("in_cluster").args(["kubeconfig", "context", "verbose"]).multiple(true).requires("on_cluster"))]
 #[command(group = clap::ArgGroup::new("on_cluster").args(["live", "installed"]).multiple(true))]
+#[command(args_override_self = true)]
 pub struct PlanArgs {
     /// A config to plan with, in place of the hooks that a config of its name generated before. With --installed, beside
     /// the release's hooks
@@ -171,6 +172,7 @@ pub struct PlanArgs {
 }
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 pub struct UninstallArgs {
     /// The Helm release
     #[arg(value_name = "RELEASE")]
@@ -195,6 +197,7 @@ pub struct UninstallArgs {
 }
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 pub struct LeftoversArgs {
     /// The namespace to look at, with what its releases have left elsewhere [default: the context's]
     #[arg(short, long, value_name = "NAME")]

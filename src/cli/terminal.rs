@@ -59,9 +59,16 @@ impl<'h> Terminal<'h> {
 
     /// Says why a teardown has stopped halfway, and gives the exit code.
     pub fn stopped(&self, error: &anyhow::Error, command: &str) -> u8 {
+        self.fail(
+            error,
+            &format!("The teardown has not finished. Once the cause is mended, a second `{command}` finishes it."),
+        )
+    }
+
+    pub fn fail(&self, error: &anyhow::Error, advice: &str) -> u8 {
         self.clear_progress();
         output::report(self.host, error);
-        self.note(&format!("The teardown has not finished. Mend the cause, and run `{command}` again to finish it."));
+        self.note(advice);
         if error.is::<cluster::Interrupted>() { INTERRUPTED } else { 1 }
     }
 

@@ -53,13 +53,9 @@ impl EarlierRunObjects {
         self.jobs.iter().chain(&self.switches)
     }
 
-    pub fn stop_jobs(&self, cluster: &Cluster<'_>, seconds: u64) -> Result<()> {
-        self.jobs.iter().try_for_each(|job| cluster.stop(job, seconds))
-    }
-
     /// The Jobs go first: a Job whose pod has not started yet would run its steps once the skip switch is gone.
     pub fn remove(&self, cluster: &Cluster<'_>, seconds: u64) -> Result<()> {
-        self.stop_jobs(cluster, seconds)?;
+        self.jobs.iter().try_for_each(|job| cluster.stop(job, seconds))?;
         cluster.remove(&self.switches.iter().collect::<Vec<_>>(), seconds)
     }
 }

@@ -61,6 +61,11 @@ impl<'t> Object<'t> {
         self.annotation(LOCAL_CONFIG).text().is_some_and(|value| value != "false") || is_kptfile(self)
     }
 
+    /// The object itself or, for an item of a `List`, that list. Helm reads only the annotations of this.
+    pub fn document(&self) -> Self {
+        Self::new(std::iter::successors(Some(self.node), |node| node.parent()).last().unwrap_or(self.node))
+    }
+
     /// Whether krm-teardown generated the object.
     pub fn is_generated(&self) -> bool {
         self.annotation(MARKER).exists()
@@ -130,7 +135,7 @@ fn collect<'t>(node: Node<'t>, objects: &mut Vec<Object<'t>>) -> Result<()> {
     }
     let items = node.get("items");
     if object.kind.ends_with("List")
-        && object.name.is_empty()
+        && (object.name.is_empty() || object.is("", "List"))
         && (items.exists() || matches!(object.kind, "List" | "ResourceList"))
     {
         if !items.is_sequence() && !items.is_null() {

@@ -100,6 +100,9 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
         ("cut" | "tr" | "sed", _) => (input.with_unknown_text(), ListingFilter::None),
         _ => (input.with_unknown_text(), ListingFilter::Other),
     };
+    let is_inexact_grep =
+        name.ends_with("grep") && (['v', 'i', 'w'].into_iter().any(has_flag) || input.filter != ListingFilter::None);
+    printed.is_filter_inexact |= is_inexact_grep || matches!(name, "head" | "tail");
     if filter > printed.filter {
         printed.filter = filter;
     }

@@ -46,6 +46,8 @@ pub struct Value<'t> {
     pub route: ListingRoute,
     /// The value is one of the listed names, not the whole list.
     pub is_one_item: bool,
+    /// Names were dropped, or let through, in a way that `filter` does not describe, as by `head` or `grep -v`.
+    pub is_filter_inexact: bool,
 }
 
 impl<'t> Value<'t> {
@@ -57,6 +59,7 @@ impl<'t> Value<'t> {
             filter: ListingFilter::None,
             route: ListingRoute::Direct,
             is_one_item: false,
+            is_filter_inexact: false,
         }
     }
 
@@ -77,6 +80,7 @@ impl<'t> Value<'t> {
             filter: self.filter.clone(),
             route: self.route.clone(),
             is_one_item: self.is_one_item,
+            is_filter_inexact: self.is_filter_inexact,
         }
     }
 
@@ -103,6 +107,7 @@ impl<'t> Value<'t> {
                 self.listings.push(*listing);
             }
         }
+        self.is_filter_inexact |= other.is_filter_inexact;
         if other.filter > self.filter {
             self.filter = other.filter.clone();
         }

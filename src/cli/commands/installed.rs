@@ -75,6 +75,10 @@ pub fn uninstall(arguments: &UninstallArgs, host: &dyn Host) -> Result<u8> {
     Ok(match outcome? {
         UninstallOutcome::Declined => terminal.declined(),
         UninstallOutcome::Stopped(error) => terminal.stopped(&error, "uninstall"),
+        UninstallOutcome::StuckWithoutRecord(error) => terminal.fail(
+            &error,
+            "Helm's record has gone with its namespace. `krm-teardown leftovers` says what holds the rest.",
+        ),
         UninstallOutcome::Finished(report) => {
             report.lines().for_each(|line| terminal.say(line));
             0

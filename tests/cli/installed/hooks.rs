@@ -29,11 +29,11 @@ fn with_hook(script: &str) -> FakeCluster {
 fn what_a_hand_written_hook_selects_is_deleted() {
     let cases: [(&str, &[&str]); 6] = [
         ("kubectl delete widgets -l app=demo", &["near", "own"]),
-        ("kubectl delete widget.example.com --all -A", &["far", "near", "own", "unlabelled"]),
+        ("kubectl delete widget.example.com -l app -A", &["far", "near", "own"]),
         ("kubectl -n team delete widget far", &["far", "own"]),
         ("kubectl get widgets -o name | grep unlab | xargs kubectl delete", &["own", "unlabelled"]),
         ("for w in $(kubectl get widgets -l app=demo -o name); do kubectl delete $w; done", &["near", "own"]),
-        ("kubectl delete gadgets --all --ignore-not-found", &["own"]),
+        ("kubectl delete gadgets --all || true", &["own"]),
     ];
     for (script, deleted) in cases {
         let report = plan(&with_hook(script), 0);
@@ -42,10 +42,11 @@ fn what_a_hand_written_hook_selects_is_deleted() {
 }
 
 #[test]
-fn a_hand_written_hook_loses_what_is_kept_and_what_its_crd_takes() {
+fn a_hand_written_hook_loses_what_is_kept_what_it_sweeps_up_elsewhere_and_what_its_crd_takes() {
     let cluster = with_hook("kubectl delete widgets --all");
     cluster.add(&[&format!("Widget precious {KEEP}")]);
     assert_eq!(plan(&cluster, 1).names("lost"), ["precious"]);
+    assert_eq!(plan(&with_hook("kubectl delete widgets --all -A"), 1).names("lost"), ["far"]);
     let report = plan(&with_hook("kubectl delete crd widgets.example.com"), 1);
     assert_eq!(report.names("lost"), ["far", "near", "unlabelled"]);
 }
@@ -54,6 +55,7 @@ fn a_hand_written_hook_loses_what_is_kept_and_what_its_crd_takes() {
 fn a_hook_that_cannot_be_read_is_named() {
     for script in [
         "/manager uninstall",
+        "kubectl get widgets -o name | grep -v near | cut -d / -f 2 | xargs kubectl delete widget",
         "kubectl delete widget \"$(date)\"",
         "kubectl get widgets -o json | jq -r x | xargs kubectl delete widget",
     ] {
@@ -65,7 +67,16 @@ fn a_hook_that_cannot_be_read_is_named() {
 }
 
 #[test]
+fn a_hook_that_deletes_unknown_crds_may_hide_a_loss() {
+    assert_eq!(plan(&with_hook("kubectl delete crd \"$(date)\""), 1).names("unseen"), ["cleanup"]);
+}
+
+#[test]
 fn a_hook_that_cannot_run_blocks() {
+    assert_has(
+        plan(&with_hook("kubectl delete gadgets --all"), 1).field("blocked", "cleanup", "reason"),
+        &["no type gadgets"],
+    );
     let script = "kubectl delete widget near --ignore-not-found";
     let cases = [
         ("Namespace shop labels: {pod-security.kubernetes.io/enforce: restricted}", "[pod-security]"),

@@ -29,8 +29,24 @@ fn objects_whose_release_is_gone() {
         report.field("left", "kept", "command"),
         "kubectl --context fake -n shop delete secrets/kept --ignore-not-found --wait=false"
     );
+    assert_has(report.field("left", "widgets.example.com", "command"), &[" describe "]);
     assert_eq!(Report::of(&cluster, "leftovers -n team", 1).names("left"), ["namesake"]);
     assert_eq!(Report::of(&cluster, "leftovers -A", 1).names("left").len(), 4);
+}
+
+#[test]
+fn nothing_is_left_that_a_live_workload_or_release_uses() {
+    let (old, mounts) =
+        (of_release("old", "shop"), |name| format!("spec: {{volumes: [{{secret: {{secretName: {name}}}}}]}}"));
+    let cluster = FakeCluster::start();
+    cluster.install(&[], "").add(&[
+        &format!("Namespace shop {old}"),
+        &format!("Secret shared {old}"),
+        &format!("Pod live {}", mounts("shared")),
+        &format!("Secret private {old}"),
+        &format!("Pod kept {old}, {}", mounts("private")),
+    ]);
+    assert_eq!(Report::of(&cluster, "leftovers", 1).names("left"), ["kept", "private"]);
 }
 
 #[test]
@@ -47,8 +63,12 @@ fn a_release_whose_record_flux_keeps_elsewhere_is_not_gone() {
 fn hook_objects_count_only_if_helm_made_them_for_a_release_that_is_gone() {
     let hook = |words: &str| format!("{words}, annotations: {{helm.sh/hook: pre-install}}");
     let cluster = FakeCluster::start();
-    cluster.install(&[], &stream(&[&hook("Secret team/stored manager: helm")])).add(&[
-        &hook("Secret team/stored manager: helm"),
+    let stored = hook("Secret team/stored manager: helm, labels: {app.kubernetes.io/instance: demo-db}");
+    let at_install = hook("Secret password manager: helm");
+    cluster.store("demo", 1, "superseded", "", &stream(&[&at_install]));
+    cluster.store("demo", 2, "deployed", "", &stream(&[&stored])).add(&[
+        &stored,
+        &at_install,
         &hook("Job demo-migrate-1 manager: helm"),
         &hook("Job demo-old-migrate manager: helm, labels: {app.kubernetes.io/instance: demo-old}"),
         &hook("Job team/namesake manager: helm, labels: {app.kubernetes.io/instance: demo}"),

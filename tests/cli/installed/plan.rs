@@ -1,6 +1,10 @@
 //! What `plan --installed` foresees of Helm's own deletions.
 
-use super::{DEFINITION, FakeCluster, KEEP, fake_cluster::stream, plan, volume};
+use super::{
+    DEFINITION, FakeCluster, KEEP,
+    fake_cluster::{object, stream},
+    plan, volume, webhook,
+};
 use crate::support::{Run, assert_has};
 
 #[test]
@@ -22,8 +26,8 @@ Release demo in namespace shop: shop-1.0.0, revision 1, deployed
 Deleted by Helm
   CustomResourceDefinition widgets.example.com [data]
   └─ defines Widget team/db  LOST: the release does not list it
-     └─ owns PersistentVolumeClaim team/db-data [data]  LOST: the release does not list it
-        └─ claims PersistentVolume disk [data]  LOST: the release does not list it
+     └─ owns PersistentVolumeClaim team/db-data [data]  LOST: it goes with what is lost
+        └─ claims PersistentVolume disk [data]  LOST: it goes with what is lost
   Deployment shop/web
   └─ owns ReplicaSet shop/web-1
      └─ owns Pod shop/web-1-a
@@ -99,6 +103,42 @@ fn marks_that_helm_does_not_see_make_a_loss() {
 }
 
 #[test]
+fn helm_reads_the_marks_of_a_list_and_not_of_its_items() {
+    let cluster = FakeCluster::start();
+    let (item, plain) = (format!("Secret item {KEEP}"), "Secret in-kept-list");
+    let list = |metadata: &str, item: &str| {
+        format!("---\n{{apiVersion: v1, kind: List, metadata: {{{metadata}}}, items: [{}]}}\n", object(item))
+    };
+    cluster.store("demo", 1, "deployed", &(list("name: named", &item) + &list(KEEP, plain)), "").add(&[&item, plain]);
+    let report = plan(&cluster, 1);
+    assert_eq!(
+        [report.names("lost"), report.names("left"), report.names("blocked")],
+        [vec!["item"], vec!["in-kept-list"], vec![]]
+    );
+}
+
+#[test]
+fn a_claim_that_a_staying_pod_uses_is_lost() {
+    let mounts = "spec: {volumes: [{persistentVolumeClaim: {claimName: data}}]}";
+    let cluster = FakeCluster::start();
+    cluster.install(&["PersistentVolumeClaim data", &format!("Pod own {mounts}")], "");
+    plan(&cluster, 0);
+    assert_has(
+        plan(cluster.add(&[&format!("Pod theirs {mounts}")]), 1).field("lost", "data", "reason"),
+        &["Pod shop/theirs uses it"],
+    );
+}
+
+#[test]
+fn a_dead_webhook_blocks_helm_unless_it_goes_too() {
+    let guard = webhook("guard", "DELETE", "configmaps", "");
+    let cluster = FakeCluster::start();
+    cluster.install(&["ConfigMap a"], "").add(&[&guard]);
+    assert_has(plan(&cluster, 1).field("blocked", "a", "reason"), &["guard.example.com"]);
+    plan(cluster.install(&["ConfigMap a", &guard], ""), 0);
+}
+
+#[test]
 fn claims_and_hook_objects_are_left() {
     let cluster = FakeCluster::start();
     let hooks = stream(&[
@@ -143,10 +183,11 @@ fn a_kind_that_is_no_longer_served_blocks_helm() {
 #[test]
 fn the_newest_revision_counts_whatever_its_status() {
     let cluster = FakeCluster::start();
-    cluster.add(&["ConfigMap ninth", "ConfigMap tenth"]);
+    cluster.install(&["ConfigMap ninth"], "").add(&["ConfigMap tenth"]);
     cluster.store("demo", 9, "deployed", &stream(&["ConfigMap ninth"]), "");
     cluster.store("demo", 10, "failed", &stream(&["ConfigMap tenth"]), "");
-    assert_eq!(plan(&cluster, 0).names("deleted"), ["tenth"]);
+    let report = plan(&cluster, 0);
+    assert_eq!([report.names("deleted"), report.names("left")], [["tenth"], ["ninth"]]);
 }
 
 #[test]

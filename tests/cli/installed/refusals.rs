@@ -1,6 +1,6 @@
 //! What the commands refuse, before they change anything.
 
-use super::{DEFINITION, FakeCluster};
+use super::{DEFINITION, FakeCluster, fake_cluster::stream};
 use crate::support::{Run, assert_has, teardown};
 
 #[track_caller]
@@ -88,6 +88,14 @@ fn a_config_that_cannot_work() {
     assert_refused(&cluster, "uninstall demo --yes -c typo.yaml", &["typo.yaml:", "delet"]);
     cluster.folder.write("late.yaml", teardown("postDelete:\n- delete: {apiVersion: v1, kind: Secret, names: [a]}"));
     assert_refused(&cluster, "uninstall demo --yes -c late.yaml", &["the config's hooks cannot run", "its namespace"]);
+}
+
+#[test]
+fn pre_delete_steps_after_which_helm_is_bound_to_fail() {
+    let cluster = FakeCluster::start();
+    cluster.store("demo", 1, "deployed", &stream(&["Gadget old"]), "");
+    cluster.folder.write("early.yaml", teardown("preDelete:\n- delete: {apiVersion: v1, kind: Secret, names: [a]}"));
+    assert_refused(&cluster, "uninstall demo --yes -c early.yaml", &["Helm would fail after", "Gadget shop/old"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What `leftovers` calls stuck, and the ways out that it gives.
 
-use super::{FakeCluster, Report, webhook};
+use super::{DEFINITION, FakeCluster, Report, fake_cluster::stream, webhook};
 use crate::support::assert_has;
 
 const DELETED: &str = "deletionTimestamp: '2026-01-01T00:00:00Z'";
@@ -28,7 +28,9 @@ fn the_causes_of_a_terminating_namespace_come_in_order() {
     assert_eq!(
         report.field("stuck", "db", "command"),
         "kubectl --context fake delete validatingwebhookconfiguration/guard --ignore-not-found && \
-         kubectl --context fake -n shop patch widgets.example.com/db --type=merge -p '{\"metadata\":{\"finalizers\":[\"orphan\"]}}'"
+         kubectl --context fake -n shop patch widgets.example.com/db --type=json -p '\
+         [{\"op\":\"test\",\"path\":\"/metadata/finalizers/0\",\"value\":\"example.com/backup\"},\
+         {\"op\":\"remove\",\"path\":\"/metadata/finalizers/0\"}]'"
     );
     assert_has(report.field("stuck", "balancer", "command"), &[" describe "]);
 }
@@ -51,7 +53,7 @@ fn a_webhook_that_would_not_refuse_the_patch_is_no_cause() {
 #[test]
 fn a_dead_conversion_webhook_is_a_cause() {
     let cluster = terminating_namespace();
-    cluster.add(&["CustomResourceDefinition widgets.example.com spec: {conversion: {strategy: Webhook}}"]);
+    cluster.add(&["CustomResourceDefinition widgets.example.com spec: {conversion: {webhook: {clientConfig: {service: {namespace: shop, name: gone}}}}}"]);
     let report = Report::of(cluster.refuse("/apis/example.com/v1/widgets", 500), "leftovers", 1);
     assert_has(report.field("stuck", "widgets.example.com", "command"), &["\"strategy\":\"None\""]);
 }
@@ -69,7 +71,7 @@ fn a_wedged_release_gets_its_own_appliers_way_out() {
     ]);
     let report = Report::of(&cluster, "leftovers", 1);
     let ways_out = [
-        ("app", r#"{"finalizers":["resources-finalizer.argocd.argoproj.io"]}"#),
+        ("app", r#"{"op":"remove","path":"/metadata/finalizers/1"}]"#),
         ("crashed", r#""disableHooks":true"#),
         ("hooked", r#""disableHooks":true"#),
         ("sh.helm.release.v1.plain.v1", "helm uninstall plain --no-hooks --kube-context fake -n shop"),
@@ -79,4 +81,13 @@ fn a_wedged_release_gets_its_own_appliers_way_out() {
     for (name, words) in ways_out {
         assert_has(report.field("stuck", name, "command"), &[words]);
     }
+}
+
+#[test]
+fn no_command_skips_a_hook_that_stands_between_helm_and_a_loss() {
+    let cluster = FakeCluster::start();
+    cluster.store("demo", 1, "uninstalling", &stream(&[DEFINITION]), "").add(&[DEFINITION, "Widget team/db"]);
+    let (report, record) = (Report::of(&cluster, "leftovers", 1), "sh.helm.release.v1.demo.v1");
+    assert_has(report.field("stuck", record, "reason"), &["would lose 1 object, such as Widget team/db"]);
+    assert_eq!(report.field("stuck", record, "command"), "krm-teardown plan --installed demo --context fake -n shop");
 }

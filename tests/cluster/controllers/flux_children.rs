@@ -61,9 +61,14 @@ fn delete_five_parents_at_once(on_timeout: &str) {
     let flux = Flux::start();
     let (s, neighbour) = (flux.scenario(), flux.scenario());
     let step = format!("- deleteHelmReleases: {{{CHILDREN}, onTimeout: {on_timeout}}}");
-    let child_spec = publish_parent(&s, "child", &publish_leaf(&s), &step);
-    let parent_spec = publish_parent(&s, "parent", &child_spec, &step);
-    let unrelated_spec = publish_leaf(&neighbour);
+    // Only the deletion is under test, and on a loaded machine one of these sixteen installs can fail.
+    let with_retries = |mut spec: Value| {
+        spec["install"]["remediation"] = json!({"retries": 2});
+        spec
+    };
+    let child_spec = with_retries(publish_parent(&s, "child", &with_retries(publish_leaf(&s)), &step));
+    let parent_spec = with_retries(publish_parent(&s, "parent", &child_spec, &step));
+    let unrelated_spec = with_retries(publish_leaf(&neighbour));
     let names = ["a", "b", "c", "d", "e"];
     let parents = names.map(|name| HelmRelease::create(&s, name, &parent_spec));
     for name in names {

@@ -46,6 +46,10 @@ with_both_helms! {
         s.folder.write("two", s.plane.folder.read("kubeconfig").replace(r#""current-context":"test""#, r#""current-context":"none""#));
         let teardown = |words: &str| helm(&format!("teardown {words} --kubeconfig two --kube-context test -n {}", s.namespace)).run();
         assert_has(&teardown("plan demo").ok(), &["data-db-0 [data]: the StatefulSet db has made it"]);
+        assert_has(&teardown("plan -c teardown.yaml --format json demo").ok(), &["by the post-delete hook"]);
+        assert_has(&teardown("plan --help").ok(), &["--installed"]);
+        assert_has(&teardown("plan").exits(2).stderr, &["name the release"]);
+        assert_has(&teardown("plan demo -nother").exits(2).stderr, &["demo in namespace other"]);
         assert_has(&teardown("plan demo --kube-as-user other").exits(2).stderr, &["must come from a kubeconfig"]);
         assert_has(&teardown("uninstall demo -c teardown.yaml").exits(2).stderr, &["pass --yes"]);
 
@@ -73,7 +77,7 @@ fn a_second_run_finishes_after_ctrl_c_and_after_each_failure() {
     // Helm fails halfway.
     s.refuse("DELETE", "secrets", "oldObject.metadata.name != 'guarded'", "guarded");
     eventually("the policy holds", || s.client("kubectl", "delete secret guarded --dry-run=server").run().code != 0);
-    assert_has(&uninstall("").run().exits(1).stderr, &["helm uninstall has failed", "run `uninstall` again"]);
+    assert_has(&uninstall("").run().exits(1).stderr, &["helm uninstall has failed", "a second `uninstall`"]);
     s.plane.kubectl(&format!("delete validatingadmissionpolicybinding {}", s.namespace));
     eventually("the policy has gone", || s.client("kubectl", "delete secret guarded --dry-run=server").run().code == 0);
 
@@ -85,10 +89,20 @@ fn a_second_run_finishes_after_ctrl_c_and_after_each_failure() {
     assert_eq!(stuck, ["PersistentVolumeClaim data-db-0", "Secret sh.helm.release.v1.demo.v1"]);
     s.kubectl("patch pvc data-db-0 --type=merge -p {\"metadata\":{\"finalizers\":null}}");
 
+    assert_has(&here(&s, "uninstall demo --yes").run().exits(2).stderr, &["Pass that config with -c"]);
     let output = uninstall("").run().ok();
     assert!(output.contains("Running the post-delete hook") && !output.contains("pre-delete"), "{output}");
     assert_uninstalled(&s);
     assert_has(&uninstall("").run().exits(2).stderr, &["has no Helm release demo"]);
+}
+
+#[test]
+fn a_second_run_does_not_forget_a_stored_hook_that_failed() {
+    let s = Scenario::new("helm3").with_logs();
+    s.chart("", "postDelete:\n- waitAbsent: {apiVersion: v1, kind: ConfigMap, names: [kube-root-ca.crt], timeout: 2s}")
+        .install("demo");
+    assert_has(&here(&s, "uninstall demo --yes").run().exits(1).stderr, &["helm uninstall has failed"]);
+    assert_has(&here(&s, "uninstall demo --yes").run().ok(), &["with work left undone: its post-delete hook"]);
 }
 
 #[test]

@@ -16,6 +16,7 @@ use super::{
     api::Cluster,
     call::{Call, is_absent, unless},
     json::text,
+    session::Patience,
 };
 use crate::key::Key;
 
@@ -76,16 +77,17 @@ impl<'a> Lock<'a> {
 
     /// Holds the lock until this is dropped. Where no ConfigMap can be made, the run goes on without a lock.
     pub fn take(&mut self) -> Result<()> {
-        if let Some(abandoned) = &self.abandoned {
-            self.delete(abandoned)?;
-        }
         let holder = format!("{}-{}", std::process::id(), timestamp());
         let reason = format!("`krm-teardown {}` renews this while it runs, and then removes it", self.command);
         let metadata = json!({"name": self.key.name, "namespace": self.key.namespace, "labels": {HOOK_LABEL: "lock"}});
         let data = json!({"reason": reason, "holder": holder});
         let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
-        let made = self.cluster.create(&manifest).and_then(|()| self.cluster.get(&self.key));
-        let Some(made) = unless(made, |status| status.is_forbidden() || is_absent(status))? else { return Ok(()) };
+        let make = || {
+            self.abandoned.iter().try_for_each(|abandoned| self.delete(abandoned))?;
+            unless(self.send(&self.cluster.creation(&manifest)?), Status::is_already_exists)?;
+            self.cluster.get(&self.key)
+        };
+        let Some(made) = unless(make(), |_| true)? else { return Ok(()) };
         let Some(own) = made.filter(|made| made["data"]["holder"] == holder) else { return self.refuse() };
         let (path, uid) = (self.path(), own["metadata"]["uid"].clone());
         let renewal = move || {
@@ -96,13 +98,18 @@ impl<'a> Lock<'a> {
         Ok(())
     }
 
+    /// A dead webhook may refuse the call for good, and the command is more urgent than its lock.
+    fn send(&self, call: &Call) -> Result<String> {
+        self.cluster.session.block_on(self.cluster.session.send(call, Patience::Seconds(ABANDONED_SECONDS)))
+    }
+
     fn path(&self) -> String {
         format!("/api/v1/namespaces/{}/configmaps/{}", self.key.namespace, self.key.name)
     }
 
     fn delete(&self, config_map: &Value) -> Result<()> {
         let options = json!({"preconditions": {"uid": text(&config_map["metadata"]["uid"])}});
-        let answer = self.cluster.session.call(&Call::write(Method::DELETE, self.path(), &options));
+        let answer = self.send(&Call::write(Method::DELETE, self.path(), &options));
         unless(answer, |status| is_absent(status) || status.is_conflict() || status.is_forbidden()).map(drop)
     }
 }

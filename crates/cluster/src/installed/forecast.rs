@@ -7,21 +7,23 @@ use kube::helm::Event;
 use yaml::words::listed;
 
 use super::{
-    blocked, flux, left, losses, operators,
-    release::{HookSet, Release},
-    simulation::{Remover, Simulation},
+    flux, left, losses,
+    obstacles::Obstacles,
+    operators,
+    release::Release,
+    simulation::{Deleter, Simulation},
     targets::TargetFinder,
 };
 use crate::{
     client::Cluster,
     key::Key,
-    model::{Edge, Graph, LiveObject, Snapshot, is_fleeting},
+    model::{Edge, Graph, LiveObject, Snapshot, Webhook, is_fleeting},
     report::Entry,
 };
 
 pub struct Deletion {
     pub uid: String,
-    pub remover: Remover,
+    pub deleter: Deleter,
     /// The edge, and the position of the deletion that it comes from.
     pub cause: Option<(Edge, usize)>,
     /// Why it is not the release's to delete.
@@ -36,9 +38,12 @@ pub struct Forecast {
     pub blocked: Vec<Entry>,
     /// Those of `blocked` that keep the config's hooks from running.
     pub config_faults: Vec<Entry>,
+    /// Those of `blocked` that would make `helm uninstall` fail.
+    pub helm_faults: Vec<Entry>,
     /// The hooks that may do more than is known.
     pub unread: Vec<Entry>,
-    /// The Namespaces and CRDs that go, and whose content could not be listed.
+    /// The Namespaces and CRDs that go, and whose content could not be listed. Also the hooks that delete
+    /// Namespaces or CRDs which are not known.
     pub unseen: Vec<Entry>,
     /// The HelmRelease that manages the release, in words.
     pub flux_owner: Option<String>,
@@ -48,11 +53,10 @@ impl Forecast {
     pub fn new(release: &Release<'_>, cluster: &Cluster<'_>) -> Result<Self> {
         let mut snapshot = snapshot_for(release, cluster)?;
         let mut finder = TargetFinder { cluster, release, snapshot: &mut snapshot };
-        let mut of =
-            |hooks: &HookSet<'_>, event| hooks.runs(event).map(|run| finder.of(run)).collect::<Result<Vec<_>>>();
-        let (added_pre, stored_pre) = (of(&release.added, Event::PreDelete)?, of(&release.stored, Event::PreDelete)?);
-        let (stored_post, added_post) =
-            (of(&release.stored, Event::PostDelete)?, of(&release.added, Event::PostDelete)?);
+        let added_pre = finder.of_hooks(&release.added, Event::PreDelete)?;
+        let stored_pre = finder.of_hooks(&release.stored, Event::PreDelete)?;
+        let stored_post = finder.of_hooks(&release.stored, Event::PostDelete)?;
+        let added_post = finder.of_hooks(&release.added, Event::PostDelete)?;
 
         let graph = Graph::new(&snapshot);
         let mut uninstall = Simulation::new(release, &graph, cluster);
@@ -64,31 +68,43 @@ impl Forecast {
         uninstall.run_hooks(&stored_post)?;
         uninstall.run_hooks(&added_post)?;
         uninstall.delete_records();
-        let Simulation { cascade, removers, sanctions, freed, mut blocked, .. } = uninstall;
+        let claims_in_use = uninstall.claims_in_use()?;
+        let Simulation { cascade, deleters, sanctions, freed, mut blocked, .. } = uninstall;
 
-        let deletions: Vec<Deletion> = (cascade.casualties.iter().zip(removers))
-            .zip(losses::judge(release, &graph, &cascade, &sanctions))
-            .map(|((it, remover), loss)| Deletion { uid: it.object.uid.clone(), remover, cause: it.cause, loss })
+        let losses = losses::judge(release, &graph, &cascade, &sanctions, &claims_in_use);
+        let deletions: Vec<Deletion> = (cascade.casualties.iter().zip(deleters).zip(losses))
+            .map(|((it, deleter), loss)| Deletion { uid: it.object.uid.clone(), deleter, cause: it.cause, loss })
             .collect();
-        let config_faults = blocked::in_hooks(&release.added, release, &graph, cluster)?;
-        blocked.extend(config_faults.iter().cloned());
-        blocked.extend(blocked::in_hooks(&release.stored, release, &graph, cluster)?);
-        blocked.extend(blocked::in_manifest(release, &graph));
+        let webhooks = Webhook::all(cluster, &graph)?;
+        let obstacles = Obstacles { release, graph: &graph, webhooks: &webhooks, deletions: &deletions };
+        let config_faults = obstacles.to_hooks(&release.added)?;
+        let helm_faults = [obstacles.to_hooks(&release.stored)?, obstacles.to_helm()].concat();
+        blocked.extend(config_faults.iter().chain(&helm_faults).cloned());
         blocked.extend(operators::stranded(release, &graph, &deletions, &freed));
-        let hooks = [added_pre, stored_pre, stored_post, added_post].into_iter().flatten();
-        let unread = hooks.filter(|it| !it.unread.is_empty()).map(|it| Entry::new(&it.hook, it.unread.join("; ")));
-        let unseen = cascade.casualties.iter().filter(|it| it.object.key.cascades()).filter_map(|it| {
-            let types = snapshot.unlisted_within(&it.object.key);
-            (!types.is_empty()).then(|| Entry::new(&it.object.key, format!("cannot list {}", listed(&types))))
-        });
+
+        let (mut unread, mut unseen) = (BTreeSet::new(), BTreeSet::new());
+        for hook in [added_pre, stored_pre, stored_post, added_post].iter().flatten() {
+            blocked.extend(hook.failure.iter().map(|failure| Entry::new(&hook.hook, failure)));
+            unseen.extend(hook.hidden_cascade.iter().map(|reason| Entry::new(&hook.hook, reason)));
+            if !hook.unread.is_empty() {
+                unread.insert(Entry::new(&hook.hook, hook.unread.join("; ")));
+            }
+        }
+        for key in cascade.casualties.iter().map(|casualty| &casualty.object.key).filter(|key| key.cascades()) {
+            let types = snapshot.unlisted_within(key);
+            if !types.is_empty() {
+                unseen.insert(Entry::new(key, format!("cannot list {}", listed(&types))));
+            }
+        }
         Ok(Self {
             left: left::find(release, &graph, &cascade),
-            unread: BTreeSet::from_iter(unread).into_iter().collect(),
-            unseen: unseen.collect(),
+            unread: Vec::from_iter(unread),
+            unseen: Vec::from_iter(unseen),
             flux_owner: flux::owner(release, &graph, cluster)?,
             deletions,
             blocked,
             config_faults,
+            helm_faults,
             snapshot,
         })
     }

@@ -10,7 +10,7 @@ use kube::{
 use super::release::Release;
 use crate::{
     key::Key,
-    model::{Cascade, Graph, stem_of_claim},
+    model::{Cascade, Graph, stem_of_claim, stems_of_stateful_set},
     report::Entry,
 };
 
@@ -23,8 +23,6 @@ pub fn find(release: &Release<'_>, graph: &Graph<'_>, cascade: &Cascade<'_, '_>)
     let staying = |object: &Object<'_>| {
         graph.find(&release.key_of(object)).filter(|live| !cascade.takes(&live.uid)).map(|live| live.key.clone())
     };
-    let is_still_own =
-        |key: &Key| graph.find(key).is_some_and(|live| live.helm_release.as_ref() == Some(&release.name));
     let groups = [
         (&release.kept, "the chart keeps it, with helm.sh/resource-policy"),
         (&release.definitions, "it is from the chart's crds/, which Helm never deletes"),
@@ -32,9 +30,6 @@ pub fn find(release: &Release<'_>, graph: &Graph<'_>, cascade: &Cascade<'_, '_>)
     ];
     for (objects, reason) in groups {
         objects.iter().filter_map(staying).for_each(|key| add(key, reason.to_owned()));
-    }
-    for key in release.deletable.iter().filter_map(staying).filter(is_still_own) {
-        add(key, "Helm has not deleted it".to_owned());
     }
 
     let as_hook = |hook: Hook| format!("Helm leaves this {} hook", hook.events.join(","));
@@ -49,10 +44,18 @@ pub fn find(release: &Release<'_>, graph: &Graph<'_>, cascade: &Cascade<'_, '_>)
         }
     }
 
+    for object in graph.objects().filter(|object| object.helm_release.as_ref() == Some(&release.name)) {
+        if !cascade.takes(&object.uid) && !graph.has_parent(object) {
+            add(
+                object.key.clone(),
+                "it is the release's, but Helm deletes only what the last revision lists".to_owned(),
+            );
+        }
+    }
+
     let mut sets: HashMap<(String, String), &str> = HashMap::new();
     for set in release.ordinary().filter(|object| object.is("apps", "StatefulSet")) {
-        for template in set.node.at("spec.volumeClaimTemplates").items() {
-            let stem = format!("{}-{}", template.at("metadata.name").str(), set.name);
+        for stem in stems_of_stateful_set(set) {
             sets.insert((release.key_of(set).namespace, stem), set.name);
         }
     }

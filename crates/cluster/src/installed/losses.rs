@@ -1,11 +1,16 @@
 //! Which of the objects that go are not the release's to delete.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use spec::hooks::HOOK_LABEL;
 
 use super::release::Release;
-use crate::model::{Cascade, Graph, LiveObject};
+use crate::{
+    key::Key,
+    model::{Cascade, Casualty, Graph, LiveObject},
+};
+
+const MARKED: &str = "it is marked to be kept";
 
 /// How something came to name an object for deletion.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,19 +27,21 @@ pub fn judge<'s>(
     graph: &Graph<'s>,
     cascade: &Cascade<'_, 's>,
     sanctions: &[(&'s LiveObject, Sanction)],
+    claims_in_use: &HashMap<&str, Key>,
 ) -> Vec<Option<String>> {
     let live = |object| graph.find(&release.key_of(object));
     let kept_by_chart: HashSet<&str> = release.kept.iter().filter_map(live).map(|it| it.uid.as_str()).collect();
     let objection = |object: &LiveObject| {
-        let mark = || object.is_kept.then(|| "it is marked to be kept".to_owned());
-        object.other_holder(&release.name).map(|holder| format!("it belongs to {holder}")).or_else(mark)
+        let mark = || object.is_kept.then(|| MARKED.to_owned());
+        let user = || claims_in_use.get(object.uid.as_str()).map(|user| format!("{user} uses it, and stays"));
+        object.other_holder(&release.name).map(|holder| format!("it belongs to {holder}")).or_else(user).or_else(mark)
     };
 
     // A chart may keep an object from Helm so that its own hook can delete it later.
     let named = sanctions.iter().filter(|(object, sanction)| {
         *sanction == Sanction::Deliberate
             || objection(object).is_none()
-            || (kept_by_chart.contains(object.uid.as_str()) && object.other_holder(&release.name).is_none())
+            || (kept_by_chart.contains(object.uid.as_str()) && objection(object).is_some_and(|it| it == MARKED))
     });
     let hooks = release.stored.hooks.iter().chain(&release.misfiled_hooks).filter_map(live);
     let hooks = hooks.filter(|object| !object.hook_events.is_empty() && objection(object).is_none());
@@ -52,10 +59,13 @@ pub fn judge<'s>(
         }
     }
 
-    let loss = |object: &LiveObject| match objection(object) {
-        _ if own.contains(object.uid.as_str()) => None,
-        None if kept_by_chart.contains(object.uid.as_str()) => Some("the chart marks it to be kept".to_owned()),
-        objection => Some(objection.unwrap_or_else(|| "the release does not list it".to_owned())),
+    let loss = |&Casualty { object, cause }: &Casualty<'_>| {
+        let usual = match cause {
+            _ if kept_by_chart.contains(object.uid.as_str()) => "the chart marks it to be kept",
+            Some((edge, _)) if !edge.is_containment() => "it goes with what is lost",
+            _ => "the release does not list it",
+        };
+        (!own.contains(object.uid.as_str())).then(|| objection(object).unwrap_or_else(|| usual.to_owned()))
     };
-    cascade.casualties.iter().map(|casualty| loss(casualty.object)).collect()
+    cascade.casualties.iter().map(loss).collect()
 }

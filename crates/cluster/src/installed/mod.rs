@@ -1,10 +1,10 @@
 //! `plan --installed`: what uninstalling a Helm release would do now.
 
-mod blocked;
 mod flux;
 mod forecast;
 mod left;
 mod losses;
+mod obstacles;
 mod operators;
 mod release;
 mod report;
@@ -19,11 +19,12 @@ pub(crate) use forecast::Forecast;
 use kube::Duration;
 pub use release::HookGenerator;
 pub(crate) use release::{Release, ReleaseFiles};
-pub(crate) use simulation::Remover;
+pub(crate) use simulation::Deleter;
 
 use crate::{
     client::{Cluster, ConnectOptions},
     events::{Observer, RunEvent},
+    key::Key,
     live::{self, LivePlanOutcome},
     model::ReleaseName,
     report::Report,
@@ -44,6 +45,15 @@ impl ReleaseOptions<'_> {
     pub(crate) fn release_in(&self, cluster: &Cluster<'_>) -> ReleaseName {
         ReleaseName::new(self.release, self.namespace.unwrap_or(&cluster.session.namespace))
     }
+}
+
+/// What Helm would lose if it uninstalled the release without its hooks.
+pub(crate) fn losses_without_hooks(cluster: &Cluster<'_>, name: &ReleaseName) -> Result<Vec<Key>> {
+    let files = ReleaseFiles::read(cluster, name, None)?;
+    let mut release = Release::new(&files, cluster)?;
+    release.stored.events.clear();
+    let forecast = Forecast::new(&release, cluster)?;
+    Ok(forecast.lost().map(|deletion| forecast.object(deletion).key.clone()).collect())
 }
 
 /// Only reads, unless `with_dry_runs`. Those come after the event [`RunEvent::Forecast`].

@@ -29,6 +29,7 @@ pub fn stranded(
         let domain = finalizer.split('/').next().unwrap_or_default();
         own_groups.iter().any(|group| format!(".{domain}").ends_with(&format!(".{group}")))
     };
+    let roles: Vec<_> = release.deletable.iter().filter(|object| object.group == RBAC_GROUP).collect();
     let by_uid: HashMap<&str, &Deletion> = deletions.iter().map(|deletion| (deletion.uid.as_str(), deletion)).collect();
     let entry = |object: &LiveObject| {
         let finalizers = object.operators_finalizers();
@@ -38,8 +39,8 @@ pub fn stranded(
         let is_own = own_types.contains(object.type_name().as_str()) || finalizers.iter().any(is_in_own_domain);
         let outcome = match by_uid.get(object.uid.as_str()) {
             // The operator still runs then.
-            Some(deletion) if deletion.remover.is_before_helm() => return None,
-            Some(_) if is_own || release.deletable.iter().any(|role| may_update(role, object)) => "it may never go",
+            Some(deletion) if deletion.deleter.is_before_helm() => return None,
+            Some(_) if is_own || roles.iter().any(|role| may_update(role, object)) => "it may never go",
             None if is_own => "it stays, and a later deletion may never end",
             _ => return None,
         };
@@ -55,8 +56,7 @@ pub fn stranded(
 /// Whether the role names the object's custom type, and allows what clearing a finalizer takes.
 fn may_update(role: &Object<'_>, object: &LiveObject) -> bool {
     let is_custom = object.key.group.contains('.') && !object.key.group.ends_with(".k8s.io");
-    role.group == RBAC_GROUP
-        && is_custom
+    is_custom
         && role.node.get("rules").items().any(|rule| {
             let has = |key: &str, words: &[&str]| rule.get(key).strs().any(|word| words.contains(&word));
             has("apiGroups", &[&object.key.group])

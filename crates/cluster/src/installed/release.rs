@@ -82,6 +82,10 @@ impl<'t> HookSet<'t> {
         runs.filter(move |run| run.event == event && self.events.contains(&event) && Hook::of(&run.job).is_some())
     }
 
+    pub fn has_run_at(&self, event: Event) -> bool {
+        self.runs(event).next().is_some()
+    }
+
     /// The objects that are created at the event, Jobs among them.
     pub fn made_at(&self, event: Event) -> impl Iterator<Item = (&Object<'t>, Hook)> {
         let hooks = self.hooks.iter().filter_map(|object| Some((object, Hook::of(object)?)));
@@ -112,7 +116,7 @@ impl<'t> Release<'t> {
     pub fn new(files: &'t ReleaseFiles, cluster: &Cluster<'_>) -> Result<Self> {
         let record = &files.record;
         let (misfiled_hooks, ordinary): (Vec<_>, Vec<_>) =
-            objects_of(&files.manifest)?.into_iter().partition(|object| Hook::of(object).is_some());
+            objects_of(&files.manifest)?.into_iter().partition(|object| Hook::of(&object.document()).is_some());
         let hook_set = |hooks: Vec<Object<'t>>, events: &[Event]| {
             let model = Model::new(&[&ordinary[..], &hooks].concat(), settings_of(record));
             HookSet { hooks, model, events: events.to_vec() }
@@ -122,7 +126,8 @@ impl<'t> Release<'t> {
             if record.is_uninstalled() { (&[], &[Event::PostDelete]) } else { (&Event::BOTH, &Event::BOTH) };
         let stored = hook_set(objects_of(&files.hooks)?, stored_events);
         let added = hook_set(files.added.as_ref().map(objects_of).transpose()?.unwrap_or_default(), added_events);
-        let (kept, deletable) = ordinary.into_iter().partition(|object| keep::is_kept_by(object, Remover::Helm));
+        let (kept, deletable) =
+            ordinary.into_iter().partition(|object| keep::is_kept_by(&object.document(), Remover::Helm));
         Ok(Self {
             record,
             name: ReleaseName::new(&record.name, &record.namespace),

@@ -6,15 +6,15 @@ use yaml::words::{count, one_line};
 use super::{
     forecast::{Deletion, Forecast},
     release::Release,
-    simulation::Remover,
-    tree::Tree,
+    simulation::Deleter,
+    tree::DeletionTree,
 };
 use crate::{
     model::Edge,
     report::{Entry, Report, section, unlisted_as_json, unlisted_section},
 };
 
-impl Remover {
+impl Deleter {
     /// As in "deleted by Helm".
     fn in_words(&self) -> String {
         match self {
@@ -41,10 +41,10 @@ impl Forecast {
             text += "\n";
         }
         text += "\n";
-        let tree = Tree::new(self);
+        let tree = DeletionTree::new(self);
         let roots: Vec<usize> = (0..self.deletions.len()).filter(|it| self.deletions[*it].cause.is_none()).collect();
-        for roots in roots.chunk_by(|a, b| self.deletions[*a].remover == self.deletions[*b].remover) {
-            section(&mut text, &format!("Deleted {}", self.deletions[roots[0]].remover.in_words()), tree.lines(roots));
+        for roots in roots.chunk_by(|a, b| self.deletions[*a].deleter == self.deletions[*b].deleter) {
+            section(&mut text, &format!("Deleted {}", self.deletions[roots[0]].deleter.in_words()), tree.lines(roots));
         }
         let sections = [
             ("Left", &self.left),
@@ -77,7 +77,7 @@ impl Forecast {
     fn entry(&self, deletion: &Deletion) -> Value {
         let parent = deletion.cause.map(|(edge, parent)| (edge, &self.object(&self.deletions[parent]).key));
         let mut reason = match parent {
-            None => format!("deleted {}", deletion.remover.in_words()),
+            None => format!("deleted {}", deletion.deleter.in_words()),
             Some((Edge::Owner, parent)) => format!("owned by {parent}"),
             Some((Edge::Volume, parent)) => format!("the volume of {parent}, with the reclaim policy Delete"),
             Some((Edge::Companion, parent)) => format!("goes with {parent}"),

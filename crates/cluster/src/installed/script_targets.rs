@@ -1,8 +1,11 @@
 //! What the calls of a hand-written hook select, as far as its script could be followed.
 
-use kube::kubectl::{UNKNOWN, verbs::Action};
+use kube::{
+    kubectl::{UNKNOWN, verbs::Action},
+    selector::is_positive,
+};
 use lint::{
-    ListingFilter,
+    FailureEffect, ListingFilter,
     call::{Call, Reach},
     model::HookRun,
     shown,
@@ -33,13 +36,38 @@ pub fn find(finder: &mut TargetFinder<'_>, run: &HookRun<'_>, found: &mut HookTa
             _ => continue,
         };
         match selected(finder, call, &trace.calls) {
-            Ok(uids) => found.targets.push(Targets { effect, uids, spares: None }),
+            Ok(uids) => {
+                found.targets.push(Targets { effect, uids, spares: None, is_blanket: is_blanket(call, &trace.calls) })
+            }
             Err(cause) if effect == Effect::Deletes => {
-                found.unread.push(format!("it deletes {}: {cause}", call.objects()))
+                found.miss_delete(&call.request.of, format!("it deletes {}: {cause}", call.objects()));
             }
             Err(_) => {}
         }
     }
+    let discovery = finder.cluster.discovery();
+    let is_bound_to_fail = |call: &&Call<'_>| {
+        let (of, is_conditional) = (&call.request.of, call.is_guarded || call.is_optional || call.follows_probe);
+        call.uses_account
+            && call.on_failure == FailureEffect::Fails
+            && !is_conditional
+            && !of.qualified().contains(UNKNOWN)
+            && !discovery.unavailable_groups.contains_key(&of.group)
+            && discovery.named_like(of, call.request.is_bare).is_none()
+    };
+    let failing = trace.calls.iter().find(is_bound_to_fail);
+    found.failure =
+        failing.map(|call| format!("it fails, since the cluster has no type {}", call.request.of.qualified()));
+}
+
+/// The calls that choose this one's objects: itself, or the earlier ones from which it takes its names.
+fn sources<'c, 't>(call: &'c Call<'t>, calls: &'c [Call<'t>]) -> Vec<&'c Call<'t>> {
+    if call.name.is_none() || call.known_name().is_some() { vec![call] } else { call.listings(calls) }
+}
+
+fn is_blanket(call: &Call<'_>, calls: &[Call<'_>]) -> bool {
+    let takes_all = |source: &&Call<'_>| source.selection().is_some_and(|terms| !terms.iter().any(is_positive));
+    *call.filter() == ListingFilter::None && sources(call, calls).iter().any(takes_all)
 }
 
 fn selected(finder: &mut TargetFinder<'_>, call: &Call<'_>, calls: &[Call<'_>]) -> Result<Vec<String>, String> {
@@ -52,15 +80,15 @@ fn selected(finder: &mut TargetFinder<'_>, call: &Call<'_>, calls: &[Call<'_>]) 
         let unknown = wanted.qualified().contains(UNKNOWN).then(|| AT_RUN_TIME.to_owned());
         return unknown.or(discovery.unavailable_groups.get(&wanted.group).cloned()).map_or(Ok(Vec::new()), Err);
     };
-    // A call by a name that is not known takes its names from earlier calls.
-    let sources = if call.name.is_none() || call.known_name().is_some() { vec![call] } else { call.listings(calls) };
+    let sources = sources(call, calls);
     let pattern = match call.filter() {
         ListingFilter::None => ".*".to_owned(),
         // `\|` is grep's alternation, and `^` may stand before the type or the name.
         ListingFilter::Substring(pattern) => format!(".*({}).*", pattern.replace("\\|", "|").replace('^', "")),
         ListingFilter::Other => return Err(AT_RUN_TIME.to_owned()),
     };
-    if sources.is_empty() || pattern.contains(UNKNOWN) {
+    if sources.is_empty() || call.name.as_ref().is_some_and(|name| name.is_filter_inexact) || pattern.contains(UNKNOWN)
+    {
         return Err(AT_RUN_TIME.to_owned());
     }
     let mut uids = Vec::new();
@@ -75,8 +103,15 @@ fn selected(finder: &mut TargetFinder<'_>, call: &Call<'_>, calls: &[Call<'_>]) 
         if [namespace, name.unwrap_or(""), labels, fields].iter().any(|text| text.contains(UNKNOWN)) {
             return Err(AT_RUN_TIME.to_owned());
         }
+        let is_table = source.arguments().value("output") != Some("name");
+        // An unusual name would need escaping, and is only compared.
+        let by_name = name.filter(|name| !name.contains([',', '=', '\\'])).map(|name| format!("metadata.name={name}"));
+        let fields = by_name.as_deref().unwrap_or(fields);
         uids.extend(finder.select(of, Query { namespace, labels, fields, is_whole: false }, |object, _| {
-            let line = format!("{}/{}", object.key.kind.to_lowercase(), object.key.name);
+            // A table of all namespaces starts with their names.
+            let column =
+                if namespace.is_empty() && is_table { format!("{} ", object.key.namespace) } else { String::new() };
+            let line = format!("{column}{}/{}", object.key.kind.to_lowercase(), object.key.name);
             name.is_none_or(|name| name == object.key.name) && name_pattern::matches(&pattern, &line)
         })?);
     }

@@ -1,12 +1,13 @@
 //! Playing the stages of an uninstall through on the model of the cluster.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use kube::{
     helm::{BEFORE_CREATION, Event, ON_SUCCESS},
     types::CDI_GROUP,
 };
+use kube_core::Status;
 use spec::plan::{Spare, Usage};
 
 use super::{
@@ -15,15 +16,15 @@ use super::{
     targets::{Effect, HookTargets, Targets},
 };
 use crate::{
-    client::Cluster,
+    client::{Cluster, unless},
     key::Key,
-    model::{Cascade, ClaimUsers, Edge, Graph, LiveObject, RecordLabels},
+    model::{Cascade, Edge, Graph, LiveObject, RecordLabels, Users},
     report::Entry,
 };
 
 /// What starts a deletion.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Remover {
+pub enum Deleter {
     Hook(Event, Key),
     /// Helm deletes a hook's own objects, by their delete policy.
     HookPolicy(Event),
@@ -32,7 +33,7 @@ pub enum Remover {
     End,
 }
 
-impl Remover {
+impl Deleter {
     pub fn is_before_helm(&self) -> bool {
         matches!(self, Self::Hook(Event::PreDelete, _) | Self::HookPolicy(Event::PreDelete))
     }
@@ -41,10 +42,10 @@ impl Remover {
 pub struct Simulation<'a, 's> {
     release: &'a Release<'a>,
     graph: &'a Graph<'s>,
-    claim_users: ClaimUsers<'a>,
+    users: Users<'a>,
     pub cascade: Cascade<'a, 's>,
     /// One for each casualty.
-    pub removers: Vec<Remover>,
+    pub deleters: Vec<Deleter>,
     /// The objects that something names for deletion.
     pub sanctions: Vec<(&'s LiveObject, Sanction)>,
     /// The uids of the objects whose finalizers a hook removes.
@@ -54,22 +55,26 @@ pub struct Simulation<'a, 's> {
 
 impl<'a, 's> Simulation<'a, 's> {
     pub fn new(release: &'a Release<'a>, graph: &'a Graph<'s>, cluster: &'a Cluster<'a>) -> Self {
-        let (removers, sanctions, freed, blocked) = Default::default();
-        let (claim_users, cascade) = (ClaimUsers::new(cluster), Cascade::new(graph));
-        Self { release, graph, claim_users, cascade, removers, sanctions, freed, blocked }
+        let (deleters, sanctions, freed, blocked) = Default::default();
+        let (users, cascade) = (Users::new(cluster), Cascade::new(graph));
+        Self { release, graph, users, cascade, deleters, sanctions, freed, blocked }
     }
 
-    fn delete(&mut self, objects: Vec<&'s LiveObject>, remover: Remover, sanction: Sanction) {
-        self.sanctions.extend(objects.iter().map(|object| (*object, sanction)));
+    fn delete(&mut self, objects: Vec<&'s LiveObject>, deleter: Deleter) {
         self.cascade.delete(objects);
-        self.removers.resize(self.cascade.casualties.len(), remover);
+        self.deleters.resize(self.cascade.casualties.len(), deleter);
+    }
+
+    fn delete_by_name(&mut self, objects: Vec<&'s LiveObject>, deleter: Deleter, sanction: Sanction) {
+        self.sanctions.extend(objects.iter().map(|object| (*object, sanction)));
+        self.delete(objects, deleter);
     }
 
     pub fn delete_manifest(&mut self) {
         let live = self.release.deletable.iter().filter_map(|object| self.graph.find(&self.release.key_of(object)));
         // Helm does not delete twice.
         let live = live.filter(|object| !self.release.record.is_uninstalled() || object.is_terminating());
-        self.delete(live.collect(), Remover::Helm, Sanction::Unaware);
+        self.delete_by_name(live.collect(), Deleter::Helm, Sanction::Unaware);
     }
 
     /// Helm deletes whatever has a hook's name, but never a CRD.
@@ -80,8 +85,7 @@ impl<'a, 's> Simulation<'a, 's> {
             .made_at(event)
             .filter(|(_, it)| it.has_policy(BEFORE_CREATION) || it.has_policy(ON_SUCCESS));
         let live = hooks.filter_map(|(object, _)| self.graph.find(&self.release.key_of(object)));
-        self.cascade.delete(live.filter(|object| !object.key.is_definition()));
-        self.removers.resize(self.cascade.casualties.len(), Remover::HookPolicy(event));
+        self.delete(live.filter(|object| !object.key.is_definition()).collect(), Deleter::HookPolicy(event));
     }
 
     pub fn delete_records(&mut self) {
@@ -90,7 +94,7 @@ impl<'a, 's> Simulation<'a, 's> {
         let has_job = Event::BOTH.iter().any(|event| release.stored.runs(*event).any(|run| run.job.is_generated()));
         let generated = release.kept.iter().chain(&release.stored.hooks).filter(|it| has_job && it.is_generated());
         let markers = generated.filter_map(|object| self.graph.find(&release.key_of(object)));
-        self.delete(records.map(|it| it.record).chain(markers).collect(), Remover::End, Sanction::Deliberate);
+        self.delete_by_name(records.map(|it| it.record).chain(markers).collect(), Deleter::End, Sanction::Deliberate);
     }
 
     pub fn run_hooks(&mut self, hooks: &[HookTargets]) -> Result<()> {
@@ -113,11 +117,28 @@ impl<'a, 's> Simulation<'a, 's> {
                         }
                     }
                     let sanction = if targets.spares.is_some() { Sanction::Deliberate } else { Sanction::Unaware };
-                    self.delete(going, Remover::Hook(hook.event, hook.hook.clone()), sanction);
+                    let is_named =
+                        |it: &&&LiveObject| !targets.is_blanket || it.key.namespace == self.release.name.namespace;
+                    self.sanctions.extend(going.iter().filter(is_named).map(|object| (*object, sanction)));
+                    self.delete(going, Deleter::Hook(hook.event, hook.hook.clone()));
                 }
             }
         }
         Ok(())
+    }
+
+    /// By uid, each claim that goes although a workload that stays uses it, with that workload.
+    pub fn claims_in_use(&mut self) -> Result<HashMap<&'s str, Key>> {
+        let mut in_use = HashMap::new();
+        for claim in self.cascade.casualties.iter().map(|it| it.object).filter(|it| it.key.is_claim()) {
+            let users = unless(self.users.of(&claim.key), Status::is_forbidden)?.unwrap_or_default();
+            let is_leaving = |uid: &str| {
+                self.cascade.takes(uid) || self.graph.snapshot.objects.get(uid).is_none_or(LiveObject::is_terminating)
+            };
+            let user = users.into_iter().find(|user| !user.is_finished && !is_leaving(&user.uid));
+            in_use.extend(user.map(|user| (claim.uid.as_str(), user.key)));
+        }
+        Ok(in_use)
     }
 
     /// The reasons of a generated step that depend on other objects.
@@ -134,7 +155,7 @@ impl<'a, 's> Simulation<'a, 's> {
                 }
                 Spare::InUse(Usage::HoldsKeptClaim) => staying.clone().any(|(_, it)| it.key.is_claim() && it.is_kept),
                 Spare::InUse(Usage::Mounted) => {
-                    let user = self.claim_users.of(&claim)?.into_iter().find(|user| !self.cascade.takes(&user.uid));
+                    let user = self.users.of(&claim)?.into_iter().find(|user| !self.cascade.takes(&user.uid));
                     let wait = |user: Key| format!("it waits in vain to delete {}, which {user} uses", object.key);
                     self.blocked.extend(user.as_ref().map(|user| Entry::new(hook, wait(user.key.clone()))));
                     user.is_some()

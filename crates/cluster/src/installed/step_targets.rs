@@ -15,7 +15,7 @@ use spec::{
 use super::targets::{Effect, HookTargets, TargetFinder, Targets};
 use crate::{
     client::Query,
-    model::{LiveObject, RecordLabels, ReleaseName},
+    model::{LiveObject, RecordLabels, ReleaseName, TRACKING_ID},
 };
 
 pub fn find(finder: &mut TargetFinder<'_>, run: &HookRun<'_>, plan: &JobPlan, found: &mut HookTargets) {
@@ -34,8 +34,10 @@ pub fn find(finder: &mut TargetFinder<'_>, run: &HookRun<'_>, plan: &JobPlan, fo
         ];
         for (effect, _) in effects.into_iter().filter(|(_, has_it)| *has_it) {
             match selected(finder, run, plan, step) {
-                Ok(uids) => found.targets.push(Targets { effect, uids, spares: Some(step.spares.clone()) }),
-                Err(cause) => found.unread.push(format!("its step {}: {cause}", step.title())),
+                Ok(uids) => {
+                    found.targets.push(Targets { effect, uids, spares: Some(step.spares.clone()), is_blanket: false })
+                }
+                Err(cause) => found.miss_delete(&step.selection.of, format!("its step {}: {cause}", step.title())),
             }
         }
     }
@@ -66,14 +68,18 @@ fn selected(
     finder.select(&of, query, |object, sent| {
         (names.is_empty() || names.contains(&object.key.name))
             && passes_tests(selection, object, sent)
-            && !step.spares.iter().any(|spare| is_spared(spare, object, release, run, plan))
+            && !step.spares.iter().any(|spare| is_spared(spare, object, sent, release, run, plan))
     })
 }
 
 fn passes_tests(selection: &Selection, object: &LiveObject, sent: &Value) -> bool {
     let annotations = &sent["metadata"]["annotations"];
     let is_of_release = |release: &Text| {
-        object.helm_release.as_ref().is_some_and(|own| format!("{}/{}", own.namespace, own.name) == release.to_string())
+        object.label("app.kubernetes.io/managed-by") == Some("Helm")
+            && object
+                .helm_release
+                .as_ref()
+                .is_some_and(|own| format!("{}/{}", own.namespace, own.name) == release.to_string())
     };
     selection.name_pattern.iter().all(|pattern| name_pattern::matches(&pattern.to_string(), &object.key.name))
         && selection.annotations.iter().all(|(key, wanted)| has_value(&annotations[key.to_string()], wanted))
@@ -101,12 +107,22 @@ fn has_value(field: &Value, wanted: &Text) -> bool {
     }
 }
 
-fn is_spared(spare: &Spare, object: &LiveObject, release: &ReleaseName, run: &HookRun<'_>, plan: &JobPlan) -> bool {
+fn is_spared(
+    spare: &Spare,
+    object: &LiveObject,
+    sent: &Value,
+    release: &ReleaseName,
+    run: &HookRun<'_>,
+    plan: &JobPlan,
+) -> bool {
     let key = &object.key;
     let is_here = |name: &str| key.namespace == run.namespace && key.name == name;
     match spare {
         Spare::Kept => object.is_kept,
-        Spare::Foreign => object.other_holder(release).is_some(),
+        // The Job also heeds a tracking id that a controller has copied.
+        Spare::Foreign => {
+            object.other_holder(release).is_some() || sent["metadata"]["annotations"][TRACKING_ID].is_string()
+        }
         Spare::Hooks => object.label(HOOK_LABEL).is_some(),
         Spare::Markers => object.label(MARKER_LABEL).is_some(),
         Spare::HelmRecords => RecordLabels::of(object).is_some(),

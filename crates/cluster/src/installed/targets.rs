@@ -3,13 +3,16 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use kube::helm::Event;
+use kube::{helm::Event, types::Type};
 use lint::model::HookRun;
 use serde::Deserialize;
 use serde_json::Value;
 use spec::plan::Spare;
 
-use super::{release::Release, script_targets, step_targets};
+use super::{
+    release::{HookSet, Release},
+    script_targets, step_targets,
+};
 use crate::{
     client::{Cluster, Query, ServedType},
     key::Key,
@@ -31,6 +34,8 @@ pub struct Targets {
     /// `None` for a hand-written call, which spares nothing. Those that depend on what has gone before are not applied
     /// yet.
     pub spares: Option<Vec<Spare>>,
+    /// A hand-written call that takes every object of its type, which shows nothing of whose those are.
+    pub is_blanket: bool,
 }
 
 pub struct HookTargets {
@@ -39,6 +44,20 @@ pub struct HookTargets {
     pub targets: Vec<Targets>,
     /// Why the hook may do more than that.
     pub unread: Vec<String>,
+    /// One of those reasons, if it is about a delete of Namespaces or CRDs.
+    pub hidden_cascade: Option<String>,
+    /// Why the hook is bound to fail in this cluster.
+    pub failure: Option<String>,
+}
+
+impl HookTargets {
+    /// Notes a delete whose objects are not known.
+    pub fn miss_delete(&mut self, of: &Type, reason: String) {
+        if Key::new(&of.group, &of.kind, "", "").cascades() {
+            self.hidden_cascade = Some(reason.clone());
+        }
+        self.unread.push(reason);
+    }
 }
 
 /// Finds a hook's targets, and adds those that it lacks to the snapshot.
@@ -49,12 +68,18 @@ pub struct TargetFinder<'a> {
 }
 
 impl TargetFinder<'_> {
-    pub fn of(&mut self, run: &HookRun<'_>) -> Result<HookTargets> {
+    pub fn of_hooks(&mut self, hooks: &HookSet<'_>, event: Event) -> Result<Vec<HookTargets>> {
+        hooks.runs(event).map(|run| self.of_run(run)).collect()
+    }
+
+    fn of_run(&mut self, run: &HookRun<'_>) -> Result<HookTargets> {
         let mut found = HookTargets {
             hook: self.release.key_of(&run.job),
             event: run.event,
             targets: Vec::new(),
             unread: Vec::new(),
+            hidden_cascade: None,
+            failure: None,
         };
         match &run.plan {
             Some(plan) => step_targets::find(self, run, plan, &mut found),

@@ -15,44 +15,48 @@ enum Branch {
     Folded(Vec<usize>),
 }
 
-pub struct Tree<'f> {
+pub struct DeletionTree<'f> {
     forecast: &'f Forecast,
     children: Vec<Vec<usize>>,
-    /// For each deletion, how many objects go with it, and how many of those are lost or hold data.
-    below: Vec<[usize; 3]>,
+    /// For each deletion, the tally of itself and all that goes with it.
+    tallies: Vec<Tally>,
 }
 
-impl<'f> Tree<'f> {
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    all: usize,
+    lost: usize,
+    with_data: usize,
+}
+
+impl Tally {
+    fn plus(self, other: Self) -> Self {
+        Self { all: self.all + other.all, lost: self.lost + other.lost, with_data: self.with_data + other.with_data }
+    }
+}
+
+impl<'f> DeletionTree<'f> {
     pub fn new(forecast: &'f Forecast) -> Self {
-        let count = forecast.deletions.len();
-        let mut tree = Self { forecast, children: vec![Vec::new(); count], below: vec![[0; 3]; count] };
-        for position in (0..count).rev() {
-            if let Some((_, parent)) = forecast.deletions[position].cause {
-                tree.children[parent].push(position);
-                let with_it = tree.counts([position]);
-                tree.below[parent].iter_mut().zip(with_it).for_each(|(sum, more)| *sum += more);
+        let alone = |deletion: &Deletion| Tally {
+            all: 1,
+            lost: deletion.loss.is_some().into(),
+            with_data: kube::holds_data(&forecast.object(deletion).key.kind).into(),
+        };
+        let mut tallies: Vec<Tally> = forecast.deletions.iter().map(alone).collect();
+        let mut children = vec![Vec::new(); tallies.len()];
+        for (position, deletion) in forecast.deletions.iter().enumerate().rev() {
+            if let Some((_, parent)) = deletion.cause {
+                children[parent].push(position);
+                tallies[parent] = tallies[parent].plus(tallies[position]);
             }
         }
-        tree
-    }
-
-    /// The counts of `below`, with these deletions themselves.
-    fn counts(&self, positions: impl IntoIterator<Item = usize>) -> [usize; 3] {
-        positions.into_iter().fold([0; 3], |[all, lost, data], position| {
-            let (deletion, below) = (&self.forecast.deletions[position], self.below[position]);
-            let holds_data = kube::holds_data(&self.forecast.object(deletion).key.kind);
-            [
-                all + below[0] + 1,
-                lost + below[1] + usize::from(deletion.loss.is_some()),
-                data + below[2] + usize::from(holds_data),
-            ]
-        })
+        Self { forecast, children, tallies }
     }
 
     /// Those with losses come first, and no kind is folded away as a whole.
     fn branches(&self, siblings: &[usize]) -> Vec<Branch> {
         let key = |position: usize| &self.forecast.object(&self.forecast.deletions[position]).key;
-        let is_harmless = |position: usize| self.counts([position])[1] == 0;
+        let is_harmless = |position: usize| self.tallies[position].lost == 0;
         let mut siblings = siblings.to_vec();
         siblings.sort_by_key(|&position| (is_harmless(position), &key(position).kind, key(position)));
         let mut branches = Vec::new();
@@ -104,8 +108,9 @@ impl<'f> Tree<'f> {
 
     fn folded_line(&self, positions: &[usize]) -> String {
         let kind = &self.forecast.object(&self.forecast.deletions[positions[0]]).key.kind;
-        let [all, lost, data] = self.counts(positions.iter().copied());
-        let parts = [(all - positions.len(), "more with them"), (data, "with data"), (lost, "LOST")];
+        let Tally { all, lost, with_data } =
+            positions.iter().map(|it| self.tallies[*it]).fold(Tally::default(), Tally::plus);
+        let parts = [(all - positions.len(), "more with them"), (with_data, "with data"), (lost, "LOST")];
         let parts = parts.iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!(", {count} {words}"));
         format!("… {} more of the kind {kind}{}", positions.len(), parts.collect::<String>())
     }

@@ -54,10 +54,11 @@ impl<'a> Commands<'a> {
         format!("{} {verb} {target}", self.session.kubectl_line(&object.key.namespace))
     }
 
-    fn write(&self, operation: &str, object: &LiveObject, verb: &str, flags: &str) -> String {
-        let mut steps: Vec<String> = self.refusing(operation, object).map(|it| self.remove_webhook(it)).collect();
+    /// `command`, after the removal of these webhooks.
+    fn after<'c>(&self, webhooks: impl Iterator<Item = &'c Webhook>, command: String) -> String {
+        let mut steps: Vec<String> = webhooks.map(|webhook| self.remove_webhook(webhook)).collect();
         steps.dedup();
-        steps.push(format!("{} {flags}", self.on_object(object, verb)));
+        steps.push(command);
         steps.join(" && ")
     }
 
@@ -66,20 +67,30 @@ impl<'a> Commands<'a> {
         self.on_object(object, "describe")
     }
 
+    /// Tidying up is no reason to remove a webhook whose pods may be restarting.
     pub fn delete(&self, object: &LiveObject) -> String {
-        self.write("DELETE", object, "delete", "--ignore-not-found --wait=false")
+        let gone = self.refusing("DELETE", object).filter(|webhook| webhook.is_service_gone);
+        self.after(gone, format!("{} --ignore-not-found --wait=false", self.on_object(object, "delete")))
     }
 
+    /// A list is a JSON patch, and a map a merge patch.
     pub fn patch(&self, object: &LiveObject, patch: &Value) -> String {
-        self.write("UPDATE", object, "patch", &format!("--type=merge -p {}", quoted_json(patch)))
+        let patch_type = if patch.is_array() { "json" } else { "merge" };
+        let command = format!("{} --type={patch_type} -p {}", self.on_object(object, "patch"), quoted_json(patch));
+        self.after(self.refusing("UPDATE", object), command)
     }
 
-    /// Leaves the object's other finalizers.
+    /// Leaves the object's other finalizers, and fails if the list has changed since it was read.
     pub fn remove_finalizers(&self, object: &LiveObject, finalizers: &[&str]) -> String {
-        // A Namespace's own finalizer is not in its metadata.
-        let is_staying = |name: &&String| !finalizers.contains(&name.as_str()) && *name != "kubernetes";
-        let staying: Vec<&String> = object.finalizers.iter().filter(is_staying).collect();
-        self.patch(object, &json!({"metadata": {"finalizers": staying}}))
+        let mut operations = Vec::new();
+        for (index, name) in
+            object.finalizers.iter().enumerate().rev().filter(|(_, name)| finalizers.contains(&name.as_str()))
+        {
+            let path = format!("/metadata/finalizers/{index}");
+            operations
+                .extend([json!({"op": "test", "path": path, "value": name}), json!({"op": "remove", "path": path})]);
+        }
+        self.patch(object, &operations.into())
     }
 }
 

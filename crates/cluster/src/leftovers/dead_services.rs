@@ -38,11 +38,8 @@ pub fn api_services<'a>(survey: &Survey<'a>) -> Result<Vec<UnavailableApi<'a>>> 
 }
 
 pub fn webhook_finding(survey: &Survey<'_>, webhook: &Webhook, effect: &str) -> Finding {
-    let reason = format!(
-        "nothing answers for the webhook {}: {}{effect}",
-        webhook.name(),
-        webhook.outage.as_deref().unwrap_or("")
-    );
+    let wait = if webhook.is_service_gone { "" } else { ". Remove it only if its server will not come back" };
+    let reason = format!("{}{effect}{wait}", webhook.refusal());
     Finding::new(&webhook.configuration, reason, survey.commands.remove_webhook(webhook))
 }
 

@@ -31,7 +31,7 @@ pub fn left(survey: &Survey<'_>) -> Result<Vec<Finding>> {
     for object in own.into_iter().filter(|object| !busy.contains(&home(object))) {
         let reason = match object.label(HOOK_LABEL) {
             Some("plan") => "a `plan --live` that was killed has left it",
-            Some("lock") => "a command that was killed has left this lock",
+            Some("lock") => "no command holds this lock any more",
             Some("destroy") => "a `destroy` has not finished. Run that again, or delete its note",
             _ if !prefixes.iter().any(|it| object.key.name.starts_with(it))
                 && !survey.releases.has_stored(object)? =>

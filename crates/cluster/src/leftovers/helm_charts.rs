@@ -13,7 +13,7 @@ pub fn left(survey: &Survey<'_>) -> Vec<Finding> {
     if !graph.snapshot.covers(&Key::new(HELM_RELEASE.0, HELM_RELEASE.1, "", "")) {
         return Vec::new();
     }
-    let used: HashSet<&String> = survey.helm_releases.iter().flat_map(|helm_release| &helm_release.charts).collect();
+    let used: HashSet<&String> = survey.helm_releases.values().flat_map(|helm_release| &helm_release.charts).collect();
     let mut findings = Vec::new();
     for chart in graph.of_kind("source.toolkit.fluxcd.io", "HelmChart") {
         let Key { namespace, name, .. } = &chart.key;

@@ -10,6 +10,8 @@ mod report;
 mod stuck;
 mod wedged;
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
 
 use self::{commands::Commands, releases::Releases};
@@ -47,7 +49,7 @@ struct Survey<'a> {
     /// Empty for all namespaces.
     namespace: &'a str,
     releases: Releases<'a>,
-    helm_releases: Vec<HelmRelease>,
+    helm_releases: HashMap<Key, HelmRelease>,
     commands: Commands<'a>,
 }
 
@@ -83,7 +85,7 @@ pub fn find(options: &LeftoversOptions<'_>, observer: &dyn Observer) -> Result<R
         graph: &graph,
         namespace,
         releases: Releases::new(&cluster, &graph, records),
-        helm_releases: HelmRelease::all(&cluster, &graph)?,
+        helm_releases: HelmRelease::all(&cluster, &graph)?.into_iter().map(|it| (it.key.clone(), it)).collect(),
         commands: Commands::new(&cluster, &graph)?,
     };
     let unavailable = dead_services::api_services(&survey)?;

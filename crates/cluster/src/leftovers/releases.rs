@@ -21,6 +21,8 @@ pub struct Releases<'a> {
     records: String,
     /// The newest record of each release.
     pub latest: HashMap<ReleaseName, RecordLabels<'a>>,
+    /// All records, oldest first.
+    by_namespace: HashMap<String, Vec<RecordLabels<'a>>>,
     /// Each with the namespace of its objects.
     installed: HashSet<ReleaseName>,
     /// The hooks in each record that has been read, by its uid.
@@ -31,7 +33,10 @@ impl<'a> Releases<'a> {
     pub fn new(cluster: &'a Cluster<'a>, graph: &'a Graph<'a>, records: String) -> Self {
         let mut all: Vec<_> = graph.objects().filter_map(RecordLabels::of).collect();
         all.sort_by_key(|labels| labels.revision);
-        let latest: HashMap<_, _> = all.into_iter().map(|labels| (labels.release.clone(), labels)).collect();
+        let latest: HashMap<_, _> = all.iter().map(|labels| (labels.release.clone(), labels.clone())).collect();
+        let mut by_namespace: HashMap<String, Vec<_>> = HashMap::new();
+        all.into_iter()
+            .for_each(|labels| by_namespace.entry(labels.release.namespace.clone()).or_default().push(labels));
         let mut installed: HashSet<ReleaseName> =
             latest.values().filter(|labels| labels.status != "uninstalled").map(|it| it.release.clone()).collect();
         // Flux keeps the record beside the HelmRelease, or wherever that says.
@@ -48,7 +53,7 @@ impl<'a> Releases<'a> {
                 }
             }
         }
-        Self { cluster, graph, records, latest, installed, hooks: RefCell::default() }
+        Self { cluster, graph, records, latest, by_namespace, installed, hooks: RefCell::default() }
     }
 
     /// Whether the release is known not to be installed.
@@ -56,14 +61,16 @@ impl<'a> Releases<'a> {
         !self.installed.contains(release) && self.graph.snapshot.has_listed(&self.records, &release.namespace)
     }
 
-    /// Whether an installed release's record has this hook.
+    pub fn has_any_in(&self, namespace: &str) -> bool {
+        self.installed.iter().any(|release| release.namespace == namespace)
+    }
+
+    /// Whether an installed release has stored this hook: in its last revision or, if it is of the hook's namespace, in
+    /// any. A hook may be rendered only for the install.
     pub fn has_stored(&self, hook: &LiveObject) -> Result<bool> {
-        let may_have = |labels: &&RecordLabels<'a>| {
-            labels.status != "uninstalled"
-                && (hook.is_generated || hook.instance().is_none_or(|name| name == labels.release.name))
-        };
-        let mut candidates: Vec<_> = self.latest.values().filter(may_have).collect();
-        candidates.sort_by_key(|labels| labels.release.namespace != hook.key.namespace);
+        let is_installed = |labels: &&RecordLabels<'a>| self.latest[&labels.release].status != "uninstalled";
+        let neighbours = self.by_namespace.get(&hook.key.namespace).into_iter().flatten();
+        let candidates = neighbours.rev().chain(self.latest.values()).filter(is_installed);
         let mut hooks = self.hooks.borrow_mut();
         for RecordLabels { record, release, .. } in candidates {
             if !hooks.contains_key(record.uid.as_str()) {
@@ -93,7 +100,7 @@ impl<'a> Releases<'a> {
             (hook.key.namespace.is_empty() || hook.key.namespace == release.namespace)
                 && match hook.instance() {
                     Some(name) => name == release.name,
-                    None => hook.key.name.starts_with(&format!("{}-", release.name)),
+                    None => hook.key.name.strip_prefix(&release.name).is_some_and(|rest| rest.starts_with('-')),
                 }
         })
     }

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use kube_core::Status;
-use serde_json::json;
+use serde_json::{Value, json};
 use yaml::words::{count, listed};
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     client::{items, text, unless},
     key::Key,
-    model::{ClaimUsers, LiveObject},
+    model::{LiveObject, Users},
 };
 
 pub fn find(survey: &Survey<'_>, unavailable: &[UnavailableApi<'_>]) -> Result<Vec<Finding>> {
@@ -53,9 +53,9 @@ pub fn find(survey: &Survey<'_>, unavailable: &[UnavailableApi<'_>]) -> Result<V
         }
     }
     findings.extend(dead_conversions(survey, &holders)?);
-    let mut claim_users = ClaimUsers::new(survey.cluster);
+    let mut users = Users::new(survey.cluster);
     for object in held {
-        findings.extend(finalizers_of(survey, object, &mut claim_users)?);
+        findings.extend(finalizers_of(survey, object, &mut users)?);
     }
     for holder in
         holders.iter().filter(|it| !it.key.is_namespace()).chain(holders.iter().filter(|it| it.key.is_namespace()))
@@ -78,10 +78,11 @@ fn dead_conversions(survey: &Survey<'_>, holders: &[&LiveObject]) -> Result<Vec<
         let key = Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", name);
         let matters = holders.iter().any(|holder| holder.key.is_namespace() || holder.key == key);
         if let Some(definition) = graph.find(&key).filter(|_| matters && !graph.snapshot.forbidden.contains(name))
-            && survey.cluster.get(&key)?.is_some_and(|whole| whole["spec"]["conversion"]["strategy"] == "Webhook")
+            && survey.cluster.get(&key)?.and_then(|whole| conversion_service(&whole)).is_some_and(|it| graph.lacks(&it))
         {
             let reason = format!(
-                "its objects cannot be read: {cause}. Without conversion they are served as they are stored; then run this again"
+                "its objects cannot be read, since the Service that converts them is gone: {cause}. Without conversion, every \
+ version in the whole cluster has the same fields, so write to none but the stored one. Then run this again"
             );
             let patch = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
             findings.push(Finding::new(&key, reason, survey.commands.patch(definition, &patch)));
@@ -90,13 +91,16 @@ fn dead_conversions(survey: &Survey<'_>, holders: &[&LiveObject]) -> Result<Vec<
     Ok(findings)
 }
 
+fn conversion_service(definition: &Value) -> Option<Key> {
+    let service = &definition["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
+    Some(Key::new("", "Service", service["namespace"].as_str()?, service["name"].as_str()?))
+}
+
 /// `None` if the object has no finalizer, or only waits for others that are reported.
-fn finalizers_of(
-    survey: &Survey<'_>,
-    object: &LiveObject,
-    claim_users: &mut ClaimUsers<'_>,
-) -> Result<Option<Finding>> {
-    if let Some(finding) = wedged::way_out(survey, object).filter(|_| object.is_terminating()) {
+fn finalizers_of(survey: &Survey<'_>, object: &LiveObject, users: &mut Users<'_>) -> Result<Option<Finding>> {
+    if object.is_terminating()
+        && let Some(finding) = wedged::way_out(survey, object)?
+    {
         return Ok(Some(finding));
     }
     let since = object.deleted_at.as_ref().map_or(String::new(), |time| format!(", since {time}"));
@@ -114,12 +118,13 @@ fn finalizers_of(
         );
         Finding::new(&object.key, reason, survey.commands.remove_finalizers(object, &finalizers))
     } else if object.key.is_claim() && object.is_terminating() {
-        let users = unless(claim_users.of(&object.key), Status::is_forbidden)?.unwrap_or_default();
-        let mut pods =
-            users.iter().filter(|user| user.key.is("", "Pod")).filter_map(|user| survey.graph.find(&user.key));
-        let Some(pod) = pods.next() else { return Ok(None) };
-        let reason = format!("deleted{since}, and held until {} has gone", pod.key);
-        Finding::new(&object.key, reason, (!pod.is_terminating()).then(|| survey.commands.delete(pod)))
+        let users = unless(users.of(&object.key), Status::is_forbidden)?.unwrap_or_default();
+        let Some(user) = users.iter().find(|user| user.key.is("", "Pod")) else { return Ok(None) };
+        // A running pod is someone's to stop.
+        let pod = survey.graph.find(&user.key).filter(|pod| !pod.is_terminating());
+        let command =
+            pod.map(|pod| if user.is_finished { survey.commands.delete(pod) } else { survey.commands.describe(pod) });
+        Finding::new(&object.key, format!("deleted{since}, and held until {} has gone", user.key), command)
     } else {
         return Ok(None);
     };

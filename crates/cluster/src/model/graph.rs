@@ -41,7 +41,7 @@ impl Edge {
 pub struct Graph<'s> {
     pub snapshot: &'s Snapshot,
     by_key: BTreeMap<&'s Key, &'s LiveObject>,
-    /// By uid, in the order of their keys. Those that can only go by containment come first.
+    /// By uid, in the order of their keys.
     dependents: HashMap<&'s str, Vec<(Edge, &'s LiveObject)>>,
 }
 
@@ -50,6 +50,7 @@ impl<'s> Graph<'s> {
         let by_key = snapshot.objects.values().map(|object| (&object.key, object)).collect();
         let mut graph = Self { snapshot, by_key, dependents: HashMap::new() };
         let mut objects: Vec<_> = graph.objects().map(|object| (object, graph.parents(object))).collect();
+        // An owner comes before its dependents, so that a Namespace's content keeps its own tree.
         objects.sort_by_key(|(_, parents)| parents.iter().any(|(edge, _)| !edge.is_containment()));
         for (object, parents) in objects {
             for (edge, parent) in parents {

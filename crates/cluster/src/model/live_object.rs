@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use crate::{client::ServedType, key::Key};
 
+pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+
 /// An object as the API server sends it. Mostly that is only its metadata.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -138,7 +140,7 @@ impl LiveObject {
             managers: metadata.managed_fields.into_iter().map(|writer| writer.manager).collect(),
             hook_events: annotation(helm::HOOK).map(helm::words).unwrap_or_default(),
             helm_release: annotation(helm::RELEASE_NAME).map(|name| ReleaseName::new(name, release_namespace)),
-            application: annotation("argocd.argoproj.io/tracking-id").and_then(|id| application_of(id, &key)),
+            application: annotation(TRACKING_ID).and_then(|id| application_of(id, &key)),
             account: annotation("kubernetes.io/service-account.uid")
                 .filter(|_| key.is("", "Secret"))
                 .map(str::to_owned),
@@ -185,9 +187,16 @@ impl LiveObject {
         has(&["kube-controller-manager", "k3s"]) && !has(&["kubectl-client-side-apply", "kubectl-create", "kubectl"])
     }
 
-    /// Whether Argo CD or a Flux Kustomization applies the object.
+    pub fn is_written_by_helm(&self) -> bool {
+        // The name is that of the program which holds Helm, such as helm-controller.
+        self.managers.iter().any(|manager| manager.contains("helm"))
+    }
+
+    /// Whether Argo CD or a Flux Kustomization applies the object, or `kubectl apply` has taken it over from Helm.
     pub fn has_other_applier(&self) -> bool {
-        self.application.is_some()
+        let is_applied = self.managers.iter().any(|it| matches!(it.as_str(), "kubectl-client-side-apply" | "kubectl"));
+        (is_applied && self.is_written_by_helm())
+            || self.application.is_some()
             || self.label("kustomize.toolkit.fluxcd.io/name").is_some()
             || self.managers.iter().any(|manager| manager.starts_with("argocd"))
     }

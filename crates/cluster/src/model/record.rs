@@ -11,11 +11,12 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::GzDecoder;
 use serde::Deserialize;
+use serde_json::Value;
 use yaml::words;
 
 use super::live_object::{LiveObject, ReleaseName};
 use crate::{
-    client::{Cluster, Query, text},
+    client::{Cluster, Query, items, text},
     key::Key,
 };
 
@@ -23,6 +24,7 @@ use crate::{
 const MAX_UNPACKED_BYTES: u64 = 128 << 20;
 
 /// What a record's labels say.
+#[derive(Clone)]
 pub struct RecordLabels<'s> {
     pub record: &'s LiveObject,
     pub release: ReleaseName,
@@ -90,7 +92,13 @@ struct StoredFile {
 #[derive(Deserialize)]
 struct StoredHook {
     #[serde(default)]
+    name: String,
+    #[serde(default)]
     manifest: String,
+    #[serde(default)]
+    events: Value,
+    #[serde(default)]
+    last_run: Value,
 }
 
 impl ReleaseRecord {
@@ -123,7 +131,9 @@ impl ReleaseRecord {
             match (others.iter().find(|other| other.name == release.name), words::nearest(&release.name, neighbours)) {
                 (Some(namesake), _) => format!("there is one in namespace {}; see --namespace", namesake.namespace),
                 (None, Some(nearest)) => format!("did you mean {nearest:?}?"),
-                (None, None) => "`krm-teardown leftovers` shows what an earlier uninstall has left".to_owned(),
+                (None, None) => {
+                    "see --namespace and $HELM_DRIVER. `leftovers` shows what an earlier uninstall has left".to_owned()
+                }
             };
         bail!("{} has no Helm release {release}; {hint}", cluster.session.title())
     }
@@ -156,6 +166,13 @@ impl ReleaseRecord {
     /// The manifests of all the hooks, as one stream.
     pub fn hooks(&self) -> String {
         self.hooks.iter().flatten().map(|hook| format!("---\n{}\n", hook.manifest)).collect()
+    }
+
+    /// The name of a post-delete hook that has not succeeded. Helm calls the release uninstalled all the same.
+    pub fn failed_post_delete_hook(&self) -> Option<&str> {
+        let mut hooks =
+            self.hooks.iter().flatten().filter(|hook| items(&hook.events).any(|event| event == "post-delete"));
+        hooks.find(|hook| hook.last_run["phase"] == "Failed").map(|hook| hook.name.as_str())
     }
 
     /// The files of the chart's `crds` folder. Those of its dependencies are not stored.

@@ -66,6 +66,11 @@ impl Webhook {
         &self.spec.name
     }
 
+    /// For one that does not answer.
+    pub fn refusal(&self) -> String {
+        format!("nothing answers for the webhook {}: {}", self.name(), self.outage.as_deref().unwrap_or_default())
+    }
+
     /// Whether the webhook does not answer, and the API server therefore refuses this operation on an object with
     /// these labels. `matchConditions` are taken to hold.
     pub fn refuses(

@@ -7,71 +7,92 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use kube::helm::{Event, HELM_TIMEOUT};
+use kube_core::Status;
 
-use super::{UNFINISHED, UninstallOptions, preflight};
+use super::{POST_DELETE_DUE, UNFINISHED, UninstallOptions, preflight};
 use crate::{
-    client::{Cluster, Helm, HookWatcher},
+    client::{Cluster, Helm, HookWatcher, unless},
     earlier_runs::EarlierRunObjects,
     events::RunEvent,
     hooks::{HookRunner, SECONDS_BEFORE_POST_DELETE},
-    installed::{Forecast, Release, Remover},
+    installed::{Deleter, Forecast, Release},
     key::Key,
     model::{LiveObject, RecordLabels},
     report::{Entry, section},
 };
 
-pub struct Execution<'a> {
-    pub release: &'a Release<'a>,
+pub struct Execution<'a, 't> {
+    pub release: &'a mut Release<'t>,
     pub cluster: &'a Cluster<'a>,
     pub options: &'a UninstallOptions<'a>,
 }
 
-impl Execution<'_> {
+impl Execution<'_, '_> {
     /// Gives the report of what is left.
-    pub fn run(&self, mut forecast: Forecast, earlier: &EarlierRunObjects) -> Result<String> {
-        let Self { release, cluster, options } = *self;
-        let timeout = options.subject.timeout;
-        let seconds = timeout.unwrap_or(HELM_TIMEOUT).seconds;
-        let mut hooks = HookRunner { model: &release.added.model, cluster, timeout, left_work_undone: false };
-        let has_hooks = |event| release.added.runs(event).next().is_some();
-        earlier.stop_jobs(cluster, seconds)?;
-        if has_hooks(Event::PreDelete) {
-            hooks.run(Event::PreDelete)?;
-            forecast = preflight::look_again(release, cluster, options)?;
+    pub fn run(&mut self, mut forecast: Forecast, earlier: &EarlierRunObjects) -> Result<String> {
+        let (cluster, seconds) = (self.cluster, self.options.subject.timeout.unwrap_or(HELM_TIMEOUT).seconds);
+        let mut undone = Vec::new();
+        earlier.remove(cluster, seconds)?;
+        if self.release.added.has_run_at(Event::PreDelete) {
+            undone.extend(self.run_hooks(Event::PreDelete)?);
+            // What those steps have not deleted, they no longer excuse.
+            self.release.added.events = vec![Event::PostDelete];
+            forecast = preflight::look_again(self.release, cluster, self.options)?;
         }
-        if !release.record.is_uninstalled() {
+        if !self.release.record.is_uninstalled() {
             self.run_helm(&forecast)?;
+        } else if let Some(hook) = self.release.record.failed_post_delete_hook() {
+            undone.push(format!("its post-delete hook {hook} has failed, and Helm does not run that again"));
         }
-        cluster.await_gone(
-            &watched(&forecast, |remover| *remover == Remover::Helm),
-            SECONDS_BEFORE_POST_DELETE.min(seconds),
-        )?;
-        if has_hooks(Event::PostDelete) {
+        let by_helm = watched(&forecast, |deleter| *deleter == Deleter::Helm);
+        cluster.await_gone(&by_helm, SECONDS_BEFORE_POST_DELETE.min(seconds))?;
+        if self.release.added.has_run_at(Event::PostDelete) {
             self.expect_uninstalled()?;
-            hooks.run(Event::PostDelete)?;
+            undone.extend(self.run_hooks(Event::PostDelete)?);
         }
 
-        let remaining = cluster.await_gone(&watched(&forecast, |remover| *remover != Remover::End), 0)?;
+        let remaining = cluster.await_gone(&watched(&forecast, |deleter| *deleter != Deleter::End), 0)?;
         let (terminating, staying): (Vec<_>, Vec<_>) = remaining.iter().partition(|object| object.is_terminating());
         cluster.expect_gone(&Vec::from_iter(terminating.iter().map(|object| &object.key)), seconds)?;
-        self.expect_uninstalled()?;
-        let records = forecast.snapshot.objects.values().filter_map(RecordLabels::of);
-        cluster.delete_exactly(&Vec::from_iter(
-            records.filter(|it| it.release == *release.stored_as).map(|it| it.record),
-        ))?;
+        let mut left = self.still_there(&forecast.left)?;
+        left.extend(staying.iter().map(|object| Entry::new(&object.key, "it was expected to go, and is still there")));
+        self.remove_records(&forecast)?;
 
         let mut text = String::new();
-        let found = cluster.find(forecast.left.iter().map(|entry| &entry.key)).unwrap_or_default();
-        let left = forecast.left.iter().filter(|entry| found.contains_key(&entry.key)).cloned();
-        let staying = staying.iter().map(|object| Entry::new(&object.key, "it was expected to go, and is still there"));
-        section(&mut text, "Left", left.chain(staying).map(|entry| entry.line()));
-        let undone =
-            if hooks.left_work_undone { ", with work left undone; see the warnings in the Jobs' logs" } else { "" };
-        Ok(format!("{text}The release {} is uninstalled{undone}.", release.name))
+        section(&mut text, "Left", left.iter().map(Entry::line));
+        let but =
+            if undone.is_empty() { String::new() } else { format!(", with work left undone: {}", undone.join("; ")) };
+        Ok(format!("{text}The release {} is uninstalled{but}.", self.release.name))
+    }
+
+    /// Says so if a step has not done all its work.
+    fn run_hooks(&self, event: Event) -> Result<Option<String>> {
+        let (model, timeout) = (&self.release.added.model, self.options.subject.timeout);
+        let mut hooks = HookRunner { model, cluster: self.cluster, timeout, left_work_undone: false };
+        hooks.run(event)?;
+        Ok(hooks.left_work_undone.then(|| format!("see the warnings of the {} Job", event.name())))
+    }
+
+    /// An object that the user may not read is taken to be there, as foreseen.
+    fn still_there(&self, entries: &[Entry]) -> Result<Vec<Entry>> {
+        let found = unless(self.cluster.find(entries.iter().map(|entry| &entry.key)), Status::is_forbidden)?;
+        Ok(entries
+            .iter()
+            .filter(|entry| found.as_ref().is_none_or(|found| found.contains_key(&entry.key)))
+            .cloned()
+            .collect())
+    }
+
+    /// A second `helm uninstall` would do the same, but could meet a release that has been installed again.
+    fn remove_records(&self, forecast: &Forecast) -> Result<()> {
+        self.expect_uninstalled()?;
+        let records = forecast.snapshot.objects.values().filter_map(RecordLabels::of);
+        let own = records.filter(|labels| labels.release == *self.release.stored_as);
+        self.cluster.delete_exactly(&Vec::from_iter(own.map(|labels| labels.record)))
     }
 
     fn run_helm(&self, forecast: &Forecast) -> Result<()> {
-        let Self { release, cluster, options } = *self;
+        let (release, cluster, options) = (&*self.release, self.cluster, self.options);
         let runs: Vec<_> = Event::BOTH.iter().flat_map(|event| release.stored.runs(*event)).collect();
         let deadline = runs.iter().filter_map(|run| run.deadline()).max().unwrap_or(0).unsigned_abs();
         let helm = Helm {
@@ -84,7 +105,8 @@ impl Execution<'_> {
         let runners: Vec<Key> = runs.iter().map(|run| release.key_of(&run.job)).collect();
         let mut watch = HookWatcher::new(cluster, &forecast.snapshot, Some(&runners));
         cluster.session.observer.notify(RunEvent::Uninstalling);
-        let flags = ["--keep-history", &format!("--description={UNFINISHED}")];
+        let description = if release.added.has_run_at(Event::PostDelete) { POST_DELETE_DUE } else { UNFINISHED };
+        let flags = ["--keep-history", &format!("--description={description}")];
         if let Some(failure) = helm.run_with_hooks("uninstall", &flags, &[], &mut watch)? {
             bail!("helm uninstall has failed:\n{}", failure.lines().join("\n"));
         }
@@ -108,9 +130,9 @@ impl Execution<'_> {
     }
 }
 
-/// What these removers delete directly, and what goes along that can stick or has data.
-fn watched(forecast: &Forecast, is_chosen: impl Fn(&Remover) -> bool) -> Vec<&LiveObject> {
-    let deletions = forecast.deletions.iter().filter(|deletion| is_chosen(&deletion.remover));
+/// What these deleters delete directly, and what goes along that can stick or has data.
+fn watched(forecast: &Forecast, is_chosen: impl Fn(&Deleter) -> bool) -> Vec<&LiveObject> {
+    let deletions = forecast.deletions.iter().filter(|deletion| is_chosen(&deletion.deleter));
     let matters = |object: &LiveObject| !object.finalizers.is_empty() || kube::holds_data(&object.key.kind);
     deletions.filter(|it| it.cause.is_none() || matters(forecast.object(it))).map(|it| forecast.object(it)).collect()
 }

@@ -11,10 +11,12 @@ use crate::{
     earlier_runs::EarlierRunObjects,
     events::{Observer, Question, RunEvent},
     installed::{Forecast, Release, ReleaseFiles, ReleaseOptions},
+    model::ReleaseRecord,
 };
 
-/// The description that Helm stores, by which `leftovers` knows an uninstall that has not finished.
+/// The descriptions that Helm stores, by which `leftovers` and a second run know an uninstall that has not finished.
 pub(crate) const UNFINISHED: &str = "`krm-teardown uninstall` has yet to finish";
+pub(crate) const POST_DELETE_DUE: &str = "`krm-teardown uninstall` has yet to run its config's postDelete steps";
 
 pub struct UninstallOptions<'a> {
     pub subject: ReleaseOptions<'a>,
@@ -29,6 +31,8 @@ pub enum UninstallOutcome {
     Declined,
     /// The uninstall began, and this error or Ctrl-C stopped it. A second run can finish it.
     Stopped(anyhow::Error),
+    /// Objects are stuck, and Helm's record has gone with the release's own namespace. So there can be no second run.
+    StuckWithoutRecord(anyhow::Error),
     /// With the report of what is left.
     Finished(String),
 }
@@ -41,9 +45,10 @@ pub fn run(options: &UninstallOptions<'_>, observer: &dyn Observer) -> Result<Un
     let name = options.subject.release_in(&cluster);
     let mut lock = Lock::check(&cluster, "uninstall", &name.namespace, &name.name).context(UNTOUCHED)?;
     let files = ReleaseFiles::read(&cluster, &name, options.subject.config)?;
-    let release = Release::new(&files, &cluster)?;
+    let mut release = Release::new(&files, &cluster)?;
     let mut forecast = Forecast::new(&release, &cluster)?;
     preflight::refuse_flux(&forecast).context(UNTOUCHED)?;
+    preflight::refuse_to_drop_steps(&release).context(UNTOUCHED)?;
 
     let title = cluster.session.title();
     observer.notify(RunEvent::Connected { cluster: &title });
@@ -51,6 +56,7 @@ pub fn run(options: &UninstallOptions<'_>, observer: &dyn Observer) -> Result<Un
     preflight::refuse_loss(&forecast, options).context(UNTOUCHED)?;
     preflight::check_access(&release, &forecast, &cluster).context(UNTOUCHED)?;
     let earlier = EarlierRunObjects::find(&release.added.model, &cluster).context(UNTOUCHED)?;
+    earlier.all().for_each(|key| observer.warn(&format!("{key} is left from earlier hooks, and is removed first")));
     if !options.assume_yes {
         if !observer.confirm(Question::CarryOut { cluster: &title })? {
             return Ok(UninstallOutcome::Declined);
@@ -60,6 +66,12 @@ pub fn run(options: &UninstallOptions<'_>, observer: &dyn Observer) -> Result<Un
 
     observer.catch_interrupts();
     lock.take().context(UNTOUCHED)?;
-    let execution = Execution { release: &release, cluster: &cluster, options };
-    Ok(execution.run(forecast, &earlier).map_or_else(UninstallOutcome::Stopped, UninstallOutcome::Finished))
+    let outcome = Execution { release: &mut release, cluster: &cluster, options }.run(forecast, &earlier);
+    Ok(match outcome {
+        Ok(report) => UninstallOutcome::Finished(report),
+        Err(error) if matches!(ReleaseRecord::latest(&cluster, &name), Ok(None)) => {
+            UninstallOutcome::StuckWithoutRecord(error)
+        }
+        Err(error) => UninstallOutcome::Stopped(error),
+    })
 }

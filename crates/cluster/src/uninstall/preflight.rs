@@ -4,11 +4,11 @@ use anyhow::{Result, bail};
 use kube::helm::Event;
 use yaml::words::count;
 
-use super::UninstallOptions;
+use super::{POST_DELETE_DUE, UninstallOptions};
 use crate::{
     client::Cluster,
     hooks,
-    installed::{Forecast, Release, Remover},
+    installed::{Deleter, Forecast, Release},
     key::Key,
     model::ReleaseRecord,
     report::Entry,
@@ -20,6 +20,16 @@ pub fn refuse_flux(forecast: &Forecast) -> Result<()> {
         bail!(
             "Flux manages this release, and would install it again. Delete {owner} instead; `plan --installed` shows \
              what that takes. If that HelmRelease is gone for good, use `helm uninstall`"
+        );
+    }
+    Ok(())
+}
+
+/// Without its config, a second run would remove the record that those steps still need.
+pub fn refuse_to_drop_steps(release: &Release<'_>) -> Result<()> {
+    if release.record.info.description == POST_DELETE_DUE && !release.added.has_run_at(Event::PostDelete) {
+        bail!(
+            "an earlier run has yet to finish its config's postDelete steps. Pass that config with -c or, to do without them, use `helm uninstall`"
         );
     }
     Ok(())
@@ -45,7 +55,10 @@ pub fn check_access(release: &Release<'_>, forecast: &Forecast, cluster: &Cluste
     if let Some(fault) = forecast.config_faults.first() {
         bail!("the config's hooks cannot run. {}", fault.line());
     }
-    let by_helm = forecast.deletions.iter().filter(|it| it.cause.is_none() && !matches!(it.remover, Remover::Hook(..)));
+    if let Some(fault) = forecast.helm_faults.first().filter(|_| release.added.has_run_at(Event::PreDelete)) {
+        bail!("Helm would fail after the config's preDelete steps had done their work. {}", fault.line());
+    }
+    let by_helm = forecast.deletions.iter().filter(|it| it.cause.is_none() && !matches!(it.deleter, Deleter::Hook(..)));
     let mut permissions = cluster.permissions_to_remove(by_helm.map(|it| &forecast.object(it).key))?;
     let stored = Event::BOTH.iter().flat_map(|event| release.stored.made_at(*event));
     let stored: Vec<Key> = stored.map(|(object, _)| release.key_of(object)).collect();

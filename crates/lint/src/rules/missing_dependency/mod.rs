@@ -1,6 +1,7 @@
 mod deleted_earlier;
 
 use kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT};
+use spec::config::teardown::AppliedBy;
 use yaml::Node;
 
 use crate::{
@@ -187,7 +188,10 @@ fn kubeconfig<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t
 }
 
 fn namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
-    if model.settings.is_for_destroy {
+    // Under `appliedBy: kubectl`, only `destroy` runs a generated Job.
+    if model.settings.is_for_destroy
+        || (run.job.is_generated() && model.settings.applied_by == Some(AppliedBy::Kubectl))
+    {
         return None;
     }
     let job = &model.objects[run.job_position];
