@@ -69,6 +69,7 @@ fn hook_objects_count_only_if_helm_made_them_for_a_release_that_is_gone() {
     cluster.store("demo", 2, "deployed", "", &stream(&[&stored])).add(&[
         &stored,
         &at_install,
+        "Secret unreadable labels: {owner: helm, name: broken, version: '1'}",
         &hook("Job demo-migrate-1 manager: helm"),
         &hook("Job demo-old-migrate manager: helm, labels: {app.kubernetes.io/instance: demo-old}"),
         &hook("Job team/namesake manager: helm, labels: {app.kubernetes.io/instance: demo}"),

@@ -98,6 +98,18 @@ fn pre_delete_waits_until_a_deletion_is_confirmed() {
 }
 
 #[test]
+fn leftovers_frees_an_application_that_a_hook_has_wedged() {
+    let argo = ArgoCd::shared();
+    let s = shop_with(argo, shop::OPERATOR, &format!("{OWNER_NAMESPACE}preDelete:\n{}", shop::REQUIRE_NO_MICE));
+    shop::add_mouse(&s);
+    let application = argo.application_of_chart(&s);
+    application.sync().begin_deletion(true).run_until("has been refused", || !s.warnings("TeardownFailed").is_empty());
+    shop::take_way_out(&s, "argocd", "Application", &application.name);
+    application.run_until("is gone", || application.has_ended());
+    assert_eq!(s.find("configmap/demo-operator"), [""; 0]);
+}
+
+#[test]
 fn helm_uninstall_of_a_release_that_argo_cd_took_over_runs_no_step() {
     let argo = ArgoCd::shared();
     for helm in ["helm3", "helm4"] {

@@ -174,7 +174,9 @@ with_both_strategies! {
 
         // Without the hook, nothing deletes the database while its operator is there.
         s.kubectl("delete cassandradatacenter db");
-        release.delete().change(json!({"uninstall": {"disableHooks": true}})).await_gone();
+        release.delete();
+        shop::take_way_out(&s, &s.namespace, "HelmRelease", "demo");
+        release.await_gone();
         assert_data_stays(&s, &s.take_log());
     }
 

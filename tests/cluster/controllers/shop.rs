@@ -1,6 +1,11 @@
 //! The chart that the scenarios install, and the data that it leaves.
 
-use crate::harness::{Scenario, claim, object};
+use serde_json::Value;
+
+use crate::{
+    harness::{Scenario, claim, object},
+    support::{Run, items, text},
+};
 
 /// A ConfigMap stands for the operator. The value `failsAt` names a Helm event at which a hook is refused.
 pub const OPERATOR: &str = r#"
@@ -44,6 +49,15 @@ pub const POST_DELETE: &str = "postDelete:
 
 pub const CLAIM: &str = "persistentvolumeclaim/data";
 pub const SECRET: &str = "secret/password";
+
+/// Runs the command that `leftovers` gives for this stuck object.
+#[track_caller]
+pub fn take_way_out(s: &Scenario, namespace: &str, kind: &str, name: &str) {
+    let printed = s.cli(&format!("leftovers -n {namespace} --format json")).run().exits(1).stdout;
+    let report: Value = serde_json::from_str(&printed).unwrap();
+    let entry = items(&report["stuck"]).iter().find(|entry| entry["kind"] == kind && entry["name"] == name);
+    s.shell(text(&entry.unwrap_or_else(|| panic!("{printed}"))["command"])).run().ok();
+}
 
 pub fn template() -> String {
     format!("{OPERATOR}{DATABASE}")

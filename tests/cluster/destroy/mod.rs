@@ -199,7 +199,7 @@ fn a_namespace_that_holds_the_hooks_goes_after_them() {
     s.apply(&operator(&s));
     s.folder.write("teardown.yaml", config(&s, "appliedBy: kubectl"));
     let ran = s.cli("destroy all.yaml --yes -c teardown.yaml").run();
-    assert_eq!(ran.stderr, "");
+    assert!(!ran.stderr.contains("will fail"), "{}", ran.stderr);
     let output = ran.ok();
     assert_has(&output, &[&format!("loses    DataVolume {}/other", s.namespace)]);
     assert!(output.rfind("Teardown complete") < output.find("Deleting Namespace"), "{output}");

@@ -33,9 +33,7 @@ pub fn left(survey: &Survey<'_>) -> Result<Vec<Finding>> {
             Some("plan") => "a `plan --live` that was killed has left it",
             Some("lock") => "no command holds this lock any more",
             Some("destroy") => "a `destroy` has not finished. Run that again, or delete its note",
-            _ if !prefixes.iter().any(|it| object.key.name.starts_with(it))
-                && !survey.releases.has_stored(object)? =>
-            {
+            _ if !prefixes.iter().any(|it| object.key.name.starts_with(it)) && !survey.releases.has_stored(object) => {
                 "its teardown's release is gone"
             }
             _ if object.key.is_binding() && !unfinished.contains(&home(object)) => {

@@ -20,7 +20,7 @@ pub fn left(survey: &Survey<'_>) -> Result<Vec<Finding>> {
             && !object.is_terminating()
             && object.label(HOOK_LABEL).is_none()
             && !survey.graph.has_parent(object)
-            && let Some(reason) = cause(survey, object)?
+            && let Some(reason) = cause(survey, object)
             && !is_in_use(survey, object, &mut users)?
         {
             findings.push(finding(survey, object, reason));
@@ -40,7 +40,7 @@ fn is_in_use(survey: &Survey<'_>, object: &LiveObject, users: &mut Users<'_>) ->
     let snapshot = survey.graph.snapshot;
     for user in users.iter().filter(|user| !user.is_finished) {
         let root = snapshot.objects.get(&user.uid).and_then(|user| snapshot.lineage(user).last());
-        if root.map_or(Ok(None), |root| cause(survey, root))?.is_none() {
+        if root.and_then(|root| cause(survey, root)).is_none() {
             return Ok(true);
         }
     }
@@ -65,27 +65,27 @@ fn finding(survey: &Survey<'_>, object: &LiveObject, reason: String) -> Finding 
 
 /// Only what Helm itself has made counts. Argo CD and `helm template` copy a chart's labels and hook annotations too, but
 /// add none of Helm's own, and write under another name.
-fn cause(survey: &Survey<'_>, object: &LiveObject) -> Result<Option<String>> {
+fn cause(survey: &Survey<'_>, object: &LiveObject) -> Option<String> {
     let releases = &survey.releases;
     if object.has_other_applier() {
-        return Ok(None);
+        return None;
     }
     if let Some(release) = &object.helm_release {
         let how = if object.is_kept { "it was kept when" } else { "it stayed when" };
-        return Ok(releases.is_gone(release).then(|| format!("{how} its Helm release {release} was uninstalled")));
+        return releases.is_gone(release).then(|| format!("{how} its Helm release {release} was uninstalled"));
     }
     if !object.hook_events.is_empty() {
-        let is_left = object.is_written_by_helm() && !releases.may_have_made(object) && !releases.has_stored(object)?;
+        let is_left = object.is_written_by_helm() && !releases.may_have_made(object) && !releases.has_stored(object);
         let release = object.instance().map_or(String::new(), |name| format!(" {name}"));
-        return Ok(is_left
-            .then(|| format!("it is a {} hook, and its Helm release{release} is gone", object.hook_events.join(","))));
+        let events = object.hook_events.join(",");
+        return is_left.then(|| format!("it is a {events} hook, and its Helm release{release} is gone"));
     }
-    if object.key.is_claim() && stem_of_claim(&object.key.name).is_some() && object.is_made_by_kubernetes() {
-        return Ok(match object.instance().map(|name| ReleaseName::new(name, &object.key.namespace)) {
-            Some(release) if !releases.is_gone(&release) => None,
-            Some(release) => Some(format!("its StatefulSet is gone, and there is no Helm release {}", release.name)),
-            None => Some("its StatefulSet is gone".to_owned()),
-        });
+    if !object.key.is_claim() || stem_of_claim(&object.key.name).is_none() || !object.is_made_by_kubernetes() {
+        return None;
     }
-    Ok(None)
+    match object.instance().map(|name| ReleaseName::new(name, &object.key.namespace)) {
+        Some(release) if !releases.is_gone(&release) => None,
+        Some(release) => Some(format!("its StatefulSet is gone, and there is no Helm release {}", release.name)),
+        None => Some("its StatefulSet is gone".to_owned()),
+    }
 }

@@ -67,7 +67,7 @@ impl<'a> Releases<'a> {
 
     /// Whether an installed release has stored this hook: in its last revision or, if it is of the hook's namespace, in
     /// any. A hook may be rendered only for the install.
-    pub fn has_stored(&self, hook: &LiveObject) -> Result<bool> {
+    pub fn has_stored(&self, hook: &LiveObject) -> bool {
         let is_installed = |labels: &&RecordLabels<'a>| self.latest[&labels.release].status != "uninstalled";
         let neighbours = self.by_namespace.get(&hook.key.namespace).into_iter().flatten();
         let candidates = neighbours.rev().chain(self.latest.values()).filter(is_installed);
@@ -78,13 +78,17 @@ impl<'a> Releases<'a> {
                     .session
                     .observer
                     .waiting(self.cluster.session.now(), &format!("reading the release {release}"));
-                hooks.insert(&record.uid, self.read_hooks(record)?);
+                let read = self.read_hooks(record);
+                let warn = |error| {
+                    self.cluster.session.observer.warn(&format!("a hook of {release} may show as left: {error:#}"))
+                };
+                hooks.insert(&record.uid, read.map_err(warn).unwrap_or_default());
             }
             if hooks[record.uid.as_str()].contains(&hook.key) {
-                return Ok(true);
+                return true;
             }
         }
-        Ok(false)
+        false
     }
 
     fn read_hooks(&self, record: &LiveObject) -> Result<HashSet<Key>> {

@@ -62,7 +62,7 @@ pub fn find(survey: &Survey<'_>, unavailable: &[UnavailableApi<'_>]) -> Result<V
     {
         findings.push(holder_finding(survey, holder)?);
     }
-    findings.extend(wedged::helm_releases(survey)?);
+    findings.extend(wedged::helm_releases(survey));
     Ok(findings)
 }
 
@@ -99,7 +99,7 @@ fn conversion_service(definition: &Value) -> Option<Key> {
 /// `None` if the object has no finalizer, or only waits for others that are reported.
 fn finalizers_of(survey: &Survey<'_>, object: &LiveObject, users: &mut Users<'_>) -> Result<Option<Finding>> {
     if object.is_terminating()
-        && let Some(finding) = wedged::way_out(survey, object)?
+        && let Some(finding) = wedged::way_out(survey, object)
     {
         return Ok(Some(finding));
     }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
 use kube::types::APPLICATION;
 use serde_json::json;
 use yaml::words::count;
@@ -17,11 +16,11 @@ use crate::{
 };
 
 /// `None` unless this terminating object is a HelmRelease or Application that waits for a hook.
-pub fn way_out(survey: &Survey<'_>, object: &LiveObject) -> Result<Option<Finding>> {
+pub fn way_out(survey: &Survey<'_>, object: &LiveObject) -> Option<Finding> {
     if object.key.is(APPLICATION.0, APPLICATION.1) {
-        return Ok(of_application(survey, object));
+        return of_application(survey, object);
     }
-    survey.helm_releases.get(&object.key).map_or(Ok(None), |helm_release| of_helm_release(survey, object, helm_release))
+    of_helm_release(survey, object, survey.helm_releases.get(&object.key)?)
 }
 
 fn of_application(survey: &Survey<'_>, object: &LiveObject) -> Option<Finding> {
@@ -41,27 +40,24 @@ fn of_application(survey: &Survey<'_>, object: &LiveObject) -> Option<Finding> {
         .then(|| Finding::new(&object.key, reason, survey.commands.remove_finalizers(object, &finalizers)))
 }
 
-fn of_helm_release(survey: &Survey<'_>, object: &LiveObject, helm_release: &HelmRelease) -> Result<Option<Finding>> {
+fn of_helm_release(survey: &Survey<'_>, object: &LiveObject, helm_release: &HelmRelease) -> Option<Finding> {
     // A hook that crashes the controller leaves no word in the status.
     let record = helm_release.stored_release.as_ref().and_then(|release| survey.releases.latest.get(release));
     let has_begun = record.is_some_and(|record| record.status == "uninstalling");
-    let Some(cause) = helm_release.failure.as_deref().or(has_begun.then_some("Helm has begun, and has not ended"))
-    else {
-        return Ok(None);
-    };
+    let cause = helm_release.failure.as_deref().or(has_begun.then_some("Helm has begun, and has not ended"))?;
     let since = object.deleted_at.as_deref().unwrap_or_default();
     let reason = format!("Flux has not uninstalled it since {since}: {}", cause.trim_end_matches('.'));
     let is_unreachable = helm_release.stored_release.is_none() && !cause.contains("hook") && !cause.contains("job");
     if helm_release.has_hooks_disabled || is_unreachable {
         let reason = format!("{reason}. Suspending it skips the uninstall, and leaves the release's objects");
-        return Ok(Some(Finding::new(
+        return Some(Finding::new(
             &object.key,
             reason,
             survey.commands.patch(object, &json!({"spec": {"suspend": true}})),
-        )));
+        ));
     }
     let command = survey.commands.patch(object, &json!({"spec": {"uninstall": {"disableHooks": true}}}));
-    skipping_hooks(survey, &object.key, record.map(|record| &record.release), &reason, command).map(Some)
+    Some(skipping_hooks(survey, &object.key, record.map(|record| &record.release), &reason, command))
 }
 
 /// A hook may fail on purpose, to protect data. So `command` is withheld if Helm alone would lose something.
@@ -71,13 +67,19 @@ fn skipping_hooks(
     release: Option<&ReleaseName>,
     reason: &str,
     command: String,
-) -> Result<Finding> {
-    let losses = release.map_or(Ok(Vec::new()), |release| losses_without_hooks(survey.cluster, release))?;
-    let Some((first, release)) = losses.first().zip(release) else {
-        return Ok(Finding::new(key, format!("{reason}. If a hook keeps failing, go on without the hooks"), command));
+) -> Finding {
+    let objection = |release| match losses_without_hooks(survey.cluster, release) {
+        Ok(losses) => Some(format!("would lose {}, such as {}", count(losses.len(), "object"), losses.first()?)),
+        Err(error) => Some(format!("may lose objects: {error:#}")),
     };
-    let reason = format!("{reason}. Skipping its hooks would lose {}, such as {first}", count(losses.len(), "object"));
-    Ok(Finding::new(key, reason, own_command(survey, "plan --installed", release)))
+    match release.and_then(objection).zip(release) {
+        Some((objection, release)) => Finding::new(
+            key,
+            format!("{reason}. Skipping its hooks {objection}"),
+            own_command(survey, "plan --installed", release),
+        ),
+        None => Finding::new(key, format!("{reason}. If a hook keeps failing, go on without the hooks"), command),
+    }
 }
 
 fn own_command(survey: &Survey<'_>, words: &str, release: &ReleaseName) -> String {
@@ -89,7 +91,7 @@ fn own_command(survey: &Survey<'_>, words: &str, release: &ReleaseName) -> Strin
 }
 
 /// The Helm releases whose uninstall has begun and has not ended, but for those that Flux is uninstalling.
-pub fn helm_releases(survey: &Survey<'_>) -> Result<Vec<Finding>> {
+pub fn helm_releases(survey: &Survey<'_>) -> Vec<Finding> {
     let of_flux: HashSet<&ReleaseName> =
         survey.helm_releases.values().filter_map(|it| it.stored_release.as_ref()).collect();
     let mut findings = Vec::new();
@@ -102,9 +104,9 @@ pub fn helm_releases(survey: &Survey<'_>) -> Result<Vec<Finding>> {
         if labels.status == "uninstalling" {
             let flags = survey.cluster.session.flags("--kube-context", &release.namespace);
             let command = format!("helm uninstall {} --no-hooks {flags}", quoted(&release.name));
-            findings.push(skipping_hooks(survey, key, Some(release), &reason, command)?);
+            findings.push(skipping_hooks(survey, key, Some(release), &reason, command));
         } else if labels.status == "uninstalled"
-            && let Some(record) = ReleaseRecord::read(survey.cluster, key)?
+            && let Ok(Some(record)) = ReleaseRecord::read(survey.cluster, key)
         {
             let command = own_command(survey, "uninstall", release);
             match record.info.description.as_str() {
@@ -117,5 +119,5 @@ pub fn helm_releases(survey: &Survey<'_>) -> Result<Vec<Finding>> {
         }
     }
     findings.sort_by(|a, b| a.entry.cmp(&b.entry));
-    Ok(findings)
+    findings
 }

@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// It stands in the namespace `argocd`, and deploys to the scenario's.
 pub struct Application<'s> {
     s: &'s Scenario,
-    name: String,
+    pub name: String,
     source: Source<'s>,
     /// `None` under the real Argo CD.
     stand_in: Option<StandIn<'s>>,
