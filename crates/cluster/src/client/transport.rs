@@ -1,5 +1,7 @@
 //! kube's client, put together from its layers. Its own builder has no place for our [TLS settings](super::tls).
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
@@ -23,12 +25,15 @@ use kube_client::{
 use rustls::ClientConfig;
 use tower::{BoxError, Service, ServiceBuilder};
 
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+
 /// Must be called within a Tokio runtime.
 pub fn client(config: &Config) -> Result<Client> {
     let tls = super::tls::settings(config)?;
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIME));
     let Some(url) = &config.proxy_url else { return client_over(tcp, tls, config) };
     let Some(proxy) = Matcher::builder().all(url.to_string()).build_lossy().intercept(&config.cluster_url) else {
         bail!("a proxy's URL must start with http, https or socks5");

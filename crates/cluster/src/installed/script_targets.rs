@@ -18,7 +18,9 @@ use crate::client::Query;
 pub fn find(finder: &mut TargetFinder<'_>, run: &HookRun<'_>, found: &mut HookTargets) {
     let trace = &run.trace;
     found.unread.extend(trace.unfollowed.iter().map(|(_, reason)| reason.clone()));
-    found.unread.extend(trace.programs.iter().map(|program| format!("it runs `{}`", shown(&program.name))));
+    let unexplained =
+        trace.programs.iter().filter(|it| !trace.unfollowed.iter().any(|(_, why)| why.contains(&it.name)));
+    found.unread.extend(unexplained.map(|program| format!("it runs `{}`", shown(&program.name))));
     for call in &trace.calls {
         let effect = match call.request.action {
             _ if call.deletes() => Effect::Deletes,
