@@ -61,7 +61,7 @@ impl<'h> Terminal<'h> {
     pub fn stopped(&self, error: &anyhow::Error, command: &str) -> u8 {
         self.fail(
             error,
-            &format!("The teardown has not finished. Once the cause is mended, a second `{command}` finishes it."),
+            &format!("The teardown has not finished. Mend the cause, and run `{command}` again to finish it."),
         )
     }
 

@@ -248,6 +248,10 @@ fn groups() -> Value {
 }
 
 fn resources(version: &str) -> Value {
-    let resource = |of: Type| json!({"name": of.plural, "singularName": "", "kind": of.kind, "namespaced": of.is_namespaced, "verbs": ["list", "delete"]});
-    json!({"groupVersion": version, "resources": types().filter(|of| of.version == version).map(resource).collect::<Value>()})
+    let resource = |of: Type| {
+        let (name, kind, verbs) = (of.plural, of.kind, ["list", "delete"]);
+        json!({"name": name, "singularName": "", "kind": kind, "namespaced": of.is_namespaced, "verbs": verbs})
+    };
+    let resources: Value = types().filter(|of| of.version == version).map(resource).collect();
+    json!({"groupVersion": version, "resources": resources})
 }

@@ -19,7 +19,8 @@ fn the_causes_of_a_terminating_namespace_come_in_order() {
     let cluster = terminating_namespace();
     cluster.add(&[
         &webhook("guard", "UPDATE", "widgets", ""),
-        "APIService v1.example.org spec: {service: {namespace: team, name: api}}, status: {conditions: [{type: Available, status: 'False', message: no endpoints}]}",
+        "APIService v1.example.org spec: {service: {namespace: team, name: api}}, \
+         status: {conditions: [{type: Available, status: 'False', message: no endpoints}]}",
         "Service team/api",
         &format!("Service balancer {DELETED}, finalizers: [service.kubernetes.io/load-balancer-cleanup]"),
     ]);
@@ -53,21 +54,26 @@ fn a_webhook_that_would_not_refuse_the_patch_is_no_cause() {
 #[test]
 fn a_dead_conversion_webhook_is_a_cause() {
     let cluster = terminating_namespace();
-    cluster.add(&["CustomResourceDefinition widgets.example.com spec: {conversion: {webhook: {clientConfig: {service: {namespace: shop, name: gone}}}}}"]);
+    cluster.add(&["CustomResourceDefinition widgets.example.com \
+         spec: {conversion: {webhook: {clientConfig: {service: {namespace: shop, name: gone}}}}}"]);
     let report = Report::of(cluster.refuse("/apis/example.com/v1/widgets", 500), "leftovers", 1);
     assert_has(report.field("stuck", "widgets.example.com", "command"), &["\"strategy\":\"None\""]);
 }
 
 #[test]
 fn a_wedged_release_gets_its_own_appliers_way_out() {
-    let failed = "finalizers: [finalizers.fluxcd.io], status: {conditions: [{type: Ready, reason: UninstallFailed, message: job failed}]}";
+    let failed = "finalizers: [finalizers.fluxcd.io], \
+                  status: {conditions: [{type: Ready, reason: UninstallFailed, message: job failed}]}";
     let cluster = FakeCluster::start();
     cluster.store("crashed", 1, "uninstalling", "", "").store("plain", 1, "uninstalling", "", "").add(&[
         &format!("HelmRelease hooked {DELETED}, {failed}"),
         &format!("HelmRelease without-hooks {DELETED}, {failed}, spec: {{uninstall: {{disableHooks: true}}}}"),
         &format!("HelmRelease crashed {DELETED}, finalizers: [finalizers.fluxcd.io]"),
         &format!("HelmRelease remedied {failed}"),
-        &format!("Application app {DELETED}, finalizers: [resources-finalizer.argocd.argoproj.io, pre-delete-finalizer.argocd.argoproj.io, pre-delete-finalizer.argocd.argoproj.io/cleanup]"),
+        &format!(
+            "Application app {DELETED}, finalizers: [resources-finalizer.argocd.argoproj.io, \
+             pre-delete-finalizer.argocd.argoproj.io, pre-delete-finalizer.argocd.argoproj.io/cleanup]"
+        ),
     ]);
     let report = Report::of(&cluster, "leftovers", 1);
     let ways_out = [

@@ -77,7 +77,7 @@ fn a_second_run_finishes_after_ctrl_c_and_after_each_failure() {
     // Helm fails halfway.
     s.refuse("DELETE", "secrets", "oldObject.metadata.name != 'guarded'", "guarded");
     eventually("the policy holds", || s.client("kubectl", "delete secret guarded --dry-run=server").run().code != 0);
-    assert_has(&uninstall("").run().exits(1).stderr, &["helm uninstall has failed", "a second `uninstall`"]);
+    assert_has(&uninstall("").run().exits(1).stderr, &["helm uninstall has failed", "run `uninstall` again"]);
     s.plane.kubectl(&format!("delete validatingadmissionpolicybinding {}", s.namespace));
     eventually("the policy has gone", || s.client("kubectl", "delete secret guarded --dry-run=server").run().code == 0);
 

@@ -13,7 +13,7 @@ use lint::{
 use spec::config::name_pattern;
 
 use super::targets::{Effect, HookTargets, TargetFinder, Targets};
-use crate::client::Query;
+use crate::client::{Discovery, Query};
 
 pub fn find(finder: &mut TargetFinder<'_>, run: &HookRun<'_>, found: &mut HookTargets) {
     let trace = &run.trace;
@@ -48,18 +48,19 @@ pub fn find(finder: &mut TargetFinder<'_>, run: &HookRun<'_>, found: &mut HookTa
         }
     }
     let discovery = finder.cluster.discovery();
-    let is_bound_to_fail = |call: &&Call<'_>| {
-        let (of, is_conditional) = (&call.request.of, call.is_guarded || call.is_optional || call.follows_probe);
-        call.uses_account
-            && call.on_failure == FailureEffect::Fails
-            && !is_conditional
-            && !of.qualified().contains(UNKNOWN)
-            && !discovery.unavailable_groups.contains_key(&of.group)
-            && discovery.named_like(of, call.request.is_bare).is_none()
-    };
-    let failing = trace.calls.iter().find(is_bound_to_fail);
+    let failing = trace.calls.iter().find(|call| fails_for_lack_of_type(call, &discovery));
     found.failure =
         failing.map(|call| format!("it fails, since the cluster has no type {}", call.request.of.qualified()));
+}
+
+fn fails_for_lack_of_type(call: &Call<'_>, discovery: &Discovery) -> bool {
+    let (of, is_conditional) = (&call.request.of, call.is_guarded || call.is_optional || call.follows_probe);
+    call.uses_account
+        && call.on_failure == FailureEffect::Fails
+        && !is_conditional
+        && !of.qualified().contains(UNKNOWN)
+        && !discovery.unavailable_groups.contains_key(&of.group)
+        && discovery.named_like(of, call.request.is_bare).is_none()
 }
 
 /// The calls that choose this one's objects: itself, or the earlier ones from which it takes its names.

@@ -35,8 +35,9 @@ impl<'a> Releases<'a> {
         all.sort_by_key(|labels| labels.revision);
         let latest: HashMap<_, _> = all.iter().map(|labels| (labels.release.clone(), labels.clone())).collect();
         let mut by_namespace: HashMap<String, Vec<_>> = HashMap::new();
-        all.into_iter()
-            .for_each(|labels| by_namespace.entry(labels.release.namespace.clone()).or_default().push(labels));
+        for labels in all {
+            by_namespace.entry(labels.release.namespace.clone()).or_default().push(labels);
+        }
         let mut installed: HashSet<ReleaseName> =
             latest.values().filter(|labels| labels.status != "uninstalled").map(|it| it.release.clone()).collect();
         // Flux keeps the record beside the HelmRelease, or wherever that says.
@@ -71,18 +72,12 @@ impl<'a> Releases<'a> {
         let is_installed = |labels: &&RecordLabels<'a>| self.latest[&labels.release].status != "uninstalled";
         let neighbours = self.by_namespace.get(&hook.key.namespace).into_iter().flatten();
         let candidates = neighbours.rev().chain(self.latest.values()).filter(is_installed);
-        let mut hooks = self.hooks.borrow_mut();
+        let (session, mut hooks) = (&self.cluster.session, self.hooks.borrow_mut());
         for RecordLabels { record, release, .. } in candidates {
             if !hooks.contains_key(record.uid.as_str()) {
-                self.cluster
-                    .session
-                    .observer
-                    .waiting(self.cluster.session.now(), &format!("reading the release {release}"));
-                let read = self.read_hooks(record);
-                let warn = |error| {
-                    self.cluster.session.observer.warn(&format!("a hook of {release} may show as left: {error:#}"))
-                };
-                hooks.insert(&record.uid, read.map_err(warn).unwrap_or_default());
+                session.observer.waiting(session.now(), &format!("reading the release {release}"));
+                let warn = |error| session.observer.warn(&format!("a hook of {release} may show as left: {error:#}"));
+                hooks.insert(&record.uid, self.read_hooks(record).map_err(warn).unwrap_or_default());
             }
             if hooks[record.uid.as_str()].contains(&hook.key) {
                 return true;

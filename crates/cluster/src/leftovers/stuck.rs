@@ -23,8 +23,9 @@ pub fn find(survey: &Survey<'_>, unavailable: &[UnavailableApi<'_>]) -> Result<V
         let own = if object.key.is_namespace() { &object.key.name } else { &object.key.namespace };
         survey.covers(object.helm_release.iter().map(|it| it.namespace.as_str()).chain([own.as_str()]))
     };
-    let (holders, mut held): (Vec<_>, Vec<_>) =
+    let (mut holders, mut held): (Vec<_>, Vec<_>) =
         graph.objects().filter(|it| it.is_terminating()).filter(is_asked_for).partition(|it| it.key.cascades());
+    holders.sort_by_key(|holder| holder.key.is_namespace());
     // A dead webhook may have kept the content from being deleted at all.
     for holder in &holders {
         held.extend(content(survey, holder).filter(|object| !object.key.is_in_every_namespace()));
@@ -57,9 +58,7 @@ pub fn find(survey: &Survey<'_>, unavailable: &[UnavailableApi<'_>]) -> Result<V
     for object in held {
         findings.extend(finalizers_of(survey, object, &mut users)?);
     }
-    for holder in
-        holders.iter().filter(|it| !it.key.is_namespace()).chain(holders.iter().filter(|it| it.key.is_namespace()))
-    {
+    for holder in holders {
         findings.push(holder_finding(survey, holder)?);
     }
     findings.extend(wedged::helm_releases(survey));
@@ -81,8 +80,9 @@ fn dead_conversions(survey: &Survey<'_>, holders: &[&LiveObject]) -> Result<Vec<
             && survey.cluster.get(&key)?.and_then(|whole| conversion_service(&whole)).is_some_and(|it| graph.lacks(&it))
         {
             let reason = format!(
-                "its objects cannot be read, since the Service that converts them is gone: {cause}. Without conversion, every \
- version in the whole cluster has the same fields, so write to none but the stored one. Then run this again"
+                "its objects cannot be read, since the Service that converts them is gone: {cause}. Without conversion, \
+                 every version in the whole cluster has the same fields, so write to none but the stored one. Then run \
+                 this again"
             );
             let patch = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
             findings.push(Finding::new(&key, reason, survey.commands.patch(definition, &patch)));
@@ -108,7 +108,8 @@ fn finalizers_of(survey: &Survey<'_>, object: &LiveObject, users: &mut Users<'_>
     let finding = if object.holds_infrastructure() {
         let finalizers = listed(&object.finalizers);
         let reason = format!(
-            "held by {finalizers}{since}. The cluster has yet to release its disk or load balancer, which would leak if those were removed"
+            "held by {finalizers}{since}. The cluster has yet to release its disk or load balancer, which \
+             would leak if those were removed"
         );
         Finding::new(&object.key, reason, survey.commands.describe(object))
     } else if !finalizers.is_empty() {

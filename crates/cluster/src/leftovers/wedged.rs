@@ -33,7 +33,8 @@ fn of_application(survey: &Survey<'_>, object: &LiveObject) -> Option<Finding> {
         _ => return None,
     };
     let reason = format!(
-        "it waits for its {event} hooks, since {}. See what their Events say first: one may refuse in order to protect data",
+        "it waits for its {event} hooks, since {}. See what their Events say first: one may refuse in \
+         order to protect data",
         object.deleted_at.as_ref()?
     );
     (!finalizers.is_empty())

@@ -29,7 +29,8 @@ pub fn refuse_flux(forecast: &Forecast) -> Result<()> {
 pub fn refuse_to_drop_steps(release: &Release<'_>) -> Result<()> {
     if release.record.info.description == POST_DELETE_DUE && !release.added.has_run_at(Event::PostDelete) {
         bail!(
-            "an earlier run has yet to finish its config's postDelete steps. Pass that config with -c or, to do without them, use `helm uninstall`"
+            "an earlier run has yet to finish its config's postDelete steps. Pass that config with -c or, \
+             to do without them, use `helm uninstall`"
         );
     }
     Ok(())
