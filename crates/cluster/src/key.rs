@@ -23,6 +23,11 @@ impl Key {
         Self::new("", "Namespace", "", name)
     }
 
+    /// `type_name` is as in `widgets.example.com`.
+    pub fn definition(type_name: &str) -> Self {
+        Self::new("apiextensions.k8s.io", "CustomResourceDefinition", "", type_name)
+    }
+
     pub fn of(object: &Object<'_>) -> Self {
         Self::new(object.group, object.kind, object.namespace.unwrap_or(""), object.name)
     }

@@ -51,6 +51,17 @@ pub fn section(text: &mut String, heading: &str, lines: impl IntoIterator<Item =
     }
 }
 
+/// The sentence that ends a summary which has not seen everything. Each gap is a number and its noun.
+pub fn caveat(gaps: &[(usize, &str)]) -> String {
+    let gaps: Vec<String> =
+        gaps.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
+    if gaps.is_empty() {
+        String::new()
+    } else {
+        format!(" That leaves out {}, which could not be read in full.", gaps.join(" and "))
+    }
+}
+
 pub fn unlisted_as_json(unlisted: &BTreeMap<String, String>) -> Value {
     unlisted.iter().map(|(name, cause)| json!({"type": name, "cause": cause})).collect()
 }

@@ -17,7 +17,7 @@ mod scenario;
 
 pub use argocd::{Application, ArgoCd, Tracking};
 pub use flux::{Flux, HelmRelease};
-pub use objects::{claim, claim_volume, ephemeral_volume, object, pod, service, stateful_set};
+pub use objects::{claim, claim_volume, definition, ephemeral_volume, object, pod, service, stateful_set};
 pub use plane::{Plane, eventually};
 pub use proxy::{Call, Fault, Proxy, at_random, on_each_first_try};
 pub use recipe::Recipe;

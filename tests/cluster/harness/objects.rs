@@ -9,6 +9,15 @@ pub fn object(api_version: &str, kind: &str, name: &str, rest: &str) -> String {
     format!("---\napiVersion: {api_version}\nkind: {kind}\nmetadata:\n  name: {name}\n  {rest}\n")
 }
 
+/// A namespaced CRD of the group `example.org`.
+pub fn definition(plural: &str, kind: &str) -> String {
+    format!(
+        "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: {plural}.example.org}}\n\
+         spec:\n  group: example.org\n  scope: Namespaced\n  names: {{kind: {kind}, plural: {plural}}}\n  \
+         versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]\n"
+    )
+}
+
 pub fn claim(name: &str, labels: &str) -> String {
     object("v1", "PersistentVolumeClaim", name, &format!("labels: {labels}")) + &format!("spec: {CLAIM_SPEC}\n")
 }

@@ -1,8 +1,8 @@
 //! `leftovers`, and that its commands really end what it names.
 
-use super::{definition, here, report, titles};
+use super::{here, report, titles};
 use crate::{
-    harness::{Plane, Scenario, eventually, object, service, stateful_set},
+    harness::{Plane, Scenario, definition, eventually, object, service, stateful_set},
     support::{Run, items, teardown, text},
 };
 
@@ -42,7 +42,7 @@ fn what_an_uninstall_without_hooks_leaves_but_nothing_of_a_templated_chart() {
 #[test]
 fn its_commands_free_a_terminating_namespace_at_the_first_try() {
     let s = Scenario::on(Plane::start(false, &[]), "helm4");
-    s.apply(&(definition("example.org") + &service("hook", "{}", "ClusterIP")));
+    s.apply(&(definition("geese", "Goose") + &service("hook", "{}", "ClusterIP")));
     let goose = object("example.org/v1", "Goose", "first", "finalizers: [example.org/migrate]");
     eventually("the CRD is served", || s.client("kubectl", "apply -f -").feed(&goose).code == 0);
     let (reference, common) =

@@ -30,14 +30,6 @@ fn titles(report: &Value, list: &str) -> Vec<String> {
     items(&report[list]).iter().map(|entry| format!("{} {}", text(&entry["kind"]), text(&entry["name"]))).collect()
 }
 
-fn definition(group: &str) -> String {
-    format!(
-        "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: geese.{group}}}\n\
-         spec:\n  group: {group}\n  scope: Namespaced\n  names: {{kind: Goose, plural: geese}}\n  \
-         versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]\n"
-    )
-}
-
 /// A kubeconfig, in the file `user`, for a new account of the scenario's namespace. The audit log has its calls.
 fn add_user(s: &Scenario, binding: &str) {
     s.kubectl("create serviceaccount user");

@@ -9,9 +9,9 @@ use std::{
     thread,
 };
 
-use super::{add_user, definition, here, report, titles};
+use super::{add_user, here, report, titles};
 use crate::{
-    harness::{Fault, Plane, Scenario, claim, eventually, object, service, stateful_set},
+    harness::{Fault, Plane, Scenario, claim, definition, eventually, object, service, stateful_set},
     support::{Run, assert_has, items, name_of, text},
 };
 
@@ -28,7 +28,7 @@ fn everything(s: &Scenario) -> BTreeSet<String> {
 fn exactly_what_it_foresees_goes_and_it_writes_nothing() {
     let s = Scenario::on(Plane::start(true, &[]), "helm4");
     let kept = object("v1", "Secret", "kept", "annotations: {helm.sh/resource-policy: keep}");
-    let chart = [definition("example.org"), object("v1", "Namespace", "jobs", ""), stateful_set("db"), kept];
+    let chart = [definition("geese", "Goose"), object("v1", "Namespace", "jobs", ""), stateful_set("db"), kept];
     let mouse = object("example.com/v1", "Mouse", "own", "");
     s.folder.chart(
         "shop",

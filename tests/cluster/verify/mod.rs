@@ -9,7 +9,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::{
-    harness::{Plane, Scenario},
+    harness::{Plane, Scenario, definition},
     support::{Run, items, text, tool},
 };
 
@@ -38,14 +38,6 @@ fn names(report: &Value, key: &str) -> Vec<String> {
 
 fn namespaces(s: &Scenario) -> Vec<String> {
     s.plane.find("namespaces -l krm-teardown.dev/verify")
-}
-
-fn definition(plural: &str, kind: &str) -> String {
-    format!(
-        "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {{name: {plural}.example.org}}\n\
-         spec:\n  group: example.org\n  scope: Namespaced\n  names: {{kind: {kind}, plural: {plural}}}\n  \
-         versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]\n"
-    )
 }
 
 /// A hook that runs this script. `more` is further annotations, and `spec` further keys of the Job's.

@@ -24,10 +24,15 @@ const LAST_LOG_TRIES: usize = 6;
 
 #[derive(Clone, Copy)]
 pub struct WaitLimits {
-    /// The limit for the whole wait. The default is Helm's, or the Job's deadline if that is later.
+    /// The limit for the whole wait; see [`time_limit`].
     pub timeout: Option<Duration>,
     /// Gives up once something has kept the pod from starting for this many seconds.
     pub seconds_blocked: Option<u64>,
+}
+
+/// The user's timeout. The default is Helm's, or a Job's deadline if that is later.
+pub fn time_limit(timeout: Option<Duration>, deadline: Option<i64>) -> Duration {
+    timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline.unwrap_or(0).unsigned_abs()) })
 }
 
 pub enum RunStatus {
@@ -101,8 +106,7 @@ impl Cluster<'_> {
     /// Waits for a Job or Pod that has been created, and gives `show` each line of its log as it comes.
     pub fn follow(&self, manifest: &Object<'_>, limits: WaitLimits, show: &dyn Fn(&str)) -> Result<FinishedRun> {
         let (runner, started) = (Key::of(manifest), self.session.now());
-        let deadline = manifest.node.at("spec.activeDeadlineSeconds").as_i64().unwrap_or(0).unsigned_abs();
-        let limit = limits.timeout.unwrap_or(Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) });
+        let limit = time_limit(limits.timeout, manifest.node.at("spec.activeDeadlineSeconds").as_i64());
         let (mut logs, mut obstacle, mut last_tries) = (LogReader::default(), None::<(u64, String)>, 0);
         loop {
             let Some((object, pods)) = self.inspect(&runner)? else {

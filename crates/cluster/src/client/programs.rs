@@ -1,10 +1,13 @@
 //! Running other programs on the same cluster.
 
 use anyhow::{Context, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::session::Session;
-use crate::process::{self, ProcessOutput, TimedCommand};
+use crate::{
+    model::LiveObject,
+    process::{self, ProcessOutput, TimedCommand},
+};
 
 impl Session<'_> {
     /// Gives `None` if the program's time is up, and fails on Ctrl-C. `meanwhile` is called repeatedly with the seconds
@@ -38,6 +41,12 @@ impl Session<'_> {
         format!("kubectl {}", self.flags("--context", namespace))
     }
 
+    /// As in `kubectl --context test -n shop delete secrets/key`.
+    pub fn kubectl_on(&self, verb: &str, object: &LiveObject) -> String {
+        let target = quoted(&format!("{}/{}", object.type_name(), object.key.name));
+        format!("{} {verb} {target}", self.kubectl_line(&object.key.namespace))
+    }
+
     /// The flags that name this cluster and a namespace.
     pub fn flags(&self, context_flag: &str, namespace: &str) -> String {
         let mut words = Vec::from_iter(self.options.kubeconfig.into_iter().flat_map(|path| ["--kubeconfig", path]));
@@ -50,4 +59,9 @@ impl Session<'_> {
 /// One word of a shell's command line.
 pub fn quoted(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
+}
+
+/// The same for a patch, which stays readable in single quotes.
+pub fn quoted_json(value: &Value) -> String {
+    format!("'{}'", value.to_string().replace('\'', "\\u0027"))
 }

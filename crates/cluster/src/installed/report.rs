@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::Edge,
-    report::{Entry, Report, section, unlisted_as_json, unlisted_section},
+    report::{Entry, Report, caveat, section, unlisted_as_json, unlisted_section},
 };
 
 impl Deleter {
@@ -63,15 +63,8 @@ impl Forecast {
         let lost = self.lost().count();
         let with_data = self.deletions.iter().filter(|it| kube::holds_data(&self.object(it).key.kind)).count();
         let (all, left, blocked) = (count(self.deletions.len(), "object"), self.left.len(), self.blocked.len());
-        let mut summary =
-            format!("{all} would go, {with_data} with data. {lost} lost, {left} left, {blocked} blocked.");
-        let gaps = [(self.unread.len(), "hook"), (self.snapshot.unlisted.len(), "type")];
-        let gaps: Vec<String> =
-            gaps.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
-        if !gaps.is_empty() {
-            summary += &format!(" That leaves out {}, which could not be read in full.", gaps.join(" and "));
-        }
-        summary
+        let caveat = caveat(&[(self.unread.len(), "hook"), (self.snapshot.unlisted.len(), "type")]);
+        format!("{all} would go, {with_data} with data. {lost} lost, {left} left, {blocked} blocked.{caveat}")
     }
 
     fn entry(&self, deletion: &Deletion) -> Value {

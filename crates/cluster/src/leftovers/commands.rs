@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Cluster, Session, items, quoted, text},
+    client::{Cluster, Session, items, quoted, quoted_json, text},
     model::{Graph, LiveObject, Webhook},
 };
 
@@ -49,11 +49,6 @@ impl<'a> Commands<'a> {
         format!("{start} patch {target} --type=strategic -p {}", quoted_json(&patch))
     }
 
-    fn on_object(&self, object: &LiveObject, verb: &str) -> String {
-        let target = quoted(&format!("{}/{}", object.type_name(), object.key.name));
-        format!("{} {verb} {target}", self.session.kubectl_line(&object.key.namespace))
-    }
-
     /// `command`, after the removal of these webhooks.
     fn after<'c>(&self, webhooks: impl Iterator<Item = &'c Webhook>, command: String) -> String {
         let mut steps: Vec<String> = webhooks.map(|webhook| self.remove_webhook(webhook)).collect();
@@ -64,19 +59,20 @@ impl<'a> Commands<'a> {
 
     /// Only reads, so no webhook is asked.
     pub fn describe(&self, object: &LiveObject) -> String {
-        self.on_object(object, "describe")
+        self.session.kubectl_on("describe", object)
     }
 
     /// Tidying up is no reason to remove a webhook whose pods may be restarting.
     pub fn delete(&self, object: &LiveObject) -> String {
         let gone = self.refusing("DELETE", object).filter(|webhook| webhook.is_service_gone);
-        self.after(gone, format!("{} --ignore-not-found --wait=false", self.on_object(object, "delete")))
+        self.after(gone, format!("{} --ignore-not-found --wait=false", self.session.kubectl_on("delete", object)))
     }
 
     /// A list is a JSON patch, and a map a merge patch.
     pub fn patch(&self, object: &LiveObject, patch: &Value) -> String {
         let patch_type = if patch.is_array() { "json" } else { "merge" };
-        let command = format!("{} --type={patch_type} -p {}", self.on_object(object, "patch"), quoted_json(patch));
+        let command =
+            format!("{} --type={patch_type} -p {}", self.session.kubectl_on("patch", object), quoted_json(patch));
         self.after(self.refusing("UPDATE", object), command)
     }
 
@@ -92,8 +88,4 @@ impl<'a> Commands<'a> {
         }
         self.patch(object, &operations.into())
     }
-}
-
-fn quoted_json(value: &Value) -> String {
-    format!("'{}'", value.to_string().replace('\'', "\\u0027"))
 }

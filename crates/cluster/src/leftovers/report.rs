@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use yaml::words::count;
 
 use super::{Finding, Survey};
-use crate::report::{Report, section, unlisted_as_json, unlisted_section};
+use crate::report::{Report, caveat, section, unlisted_as_json, unlisted_section};
 
 fn lines<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Vec<String> {
     let lines =
@@ -35,10 +34,7 @@ pub fn of(mut left: Vec<Finding>, stuck: &[Finding], survey: &Survey<'_>) -> Rep
     let place =
         if survey.namespace.is_empty() { "the cluster".to_owned() } else { format!("namespace {}", survey.namespace) };
     text += &format!("{} left and {} stuck in {place}.", only_left.len(), stuck.len());
-    if !snapshot.unlisted.is_empty() {
-        text +=
-            &format!(" That leaves out {}, which could not be read in full.", count(snapshot.unlisted.len(), "type"));
-    }
+    text += &caveat(&[(snapshot.unlisted.len(), "type")]);
     Report {
         has_findings: !left.is_empty() || !stuck.is_empty(),
         text: text + "\n",

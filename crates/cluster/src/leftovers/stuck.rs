@@ -74,7 +74,7 @@ fn content<'a>(survey: &Survey<'a>, holder: &LiveObject) -> impl Iterator<Item =
 fn dead_conversions(survey: &Survey<'_>, holders: &[&LiveObject]) -> Result<Vec<Finding>> {
     let (graph, mut findings) = (survey.graph, Vec::new());
     for (name, cause) in &graph.snapshot.unlisted {
-        let key = Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", name);
+        let key = Key::definition(name);
         let matters = holders.iter().any(|holder| holder.key.is_namespace() || holder.key == key);
         if let Some(definition) = graph.find(&key).filter(|_| matters && !graph.snapshot.forbidden.contains(name))
             && survey.cluster.get(&key)?.and_then(|whole| conversion_service(&whole)).is_some_and(|it| graph.lacks(&it))

@@ -227,6 +227,6 @@ impl LiveObject {
 
     /// The CRD that would define the object's type.
     pub fn definition_key(&self) -> Key {
-        Key::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &self.type_name())
+        Key::definition(&self.type_name())
     }
 }

@@ -1,6 +1,6 @@
 //! The admission webhooks of a cluster, and whether anything serves them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use k8s_openapi::{
@@ -42,24 +42,28 @@ impl Webhook {
             for configuration in cluster.list_as((GROUP, kind), Query::whole_in(""), read)? {
                 let key = Key::new(GROUP, kind, "", &configuration.metadata.name.unwrap_or_default());
                 for spec in configuration.webhooks.unwrap_or_default() {
-                    webhooks.push(Self::new(key.clone(), spec, cluster, graph)?);
+                    webhooks.push(Self::new(key.clone(), spec, graph));
+                }
+            }
+        }
+        // Many webhooks share one Service.
+        let services: BTreeSet<Key> =
+            webhooks.iter().filter(|it| !it.is_service_gone).filter_map(|it| it.service.clone()).collect();
+        for service in services {
+            if unless(has_no_endpoint(cluster, &service), Status::is_forbidden)? == Some(true) {
+                for webhook in webhooks.iter_mut().filter(|it| it.service.as_ref() == Some(&service)) {
+                    webhook.outage = Some(format!("its {service} has no ready pod"));
                 }
             }
         }
         Ok(webhooks)
     }
 
-    fn new(configuration: Key, spec: ValidatingWebhook, cluster: &Cluster<'_>, graph: &Graph<'_>) -> Result<Self> {
+    fn new(configuration: Key, spec: ValidatingWebhook, graph: &Graph<'_>) -> Self {
         let service = spec.client_config.service.as_ref().map(|it| Key::new("", "Service", &it.namespace, &it.name));
         let is_service_gone = service.as_ref().is_some_and(|service| graph.lacks(service));
-        let outage = match &service {
-            Some(service) if is_service_gone => Some(format!("its {service} is gone")),
-            Some(service) if unless(has_no_endpoint(cluster, service), Status::is_forbidden)? == Some(true) => {
-                Some(format!("its {service} has no ready pod"))
-            }
-            _ => None,
-        };
-        Ok(Self { configuration, spec, service, is_service_gone, outage })
+        let outage = service.as_ref().filter(|_| is_service_gone).map(|service| format!("its {service} is gone"));
+        Self { configuration, spec, service, is_service_gone, outage }
     }
 
     pub fn name(&self) -> &str {

@@ -11,7 +11,7 @@ use kube_core::Status;
 
 use super::{POST_DELETE_DUE, UNFINISHED, UninstallOptions, preflight};
 use crate::{
-    client::{Cluster, Helm, HookWatcher, unless},
+    client::{Cluster, Helm, HookWatcher, time_limit, unless},
     earlier_runs::EarlierRunObjects,
     events::RunEvent,
     hooks::{HookRunner, SECONDS_BEFORE_POST_DELETE},
@@ -94,13 +94,13 @@ impl Execution<'_, '_> {
     fn run_helm(&self, forecast: &Forecast) -> Result<()> {
         let (release, cluster, options) = (&*self.release, self.cluster, self.options);
         let runs: Vec<_> = Event::BOTH.iter().flat_map(|event| release.stored.runs(*event)).collect();
-        let deadline = runs.iter().filter_map(|run| run.deadline()).max().unwrap_or(0).unsigned_abs();
+        let deadline = runs.iter().filter_map(|run| run.deadline()).max();
         let helm = Helm {
             cluster,
             program: options.helm,
             release: &release.stored_as.name,
             namespace: &release.stored_as.namespace,
-            timeout: options.subject.timeout.unwrap_or(kube::Duration { seconds: HELM_TIMEOUT.seconds.max(deadline) }),
+            timeout: time_limit(options.subject.timeout, deadline),
         };
         let runners: Vec<Key> = runs.iter().map(|run| release.key_of(&run.job)).collect();
         let mut watch = HookWatcher::new(cluster, &forecast.snapshot, Some(&runners));

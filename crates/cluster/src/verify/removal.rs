@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::compare::{Difference, Verdict};
-use crate::{client::Session, key::Key};
+use crate::{
+    client::{Session, quoted_json},
+    key::Key,
+};
 
 /// A terminal takes no line of more than 4,096 characters.
 const NAMES_TO_A_LINE: usize = 40;
@@ -27,9 +30,7 @@ impl RemovalCommands<'_> {
     /// The commands for all that remains. A chart may have dozens of CRDs, so those share a command.
     pub fn commands(&self, differences: &[Difference<'_>]) -> Vec<String> {
         let is_plain_definition = |it: &&Difference<'_>| {
-            it.verdict == Verdict::Definition
-                && it.object.key.kind == "CustomResourceDefinition"
-                && !it.object.needs_operator()
+            it.verdict == Verdict::Definition && it.object.key.is_definition() && !it.object.needs_operator()
         };
         let (definitions, others): (Vec<_>, Vec<_>) = differences.iter().partition(is_plain_definition);
         let for_definitions = |some: &[&Difference<'_>]| {
@@ -49,24 +50,22 @@ impl RemovalCommands<'_> {
 
     /// `None` if the object has gone by now, or will go once the other objects are removed.
     pub fn command(&self, difference: &Difference<'_>) -> Option<String> {
-        let (object, Key { namespace, name, .. }) = (difference.object, &difference.object.key);
+        let object = difference.object;
         let is_inside = |key: &Key| key.namespace == self.namespace;
         if matches!(difference.verdict, Verdict::Collateral | Verdict::Collecting)
             || (is_inside(&object.key) && self.namespace_state == NamespaceState::Gone)
         {
             return None;
         }
-        let (start, target) = (self.session.kubectl_line(namespace), format!("{}/{name}", object.type_name()));
-        let target = shlex::try_quote(&target).ok()?;
-        let delete = format!("{start} delete {target} --ignore-not-found");
+        let delete = format!("{} --ignore-not-found", self.session.kubectl_on("delete", object));
         // A core kind may have finalizers that guard a disk, so only the operators' finalizers are removed. Custom
         // kinds do not take the strategic patch that this needs.
         let (patch_type, metadata) = match object.key.group.as_str() {
             "" => ("strategic", json!({"$deleteFromPrimitiveList/finalizers": object.operators_finalizers()})),
             _ => ("merge", json!({"finalizers": null})),
         };
-        let patch = json!({"metadata": metadata}).to_string().replace('\'', "\\u0027");
-        let remove_finalizers = format!("{start} patch {target} --type={patch_type} -p '{patch}'");
+        let patch = quoted_json(&json!({"metadata": metadata}));
+        let remove_finalizers = format!("{} --type={patch_type} -p {patch}", self.session.kubectl_on("patch", object));
         match (object.is_terminating() || is_inside(&object.key), object.needs_operator()) {
             (true, true) => Some(remove_finalizers),
             (true, false) => None,

@@ -68,7 +68,7 @@ impl<'a> TrialReport<'a> {
 
     fn maker(&self, &Difference { object, .. }: &Difference<'_>) -> Option<String> {
         let stateful_set = || {
-            let (stem, _) = object.key.name.rsplit_once('-').filter(|_| object.key.is("", "PersistentVolumeClaim"))?;
+            let (stem, _) = object.key.name.rsplit_once('-').filter(|_| object.key.is_claim())?;
             // The claim's name is TEMPLATE-SET-NUMBER, where TEMPLATE and SET may hold dashes.
             let mut names = stem.match_indices('-').map(|(dash, _)| &stem[dash + 1..]);
             let set = names.find(|name| {

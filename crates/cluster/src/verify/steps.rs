@@ -61,7 +61,7 @@ impl<'s> Batch<'s> {
         let is_early = needs_operator
             && stage != Stage::Uninstall
             && object.owners.is_empty()
-            && !object.key.is("", "PersistentVolumeClaim")
+            && !object.key.is_claim()
             && !object.key.is(CDI_GROUP, "DataVolume");
         Self {
             event: if is_early { Event::PreDelete } else { Event::PostDelete },

@@ -77,7 +77,7 @@ fn pattern(object: &LiveObject, other_names: &BTreeSet<&str>, release: ReleaseNa
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let (start, end) = if !object.generate_name.is_empty() && name.starts_with(&object.generate_name) {
         (object.generate_name.as_str(), "[a-z0-9]{5}")
-    } else if object.key.is("", "PersistentVolumeClaim") && stem != name && stem.ends_with('-') {
+    } else if object.key.is_claim() && stem != name && stem.ends_with('-') {
         (stem, "[0-9]+")
     } else {
         return None;
