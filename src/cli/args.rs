@@ -244,6 +244,7 @@ pub struct DestroyArgs {
 #[derive(Args)]
 #[command(mut_arg("kubeconfig", |flag| flag.help("The test cluster's kubeconfig. This or --context is required")))]
 #[command(mut_arg("context", |flag| flag.help("The test cluster's context")))]
+#[command(mut_arg("release", |flag| flag.help("The release's name [default: a random one]")))]
 #[command(mut_arg("namespace", |flag| flag.help("The namespace to create [default: one with a random name]")))]
 pub struct VerifyArgs {
     /// A chart's folder or archive
@@ -262,13 +263,22 @@ pub struct VerifyArgs {
     /// Have Helm wait until the release's workloads are ready
     #[arg(long)]
     pub wait: bool,
+    /// Pass even if a workload never became ready, and do not wait for one
+    #[arg(long)]
+    pub allow_unready: bool,
+    /// A config to try, in place of the one that the chart holds
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A shell command like --exercise, and run before it. What it creates is other people's, and must stay
+    #[arg(long, value_name = "COMMAND")]
+    pub others: Option<String>,
     /// A shell command to run between the install and the uninstall. It gets $RELEASE, $NAMESPACE and $KUBECONFIG
     #[arg(long, value_name = "COMMAND")]
     pub exercise: Option<String>,
     /// Leave out a type, or some of its objects, as in ciliumidentities.cilium.io or 'secrets/registry-*'
     #[arg(long, value_name = "TYPE[/NAME]")]
     pub ignore: Vec<String>,
-    /// The limit for each wait [default: 5m for Helm and the exercise, 90s for objects to go]
+    /// The limit for each wait [default: 5m for Helm and the exercise, 90s for workloads to start and objects to go]
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Duration>,
     /// How to print the report
@@ -304,9 +314,9 @@ impl ClusterArgs {
 
 #[derive(Args)]
 pub struct InitArgs {
-    /// The chart's folder
-    #[arg(value_name = "DIR")]
-    pub folder: PathBuf,
+    /// The chart's folder, or an archive, for which the config is only printed
+    #[arg(value_name = "CHART")]
+    pub chart: PathBuf,
     #[command(flatten)]
     pub release: ReleaseArgs,
     #[command(flatten)]

@@ -7,6 +7,7 @@ use chart::{
     helm::{self, HelmFlags, ValuesLayer},
     hook_signs,
 };
+use lint::Severity;
 use serde_json::Value;
 use spec::config::{Overrides, Teardown};
 
@@ -23,6 +24,8 @@ pub struct ChartSetup {
     pub flags: HelmFlags,
     /// The library chart that holds the fixed templates.
     pub library: Option<PathBuf>,
+    /// As in [`lint::Settings::levels`].
+    pub levels: Vec<(&'static str, Option<Severity>)>,
 }
 
 impl ChartSetup {
@@ -55,6 +58,7 @@ impl ChartSetup {
             release: release.release.clone().or_else(|| settings().find_map(|own| own.release.clone())),
             namespace: release.namespace.clone().or_else(|| settings().find_map(|own| own.namespace.clone())),
             library: chart.library().map(|path| inputs::from_here(host, &path)),
+            levels: chart.levels(),
             flags: HelmFlags {
                 set: [helm::whole_numbers(&layers, |file| read_values(host, file)), values.set.clone()].concat(),
                 layers,

@@ -224,7 +224,16 @@ impl Observer for Terminal<'_> {
             RunEvent::Installing { chart, release, namespace } => {
                 self.say(&format!("Installing {chart} as the release {release} in the new namespace {namespace}"));
             }
-            RunEvent::Exercising => self.say("Running the exercise"),
+            RunEvent::TryingFailedInstall => {
+                self.say("First trying the uninstall after an install that is made to fail")
+            }
+            RunEvent::Exercising { title } => self.say(&format!("Running the {title}")),
+            RunEvent::ClearingTheWay { count: number } => {
+                self.say(&format!(
+                    "Refused for {} of --others; deleting those, and trying again",
+                    count(number, "object")
+                ));
+            }
             RunEvent::Uninstalling => self.say("Uninstalling"),
         }
     }

@@ -1,6 +1,6 @@
 //! Warnings about mismatches between a config and its chart.
 
-use kube::helm::Hook;
+use kube::{helm::Hook, types::SYSTEM_NAMESPACES};
 use spec::{
     config::{
         Expression, Teardown,
@@ -23,6 +23,7 @@ pub fn warn(config: &Teardown<'_>, context: &Context<'_>, files: &Files, install
     warn_of_globals(config, context, files);
     warn_of_strict_schema(config, context, files, install, render);
     warn_of_from_input(config, context, || render(files, install).ok(), install);
+    warn_of_literal_namespaces(config, context, || render(files, install).ok(), install);
 }
 
 fn warn_of_keys_without_effect(config: &Teardown<'_>, context: &Context<'_>) {
@@ -150,6 +151,35 @@ fn warn_of_from_input(
                 step.node.get("fromInput"),
                 format!("{} is in another namespace; give it a step with that `namespace`", missed.title()),
             );
+        }
+    }
+}
+
+/// A step needs a Role in its namespace, so Helm cannot run its Job wherever that namespace is absent. A namespace in
+/// which the chart has objects was at least there for the install.
+fn warn_of_literal_namespaces(
+    config: &Teardown<'_>,
+    context: &Context<'_>,
+    render: impl FnOnce() -> Option<Tree>,
+    install: Install<'_>,
+) {
+    let is_doubtful = |namespace: &Node<'_>| {
+        namespace
+            .text()
+            .is_some_and(|name| !name.contains("$(") && !SYSTEM_NAMESPACES.contains(&name) && name != install.namespace)
+    };
+    let local_steps = config.all_steps().filter(|step| step.common.cluster.is_none());
+    let literals: Vec<Node<'_>> = local_steps.map(|step| step.node.get("namespace")).filter(is_doubtful).collect();
+    let rendered = if literals.is_empty() { None } else { render() };
+    let objects = kube::objects(rendered.as_slice()).unwrap_or_default();
+    for literal in literals {
+        let name = literal.str();
+        if !objects.iter().any(|it| it.namespace == Some(name) || (it.is("", "Namespace") && it.name == name)) {
+            let message = format!(
+                "the chart does not make the namespace {name}, and the uninstall fails in every cluster that lacks it; \
+                 use `allNamespaces` with `fieldSelector: metadata.namespace={name}`, or a variable"
+            );
+            context.warn(literal, message);
         }
     }
 }

@@ -117,7 +117,7 @@ pub fn among_manifests(node: Node<'_>, objects: &[Object<'_>]) -> Result<()> {
         let given = Overrides { release: Some(install.release), namespace: Some(install.namespace) };
         generate::for_manifests(&config, config::release::variables(&config, given, objects)?, objects).map(drop)
     };
-    let input = Input::Chart { leftovers: Vec::new(), definitions: Vec::new() };
+    let input = Input::Chart { leftovers: Vec::new(), crds: Vec::new(), definitions: Vec::new() };
     let for_chart = Context::new(&config, Variables::of_chart(true), input, Types::new(objects))
         .and_then(|context| template::write(&config, &context, &Files::default()));
     for_chart.map(drop).or_else(|error| for_manifests().map_err(|_| error))

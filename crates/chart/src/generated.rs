@@ -6,18 +6,19 @@ use lint::{Finding, Settings, Severity};
 use spec::{
     config::{
         Teardown,
+        repository::SETTINGS_FILE,
         step::{Action, Step},
-        teardown::{AppliedBy, ExistingHooks},
+        teardown::ExistingHooks,
         type_name::TypeName,
         variables::Variables,
     },
-    resolve::{Context, Input},
+    resolve::{Context, Input, own_crds::OwnCrd},
 };
 use yaml::error::Error;
 
 use crate::{
     advice, claims_in_use, definitions,
-    files::{Files, TEMPLATE_PATH},
+    files::{CONFIG_PATH, Files, TEMPLATE_PATH},
     fixed::{self, is_generated},
     helper_scope,
     install::{Install, Render},
@@ -70,24 +71,42 @@ pub(crate) fn generate_without_advice(
     let uses_definition = |of: &TypeName| {
         of.gvk.kind == "CustomResourceDefinition" || Types::default().find(&of.gvk.group, &of.gvk.kind).is_none()
     };
+    let crds_step = config.all_steps().find(|step| matches!(step.action, Action::DeleteUnusedCrds));
+    let rendered = if crds_step.is_some() {
+        Some(render(&files, install).context("deleteUnusedCRDs takes the CRDs from the rendered chart")?)
+    } else if needs_definitions {
+        Some(render(&files, install).context(NEEDS_DEFINITIONS)?)
+    } else if config.all_steps().filter_map(Step::type_name).any(uses_definition) {
+        render(&files, install).ok()
+    } else {
+        None
+    };
+    let objects = kube::objects(rendered.as_slice())?;
+    let crds = crds_step.map_or(Ok(Vec::new()), |step| own_crds(step, &objects))?;
     let (types, leftovers) = match leftovers_step {
         Some(step) => leftovers::find(config, step, &files, install, render)?,
-        None if needs_definitions => {
-            (Types::new(&kube::objects(&[render(&files, install).context(NEEDS_DEFINITIONS)?])?), Vec::new())
-        }
-        None if config.all_steps().filter_map(Step::type_name).any(uses_definition) => {
-            (Types::new(&kube::objects(render(&files, install).ok().as_slice())?), Vec::new())
-        }
-        None => (Types::default(), Vec::new()),
+        None => (Types::new(&objects), Vec::new()),
     };
     // If a dependency that may have the helper is missing, `helper_scope::check` says so.
     let variables = Variables::of_chart(files.has_fullname_helper() || files.lacks_dependency(""));
     let definitions = definitions::for_paths(config, &files, || render(&files, install).ok());
-    let context = Context::new(config, variables, Input::Chart { leftovers, definitions }, types)?;
+    let context = Context::new(config, variables, Input::Chart { leftovers, crds, definitions }, types)?;
     let (template, has_hooks) = template::write(config, &context, &files)?;
     helper_scope::check(config, &context.variables, &files)?;
     claims_in_use::check(config, &context, &files, install, render)?;
     Ok((Generated { template, has_hooks }, context))
+}
+
+/// A template without the step would look like one with it, so a chart that shows no CRD is an error.
+fn own_crds(step: &Step<'_>, objects: &[kube::Object<'_>]) -> Result<Vec<OwnCrd>, Error> {
+    let crds = OwnCrd::among(objects)?;
+    if crds.is_empty() {
+        return Err(step.node.error(format!(
+            "with these values the chart has no CRD of its own; give the values that turn its CRDs on, with flags or \
+             in {SETTINGS_FILE}. A subchart's CRDs take a config in that subchart"
+        )));
+    }
+    Ok(crds)
 }
 
 fn without_template(files: &Files) -> Files {
@@ -127,12 +146,7 @@ impl Generated {
         report: impl Fn(&Finding<'_>) -> T,
     ) -> Result<Vec<T>> {
         let rendered = [render(&self.added_to(files), install)?];
-        let settings = Settings {
-            release: Some(install.release),
-            namespace: Some(install.namespace),
-            applied_by: config.spec.applied_by.or(Some(AppliedBy::Helm)),
-            ..Settings::default()
-        };
+        let settings = install.lint_settings(Settings { applied_by: config.spec.applied_by, ..Settings::default() });
         let objects = kube::objects(&rendered)?;
         let mut findings = lint::generated::findings(&objects, settings, config.spec.existing_hooks);
         if config.spec.existing_hooks == ExistingHooks::Check {
@@ -142,6 +156,13 @@ impl Generated {
         }
         Ok(findings.iter().map(report).collect())
     }
+}
+
+/// The chart as it would be after `chart` had been run with this config.
+pub fn with_config(config: &Teardown<'_>, files: &Files, install: Install<'_>, render: Render<'_>) -> Result<Files> {
+    let mut files = generate_without_advice(config, files, install, render)?.0.added_to(files);
+    files.set(CONFIG_PATH, config.node.tree.text.as_bytes());
+    Ok(files)
 }
 
 /// What must change in a library chart that holds the fixed files for other charts.

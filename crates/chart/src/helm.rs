@@ -135,7 +135,8 @@ fn without_secrets(stderr: String, chart: &Files) -> String {
     format!("{before}{START}{source}: Helm's message may quote a Secret; run `helm template` to see it\n")
 }
 
-fn copy_of(chart: &Files) -> Vec<(String, Cow<'_, [u8]>)> {
+/// The files to write into a folder, so that Helm finds the chart in its subfolder `chart`.
+pub fn copy_of(chart: &Files) -> Vec<(String, Cow<'_, [u8]>)> {
     // Helm prints the files of `crds/` as they are, so the copy holds them in UTF-8.
     let mut texts: HashMap<&str, String> = (chart.definitions())
         .filter_map(|(path, file)| Some((path, yaml::decode(path, file.bytes.to_vec()).ok()?.0)))

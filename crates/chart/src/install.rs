@@ -1,6 +1,7 @@
 //! The release that a chart is rendered as, and the function that renders it.
 
-use spec::config::Overrides;
+use lint::Settings;
+use spec::config::{Overrides, teardown::AppliedBy};
 use yaml::Tree;
 
 use crate::Files;
@@ -15,6 +16,14 @@ pub struct Install<'a> {
     pub namespace: &'a str,
     /// Values as `K=V`, over those that the user gave.
     pub set: &'a [String],
+}
+
+impl<'a> Install<'a> {
+    /// `given`, for this release. Helm applies a chart unless `given` says otherwise.
+    pub fn lint_settings(self, given: Settings<'a>) -> Settings<'a> {
+        let applied_by = given.applied_by.or(Some(AppliedBy::Helm));
+        Settings { release: Some(self.release), namespace: Some(self.namespace), applied_by, ..given }
+    }
 }
 
 impl<'a> From<Overrides<'a>> for Install<'a> {

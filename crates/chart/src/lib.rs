@@ -31,4 +31,5 @@ pub mod values_block;
 pub use files::{CONFIG_PATH, Files, TEMPLATE_PATH};
 pub use fixed::is_generated;
 pub use install::{Install, Render};
+pub use release_samples::fullname;
 pub use render_failure::RenderFailure;

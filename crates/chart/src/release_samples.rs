@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, slice};
 
 use kube::{Object, syntax::Syntax};
-use spec::draft::{ReleaseNames, escape};
+use spec::draft::{DraftScope, ReleaseNames, escape};
 use yaml::{Node, Tree};
 
 use crate::{Files, Install, Render, helper_scope};
@@ -28,20 +28,31 @@ pub struct ReleaseSamples<'a> {
     samples: OnceCell<Vec<Sample>>,
 }
 
-/// A name or label value as config text.
-pub struct GeneralText {
-    pub text: String,
-    /// A sentence for the user, if the text may not fit other releases.
-    pub caution: Option<String>,
-}
-
 impl<'a> ReleaseSamples<'a> {
     pub fn new(files: &'a Files, install: Install<'a>, render: Render<'a>, objects: &'a [Object<'a>]) -> Self {
         Self { files, install, render, objects, samples: OnceCell::new() }
     }
 
-    /// The text that `field` picks from `object`, with a variable wherever the text follows the release.
-    pub fn generalise(&self, object: &Object<'a>, field: impl for<'t> Fn(Node<'t>) -> Node<'t>) -> GeneralText {
+    pub fn name_of(&self, object: &Object<'a>, cautions: &mut Vec<String>) -> String {
+        self.generalise(object, |node| node.at("metadata.name"), cautions)
+    }
+
+    /// The namespace that `object` states, or else the release's.
+    pub fn scope_of(&self, object: &Object<'a>, cautions: &mut Vec<String>) -> DraftScope {
+        if object.namespace.is_none() {
+            return DraftScope::Default;
+        }
+        DraftScope::Namespace(self.generalise(object, |node| node.at("metadata.namespace"), cautions))
+    }
+
+    /// The text that `field` picks from `object`, with a variable wherever the text follows the release. If it may not
+    /// fit other releases, `cautions` gets a sentence for the user.
+    pub fn generalise(
+        &self,
+        object: &Object<'a>,
+        field: impl for<'t> Fn(Node<'t>) -> Node<'t>,
+        cautions: &mut Vec<String>,
+    ) -> String {
         let seen = field(object.node).str();
         let Install { release, namespace, .. } = self.install;
         // Helm keeps the order of the objects of one kind, whatever their names are.
@@ -59,19 +70,18 @@ impl<'a> ReleaseSamples<'a> {
             }
         }
 
-        if texts.len() < 2 {
+        let (text, caution) = if texts.len() < 2 {
             let text = ReleaseNames { chart: &self.files.name, release, namespace, fullname: None }.guess(seen);
             let caution = (text != escape(seen))
                 .then(|| format!("Check {text}: it is a guess, since the chart renders otherwise under other names."));
-            return GeneralText { text, caution };
-        }
-        match ReleaseNames::infer(&texts) {
-            Some(text) => GeneralText { text, caution: None },
-            None => GeneralText {
-                text: escape(seen),
-                caution: Some(format!("{seen:?} fits only the release {release}: no variable says how it changes.")),
-            },
-        }
+            (text, caution)
+        } else if let Some(text) = ReleaseNames::infer(&texts) {
+            (text, None)
+        } else {
+            (escape(seen), Some(format!("{seen:?} fits only the release {release}: no variable says how it changes.")))
+        };
+        cautions.extend(caution.filter(|caution| !cautions.contains(caution)));
+        text
     }
 
     /// Empty if the chart does not render for `install`. Other names that the chart refuses are left out.
@@ -81,7 +91,7 @@ impl<'a> ReleaseSamples<'a> {
             Some(Sample { release: release.to_owned(), namespace: namespace.to_owned(), rendered })
         };
         let Install { release, namespace, .. } = self.install;
-        let probed = self.with_fullname_probe();
+        let probed = with_fullname_probe(self.files);
         let mut variants = probed.iter().chain([self.files]);
         let Some((files, first)) = variants.find_map(|files| Some((files, sample(files, release, namespace)?))) else {
             return Vec::new();
@@ -96,15 +106,21 @@ impl<'a> ReleaseSamples<'a> {
         let others = [sample(files, "qzr", "qzn"), sample(files, &with_chart, &format!("{namespace:.20}qz"))];
         [first].into_iter().chain(others.into_iter().flatten()).collect()
     }
+}
 
-    fn with_fullname_probe(&self) -> Option<Files> {
-        if !self.files.has_fullname_helper() {
-            return None;
-        }
-        let name = format!("{{{{ {} | trim | quote }}}}", helper_scope::include_fullname(self.files));
-        let probe = format!("apiVersion: krm-teardown.dev/v1\nkind: {PROBE_KIND}\nmetadata:\n  name: {name}\n");
-        let mut files = self.files.clone();
-        files.set("templates/krm-teardown-fullname.yaml", probe.as_bytes());
-        Some(files)
+/// What the chart's `fullname` helper prints for this release.
+pub fn fullname(files: &Files, install: Install<'_>, render: Render<'_>) -> Option<String> {
+    let rendered = [render(&with_fullname_probe(files)?, install).ok()?];
+    Some(kube::objects(&rendered).ok()?.iter().find(|object| object.kind == PROBE_KIND)?.name.to_owned())
+}
+
+fn with_fullname_probe(files: &Files) -> Option<Files> {
+    if !files.has_fullname_helper() {
+        return None;
     }
+    let name = format!("{{{{ {} | trim | quote }}}}", helper_scope::include_fullname(files));
+    let probe = format!("apiVersion: krm-teardown.dev/v1\nkind: {PROBE_KIND}\nmetadata:\n  name: {name}\n");
+    let mut files = files.clone();
+    files.set("templates/krm-teardown-fullname.yaml", probe.as_bytes());
+    Some(files)
 }

@@ -16,6 +16,8 @@ use super::{
 
 /// The size limit of the alignment table, which has a cell for each rendered line and template line.
 const MAX_CELLS: usize = 16_000_000;
+/// Only this many lines of a CRD are aligned. The rest is its schema, which can be huge, and of which no rule speaks.
+const CRD_HEAD_LINES: usize = 100;
 pub(super) const SOURCE: &str = "# Source: ";
 
 pub struct SourceMap<'a> {
@@ -212,10 +214,13 @@ fn origins(template: &TemplateParts, rendered: &[&str], ordinal: OrdinalInKind) 
         let was_taken = !part.not_taken.iter().any(|branch| branch.contains(&line));
         if was_taken { template.lines[line].likeness(&template.text, rendered[row]) } else { 0 }
     };
-    let parts = template
-        .candidates(rendered, ordinal)
-        .into_iter()
-        .filter(|part| part.lines.len() * rendered.len() <= MAX_CELLS);
+    let (mut parts, mut rendered) = (template.candidates(rendered, ordinal), rendered);
+    let head = &rendered[..rendered.len().min(CRD_HEAD_LINES)];
+    if ["kind: CustomResourceDefinition", "metadata:"].iter().all(|key| head.iter().any(|line| line.starts_with(key))) {
+        rendered = head;
+        parts.iter_mut().for_each(|part| part.lines.end = part.lines.end.min(part.lines.start + 4 * CRD_HEAD_LINES));
+    }
+    let parts = parts.into_iter().filter(|part| part.lines.len() * rendered.len() <= MAX_CELLS);
     let aligned =
         parts.map(|part| (align(rendered.len(), part.lines.len(), |row, column| likeness(&part, row, column)), part));
     let ((_, matched), part) = aligned.rev().max_by_key(|((score, _), _)| *score)?;

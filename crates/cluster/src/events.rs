@@ -94,7 +94,15 @@ pub enum RunEvent<'a> {
         release: &'a str,
         namespace: &'a str,
     },
-    Exercising,
+    TryingFailedInstall,
+    /// Running one of the user's commands.
+    Exercising {
+        title: &'a str,
+    },
+    /// Deleting this many of the objects that `--others` has made, at which the uninstall has stopped.
+    ClearingTheWay {
+        count: usize,
+    },
     Uninstalling,
 }
 

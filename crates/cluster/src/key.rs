@@ -44,6 +44,10 @@ impl Key {
         self.is("", "PersistentVolumeClaim")
     }
 
+    pub fn is_lease(&self) -> bool {
+        self.is("coordination.k8s.io", "Lease")
+    }
+
     pub fn is_definition(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }

@@ -43,7 +43,7 @@ pub fn apply(
         ExistingHooks::FixAll => (Some(Safety::Unsafe), Severity::Warning),
     };
     let has_teardown =
-        config.is_some_and(|config| !config.pre_delete.is_empty()) || !objects.iter().all(is_hand_written);
+        config.is_some_and(|config| config.all_steps().next().is_some()) || !objects.iter().all(is_hand_written);
     // For each file, the edits of each round so far.
     let mut history: Vec<Vec<Shifts>> = vec![Vec::new(); input.len()];
     let result = repair(ManifestFiles::new(input, is_hand_written), settings, allowed, |manifests, report, applied| {

@@ -30,7 +30,9 @@ pub fn notice(list: Node<'_>, config: Option<&Config<'_>>) -> Option<Notice> {
 }
 
 pub fn step_made_from_input<'c, 't>(config: &'c Teardown<'t>) -> Option<&'c Step<'t>> {
-    config.all_steps().find(|step| step.is_from_input() || matches!(step.action, Action::DeleteHookLeftovers))
+    config.all_steps().find(|step| {
+        step.is_from_input() || matches!(step.action, Action::DeleteHookLeftovers | Action::DeleteUnusedCrds)
+    })
 }
 
 /// kustomize finds a function by the annotation of an item, so it adds the config to an empty list. kpt's items have a

@@ -28,8 +28,10 @@ const fn disabled(key: &'static str) -> Mark {
     Mark { may_be_label: true, ..annotation(key, &["disabled"]) }
 }
 
+pub const HELM_MARK: &str = "helm.sh/resource-policy";
+
 pub const MARKS: [Mark; 11] = [
-    Mark { heeded_by: &[Remover::Helm, Remover::ArgoCd], ..annotation("helm.sh/resource-policy", &[]) },
+    Mark { heeded_by: &[Remover::Helm, Remover::ArgoCd], ..annotation(HELM_MARK, &[]) },
     Mark { heeded_by: &[Remover::ArgoCd], ..annotation("argocd.argoproj.io/sync-options", &["Delete=false"]) },
     // Argo CD itself deletes the object once someone has confirmed that.
     annotation("argocd.argoproj.io/sync-options", &["Delete=confirm"]),

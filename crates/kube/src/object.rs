@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use yaml::{Node, Tree, error::Result};
 
-use crate::syntax::Syntax;
+use crate::{syntax::Syntax, types::CRD};
 
 /// The annotation that names the config that an object was generated from, so that the next run can replace the object.
 pub const MARKER: &str = "krm-teardown.dev/generated-by";
@@ -39,6 +39,10 @@ impl<'t> Object<'t> {
         self.kind == kind && self.group == group
     }
 
+    pub fn is_crd(&self) -> bool {
+        self.is(CRD.0, CRD.1)
+    }
+
     pub fn annotation(&self, key: &str) -> Node<'t> {
         self.annotations.get(key)
     }
@@ -71,12 +75,32 @@ impl<'t> Object<'t> {
         self.annotation(MARKER).exists()
     }
 
+    /// The path within its chart from which `helm template` printed the object.
+    fn chart_source(&self) -> Option<&'t str> {
+        const SOURCE: &str = "# Source: ";
+        let text = &self.node.tree.text;
+        text[..text.floor_char_boundary(1024)].find(SOURCE)?;
+        let path = text[..self.node.span().start].rsplit_once(SOURCE)?.1.lines().next()?;
+        Some(path.split_once('/')?.1)
+    }
+
     /// Whether `helm template` printed the object from a chart's `crds` folder. Helm never deletes such objects.
     pub fn is_in_crds_folder(&self) -> bool {
-        let source = || self.node.tree.text[..self.node.span().start].rsplit_once("# Source: ")?.1.lines().next();
-        self.kind == "CustomResourceDefinition"
-            && self.node.tree.text[..self.node.tree.text.floor_char_boundary(1024)].contains("# Source: ")
-            && source().is_some_and(|path| path.contains("/crds/") && !path.contains("/templates/"))
+        let is_in_folder = |path: &str| {
+            let parts: Vec<&str> = path.split('/').collect();
+            parts.chunks(2).find(|pair| pair[0] != "charts").is_some_and(|pair| pair[0] == "crds")
+        };
+        self.is_crd() && self.chart_source().is_some_and(is_in_folder)
+    }
+
+    pub fn is_of_subchart(&self) -> bool {
+        self.chart_source().is_some_and(|path| path.starts_with("charts/"))
+    }
+
+    /// What Helm reads the keep mark from: in a chart, an item's mark counts only on its `List`.
+    pub fn as_helm_reads_it(&self) -> Self {
+        let document = self.document();
+        if document.node != self.node && self.chart_source().is_some() { document } else { *self }
     }
 
     /// The file that kpt or kustomize read the object from.

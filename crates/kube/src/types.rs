@@ -12,6 +12,10 @@ pub const WEBHOOK_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "Validatin
 /// The group and kind of the objects through which Flux and Argo CD own a release.
 pub const HELM_RELEASE: (&str, &str) = ("helm.toolkit.fluxcd.io", "HelmRelease");
 pub const APPLICATION: (&str, &str) = ("argoproj.io", "Application");
+pub const CRD: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
+pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
+/// The namespaces that every cluster has.
+pub const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 pub const CDI_GROUP: &str = "cdi.kubevirt.io";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,7 +71,7 @@ impl Type {
         Self { group, kind: kind.to_owned(), plural, namespaced: true, origin: Origin::Guessed, aliases: Vec::new() }
     }
 
-    fn defined_by(crd: &Object<'_>) -> Self {
+    pub fn defined_by(crd: &Object<'_>) -> Self {
         let (spec, names) = (crd.node.get("spec"), crd.node.at("spec.names"));
         Self {
             group: spec.get("group").str().to_owned(),
@@ -109,7 +113,7 @@ pub struct Types {
 
 impl Types {
     pub fn new(objects: &[Object<'_>]) -> Self {
-        let crds = objects.iter().filter(|object| object.is("apiextensions.k8s.io", "CustomResourceDefinition"));
+        let crds = objects.iter().filter(|object| object.is_crd());
         let is_valid = |defined: &Type| Syntax::Name.fault(&defined.qualified()).is_none();
         let defined: Vec<Type> = crds.map(Type::defined_by).filter(is_valid).collect();
         let rules =

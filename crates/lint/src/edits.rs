@@ -19,6 +19,19 @@ pub fn set_annotation<'t>(object: &Object<'t>, key: &str, value: &str) -> NodeEd
         .then(|| (annotations, annotations.insert_entry(key, &value.into(), Some(object.annotation(HOOK)))))
 }
 
+/// Adds an annotation right below its parent key, where a template's conditions are least likely to enclose it.
+pub fn add_annotation<'t>(object: &Object<'t>, key: &str, value: &str) -> NodeEdit<'t> {
+    let (metadata, annotations) = (object.node.get("metadata"), object.annotations);
+    let entry = json!({ key: value });
+    if annotations.is_mapping() {
+        Some((annotations, annotations.insert_first_entry(key, &value.into())))
+    } else if annotations.exists() {
+        Some((annotations, annotations.fill(&entry).filter(|_| annotations.is_null())?))
+    } else {
+        metadata.is_mapping().then(|| (metadata, metadata.insert_first_entry("annotations", &entry)))
+    }
+}
+
 /// Adds a word to the list in an annotation, in that list's own spacing.
 pub fn add_word<'t>(object: &Object<'t>, key: &str, word: &str) -> NodeEdit<'t> {
     let old = object.annotation(key).str().trim_end_matches([',', ' ']);

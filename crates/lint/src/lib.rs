@@ -16,6 +16,7 @@ mod input_object;
 mod linter;
 pub mod missed_rename;
 pub mod model;
+pub mod needs;
 mod planned_calls;
 pub mod pod;
 pub mod rbac;
@@ -35,7 +36,7 @@ mod withhold;
 
 pub use counts::Counts;
 pub use finding::{Finding, Fix, Label, Safety};
-pub use linter::{Report, lint};
+pub use linter::{Report, findings_of, lint};
 pub use rule::Rule;
 pub use script::{
     Expectation, FailureEffect, ListingFilter, ListingRoute, NAMES_NO_OBJECTS, Place, Precondition, Predicate, call,

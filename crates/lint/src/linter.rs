@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kube::Object;
 use spec::hooks::IGNORE_PREFIX;
 
-use crate::{Counts, Finding, Settings, fold, model::Model, rules, withhold};
+use crate::{Counts, Finding, Rule, Settings, fold, model::Model, rules, withhold};
 
 pub struct Report<'t> {
     pub findings: Vec<Finding<'t>>,
@@ -15,6 +15,13 @@ pub struct Report<'t> {
 pub fn lint<'t>(objects: &[Object<'t>], settings: Settings<'_>) -> Report<'t> {
     let report = lint_each_place(objects, settings, &|_| true);
     Report { findings: fold::by_cause(report.findings), ..report }
+}
+
+/// What [`lint`] reports under one rule.
+pub fn findings_of<'t>(rule: &Rule, objects: &[Object<'t>], settings: Settings<'_>) -> Vec<Finding<'t>> {
+    let mut findings = lint(objects, settings).findings;
+    findings.retain(|finding| finding.rule.name == rule.name);
+    findings
 }
 
 /// Like [`lint`], but does not merge findings that share a cause, so that each keeps its own fix.

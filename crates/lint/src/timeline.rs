@@ -64,7 +64,7 @@ pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, a
     let Some(hook) = object.hook.as_ref().filter(|hook| !hook.is_argo_cds || applier != Some(AppliedBy::Helm)) else {
         return match event {
             Event::PreDelete => Presence::Installed,
-            Event::PostDelete if is_kept_under(object, applier) => Presence::Present,
+            Event::PostDelete if is_kept_under(object, applier) || object.is_in_crds_folder() => Presence::Present,
             Event::PostDelete => Presence::Gone,
         };
     };

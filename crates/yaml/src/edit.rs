@@ -246,18 +246,22 @@ impl<'t> Node<'t> {
         if sequence.children().next().is_some() || (sequence.is_sequence() && self.is_flow()) {
             return sequence.append_items(values);
         }
-        let Some(written) = sequence.key().filter(|_| sequence.exists()) else {
-            return self.insert_entry(key, &json!(values), None);
-        };
+        sequence.fill(&json!(values)).unwrap_or_else(|| self.insert_entry(key, &json!(values), None))
+    }
+
+    /// Puts a mapping or sequence in the place of this empty value. `None` unless it is the value of a key.
+    pub fn fill(self, value: &Value) -> Option<Edit> {
+        let (written, mapping) = self.key().filter(|_| self.exists()).zip(self.parent())?;
         let text = &self.tree.text;
         let colon_end = text[written.span().end..].find(':').map_or(0, |gap| written.span().end + gap + 1);
-        let end = colon_end.max(sequence.span().end);
-        if self.is_flow() {
-            return Edit { range: colon_end..end, text: format!(" {}", self.flow_value(&json!(values))) };
+        let end = colon_end.max(self.span().end);
+        if mapping.is_flow() {
+            return Some(Edit { range: colon_end..end, text: format!(" {}", mapping.flow_value(value)) });
         }
         let line_end = end + text[end..next_line(text, end)].trim_end().len();
-        let lines = emit::indented(&emit::block(&json!(values)), self.tree.column(written.span().start));
-        self.tree.edit(colon_end..line_end, &format!("{}\n{}", &text[end..line_end], lines.trim_end()))
+        let column = self.tree.column(written.span().start) + if value.is_object() { 2 } else { 0 };
+        let lines = emit::indented(&emit::block(value), column);
+        Some(self.tree.edit(colon_end..line_end, &format!("{}\n{}", &text[end..line_end], lines.trim_end())))
     }
 
     /// Adds an entry to this mapping: below the value `after`, or else at the end.

@@ -111,15 +111,13 @@ fn formatted(sections: Vec<Section>, format: TextOrJson) -> String {
 
 /// The chart's files. With `--config`, they are as if `chart` had been run with that config.
 fn read_chart(host: &dyn Host, chart: &FoundChart, plan: &PlanArgs) -> Result<Files> {
-    let mut files = chart_files::read_chart(host, &chart.path)?;
+    let files = chart_files::read_chart(host, &chart.path)?;
     let Some(path) = &plan.config else { return Ok(files) };
     let tree = inputs::read_tree(host, path)?;
     let config = config_faults::teardown_in(&tree)?;
     let helm = Helm { host, setup: &chart.setup, shown: inputs::shown(&chart.path) };
     let install = chart.setup.names(Some(&config)).into();
-    let (generated, _) = generated::generate(&config, &files, install, &|files, install| helm.render(files, install))?;
-    files.set(CONFIG_PATH, tree.text.as_bytes());
-    Ok(generated.added_to(&files))
+    generated::with_config(&config, &files, install, &|files, install| helm.render(files, install))
 }
 
 fn render(host: &dyn Host, chart: &FoundChart, files: &Files, install: Install<'_>) -> Result<Tree> {

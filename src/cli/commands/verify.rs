@@ -1,7 +1,7 @@
 //! The `verify` command.
 
 use anyhow::{Context, Result, bail};
-use chart::{CONFIG_PATH, config_faults};
+use chart::{CONFIG_PATH, Files, Install, config_faults, generated};
 use cluster::verify::{self, ChartUnderTest, VerifyOptions};
 
 use crate::cli::{
@@ -29,27 +29,39 @@ pub fn run(arguments: &args::VerifyArgs, host: &dyn Host) -> Result<u8> {
     }
     let values = args::ValuesArgs { files: arguments.files.clone(), set: arguments.set.clone(), ..Default::default() };
     let setup = ChartSetup::find(host, &arguments.chart, &arguments.release, &values)?;
-    let files = chart_files::read_chart(host, &arguments.chart)?;
+    let mut files = chart_files::read_chart(host, &arguments.chart)?;
+    let helm = Helm { host, setup: &setup, shown: shown.clone() };
+    let render = |files: &Files, install: Install<'_>| helm.render(files, install);
+    if let Some(path) = &arguments.config {
+        let file = inputs::read_tree(host, path)?;
+        let config = config_faults::teardown_in(&file)?;
+        files = generated::with_config(&config, &files, setup.names(Some(&config)).into(), &render)?;
+    }
     // A config that does not load is no error here: Helm installs the chart whatever the config holds.
     let config_file = files.parsed(CONFIG_PATH).and_then(Result::ok);
     let config = config_file.as_ref().and_then(|file| config_faults::teardown_in(file).ok());
-    let helm = Helm { host, setup: &setup, shown: shown.clone() };
+    let (path, given_config) = (path.to_string_lossy(), arguments.config.as_deref().map(inputs::shown));
     let (value_flags, value_files) = setup.flags.value_flags();
     let chart = ChartUnderTest {
         files: &files,
         shown: &shown,
-        path: &path.to_string_lossy(),
+        path: given_config.is_none().then_some(&path),
         is_archive,
+        given_config: given_config.as_deref(),
+        levels: &setup.levels,
         names: setup.names(config.as_deref()),
         value_flags: &value_flags,
         value_files: &value_files,
-        render: &|files, install| helm.render(files, install),
+        render: &render,
     };
     let options = VerifyOptions {
         connect: arguments.cluster.connect_options(),
         helm: &helm::program(host),
         namespace: arguments.release.namespace.as_deref(),
+        release: arguments.release.release.as_deref(),
         wait: arguments.wait,
+        allow_unready: arguments.allow_unready,
+        others: arguments.others.as_deref(),
         exercise: arguments.exercise.as_deref(),
         ignore: &arguments.ignore,
         timeout: arguments.timeout,

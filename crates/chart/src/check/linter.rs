@@ -71,12 +71,8 @@ impl ChartLinter<'_> {
                 file_findings::bad_config(&error, Excerpt::of_line(&error.file, &text, error.line.unwrap_or(1)));
             record_error(finding, error.into(), levels, &mut checked.results, &mut checked.errors);
         }
-        let settings = Settings {
-            release: Some(install.release),
-            namespace: Some(install.namespace),
-            applied_by: self.applied_by.or_else(|| config?.spec.applied_by).or(Some(AppliedBy::Helm)),
-            ..levels
-        };
+        let applied_by = self.applied_by.or_else(|| config?.spec.applied_by);
+        let settings = install.lint_settings(Settings { applied_by, ..levels });
         let fixer = ChartFixer { install, settings, render, is_excluded, barred: self.barred };
         let repair = fixer.repair(files, self.allowed)?;
         let change = |path: &String, new: &[u8]| {

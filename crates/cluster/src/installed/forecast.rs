@@ -1,6 +1,6 @@
 //! What an uninstall would delete, lose, leave and run into.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use kube::helm::Event;
@@ -36,6 +36,10 @@ pub struct Forecast {
     pub deletions: Vec<Deletion>,
     pub left: Vec<Entry>,
     pub blocked: Vec<Entry>,
+    /// The uids of the objects whose finalizers a hook removes without a wait.
+    pub stripped: HashSet<String>,
+    /// The uids of the objects at which a `requireAbsent` step stops.
+    pub in_the_way: HashSet<String>,
     /// Those of `blocked` that keep the config's hooks from running.
     pub config_faults: Vec<Entry>,
     /// Those of `blocked` that would make `helm uninstall` fail.
@@ -69,7 +73,7 @@ impl Forecast {
         uninstall.run_hooks(&added_post)?;
         uninstall.delete_records();
         let claims_in_use = uninstall.claims_in_use()?;
-        let Simulation { cascade, deleters, sanctions, freed, mut blocked, .. } = uninstall;
+        let Simulation { cascade, deleters, sanctions, freed, stripped, in_the_way, mut blocked, .. } = uninstall;
 
         let losses = losses::judge(release, &graph, &cascade, &sanctions, &claims_in_use);
         let deletions: Vec<Deletion> = (cascade.casualties.iter().zip(deleters).zip(losses))
@@ -102,6 +106,8 @@ impl Forecast {
             unseen: Vec::from_iter(unseen),
             flux_owner: flux::owner(release, &graph, cluster)?,
             deletions,
+            stripped,
+            in_the_way,
             blocked,
             config_faults,
             helm_faults,

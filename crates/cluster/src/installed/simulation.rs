@@ -50,14 +50,18 @@ pub struct Simulation<'a, 's> {
     pub sanctions: Vec<(&'s LiveObject, Sanction)>,
     /// The uids of the objects whose finalizers a hook removes.
     pub freed: HashSet<String>,
+    /// Those of them that lose their finalizers without a wait.
+    pub stripped: HashSet<String>,
+    /// The uids of the objects at which a `requireAbsent` step stops.
+    pub in_the_way: HashSet<String>,
     pub blocked: Vec<Entry>,
 }
 
 impl<'a, 's> Simulation<'a, 's> {
     pub fn new(release: &'a Release<'a>, graph: &'a Graph<'s>, cluster: &'a Cluster<'a>) -> Self {
-        let (deleters, sanctions, freed, blocked) = Default::default();
+        let (deleters, sanctions, freed, stripped, in_the_way, blocked) = Default::default();
         let (users, cascade) = (Users::new(cluster), Cascade::new(graph));
-        Self { release, graph, users, cascade, deleters, sanctions, freed, blocked }
+        Self { release, graph, users, cascade, deleters, sanctions, freed, stripped, in_the_way, blocked }
     }
 
     fn delete(&mut self, objects: Vec<&'s LiveObject>, deleter: Deleter) {
@@ -102,9 +106,14 @@ impl<'a, 's> Simulation<'a, 's> {
             let remaining = targets.uids.iter().filter(|uid| !self.cascade.takes(uid));
             let remaining: Vec<&'s LiveObject> = remaining.map(|uid| &self.graph.snapshot.objects[uid]).collect();
             match (targets.effect, &remaining[..]) {
-                (Effect::RemovesFinalizers, _) => self.freed.extend(targets.uids.iter().cloned()),
+                (Effect::Forces, _) => self.freed.extend(targets.uids.iter().cloned()),
+                (Effect::RemovesFinalizers, _) => {
+                    self.freed.extend(targets.uids.iter().cloned());
+                    self.stripped.extend(targets.uids.iter().cloned());
+                }
                 (Effect::RequiresAbsence, []) => {}
                 (Effect::RequiresAbsence, [first, ..]) => {
+                    self.in_the_way.extend(remaining.iter().map(|object| object.uid.clone()));
                     let all = remaining.len();
                     self.blocked
                         .push(Entry::new(&hook.hook, format!("it fails while {} exists ({all} in all)", first.key)));

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kube::helm::HOOK;
+use kube::{helm::HOOK, keep};
 use lint::model::HookRun;
 use serde_json::Value;
 use spec::{
@@ -27,10 +27,8 @@ pub fn find(finder: &mut TargetFinder<'_>, run: &HookRun<'_>, plan: &JobPlan, fo
         let effects = [
             (Effect::Deletes, step.verb.deletes()),
             (Effect::RequiresAbsence, step.verb == Verb::RequireAbsent),
-            (
-                Effect::RemovesFinalizers,
-                matches!(step.verb, Verb::RemoveFinalizers(_)) || step.on_timeout == OnTimeout::RemoveFinalizers,
-            ),
+            (Effect::RemovesFinalizers, matches!(step.verb, Verb::RemoveFinalizers(_))),
+            (Effect::Forces, step.on_timeout == OnTimeout::RemoveFinalizers),
         ];
         for (effect, _) in effects.into_iter().filter(|(_, has_it)| *has_it) {
             match selected(finder, run, plan, step) {
@@ -119,6 +117,9 @@ fn is_spared(
     let is_here = |name: &str| key.namespace == run.namespace && key.name == name;
     match spare {
         Spare::Kept => object.is_kept,
+        Spare::KeptByOtherMark => keep::MARKS.iter().filter(|mark| mark.key != keep::HELM_MARK).any(|mark| {
+            mark.is_set_by(sent["metadata"]["annotations"][mark.key].as_str(), |key| object.label(key).unwrap_or(""))
+        }),
         // The Job also heeds a tracking id that a controller has copied.
         Spare::Foreign => {
             object.other_holder(release).is_some() || sent["metadata"]["annotations"][TRACKING_ID].is_string()

@@ -25,6 +25,8 @@ pub enum Effect {
     /// The hook fails if any of the objects is left.
     RequiresAbsence,
     RemovesFinalizers,
+    /// The hook removes the finalizers of the objects that outlast its wait.
+    Forces,
 }
 
 /// What one step or call selects.

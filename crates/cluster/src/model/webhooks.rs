@@ -7,17 +7,26 @@ use k8s_openapi::{
     api::admissionregistration::v1::{RuleWithOperations, ValidatingWebhook, ValidatingWebhookConfiguration},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
-use kube::types::WEBHOOK_KINDS;
+use kube::types::{ADMISSION_GROUP, RBAC_GROUP, WEBHOOK_KINDS};
 use kube_core::{Selector, SelectorExt, Status};
 use serde_json::{Value, json};
 
 use super::graph::Graph;
 use crate::{
-    client::{Cluster, Query, ServedType, items, unless},
+    client::{Cluster, Discovery, Query, ServedType, items, unless},
     key::Key,
 };
 
-const GROUP: &str = "admissionregistration.k8s.io";
+/// What is created for a hook's Job to run.
+const HOOK_KINDS: [(&str, &str); 7] = [
+    ("", "Pod"),
+    ("batch", "Job"),
+    ("", "ServiceAccount"),
+    (RBAC_GROUP, "Role"),
+    (RBAC_GROUP, "RoleBinding"),
+    (RBAC_GROUP, "ClusterRole"),
+    (RBAC_GROUP, "ClusterRoleBinding"),
+];
 
 pub struct Webhook {
     pub configuration: Key,
@@ -34,13 +43,15 @@ impl Webhook {
     /// Those that the user may list.
     pub fn all(cluster: &Cluster<'_>, graph: &Graph<'_>) -> Result<Vec<Self>> {
         let mut webhooks = Vec::new();
-        for kind in WEBHOOK_KINDS.into_iter().filter(|kind| !graph.namespaces_to_list((GROUP, kind)).is_empty()) {
+        for kind in
+            WEBHOOK_KINDS.into_iter().filter(|kind| !graph.namespaces_to_list((ADMISSION_GROUP, kind)).is_empty())
+        {
             let read = |value: Value| {
                 let value = json!({"metadata": value["metadata"], "webhooks": value["webhooks"]});
                 serde_json::from_value::<ValidatingWebhookConfiguration>(value).ok()
             };
-            for configuration in cluster.list_as((GROUP, kind), Query::whole_in(""), read)? {
-                let key = Key::new(GROUP, kind, "", &configuration.metadata.name.unwrap_or_default());
+            for configuration in cluster.list_as((ADMISSION_GROUP, kind), Query::whole_in(""), read)? {
+                let key = Key::new(ADMISSION_GROUP, kind, "", &configuration.metadata.name.unwrap_or_default());
                 for spec in configuration.webhooks.unwrap_or_default() {
                     webhooks.push(Self::new(key.clone(), spec, graph));
                 }
@@ -75,15 +86,15 @@ impl Webhook {
         format!("nothing answers for the webhook {}: {}", self.name(), self.outage.as_deref().unwrap_or_default())
     }
 
-    /// Whether the webhook does not answer, and the API server therefore refuses this operation on an object with
-    /// these labels. `matchConditions` are taken to hold.
-    pub fn refuses(
-        &self,
-        operation: &str,
-        (of, namespace): (&ServedType, &str),
-        labels: &BTreeMap<String, String>,
-        graph: &Graph<'_>,
-    ) -> bool {
+    /// Whether the webhook, once it does not answer, would keep Helm from starting a hook's Job. Its selectors are taken
+    /// to hold, since they may in another namespace.
+    pub fn may_refuse_a_hook(&self, discovery: &Discovery) -> bool {
+        let mut types = HOOK_KINDS.iter().filter_map(|(group, kind)| discovery.find(group, kind));
+        types.any(|of| self.is_strict_about("CREATE", of))
+    }
+
+    /// Whether a rule matches, and a request is refused unless the webhook answers.
+    fn is_strict_about(&self, operation: &str, of: &ServedType) -> bool {
         let has = |list: &Option<Vec<String>>, word: &str| {
             list.iter().flatten().any(|own| own == word || own == "*" || own == "*/*")
         };
@@ -94,16 +105,28 @@ impl Webhook {
                 && has(&rule.resources, &of.plural)
                 && rule.scope.as_deref() != Some(other_scope)
         };
+        self.spec.failure_policy.as_deref() != Some("Ignore")
+            // No webhook is asked about the objects that configure admission.
+            && of.group() != ADMISSION_GROUP
+            && self.spec.rules.iter().flatten().any(covers)
+    }
+
+    /// Whether the webhook does not answer, and the API server therefore refuses this operation on an object with
+    /// these labels. `matchConditions` are taken to hold.
+    pub fn refuses(
+        &self,
+        operation: &str,
+        (of, namespace): (&ServedType, &str),
+        labels: &BTreeMap<String, String>,
+        graph: &Graph<'_>,
+    ) -> bool {
         let namespace_labels = if of.is("", "Namespace") {
             Some(labels)
         } else {
             graph.find(&Key::namespace(namespace)).map(|it| &it.labels)
         };
         self.outage.is_some()
-            && self.spec.failure_policy.as_deref() != Some("Ignore")
-            // No webhook is asked about the objects that configure admission.
-            && of.group() != GROUP
-            && self.spec.rules.iter().flatten().any(covers)
+            && self.is_strict_about(operation, of)
             && selects(&self.spec.object_selector, labels)
             && namespace_labels.is_none_or(|labels| selects(&self.spec.namespace_selector, labels))
     }

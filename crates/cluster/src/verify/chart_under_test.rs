@@ -1,18 +1,25 @@
 //! The chart under test, as far as it can be known without a cluster.
 
 use anyhow::Result;
-use chart::{CONFIG_PATH, Files, Install, Render, config_faults, propose};
+use chart::{CONFIG_PATH, Files, Install, Render, config_faults, propose::Reviewer};
+use lint::Severity;
 use spec::{config::Overrides, draft::ReleaseNames};
 
+use super::rendered_chart::RenderedChart;
 use crate::{events::Observer, key::Key};
 
 pub struct ChartUnderTest<'a> {
     pub files: &'a Files,
     /// The chart's path, as the user wrote it.
     pub shown: &'a str,
-    /// Absolute, so that Helm cannot take the path for a flag or for a chart of a repository.
-    pub path: &'a str,
+    /// Absolute, so that Helm cannot take the path for a flag or for a chart of a repository. `None` if `files` differ
+    /// from what is stored there.
+    pub path: Option<&'a str>,
     pub is_archive: bool,
+    /// The file of a config that the chart does not hold, as the user wrote it. `files` have its hooks.
+    pub given_config: Option<&'a str>,
+    /// As in [`lint::Settings::levels`].
+    pub levels: &'a [(&'static str, Option<Severity>)],
     /// The release and namespace that the flags, the repository's settings or the chart's config give.
     pub names: Overrides<'a>,
     /// Helm's flags for the values. A leading `{}` stands for a folder that holds `value_files`.
@@ -29,6 +36,10 @@ impl ChartUnderTest<'_> {
         let manifests = self.files.definitions().filter_map(|(path, _)| self.files.parsed(path));
         let manifests = manifests.collect::<Result<Vec<_>, _>>()?;
         Ok(kube::objects(&manifests)?.iter().map(Key::of).collect())
+    }
+
+    pub(super) fn rendered(&self, install: Install<'_>) -> Result<RenderedChart> {
+        Ok(RenderedChart::new(&kube::objects(&[(self.render)(self.files, install)?])?))
     }
 
     pub(super) fn has_config(&self) -> bool {
@@ -59,7 +70,10 @@ impl ChartUnderTest<'_> {
         }
     }
 
-    pub(super) fn can_name_leftovers(&self, install: Install<'_>) -> bool {
-        propose::can_name_leftovers(self.files, install, self.render)
+    pub(super) fn reviewer<'r>(&'r self, install: Install<'r>) -> Reviewer<'r> {
+        // A config that does not load has been warned of, and must not hide what else is needed.
+        let file = self.files.parsed(CONFIG_PATH).and_then(Result::ok);
+        let config = file.as_ref().and_then(|file| config_faults::teardown_in(file).ok()?.node.parent());
+        Reviewer { files: self.files, config: config.map(|node| node.to_value()), install, render: self.render }
     }
 }

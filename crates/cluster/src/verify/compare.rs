@@ -1,11 +1,8 @@
 //! How the cluster differs from what it was before the install.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use super::{
-    noise::{self, IgnoreList},
-    stage::Stage,
-};
+use super::{history::History, noise, stage::Stage};
 use crate::{
     key::Key,
     model::{LiveObject, OwnerState, Snapshot},
@@ -17,6 +14,8 @@ pub enum Verdict {
     Left,
     Collateral,
     Kept,
+    /// Made by `--others`, and still there.
+    Others,
     /// From a `crds` folder.
     Definition,
     /// Kubernetes will delete the object, and no operator's finalizer can hold that up.
@@ -34,73 +33,68 @@ pub struct Difference<'s> {
     pub object: &'s LiveObject,
     /// The stage in which the object appeared or, if it is collateral, was deleted.
     pub stage: Stage,
-    /// Another reported object, whose deletion would also delete this object.
+    /// Another reported object, whose deletion would also delete this object. For collateral, the CRD or Namespace
+    /// that went too.
     pub goes_with: Option<&'s LiveObject>,
     /// There is a sign that the object will go if it is given time.
     pub may_still_go: bool,
 }
 
-/// All that is known before the uninstall.
-pub struct History<'a> {
-    pub ignored: &'a IgnoreList<'a>,
-    /// The namespace that `verify` has created. The snapshot `before` already holds this namespace.
-    pub namespace: &'a str,
-    /// The objects of the chart's `crds` folders.
-    pub definitions: &'a [Key],
-    pub before: Snapshot,
-    /// The cluster at the end of each stage.
-    pub stages: Vec<(Stage, Snapshot)>,
-}
-
 impl History<'_> {
-    pub fn latest(&self) -> &Snapshot {
-        self.stages.last().map_or(&self.before, |(_, snapshot)| snapshot)
-    }
-
-    /// The types that could not be listed before the install or now, each with the cause.
-    pub fn unlisted(&self, now: &Snapshot) -> BTreeMap<String, String> {
-        self.before.unlisted.clone().into_iter().chain(now.unlisted.clone()).collect()
-    }
-
     /// In the order of their verdicts and keys.
     pub fn differences<'s>(&'s self, now: &'s Snapshot) -> Vec<Difference<'s>> {
         let comparison = SnapshotComparison::new(self, now);
         let new = now.objects.values().filter_map(|object| comparison.as_new(object));
-        let mut all: Vec<_> =
-            new.chain(self.before.objects.values().filter_map(|old| comparison.as_lost(old))).collect();
+        let taken_along = self.taken_along.iter().filter(|uid| !self.others.contains(*uid));
+        let taken_along = taken_along.filter_map(|uid| self.latest().objects.get(uid)).filter(|object| {
+            !comparison.is_old(object) && !self.is_the_releases(object) && !now.objects.contains_key(&object.uid)
+        });
+        let lost = comparison.old_by_key.values().copied().chain(taken_along).filter_map(|it| comparison.as_lost(it));
+        let mut all: Vec<_> = new.chain(lost).collect();
         all.sort_by(|a, b| (a.verdict, &a.object.key).cmp(&(b.verdict, &b.object.key)));
         all
-    }
-
-    fn first_stage(&self, holds: impl Fn(&Snapshot) -> bool) -> Stage {
-        self.stages.iter().find(|(_, snapshot)| holds(snapshot)).map_or(Stage::Uninstall, |(stage, _)| *stage)
     }
 }
 
 struct SnapshotComparison<'s> {
     history: &'s History<'s>,
     now: &'s Snapshot,
+    /// What must stay: all that was there before the install, and what `--others` has made.
     old_by_key: HashMap<&'s Key, &'s LiveObject>,
     new_by_key: HashMap<&'s Key, &'s LiveObject>,
     /// The Namespaces and CRDs that would take a kept object along.
     holders_of_kept: HashSet<Key>,
     new_hooks: HashSet<&'s Key>,
+    /// The Namespaces and CRDs that the uninstall has deleted.
+    deleted_holders: HashMap<&'s Key, &'s LiveObject>,
 }
 
 impl<'s> SnapshotComparison<'s> {
     fn new(history: &'s History<'s>, now: &'s Snapshot) -> Self {
-        let by_key = |snapshot: &'s Snapshot| snapshot.objects.values().map(|object| (&object.key, object)).collect();
+        let with_key = |object: &'s LiveObject| (&object.key, object);
+        let in_stages = history.stages.iter().flat_map(|(_, then)| then.objects.values());
+        let others = in_stages.filter(|object| history.others.contains(&object.uid));
+        let is_deleted = |object: &&LiveObject| now.objects.get(&object.uid).is_none_or(LiveObject::is_terminating);
+        let holders = history.latest().objects.values().filter(|object| object.key.cascades());
         let kept = now.objects.values().filter(|object| object.is_kept);
         let holders_of_kept = kept.flat_map(|object| [object.namespace_key(), object.definition_key()]).collect();
         let all = history.latest().objects.values().chain(now.objects.values());
         let is_new_hook =
             |object: &&LiveObject| !object.hook_events.is_empty() && !history.before.objects.contains_key(&object.uid);
         let new_hooks = all.filter(is_new_hook).map(|object| &object.key).collect();
-        Self { history, now, new_hooks, old_by_key: by_key(&history.before), new_by_key: by_key(now), holders_of_kept }
+        Self {
+            history,
+            now,
+            new_hooks,
+            holders_of_kept,
+            old_by_key: others.chain(history.before.objects.values()).map(with_key).collect(),
+            new_by_key: now.objects.values().map(with_key).collect(),
+            deleted_holders: holders.filter(is_deleted).map(with_key).collect(),
+        }
     }
 
     fn is_old(&self, object: &LiveObject) -> bool {
-        self.history.before.objects.contains_key(&object.uid)
+        self.history.before.objects.contains_key(&object.uid) || self.history.others.contains(&object.uid)
     }
 
     fn is_unharmed(&self, object: &LiveObject) -> bool {
@@ -116,7 +110,12 @@ impl<'s> SnapshotComparison<'s> {
         };
         // An autoscaler may add a Node for the release's pods.
         let is_new_node = |own: &LiveObject| own.key.is("", "Node") && !self.is_old(own);
+        // Kubernetes and other controllers take Leases at any time.
+        let is_strangers_lease = object.key.is_lease()
+            && object.key.namespace != self.history.namespace
+            && !self.history.rendered.mentions(&object.key.name);
         noise::is_derived(object)
+            || is_strangers_lease
             || within.lineage(object).any(|own| is_routine(own) || is_new_node(own) || self.history.ignored.has(own))
     }
 
@@ -155,7 +154,9 @@ impl<'s> SnapshotComparison<'s> {
 
     fn verdict_on_new(&self, object: &'s LiveObject) -> Verdict {
         let is_it = |key: &Key| object.key.is(&key.group, &key.kind) && key.name == object.key.name;
-        if object.is_terminating() && !object.finalizers.is_empty() {
+        if self.history.others.contains(&object.uid) {
+            Verdict::Others
+        } else if object.is_terminating() && !object.finalizers.is_empty() {
             Verdict::Stuck
         } else if object.is_terminating() || self.will_be_collected(object) {
             Verdict::Collecting
@@ -184,8 +185,8 @@ impl<'s> SnapshotComparison<'s> {
     fn as_new(&self, object: &'s LiveObject) -> Option<Difference<'s>> {
         // An object that was deleted and made again is reported once, as collateral.
         let replaces_old = self.old_by_key.get(&object.key).is_some_and(|old| !self.is_renewed_hook(old));
-        if self.is_old(object)
-            || replaces_old
+        let is_still_others = self.history.others.contains(&object.uid) && !self.has_lost(object);
+        if ((self.is_old(object) || replaces_old) && !is_still_others)
             || !self.history.before.covers(&object.key)
             || self.is_noise(object, self.now)
         {
@@ -194,21 +195,26 @@ impl<'s> SnapshotComparison<'s> {
         Some(Difference {
             verdict: self.verdict_on_new(object),
             object,
-            stage: self.history.first_stage(|snapshot| snapshot.objects.contains_key(&object.uid)),
+            stage: self.history.stage_of(object),
             goes_with: self.goes_with(object),
             may_still_go: self.may_still_go(object),
         })
     }
 
+    fn has_lost(&self, object: &LiveObject) -> bool {
+        self.now.objects.get(&object.uid).is_none_or(|now| now.is_terminating() || self.awaits_collector(now, self.now))
+    }
+
     fn as_lost(&self, old: &'s LiveObject) -> Option<Difference<'s>> {
-        let (before, now) = (&self.history.before, self.now.objects.get(&old.uid));
-        if now.is_some_and(|now| !now.is_terminating() && !self.awaits_collector(now, self.now)) {
+        if !self.has_lost(old) {
             return None;
         }
-        let was_already_going =
-            before.lineage(old).any(|own| own.is_terminating() || own.expires || self.awaits_collector(own, before))
-                || self.old_by_key.get(&old.namespace_key()).is_some_and(|namespace| namespace.is_terminating());
-        let is_ours = old.key.namespace == self.history.namespace
+        let is_from_run = !self.history.before.objects.contains_key(&old.uid);
+        let before = if is_from_run { self.history.latest() } else { &self.history.before };
+        let is_going = |own: &LiveObject| own.is_terminating() || own.expires || self.awaits_collector(own, before);
+        let was_already_going = before.lineage(old).any(is_going)
+            || self.old_by_key.get(&old.namespace_key()).is_some_and(|namespace| namespace.is_terminating());
+        let is_ours = (old.key.namespace == self.history.namespace && !is_from_run)
             || (old.key.is_namespace() && old.key.name == self.history.namespace);
         if is_ours
             || was_already_going
@@ -218,13 +224,12 @@ impl<'s> SnapshotComparison<'s> {
         {
             return None;
         }
-        let is_gone =
-            |then: &Snapshot| then.covers(&old.key) && then.objects.get(&old.uid).is_none_or(|it| it.is_terminating());
+        let holders = [old.definition_key(), old.namespace_key()];
         Some(Difference {
             verdict: Verdict::Collateral,
-            object: now.unwrap_or(old),
-            stage: self.history.first_stage(is_gone),
-            goes_with: None,
+            object: self.now.objects.get(&old.uid).unwrap_or(old),
+            stage: self.history.last_stage_of(old),
+            goes_with: holders.iter().find_map(|key| self.deleted_holders.get(key).copied()),
             may_still_go: false,
         })
     }

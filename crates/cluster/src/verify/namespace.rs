@@ -1,10 +1,11 @@
 //! The namespace that `verify` makes, and removes.
 
 use anyhow::{Result, bail};
+use kube::helm::RELEASE_NAME;
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Cluster, Query, text},
+    client::{Cluster, text},
     key::Key,
 };
 
@@ -17,6 +18,8 @@ pub struct TestNamespace<'a> {
     cluster: &'a Cluster<'a>,
     pub name: String,
     mark: String,
+    /// The release whose chart has this Namespace among its objects.
+    pub rendered_by: Option<&'a str>,
 }
 
 /// `PREFIX-` and five random characters, which the API server picks. Nothing is created.
@@ -28,7 +31,7 @@ pub fn random_name(cluster: &Cluster<'_>, prefix: &str) -> Result<String> {
 impl<'a> TestNamespace<'a> {
     /// Fails if the name is taken.
     pub fn plan(cluster: &'a Cluster<'a>, name: String) -> Result<Self> {
-        let namespace = Self { cluster, name, mark: random_name(cluster, "run")? };
+        let namespace = Self { cluster, name, mark: random_name(cluster, "run")?, rendered_by: None };
         if namespace.find()?.is_some() {
             return namespace.refuse();
         }
@@ -56,7 +59,12 @@ impl<'a> TestNamespace<'a> {
     }
 
     pub fn create(&self) -> Result<()> {
-        let metadata = json!({"name": self.name, "labels": {LABEL: self.mark}});
+        let mut metadata = json!({"name": self.name, "labels": {LABEL: self.mark}});
+        // Helm needs the namespace for its record before it makes any object, and takes over only one that is marked so.
+        if let Some(release) = self.rendered_by {
+            metadata["labels"]["app.kubernetes.io/managed-by"] = json!("Helm");
+            metadata["annotations"] = json!({RELEASE_NAME: release, "meta.helm.sh/release-namespace": self.name});
+        }
         self.cluster.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))?;
         if !self.is_ours()? {
             return self.refuse();
@@ -71,20 +79,9 @@ impl<'a> TestNamespace<'a> {
         Ok(())
     }
 
-    /// The namespace's workloads that should have pods, but have no ready pod.
-    pub fn unready_workloads(&self) -> Result<Vec<String>> {
-        let is_idle = |workload: &Value| {
-            let (status, wanted) = (&workload["status"], &workload["spec"]["replicas"]);
-            let is_some = |count: &Value| count.as_u64().is_some_and(|count| count > 0);
-            (is_some(wanted) || is_some(&status["desiredNumberScheduled"]))
-                && !(is_some(&status["readyReplicas"]) || is_some(&status["numberReady"]))
-        };
-        let mut titles = Vec::new();
-        for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
-            let title =
-                |workload: Value| is_idle(&workload).then(|| format!("{kind} {}", text(&workload["metadata"]["name"])));
-            titles.extend(self.cluster.list_as(("apps", kind), Query::whole_in(&self.name), title)?);
-        }
-        Ok(titles)
+    /// The uninstall of a chart that has this Namespace among its objects deletes it.
+    pub fn create_again_if_deleted(&self, seconds: u64) -> Result<()> {
+        self.cluster.expect_gone(&[&self.key()], seconds)?;
+        if self.find()?.is_some() { Ok(()) } else { self.create() }
     }
 }

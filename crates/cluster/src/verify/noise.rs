@@ -5,8 +5,7 @@ use yaml::words;
 use crate::model::{LiveObject, is_fleeting};
 
 /// Types whose objects the cluster creates and removes by itself.
-const ALWAYS_IGNORED: [&str; 8] = [
-    "leases.coordination.k8s.io",
+const ALWAYS_IGNORED: [&str; 7] = [
     "leasecandidates.coordination.k8s.io",
     "ipaddresses.networking.k8s.io",
     "certificatesigningrequests.certificates.k8s.io",

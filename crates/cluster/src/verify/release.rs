@@ -1,20 +1,32 @@
-//! Running Helm and the user's exercise on the release, each for a limited time.
+//! Running Helm and the user's commands on the release, each for a limited time.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use chart::Files;
 
 use super::{chart_under_test::ChartUnderTest, stage::Stage};
 use crate::{
-    client::{Helm, HelmFailure, HookWatcher, WITHOUT_HELM_OVERRIDES},
+    client::{Helm, HelmFailure, HookWatcher, Query, WITHOUT_HELM_OVERRIDES, text},
     key::Key,
     model::Snapshot,
     process::TimedCommand,
 };
 
+/// In the Event that a generated Job leaves, this stands before the objects.
+const FORCED_FINALIZERS: &str = "removed finalizers by force:";
+
 pub struct StageFailure {
     pub stage: Stage,
     pub cause: HelmFailure,
+}
+
+pub struct Uninstall {
+    pub failure: Option<HelmFailure>,
+    /// The generated Jobs that have held back, each with the reason.
+    pub held_back: BTreeMap<Key, String>,
+    /// The objects whose finalizers a generated Job has removed at a timeout, in its words.
+    pub forced: Vec<String>,
 }
 
 pub struct TestRelease<'a> {
@@ -27,26 +39,36 @@ impl TestRelease<'_> {
     }
 
     /// If Helm refuses the chart without creating a release, that is bad input and not a finding.
-    pub fn install(&self, chart: &ChartUnderTest<'_>, waits: bool, earlier: &Snapshot) -> Result<Option<StageFailure>> {
-        let mut flags = vec![chart.path];
+    /// `changed` is installed in place of the chart.
+    pub fn install(
+        &self,
+        chart: &ChartUnderTest<'_>,
+        changed: Option<&Files>,
+        waits: bool,
+        earlier: &Snapshot,
+    ) -> Result<Option<HelmFailure>> {
+        let path = chart.path.filter(|_| changed.is_none());
+        let copy = if path.is_some() { Vec::new() } else { chart::helm::copy_of(changed.unwrap_or(chart.files)) };
+        let mut flags = vec![path.unwrap_or("{}/chart")];
         flags.extend(chart.value_flags.iter().map(String::as_str));
         if waits {
             flags.push("--wait");
         }
+        let values = chart.value_files.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
         let files: Vec<(&str, &[u8])> =
-            chart.value_files.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).collect();
+            values.chain(copy.iter().map(|(path, bytes)| (path.as_str(), &**bytes))).collect();
         let mut watch = HookWatcher::new(self.helm.cluster, earlier, None);
         let Some(cause) = self.helm.run_with_hooks("install", &flags, &files, &mut watch)? else { return Ok(None) };
         if !self.exists()? {
             let place = format!("the namespace {}, which `verify` has made for it", self.helm.namespace);
             bail!("{}: helm cannot install this chart in {place}:\n{}", chart.shown, cause.message);
         }
-        Ok(Some(StageFailure { stage: Stage::Install, cause }))
+        Ok(Some(cause))
     }
 
-    pub fn exercise(&self, command: &str) -> Result<Option<StageFailure>> {
+    pub fn run_command(&self, command: &str) -> Result<Option<HelmFailure>> {
         let Helm { cluster, release, namespace, timeout, .. } = self.helm;
-        // The exercise gets one kubeconfig file with one context. Many programs take no list of files, and the exercise
+        // The command gets one kubeconfig file with one context. Many programs take no list of files, and the command
         // must not reach another cluster.
         let kubeconfig = serde_json::to_string(&cluster.session.kubeconfig)?;
         let own = [("RELEASE", release), ("NAMESPACE", namespace), ("KUBECONFIG", "{}/kubeconfig")];
@@ -63,17 +85,23 @@ impl TestRelease<'_> {
             Some(_) => "the command has ended with an error".to_owned(),
             None => format!("the command had not ended after {timeout}, and was stopped; see --timeout"),
         };
-        Ok(Some(StageFailure { stage: Stage::Exercise, cause: HelmFailure { message, hook: None } }))
+        Ok(Some(HelmFailure { message, hook: None }))
     }
 
-    /// Also gives the generated Jobs that have held back. `earlier` is the cluster just before the uninstall.
-    pub fn uninstall(&self, earlier: &Snapshot) -> Result<(Option<StageFailure>, BTreeMap<Key, String>)> {
-        let mut watch = HookWatcher::new(self.helm.cluster, earlier, None);
+    /// `earlier` is the cluster just before the uninstall.
+    pub fn uninstall(&self, earlier: &Snapshot) -> Result<Uninstall> {
+        let Helm { cluster, namespace, .. } = self.helm;
+        // The Jobs have the same names in each of the run's uninstalls.
+        let old_events = cluster
+            .list_metadata(("", "Event"), Query { fields: "source=krm-teardown", ..Query::metadata_in(namespace) })?;
+        cluster.delete_exactly(&Vec::from_iter(&old_events))?;
+        let mut watch = HookWatcher::new(cluster, earlier, None);
         let failure = self.helm.run_with_hooks("uninstall", &[], &[], &mut watch)?;
-        Ok((
-            failure.map(|cause| StageFailure { stage: Stage::Uninstall, cause }),
-            watch.held_back(self.helm.namespace)?,
-        ))
+        let events =
+            cluster.list(("", "Event"), Query { fields: "reason=TeardownFailed", ..Query::whole_in(namespace) })?;
+        let forced = events.iter().filter_map(|event| text(&event["message"]).split_once(FORCED_FINALIZERS));
+        let forced = forced.map(|(_, objects)| objects.trim().to_owned()).collect();
+        Ok(Uninstall { failure, held_back: watch.held_back(namespace)?, forced })
     }
 
     /// Uninstalls the release without its hooks, if the release still exists.

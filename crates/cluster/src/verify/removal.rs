@@ -52,21 +52,24 @@ impl RemovalCommands<'_> {
     pub fn command(&self, difference: &Difference<'_>) -> Option<String> {
         let object = difference.object;
         let is_inside = |key: &Key| key.namespace == self.namespace;
-        if matches!(difference.verdict, Verdict::Collateral | Verdict::Collecting)
-            || (is_inside(&object.key) && self.namespace_state == NamespaceState::Gone)
-        {
+        let holds_test_namespace = is_inside(&object.key) && object.is_terminating();
+        let is_going = difference.verdict == Verdict::Collecting
+            || (difference.verdict == Verdict::Collateral && !holds_test_namespace);
+        if is_going || (is_inside(&object.key) && self.namespace_state == NamespaceState::Gone) {
             return None;
         }
         let delete = format!("{} --ignore-not-found", self.session.kubectl_on("delete", object));
-        // A core kind may have finalizers that guard a disk, so only the operators' finalizers are removed. Custom
-        // kinds do not take the strategic patch that this needs.
+        // Kubernetes' own finalizers on a core kind stay. Custom kinds do not take the strategic patch that this needs.
         let (patch_type, metadata) = match object.key.group.as_str() {
             "" => ("strategic", json!({"$deleteFromPrimitiveList/finalizers": object.operators_finalizers()})),
             _ => ("merge", json!({"finalizers": null})),
         };
         let patch = quoted_json(&json!({"metadata": metadata}));
         let remove_finalizers = format!("{} --type={patch_type} -p {patch}", self.session.kubectl_on("patch", object));
-        match (object.is_terminating() || is_inside(&object.key), object.needs_operator()) {
+        match (
+            object.is_terminating() || is_inside(&object.key),
+            object.needs_operator() && !object.may_guard_infrastructure(),
+        ) {
             (true, true) => Some(remove_finalizers),
             (true, false) => None,
             // The object's operator may still be running, and gets ten seconds to clear the finalizers.

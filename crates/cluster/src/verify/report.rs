@@ -13,32 +13,45 @@ use super::{
     release::StageFailure,
     removal::RemovalCommands,
     stage::Stage,
+    stages::StageResults,
     steps::Proposal,
 };
 use crate::{
     client::HelmFailure,
     key::Key,
-    report::{section, unlisted_as_json},
+    report::{Entry, section, unlisted_as_json},
 };
 
+const CRDS_TO_A_LINE: usize = 2;
+
 /// Each verdict's key in JSON, and its heading.
-const SECTIONS: [(Verdict, &str, &str); 6] = [
+const SECTIONS: [(Verdict, &str, &str); 7] = [
     (Verdict::Stuck, "stuck", "Stuck: deleted, but held by finalizers"),
     (Verdict::Left, "left", "Left: new since the install, and not deleted"),
-    (Verdict::Collateral, "collateral", "Collateral: there before the install, and deleted"),
+    (Verdict::Collateral, "collateral", "Collateral: not the release's, and deleted"),
     (Verdict::Kept, "kept", "Kept on purpose, by a keep mark"),
+    (Verdict::Others, "others", "Made by --others, and still there"),
     (Verdict::Definition, "crds", "From the chart's crds/, which Helm never deletes"),
     (Verdict::Collecting, "collecting", "Still being removed by Kubernetes"),
 ];
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// Nothing was found, but a workload never ran, so there may have been nothing to find.
+    Inconclusive,
+}
+
 pub struct TrialReport<'a> {
     pub chart: &'a ChartUnderTest<'a>,
     pub install: Install<'a>,
-    pub uninstalled: bool,
-    pub failures: &'a [StageFailure],
-    pub held_back: &'a BTreeMap<Key, String>,
+    pub results: &'a StageResults,
     pub differences: &'a [Difference<'a>],
-    pub not_ready: &'a [String],
+    pub allows_unready: bool,
+    /// The chart's CRDs of which no object was made, and how many it has in all.
+    pub unused_crds: Vec<&'a Key>,
+    pub crd_count: usize,
     /// The StatefulSets that existed when the uninstall began.
     pub stateful_sets: HashSet<&'a Key>,
     pub unlisted: BTreeMap<String, String>,
@@ -48,18 +61,29 @@ pub struct TrialReport<'a> {
 
 fn lines_of(failure: &StageFailure) -> Vec<String> {
     let mut lines = failure.cause.lines();
-    if failure.stage != Stage::Exercise {
-        lines.push("Any other finding is of the cluster after `helm uninstall --no-hooks`.".to_owned());
+    match failure.stage {
+        Stage::Others | Stage::Exercise => {}
+        Stage::Install | Stage::Uninstall => {
+            lines.push("Any other finding is of the cluster after `helm uninstall --no-hooks`.".to_owned());
+        }
+        Stage::AfterFailedInstall => lines.push(
+            "Helm runs the delete hooks even if the install has made none of the release's objects. Let them bring \
+             their own account and namespace, and pass when an object or a type is absent."
+                .to_owned(),
+        ),
     }
     lines
 }
 
 impl<'a> TrialReport<'a> {
-    pub fn has_passed(&self) -> bool {
-        self.failures.is_empty()
-            && self.held_back.is_empty()
-            && self.unlisted.is_empty()
-            && !self.differences.iter().any(|it| it.verdict.is_fault())
+    pub fn outcome(&self) -> Outcome {
+        if !self.faults().is_empty() {
+            Outcome::Failed
+        } else if !self.results.not_ready.is_empty() && !self.allows_unready {
+            Outcome::Inconclusive
+        } else {
+            Outcome::Passed
+        }
     }
 
     fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Difference<'a>> {
@@ -88,7 +112,10 @@ impl<'a> TrialReport<'a> {
             facts.push(format!("held by {}", listed(&object.finalizers)));
         }
         match verdict {
-            Verdict::Collateral => facts.push(format!("deleted during the {}", stage.name())),
+            Verdict::Collateral => {
+                let holder = goes_with.map_or(String::new(), |holder| format!(", as was its {}", holder.key));
+                facts.push(format!("deleted during the {}{holder}", stage.name()));
+            }
             Verdict::Left | Verdict::Stuck => {
                 let by = self.maker(difference).map_or(String::new(), |maker| format!(" by {maker}"));
                 facts.push(format!("made during the {}{by}", stage.name()));
@@ -98,18 +125,20 @@ impl<'a> TrialReport<'a> {
                     facts.push(format!("goes with {}", parent.key));
                 }
             }
-            Verdict::Kept | Verdict::Definition | Verdict::Collecting => {}
+            Verdict::Kept | Verdict::Others | Verdict::Definition | Verdict::Collecting => {}
         }
         if facts.is_empty() { object.key.to_string() } else { format!("{}: {}", object.key, facts.join("; ")) }
     }
 
-    fn summary(&self) -> String {
-        if self.has_passed() {
-            return "Passed: the uninstall succeeded, and nothing is stuck, left or lost.".to_owned();
+    /// What fails the run, each in a few words.
+    fn faults(&self) -> Vec<String> {
+        let StageResults { failures, held_back, cascades, .. } = self.results;
+        let mut parts: Vec<String> = failures.iter().map(|it| format!("the {} failed", it.stage.name())).collect();
+        if !held_back.is_empty() {
+            parts.push(format!("{} held back", count(held_back.len(), "Job")));
         }
-        let mut parts: Vec<String> = self.failures.iter().map(|it| format!("the {} failed", it.stage.name())).collect();
-        if !self.held_back.is_empty() {
-            parts.push(format!("{} held back", count(self.held_back.len(), "Job")));
+        if !cascades.is_empty() {
+            parts.push(count(cascades.len(), "cascade-delete finding"));
         }
         for (verdict, key, _) in SECTIONS.into_iter().filter(|(verdict, ..)| verdict.is_fault()) {
             let number = self.with(verdict).count();
@@ -120,49 +149,87 @@ impl<'a> TrialReport<'a> {
         if !self.unlisted.is_empty() {
             parts.push(format!("{} not checked", count(self.unlisted.len(), "type")));
         }
-        format!("Failed: {}.", parts.join(", "))
+        parts
+    }
+
+    fn summary(&self) -> String {
+        let unready = format!("{} never became ready", count(self.results.not_ready.len(), "workload"));
+        let mut summary = match self.outcome() {
+            Outcome::Failed => return format!("Failed: {}.", self.faults().join(", ")),
+            Outcome::Inconclusive => {
+                format!("Inconclusive: nothing was found, but {unready}; --allow-unready accepts that.")
+            }
+            Outcome::Passed => "Passed: the uninstall succeeded, and nothing is stuck, left or lost.".to_owned(),
+        };
+        if self.allows_unready && !self.results.not_ready.is_empty() {
+            summary += &format!(" But {unready}.");
+        }
+        if self.crd_count > 0 && self.unused_crds.len() == self.crd_count {
+            summary += " No object of the chart's CRDs was ever made.";
+        }
+        if !self.results.removed_finalizers.is_empty() {
+            summary += " The uninstall relied on removing finalizers.";
+        }
+        summary
     }
 
     pub fn to_text(&self) -> String {
         let mut text = String::new();
-        for failure in self.failures {
+        let results = self.results;
+        for failure in &results.failures {
             section(&mut text, &format!("The {} failed", failure.stage.name()), lines_of(failure));
         }
-        let held_back = self.held_back.iter().map(|(job, reason)| format!("{job}: {reason}"));
+        let held_back = results.held_back.iter().map(|(job, reason)| format!("{job}: {reason}"));
         section(&mut text, "Held back by a guard, so its steps were not put to the test", held_back);
+        let cascades = results.cascades.iter().map(|cascade| cascade.reason.clone());
+        section(&mut text, "cascade-delete: other people's objects would go with the release", cascades);
         for (verdict, _, heading) in SECTIONS {
             section(&mut text, heading, self.with(verdict).map(|difference| self.line(difference)));
         }
         let unlisted = self.unlisted.iter().map(|(name, cause)| format!("{name}: {cause}"));
         section(&mut text, "Not checked, since they could not be listed; --ignore TYPE accepts that", unlisted);
-        section(
-            &mut text,
-            "Not ready before the uninstall, so what they would make was not seen; see --wait",
-            self.not_ready.to_vec(),
-        );
-        if !self.proposal.is_empty() {
-            let (verb, start) = match self.chart.has_config() {
-                true => ("Add these steps to", "spec:\n".to_owned()),
-                false => ("Save this as", propose::start(Overrides::default())),
-            };
-            let folder =
-                if self.chart.is_archive { "DIR` on its source".to_owned() } else { format!("{}`", self.chart.shown) };
-            let advice = format!("{verb} the chart's {CONFIG_PATH}, and run `krm-teardown chart {folder}:");
-            text += &format!("{}\n\n{start}{}\n", one_line(&advice), self.proposal.to_yaml());
-        }
-        section(
-            &mut text,
-            "No step is proposed for",
-            self.proposal.advice.iter().map(|(key, reason)| format!("{key}: {reason}")),
-        );
+        self.add_caveats(&mut text);
+        text += &self.proposed_steps();
+        let advice = self.proposal.advice.iter().map(|Entry { key, reason }| format!("{key}: {reason}"));
+        section(&mut text, "No step is proposed for", advice);
         section(&mut text, "To remove what this run has left in the cluster", self.removal.commands(self.differences));
         text + &self.summary() + "\n"
+    }
+
+    fn add_caveats(&self, text: &mut String) {
+        let StageResults { refused_for, removed_finalizers, not_ready, .. } = self.results;
+        let heading = "Rightly refused while these objects of --others existed, and tried again without them";
+        section(text, heading, refused_for.iter().map(Key::to_string));
+        section(
+            text,
+            "Finalizers removed by a hook, so their operator's clean-up was skipped",
+            removed_finalizers.clone(),
+        );
+        section(text, "Never ready, so what they would make was not seen", not_ready.iter().map(Key::to_string));
+        let unused = self.unused_crds.chunks(CRDS_TO_A_LINE);
+        let unused = unused.map(|some| some.iter().map(|crd| crd.name.as_str()).collect::<Vec<_>>().join(", "));
+        section(text, "No object of these CRDs was ever made; --others and --exercise can make some", unused);
+    }
+
+    fn proposed_steps(&self) -> String {
+        if self.proposal.is_empty() {
+            return String::new();
+        }
+        let ChartUnderTest { shown, is_archive, given_config, .. } = self.chart;
+        let folder = if *is_archive { "DIR` on its source".to_owned() } else { format!("{shown}`") };
+        let then = format!("the chart's {CONFIG_PATH}, and run `krm-teardown chart {folder}");
+        let (advice, start) = match given_config {
+            Some(file) => (format!("Add these steps to {file}"), "spec:\n".to_owned()),
+            None if self.chart.has_config() => (format!("Add these steps to {then}"), "spec:\n".to_owned()),
+            None => (format!("Save this as {then}"), propose::start(Overrides::default())),
+        };
+        format!("{}:\n\n{start}{}\n", one_line(&advice), self.proposal.to_yaml())
     }
 
     fn entry(&self, difference: &Difference<'_>) -> Value {
         let Difference { verdict, object, stage, goes_with, .. } = difference;
         let mut entry = object.key.to_json();
-        entry["stage"] = json!(stage.name());
+        entry["stage"] = json!(stage.key());
         entry["finalizers"] = json!(object.finalizers);
         entry["madeBy"] = json!(self.maker(difference).filter(|_| *verdict != Verdict::Collateral));
         entry["goesWith"] = json!(goes_with.map(|parent| parent.key.to_json()));
@@ -174,31 +241,37 @@ impl<'a> TrialReport<'a> {
         let failure = |StageFailure { stage, cause: HelmFailure { message, hook } }: &StageFailure| {
             let log = hook.as_ref().map(|hook| hook.log.join("\n"));
             let (key, obstacle) = (hook.as_ref().map(|it| it.runner.to_json()), hook.as_ref().map(|it| &it.obstacle));
-            json!({"stage": stage.name(), "message": message, "hook": key, "log": log, "obstacle": obstacle})
+            json!({"stage": stage.key(), "message": message, "hook": key, "log": log, "obstacle": obstacle})
         };
+        let results = self.results;
         let mut report = json!({
-            "passed": self.has_passed(),
-            "uninstalled": self.uninstalled,
+            "passed": self.outcome() == Outcome::Passed,
+            "verdict": match self.outcome() {
+                Outcome::Passed => "passed",
+                Outcome::Failed => "failed",
+                Outcome::Inconclusive => "inconclusive",
+            },
+            "uninstalled": results.has_uninstalled(),
             "release": self.install.release,
             "namespace": self.install.namespace,
-            "failures": self.failures.iter().map(failure).collect::<Value>(),
+            "failures": results.failures.iter().map(failure).collect::<Value>(),
         });
         report["heldBack"] =
-            self.held_back.iter().map(|(job, reason)| json!({"hook": job.to_json(), "reason": reason})).collect();
+            results.held_back.iter().map(|(job, reason)| json!({"hook": job.to_json(), "reason": reason})).collect();
         for (verdict, key, _) in SECTIONS {
             report[key] = self.with(verdict).map(|difference| self.entry(difference)).collect();
         }
         report["unlisted"] = unlisted_as_json(&self.unlisted);
         report["steps"] = self.proposal.to_json();
         report["cautions"] = self.proposal.cautions_to_json();
-        report["advice"] = self
-            .proposal
-            .advice
-            .iter()
-            .map(|(key, reason)| json!({"object": key.to_json(), "reason": reason}))
-            .collect();
+        let advice = |Entry { key, reason }: &Entry| json!({"object": key.to_json(), "reason": reason});
+        report["advice"] = self.proposal.advice.iter().map(advice).collect();
+        report["cascadeDelete"] = results.cascades.iter().map(advice).collect();
         report["commands"] = json!(self.removal.commands(self.differences));
-        report["notReady"] = json!(self.not_ready);
+        report["notReady"] = results.not_ready.iter().map(|key| format!("{} {}", key.kind, key.name)).collect();
+        report["refusedFor"] = results.refused_for.iter().map(Key::to_json).collect();
+        report["removedFinalizers"] = json!(results.removed_finalizers);
+        report["unusedCrds"] = self.unused_crds.iter().map(|crd| crd.name.as_str()).collect();
         report
     }
 }

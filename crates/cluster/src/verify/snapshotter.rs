@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{compare::History, noise::IgnoreList};
+use super::{history::History, noise::IgnoreList};
 use crate::{client::Cluster, model::Snapshot};
 
 /// A controller may answer a change without any sign beforehand. So the cluster counts as at rest only once it has

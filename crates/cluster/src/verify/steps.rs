@@ -6,74 +6,44 @@ use chart::Install;
 use kube::{
     Duration,
     helm::{Event, INSTALL_EVENTS},
-    types::{CDI_GROUP, Types},
 };
+use lint::needs::is_made_at_run_time;
 use serde_json::{Map, Value, json};
-use spec::draft::{DraftScope, DraftTarget, DraftType, ReleaseNames, StepDraft, event_key, steps_to_yaml};
+use spec::draft::{DraftTarget, ReleaseNames, StepDraft, event_key, steps_to_yaml};
 use yaml::words;
 
 use super::{
+    batch::{Batch, MAY_DELETE_DATA, Place},
     chart_under_test::ChartUnderTest,
-    compare::{Difference, History, Verdict},
-    stage::Stage,
-    targets,
+    compare::Difference,
+    history::History,
+    targets::{TargetChooser, Targets},
 };
 use crate::{
-    key::Key,
-    model::{LiveObject, Snapshot},
+    model::{LiveObject, Snapshot, Webhook},
+    report::Entry,
 };
 
 /// The most that a step waits for an operator before it removes the finalizers.
 const OPERATOR_SECONDS: u64 = 30;
-
-const MAY_DELETE_DATA: &str = "This may delete data.";
-
-const ODD_NAME: &str = "a step cannot spell its name; give it a label with the release's name, and verify again";
 
 #[derive(Default)]
 pub struct Proposal {
     /// Each step's comments are its cautions.
     steps: Vec<(Event, StepDraft)>,
     /// The objects for which there is no step, each with what to do instead.
-    pub advice: Vec<(Key, &'static str)>,
+    pub advice: Vec<Entry>,
 }
 
-/// The objects of one type and namespace that are treated alike. Steps run in the order of these.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Batch<'s> {
-    event: Event,
-    /// A claim cannot go before the pods that use it, nor should a Namespace or a CRD go before its content.
-    holds_data: bool,
-    is_cluster_scoped: bool,
-    type_name: String,
-    namespace: &'s str,
-    /// Its namespace was there before the install.
-    has_lasting_namespace: bool,
-    needs_operator: bool,
-    holds_infrastructure: bool,
-}
-
-impl<'s> Batch<'s> {
-    fn of(&Difference { object, stage, .. }: &Difference<'s>, old_namespaces: &HashSet<&str>) -> Self {
-        let needs_operator = object.needs_operator();
-        // An operator that belongs to the release can clear its finalizers only at pre-delete. But at that time an
-        // object with an owner would be made again, and a claim is still in use.
-        let is_early = needs_operator
-            && stage != Stage::Uninstall
-            && object.owners.is_empty()
-            && !object.key.is_claim()
-            && !object.key.is(CDI_GROUP, "DataVolume");
-        Self {
-            event: if is_early { Event::PreDelete } else { Event::PostDelete },
-            holds_data: kube::holds_data(&object.key.kind),
-            is_cluster_scoped: !object.served.namespaced,
-            type_name: object.type_name(),
-            namespace: &object.key.namespace,
-            has_lasting_namespace: old_namespaces.contains(&*object.key.namespace),
-            needs_operator,
-            holds_infrastructure: object.holds_infrastructure(),
-        }
-    }
+pub struct Proposer<'a> {
+    pub chart: &'a ChartUnderTest<'a>,
+    pub install: Install<'a>,
+    pub history: &'a History<'a>,
+    pub after: &'a Snapshot,
+    /// Helm's, within which the steps have to end.
+    pub timeout: Duration,
+    /// The webhooks that would refuse a post-delete Job.
+    pub blocking_webhooks: &'a [Webhook],
 }
 
 /// Why no step should delete it.
@@ -84,75 +54,121 @@ fn objection(object: &LiveObject) -> Option<&'static str> {
         Some("the teardown's last Job removes it; see whether that Job has run, and may delete ConfigMaps")
     } else if object.claim.is_some() {
         Some("deleting a volume can leak its disk; see its reclaim policy, and whether its provisioner runs")
-    } else if object.is_terminating() && object.holds_infrastructure() {
-        Some("the cluster has yet to release its disk or load balancer; try a longer --timeout")
+    } else if object.is_terminating() && object.may_guard_infrastructure() {
+        Some(
+            "its finalizers may guard a disk or a load balancer, so they must not be removed; try a longer --timeout. If \
+             their controller is part of the release, delete it in `preDelete`",
+        )
     } else {
         None
     }
 }
 
-impl Proposal {
-    /// `timeout` is Helm's, within which the steps have to end.
-    pub fn new(
-        differences: &[Difference<'_>],
-        history: &History<'_>,
-        after: &Snapshot,
-        chart: &ChartUnderTest<'_>,
-        install: Install<'_>,
-        timeout: Duration,
-    ) -> Self {
-        let mut proposal = Self::default();
-        let names = chart.release_names(install.release, install.namespace);
-        let faults = || differences.iter().filter(|it| matches!(it.verdict, Verdict::Left | Verdict::Stuck));
-        let needs_step = |it: &&Difference<'_>| {
-            it.object.needs_operator()
-                || if it.object.is_terminating() { it.object.holds_infrastructure() } else { it.goes_with.is_none() }
-        };
-        let is_leftover = |object: &LiveObject| {
-            object.hook_events.iter().any(|event| INSTALL_EVENTS.contains(&event.as_str()))
-                && object.generate_name.is_empty()
-                && !(kube::holds_data(&object.key.kind) || object.needs_operator() || objection(object).is_some())
-        };
-        let takes_leftovers = faults().any(|it| is_leftover(it.object)) && chart.can_name_leftovers(install);
-        let old_namespaces = history.before.objects.values().filter(|it| it.key.is_namespace());
-        let old_namespaces: HashSet<&str> = old_namespaces.map(|it| it.key.name.as_str()).collect();
+fn is_hook_leftover(object: &LiveObject) -> bool {
+    object.hook_events.iter().any(|event| INSTALL_EVENTS.contains(&event.as_str()))
+        && object.generate_name.is_empty()
+        && !(kube::holds_data(&object.key.kind) || object.needs_operator() || objection(object).is_some())
+}
+
+impl Proposer<'_> {
+    /// `faults` are what is left or stuck.
+    pub fn propose(&self, faults: &[&Difference<'_>]) -> Proposal {
+        let mut proposal = Proposal::default();
+        if faults.is_empty() {
+            return proposal;
+        }
+        let fullname = chart::fullname(self.chart.files, self.install, self.chart.render);
+        let names = self.chart.release_names(self.install.release, self.install.namespace);
+        let names = ReleaseNames { fullname: fullname.as_deref(), ..names };
+        let leftovers_step = self.leftovers_step(faults);
         let mut batches: BTreeMap<Batch<'_>, Vec<&LiveObject>> = BTreeMap::new();
-        for difference in faults().filter(needs_step).filter(|it| !(takes_leftovers && is_leftover(it.object))) {
-            match objection(difference.object) {
-                Some(objection) => proposal.advice.push((difference.object.key.clone(), objection)),
-                None => batches.entry(Batch::of(difference, &old_namespaces)).or_default().push(difference.object),
+        for fault in faults.iter().filter(|fault| self.needs_step(fault)) {
+            let blocks_hooks = self.blocks_hooks(fault.object);
+            if let Some(objection) = objection(fault.object) {
+                proposal.advice.push(Entry::new(&fault.object.key, objection));
+            } else if leftovers_step.is_none() || !is_hook_leftover(fault.object) || blocks_hooks {
+                batches.entry(Batch::of(fault, blocks_hooks, self.history, names)).or_default().push(fault.object);
             }
         }
-        let waits = batches.keys().filter(|batch| batch.needs_operator).count() as u64;
-        let patience = Duration { seconds: (timeout.seconds / (4 * waits.max(1))).clamp(1, OPERATOR_SECONDS) };
-        let at_fault: HashSet<&str> = faults().map(|it| it.object.uid.as_str()).collect();
+        let waits = batches.values().filter(|objects| objects.iter().any(|it| it.needs_operator())).count() as u64;
+        let patience = Duration { seconds: (self.timeout.seconds / (4 * waits.max(1))).clamp(1, OPERATOR_SECONDS) };
+        let at_fault: HashSet<&str> = faults.iter().map(|it| it.object.uid.as_str()).collect();
+        let mut objects_of_steps = Vec::new();
         for (batch, objects) in &batches {
-            let running = Some(history.latest()).filter(|_| batch.event == Event::PreDelete);
-            let all = [&history.before, after].into_iter().chain(running).flat_map(|then| then.objects.values());
-            let is_alike = |other: &&LiveObject| {
-                let key = &objects[0].key;
-                other.key.is(&key.group, &key.kind) && other.key.namespace == key.namespace
-            };
-            let bystanders: Vec<&LiveObject> =
-                all.filter(is_alike).filter(|it| !at_fault.contains(&*it.uid) && !it.is_kept).collect();
-            let targets = targets::of(objects, &bystanders, names);
-            proposal.advice.extend(targets.missed.iter().map(|object| (object.key.clone(), ODD_NAME)));
-            for target in targets.targets {
-                proposal.steps.push((batch.event, step(batch, objects[0], target, names, patience)));
+            let Targets { targets, missed } = self.targets(batch, objects, &at_fault, names);
+            proposal.advice.extend(missed.into_iter().map(|(object, reason)| Entry::new(&object.key, reason)));
+            for (target, objects) in targets {
+                proposal.steps.push((batch.event, batch.step(&objects, target, names, patience)));
+                objects_of_steps.push(objects);
             }
         }
-        if takes_leftovers {
-            let mut step = StepDraft::delete_hook_leftovers();
-            let mut leftovers = faults().map(|it| it.object).filter(|object| is_leftover(object));
-            if leftovers.any(|object| kube::may_hold_data(&object.key.group, &object.key.kind)) {
-                step.comments.push(MAY_DELETE_DATA.to_owned());
-            }
-            let position = proposal.steps.iter().take_while(|(event, _)| *event == Event::PreDelete).count();
-            proposal.steps.insert(position, (Event::PostDelete, step));
+        for (position, reason) in self.chart.reviewer(self.install).refusals(&proposal.steps).into_iter().rev() {
+            proposal.steps.remove(position);
+            let reason = format!("`chart` would refuse its step: {reason}");
+            proposal.advice.extend(objects_of_steps[position].iter().map(|object| Entry::new(&object.key, &reason)));
         }
+        // Before the other post-delete steps, since a hook's webhook could refuse those.
+        let position = proposal.steps.iter().take_while(|(event, _)| *event == Event::PreDelete).count();
+        proposal.steps.splice(position..position, leftovers_step);
         proposal
     }
 
+    fn blocks_hooks(&self, object: &LiveObject) -> bool {
+        self.blocking_webhooks.iter().any(|webhook| webhook.configuration == object.key)
+    }
+
+    fn needs_step(&self, &Difference { object, stage, goes_with, .. }: &Difference<'_>) -> bool {
+        match object.is_terminating() {
+            _ if object.needs_operator() => true,
+            true => object.holds_infrastructure(),
+            false => goes_with.is_none() || self.history.is_users_object(object, stage),
+        }
+    }
+
+    fn leftovers_step(&self, faults: &[&Difference<'_>]) -> Option<(Event, StepDraft)> {
+        let leftovers = faults.iter().map(|it| it.object).filter(|it| is_hook_leftover(it) && !self.blocks_hooks(it));
+        let may_hold_data = leftovers.map(|it| kube::may_hold_data(&it.key.group, &it.key.kind)).max()?;
+        let step = StepDraft::delete_hook_leftovers().with_comments(may_hold_data.then_some(MAY_DELETE_DATA));
+        let step = [(Event::PostDelete, step)];
+        self.chart.reviewer(self.install).refusals(&step).is_empty().then(|| step[0].clone())
+    }
+
+    fn targets<'s>(
+        &self,
+        batch: &Batch<'_>,
+        objects: &[&'s LiveObject],
+        at_fault: &HashSet<&str>,
+        names: ReleaseNames<'_>,
+    ) -> Targets<'s> {
+        let (history, key) = (self.history, &objects[0].key);
+        let running = Some(history.latest()).filter(|_| batch.event == Event::PreDelete);
+        let all = [&history.before, self.after].into_iter().chain(running).flat_map(|then| then.objects.values());
+        let alike = all.filter(|other| other.key.is(&key.group, &key.kind) && batch.reaches(other, names));
+        let bystanders: Vec<&LiveObject> = alike.filter(|it| !at_fault.contains(&*it.uid) && !it.is_kept).collect();
+        if batch.place == Place::WithUsers {
+            let is_others =
+                |it: &&LiveObject| history.others.contains(&it.uid) || history.before.objects.contains_key(&it.uid);
+            // A step on all of them would take other people's too.
+            if !bystanders.iter().any(is_others) {
+                return Targets {
+                    targets: vec![(DraftTarget::everywhere(false), objects.to_vec())],
+                    missed: Vec::new(),
+                };
+            }
+        }
+        let has_lasting_name = |object: &LiveObject| {
+            !history.stage_of(object).is_users()
+                || history.rendered.mentions(&object.key.name)
+                || object.key.is_definition()
+                || is_made_at_run_time(&object.key.group, &object.key.kind)
+        };
+        let may_take_all = matches!(batch.place, Place::Passing(_)) && bystanders.is_empty();
+        TargetChooser { release: names, bystanders: &bystanders, has_lasting_name: &has_lasting_name, may_take_all }
+            .targets(objects)
+    }
+}
+
+impl Proposal {
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty()
     }
@@ -189,60 +205,4 @@ impl Proposal {
     pub fn to_yaml(&self) -> String {
         words::printable(&Event::BOTH.map(|event| steps_to_yaml(event, self.steps_at(event))).concat())
     }
-}
-
-fn step(
-    batch: &Batch<'_>,
-    sample: &LiveObject,
-    mut target: DraftTarget,
-    names: ReleaseNames<'_>,
-    patience: Duration,
-) -> StepDraft {
-    let (group, kind) = (sample.key.group.as_str(), sample.key.kind.as_str());
-    let mut object_type = DraftType::new(&sample.served.api_version, kind);
-    let assumed = Types::default().of(group, kind);
-    if assumed.plural != sample.served.plural {
-        object_type.resource = Some(sample.served.plural.clone());
-    }
-    if assumed.namespaced != sample.served.namespaced {
-        object_type.cluster_scoped = Some(batch.is_cluster_scoped);
-    }
-    let is_in_release_namespace = batch.namespace == names.namespace;
-    if !batch.is_cluster_scoped && !is_in_release_namespace {
-        let namespace = names.guess(batch.namespace);
-        if batch.has_lasting_namespace {
-            target.scope = DraftScope::Namespace(namespace);
-        } else {
-            // A step with `namespace` needs a Role there, and so would fail wherever that namespace was never made.
-            target.scope = DraftScope::AllNamespaces;
-            target.field_selector = Some(format!("metadata.namespace={namespace}"));
-        }
-    }
-    let (has_release, has_namespace) = (target.uses("$(release)"), target.uses("$(namespace)"));
-    let mut step = StepDraft::delete(object_type, target);
-    let mut cautions = Vec::new();
-    if step.include_foreign {
-        cautions.push(
-            "A release of the same name in another namespace would lose these too. To do without `includeForeign`, \
-             label them with the release's namespace.",
-        );
-    } else if !has_release {
-        cautions.push("Nothing here names the release. Make sure that no other release needs these.");
-    } else if !is_in_release_namespace && !has_namespace {
-        cautions.push("A release of the same name in another namespace would lose these too.");
-    }
-    if batch.holds_data {
-        cautions.push("This deletes data.");
-    } else if kube::may_hold_data(group, kind) {
-        cautions.push(MAY_DELETE_DATA);
-    }
-    if batch.needs_operator && !batch.holds_infrastructure {
-        step.timeout = Some(patience);
-        step.on_timeout = Some("removeFinalizers");
-        cautions.push(
-            "Raise `timeout` to what their operator needs in production: removing the finalizers skips its clean-up.",
-        );
-    }
-    step.comments = cautions.into_iter().map(str::to_owned).collect();
-    step
 }

@@ -3,9 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kube::syntax::Syntax;
-use spec::draft::{DraftTarget, ReleaseNames};
+use spec::draft::{DraftTarget, ReleaseNames, escape};
 
 use crate::model::LiveObject;
+
+const ODD_NAME: &str = "a step cannot spell its name; give it a label with the release's name, and verify again";
+const SHARED_NAME: &str = "an object that must stay has the same name; give it a label with the release's name";
+const FIXTURE: &str = "its name may come from the exercise, and then fits no other cluster. If it is a user's, make it with \
+    --others. If the chart's controller makes it, give it an owner or a label with the release's name, or name it in a \
+    `delete` step";
 
 /// One way to find objects.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,45 +22,79 @@ enum Way {
     Names {
         has_release: bool,
     },
+    All,
 }
 
 pub struct Targets<'s> {
-    /// One for each step.
-    pub targets: Vec<DraftTarget>,
-    /// The objects that no step can name.
-    pub missed: Vec<&'s LiveObject>,
+    /// One for each step, with the objects that it is for.
+    pub targets: Vec<(DraftTarget, Vec<&'s LiveObject>)>,
+    /// The objects that no step can name, each with the reason.
+    pub missed: Vec<(&'s LiveObject, &'static str)>,
 }
 
-/// What takes all of `objects`, which are of one kind and namespace, and none of `bystanders`.
-pub fn of<'s>(objects: &[&'s LiveObject], bystanders: &[&LiveObject], release: ReleaseNames<'_>) -> Targets<'s> {
-    let other_names: BTreeSet<&str> = bystanders.iter().map(|other| other.key.name.as_str()).collect();
-    let mut is_safe: BTreeMap<BTreeMap<String, String>, bool> = BTreeMap::new();
-    let (mut names, mut missed) = (BTreeMap::<Way, BTreeSet<String>>::new(), Vec::new());
-    for object in objects {
-        let labels = telling_labels(object, release);
-        // The name of an API is the same for every release, even if it holds this one's.
-        let is_api = matches!(object.key.kind.as_str(), "CustomResourceDefinition" | "APIService");
-        let name = if is_api { object.key.name.clone() } else { release.guess(&object.key.name) };
-        let selects = |other: &&LiveObject| labels.iter().all(|(key, value)| other.labels.get(key) == Some(value));
-        let way = if !labels.is_empty()
-            && *is_safe.entry(labels.clone()).or_insert_with(|| !bystanders.iter().any(selects))
-        {
-            Way::Selector(labels.into_iter().map(|(key, value)| (key, release.guess(&value))).collect())
-        } else if Syntax::RoleName.fault(&object.key.name).is_some() {
-            missed.push(*object);
-            continue;
-        } else {
-            pattern(object, &other_names, release)
-                .map_or(Way::Names { has_release: name.contains("$(release)") }, Way::Pattern)
+pub struct TargetChooser<'a> {
+    pub release: ReleaseNames<'a>,
+    /// The objects that a step would see, and must not take.
+    pub bystanders: &'a [&'a LiveObject],
+    /// Whether an object has the same name wherever the chart is installed, unless the name holds a variable.
+    pub has_lasting_name: &'a dyn Fn(&LiveObject) -> bool,
+    /// The objects are in a Namespace that is to go too.
+    pub may_take_all: bool,
+}
+
+impl TargetChooser<'_> {
+    /// What takes all of `objects`, which are of one kind.
+    pub fn targets<'s>(&self, objects: &[&'s LiveObject]) -> Targets<'s> {
+        let other_names: BTreeSet<&str> = self.bystanders.iter().map(|other| other.key.name.as_str()).collect();
+        let mut is_safe: BTreeMap<BTreeMap<String, String>, bool> = BTreeMap::new();
+        let (mut by_way, mut missed) = (BTreeMap::<Way, Vec<&'s LiveObject>>::new(), Vec::new());
+        for object in objects {
+            let labels = telling_labels(object, self.release);
+            let selects = |other: &&LiveObject| labels.iter().all(|(key, value)| other.labels.get(key) == Some(value));
+            let way = if !labels.is_empty()
+                && *is_safe.entry(labels.clone()).or_insert_with(|| !self.bystanders.iter().any(selects))
+            {
+                Ok(Way::Selector(labels.into_iter().map(|(key, value)| (key, self.release.guess(&value))).collect()))
+            } else {
+                self.by_name(object, &other_names)
+            };
+            match way {
+                Ok(way) => by_way.entry(way).or_default().push(object),
+                Err(reason) => missed.push((*object, reason)),
+            }
+        }
+        let target = |(way, objects): (Way, Vec<&'s LiveObject>)| {
+            let target = match way {
+                Way::Selector(labels) => DraftTarget::labels(labels),
+                Way::Pattern(pattern) => DraftTarget::name_pattern(pattern),
+                Way::Names { .. } => DraftTarget::names(BTreeSet::from_iter(objects.iter().map(|it| self.name_of(it)))),
+                Way::All => DraftTarget { all: true, ..DraftTarget::default() },
+            };
+            (target, objects)
         };
-        names.entry(way).or_default().insert(name);
+        Targets { targets: by_way.into_iter().map(target).collect(), missed }
     }
-    let target = |(way, names)| match way {
-        Way::Selector(labels) => DraftTarget::labels(labels),
-        Way::Pattern(pattern) => DraftTarget::name_pattern(pattern),
-        Way::Names { .. } => DraftTarget::names(names),
-    };
-    Targets { targets: names.into_iter().map(target).collect(), missed }
+
+    fn name_of(&self, object: &LiveObject) -> String {
+        // The name of an API is the same for every release, even if it holds this one's.
+        let is_api = object.key.is_definition() || object.key.kind == "APIService";
+        if is_api { object.key.name.clone() } else { self.release.guess(&object.key.name) }
+    }
+
+    fn by_name(&self, object: &LiveObject, other_names: &BTreeSet<&str>) -> Result<Way, &'static str> {
+        let name = self.name_of(object);
+        if name == escape(&object.key.name) && !(self.has_lasting_name)(object) {
+            return if self.may_take_all { Ok(Way::All) } else { Err(FIXTURE) };
+        }
+        if Syntax::RoleName.fault(&object.key.name).is_some() {
+            return Err(ODD_NAME);
+        }
+        if other_names.contains(&*object.key.name) {
+            return Err(SHARED_NAME);
+        }
+        let has_release = DraftTarget::names([name]).names_release();
+        Ok(pattern(object, other_names, self.release).map_or(Way::Names { has_release }, Way::Pattern))
+    }
 }
 
 /// The labels whose value starts with the release's name or its namespace's. One with a digit after that is left out,

@@ -1,27 +1,29 @@
-//! The stages of a run, and the clean-up that follows however the run ends.
+//! A run from its start to its report, with the clean-up that follows however it ends.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use anyhow::Result;
 use chart::Install;
 
 use super::{
     chart_under_test::ChartUnderTest,
-    compare::{History, Verdict},
+    compare::{Difference, Verdict},
+    history::History,
     namespace::TestNamespace,
     options::VerifyOptions,
-    release::{StageFailure, TestRelease},
+    release::TestRelease,
     removal::{NamespaceState, RemovalCommands},
-    report::TrialReport,
+    rendered_chart::RenderedChart,
+    report::{Outcome, TrialReport},
     snapshotter::Snapshotter,
-    stage::Stage,
-    steps::Proposal,
+    stages::StageResults,
+    steps::Proposer,
 };
 use crate::{
     client::{Helm, Session},
     events::RunEvent,
     key::Key,
-    model::Snapshot,
+    model::{Graph, Snapshot, Webhook},
     report::Report,
 };
 
@@ -35,44 +37,38 @@ pub struct Trial<'a> {
     pub chart: &'a ChartUnderTest<'a>,
     /// The objects of the chart's `crds` folders.
     pub definitions: &'a [Key],
+    pub rendered: &'a RenderedChart,
     pub namespace: &'a TestNamespace<'a>,
     pub release: &'a TestRelease<'a>,
     pub snapshotter: &'a Snapshotter<'a>,
 }
 
-/// What is known of a run before the cluster is compared.
-#[derive(Default)]
-struct StageResults {
-    failures: Vec<StageFailure>,
-    /// The workloads that had no ready pod when the uninstall began.
-    not_ready: Vec<String>,
-    /// The generated Jobs that a guard kept from their work, each with the reason.
-    held_back: BTreeMap<Key, String>,
-}
-
-impl StageResults {
-    fn has_uninstalled(&self) -> bool {
-        self.failures.iter().all(|failure| failure.stage == Stage::Exercise)
-    }
-}
-
 impl<'a> Trial<'a> {
-    fn session(&self) -> &'a Session<'a> {
+    pub(super) fn session(&self) -> &'a Session<'a> {
         &self.release.helm.cluster.session
     }
 
-    fn seconds_to_wait(&self) -> u64 {
+    pub(super) fn seconds_to_wait(&self) -> u64 {
         self.options.timeout.map_or(DEFAULT_WAIT_SECONDS, |timeout| timeout.seconds)
+    }
+
+    pub(super) fn seconds_for_namespace(&self) -> u64 {
+        self.seconds_to_wait().max(LEAST_NAMESPACE_SECONDS)
     }
 
     pub fn run(&self) -> Result<Report> {
         self.session().observer.notify(RunEvent::Connected { cluster: &self.session().title() });
         let mut history = match self.namespace.create().and_then(|()| self.snapshotter.at_rest()) {
-            Ok(before) => {
-                let (ignored, namespace, definitions) =
-                    (self.snapshotter.ignored, self.release.helm.namespace, self.definitions);
-                History { ignored, namespace, definitions, before, stages: Vec::new() }
-            }
+            Ok(before) => History {
+                ignored: self.snapshotter.ignored,
+                namespace: self.release.helm.namespace,
+                definitions: self.definitions,
+                rendered: self.rendered,
+                before,
+                stages: Vec::new(),
+                others: HashSet::new(),
+                taken_along: HashSet::new(),
+            },
             Err(error) => {
                 self.session().clean_up(|| {
                     if self.namespace.is_ours()? {
@@ -83,42 +79,14 @@ impl<'a> Trial<'a> {
                 return Err(error);
             }
         };
-        let results = self.go_through_stages(&mut history);
-        match results
-            .and_then(|results| Ok((results, self.snapshotter.after_uninstall(&history, self.seconds_to_wait())?)))
-        {
-            Ok((results, after)) => Ok(self.conclude(&history, &results, &after)),
+        match self.go_through_stages(&mut history).and_then(|results| self.conclude(&history, &results)) {
+            Ok(report) => Ok(report),
             Err(error) => {
                 self.session().clean_up(|| self.release.discard());
                 self.session().clean_up(|| self.name_what_remains(&history));
                 Err(error)
             }
         }
-    }
-
-    fn go_through_stages(&self, history: &mut History<'_>) -> Result<StageResults> {
-        let (observer, Helm { release: name, namespace, .. }) = (self.session().observer, &self.release.helm);
-        let mut results = StageResults::default();
-        observer.notify(RunEvent::Installing { chart: self.chart.shown, release: name, namespace });
-        results.failures.extend(self.release.install(self.chart, self.options.wait, &history.before)?);
-        history.stages.push((Stage::Install, self.snapshotter.at_rest()?));
-        if results.failures.is_empty() {
-            if let Some(command) = self.options.exercise {
-                observer.notify(RunEvent::Exercising);
-                results.failures.extend(self.release.exercise(command)?);
-                history.stages.push((Stage::Exercise, self.snapshotter.at_rest()?));
-            }
-            // If the user may not list workloads, the report says so already.
-            results.not_ready = self.namespace.unready_workloads().unwrap_or_default();
-            observer.notify(RunEvent::Uninstalling);
-            let (failure, held_back) = self.release.uninstall(history.latest())?;
-            results.failures.extend(failure);
-            results.held_back = held_back;
-        }
-        if !results.has_uninstalled() {
-            self.session().clean_up(|| self.release.discard());
-        }
-        Ok(results)
     }
 
     /// Deletes the test namespace. `is_held` says that a stuck object holds the namespace, so that waiting for it to go
@@ -129,7 +97,7 @@ impl<'a> Trial<'a> {
         self.session().despite_interrupts(&format!("the namespace {} was not removed", key.name), || {
             cluster.delete(&[&key])?;
             namespace_state = NamespaceState::Terminating;
-            let seconds = if is_held { 0 } else { self.seconds_to_wait().max(LEAST_NAMESPACE_SECONDS) };
+            let seconds = if is_held { 0 } else { self.seconds_for_namespace() };
             if cluster.await_terminating(&[&key], seconds)?.is_empty() {
                 namespace_state = NamespaceState::Gone;
             } else {
@@ -151,19 +119,30 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    fn conclude(&self, history: &History<'_>, results: &StageResults, after: &Snapshot) -> Report {
+    fn conclude(&self, history: &History<'_>, results: &StageResults) -> Result<Report> {
+        let after = &self.snapshotter.after_uninstall(history, self.seconds_to_wait())?;
+        let mut webhooks = Webhook::all(self.release.helm.cluster, &Graph::new(after))?;
+        webhooks.retain(|webhook| webhook.may_refuse_a_hook(&after.discovery));
         let (session, &Helm { release: name, namespace, timeout, .. }) = (self.session(), &self.release.helm);
         let has_torn_down = results.has_uninstalled() && results.held_back.is_empty();
         let mut differences = history.differences(after);
         // Only a teardown that runs to its end removes its markers. These go with the test namespace.
         differences.retain(|it| has_torn_down || !it.object.is_marker() || it.object.key.namespace != namespace);
-        let is_held = (differences.iter()).any(|it| {
-            it.verdict == Verdict::Stuck && it.object.key.namespace == namespace && it.object.needs_operator()
+        let is_held = differences.iter().any(|it| {
+            it.verdict != Verdict::Left && it.object.key.namespace == namespace && it.object.needs_operator()
         });
-        let removal = self.remove_namespace(is_held);
         let install = Install { release: name, namespace, set: &[] };
-        // If the chart's own steps have not all run, the remaining objects may need no new step.
-        let faults = if has_torn_down { &differences[..] } else { &[] };
+        // If the chart's own steps have not all run, only what has stopped them surely needs a new step.
+        let errors: String = results.failures.iter().flat_map(|failure| failure.cause.lines()).collect();
+        let has_stopped_them = |it: &Difference<'_>| {
+            webhooks.iter().any(|webhook| webhook.configuration == it.object.key && errors.contains(webhook.name()))
+        };
+        let faults: Vec<&Difference<'_>> = (differences.iter())
+            .filter(|it| {
+                matches!(it.verdict, Verdict::Left | Verdict::Stuck) && (has_torn_down || has_stopped_them(it))
+            })
+            .collect();
+        let proposer = Proposer { chart: self.chart, install, history, after, timeout, blocking_webhooks: &webhooks };
         let snapshots = [&history.before, history.latest(), after];
         let types: Vec<String> = snapshots.into_iter().flat_map(Snapshot::type_names).collect();
         for pattern in history.ignored.unmatched_patterns(&types) {
@@ -174,11 +153,11 @@ impl<'a> Trial<'a> {
         let report = TrialReport {
             chart: self.chart,
             install,
-            uninstalled: results.has_uninstalled(),
-            failures: &results.failures,
-            held_back: &results.held_back,
-            not_ready: &results.not_ready,
-            proposal: Proposal::new(faults, history, after, self.chart, install, timeout),
+            results,
+            allows_unready: self.options.allow_unready,
+            unused_crds: history.unused_crds(),
+            crd_count: self.rendered.crds.len(),
+            proposal: proposer.propose(&faults),
             differences: &differences,
             stateful_sets: history
                 .latest()
@@ -188,11 +167,11 @@ impl<'a> Trial<'a> {
                 .filter(|key| key.is("apps", "StatefulSet"))
                 .collect(),
             unlisted: history.unlisted(after),
-            removal,
+            removal: self.remove_namespace(is_held),
         };
         if !report.proposal.is_empty() {
             self.chart.warn_if_named_like(name, session.observer);
         }
-        Report { has_findings: !report.has_passed(), text: report.to_text(), json: report.to_json() }
+        Ok(Report { has_findings: report.outcome() != Outcome::Passed, text: report.to_text(), json: report.to_json() })
     }
 }

@@ -55,6 +55,7 @@ find_selected() {
 add_spare() {
   local object=${1#*=}
   case $1 in
+    keptByOtherMark) STEP_INCLUDE_KEPT=by-helm ;;
     hooks) add_selector '!krm-teardown.dev/hook' ;;
     markers) add_selector '!krm-teardown.dev/marker' ;;
     helmRecords) spare_helm_records ;;
@@ -141,8 +142,11 @@ select_release_objects() {
     return
   fi
   application=$(values_of tracking-id <"$HOME/sample" | cut -d : -f 1)
-  # Argo CD does not annotate CRDs.
-  if [ -z "$application" ] || [ "$STEP_KIND" = CustomResourceDefinition ]; then
+  # Argo CD does not annotate CRDs. Only deleteUnusedCRDs has names too, and may pass without them.
+  if [ -n "$STEP_NAMES" ]; then
+    leave_undone 'the templated CRDs stay: without Helm, nothing shows that this release installed them'
+    exit "$LEFT_UNDONE"
+  elif [ -z "$application" ] || [ "$STEP_KIND" = CustomResourceDefinition ]; then
     fail "fromInput cannot find the objects of this chart: neither Helm nor Argo CD has annotated \
 them. Use names or a selector"
   fi

@@ -29,9 +29,10 @@ spare_kept() {
 }
 
 spared_as_kept() {
-  if [ -z "$STEP_INCLUDE_KEPT" ]; then
-    marked_kept
-  fi
+  case $STEP_INCLUDE_KEPT in
+    '') marked_kept ;;
+    by-helm) sed 's| mark:helm.sh/resource-policy=[^ ]*||' | marked_kept ;;
+  esac
 }
 
 marked_kept() {

@@ -2,10 +2,13 @@
 
 use std::rc::Rc;
 
+use kube::types::Type;
 use script::{
     call::{Call, Reach},
     is_same_namespace,
 };
+
+use yaml::Node;
 
 use super::role_rules::RoleRules;
 use crate::timeline::Presence;
@@ -35,6 +38,15 @@ impl Grant<'_> {
 
     pub fn presence(&self) -> Presence {
         self.role.map_or(self.binding.1, |(_, presence)| presence.min(self.binding.1))
+    }
+
+    /// Whether the role may allow one of these verbs on some object of the type.
+    pub fn may_allow(&self, verbs: &[&str], of: &Type) -> bool {
+        let allows = |rule: &Node<'_>| {
+            let has = |key: &str, wanted: &[&str]| rule.get(key).strs().any(|own| own == "*" || wanted.contains(&own));
+            has("apiGroups", &[&of.group]) && has("resources", &[&of.plural]) && has("verbs", verbs)
+        };
+        self.is_unknown || (self.is_built_in && self.role_name == "cluster-admin") || self.rules.iter().any(allows)
     }
 
     pub fn reaches(&self, call: &Call<'_>) -> bool {

@@ -6,6 +6,7 @@ use kube::{
     Duration, helm,
     helm::{Event, HELM_TIMEOUT, ON_SUCCESS},
     kubectl::verbs::Action,
+    types::{CRD, HELM_RELEASE},
 };
 use script::{
     ListingFilter,
@@ -13,7 +14,6 @@ use script::{
     shown,
 };
 use serde_json::{Value, json};
-use spec::config::teardown::is_kept_under;
 use spec::hooks::Marker;
 use spec::plan::{Guard, JobPlan, Spare, Step};
 use yaml::{
@@ -22,19 +22,23 @@ use yaml::{
 };
 
 use crate::{
-    model::{HookRun, Model},
+    model::{HookRun, InputObject, Model},
+    needs::goes_with_release,
     rbac::{DenialCause, Grant},
     timeline,
 };
 
 pub fn uninstall(model: &Model<'_, '_>) -> String {
-    let (kept, deleted): (Vec<_>, Vec<_>) = model
-        .objects
-        .iter()
-        .filter(|object| object.hook.is_none() && !Marker::Record.is(object))
-        .partition(|object| is_kept_under(object, model.settings.applied_by));
+    let is_the_releases = |object: &&InputObject<'_>| {
+        object.hook.is_none() && !object.is_in_crds_folder() && !Marker::ALL.iter().any(|marker| marker.is(object))
+    };
+    let (deleted, kept): (Vec<_>, Vec<_>) =
+        model.objects.iter().filter(is_the_releases).partition(|object| goes_with_release(model, object));
     let mut lines = hooks(model, Event::PreDelete, false);
     lines.push(format!("Helm deletes the release's {}", count(deleted.len(), "object")));
+    let with_stake =
+        |object: &&InputObject<'_>| Some(format!("        deletes {}, {}", object.title(), at_stake(object)?));
+    lines.extend(deleted.iter().filter_map(with_stake));
     lines.extend(kept.iter().map(|object| format!("        keeps {}", object.title())));
     lines.extend(hooks(model, Event::PostDelete, false));
     if !model.runs.is_empty() {
@@ -45,6 +49,21 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
         ));
     }
     lines.iter().map(|line| one_line(line) + "\n").collect()
+}
+
+/// What goes with the object, if it holds data or takes other objects along.
+fn at_stake(object: &InputObject<'_>) -> Option<String> {
+    let spec = object.node.get("spec");
+    let takes_claims = spec.at("persistentVolumeClaimRetentionPolicy.whenDeleted").str() == "Delete"
+        && spec.get("volumeClaimTemplates").items().next().is_some();
+    Some(match (object.group, object.kind) {
+        CRD => format!("and every {} in the cluster", spec.at("names.kind").str()),
+        ("", "Namespace") => "and all that is in it".to_owned(),
+        ("apps", "StatefulSet") if takes_claims => "and its PersistentVolumeClaims".to_owned(),
+        HELM_RELEASE => "whose release Flux then uninstalls".to_owned(),
+        _ if object.holds_data() => "which holds data".to_owned(),
+        _ => return None,
+    })
 }
 
 /// The lines for one event. `is_meant` if the Jobs will be told so, as by `destroy`.

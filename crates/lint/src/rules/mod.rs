@@ -4,6 +4,7 @@ mod argocd_order;
 mod bad_call;
 mod bad_config;
 mod broad_delete;
+mod cascade_delete;
 mod deadlock;
 mod flux_log_policy;
 mod hook_annotation;
@@ -37,8 +38,8 @@ mod webhook_blocks;
 mod case;
 
 pub use bad_config::RULE as BAD_CONFIG;
+pub use cascade_delete::RULE as CASCADE_DELETE;
 pub use image::fault as image_fault;
-pub use missing_teardown::{operated_resources, remote_helm_releases};
 pub use no_shell::has_no_shell;
 pub use not_analysed::RULE as NOT_ANALYSED;
 pub use not_rendered::RULE as NOT_RENDERED;
@@ -75,6 +76,7 @@ pub(crate) static TABLE: &[(&Rule, Check)] = &[
     (&swallowed_error::RULE, swallowed_error::check),
     (&unbounded_wait::RULE, unbounded_wait::check),
     (&broad_delete::RULE, broad_delete::check),
+    (&cascade_delete::RULE, cascade_delete::check),
     (&unschedulable::RULE, unschedulable::check),
     (&network_blocked::RULE, network_blocked::check),
     (&flux_log_policy::RULE, flux_log_policy::check),

@@ -4,20 +4,21 @@ use kube::{
     helm::Event,
     kubectl::verbs::Action,
     selector,
-    types::{Type, WEBHOOK_KINDS},
+    types::{ADMISSION_GROUP, Type, WEBHOOK_KINDS},
 };
 use kube_core::SelectorExt;
 use script::{
     RELEASE_NAMESPACE,
     call::{Call, Reach},
 };
-use spec::config::teardown::{AppliedBy, is_kept_under};
+use spec::config::teardown::AppliedBy;
 use yaml::Node;
 
 use crate::{
     Finding, Rule, Severity,
     changes::{ChangeTimes, Effect, Moment},
     model::{HookRun, InputObject, Model},
+    needs::goes_with_release,
     timeline,
 };
 
@@ -40,7 +41,6 @@ pub static RULE: Rule = Rule {
 };
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
-const GROUP: &str = "admissionregistration.k8s.io";
 
 /// A webhook that refuses every matching request once the release's Service is gone.
 struct Webhook<'m, 't> {
@@ -81,7 +81,7 @@ fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = Chan
         for node in configuration.node.get("webhooks").items().filter(is_strict) {
             let reference = node.at("clientConfig.service");
             let mut services = model.find("Service", reference.get("name").str(), reference.get("namespace").str());
-            let Some(service) = services.find(|service| is_deleted_with_release(model, service)) else { continue };
+            let Some(service) = services.find(|service| goes_with_release(model, service)) else { continue };
             let effects = [Effect::Deleted, Effect::Changed]
                 .map(|own| changes.first(own, configuration.kind, "", configuration.name));
             let removed_at = effects.into_iter().chain([changes.unknown_from]).flatten().min();
@@ -89,10 +89,6 @@ fn webhooks<'m, 't>(model: &'m Model<'_, 't>, changes: &impl Deref<Target = Chan
         }
     }
     webhooks
-}
-
-fn is_deleted_with_release(model: &Model<'_, '_>, object: &InputObject<'_>) -> bool {
-    object.hook.is_none() && !is_kept_under(object, model.settings.applied_by)
 }
 
 impl<'t> Webhook<'_, 't> {
@@ -109,7 +105,7 @@ impl<'t> Webhook<'_, 't> {
             let selector = selector::read_or_all(self.node.get(key));
             selector.is_some_and(|own| own.selects_all() || labels.is_some_and(|labels| own.matches(&labels)))
         };
-        of.group != GROUP
+        of.group != ADMISSION_GROUP
             && self.node.get("rules").items().any(is_its_rule)
             && selects("objectSelector", admission.labels.clone())
             && (!(of.namespaced || of.is("", "Namespace"))
@@ -185,10 +181,8 @@ fn refuses_uninstall<'t>(
     let is_at_pre_delete = |moment: Option<Moment>| {
         moment.is_some_and(|(turn, _)| model.runs[model.run_order[turn]].event == Event::PreDelete)
     };
-    let outlives = configuration
-        .hook
-        .as_ref()
-        .map_or(!is_deleted_with_release(model, configuration), |hook| hook.outlives_install());
+    let outlives =
+        configuration.hook.as_ref().map_or(!goes_with_release(model, configuration), |hook| hook.outlives_install());
     let sees_deletes = || {
         webhook
             .node
@@ -208,14 +202,14 @@ fn refuses_uninstall<'t>(
     let is_refused = |object: &&InputObject<'t>| {
         let is_in_between = timeline::is_deleted_before("Service", object.kind)
             && (outlives || timeline::is_deleted_before(object.kind, configuration.kind));
-        is_in_between && is_deleted_with_release(model, object) && {
+        is_in_between && goes_with_release(model, object) && {
             let of = &model.types.of(object.group, object.kind);
             let namespace = if of.is("", "Namespace") { object.name } else { model.namespace_of(object) };
             webhook.matches(model, &Admission { operation: "DELETE", of, namespace, labels: Some(object.labels()) })
                 && !is_at_pre_delete(changes.first(Effect::Deleted, object.kind, namespace, object.name))
         }
     };
-    let refused = model.objects.iter().filter(|object| !object.is_in_crds_folder()).find(is_refused)?;
+    let refused = model.objects.iter().find(is_refused)?;
     let (severity, when) = if outlives { (Severity::Error, "") } else { (Severity::Warning, "under Helm 3 ") };
     let message =
         format!("{when}the uninstall will fail: {} refuses the delete of {}", configuration.title(), refused.title());

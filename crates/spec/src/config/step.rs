@@ -32,6 +32,7 @@ pub enum Action {
     Scale(TypeName, Objects, Replicas),
     RemoveFinalizers(TypeName, Objects, Finalizers),
     DeleteHookLeftovers,
+    DeleteUnusedCrds,
     DrainVolumes,
     PurgeFlux(Flux),
 }
@@ -46,7 +47,7 @@ pub(super) struct StepSyntax {
     read: fn(Node<'_>, &str) -> Result<Action>,
 }
 
-pub(super) static STEP_SYNTAXES: [StepSyntax; 12] = [
+pub(super) static STEP_SYNTAXES: [StepSyntax; 13] = [
     StepSyntax {
         name: "suspendHelmReleases",
         summary: "Suspends Flux HelmReleases, so that deleting them skips their uninstall.",
@@ -116,6 +117,12 @@ pub(super) static STEP_SYNTAXES: [StepSyntax; 12] = [
         summary: "Deletes the objects that the input's install and upgrade hooks leave behind.",
         own_keys: &[],
         read: |_, _| Ok(Action::DeleteHookLeftovers),
+    },
+    StepSyntax {
+        name: "deleteUnusedCRDs",
+        summary: "Deletes those of the input's own CRDs that have no objects. Allowed only in postDelete.",
+        own_keys: &[],
+        read: |_, _| Ok(Action::DeleteUnusedCrds),
     },
     StepSyntax {
         name: "drainVolumes",
@@ -297,7 +304,9 @@ impl<'t> Step<'t> {
             | Action::Scale(of, objects, _)
             | Action::RemoveFinalizers(of, objects, _) => Some((of, objects)),
             Action::SuspendHelmReleases(_) | Action::DeleteHelmReleases(_) | Action::DeleteDataVolumes(_) => None,
-            Action::DeleteHookLeftovers | Action::DrainVolumes | Action::PurgeFlux(_) => None,
+            Action::DeleteHookLeftovers | Action::DeleteUnusedCrds | Action::DrainVolumes | Action::PurgeFlux(_) => {
+                None
+            }
         }
     }
 }

@@ -87,6 +87,16 @@ impl DraftType {
         Self { api_version: api_version.to_owned(), kind: kind.to_owned(), resource: None, cluster_scoped: None }
     }
 
+    /// States the plural and the scope only where a reader without the type's CRD would guess them wrong.
+    pub fn exact(api_version: &str, kind: &str, plural: &str, is_namespaced: bool) -> Self {
+        let assumed = Types::default().of(group_of(api_version), kind);
+        Self {
+            resource: (assumed.plural != plural).then(|| plural.to_owned()),
+            cluster_scoped: (assumed.namespaced != is_namespaced).then_some(!is_namespaced),
+            ..Self::new(api_version, kind)
+        }
+    }
+
     fn is(&self, group: &str, kind: &str) -> bool {
         group_of(&self.api_version) == group && self.kind == kind
     }
@@ -123,6 +133,12 @@ impl DraftTarget {
         Self { selector: Some(terms.join(",")), ..Self::default() }
     }
 
+    /// Every object of a type, in the whole cluster.
+    pub fn everywhere(is_namespaced: bool) -> Self {
+        let scope = if is_namespaced { DraftScope::AllNamespaces } else { DraftScope::Default };
+        Self { scope, all: true, ..Self::default() }
+    }
+
     pub fn name_pattern(pattern: String) -> Self {
         Self { name_pattern: Some(pattern), ..Self::default() }
     }
@@ -132,6 +148,10 @@ impl DraftTarget {
         let mut keys = json!({});
         self.write(&mut keys);
         keys.to_string().replace("$$(", "").contains(variable)
+    }
+
+    pub fn names_release(&self) -> bool {
+        self.uses("$(release)") || self.uses("$(fullname)")
     }
 
     /// As the config reader will see it.
@@ -242,6 +262,10 @@ impl StepDraft {
         Self::new("waitAbsent", Some(object_type), Some(target))
     }
 
+    pub fn require_absent(object_type: DraftType, target: DraftTarget) -> Self {
+        Self::new("requireAbsent", Some(object_type), Some(target))
+    }
+
     pub fn suspend_helm_releases(target: DraftTarget) -> Self {
         Self::new("suspendHelmReleases", None, Some(target))
     }
@@ -252,6 +276,18 @@ impl StepDraft {
 
     pub fn delete_hook_leftovers() -> Self {
         Self::new("deleteHookLeftovers", None, None)
+    }
+
+    pub fn delete_unused_crds() -> Self {
+        Self::new("deleteUnusedCRDs", None, None)
+    }
+
+    pub fn with_comments(self, comments: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { comments: comments.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub fn commented_out(self) -> Self {
+        Self { is_commented_out: true, ..self }
     }
 
     fn with_key(mut self, key: &str, value: Value) -> Self {
@@ -299,7 +335,8 @@ impl StepDraft {
     pub fn to_yaml(&self) -> String {
         let mut text = String::new();
         for comment in &self.comments {
-            text += &format!("# {}\n", words::one_line(comment));
+            text += format!("# {}", words::one_line(comment)).trim_end();
+            text += "\n";
         }
         let prefix = if self.is_commented_out { "# " } else { "" };
         for line in emit::block(&json!([self.to_value()])).lines() {

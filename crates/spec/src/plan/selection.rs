@@ -104,6 +104,8 @@ impl Usage {
 pub enum Spare {
     /// The object has a keep mark.
     Kept,
+    /// It has a keep mark other than Helm's, which a chart must set for `deleteUnusedCRDs` to find the CRD.
+    KeptByOtherMark,
     InUse(Usage),
     /// Its annotations give it to another Helm release or Argo CD Application.
     Foreign,
@@ -134,7 +136,8 @@ pub enum Spare {
 
 impl Spare {
     /// Those that a step list can hold as a bare name.
-    pub const WITHOUT_TEXT: [Self; 7] = [
+    pub const WITHOUT_TEXT: [Self; 8] = [
+        Self::KeptByOtherMark,
         Self::Hooks,
         Self::Markers,
         Self::HelmRecords,
@@ -148,6 +151,7 @@ impl Spare {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Kept => "kept",
+            Self::KeptByOtherMark => "keptByOtherMark",
             Self::InUse(_) => "inUse",
             Self::Foreign => "foreign",
             Self::Hooks => "hooks",

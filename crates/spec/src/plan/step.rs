@@ -114,7 +114,7 @@ impl Step {
     pub fn title(&self) -> String {
         let of = &self.selection.of;
         let is_for_one_kind = matches!(self.verb, Verb::DrainVolumes | Verb::PurgeFlux { .. });
-        if is_for_one_kind || self.name.contains(&of.kind) {
+        if is_for_one_kind || self.name.contains(&of.kind) || self.name.ends_with("CRDs") {
             return self.name.clone();
         }
         let shared = of.kind.bytes().zip(of.plural.bytes()).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count();

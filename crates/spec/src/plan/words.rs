@@ -58,6 +58,7 @@ impl Spare {
     pub fn in_words(&self) -> &'static str {
         match self {
             Self::Kept => "objects with a keep mark",
+            Self::KeptByOtherMark => "objects with a keep mark other than Helm's",
             Self::InUse(Usage::Mounted) => "what a workload uses",
             Self::InUse(Usage::HasObjects) => "CRDs that have objects",
             Self::InUse(Usage::HoldsKeptClaim) => "Namespaces that hold a kept PVC",

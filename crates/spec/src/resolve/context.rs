@@ -13,7 +13,7 @@ use yaml::{
     error::{Error, Result},
 };
 
-use super::{claims_in_use::Deletion, hook_leftovers::Leftover, name_syntax::name_syntax};
+use super::{claims_in_use::Deletion, hook_leftovers::Leftover, name_syntax::name_syntax, own_crds::OwnCrd};
 use crate::{
     config::{
         Condition, Expression, Teardown, Text, TextTree,
@@ -27,9 +27,10 @@ use crate::{
 
 pub enum Input<'a> {
     Manifests(&'a [Object<'a>]),
-    /// A chart's objects depend on its values. What its hooks leave behind was found by rendering it.
+    /// A chart's objects depend on its values. Its CRDs, and what its hooks leave behind, were found by rendering it.
     Chart {
         leftovers: Vec<Leftover>,
+        crds: Vec<OwnCrd>,
         /// Files that may hold the CRDs of the types whose fields the config names.
         definitions: Vec<Tree>,
     },

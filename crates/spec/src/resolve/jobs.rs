@@ -121,6 +121,10 @@ fn check_cannot_be_passed_over(step: &Step<'_>) -> Result<()> {
 }
 
 fn check_order(event: Event, steps: &[Step<'_>]) -> Result<()> {
+    let on_crds = steps.iter().find(|step| matches!(step.action, Action::DeleteUnusedCrds));
+    if let Some(early) = on_crds.filter(|_| event == Event::PreDelete) {
+        return Err(early.node.error("deleteUnusedCRDs is allowed only in postDelete, when nothing needs the CRDs"));
+    }
     let is_check = |step: &&Step<'_>| matches!(step.action, Action::RequireAbsent(..));
     match steps.iter().skip_while(|step| event == Event::PreDelete && is_check(step)).find(is_check) {
         Some(late) => {

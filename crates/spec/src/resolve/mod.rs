@@ -12,6 +12,7 @@ mod merge_paths;
 mod name_syntax;
 pub mod namesakes;
 mod narrowing;
+pub mod own_crds;
 mod paths;
 mod spares;
 mod steps;

@@ -5,7 +5,10 @@ use yaml::error::Result;
 
 use super::{context::Context, targets::Group};
 use crate::{
-    config::{Condition, Text, step::Step},
+    config::{
+        Condition, Text,
+        step::{Action, Step},
+    },
     hooks::Marker,
     plan::{JobPlan, Scope, Selection, Spare, Usage, Verb},
     text,
@@ -21,6 +24,10 @@ pub fn of(verb: &Verb, group: &Group, step: &Step<'_>, context: &Context<'_>) ->
         Spare::Foreign => !common.include_foreign && !is_named,
         _ => !common.include_in_use,
     });
+    if matches!(step.action, Action::DeleteUnusedCrds) && !common.include_kept {
+        spares.retain(|spare| *spare != Spare::Kept);
+        spares.push(Spare::KeptByOtherMark);
+    }
     spares.extend(needed_by_the_uninstall(&group.selection, is_named, step, context));
     spares
 }

@@ -8,7 +8,7 @@ use yaml::{error::Result, words};
 
 use super::{
     context::Context,
-    merge, merge_paths, spares,
+    merge, merge_paths, own_crds, spares,
     targets::{self, Group},
 };
 use crate::{
@@ -94,6 +94,7 @@ fn verb_and_groups(step: &Step<'_>, context: &Context<'_>) -> Result<(Verb, Vec<
             (remove_finalizers(step, &of, listed, context)?, of, objects)
         }
         Action::DeleteHookLeftovers => return Ok((Verb::Delete, targets::hook_leftovers(step, context)?)),
+        Action::DeleteUnusedCrds => return Ok((Verb::Delete, own_crds::groups(step, context)?)),
         Action::DrainVolumes => {
             check_empties_another_cluster(step)?;
             let claims = Selection::new(context.types.of("", "PersistentVolumeClaim"), Scope::AllNamespaces);

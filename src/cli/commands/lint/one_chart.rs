@@ -24,7 +24,7 @@ pub fn check(
     barred: &[String],
 ) -> Result<CheckedChart> {
     let helm = Helm { host, setup: &chart.setup, shown: inputs::shown(&chart.path) };
-    let levels = chart.located.levels();
+    let levels = &chart.setup.levels;
     let is_excluded = |file: &str| {
         let file = Path::new(file);
         chart.located.excludes(file.strip_prefix(&helm.shown).unwrap_or(file))
@@ -39,7 +39,7 @@ pub fn check(
         render: &|files, install| helm.render(files, install),
         names: chart.setup.names(None),
         applied_by: arguments.subjects.applied_by,
-        levels: &levels,
+        levels,
         allowed: arguments.allowed(),
         is_dry_run: arguments.diff,
         is_excluded: &is_excluded,
@@ -66,7 +66,7 @@ pub fn check(
     let values = chart.setup.texts(host);
     let has_no_hook = files.as_ref().zip(values).is_some_and(|(files, values)| !hook_signs::in_chart(files, &values));
     let finding = check::not_rendered(&helm.shown, files.as_ref(), &error, is_among_several && has_no_hook);
-    let settings = Settings { levels: &levels, ..Settings::default() };
+    let settings = Settings { levels, ..Settings::default() };
     check::record_error(finding, error, settings, &mut checked.results, &mut checked.errors);
     Ok(checked)
 }
