@@ -200,6 +200,15 @@ impl AlignedDocument {
         let above = &self.lines[..self.lines.partition_point(|(line, _)| line.start < offset)];
         let parent =
             above.iter().rfind(|(line, _)| indent(&rendered[line.clone()]) < indent(&text)).or(above.first())?;
+        // Other values may print the same key. Of two such keys Helm takes the last, and the new one would be lost.
+        let siblings = self.written().get(parent.1 + 1..)?.iter().map(|line| &self.text()[line.span.clone()]);
+        let mut siblings = (siblings
+            .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['{', '#'])))
+        .take_while(|line| indent(line) >= indent(&text));
+        let key = text.split_inclusive(':').next().filter(|key| !key.trim_start().starts_with('-'));
+        if key.is_some_and(|key| siblings.any(|line| line.starts_with(key))) {
+            return None;
+        }
         let below = self.written().get(above.last()?.1..)?;
         let end = below.iter().find(|line| line.depth <= self.written()[parent.1].depth)?.span.end;
         let text = if self.text()[..end].ends_with('\n') { text } else { format!("\n{}", text.trim_end_matches('\n')) };

@@ -86,7 +86,9 @@ fn private_folder_with(files: &[(&str, &[u8])]) -> io::Result<TempDir> {
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let folder = builder.prefix("krm-teardown-").tempdir()?;
     for (name, bytes) in files {
-        fs::write(folder.path().join(name), bytes)?;
+        let path = folder.path().join(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(path, bytes)?;
     }
     Ok(folder)
 }

@@ -20,7 +20,7 @@ pub use self::{
     hand_written::{annotates_a_delete_hook, files_with_hooks},
     review::Reviewer,
 };
-use crate::{Files, Install, Render, release_samples::ReleaseSamples};
+use crate::{Files, Install, Render, advice::global_key, release_samples::ReleaseSamples};
 
 /// What `init` looks for, and what no rendered chart can show.
 pub const LOOKED_FOR: &str = "CRDs and Namespaces, what a controller's RBAC lets it make, HelmReleases, the claims of \
@@ -59,7 +59,9 @@ pub fn config(objects: &[Object<'_>], files: &Files, given: Overrides<'_>, rende
     }
     let at = |event| steps_to_yaml(event, steps.iter().filter(move |(own, _)| *own == event).map(|(_, step)| step));
     let header = "# Proposed by `krm-teardown init`. Steps that delete data are commented out.\n";
-    Some(format!("{header}{}{}", start(given), Event::BOTH.map(at).concat()))
+    let globals =
+        global_key(files).map_or(String::new(), |key| format!("  globals: true # The hooks follow global.{key}.\n"));
+    Some(format!("{header}{}{globals}{}", start(given), Event::BOTH.map(at).concat()))
 }
 
 /// The start of a config, before its steps.

@@ -16,6 +16,9 @@ use crate::{
 /// In the Event that a generated Job leaves, this stands before the objects.
 const FORCED_FINALIZERS: &str = "removed finalizers by force:";
 
+const LEFT_BY_EARLIER_RUN: &str =
+    "\nIf an earlier run has left that object, remove it with the command in that run's report.";
+
 pub struct StageFailure {
     pub stage: Stage,
     pub cause: HelmFailure,
@@ -61,7 +64,8 @@ impl TestRelease<'_> {
         let Some(cause) = self.helm.run_with_hooks("install", &flags, &files, &mut watch)? else { return Ok(None) };
         if !self.exists()? {
             let place = format!("the namespace {}, which `verify` has made for it", self.helm.namespace);
-            bail!("{}: helm cannot install this chart in {place}:\n{}", chart.shown, cause.message);
+            let hint = if cause.message.contains("invalid ownership metadata") { LEFT_BY_EARLIER_RUN } else { "" };
+            bail!("{}: helm cannot install this chart in {place}:\n{}{hint}", chart.shown, cause.message);
         }
         Ok(Some(cause))
     }

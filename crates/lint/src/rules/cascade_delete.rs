@@ -140,9 +140,9 @@ mod tests {
             ["", "\n  annotations:", "\n  annotations: {}", "\n  annotations: null", "\n  annotations:\n    a: b"]
         {
             let case = hook().plus(&crd(&format!("{named}{rest}")));
-            case.fixes_to(Safety::Unsafe, "helm.sh/resource-policy: keep").finds("");
+            case.fixes_to(Safety::Unsafe, "helm.sh/resource-policy").finds("");
         }
-        hook().plus(&crd(" {name: a}")).fixes_to(Safety::Unsafe, "helm.sh/resource-policy: keep").finds("");
+        hook().plus(&crd(" {name: a}")).fixes_to(Safety::Unsafe, "helm.sh/resource-policy").finds("");
     }
 
     #[test]

@@ -86,6 +86,12 @@ impl Case {
         self
     }
 
+    /// For a case that needs a CRD or a Namespace, and is about another rule.
+    pub fn allowing_cascades(mut self) -> Self {
+        self.settings.levels = &[("cascade-delete", None)];
+        self
+    }
+
     pub fn release(mut self, name: &'static str) -> Self {
         self.settings.release = Some(name);
         self

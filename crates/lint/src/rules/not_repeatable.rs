@@ -216,6 +216,7 @@ mod tests {
                 .with("kind: Role", "kind: ClusterRole")
                 .with("Account, name: cleanup", "Account, name: cleanup, namespace: a")
                 .plus(definition)
+                .allowing_cascades()
         };
         then("mice.a.io").finds("not-repeatable:warning");
         then("-l a=b").finds("not-repeatable:warning");

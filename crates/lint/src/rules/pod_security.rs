@@ -153,7 +153,10 @@ mod tests {
             let namespace = format!(
                 "{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, labels: {{pod-security.kubernetes.io/enforce: {level}}}}}}}"
             );
-            weak().with("\n  name: cleanup", "\n  name: cleanup\n  namespace: shop").plus(&namespace)
+            weak()
+                .with("\n  name: cleanup", "\n  name: cleanup\n  namespace: shop")
+                .plus(&namespace)
+                .allowing_cascades()
         };
         enforcing("restricted").finds("pod-security:error");
         enforcing("baseline").finds("pod-security:info");

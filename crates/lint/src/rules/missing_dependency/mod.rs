@@ -305,6 +305,7 @@ mod tests {
         let in_own = |case: Case| {
             case.with("\n  name: cleanup", "\n  name: cleanup\n  namespace: shop")
                 .plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+                .allowing_cascades()
         };
         in_own(post_delete()).finds("missing-dependency:error");
         in_own(hook()).finds("");

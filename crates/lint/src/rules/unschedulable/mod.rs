@@ -152,6 +152,7 @@ mod tests {
         let meshed = hook().with("\n  name: cleanup", "\n  name: cleanup\n  namespace: shop");
         let meshed = meshed
             .plus("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {istio-injection: enabled}}}")
+            .allowing_cascades()
             .finds(WARNING);
         meshed.clone().with("--timeout=60s", "--timeout=60s # quitquitquit").finds(WARNING);
         meshed.clone().with("kubectl delete", "curl -sX POST localhost:15020/quitquitquit; kubectl delete").finds("");
