@@ -20,4 +20,4 @@ jobs:
         with:
           cluster_name: teardown
           wait: 120s
-      - run: krm-teardown verify charts/shop --context kind-teardown --wait
+      - run: krm-teardown verify charts/shop --context kind-teardown
