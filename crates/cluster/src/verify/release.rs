@@ -17,7 +17,7 @@ use crate::{
 const FORCED_FINALIZERS: &str = "removed finalizers by force:";
 
 const LEFT_BY_EARLIER_RUN: &str =
-    "\nIf an earlier run has left that object, remove it with the command in that run's report.";
+    ". If an earlier run has left an object in its way, that run's report says how to remove it";
 
 pub struct StageFailure {
     pub stage: Stage,
@@ -65,7 +65,7 @@ impl TestRelease<'_> {
         if !self.exists()? {
             let place = format!("the namespace {}, which `verify` has made for it", self.helm.namespace);
             let hint = if cause.message.contains("invalid ownership metadata") { LEFT_BY_EARLIER_RUN } else { "" };
-            bail!("{}: helm cannot install this chart in {place}:\n{}{hint}", chart.shown, cause.message);
+            bail!("{}: helm cannot install this chart in {place}{hint}:\n{}", chart.shown, cause.message);
         }
         Ok(Some(cause))
     }

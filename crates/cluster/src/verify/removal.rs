@@ -32,7 +32,9 @@ impl RemovalCommands<'_> {
         let is_plain_definition = |it: &&Difference<'_>| {
             it.verdict == Verdict::Definition && it.object.key.is_definition() && !it.object.needs_operator()
         };
-        let (definitions, others): (Vec<_>, Vec<_>) = differences.iter().partition(is_plain_definition);
+        let (definitions, mut others): (Vec<_>, Vec<_>) = differences.iter().partition(is_plain_definition);
+        // A CRD or Namespace that is deleted before its content stays terminating for a while after that has gone.
+        others.sort_by_key(|it| it.object.key.cascades());
         let for_definitions = |some: &[&Difference<'_>]| {
             let names = shlex::try_join(some.iter().map(|it| it.object.key.name.as_str())).ok()?;
             Some(format!("{} delete crd {names} --ignore-not-found --wait=false", self.session.kubectl_line("")))

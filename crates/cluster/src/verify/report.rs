@@ -22,7 +22,8 @@ use crate::{
     report::{Entry, section, unlisted_as_json},
 };
 
-const CRDS_TO_A_LINE: usize = 2;
+/// How many of the unused CRDs the text names. An operator may have dozens.
+const CRDS_SHOWN: usize = 6;
 
 /// Each verdict's key in JSON, and its heading.
 const SECTIONS: [(Verdict, &str, &str); 7] = [
@@ -206,9 +207,13 @@ impl<'a> TrialReport<'a> {
             removed_finalizers.clone(),
         );
         section(text, "Never ready, so what they would make was not seen", not_ready.iter().map(Key::to_string));
-        let unused = self.unused_crds.chunks(CRDS_TO_A_LINE);
-        let unused = unused.map(|some| some.iter().map(|crd| crd.name.as_str()).collect::<Vec<_>>().join(", "));
-        section(text, "No object of these CRDs was ever made; --others and --exercise can make some", unused);
+        let (unused, all) = (&self.unused_crds, self.crd_count);
+        let heading = format!(
+            "{} of the chart's {all} CRDs never had an object; --others and --exercise can make some",
+            unused.len()
+        );
+        let more = (unused.len() > CRDS_SHOWN).then(|| format!("and {} more", unused.len() - CRDS_SHOWN));
+        section(text, &heading, unused.iter().take(CRDS_SHOWN).map(|crd| crd.name.clone()).chain(more));
     }
 
     fn proposed_steps(&self) -> String {
