@@ -263,7 +263,7 @@ pub struct VerifyArgs {
     /// Have Helm wait until the release's workloads are ready
     #[arg(long)]
     pub wait: bool,
-    /// Pass even if a workload never became ready, and do not wait for one
+    /// Pass even if a workload never became ready
     #[arg(long)]
     pub allow_unready: bool,
     /// A config to try, in place of the one that the chart holds

@@ -5,6 +5,7 @@
 mod adopt;
 mod bytes;
 #[cfg(feature = "tool-tests")]
+mod cascades;
 mod chart;
 mod claims_in_use;
 mod config_errors;
@@ -23,6 +24,7 @@ mod hooks_only;
 mod hosts;
 #[cfg(feature = "tool-tests")]
 mod init;
+mod init_operators;
 mod installed;
 mod janitor;
 #[cfg(feature = "tool-tests")]

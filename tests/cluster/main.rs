@@ -43,6 +43,7 @@ mod step_time;
 mod support;
 mod targets;
 mod uninstall;
+mod unused_crds;
 mod values;
 mod verify;
 mod walkthroughs;

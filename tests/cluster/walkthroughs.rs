@@ -31,6 +31,7 @@ fn is_as_shown(output: &str, shown: &str) -> bool {
 fn follow(name: &str, namespace: &str) {
     let s = Scenario::on(Plane::start(false, &[]), "helm4");
     s.plane.serve_logs(namespace);
+    s.plane.run_workloads();
     s.plane.kubectl("config set-context kind-test --cluster test --user test");
     s.folder.copy(&repository("testdata"), "testdata");
     let page = fs::read_to_string(repository(&format!("docs/walkthroughs/{name}.md"))).unwrap();

@@ -171,7 +171,7 @@ fn warn_of_literal_namespaces(
     let local_steps = config.all_steps().filter(|step| step.common.cluster.is_none());
     let literals: Vec<Node<'_>> = local_steps.map(|step| step.node.get("namespace")).filter(is_doubtful).collect();
     let rendered = if literals.is_empty() { None } else { render() };
-    let objects = kube::objects(rendered.as_slice()).unwrap_or_default();
+    let Some(Ok(objects)) = rendered.as_ref().map(|tree| kube::objects(std::slice::from_ref(tree))) else { return };
     for literal in literals {
         let name = literal.str();
         if !objects.iter().any(|it| it.namespace == Some(name) || (it.is("", "Namespace") && it.name == name)) {

@@ -32,6 +32,14 @@ impl Kubelet {
     }
 }
 
+/// Says that every pod but a Job's is ready, without running it.
+pub fn mark_workloads_ready(plane: &Plane) {
+    let status = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
+    for pod in plane.api.list("/api/v1/pods?labelSelector=!job-name&fieldSelector=status.phase%3DPending") {
+        plane.api.patch(&format!("{}/status", path_of("/api/v1", "pods", &pod)), &status);
+    }
+}
+
 struct Pod<'a> {
     plane: &'a Plane,
     pod: &'a Value,

@@ -14,6 +14,7 @@ mod real_programs;
 mod recipe;
 mod remote;
 mod scenario;
+mod webhook;
 
 pub use argocd::{Application, ArgoCd, Tracking};
 pub use flux::{Flux, HelmRelease};
@@ -23,6 +24,7 @@ pub use proxy::{Call, Fault, Proxy, at_random, on_each_first_try};
 pub use recipe::Recipe;
 pub use remote::{BLOCK, Remote, drain_rules, rule};
 pub use scenario::{Scenario, data_volume, helm_release};
+pub use webhook::pod_webhooks;
 
 /// Runs a test once with Helm 3 and once with Helm 4.
 #[macro_export]

@@ -176,6 +176,11 @@ impl Plane {
         self.with_logs.lock().unwrap().insert(namespace.to_owned());
     }
 
+    /// From now on the pods of workloads become ready. Only for a control plane that no other test uses.
+    pub fn run_workloads(self: &Arc<Self>) {
+        self.repeat((), |(), plane| kubelet::mark_workloads_ready(plane));
+    }
+
     /// Only for a control plane that no other test uses.
     pub fn restart_api_server(&self, pause_seconds: u32) {
         const API_SERVER: usize = 1;

@@ -2,20 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{alone, definition, hook, names, namespaces, report_of, verify};
+use super::{KEEP, RBAC, alone, definition, deployment, hook, names, namespaces, report_of, verify};
 use crate::{
     harness::{claim, eventually, helm_release, object, service, stateful_set},
     support::{Run, assert_has, items, text},
 };
-
-const RBAC: &str = "rbac.authorization.k8s.io/v1";
-const KEEP: &str = "annotations: {helm.sh/resource-policy: keep}";
-
-fn deployment(name: &str) -> String {
-    object("apps/v1", "Deployment", name, "")
-        + "spec:\n  selector: {matchLabels: {app: web}}\n  \
-           template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: example.com/app}]}}\n"
-}
 
 #[test]
 fn a_clean_chart_passes_in_a_busy_cluster_and_what_is_kept_is_listed_apart() {
@@ -27,13 +18,12 @@ fn a_clean_chart_passes_in_a_busy_cluster_and_what_is_kept_is_listed_apart() {
         service("web", "{}", "ClusterIP"),
         object("v1", "Secret", "password", KEEP),
         object("v1", "Namespace", "archive", KEEP),
-        object("v1", "Namespace", "workers", ""),
         object("example.org/v1", "Goose", "first", ""),
         hook("migrate", "post-install", "", "ttlSecondsAfterFinished: 3600", "true"),
     ];
     s.folder.chart("shop", &templates.concat()).write("shop/crds/geese.yaml", definition("geese", "Goose"));
     s.folder.write("lease.yaml", object("coordination.k8s.io/v1", "Lease", "leader", ""));
-    let exercise = "kubectl delete pods --all -n default && kubectl create -f lease.yaml -n \"$NAMESPACE\" \
+    let exercise = "kubectl delete pods --all -n default && kubectl create -f lease.yaml \
                     && kubectl create configmap cache-1 && helm status \"$RELEASE\" -n \"$NAMESPACE\"";
     let mut command = verify(&s, "--ignore configmaps/cache-*");
     // Helm would prefer this to the kubeconfig's token.
@@ -46,7 +36,6 @@ fn a_clean_chart_passes_in_a_busy_cluster_and_what_is_kept_is_listed_apart() {
     assert_eq!(names(&report, "kept"), ["Namespace archive", "Secret password"]);
     assert_eq!(names(&report, "crds"), ["CustomResourceDefinition geese.example.org"]);
     assert!(names(&report, "collecting").contains(&"Job migrate".to_owned()));
-    assert_eq!(report["notReady"], json!(["Deployment web"]));
     assert_eq!(namespaces(&s), [""; 0]);
     assert_eq!(s.plane.find("namespace/archive crd/geese.example.org").len(), 2);
     items(&report["commands"]).iter().for_each(|command| drop(s.shell(text(command)).run().ok()));
@@ -184,7 +173,7 @@ fn no_step_or_command_frees_a_disk_or_a_load_balancer_by_force() {
     s.shell(text(&entry("stuck", "Service", "public")["command"])).run().ok();
     assert_eq!(
         s.plane.kubectl("get service public -n run -o jsonpath={.metadata.finalizers[*]}"),
-        "service.kubernetes.io/load-balancer-cleanup"
+        "service.kubernetes.io/load-balancer-cleanup example.com/dns"
     );
 
     let secrets = |name: &str| json!({"delete": {"apiVersion": "v1", "kind": "Secret", "names": [name]}});

@@ -2,19 +2,32 @@
 
 mod failures;
 mod findings;
+mod operators;
 mod refusals;
+mod stages;
 
 use std::process::Command;
 
 use serde_json::Value;
 
 use crate::{
-    harness::{Plane, Scenario, definition},
+    harness::{Plane, Scenario, definition, object},
     support::{Run, items, text, tool},
 };
 
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const KEEP: &str = "annotations: {helm.sh/resource-policy: keep}";
+
+fn deployment(name: &str) -> String {
+    object("apps/v1", "Deployment", name, "")
+        + "spec:\n  selector: {matchLabels: {app: web}}\n  \
+           template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: example.com/app}]}}\n"
+}
+
 fn alone(helm: &'static str) -> Scenario {
-    Scenario::on(Plane::start(true, &[]), helm)
+    let plane = Plane::start(true, &[]);
+    plane.run_workloads();
+    Scenario::on(plane, helm)
 }
 
 /// `verify` of the chart `shop`.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kube::{Object, helm::Hook};
 use lint::{model::InputObject, needs::CustomType};
 use spec::draft::{DraftTarget, DraftType, StepDraft};
-use yaml::Node;
+use yaml::{Node, words::listed};
 
 use crate::Files;
 
@@ -55,6 +55,15 @@ pub fn choices(types: &[CustomType<'_, '_>], has_workload: bool) -> Vec<StepDraf
     introduce(&mut deletes, &DELETE);
     steps.extend(deletes);
 
+    let unguarded = types.iter().filter(|it| it.goes_with_release && it.has_own_objects).map(|it| it.of.kind.clone());
+    let unguarded: Vec<String> = unguarded.collect();
+    if !unguarded.is_empty() {
+        let kinds = listed(&unguarded);
+        introduce(
+            &mut steps,
+            &[&format!("Only that mark can protect {kinds}, of which the release has objects itself.")],
+        );
+    }
     if is_at_risk {
         introduce(&mut steps, &KEEPING_NEEDS_MARK);
     }
@@ -93,15 +102,16 @@ pub fn own_resources(objects: &[&InputObject<'_>]) -> Vec<StepDraft> {
 pub fn delete_unused(types: &[CustomType<'_, '_>]) -> Option<StepDraft> {
     let own = || types.iter().filter(|custom| !custom.crd.is_of_subchart());
     own().next()?;
-    let mut comments = vec!["Deletes each of the chart's CRDs that has no objects, and leaves the others."];
-    if own().any(|custom| custom.goes_with_release) {
-        comments.push("Turn it on once the CRDs have `helm.sh/resource-policy: keep`.");
+    let why_off = if own().any(|custom| custom.goes_with_release) {
+        Some("Turn it on once the CRDs have `helm.sh/resource-policy: keep`.")
     } else if own().any(|custom| custom.crd.is_in_crds_folder() || Hook::of(custom.crd).is_some()) {
-        comments.push("All releases of the chart share these CRDs, so turn it on only if a cluster has one release.");
-    }
-    let is_commented_out = comments.len() > 1;
-    let mut step = StepDraft::delete_unused_crds().with_comments(comments);
-    step.is_commented_out = is_commented_out;
+        Some("All releases of the chart share these CRDs, so turn it on only if a cluster has one release.")
+    } else {
+        None
+    };
+    let purpose = "Deletes each of the chart's CRDs that has no objects, and leaves the others.";
+    let mut step = StepDraft::delete_unused_crds().with_comments([purpose].into_iter().chain(why_off));
+    step.is_commented_out = why_off.is_some();
     Some(step)
 }
 

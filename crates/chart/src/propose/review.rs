@@ -28,6 +28,10 @@ impl Reviewer<'_> {
         if all.is_empty() || self.check(&all).is_ok() {
             return Vec::new();
         }
+        // Then the fault is not in the new steps.
+        if self.config.is_some() && self.check(&[]).is_err() {
+            return Vec::new();
+        }
         let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
         for (position, step) in active() {
             accepted.push(step);

@@ -15,7 +15,7 @@ mod targets;
 mod tree;
 
 use anyhow::Result;
-pub(crate) use forecast::Forecast;
+pub(crate) use forecast::{Deletion, Forecast};
 use kube::Duration;
 pub use release::HookGenerator;
 pub(crate) use release::{Release, ReleaseFiles};

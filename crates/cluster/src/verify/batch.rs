@@ -133,11 +133,15 @@ impl<'s> Batch<'s> {
 fn place_of<'s>(object: &'s LiveObject, history: &History<'_>, names: ReleaseNames<'_>) -> Place<'s> {
     let namespace = object.key.namespace.as_str();
     let made_in = || history.stage_that_made(&Key::namespace(namespace));
+    // An exercise makes its objects there unless it is told otherwise.
+    let is_by_default = namespace == "default" && history.stage_of(object).is_users();
     if !object.served.namespaced || namespace == names.namespace {
         Place::Own
     } else if made_in().is_some_and(|stage| !stage.is_users() || names.guess(namespace) != escape(namespace)) {
         Place::Passing(namespace)
-    } else if SYSTEM_NAMESPACES.contains(&namespace) || history.rendered.used_namespaces.contains(namespace) {
+    } else if (SYSTEM_NAMESPACES.contains(&namespace) && !is_by_default)
+        || history.rendered.used_namespaces.contains(namespace)
+    {
         Place::Lasting(namespace)
     } else {
         Place::Anywhere

@@ -45,10 +45,7 @@ impl History<'_> {
     pub fn differences<'s>(&'s self, now: &'s Snapshot) -> Vec<Difference<'s>> {
         let comparison = SnapshotComparison::new(self, now);
         let new = now.objects.values().filter_map(|object| comparison.as_new(object));
-        let taken_along = self.taken_along.iter().filter(|uid| !self.others.contains(*uid));
-        let taken_along = taken_along.filter_map(|uid| self.latest().objects.get(uid)).filter(|object| {
-            !comparison.is_old(object) && !self.is_the_releases(object) && !now.objects.contains_key(&object.uid)
-        });
+        let taken_along = self.latest().objects.values().filter(|object| comparison.was_taken_along(object));
         let lost = comparison.old_by_key.values().copied().chain(taken_along).filter_map(|it| comparison.as_lost(it));
         let mut all: Vec<_> = new.chain(lost).collect();
         all.sort_by(|a, b| (a.verdict, &a.object.key).cmp(&(b.verdict, &b.object.key)));
@@ -97,6 +94,19 @@ impl<'s> SnapshotComparison<'s> {
         self.history.before.objects.contains_key(&object.uid) || self.history.others.contains(&object.uid)
     }
 
+    /// Whether an object of the exercise has gone only because its CRD or Namespace has. One that the exercise made
+    /// is itself the chart's to remove, with its content.
+    fn was_taken_along(&self, object: &LiveObject) -> bool {
+        let (history, outlook) = (self.history, &self.history.outlook);
+        let is_chart_wide =
+            |key: &Key| self.deleted_holders.get(key).is_some_and(|it| !history.stage_of(it).is_users());
+        outlook.goes_with_holder.get(&object.uid).copied().unwrap_or(outlook.has_unread_hooks)
+            && [object.definition_key(), object.namespace_key()].iter().any(is_chart_wide)
+            && !self.is_old(object)
+            && !history.is_the_releases(object)
+            && !self.now.objects.contains_key(&object.uid)
+    }
+
     fn is_unharmed(&self, object: &LiveObject) -> bool {
         self.is_old(object) && self.now.objects.get(&object.uid).is_some_and(|now| !now.is_terminating())
     }
@@ -110,12 +120,7 @@ impl<'s> SnapshotComparison<'s> {
         };
         // An autoscaler may add a Node for the release's pods.
         let is_new_node = |own: &LiveObject| own.key.is("", "Node") && !self.is_old(own);
-        // Kubernetes and other controllers take Leases at any time.
-        let is_strangers_lease = object.key.is_lease()
-            && object.key.namespace != self.history.namespace
-            && !self.history.rendered.mentions(&object.key.name);
         noise::is_derived(object)
-            || is_strangers_lease
             || within.lineage(object).any(|own| is_routine(own) || is_new_node(own) || self.history.ignored.has(own))
     }
 
@@ -186,7 +191,10 @@ impl<'s> SnapshotComparison<'s> {
         // An object that was deleted and made again is reported once, as collateral.
         let replaces_old = self.old_by_key.get(&object.key).is_some_and(|old| !self.is_renewed_hook(old));
         let is_still_others = self.history.others.contains(&object.uid) && !self.has_lost(object);
+        // Kubernetes and other controllers take Leases at any time.
+        let is_strangers_lease = object.key.is_lease() && !self.history.is_releases_lease(&object.key);
         if ((self.is_old(object) || replaces_old) && !is_still_others)
+            || is_strangers_lease
             || !self.history.before.covers(&object.key)
             || self.is_noise(object, self.now)
         {

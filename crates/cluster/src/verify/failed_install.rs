@@ -23,7 +23,7 @@ impl Trial<'_> {
         // What a hook has left could make the same hook fail, or be passed over, the second time.
         let now = self.snapshotter.at_rest()?;
         let is_from_hook = |object: &&LiveObject| {
-            let is_charts_hook = !object.hook_events.is_empty() && self.rendered.mentions(&object.key.name);
+            let is_charts_hook = !object.hook_events.is_empty() && self.rendered.hook_names.contains(&object.key.name);
             !history.before.objects.contains_key(&object.uid)
                 && (object.key.namespace == self.namespace.name || is_charts_hook)
                 && !object.key.is_definition()

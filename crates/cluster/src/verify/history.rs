@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{noise::IgnoreList, rendered_chart::RenderedChart, stage::Stage};
+use super::{noise::IgnoreList, outlook::Outlook, rendered_chart::RenderedChart, stage::Stage};
 use crate::{
     key::Key,
     model::{LiveObject, Snapshot},
@@ -13,6 +13,7 @@ pub struct History<'a> {
     pub ignored: &'a IgnoreList<'a>,
     /// The namespace that `verify` has created. The snapshot `before` already holds this namespace.
     pub namespace: &'a str,
+    pub release: &'a str,
     /// The objects of the chart's `crds` folders.
     pub definitions: &'a [Key],
     pub rendered: &'a RenderedChart,
@@ -21,8 +22,7 @@ pub struct History<'a> {
     pub stages: Vec<(Stage, Snapshot)>,
     /// The uids of what `--others` has made.
     pub others: HashSet<String>,
-    /// The uids of the objects that the uninstall deletes only because it deletes their CRD or Namespace.
-    pub taken_along: HashSet<String>,
+    pub outlook: Outlook,
 }
 
 impl History<'_> {
@@ -61,7 +61,13 @@ impl History<'_> {
     pub fn is_the_releases(&self, object: &LiveObject) -> bool {
         let is_installed =
             |own: &LiveObject| !self.before.objects.contains_key(&own.uid) && self.stage_of(own) <= Stage::Install;
-        object.key.is_lease() || self.latest().lineage(object).any(is_installed)
+        self.is_releases_lease(&object.key) || self.latest().lineage(object).any(is_installed)
+    }
+
+    pub fn is_releases_lease(&self, key: &Key) -> bool {
+        let has_its_name =
+            self.rendered.given_names.contains(&key.name) || key.name.contains(&format!("{}-", self.release));
+        key.is_lease() && (key.namespace == self.namespace || has_its_name)
     }
 
     /// Called once the stage of `--others` has ended.
@@ -73,6 +79,16 @@ impl History<'_> {
     /// Whether the exercise has used one of the chart's CRDs to make the object, as any user would.
     pub fn is_users_object(&self, object: &LiveObject, made_in: Stage) -> bool {
         made_in == Stage::Exercise && object.owners.is_empty() && self.rendered.crds.contains(&object.definition_key())
+    }
+
+    /// The custom resources that the user's commands have made. A controller often names its objects after those.
+    pub fn fixtures(&self) -> Vec<&Key> {
+        let objects = || self.latest().objects.values();
+        let crds: HashSet<&Key> = objects().map(|object| &object.key).filter(|key| key.is_definition()).collect();
+        let is_fixture = |it: &&LiveObject| {
+            it.owners.is_empty() && self.stage_of(it).is_users() && crds.contains(&it.definition_key())
+        };
+        objects().filter(is_fixture).map(|object| &object.key).collect()
     }
 
     /// The chart's CRDs of which the cluster never held an object.

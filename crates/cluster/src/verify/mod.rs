@@ -59,7 +59,10 @@ pub fn run(chart: &ChartUnderTest<'_>, options: &VerifyOptions<'_>, observer: &d
         name = random(format!("{usual:.40}").replace('.', "-").trim_end_matches('-'))?;
         rendered = render(&name);
     }
-    let rendered = rendered.unwrap_or_else(|_| RenderedChart::unknown());
+    let rendered = rendered.unwrap_or_else(|_| {
+        observer.warn("`helm template` fails on the chart, so the run knows neither its CRDs nor its namespaces");
+        RenderedChart::unknown()
+    });
     if rendered.own_namespaces.contains(&namespace.name) {
         namespace.rendered_by = Some(&name);
     }

@@ -59,10 +59,11 @@ pub fn is_replaceable(object: &LiveObject) -> bool {
     REPLACEABLE.iter().any(|(group, kind)| object.key.is(group, kind))
 }
 
-/// Whether Kubernetes derives the object from a Service or a CRD. That Service or CRD is reported instead.
+/// Whether Kubernetes derives the object from a Service or a CRD, which is reported instead, or from an API server.
 pub fn is_derived(object: &LiveObject) -> bool {
     (object.is_made_by_kubernetes()
         && (object.key.is("", "Endpoints") || object.key.is("discovery.k8s.io", "EndpointSlice")))
         || object.labels.contains_key("endpoints.kubernetes.io/managed-by")
         || object.labels.contains_key("kube-aggregator.kubernetes.io/automanaged")
+        || object.labels.contains_key("apiserver.kubernetes.io/identity")
 }

@@ -63,8 +63,7 @@ impl<'a> UnreadyWorkloads<'a> {
 }
 
 fn lacks_ready_pod(workload: &Value) -> bool {
-    let (status, wanted) = (&workload["status"], &workload["spec"]["replicas"]);
+    let status = &workload["status"];
     let is_some = |count: &Value| count.as_u64().is_some_and(|count| count > 0);
-    (is_some(wanted) || is_some(&status["desiredNumberScheduled"]))
-        && !(is_some(&status["readyReplicas"]) || is_some(&status["numberReady"]))
+    workload["spec"]["replicas"] != 0 && !is_some(&status["readyReplicas"]) && !is_some(&status["numberReady"])
 }

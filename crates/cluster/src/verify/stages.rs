@@ -44,15 +44,16 @@ impl Trial<'_> {
             if self.rendered.has_delete_hooks { self.try_failed_install(history)? } else { None };
 
         let failure = self.release.install(self.chart, None, self.options.wait, history.latest())?;
+        let has_installed = failure.is_none();
         results.failures.extend(failure.map(|cause| StageFailure { stage: Stage::Install, cause }));
         let mut installed = self.snapshotter.at_rest()?;
         let mut unready = UnreadyWorkloads::new(self.release.helm.cluster, &history.before, &installed);
-        if results.has_uninstalled() && !self.options.allow_unready && unready.wait(self.seconds_to_wait())? {
+        if has_installed && unready.wait(self.seconds_to_wait())? {
             installed = self.snapshotter.at_rest()?;
         }
         history.stages.push((Stage::Install, installed));
 
-        if results.has_uninstalled() {
+        if has_installed {
             self.run_users_commands(history, &mut results)?;
             unready.look_again()?;
             results.not_ready = unready.keys;
@@ -94,7 +95,8 @@ impl Trial<'_> {
         results.failures.extend(failure.map(|cause| StageFailure { stage: Stage::Uninstall, cause }));
         results.held_back = held_back;
         results.removed_finalizers = outlook.stripped.iter().map(Key::to_string).chain(forced).collect();
-        (results.cascades, history.taken_along) = (outlook.cascades, outlook.taken_along);
+        results.cascades = std::mem::take(&mut outlook.cascades);
+        history.outlook = outlook;
         Ok(())
     }
 

@@ -7,7 +7,6 @@ use kube::{
     Duration,
     helm::{Event, INSTALL_EVENTS},
 };
-use lint::needs::is_made_at_run_time;
 use serde_json::{Map, Value, json};
 use spec::draft::{DraftTarget, ReleaseNames, StepDraft, event_key, steps_to_yaml};
 use yaml::words;
@@ -20,6 +19,7 @@ use super::{
     targets::{TargetChooser, Targets},
 };
 use crate::{
+    key::Key,
     model::{LiveObject, Snapshot, Webhook},
     report::Entry,
 };
@@ -156,11 +156,16 @@ impl Proposer<'_> {
                 };
             }
         }
+        let fixtures = history.fixtures();
         let has_lasting_name = |object: &LiveObject| {
+            let is_in_known_place = matches!(batch.place, Place::Own | Place::Lasting(_));
+            let name = &object.key.name;
+            let is_named_after = |fixture: &&Key| {
+                **fixture != object.key && format!("-{name}-").contains(&format!("-{}-", fixture.name))
+            };
             !history.stage_of(object).is_users()
-                || history.rendered.mentions(&object.key.name)
-                || object.key.is_definition()
-                || is_made_at_run_time(&object.key.group, &object.key.kind)
+                || (is_in_known_place
+                    && (history.rendered.given_names.contains(name) || !fixtures.iter().any(is_named_after)))
         };
         let may_take_all = matches!(batch.place, Place::Passing(_)) && bystanders.is_empty();
         TargetChooser { release: names, bystanders: &bystanders, has_lasting_name: &has_lasting_name, may_take_all }

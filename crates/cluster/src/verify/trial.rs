@@ -11,6 +11,7 @@ use super::{
     history::History,
     namespace::TestNamespace,
     options::VerifyOptions,
+    outlook::Outlook,
     release::TestRelease,
     removal::{NamespaceState, RemovalCommands},
     rendered_chart::RenderedChart,
@@ -62,12 +63,13 @@ impl<'a> Trial<'a> {
             Ok(before) => History {
                 ignored: self.snapshotter.ignored,
                 namespace: self.release.helm.namespace,
+                release: self.release.helm.release,
                 definitions: self.definitions,
                 rendered: self.rendered,
                 before,
                 stages: Vec::new(),
                 others: HashSet::new(),
-                taken_along: HashSet::new(),
+                outlook: Outlook::default(),
             },
             Err(error) => {
                 self.session().clean_up(|| {

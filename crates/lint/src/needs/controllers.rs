@@ -21,11 +21,6 @@ const RUN_TIME_KINDS: [(&str, &str); 4] = [
     ("coordination.k8s.io", "Lease"),
 ];
 
-/// Whether objects of this kind are a controller's own business, and never its users'.
-pub fn is_made_at_run_time(group: &str, kind: &str) -> bool {
-    RUN_TIME_KINDS.contains(&(group, kind))
-}
-
 /// Objects of one type that a workload may create, and that Helm knows nothing of.
 pub struct RunTimeObjects<'m, 't> {
     pub workload: &'m InputObject<'t>,
@@ -75,14 +70,12 @@ impl<'m, 't> Controllers<'m, 't> {
             let has_its_own = alike.iter().any(|kind| !model.of_kind(kind, None).is_empty());
             for (workload, grant) in self.grants.iter().filter(|(_, grant)| of.namespaced || grant.namespace.is_none())
             {
-                // A wildcard says nothing of what a program does.
-                let rules =
-                    || grant.rules.iter().filter(|rule| rule.get("resources").strs().any(|own| own == of.plural));
-                let creates = |rule: &&Node<'t>| rule.get("verbs").strs().any(|verb| matches!(verb, "create" | "*"));
-                let Some(&rule) = rules().find(creates) else { continue };
+                let Some(rule) = grant.rules_naming(&of, &["create"]).next() else { continue };
                 let namespace = grant.namespace.as_deref().unwrap_or(model.namespace_of(workload));
                 let mut seen = HashSet::new();
-                let names: Vec<Node<'t>> = (rules().flat_map(|rule| rule.get("resourceNames").items()))
+                // What it may only read or patch can be someone else's.
+                let own = grant.rules_naming(&of, &["update", "delete"]);
+                let names: Vec<Node<'t>> = (own.flat_map(|rule| rule.get("resourceNames").items()))
                     .filter(|name| seen.insert(name.str()) && model.find(kind, name.str(), namespace).next().is_none())
                     .collect();
                 if !names.is_empty() || !has_its_own {

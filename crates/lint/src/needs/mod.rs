@@ -1,5 +1,5 @@
 //! What an uninstall would hang on, destroy or leave, as far as the manifests show. The rules `missing-teardown` and
-//! `cascade-delete`, `init` and `verify` all read it from here.
+//! `cascade-delete` and `init` read it from here, and `verify` runs `cascade-delete`.
 
 mod controllers;
 mod coverage;
@@ -15,7 +15,7 @@ use spec::{
     resolve::hook_leftovers::is_leftover,
 };
 
-pub use self::controllers::{RunTimeObjects, is_made_at_run_time};
+pub use self::controllers::RunTimeObjects;
 use self::{controllers::Controllers, coverage::Coverage};
 use crate::{
     container,
@@ -109,16 +109,17 @@ fn deleted<'m, 't>(model: &'m Model<'_, 't>, (group, kind): (&str, &str)) -> Vec
 fn custom_types<'m, 't>(
     model: &'m Model<'_, 't>,
     controllers: &Controllers<'m, 't>,
-    coverage: &Coverage<'_>,
+    coverage: &Coverage<'_, '_>,
 ) -> Vec<CustomType<'m, 't>> {
     let custom_type = |crd: &'m InputObject<'t>| {
         let of = Type::defined_by(crd);
-        (!coverage.deals_with_objects_of(&of)).then(|| CustomType {
+        let has_own_objects = model.of_kind(&of.kind, None).iter().any(|own| model.objects[*own].group == of.group);
+        (!coverage.deals_with_objects_of(&of, has_own_objects)).then(|| CustomType {
             crd,
             goes_with_release: goes_with_release(model, crd),
             is_operated: controllers.may(&["update", "patch"], &of),
             is_created_by_operator: controllers.may(&["create"], &of),
-            has_own_objects: model.of_kind(&of.kind, None).iter().any(|own| model.objects[*own].group == of.group),
+            has_own_objects,
             of,
         })
     };
@@ -126,13 +127,13 @@ fn custom_types<'m, 't>(
 }
 
 /// Any workload may be their operator, since its permissions may come from outside the release.
-fn own_resources<'m, 't>(model: &'m Model<'_, 't>, coverage: &Coverage<'_>) -> Vec<&'m InputObject<'t>> {
+fn own_resources<'m, 't>(model: &'m Model<'_, 't>, coverage: &Coverage<'_, '_>) -> Vec<&'m InputObject<'t>> {
     if model.workloads().next().is_none() {
         return Vec::new();
     }
     let is_uncovered = |object: &&InputObject<'t>| {
         let of = model.types.find(object.group, object.kind);
-        of.is_some_and(|of| of.origin == Origin::Input && !coverage.deals_with_objects_of(of))
+        of.is_some_and(|of| of.origin == Origin::Input && !coverage.deals_with_objects_of(of, true))
     };
     let custom = model.objects.iter().filter(|object| object.group.contains('.'));
     custom.filter(is_uncovered).filter(|object| goes_with_release(model, object) && !keep::is_kept(object)).collect()
@@ -149,7 +150,10 @@ fn leaves_claims(stateful_set: &InputObject<'_>) -> bool {
         && spec.at("persistentVolumeClaimRetentionPolicy.whenDeleted").str() != "Delete"
 }
 
-fn late_clean_ups<'m, 't>(model: &'m Model<'_, 't>, coverage: &Coverage<'_>) -> Vec<(&'m InputObject<'t>, Place<'t>)> {
+fn late_clean_ups<'m, 't>(
+    model: &'m Model<'_, 't>,
+    coverage: &Coverage<'_, '_>,
+) -> Vec<(&'m InputObject<'t>, Place<'t>)> {
     let is_covered = |of: &Type| coverage.changes(of, &[Event::PreDelete]);
     let mut found = Vec::new();
     for (workload, pod) in model.workloads() {

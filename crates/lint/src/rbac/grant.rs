@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kube::types::Type;
+use kube::types::{Origin, Type};
 use script::{
     call::{Call, Reach},
     is_same_namespace,
@@ -31,7 +31,7 @@ pub struct Grant<'t> {
     pub is_unknown: bool,
 }
 
-impl Grant<'_> {
+impl<'t> Grant<'t> {
     pub fn parts(&self) -> impl Iterator<Item = (usize, Presence)> + use<> {
         self.role.into_iter().chain([self.binding])
     }
@@ -42,11 +42,19 @@ impl Grant<'_> {
 
     /// Whether the role may allow one of these verbs on some object of the type.
     pub fn may_allow(&self, verbs: &[&str], of: &Type) -> bool {
-        let allows = |rule: &Node<'_>| {
-            let has = |key: &str, wanted: &[&str]| rule.get(key).strs().any(|own| own == "*" || wanted.contains(&own));
-            has("apiGroups", &[&of.group]) && has("resources", &[&of.plural]) && has("verbs", verbs)
+        self.is_unknown
+            || (self.is_built_in && self.role_name == "cluster-admin")
+            || self.rules.iter().any(|rule| allows(rule, verbs, of))
+    }
+
+    /// The rules that allow one of these verbs on the type, and spell it out. A wildcard says nothing of what a
+    /// program does.
+    pub fn rules_naming(&self, of: &Type, verbs: &[&str]) -> impl Iterator<Item = Node<'t>> {
+        let names_it = |rule: &Node<'_>| {
+            rule.get("resources").strs().any(|own| own == of.plural)
+                || (of.origin == Origin::Input && rule.get("apiGroups").strs().any(|own| own == of.group))
         };
-        self.is_unknown || (self.is_built_in && self.role_name == "cluster-admin") || self.rules.iter().any(allows)
+        self.rules.iter().copied().filter(move |rule| allows(rule, verbs, of) && names_it(rule))
     }
 
     pub fn reaches(&self, call: &Call<'_>) -> bool {
@@ -61,4 +69,9 @@ impl Grant<'_> {
             }
         })
     }
+}
+
+fn allows(rule: &Node<'_>, verbs: &[&str], of: &Type) -> bool {
+    let has = |key: &str, wanted: &[&str]| rule.get(key).strs().any(|own| own == "*" || wanted.contains(&own));
+    has("apiGroups", &[&of.group]) && has("resources", &[&of.plural]) && has("verbs", verbs)
 }

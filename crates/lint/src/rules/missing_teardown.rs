@@ -15,8 +15,8 @@ pub static RULE: Rule = Rule {
         or Lease that a controller made for itself outlives that controller. The controller's RBAC shows which it may
         make.
 
-        A hook counts only if it acts on the type in question. One that runs its own program counts if its RBAC lets
-        it. `krm-teardown init` proposes steps for each of these findings, and also for data that merely stays, such
+        A hook counts only if it acts on the type in question. One that runs its own program counts if its RBAC names
+        that type. `krm-teardown init` proposes steps for each of these findings, and also for data that merely stays, such
         as a StatefulSet's claims.",
     faulty: "preDelete: []",
     fixed: "preDelete:\n  - delete: {apiVersion: example.com/v1, kind: Database, fromInput: true}",
@@ -115,7 +115,10 @@ mod tests {
         ] {
             assert!(is_reported(hook(), objects) && !is_reported(script(command), objects), "{command}");
         }
-        assert!(is_reported(script("kubectl delete helmrelease a").with("pre-delete", "post-delete"), remote));
+        let too_late = |command| script(command).with("pre-delete", "post-delete");
+        assert!(is_reported(too_late("kubectl delete helmrelease a"), remote));
+        assert!(is_reported(too_late("kubectl delete databases --all -A"), &operator));
+        assert!(is_reported(script("kubectl delete database sample"), &operator));
     }
 
     #[test]
@@ -124,7 +127,9 @@ mod tests {
         let program = hook().container("command: [/cleaner]");
         assert!(is_reported(program.clone(), &lease));
         let rule = "rules:\n- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [delete]}\n";
-        assert!(!is_reported(program.with("rules:\n", rule), &lease));
+        assert!(!is_reported(program.clone().with("rules:\n", rule), &lease));
+        let everything = "rules:\n- {apiGroups: ['*'], resources: ['*'], verbs: ['*']}\n";
+        assert!(is_reported(program.with("rules:\n", everything), &lease));
     }
 
     #[test]
