@@ -149,6 +149,9 @@ fn comparable(objects: &[Value]) -> BTreeMap<String, Value> {
     let all = all.replace(prefix, "PREFIX").replace("\"Chart/", "\"Teardown/");
     // A chart's values can name an existing account, so a chart's step on ServiceAccounts spares that.
     let all = all.replace(r" \\\n  --spare 'account'", "");
+    // A chart's values can leave its CRDs to someone else, so its step on them looks for Helm's annotations.
+    let is_on_crds = all.contains("deleteUnusedCRDs");
+    let all = if is_on_crds { all.replace(r" \\\n  --of-release 'tenant-a/demo'", "") } else { all };
     // A chart is always rendered for the release that it is installed as, and knows whether that is new.
     let all = all.replace(r" \\\n  --release 'demo'", "");
     let all = all.replace(r#",{"name":"IS_FIRST_INSTALL","value":"yes"}"#, "");

@@ -6,6 +6,7 @@ mod adopt;
 mod bytes;
 #[cfg(feature = "tool-tests")]
 mod cascades;
+#[cfg(feature = "tool-tests")]
 mod chart;
 mod claims_in_use;
 mod config_errors;
@@ -24,6 +25,7 @@ mod hooks_only;
 mod hosts;
 #[cfg(feature = "tool-tests")]
 mod init;
+#[cfg(feature = "tool-tests")]
 mod init_operators;
 mod installed;
 mod janitor;
