@@ -2,7 +2,7 @@
 
 use crate::{
     render,
-    support::{Folder, Ran, Run, assert_has, teardown, testdata},
+    support::{Folder, Ran, Run, assert_has, documents, teardown, testdata},
 };
 
 const MARK: &str = "  annotations: {helm.sh/resource-policy: keep}\n";
@@ -33,6 +33,14 @@ fn plan_names_what_helm_takes_along_and_counts_only_the_releases_objects() {
             "\"orders.shop.example.com\", and every Order in the cluster\n",
         ],
     );
+    let kept = |name, namespace| {
+        format!("---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\n  namespace: {namespace}\n{MARK}")
+    };
+    folder.chart("inside", &(objects + &kept("a", "data") + &kept("b", "default")));
+    assert_has(
+        &folder.cli("plan inside").run().ok(),
+        &["loses Secret \"a\", in spite of its keep mark", "keeps Secret \"b\""],
+    );
     assert!(!plan.contains("static.example.com") && !plan.contains("Service \"data\""), "{plan}");
 }
 
@@ -48,13 +56,31 @@ fn the_step_needs_the_mark_which_only_the_unsafe_fix_adds() {
 }
 
 #[test]
-fn the_fix_adds_no_second_annotations_key_beside_a_conditional_one() {
-    let template = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: data\n  {{- with .Values.notes }}\n  \
-                    annotations: {{ toJson . }}\n  {{- end }}\n";
-    let folder = Folder::new();
-    let ran = folder.chart("shop", template).cli("lint shop --fix --unsafe-fixes").run();
-    assert_has(&ran.stdout, &["warning[cascade-delete]"]);
-    assert!(!folder.tool("helm", "template shop").run().ok().contains("resource-policy"));
+fn the_mark_is_added_only_where_it_holds_under_any_values() {
+    let printed = "{{- toYaml .Values.notes | nindent 4 }}";
+    let if_any = |lines: &str| format!("{{{{- if .Values.notes }}}}\n{lines}\n{{{{- end }}}}");
+    for (rest_of_metadata, is_fixed) in [
+        (format!("  labels:\n    {printed}"), true),
+        (format!("  annotations:\n{}", if_any(printed)), true),
+        (format!("  annotations:\n    own: a\n{}", if_any(printed)), true),
+        (format!("  annotations:\n    {printed}"), false),
+        (format!("  annotations: {printed}"), false),
+        (if_any(&format!("  annotations:\n{printed}")), false),
+        (if_any("  {{- dict \"annotations\" .Values.notes | toYaml | nindent 2 }}"), false),
+    ] {
+        let template = format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: data\n{rest_of_metadata}\n");
+        for defaults in ["notes: {}", "notes: {a: b}"] {
+            let folder = Folder::new();
+            folder.chart("shop", &template).write("shop/values.yaml", defaults);
+            let report = folder.cli("lint shop --fix --unsafe-fixes").run().ok();
+            assert_eq!(!report.contains("warning[cascade-delete]"), is_fixed, "{defaults}\n{template}{report}");
+            for values in ["notes: {}", "notes: {c: d}"] {
+                let rendered = folder.write("shop/values.yaml", values).tool("helm", "template shop").run().ok();
+                let mark = &documents(&rendered)[0]["metadata"]["annotations"]["helm.sh/resource-policy"];
+                assert_eq!(mark == "keep", is_fixed, "{defaults}\n{template}{rendered}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -113,3 +113,12 @@ fn adopt_is_named_only_for_hooks_that_it_can_convert() {
     assert_has(&ran.stderr, &["they cannot be turned into steps"]);
     assert!(!ran.stderr.contains("adopt") && ran.stdout.contains("REFUSE"), "{}", ran.both());
 }
+
+#[test]
+fn a_crd_whose_name_follows_the_release_gets_no_step_that_would_guard_nothing() {
+    let template = operator().replace(MARK, "").replace("shop.example.com", "{{ .Release.Name }}.example.com");
+    let ran =
+        Folder::new().chart("shop", &template.replace("[{{", "['{{").replace(".com]", ".com']")).cli("init shop").run();
+    assert_has(&ran.stderr, &["[cascade-delete]"]);
+    assert_eq!(ran.ok(), "");
+}

@@ -25,6 +25,7 @@ pub mod source_map;
 mod template;
 pub mod template_checks;
 mod template_lines;
+mod template_mapping;
 mod template_parts;
 pub mod values_block;
 

@@ -55,6 +55,32 @@ impl<'a> ReleaseSamples<'a> {
     ) -> String {
         let seen = field(object.node).str();
         let Install { release, namespace, .. } = self.install;
+        let texts = self.texts(object, &field);
+        let (text, caution) = if texts.len() < 2 {
+            let text = ReleaseNames { chart: &self.files.name, release, namespace, fullname: None }.guess(seen);
+            let caution = (text != escape(seen))
+                .then(|| format!("Check {text}: it is a guess, since the chart renders otherwise under other names."));
+            (text, caution)
+        } else if let Some(text) = ReleaseNames::infer(&texts) {
+            (text, None)
+        } else {
+            (escape(seen), Some(format!("{seen:?} fits only the release {release}: no variable says how it changes.")))
+        };
+        cautions.extend(caution.filter(|caution| !cautions.contains(caution)));
+        text
+    }
+
+    /// Whether the text that `field` picks from `object` is seen to differ between releases.
+    pub fn varies(&self, object: &Object<'a>, field: impl for<'t> Fn(Node<'t>) -> Node<'t>) -> bool {
+        self.texts(object, &field).iter().any(|(_, text)| *text != field(object.node).str())
+    }
+
+    /// That text in each sample that has the object.
+    fn texts(
+        &self,
+        object: &Object<'a>,
+        field: impl for<'t> Fn(Node<'t>) -> Node<'t>,
+    ) -> Vec<(ReleaseNames<'_>, &str)> {
         // Helm keeps the order of the objects of one kind, whatever their names are.
         let peers: Vec<_> = self.objects.iter().filter(|other| other.is(object.group, object.kind)).collect();
         let position = peers.iter().position(|other| other.node == object.node);
@@ -69,19 +95,7 @@ impl<'a> ReleaseSamples<'a> {
                 texts.push((names, field(others[position].node).str()));
             }
         }
-
-        let (text, caution) = if texts.len() < 2 {
-            let text = ReleaseNames { chart: &self.files.name, release, namespace, fullname: None }.guess(seen);
-            let caution = (text != escape(seen))
-                .then(|| format!("Check {text}: it is a guess, since the chart renders otherwise under other names."));
-            (text, caution)
-        } else if let Some(text) = ReleaseNames::infer(&texts) {
-            (text, None)
-        } else {
-            (escape(seen), Some(format!("{seen:?} fits only the release {release}: no variable says how it changes.")))
-        };
-        cautions.extend(caution.filter(|caution| !cautions.contains(caution)));
-        text
+        texts
     }
 
     /// Empty if the chart does not render for `install`. Other names that the chart refuses are left out.

@@ -11,6 +11,7 @@ use yaml::{Tree, edit::Edit};
 use super::{
     Files,
     template_lines::{Pairing, TemplateLine},
+    template_mapping::TemplateMapping,
     template_parts::{CandidatePart, OrdinalInKind, TemplateParts},
 };
 
@@ -200,13 +201,13 @@ impl AlignedDocument {
         let above = &self.lines[..self.lines.partition_point(|(line, _)| line.start < offset)];
         let parent =
             above.iter().rfind(|(line, _)| indent(&rendered[line.clone()]) < indent(&text)).or(above.first())?;
-        // Other values may print the same key. Of two such keys Helm takes the last, and the new one would be lost.
-        let siblings = self.written().get(parent.1 + 1..)?.iter().map(|line| &self.text()[line.span.clone()]);
-        let mut siblings = (siblings
-            .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['{', '#'])))
-        .take_while(|line| indent(line) >= indent(&text));
-        let key = text.split_inclusive(':').next().filter(|key| !key.trim_start().starts_with('-'));
-        if key.is_some_and(|key| siblings.any(|line| line.starts_with(key))) {
+        let mapping = TemplateMapping {
+            text: self.text(),
+            parent: &self.written()[parent.1],
+            below: self.written().get(parent.1 + 1..)?,
+            is_conditional: self.written()[parent.1].depth > self.written()[above.first()?.1].depth,
+        };
+        if !mapping.takes(&text) {
             return None;
         }
         let below = self.written().get(above.last()?.1..)?;

@@ -56,6 +56,9 @@ fn a_crd_or_namespace_that_helm_deletes_fails_the_run_until_it_is_kept_or_silenc
         assert_eq!(lost, ["Goose month-end", "Secret theirs"], "{flag}");
     }
 
+    s.folder.chart("shop", &(holders + &object("v1", "Secret", "kept", &format!("namespace: shop-data\n  {KEEP}"))));
+    assert_eq!(names(&report_of(&mut verify(&s, ""), 1), "collateral"), ["Secret kept"]);
+
     s.folder.write(".krm-teardown.yaml", "{}");
     s.folder.chart("shop", &(kept(definition("geese", "Goose")) + &object("v1", "Namespace", "shop-data", KEEP)));
     let report = report_of(&mut applying(&s, "--others", ""), 0);
@@ -197,15 +200,17 @@ fn what_is_named_after_a_fixture_or_lies_in_its_namespace_gets_advice_and_no_ste
         goose("worker", "namespace: run"),
         secret("worker-tls", "run"),
         secret("signing-key", "run"),
+        goose("other", "namespace: team-a"),
+        secret("\"@-team-a-reader\"", "run"),
         secret("token", "team-a"),
         secret("sample", "default"),
     ];
     s.folder.chart("shop", &kept(definition("geese", "Goose"))).write("made.yaml", made.concat());
-    let report = report_of(&mut applying(&s, "--exercise", "-n run"), 1);
+    let report = report_of(&mut applying(&s, "--exercise", "--release demo -n run"), 1);
     let step = json!({"delete": {"apiVersion": "v1", "kind": "Secret", "names": ["signing-key"]}});
     assert_eq!(report["steps"]["postDelete"], json!([step]));
     let advised: Vec<&str> = items(&report["advice"]).iter().map(|it| text(&it["object"]["name"])).collect();
-    assert_eq!(advised, ["worker-tls", "sample", "token"]);
+    assert_eq!(advised, ["demo-team-a-reader", "worker-tls", "sample", "token"]);
 }
 
 #[test]
@@ -231,4 +236,37 @@ fn what_goes_with_a_crd_that_a_hooks_own_program_deletes_is_collateral() {
         (names(&report, "collateral"), &report["cascadeDelete"]),
         (vec!["Goose month-end".to_owned()], &json!([]))
     );
+}
+
+#[test]
+fn a_step_of_init_passes_while_the_charts_own_namespace_is_absent() {
+    let s = alone("helm4");
+    let there = "namespace: widgets";
+    let templates = [
+        object("v1", "Namespace", "widgets", KEEP),
+        deployment("operator").replacen("\n  \n", &format!("\n  {there}\n"), 1),
+        object(RBAC, "Role", "leader", there),
+        "rules: [{apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [lock], verbs: [create, update]}]\n".to_owned(),
+        object(RBAC, "RoleBinding", "leader", there),
+        "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leader}\n\
+         subjects: [{kind: ServiceAccount, name: default, namespace: widgets}]\n".to_owned(),
+    ];
+    let lease = |name, rest| object("coordination.k8s.io/v1", "Lease", name, rest);
+    s.apply(&lease("lock", ""));
+    s.folder.chart("shop", &templates.concat()).write("made.yaml", lease("lock", there) + &lease("unnamed", there));
+    s.folder.cli("init shop").run().ok();
+    s.folder.cli("chart shop").run().ok();
+    let report = report_of(&mut applying(&s, "--exercise", ""), 1);
+    assert_eq!((&report["failures"], &report["collateral"]), (&json!([]), &json!([])));
+    assert_eq!(names(&report, "left"), ["Lease unnamed"]);
+}
+
+#[test]
+fn a_hook_with_a_random_name_gets_advice_and_no_step() {
+    let s = alone("helm4");
+    let name = "{{ .Release.Name }}-{{ randAlphaNum 5 | lower }}";
+    s.folder.chart("shop", &object("v1", "ServiceAccount", name, "annotations: {helm.sh/hook: pre-install}"));
+    let report = report_of(&mut verify(&s, ""), 1);
+    assert_eq!(report["steps"], json!({}));
+    assert_has(text(&report["advice"][0]["reason"]), &["hook-succeeded"]);
 }

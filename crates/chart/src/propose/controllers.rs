@@ -20,11 +20,12 @@ pub fn stop_early<'a>(workload: &Object<'a>, samples: &ReleaseSamples<'a>) -> Ve
     let mut comments =
         vec![format!("{} cleans up as it stops, so it must stop before its RBAC goes.", workload.title())];
     let (name, scope) = (samples.name_of(workload, &mut comments), samples.scope_of(workload, &mut comments));
-    let pods = pod_labels(workload, samples, &mut comments)
-        .map(|labels| DraftTarget { scope: scope.clone(), ..DraftTarget::labels(labels) });
+    let pods = pod_labels(workload, samples, &mut comments).map(|labels| {
+        DraftTarget { scope: scope.clone(), ..DraftTarget::labels(labels) }.tolerating_absent_namespace()
+    });
     let delete = StepDraft::delete(
         DraftType::new("apps/v1", workload.kind),
-        DraftTarget { scope, ..DraftTarget::names([name]) },
+        DraftTarget { scope, ..DraftTarget::names([name]) }.tolerating_absent_namespace(),
     );
     let wait = pods.map(|pods| StepDraft::wait_absent(DraftType::new("v1", "Pod"), pods));
     [delete.with_comments(comments)].into_iter().chain(wait).collect()
@@ -59,7 +60,10 @@ pub fn delete<'a>(
     };
     let step = |target: DraftTarget| {
         let object_type = DraftType::new(&format!("{}/v1", of.group), &of.kind);
-        let mut step = StepDraft::delete(object_type, DraftTarget { scope: scope.clone(), ..target });
+        let mut step = StepDraft::delete(
+            object_type,
+            DraftTarget { scope: scope.clone(), ..target }.tolerating_absent_namespace(),
+        );
         step.comments = std::mem::take(&mut comments);
         step.is_commented_out = is_unknown;
         (event, step)

@@ -7,22 +7,23 @@ use lint::{model::InputObject, needs::CustomType};
 use spec::draft::{DraftTarget, DraftType, StepDraft};
 use yaml::{Node, words::listed};
 
-use crate::Files;
+use crate::{Files, release_samples::ReleaseSamples};
 
-const INTRODUCTION: [&str; 4] = [
-    "What becomes of users' objects of the chart's CRDs? Choose one way.",
+const QUESTION: &str = "What becomes of users' objects of the chart's CRDs? Choose one way.";
+const NEEDS_MARK: [&str; 2] = [
+    "First give the CRDs `helm.sh/resource-policy: keep`, or Helm deletes them with every object that is",
+    "still there. `krm-teardown lint --fix --unsafe-fixes` adds that where the template allows.",
+];
+const KEEP: [&str; 3] = [
     "",
     "KEEP them: leave the steps of the other ways off. They stay without their operator, so one that has",
     "a finalizer cannot be deleted until the operator is back.",
 ];
-const KEEPING_NEEDS_MARK: [&str; 2] = [
-    "This takes `helm.sh/resource-policy: keep` on the CRDs, or Helm deletes them with all their objects.",
-    "`krm-teardown lint --fix --unsafe-fixes` adds that.",
-];
-const REFUSE: [&str; 3] = [
+const REFUSE: [&str; 4] = [
     "",
     "REFUSE the uninstall while any exist. Nothing is lost, but users must delete theirs first, and Helm",
     "takes no upgrade of a release whose uninstall was refused.",
+    "If a value turns the CRDs off, make it each step's `when`.",
 ];
 const DELETE: [&str; 4] = [
     "",
@@ -55,6 +56,7 @@ pub fn choices(types: &[CustomType<'_, '_>], has_workload: bool) -> Vec<StepDraf
     introduce(&mut deletes, &DELETE);
     steps.extend(deletes);
 
+    introduce(&mut steps, &KEEP);
     let unguarded = types.iter().filter(|it| it.goes_with_release && it.has_own_objects).map(|it| it.of.kind.clone());
     let unguarded: Vec<String> = unguarded.collect();
     if !unguarded.is_empty() {
@@ -65,9 +67,9 @@ pub fn choices(types: &[CustomType<'_, '_>], has_workload: bool) -> Vec<StepDraf
         );
     }
     if is_at_risk {
-        introduce(&mut steps, &KEEPING_NEEDS_MARK);
+        introduce(&mut steps, &NEEDS_MARK);
     }
-    introduce(&mut steps, &INTRODUCTION);
+    introduce(&mut steps, &[QUESTION]);
     steps
 }
 
@@ -84,6 +86,11 @@ fn draft_type(CustomType { crd, of, .. }: &CustomType<'_, '_>) -> DraftType {
     let version = served.max_by_key(|version| is(version, "storage")).map(|version| version.get("name"));
     let version = version.unwrap_or(crd.node.at("spec.version")).text().unwrap_or("v1");
     DraftType::exact(&format!("{}/{version}", of.group), &of.kind, &of.plural, of.namespaced)
+}
+
+/// A step spells out its type, so it would guard only one release's objects of a CRD whose name follows the release.
+pub fn has_fixed_name<'a>(custom: &CustomType<'_, 'a>, samples: &ReleaseSamples<'a>) -> bool {
+    !samples.varies(custom.crd, |node| node.at("metadata.name"))
 }
 
 pub fn own_resources(objects: &[&InputObject<'_>]) -> Vec<StepDraft> {

@@ -34,7 +34,8 @@ pub const CANNOT_SEE: &str = "what else a controller makes while the release run
 pub fn config(objects: &[Object<'_>], files: &Files, given: Overrides<'_>, render: Render<'_>) -> Option<String> {
     let install = Install::from(given);
     let model = Model::new(objects, install.lint_settings(Settings::default()));
-    let (needs, samples) = (Needs::of(&model), ReleaseSamples::new(files, install, render, objects));
+    let (mut needs, samples) = (Needs::of(&model), ReleaseSamples::new(files, install, render, objects));
+    needs.custom_types.retain(|custom| crds::has_fixed_name(custom, &samples));
 
     // `requireAbsent` must come first, and a webhook may still have to judge the other steps' deletes.
     let mut early = crds::choices(&needs.custom_types, model.workloads().next().is_some());

@@ -84,15 +84,12 @@ impl<'s> Batch<'s> {
     ) -> StepDraft {
         let (served, key) = (&objects[0].served, &objects[0].key);
         target.scope = match self.place {
-            Place::Lasting(namespace) => DraftScope::Namespace(names.guess(namespace)),
+            Place::Lasting(namespace) | Place::Passing(namespace) => DraftScope::Namespace(names.guess(namespace)),
             Place::Own => DraftScope::Default,
             _ if self.is_cluster_scoped => DraftScope::Default,
             _ => DraftScope::AllNamespaces,
         };
-        // A step with `namespace` needs a Role there, and so would fail wherever that namespace was never made.
-        if let Place::Passing(namespace) = self.place {
-            target.field_selector = Some(format!("metadata.namespace={}", names.guess(namespace)));
-        }
+        let target = target.tolerating_absent_namespace();
         let (has_release, has_namespace) = (target.names_release(), target.uses("$(namespace)"));
         let takes_all = target.all;
         let is_in_own_namespace = self.place == Place::Own && !self.is_cluster_scoped;

@@ -94,8 +94,8 @@ impl<'s> SnapshotComparison<'s> {
         self.history.before.objects.contains_key(&object.uid) || self.history.others.contains(&object.uid)
     }
 
-    /// Whether an object of the exercise has gone only because its CRD or Namespace has. One that the exercise made
-    /// is itself the chart's to remove, with its content.
+    /// Whether a kept object, or one of the exercise, has gone only because its CRD or Namespace has. A Namespace that
+    /// the exercise made is itself the chart's to remove, with its content.
     fn was_taken_along(&self, object: &LiveObject) -> bool {
         let (history, outlook) = (self.history, &self.history.outlook);
         let is_chart_wide =
@@ -103,7 +103,7 @@ impl<'s> SnapshotComparison<'s> {
         outlook.goes_with_holder.get(&object.uid).copied().unwrap_or(outlook.has_unread_hooks)
             && [object.definition_key(), object.namespace_key()].iter().any(is_chart_wide)
             && !self.is_old(object)
-            && !history.is_the_releases(object)
+            && (object.is_kept || !history.is_the_releases(object))
             && !self.now.objects.contains_key(&object.uid)
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use kube::types::SYSTEM_NAMESPACES;
+
 use super::{noise::IgnoreList, outlook::Outlook, rendered_chart::RenderedChart, stage::Stage};
 use crate::{
     key::Key,
@@ -65,9 +67,10 @@ impl History<'_> {
     }
 
     pub fn is_releases_lease(&self, key: &Key) -> bool {
-        let has_its_name =
-            self.rendered.given_names.contains(&key.name) || key.name.contains(&format!("{}-", self.release));
-        key.is_lease() && (key.namespace == self.namespace || has_its_name)
+        let has_its_name = self.rendered.given_names.contains(&key.name) || has_part(&key.name, self.release);
+        let is_in_its_namespace =
+            key.namespace == self.namespace || self.rendered.used_namespaces.contains(&key.namespace);
+        key.is_lease() && (is_in_its_namespace || has_its_name)
     }
 
     /// Called once the stage of `--others` has ended.
@@ -81,14 +84,25 @@ impl History<'_> {
         made_in == Stage::Exercise && object.owners.is_empty() && self.rendered.crds.contains(&object.definition_key())
     }
 
-    /// The custom resources that the user's commands have made. A controller often names its objects after those.
-    pub fn fixtures(&self) -> Vec<&Key> {
-        let objects = || self.latest().objects.values();
-        let crds: HashSet<&Key> = objects().map(|object| &object.key).filter(|key| key.is_definition()).collect();
-        let is_fixture = |it: &&LiveObject| {
-            it.owners.is_empty() && self.stage_of(it).is_users() && crds.contains(&it.definition_key())
-        };
-        objects().filter(is_fixture).map(|object| &object.key).collect()
+    /// The names that only this run has, and after which a controller may name its objects: those of the custom
+    /// resources that the user's commands have made, of their namespaces, and of pods with a random name.
+    pub fn passing_names(&self) -> HashSet<&str> {
+        let objects = || self.latest().objects.values().filter(|it| !self.before.objects.contains_key(&it.uid));
+        let crds: HashSet<&Key> =
+            self.latest().objects.values().map(|object| &object.key).filter(|key| key.is_definition()).collect();
+        let mut names = HashSet::new();
+        for object in objects() {
+            let is_users = object.owners.is_empty() && self.stage_of(object).is_users();
+            if is_users && crds.contains(&object.definition_key()) {
+                names.extend([object.key.name.as_str(), &object.key.namespace]);
+            } else if object.key.is("", "Pod") && object.owners.iter().any(|owner| owner.kind != "StatefulSet") {
+                names.insert(&object.key.name);
+            }
+        }
+        // A variable stands for these.
+        let is_the_releases = |name: &str| has_part(name, self.release) || has_part(name, self.namespace);
+        names.retain(|name| !is_the_releases(name) && !name.is_empty() && !SYSTEM_NAMESPACES.contains(name));
+        names
     }
 
     /// The chart's CRDs of which the cluster never held an object.
@@ -98,4 +112,10 @@ impl History<'_> {
             objects.filter(|it| it.key.group.contains('.')).map(LiveObject::definition_key).collect();
         self.rendered.crds.iter().filter(|crd| !used.contains(crd)).collect()
     }
+}
+
+/// Whether `part` is in `name`, between dashes, dots or its ends.
+pub fn has_part(name: &str, part: &str) -> bool {
+    let dashed = |text: &str| format!("-{}-", text.replace('.', "-"));
+    dashed(name).contains(&dashed(part))
 }

@@ -69,7 +69,8 @@ fn lines_of(failure: &StageFailure) -> Vec<String> {
         }
         Stage::AfterFailedInstall => lines.push(
             "Helm runs the delete hooks even if the install has made none of the release's objects. Let them bring \
-             their own account and namespace, and pass when an object or a type is absent."
+             their own account and namespace, and pass when an object or a type is absent. For a step whose \
+             `namespace` the chart makes, write `allNamespaces` with `fieldSelector: metadata.namespace=NAME`."
                 .to_owned(),
         ),
     }

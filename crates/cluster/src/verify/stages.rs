@@ -91,6 +91,11 @@ impl Trial<'_> {
             outlook = Outlook::of(&self.release.helm, self.chart)?;
             uninstall = self.release.uninstall(history.latest())?;
         }
+        if uninstall.failure.is_some() && !outlook.in_the_way.is_empty() {
+            let advice =
+                "objects are in the way of `requireAbsent`; if they stand for users' own, make them with --others";
+            self.session().observer.warn(advice);
+        }
         let Uninstall { failure, held_back, forced } = uninstall;
         results.failures.extend(failure.map(|cause| StageFailure { stage: Stage::Uninstall, cause }));
         results.held_back = held_back;

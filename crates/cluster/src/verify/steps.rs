@@ -15,17 +15,23 @@ use super::{
     batch::{Batch, MAY_DELETE_DATA, Place},
     chart_under_test::ChartUnderTest,
     compare::Difference,
-    history::History,
+    history::{History, has_part},
     targets::{TargetChooser, Targets},
 };
 use crate::{
-    key::Key,
     model::{LiveObject, Snapshot, Webhook},
     report::Entry,
 };
 
 /// The most that a step waits for an operator before it removes the finalizers.
 const OPERATOR_SECONDS: u64 = 30;
+
+const PASSING_NAME: &str = "its name or namespace may come from the exercise or from a pod, and then fits no other \
+    cluster. If it is a user's, make it with --others. If the chart's controller makes it, give it an owner or a label \
+    with the release's name";
+const AMONG_OTHERS: &str = "a step on all objects of its kind would take other people's too; make it with --others";
+const CHANGING_HOOK_NAME: &str = "`deleteHookLeftovers` cannot follow this chart's hooks, as when a name is random; add \
+    `hook-succeeded` to its `helm.sh/hook-delete-policy`, or give it a label with the release's name";
 
 #[derive(Default)]
 pub struct Proposal {
@@ -156,19 +162,25 @@ impl Proposer<'_> {
                 };
             }
         }
-        let fixtures = history.fixtures();
-        let has_lasting_name = |object: &LiveObject| {
-            let is_in_known_place = matches!(batch.place, Place::Own | Place::Lasting(_));
-            let name = &object.key.name;
-            let is_named_after = |fixture: &&Key| {
-                **fixture != object.key && format!("-{name}-").contains(&format!("-{}-", fixture.name))
+        let passing_names = history.passing_names();
+        let objection_to_name = |object: &LiveObject, has_variable: bool| {
+            let name = object.key.name.as_str();
+            let is_named_after = |other: &&str| {
+                let is_itself = *other == name && object.key.group.contains('.');
+                !is_itself && has_part(name, other)
             };
-            !history.stage_of(object).is_users()
-                || (is_in_known_place
-                    && (history.rendered.given_names.contains(name) || !fixtures.iter().any(is_named_after)))
+            let is_in_known_place = matches!(batch.place, Place::Own | Place::Lasting(_));
+            if is_hook_leftover(object) && !self.blocks_hooks(object) {
+                Some(CHANGING_HOOK_NAME)
+            } else if history.stage_of(object).is_users() && !is_in_known_place && !has_variable {
+                Some(if batch.place == Place::WithUsers { AMONG_OTHERS } else { PASSING_NAME })
+            } else {
+                let is_given = history.rendered.given_names.contains(name);
+                (!is_given && passing_names.iter().any(is_named_after)).then_some(PASSING_NAME)
+            }
         };
         let may_take_all = matches!(batch.place, Place::Passing(_)) && bystanders.is_empty();
-        TargetChooser { release: names, bystanders: &bystanders, has_lasting_name: &has_lasting_name, may_take_all }
+        TargetChooser { release: names, bystanders: &bystanders, objection_to_name: &objection_to_name, may_take_all }
             .targets(objects)
     }
 }

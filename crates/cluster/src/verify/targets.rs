@@ -9,9 +9,6 @@ use crate::model::LiveObject;
 
 const ODD_NAME: &str = "a step cannot spell its name; give it a label with the release's name, and verify again";
 const SHARED_NAME: &str = "an object that must stay has the same name; give it a label with the release's name";
-const FIXTURE: &str = "its name may come from the exercise, and then fits no other cluster. If it is a user's, make it with \
-    --others. If the chart's controller makes it, give it an owner or a label with the release's name, or name it in a \
-    `delete` step";
 
 /// One way to find objects.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,8 +33,8 @@ pub struct TargetChooser<'a> {
     pub release: ReleaseNames<'a>,
     /// The objects that a step would see, and must not take.
     pub bystanders: &'a [&'a LiveObject],
-    /// Whether an object has the same name wherever the chart is installed, unless the name holds a variable.
-    pub has_lasting_name: &'a dyn Fn(&LiveObject) -> bool,
+    /// Why an object's name, with or without a variable in it, would not fit other releases.
+    pub objection_to_name: &'a dyn Fn(&LiveObject, bool) -> Option<&'static str>,
     /// The objects are in a Namespace that is to go too.
     pub may_take_all: bool,
 }
@@ -83,8 +80,8 @@ impl TargetChooser<'_> {
 
     fn by_name(&self, object: &LiveObject, other_names: &BTreeSet<&str>) -> Result<Way, &'static str> {
         let name = self.name_of(object);
-        if name == escape(&object.key.name) && !(self.has_lasting_name)(object) {
-            return if self.may_take_all { Ok(Way::All) } else { Err(FIXTURE) };
+        if let Some(objection) = (self.objection_to_name)(object, name != escape(&object.key.name)) {
+            return if self.may_take_all { Ok(Way::All) } else { Err(objection) };
         }
         if Syntax::RoleName.fault(&object.key.name).is_some() {
             return Err(ODD_NAME);

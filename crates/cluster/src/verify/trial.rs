@@ -157,7 +157,7 @@ impl<'a> Trial<'a> {
             install,
             results,
             allows_unready: self.options.allow_unready,
-            unused_crds: history.unused_crds(),
+            unused_crds: if results.has_uninstalled() { history.unused_crds() } else { Vec::new() },
             crd_count: self.rendered.crds.len(),
             proposal: proposer.propose(&faults),
             differences: &differences,

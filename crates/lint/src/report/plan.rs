@@ -39,7 +39,11 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
     let with_stake =
         |object: &&InputObject<'_>| Some(format!("        deletes {}, {}", object.title(), at_stake(object)?));
     lines.extend(deleted.iter().filter_map(with_stake));
-    lines.extend(kept.iter().map(|object| format!("        keeps {}", object.title())));
+    let holders: Vec<_> = deleted.iter().filter(|object| object.is_crd() || object.is("", "Namespace")).collect();
+    lines.extend(kept.iter().map(|object| match holders.iter().find(|holder| holds(model, holder, object)) {
+        Some(holder) => format!("        loses {}, in spite of its keep mark, with {}", object.title(), holder.title()),
+        None => format!("        keeps {}", object.title()),
+    }));
     lines.extend(hooks(model, Event::PostDelete, false));
     if !model.runs.is_empty() {
         let total: Option<u64> = model.runs.iter().map(worst_case).sum();
@@ -49,6 +53,15 @@ pub fn uninstall(model: &Model<'_, '_>) -> String {
         ));
     }
     lines.iter().map(|line| one_line(line) + "\n").collect()
+}
+
+fn holds<'t>(model: &Model<'_, 't>, holder: &InputObject<'t>, object: &InputObject<'t>) -> bool {
+    let of = model.types.of(object.group, object.kind);
+    if holder.is_crd() {
+        holder.name == of.qualified()
+    } else {
+        of.namespaced && holder.name == model.namespace_of(object)
+    }
 }
 
 /// What goes with the object, if it holds data or takes other objects along.

@@ -20,8 +20,9 @@ pub static RULE: Rule = Rule {
         hand-written hook that deletes one does the same harm. It is reported once for each kind.
 
         Give the object the annotation `helm.sh/resource-policy: keep`. The step `deleteUnusedCRDs` then deletes the
-        CRDs that have no objects. The fix adds the mark, and is unsafe because the object then stays. Helm reads the
-        mark from the stored release, so it protects an installed one from its next upgrade.
+        CRDs that have no objects. The fix adds the mark, unless the values decide on the object's annotations in a way
+        that could undo it. It is unsafe because the object then stays. Helm reads the mark from the stored release, so
+        it protects an installed one from its next upgrade.
 
         Argo CD spares CRDs by itself. Objects that neither Helm nor Argo CD applies are not reported.",
     faulty: "metadata: {name: ledgers.example.com}",
@@ -68,7 +69,7 @@ fn deleted_by<'t>(applier: &str, holder: &InputObject<'t>) -> Finding<'t> {
     let (content, then) = match holder.is_crd() {
         true => (
             format!("every {} in the cluster", Type::defined_by(holder).kind),
-            "the step deleteUnusedCRDs then deletes it if it has no objects. ",
+            if holder.is_of_subchart() { "" } else { "the step deleteUnusedCRDs then deletes it if it has no objects" },
         ),
         false => ("all that anyone has put there".to_owned(), ""),
     };
@@ -82,7 +83,7 @@ fn deleted_by<'t>(applier: &str, holder: &InputObject<'t>) -> Finding<'t> {
     };
     let help = format!("give {place} the annotation `{HELM_MARK}: keep`; {then}");
     Finding::new(Severity::Warning, holder, message)
-        .help(help.trim_end_matches([';', '.', ' ']))
+        .help(help.trim_end_matches([';', ' ']))
         .fix(fix)
         .caused_everywhere_by(holder.kind)
 }

@@ -4,7 +4,7 @@ use kube::{
     Duration,
     helm::Event,
     selector,
-    types::{CDI_GROUP, Type, Types, group_of},
+    types::{CDI_GROUP, SYSTEM_NAMESPACES, Type, Types, group_of},
 };
 use kube_core::Expression as Term;
 use serde_json::{Map, Value, json};
@@ -137,6 +137,18 @@ impl DraftTarget {
     pub fn everywhere(is_namespaced: bool) -> Self {
         let scope = if is_namespaced { DraftScope::AllNamespaces } else { DraftScope::Default };
         Self { scope, all: true, ..Self::default() }
+    }
+
+    /// A step with `namespace` needs a Role there, and so fails wherever that namespace is absent, as after a failed
+    /// install. This looks in the same namespace without one.
+    pub fn tolerating_absent_namespace(self) -> Self {
+        match &self.scope {
+            DraftScope::Namespace(name) if name != "$(namespace)" && !SYSTEM_NAMESPACES.contains(&name.as_str()) => {
+                let field_selector = Some(format!("metadata.namespace={name}"));
+                Self { scope: DraftScope::AllNamespaces, field_selector, ..self }
+            }
+            _ => self,
+        }
     }
 
     pub fn name_pattern(pattern: String) -> Self {
