@@ -116,7 +116,7 @@ fn pod_security() {
         .cli(&format!("lint --format json --namespace {}", s.namespace))
         .feed(format!("{namespace}---\n{weak}"))
         .exits(1);
-    assert_eq!(verdicts(&report.stdout), ["pod-security:error"]);
+    assert_eq!(verdicts(&report.stdout), ["cascade-delete:warning", "pod-security:error"]);
     assert!(!uninstall_works("helm3", &weak.replace("Seconds: 240", "Seconds: 8")));
 }
 
