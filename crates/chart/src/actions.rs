@@ -28,6 +28,11 @@ pub struct TemplateBlock {
     pub end: usize,
 }
 
+/// The number after `indent` or `nindent`.
+pub fn indent_of(code: &str) -> Option<usize> {
+    code.rsplit_once("indent ")?.1.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
 /// The template's actions and blocks, each sorted by start offset.
 pub fn scan(text: &str) -> (Vec<TemplateAction>, Vec<TemplateBlock>) {
     let (mut actions, mut blocks, mut open, mut position) = (Vec::new(), Vec::new(), Vec::<TemplateBlock>::new(), 0);

@@ -170,8 +170,11 @@ fn warn_of_literal_namespaces(
     };
     let local_steps = config.all_steps().filter(|step| step.common.cluster.is_none());
     let literals: Vec<Node<'_>> = local_steps.map(|step| step.node.get("namespace")).filter(is_doubtful).collect();
-    let rendered = if literals.is_empty() { None } else { render() };
-    let Some(Ok(objects)) = rendered.as_ref().map(|tree| kube::objects(std::slice::from_ref(tree))) else { return };
+    if literals.is_empty() {
+        return;
+    }
+    let Some(rendered) = render() else { return };
+    let Ok(objects) = kube::objects(std::slice::from_ref(&rendered)) else { return };
     for literal in literals {
         let name = literal.str();
         if !objects.iter().any(|it| it.namespace == Some(name) || (it.is("", "Namespace") && it.name == name)) {

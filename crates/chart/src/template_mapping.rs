@@ -1,6 +1,6 @@
 //! Whether a key that is added to a mapping in a template is there, and is valid YAML, under any values.
 
-use super::template_lines::TemplateLine;
+use super::{actions::indent_of, template_lines::TemplateLine};
 
 /// The template's lines below a key that holds a mapping.
 pub struct TemplateMapping<'a> {
@@ -11,15 +11,13 @@ pub struct TemplateMapping<'a> {
     pub is_conditional: bool,
 }
 
-fn indent_of(line: &str) -> usize {
+fn column_of(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
 /// The column of what a line prints: that of its `indent` or `nindent`, or else its own.
 fn printed_indent(line: &str) -> usize {
-    let stated =
-        line.rsplit_once("indent ").and_then(|(_, rest)| rest.split([' ', '}', '-', ')']).next()?.parse().ok());
-    stated.filter(|_| line.trim_start().starts_with("{{")).unwrap_or(indent_of(line))
+    indent_of(line).filter(|_| line.trim_start().starts_with("{{")).unwrap_or(column_of(line))
 }
 
 impl TemplateMapping<'_> {
@@ -28,14 +26,14 @@ impl TemplateMapping<'_> {
         let Some(key) = entry.split_inclusive(':').next().filter(|key| !key.trim_start().starts_with('-')) else {
             return true;
         };
-        let (column, text_of) = (indent_of(entry), |line: &TemplateLine| &self.text[line.span.clone()]);
+        let (column, text_of) = (column_of(entry), |line: &TemplateLine| &self.text[line.span.clone()]);
         let is_action = |line: &TemplateLine| text_of(line).trim_start().starts_with('{');
         let has_content = |line: &&TemplateLine| match is_action(line) {
             true => line.prints,
             false => !text_of(line).trim().is_empty() && !text_of(line).trim_start().starts_with('#'),
         };
         let inside = self.below.iter().filter(has_content);
-        let inside = inside.take_while(|line| is_action(line) || indent_of(text_of(line)) >= column);
+        let inside = inside.take_while(|line| is_action(line) || column_of(text_of(line)) >= column);
         let (printed, written): (Vec<_>, Vec<_>) =
             inside.filter(|line| printed_indent(text_of(line)) == column).partition(|line| is_action(line));
 

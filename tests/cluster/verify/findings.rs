@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{KEEP, RBAC, alone, definition, deployment, hook, names, namespaces, report_of, verify};
+use super::{
+    KEEP, RBAC, alone, definition, deployment, hook, names, namespaces, remove_what_is_left, report_of, verify,
+};
 use crate::{
     harness::{claim, eventually, helm_release, object, service, stateful_set},
     support::{Run, assert_has, items, text},
@@ -38,7 +40,7 @@ fn a_clean_chart_passes_in_a_busy_cluster_and_what_is_kept_is_listed_apart() {
     assert!(names(&report, "collecting").contains(&"Job migrate".to_owned()));
     assert_eq!(namespaces(&s), [""; 0]);
     assert_eq!(s.plane.find("namespace/archive crd/geese.example.org").len(), 2);
-    items(&report["commands"]).iter().for_each(|command| drop(s.shell(text(command)).run().ok()));
+    remove_what_is_left(&s, &report);
     eventually("they have gone", || s.plane.find("namespace/archive crd/geese.example.org").is_empty());
 }
 

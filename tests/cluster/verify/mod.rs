@@ -49,6 +49,10 @@ fn names(report: &Value, key: &str) -> Vec<String> {
     items(&report[key]).iter().map(|entry| title(entry).replace(text(&report["release"]), "R")).collect()
 }
 
+fn remove_what_is_left(s: &Scenario, report: &Value) {
+    items(&report["commands"]).iter().for_each(|command| drop(s.shell(text(command)).run().ok()));
+}
+
 fn namespaces(s: &Scenario) -> Vec<String> {
     s.plane.find("namespaces -l krm-teardown.dev/verify")
 }

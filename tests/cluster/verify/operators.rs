@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{KEEP, RBAC, alone, deployment, hook, names, report_of, verify};
+use super::{KEEP, RBAC, alone, deployment, hook, names, remove_what_is_left, report_of, verify};
 use crate::{
     harness::{Scenario, definition, eventually, object, pod_webhooks},
     support::{Run, assert_has, items, teardown, text},
@@ -29,10 +29,6 @@ fn applying(s: &Scenario, flag: &str, flags: &str) -> Command {
 fn take_steps(s: &Scenario, report: &Value) {
     let steps = serde_yaml::to_string(&report["steps"]).unwrap();
     s.folder.write("shop/teardown.yaml", teardown(&steps)).cli("chart shop").run().ok();
-}
-
-fn remove_what_is_left(s: &Scenario, report: &Value) {
-    items(&report["commands"]).iter().for_each(|command| drop(s.shell(text(command)).run().ok()));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use yaml::{Encoding, error::Error};
 
 use crate::{
     Files, actions,
-    actions::{ActionRole, TemplateAction, TemplateBlock, first_word, is_in_word},
+    actions::{ActionRole, TemplateAction, TemplateBlock, first_word, indent_of, is_in_word},
     files::File,
 };
 
@@ -218,11 +218,6 @@ impl Template {
         actions.iter().any(|action| action.role == ActionRole::Prints)
             || starts.zip(ends).any(|(start, end)| start < end && !self.text[start..end].trim().is_empty())
     }
-}
-
-/// The number after `indent` or `nindent`.
-pub fn indent_of(code: &str) -> Option<usize> {
-    code.rsplit_once("indent ")?.1.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// The key and the value of a line like `key: value`.

@@ -9,12 +9,12 @@ use yaml::{Tree, edit, edit::Edit, error::Result};
 use super::{
     decision::{self, Decided, Decision},
     helpers,
-    outline::{Arm, OutlineLine, Template, indent_of},
+    outline::{Arm, OutlineLine, Template},
     pipeline::{self, TemplateScope},
     placeholders::Placeholders,
     rendering::{Edits, RenderableChart, SourceDocument},
 };
-use crate::actions::{ActionRole, TemplateAction};
+use crate::actions::{ActionRole, TemplateAction, indent_of};
 
 /// Each condition doubles the number of renders.
 const MAX_CONDITIONS: usize = 6;

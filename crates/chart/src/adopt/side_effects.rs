@@ -7,11 +7,11 @@ use yaml::error::{Error, Result};
 use super::{
     calls_to_steps::{EPHEMERAL_VOLUMES, OWN_CREDENTIALS, OWN_FILES},
     helpers::Helpers,
-    outline::{OutlineLine, Template, indent_of},
+    outline::{OutlineLine, Template},
     pipeline,
     rendering::{RenderableChart, SourceDocument},
 };
-use crate::actions::{ActionRole, TemplateAction, assignment};
+use crate::actions::{ActionRole, TemplateAction, assignment, indent_of};
 
 /// The keys of a Job that decide what the Job does, and where.
 const DECISIVE_KEYS: [&str; 8] =

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kube::types::SYSTEM_NAMESPACES;
-
-use super::{noise::IgnoreList, outlook::Outlook, rendered_chart::RenderedChart, stage::Stage};
+use super::{
+    noise::IgnoreList, outlook::Outlook, passing_names::has_part, rendered_chart::RenderedChart, stage::Stage,
+};
 use crate::{
     key::Key,
     model::{LiveObject, Snapshot},
@@ -84,27 +84,6 @@ impl History<'_> {
         made_in == Stage::Exercise && object.owners.is_empty() && self.rendered.crds.contains(&object.definition_key())
     }
 
-    /// The names that only this run has, and after which a controller may name its objects: those of the custom
-    /// resources that the user's commands have made, of their namespaces, and of pods with a random name.
-    pub fn passing_names(&self) -> HashSet<&str> {
-        let objects = || self.latest().objects.values().filter(|it| !self.before.objects.contains_key(&it.uid));
-        let crds: HashSet<&Key> =
-            self.latest().objects.values().map(|object| &object.key).filter(|key| key.is_definition()).collect();
-        let mut names = HashSet::new();
-        for object in objects() {
-            let is_users = object.owners.is_empty() && self.stage_of(object).is_users();
-            if is_users && crds.contains(&object.definition_key()) {
-                names.extend([object.key.name.as_str(), &object.key.namespace]);
-            } else if object.key.is("", "Pod") && object.owners.iter().any(|owner| owner.kind != "StatefulSet") {
-                names.insert(&object.key.name);
-            }
-        }
-        // A variable stands for these.
-        let is_the_releases = |name: &str| has_part(name, self.release) || has_part(name, self.namespace);
-        names.retain(|name| !is_the_releases(name) && !name.is_empty() && !SYSTEM_NAMESPACES.contains(name));
-        names
-    }
-
     /// The chart's CRDs of which the cluster never held an object.
     pub fn unused_crds(&self) -> Vec<&Key> {
         let objects = self.stages.iter().flat_map(|(_, then)| then.objects.values());
@@ -112,10 +91,4 @@ impl History<'_> {
             objects.filter(|it| it.key.group.contains('.')).map(LiveObject::definition_key).collect();
         self.rendered.crds.iter().filter(|crd| !used.contains(crd)).collect()
     }
-}
-
-/// Whether `part` is in `name`, between dashes, dots or its ends.
-pub fn has_part(name: &str, part: &str) -> bool {
-    let dashed = |text: &str| format!("-{}-", text.replace('.', "-"));
-    dashed(name).contains(&dashed(part))
 }

@@ -9,6 +9,7 @@ mod namespace;
 mod noise;
 mod options;
 mod outlook;
+mod passing_names;
 mod readiness;
 mod release;
 mod removal;

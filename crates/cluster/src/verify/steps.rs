@@ -15,7 +15,8 @@ use super::{
     batch::{Batch, MAY_DELETE_DATA, Place},
     chart_under_test::ChartUnderTest,
     compare::Difference,
-    history::{History, has_part},
+    history::History,
+    passing_names::PassingNames,
     targets::{TargetChooser, Targets},
 };
 use crate::{
@@ -99,9 +100,10 @@ impl Proposer<'_> {
         let waits = batches.values().filter(|objects| objects.iter().any(|it| it.needs_operator())).count() as u64;
         let patience = Duration { seconds: (self.timeout.seconds / (4 * waits.max(1))).clamp(1, OPERATOR_SECONDS) };
         let at_fault: HashSet<&str> = faults.iter().map(|it| it.object.uid.as_str()).collect();
+        let passing_names = PassingNames::of(self.history);
         let mut objects_of_steps = Vec::new();
         for (batch, objects) in &batches {
-            let Targets { targets, missed } = self.targets(batch, objects, &at_fault, names);
+            let Targets { targets, missed } = self.targets(batch, objects, &at_fault, names, &passing_names);
             proposal.advice.extend(missed.into_iter().map(|(object, reason)| Entry::new(&object.key, reason)));
             for (target, objects) in targets {
                 proposal.steps.push((batch.event, batch.step(&objects, target, names, patience)));
@@ -145,6 +147,7 @@ impl Proposer<'_> {
         objects: &[&'s LiveObject],
         at_fault: &HashSet<&str>,
         names: ReleaseNames<'_>,
+        passing_names: &PassingNames<'_>,
     ) -> Targets<'s> {
         let (history, key) = (self.history, &objects[0].key);
         let running = Some(history.latest()).filter(|_| batch.event == Event::PreDelete);
@@ -162,26 +165,31 @@ impl Proposer<'_> {
                 };
             }
         }
-        let passing_names = history.passing_names();
         let objection_to_name = |object: &LiveObject, has_variable: bool| {
-            let name = object.key.name.as_str();
-            let is_named_after = |other: &&str| {
-                let is_itself = *other == name && object.key.group.contains('.');
-                !is_itself && has_part(name, other)
-            };
-            let is_in_known_place = matches!(batch.place, Place::Own | Place::Lasting(_));
-            if is_hook_leftover(object) && !self.blocks_hooks(object) {
-                Some(CHANGING_HOOK_NAME)
-            } else if history.stage_of(object).is_users() && !is_in_known_place && !has_variable {
-                Some(if batch.place == Place::WithUsers { AMONG_OTHERS } else { PASSING_NAME })
-            } else {
-                let is_given = history.rendered.given_names.contains(name);
-                (!is_given && passing_names.iter().any(is_named_after)).then_some(PASSING_NAME)
-            }
+            self.objection_to_name(object, &batch.place, has_variable, passing_names)
         };
         let may_take_all = matches!(batch.place, Place::Passing(_)) && bystanders.is_empty();
         TargetChooser { release: names, bystanders: &bystanders, objection_to_name: &objection_to_name, may_take_all }
             .targets(objects)
+    }
+
+    /// Why a step that names the object would not fit other releases.
+    fn objection_to_name(
+        &self,
+        object: &LiveObject,
+        place: &Place<'_>,
+        has_variable: bool,
+        passing_names: &PassingNames<'_>,
+    ) -> Option<&'static str> {
+        let is_in_known_place = matches!(place, Place::Own | Place::Lasting(_));
+        if is_hook_leftover(object) && !self.blocks_hooks(object) {
+            Some(CHANGING_HOOK_NAME)
+        } else if self.history.stage_of(object).is_users() && !is_in_known_place && !has_variable {
+            Some(if *place == Place::WithUsers { AMONG_OTHERS } else { PASSING_NAME })
+        } else {
+            let is_given = self.history.rendered.given_names.contains(&object.key.name);
+            (!is_given && passing_names.are_in(&object.key)).then_some(PASSING_NAME)
+        }
     }
 }
 
