@@ -210,6 +210,16 @@ fn what_is_named_after_a_fixture_or_lies_in_its_namespace_gets_advice_and_no_ste
 }
 
 #[test]
+fn no_step_takes_all_of_a_kind_in_a_kept_namespace() {
+    let s = alone("helm4");
+    s.folder.chart("shop", &object("v1", "Namespace", "archive", KEEP));
+    s.folder.write("made.yaml", object("example.com/v1", "Mouse", "mine", "namespace: archive"));
+    let report = report_of(&mut applying(&s, "--exercise", ""), 1);
+    assert_eq!(report["steps"], json!({}));
+    assert_has(text(&report["advice"][0]["reason"]), &["--others"]);
+}
+
+#[test]
 fn what_goes_with_a_crd_that_a_hooks_own_program_deletes_is_collateral() {
     let s = alone("helm4");
     let as_hook = "annotations: {helm.sh/hook: post-delete, helm.sh/hook-delete-policy: hook-succeeded}";

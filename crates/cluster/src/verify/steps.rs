@@ -20,6 +20,7 @@ use super::{
     targets::{TargetChooser, Targets},
 };
 use crate::{
+    key::Key,
     model::{LiveObject, Snapshot, Webhook},
     report::Entry,
 };
@@ -168,7 +169,11 @@ impl Proposer<'_> {
         let objection_to_name = |object: &LiveObject, has_variable: bool| {
             self.objection_to_name(object, &batch.place, has_variable, passing_names)
         };
-        let may_take_all = matches!(batch.place, Place::Passing(_)) && bystanders.is_empty();
+        let namespace_goes = |name: &str| {
+            let namespace = Key::namespace(name);
+            self.after.objects.values().any(|it| it.key == namespace && at_fault.contains(&*it.uid))
+        };
+        let may_take_all = matches!(batch.place, Place::Passing(name) if namespace_goes(name)) && bystanders.is_empty();
         TargetChooser { release: names, bystanders: &bystanders, objection_to_name: &objection_to_name, may_take_all }
             .targets(objects)
     }
