@@ -122,3 +122,25 @@ fn a_crd_whose_name_follows_the_release_gets_no_step_that_would_guard_nothing() 
     assert_has(&ran.stderr, &["[cascade-delete]"]);
     assert_eq!(ran.ok(), "");
 }
+
+#[test]
+fn steps_that_do_not_fit_into_their_job_are_turned_off_without_trying_each() {
+    // A long group fills the step list with fewer steps.
+    let group = vec!["a".repeat(55); 4].join(".");
+    let crd = |number| {
+        format!(
+            "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n\
+             metadata: {{name: k{number}s.{group}}}\n\
+             spec: {{group: {group}, scope: Namespaced, names: {{plural: k{number}s, kind: K{number}}}}}\n"
+        )
+    };
+    let folder = Folder::new();
+    folder.chart("shop", &(0..400).map(crd).collect::<String>());
+    let counting = format!("#!/bin/sh\necho >>'{}'\nexec helm \"$@\"\n", folder.path("runs").display());
+    folder.write("counting-helm", counting).command("chmod", "+x counting-helm").run().ok();
+    let config = folder.cli("init shop").env("HELM_BIN", folder.path("counting-helm")).run().ok();
+    let (on, off) = (steps(&config).len(), config.matches("would refuse it: the step list").count());
+    assert!(on > 100 && off > 0 && on + off == 400, "{on} on, {off} off");
+    assert!(folder.read("runs").lines().count() < 50);
+    folder.cli("chart shop").run().ok();
+}

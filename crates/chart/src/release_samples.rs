@@ -1,6 +1,6 @@
 //! Renders a chart under several release names, to learn which parts of a name or label follow the release.
 
-use std::{cell::OnceCell, slice};
+use std::{cell::OnceCell, collections::HashSet, slice};
 
 use kube::{Object, syntax::Syntax};
 use spec::draft::{DraftScope, ReleaseNames, escape};
@@ -70,32 +70,41 @@ impl<'a> ReleaseSamples<'a> {
         text
     }
 
-    /// Whether the text that `field` picks from `object` is seen to differ between releases.
-    pub fn varies(&self, object: &Object<'a>, field: impl for<'t> Fn(Node<'t>) -> Node<'t>) -> bool {
-        self.texts(object, &field).iter().any(|(_, text)| *text != field(object.node).str())
+    /// The names of those objects of a type whose name is seen to differ between releases.
+    pub fn varying_names(&self, group: &str, kind: &str) -> HashSet<&'a str> {
+        let samples = self.counterparts(group, kind);
+        let peers = self.objects.iter().filter(|object| object.is(group, kind)).enumerate();
+        let varying = peers.filter(|(position, own)| samples.iter().any(|(_, all)| all[*position].name != own.name));
+        varying.map(|(_, own)| own.name).collect()
     }
 
-    /// That text in each sample that has the object.
+    /// The text that `field` picks from `object`, in each sample that has the object.
     fn texts(
         &self,
         object: &Object<'a>,
         field: impl for<'t> Fn(Node<'t>) -> Node<'t>,
     ) -> Vec<(ReleaseNames<'_>, &str)> {
-        // Helm keeps the order of the objects of one kind, whatever their names are.
-        let peers: Vec<_> = self.objects.iter().filter(|other| other.is(object.group, object.kind)).collect();
-        let position = peers.iter().position(|other| other.node == object.node);
-        let mut texts: Vec<(ReleaseNames<'_>, &str)> = Vec::new();
+        let mut peers = self.objects.iter().filter(|other| other.is(object.group, object.kind));
+        let Some(position) = peers.position(|other| other.node == object.node) else { return Vec::new() };
+        let samples = self.counterparts(object.group, object.kind).into_iter();
+        samples.map(|(names, all)| (names, field(all[position].node).str())).collect()
+    }
+
+    /// The objects of a type, in each sample that has as many as the chart's own rendering. Helm keeps their order,
+    /// whatever their names are.
+    fn counterparts(&self, group: &str, kind: &str) -> Vec<(ReleaseNames<'_>, Vec<Object<'_>>)> {
+        let count = self.objects.iter().filter(|object| object.is(group, kind)).count();
+        let mut counterparts = Vec::new();
         for sample in self.samples.get_or_init(|| self.render_samples()) {
-            let mut others = kube::objects(slice::from_ref(&sample.rendered)).unwrap_or_default();
-            let fullname = others.iter().find(|other| other.kind == PROBE_KIND).map(|probe| probe.name);
-            others.retain(|other| other.is(object.group, object.kind));
-            if let Some(position) = position.filter(|_| others.len() == peers.len()) {
+            let mut objects = kube::objects(slice::from_ref(&sample.rendered)).unwrap_or_default();
+            let fullname = objects.iter().find(|object| object.kind == PROBE_KIND).map(|probe| probe.name);
+            objects.retain(|object| object.is(group, kind));
+            if objects.len() == count {
                 let (release, namespace) = (&sample.release, &sample.namespace);
-                let names = ReleaseNames { chart: &self.files.name, release, namespace, fullname };
-                texts.push((names, field(others[position].node).str()));
+                counterparts.push((ReleaseNames { chart: &self.files.name, release, namespace, fullname }, objects));
             }
         }
-        texts
+        counterparts
     }
 
     /// Empty if the chart does not render for `install`. Other names that the chart refuses are left out.

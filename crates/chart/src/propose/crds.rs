@@ -89,8 +89,11 @@ fn draft_type(CustomType { crd, of, .. }: &CustomType<'_, '_>) -> DraftType {
 }
 
 /// A step spells out its type, so it would guard only one release's objects of a CRD whose name follows the release.
-pub fn has_fixed_name<'a>(custom: &CustomType<'_, 'a>, samples: &ReleaseSamples<'a>) -> bool {
-    !samples.varies(custom.crd, |node| node.at("metadata.name"))
+pub fn retain_fixed_names(types: &mut Vec<CustomType<'_, '_>>, samples: &ReleaseSamples<'_>) {
+    // A chart without CRDs may need no samples.
+    let Some(first) = types.first() else { return };
+    let varying = samples.varying_names(first.crd.group, first.crd.kind);
+    types.retain(|custom| !varying.contains(custom.crd.name));
 }
 
 pub fn own_resources(objects: &[&InputObject<'_>]) -> Vec<StepDraft> {

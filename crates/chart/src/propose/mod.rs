@@ -35,7 +35,7 @@ pub fn config(objects: &[Object<'_>], files: &Files, given: Overrides<'_>, rende
     let install = Install::from(given);
     let model = Model::new(objects, install.lint_settings(Settings::default()));
     let (mut needs, samples) = (Needs::of(&model), ReleaseSamples::new(files, install, render, objects));
-    needs.custom_types.retain(|custom| crds::has_fixed_name(custom, &samples));
+    crds::retain_fixed_names(&mut needs.custom_types, &samples);
 
     // `requireAbsent` must come first, and a webhook may still have to judge the other steps' deletes.
     let mut early = crds::choices(&needs.custom_types, model.workloads().next().is_some());

@@ -23,29 +23,43 @@ pub struct Reviewer<'a> {
 impl Reviewer<'_> {
     /// The position of each step that would be refused, with the reason. Steps that are commented out are not tried.
     pub fn refusals(&self, steps: &[(Event, StepDraft)]) -> Vec<(usize, String)> {
-        let active = || steps.iter().enumerate().filter(|(_, (_, step))| !step.is_commented_out);
-        let all: Vec<_> = active().map(|(_, step)| step).collect();
-        if all.is_empty() || self.check(&all).is_ok() {
-            return Vec::new();
-        }
-        // Then the fault is not in the new steps.
-        if self.config.is_some() && self.check(&[]).is_err() {
-            return Vec::new();
-        }
+        let active: Vec<usize> = (0..steps.len()).filter(|&position| !steps[position].1.is_commented_out).collect();
+        let check = |positions: &[usize]| self.check(positions.iter().map(|&position| &steps[position]));
         let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
-        for (position, step) in active() {
-            accepted.push(step);
-            if let Err(error) = self.check(&accepted) {
-                accepted.pop();
-                // The file and line are of a config that the user never sees.
-                let reason = error.downcast_ref::<Error>().map_or_else(|| error.to_string(), |own| own.message.clone());
-                refusals.push((position, reason));
+        // Each check runs Helm, so steps are tried together, and a run that fails is halved. The last run is next.
+        let mut runs: Vec<&[usize]> = vec![&active];
+        while let Some(run) = runs.pop() {
+            if run.is_empty() {
+                continue;
+            }
+            let Err(error) = check(&[&accepted, run].concat()) else {
+                accepted.extend(run);
+                continue;
+            };
+            // Then the fault is not in the new steps.
+            if run.len() == active.len() && self.config.is_some() && check(&[]).is_err() {
+                break;
+            }
+            if run.len() > 1 {
+                let (first, second) = run.split_at(run.len() / 2);
+                runs.extend([second, first]);
+                continue;
+            }
+            // The file and line are of a config that the user never sees.
+            let reason = error.downcast_ref::<Error>().map_or_else(|| error.to_string(), |own| own.message.clone());
+            refusals.push((run[0], reason.clone()));
+            // A step that passes alone has found its Job full, and so would the Job's later steps.
+            if !accepted.is_empty() && check(run).is_ok() {
+                let later = &active[active.partition_point(|&position| position <= run[0])..];
+                let count = later.iter().take_while(|&&position| steps[position].0 == steps[run[0]].0).count();
+                refusals.extend(later[..count].iter().map(|&position| (position, reason.clone())));
+                runs = vec![&later[count..]];
             }
         }
         refusals
     }
 
-    fn check(&self, steps: &[&(Event, StepDraft)]) -> Result<()> {
+    fn check<'s>(&self, steps: impl Iterator<Item = &'s (Event, StepDraft)>) -> Result<()> {
         let Self { files, install, render, .. } = *self;
         let empty = || json!({"apiVersion": API_VERSION, "kind": "Teardown", "metadata": {"name": "teardown"}});
         let mut config = self.config.clone().unwrap_or_else(empty);
