@@ -4,6 +4,10 @@ use serde_json::{Value, json};
 
 use crate::support::{items, name_of, text};
 
+const JSON: (&str, &str) = ("Content-Type", "application/json");
+const MERGE_PATCH: (&str, &str) = ("Content-Type", "application/merge-patch+json");
+const METADATA_ONLY: (&str, &str) = ("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
+
 #[derive(Clone)]
 pub struct Api {
     pub port: u16,
@@ -17,32 +21,38 @@ impl Api {
     }
 
     /// `None` unless the call succeeds.
-    fn call(&self, method: &str, path: &str, content_type: &str, body: String) -> Option<Value> {
+    fn call(&self, method: &str, path: &str, (header, media_type): (&str, &str), body: String) -> Option<Value> {
         let request =
             ureq::http::Request::builder().method(method).uri(format!("http://127.0.0.1:{}{path}", self.port));
-        let mut response = self.agent.run(request.header("Content-Type", content_type).body(body).ok()?).ok()?;
+        let mut response = self.agent.run(request.header(header, media_type).body(body).ok()?).ok()?;
         let answer = response.body_mut().with_config().limit(u64::MAX).read_to_string().ok()?;
         response.status().is_success().then(|| serde_json::from_str(&answer).unwrap_or_default())
     }
 
     pub fn get(&self, path: &str) -> Option<Value> {
-        self.call("GET", path, "application/json", String::new())
+        self.call("GET", path, JSON, String::new())
     }
 
     pub fn list(&self, path: &str) -> Vec<Value> {
         self.get(path).map_or(Vec::new(), |list| items(&list["items"]).to_vec())
     }
 
+    /// Each object's `metadata`. It is for polling pods, which are large since they hold the runtime.
+    pub fn list_metadata(&self, path: &str) -> Option<Vec<Value>> {
+        let list = self.call("GET", path, METADATA_ONLY, String::new())?;
+        Some(items(&list["items"]).iter().map(|object| object["metadata"].clone()).collect())
+    }
+
     pub fn create(&self, path: &str, object: &Value) -> Option<Value> {
-        self.call("POST", path, "application/json", object.to_string())
+        self.call("POST", path, JSON, object.to_string())
     }
 
     pub fn patch(&self, path: &str, patch: &Value) -> Option<Value> {
-        self.call("PATCH", path, "application/merge-patch+json", patch.to_string())
+        self.call("PATCH", path, MERGE_PATCH, patch.to_string())
     }
 
     pub fn delete(&self, path: &str) -> Option<Value> {
-        self.call("DELETE", path, "application/json", String::new())
+        self.call("DELETE", path, JSON, String::new())
     }
 
     /// Gives the object at `path` the finalizer, or takes it away, and leaves its other finalizers as they are.

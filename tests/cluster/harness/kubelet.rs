@@ -23,8 +23,13 @@ pub struct Kubelet {
 
 impl Kubelet {
     pub fn start_new_pods(&mut self, plane: &Arc<Plane>) {
-        for pod in plane.api.list("/api/v1/pods?labelSelector=job-name&fieldSelector=status.phase%3DPending") {
-            if self.started.insert(text(&pod["metadata"]["uid"]).to_owned()) {
+        let pending = "/api/v1/pods?labelSelector=job-name&fieldSelector=status.phase%3DPending";
+        for metadata in plane.api.list_metadata(pending).unwrap_or_default() {
+            let path = format!("/api/v1/namespaces/{}/pods/{}", text(&metadata["namespace"]), text(&metadata["name"]));
+            if !self.started.contains(text(&metadata["uid"]))
+                && let Some(pod) = plane.api.get(&path)
+                && self.started.insert(text(&pod["metadata"]["uid"]).to_owned())
+            {
                 let plane = plane.clone();
                 thread::spawn(move || Pod { plane: &plane, pod: &pod }.run());
             }
@@ -54,10 +59,8 @@ impl Pod<'_> {
     fn is_alive(&self) -> bool {
         let path =
             format!("/api/v1/namespaces/{}/pods?fieldSelector=metadata.name%3D{}", self.namespace(), name_of(self.pod));
-        self.plane.api.get(&path).is_none_or(|list| {
-            let now = &list["items"][0]["metadata"];
-            now["uid"] == self.pod["metadata"]["uid"] && now["deletionTimestamp"].is_null()
-        })
+        let is_this_pod = |now: &Value| now["uid"] == self.pod["metadata"]["uid"] && now["deletionTimestamp"].is_null();
+        self.plane.api.list_metadata(&path).is_none_or(|pods| pods.iter().any(is_this_pod))
     }
 
     fn node(&self) -> Option<&Node> {

@@ -252,9 +252,12 @@ impl Plane {
         found.lines().filter_map(short).collect()
     }
 
-    /// The calls that service accounts have made.
-    pub fn audit(&self) -> Vec<Value> {
-        self.folder.read("audit.log").lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    /// The calls that the service accounts of a namespace have made.
+    pub fn audit(&self, namespace: &str) -> Vec<Value> {
+        let user = format!(r#""user":{{"username":"system:serviceaccount:{namespace}:"#);
+        // The log holds the calls of every test, and is too long to parse whole.
+        let log = self.folder.read("audit.log");
+        log.lines().filter(|line| line.contains(&user)).filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 }
 

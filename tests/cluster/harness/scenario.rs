@@ -164,7 +164,7 @@ impl Scenario {
     /// The Jobs' log, given that the uninstall ends with `code`.
     #[track_caller]
     pub fn uninstall(&self, release: &str, code: i32) -> String {
-        let ran = self.helm(&format!("uninstall {release} --timeout 150s"));
+        let ran = self.helm(&format!("uninstall {release}"));
         let log = self.take_log();
         assert_eq!(ran.code, code, "helm: {}\nlog:\n{log}", ran.both());
         log
@@ -278,8 +278,7 @@ impl Scenario {
 
     /// The calls that this namespace's accounts have made on objects.
     pub fn calls(&self) -> Vec<Value> {
-        let prefix = format!("system:serviceaccount:{}:", self.namespace);
-        self.plane.audit().into_iter().filter(|call| text(&call["user"]["username"]).starts_with(&prefix)).collect()
+        self.plane.audit(&self.namespace)
     }
 
     /// Those that are not the Job's own: on the markers, the Jobs, its bindings and Events, and discovery.

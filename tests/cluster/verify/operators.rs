@@ -131,7 +131,9 @@ fn a_webhook_that_would_refuse_the_hooks_pod_is_deleted_before_the_uninstall() {
         .chart("shop", &deployment("injector"))
         .write("made.yaml", format!("{configuration}webhooks: {webhooks}\n"));
     let run = |code| {
-        let report = report_of(&mut applying(&s, "--exercise", "-n inject --timeout 20s"), code);
+        // Only a hook that cannot start waits out the timeout.
+        let timeout = if code == 0 { "5m" } else { "40s" };
+        let report = report_of(&mut applying(&s, "--exercise", &format!("-n inject --timeout {timeout}")), code);
         remove_what_is_left(&s, &report);
         eventually("the namespace has gone", || s.plane.find("namespace inject").is_empty());
         report

@@ -13,7 +13,10 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    super::api::{Api, condition, has_ended, has_finalizer},
+    super::{
+        api::{Api, condition, has_ended, has_finalizer},
+        eventually,
+    },
     CASCADE_FINALIZER, DELETE_EVENTS, Scenario, Settings, Tracking,
     application::path_of,
     hook_finalizer,
@@ -210,11 +213,14 @@ impl<'s> StandIn<'s> {
         self.live_objects().into_iter().filter(|(_, object)| runs_at(object, event)).collect()
     }
 
-    /// `false` if the object exists already.
+    /// `false` if the object exists already. Argo CD tries a failed call again at its next pass.
     fn create(&self, path: &str, object: &Value, manager: &str) -> bool {
         let (collection, _) = path.rsplit_once('/').unwrap();
-        let is_created = self.api().create(&format!("{collection}?fieldManager={manager}"), object).is_some();
-        assert!(is_created || self.api().get(path).is_some(), "cannot create {path}");
+        let mut is_created = false;
+        eventually(&format!("{path} is created"), || {
+            is_created = self.api().create(&format!("{collection}?fieldManager={manager}"), object).is_some();
+            is_created || self.api().get(path).is_some()
+        });
         is_created
     }
 
