@@ -123,7 +123,11 @@ impl Plane {
         plane.serve("kube-controller-manager", &format!("{flags} {}", controller_flags.join(" ")));
         plane.await_start("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default");
         plane.repeat(kubelet::Kubelet::default(), kubelet::Kubelet::start_new_pods);
-        plane.repeat((), |(), plane| controllers::reconcile(plane));
+        plane.repeat((), |(), plane| {
+            controllers::reconcile(plane);
+            // Their lists grow with every test, and a shared control plane is polled until the last test has ended.
+            sleep(Duration::from_millis(300));
+        });
         plane
     }
 
