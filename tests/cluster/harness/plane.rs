@@ -108,7 +108,9 @@ impl Plane {
                  --audit-log-maxsize 1000"
             ),
         );
-        plane.serve("kubectl", &format!("--kubeconfig kubeconfig proxy --address 127.0.0.1 --port {proxy}"));
+        // When a caller hangs up early, the API server ends an HTTP/2 connection, and with it other callers' writes.
+        let flags = format!("--kubeconfig kubeconfig proxy --address 127.0.0.1 --port {proxy}");
+        plane.serve_program(&tool("kubectl"), &flags, &[("DISABLE_HTTP2", "true".into())]);
         plane.await_start("kube-apiserver", "/readyz");
         // The garbage collector finds later definitions only after 30 s.
         define(&plane);
