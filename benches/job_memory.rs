@@ -28,7 +28,7 @@ fn main() {
     s.kubectl("label configmaps -l set=large app.kubernetes.io/managed-by=Helm");
     let own = harness::object("v1", "ConfigMap", "own", "");
     s.chart(&own, "preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, fromInput: true}").install("demo");
-    let started = Instant::now();
+    let started = start_measuring(&s);
     s.uninstall("demo", 0);
     print_peak(&s, "delete a chart's one ConfigMap with `fromInput`, beside 300 of 500 kB of other releases", started);
     s.config_maps("one", 1, 0);
@@ -45,6 +45,11 @@ fn main() {
     sweep();
 }
 
+fn start_measuring(s: &Scenario) -> Instant {
+    s.plane.peak_memory.lock().unwrap().insert(s.namespace.clone(), 0);
+    Instant::now()
+}
+
 fn print_peak(s: &Scenario, title: &str, started: Instant) {
     let kilobytes = s.plane.peak_memory.lock().unwrap().remove(&s.namespace).unwrap();
     println!("| {title} | {} MB | {:.0} s |", kilobytes * 1024 / 1_000_000, started.elapsed().as_secs_f64());
@@ -54,7 +59,7 @@ fn print_peak(s: &Scenario, title: &str, started: Instant) {
 fn delete(s: &Scenario, title: &str, target: &str, set: &str) {
     let spec = format!("postDelete:\n- delete: {{apiVersion: v1, kind: ConfigMap, {target}}}");
     s.chart("", &spec).install("demo");
-    let started = Instant::now();
+    let started = start_measuring(s);
     s.helm("uninstall demo").ok();
     print_peak(s, &format!("delete {title}"), started);
     assert_eq!(s.find(&format!("configmaps -l set={set}")), [""; 0]);
@@ -70,7 +75,7 @@ fn sweep() {
     }
     let objects = s.render("", &testdata("janitor/teardown.yaml").replace("[dev]", &format!("[{}]", s.namespace)));
     s.apply(&objects);
-    let started = Instant::now();
+    let started = start_measuring(&s);
     s.kubectl("create job run --from=cronjob/janitor");
     let mut log = String::new();
     eventually("the sweep has ended", || {

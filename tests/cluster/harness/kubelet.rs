@@ -120,6 +120,8 @@ impl Pod<'_> {
             ("KUBERNETES_MASTER", &format!("http://127.0.0.1:{port}")),
         ];
         let mut env = fixed.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec();
+        // scripts/test.sh sets it, to save time.
+        env.extend(std::env::var("GOGC").map(|percent| ("GOGC".to_owned(), percent)));
         for variable in items(&container["env"]) {
             let (field, key) = (&variable["valueFrom"]["fieldRef"], &variable["valueFrom"]["configMapKeyRef"]);
             let value = if field.is_object() {
@@ -196,14 +198,15 @@ impl Pod<'_> {
 
         let log = fs::File::create(folder.path("log")).unwrap();
         let mut child = sandbox.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let mut peak = 0;
         let serve_log = || self.node().inspect(|node| node.set_log(self.pod, container, folder.read("log")));
         // A skipped Job may delete itself, and ends within its pod's grace period. Other pods get none, to save time.
         let has_grace = env.iter().any(|(name, _)| name == "SKIP_REASON");
         for tick in 1.. {
             sleep(Duration::from_millis(50));
             serve_log();
-            peak = peak.max(memory_below(child.id()));
+            if let Some(peak) = self.plane.peak_memory.lock().unwrap().get_mut(self.namespace()) {
+                *peak = memory_below(child.id()).max(*peak);
+            }
             let period = if has_grace { 600 } else { 20 };
             if child.try_wait().unwrap().is_some() || (tick % period == 0 && !self.is_alive() && child.kill().is_ok()) {
                 break;
@@ -211,13 +214,6 @@ impl Pod<'_> {
         }
         let succeeded = child.wait().unwrap().success();
         serve_log();
-        self.plane
-            .peak_memory
-            .lock()
-            .unwrap()
-            .entry(self.namespace().to_owned())
-            .and_modify(|old| *old = peak.max(*old))
-            .or_insert(peak);
         self.plane.logs.lock().unwrap().push((self.namespace().to_owned(), folder.read("log")));
         Some(succeeded)
     }

@@ -46,7 +46,7 @@ pub struct Plane {
     pub events: Mutex<Vec<(String, String)>>,
     /// The namespaces whose pods reach the API server through a proxy, with its port.
     pub proxied: Mutex<HashMap<String, u16>>,
-    /// The most memory that a pod has held, in kB, by namespace.
+    /// The most memory that a pod has held, in kB, for each namespace that a benchmark has put here.
     pub peak_memory: Mutex<HashMap<String, u64>>,
     /// The namespaces whose pods run on a node that serves their logs.
     pub(super) with_logs: Mutex<HashSet<String>>,
@@ -171,7 +171,8 @@ impl Plane {
             while "$@" & read -r pause; kill -9 $!; wait; [ -n "$pause" ]; do sleep "$pause"; done
             rm -rf "$folder""#;
         let mut shell = self.folder.command("sh", "-c");
-        shell.arg(script).arg("sh").envs(environment.iter().cloned());
+        // Unlike the clients, a server would grow too large with the `GOGC` of scripts/test.sh.
+        shell.arg(script).arg("sh").env_remove("GOGC").envs(environment.iter().cloned());
         shell.arg(program).args(flags.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
         self.servers.lock().unwrap().push(shell.spawn().unwrap());
     }
