@@ -125,11 +125,8 @@ impl Plane {
         plane.serve("kube-controller-manager", &format!("{flags} {}", controller_flags.join(" ")));
         plane.await_start("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default");
         plane.repeat(kubelet::Kubelet::default(), kubelet::Kubelet::start_new_pods);
-        plane.repeat((), |(), plane| {
-            controllers::reconcile(plane);
-            // Their lists grow with every test, and a shared control plane is polled until the last test has ended.
-            sleep(Duration::from_millis(300));
-        });
+        // Their lists grow with every test, and a shared control plane is polled until the last test has ended.
+        plane.repeat_every(Duration::from_millis(500), (), |(), plane| controllers::reconcile(plane));
         plane
     }
 
@@ -228,11 +225,15 @@ impl Plane {
     }
 
     /// Calls `step` again and again, for as long as this control plane lives.
-    pub(super) fn repeat<S: Send + 'static>(self: &Arc<Self>, mut state: S, step: fn(&mut S, &Arc<Self>)) {
+    pub(super) fn repeat<S: Send + 'static>(self: &Arc<Self>, state: S, step: fn(&mut S, &Arc<Self>)) {
+        self.repeat_every(Duration::from_millis(200), state, step);
+    }
+
+    fn repeat_every<S: Send + 'static>(self: &Arc<Self>, pause: Duration, mut state: S, step: fn(&mut S, &Arc<Self>)) {
         let plane = Arc::downgrade(self);
         thread::spawn(move || {
             while plane.upgrade().map(|plane| step(&mut state, &plane)).is_some() {
-                sleep(Duration::from_millis(200));
+                sleep(pause);
             }
         });
     }
