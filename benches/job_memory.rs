@@ -52,6 +52,7 @@ fn start_measuring(s: &Scenario) -> Instant {
 
 fn print_peak(s: &Scenario, title: &str, started: Instant) {
     let kilobytes = s.plane.peak_memory.lock().unwrap().remove(&s.namespace).unwrap();
+    assert!(kilobytes > 0, "no pod was measured for: {title}");
     println!("| {title} | {} MB | {:.0} s |", kilobytes * 1024 / 1_000_000, started.elapsed().as_secs_f64());
 }
 

@@ -18,7 +18,7 @@ phase 'clippy for wasm' "${wasm_cargo[@]}" clippy --quiet --locked --profile was
 with_wasm=$(wasm_test_names)
 phase 'tests that need a wasm build' run_tool_tests "$with_wasm"
 
-# These tests mostly wait, so more of them can run than there are cores. Some are timed, so no build runs beside them.
+# These tests often wait, so more of them can run than there are cores. Some are timed, so no build runs beside them.
 # Most of their work is thousands of short runs of kubectl and Helm, which start a quarter faster with this `GOGC`.
 phase 'tests on a control plane' env GOGC=800 cargo test --locked --features tool-tests --test cluster -- \
   --test-threads "${RUST_TEST_THREADS:-6}"
