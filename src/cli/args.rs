@@ -70,7 +70,7 @@ pub struct RenderArgs {
 
 #[derive(Args)]
 pub struct ChartArgs {
-    /// Chart folders. A file inside a chart stands for that chart
+    /// Chart folders. A file inside a chart stands for that chart, and any other folder for the charts below it
     #[arg(value_name = "DIR", required = true)]
     pub folders: Vec<PathBuf>,
     /// Put the files that are the same for every config in this library chart, which DIR depends on

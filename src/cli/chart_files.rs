@@ -55,7 +55,7 @@ pub fn read_chart(host: &dyn Host, path: &Path) -> Result<Files> {
 /// Reads a chart's folder or archive, without checking its Chart.yaml.
 pub fn read_files(host: &dyn Host, path: &Path) -> Result<Files> {
     if !inputs::is_folder(host, path)? {
-        return Ok(Files::from_archive(&shown(path), &inputs::read(host, path)?)?);
+        return Ok(Files::from_archive(&shown(path), &inputs::read_named(host, path)?)?);
     }
     let mut loader = ChartLoader { host, ignored: ignore_list(host, path)?, files: Vec::new(), open: Vec::new() };
     loader.load(path, "")?;

@@ -17,13 +17,18 @@ pub enum Stream {
 pub trait Host {
     /// At most `limit` bytes of a file, or of standard input for `None`.
     fn read(&self, path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>>;
-    /// Replaces a file by renaming a temporary file over it. Keeps the file's mode, follows a symbolic link, and
-    /// creates missing folders.
-    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()>;
+    /// Writes a hidden temporary file in the folder of `path`, with the mode of any file at `path`, and returns its
+    /// path. Creates missing folders.
+    fn write_beside(&self, path: &Path, bytes: &[u8]) -> io::Result<PathBuf>;
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Runs `work`, during which a signal does not end the process.
+    fn without_interruption(&self, work: &mut dyn FnMut()) -> io::Result<()>;
     /// Removes a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Follows symbolic links, and fails if nothing is at `path`.
     fn is_folder(&self, path: &Path) -> io::Result<bool>;
+    /// Whether a regular file is at `path`, and not a pipe, socket or device. Follows symbolic links.
+    fn is_file(&self, path: &Path) -> bool;
     /// The names in a folder.
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
     fn canonical(&self, path: &Path) -> io::Result<PathBuf>;

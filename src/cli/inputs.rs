@@ -1,8 +1,8 @@
-//! Reading and writing the files that a command is given.
+//! Reading the files that a command is given.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use yaml::{MAX_INPUT_BYTES, Tree, words};
 
 use super::host::Host;
@@ -20,12 +20,24 @@ pub fn from_here(host: &dyn Host, path: &Path) -> PathBuf {
     Path::new(".").join(path.strip_prefix(here).unwrap_or(path))
 }
 
+pub fn folder_of(path: &Path) -> PathBuf {
+    Path::new(".").join(path.parent().unwrap_or(Path::new("")))
+}
+
 pub fn say_skipped(host: &dyn Host, shown: &str, reason: &str) {
     host.print_error(&format!("{}: skipped, since {reason}\n", words::one_line(shown)));
 }
 
-/// Reads one byte past the size limit, so that decoding can tell that the file is too large.
+/// Reads a file that the user has not named. Opening a pipe would wait until something writes to it.
 pub fn read(host: &dyn Host, path: &Path) -> Result<Vec<u8>> {
+    if !host.is_file(path) && host.is_folder(path).is_ok_and(|is_folder| !is_folder) {
+        bail!("{}: cannot read it: not a regular file", shown(path));
+    }
+    read_named(host, path)
+}
+
+/// Also reads a pipe. Reads one byte past the size limit, so that decoding can tell that the file is too large.
+pub fn read_named(host: &dyn Host, path: &Path) -> Result<Vec<u8>> {
     host.read(Some(path), MAX_INPUT_BYTES + 1).with_context(|| format!("{}: cannot read it", shown(path)))
 }
 
@@ -37,8 +49,8 @@ pub fn read_tree(host: &dyn Host, path: &Path) -> Result<Tree> {
     Ok(Tree::read(&shown(path), read(host, path)?)?)
 }
 
-pub fn write(host: &dyn Host, path: &Path, bytes: &[u8]) -> Result<()> {
-    host.write(path, bytes).with_context(|| format!("{}: cannot write it, so it is unchanged", shown(path)))
+pub fn read_named_tree(host: &dyn Host, path: &Path) -> Result<Tree> {
+    Ok(Tree::read(&shown(path), read_named(host, path)?)?)
 }
 
 pub fn is_folder(host: &dyn Host, path: &Path) -> Result<bool> {

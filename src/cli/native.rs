@@ -15,7 +15,10 @@ use chart::helm::HelmOutput;
 use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::TempDir;
 
-use super::host::{Host, Stream};
+use super::{
+    host::{Host, Stream},
+    signals,
+};
 
 pub struct NativeHost;
 
@@ -59,8 +62,8 @@ impl Host for NativeHost {
         Ok(bytes)
     }
 
-    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    fn write_beside(&self, path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+        let path = std::path::absolute(path)?;
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         // tempfile would create the file with mode 0600. `File::create_new` gives it the mode that the umask allows.
@@ -77,7 +80,17 @@ impl Host for NativeHost {
         }
         temporary.write_all(bytes)?;
         temporary.as_file().sync_all()?;
-        temporary.persist(&path).map(drop).map_err(|failure| failure.error)
+        Ok(temporary.into_temp_path().keep()?)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn without_interruption(&self, work: &mut dyn FnMut()) -> io::Result<()> {
+        let _deferral = signals::defer()?;
+        work();
+        Ok(())
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -86,6 +99,10 @@ impl Host for NativeHost {
 
     fn is_folder(&self, path: &Path) -> io::Result<bool> {
         Ok(fs::metadata(path)?.is_dir())
+    }
+
+    fn is_file(&self, path: &Path) -> bool {
+        path.is_file()
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -97,6 +114,8 @@ impl Host for NativeHost {
     }
 
     fn run_on_copy(&self, program: &str, arguments: &[String], files: &[(&str, &[u8])]) -> io::Result<HelmOutput> {
+        // Declared first, so that the copy is removed before a signal takes effect.
+        let _deferral = signals::defer()?;
         let copy = folder_with(files)?;
         let arguments = arguments.iter().map(|word| filled_in(word, &copy));
         Command::new(program).args(arguments).stdin(Stdio::null()).output().map(finished)

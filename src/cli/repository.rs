@@ -17,6 +17,8 @@ use super::{host::Host, inputs};
 pub struct SettingsFile {
     pub folder: PathBuf,
     pub settings: RepositorySettings,
+    /// As in [`chart::Files::repository_settings`].
+    pub name_and_text: (String, String),
 }
 
 impl SettingsFile {
@@ -106,6 +108,14 @@ impl<'h> SettingsCache<'h> {
         Ok(PathWithSettings { absolute, files })
     }
 
+    /// Whether `path`, which a search of `folder` has found, is excluded. `start` is where `folder` was located. An
+    /// excluded folder's own settings are not even read.
+    pub fn excludes_below(&self, start: &PathWithSettings, folder: &Path, path: &Path) -> Result<bool> {
+        let parent = path.parent().unwrap_or(folder);
+        let parent = self.locate_below(start, parent.strip_prefix(folder).unwrap_or(parent))?;
+        Ok(parent.excludes(Path::new(path.file_name().unwrap_or_default())))
+    }
+
     fn above(&self, path: &Path) -> Result<Vec<Arc<SettingsFile>>> {
         if let Some(known) = self.by_folder.borrow().get(path) {
             return Ok(known.clone());
@@ -118,7 +128,11 @@ impl<'h> SettingsCache<'h> {
             let tree =
                 Tree::read(&inputs::shown(&inputs::from_here(self.host, &file)), inputs::read(self.host, &file)?)?;
             let settings = RepositorySettings::read(&tree, &rules::names())?;
-            files.push(Arc::new(SettingsFile { folder: path.to_owned(), settings }));
+            files.push(Arc::new(SettingsFile {
+                folder: path.to_owned(),
+                settings,
+                name_and_text: (tree.name, tree.text),
+            }));
         } else if inputs::exists(self.host, &misnamed) {
             bail!("{}: rename it to {SETTINGS_FILE}", inputs::shown(&inputs::from_here(self.host, &misnamed)));
         }

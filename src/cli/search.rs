@@ -19,6 +19,8 @@ use super::{
 pub struct SearchResult {
     /// The charts, the Kptfiles, and the YAML and JSON files outside charts, sorted.
     pub paths: Vec<PathBuf>,
+    /// The folders of those charts' subcharts.
+    pub subcharts: Vec<PathBuf>,
     /// The errors from folders that could not be listed.
     pub failures: Vec<anyhow::Error>,
 }
@@ -55,13 +57,15 @@ pub fn search(host: &dyn Host, folder: &Path, is_excluded: &dyn Fn(&Path) -> Res
 }
 
 impl Search<'_> {
-    /// Inside a chart, the search finds only other charts that are not subcharts of it.
+    /// Inside a chart, the search finds only other charts.
     fn folder(&mut self, folder: &Path, real: PathBuf, is_in_chart: bool) -> Result<()> {
         if !self.seen.insert(real.clone()) {
             return Ok(());
         }
         let is_chart = is_chart(self.host, folder);
-        if is_chart && !(is_in_chart && parent_chart(self.host, folder).is_some()) {
+        if is_chart && is_in_chart && parent_chart(self.host, folder).is_some() {
+            self.found.subcharts.push(folder.to_owned());
+        } else if is_chart {
             self.found.paths.push(folder.to_owned());
         }
         let is_in_chart = is_in_chart || is_chart;
@@ -84,7 +88,11 @@ impl Search<'_> {
                     Ok(target) if !is_in_chart && !real.starts_with(&target) => self.links.push_back((path, target)),
                     _ => {}
                 },
-                Ok(false) if is_wanted && !is_in_chart && !(self.is_excluded)(&path)? => self.found.paths.push(path),
+                Ok(false) if is_wanted && !is_in_chart && !(self.is_excluded)(&path)? => match self.host.is_file(&path)
+                {
+                    true => self.found.paths.push(path),
+                    false => inputs::say_skipped(self.host, &shown(&path), "it is not a regular file"),
+                },
                 _ => {}
             }
         }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use chart::{
+    Files,
     helm::{self, HelmFlags, ValuesLayer},
     hook_signs,
 };
@@ -12,7 +13,7 @@ use serde_json::Value;
 use spec::config::{Overrides, Teardown};
 
 use super::{
-    args,
+    args, chart_files,
     host::Host,
     inputs,
     repository::{PathWithSettings, SettingsCache},
@@ -24,6 +25,8 @@ pub struct ChartSetup {
     pub flags: HelmFlags,
     /// The library chart that holds the fixed templates.
     pub library: Option<PathBuf>,
+    /// As in [`Files::repository_settings`].
+    pub settings_file: Option<(String, String)>,
     /// As in [`lint::Settings::levels`].
     pub levels: Vec<(&'static str, Option<Severity>)>,
 }
@@ -58,6 +61,7 @@ impl ChartSetup {
             release: release.release.clone().or_else(|| settings().find_map(|own| own.release.clone())),
             namespace: release.namespace.clone().or_else(|| settings().find_map(|own| own.namespace.clone())),
             library: chart.library().map(|path| inputs::from_here(host, &path)),
+            settings_file: chart.files.last().map(|file| file.name_and_text.clone()),
             levels: chart.levels(),
             flags: HelmFlags {
                 set: [helm::whole_numbers(&layers, |file| read_values(host, file)), values.set.clone()].concat(),
@@ -69,6 +73,12 @@ impl ChartSetup {
                     .or_else(|| settings().find_map(|own| own.kube_version.clone())),
             },
         })
+    }
+
+    pub fn read_chart(&self, host: &dyn Host, path: &Path) -> Result<Files> {
+        let mut files = chart_files::read_chart(host, path)?;
+        files.repository_settings = self.settings_file.clone();
+        Ok(files)
     }
 
     /// The release and namespace. The chart's config supplies those that neither the flags nor the settings give.

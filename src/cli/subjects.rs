@@ -88,11 +88,12 @@ impl Subjects {
     pub fn read(arguments: &args::SubjectsArgs, exclusions: Exclusions, host: &dyn Host) -> Result<Self> {
         arguments.release.overrides().check()?;
         let (settings_cache, stdin) = (SettingsCache::new(host), ["-".into()]);
-        let mut reader =
-            SubjectReader { arguments, exclusions, host, settings_cache, seen: HashSet::new(), read: Self::default() };
+        let (seen, failed_charts, read) = Default::default();
+        let mut reader = SubjectReader { arguments, exclusions, host, settings_cache, seen, failed_charts, read };
         let paths = if arguments.paths.is_empty() { &stdin[..] } else { &arguments.paths };
         paths.iter().try_for_each(|path| reader.add_named(path))?;
-        Ok(Self { is_among_several: reader.read.charts.len() > 1 || reader.is_in_pre_commit(), ..reader.read })
+        let charts = reader.read.charts.len() + reader.failed_charts.len();
+        Ok(Self { is_among_several: charts > 1 || reader.is_in_pre_commit(), ..reader.read })
     }
 }
 
@@ -108,6 +109,8 @@ struct SubjectReader<'a> {
     host: &'a dyn Host,
     settings_cache: SettingsCache<'a>,
     seen: HashSet<PathBuf>,
+    /// The charts whose settings cannot be used.
+    failed_charts: Vec<PathWithSettings>,
     read: Subjects,
 }
 
@@ -148,13 +151,13 @@ impl SubjectReader<'_> {
                 let outermost = charts.last().unwrap_or(nearest);
                 self.add_chart(&outermost, self.settings_cache.locate(&outermost)?)
             }
-            None if is_folder => self.add_folder(path, &located, SearchFor::All),
+            None if is_folder => self.add_folder(path, &located, SearchFor::All)?,
             None => {
                 let is_listed = self.arguments.paths.len() > 1 || self.is_in_pre_commit();
                 self.add_file(path, &located, if is_listed { FileOrigin::Listed } else { FileOrigin::Alone });
-                Ok(())
             }
         }
+        Ok(())
     }
 
     fn is_in_pre_commit(&self) -> bool {
@@ -165,24 +168,22 @@ impl SubjectReader<'_> {
         let locate = |reader: &Self, path: &Path| {
             reader.settings_cache.locate_below(located, path.strip_prefix(folder).unwrap_or(path))
         };
-        // An excluded folder's own settings are not even read.
         let is_excluded = |path: &Path| {
-            let (parent, name) = (path.parent().unwrap_or(folder), Path::new(path.file_name().unwrap_or_default()));
-            Ok(self.exclusions == Exclusions::Apply && locate(self, parent)?.excludes(name))
+            Ok(self.exclusions == Exclusions::Apply && self.settings_cache.excludes_below(located, folder, path)?)
         };
         let found = search(self.host, folder, &is_excluded)?;
         self.read.failures.extend(found.failures);
         for path in found.paths {
             let located = locate(self, &path)?;
             if is_chart(self.host, &path) {
-                self.add_chart(&path, located)?;
+                self.add_chart(&path, located);
             } else if wanted == SearchFor::All {
                 self.add_file(&path, &located, FileOrigin::Found);
             }
         }
         if let Some(file) = located.files.last().filter(|file| file.folder == located.absolute) {
-            let charts =
-                self.read.charts.iter().filter_map(|chart| chart.located.absolute.strip_prefix(&file.folder).ok());
+            let charts = self.read.charts.iter().map(|chart| &chart.located).chain(&self.failed_charts);
+            let charts = charts.filter_map(|chart| chart.absolute.strip_prefix(&file.folder).ok());
             for unused in file.settings.unused_by(&charts.collect::<Vec<_>>()) {
                 self.host.print_error(&format!("warning: {}\n", words::one_line(&unused.to_string())));
             }
@@ -192,7 +193,7 @@ impl SubjectReader<'_> {
 
     fn add_file(&mut self, path: &Path, located: &PathWithSettings, origin: FileOrigin) {
         if self.is_new(path) {
-            match inputs::read(self.host, path) {
+            match inputs::read_named(self.host, path) {
                 Ok(bytes) => self.add_text(path, located, &bytes, origin),
                 Err(failure) => self.read.failures.push(failure),
             }
@@ -235,11 +236,15 @@ impl SubjectReader<'_> {
         inputs::say_skipped(self.host, &inputs::shown(path), reason);
     }
 
-    fn add_chart(&mut self, path: &Path, located: PathWithSettings) -> Result<()> {
+    fn add_chart(&mut self, path: &Path, located: PathWithSettings) {
         if self.is_new(path) {
-            let setup = ChartSetup::new(self.host, &located, &self.arguments.release, &self.arguments.values)?;
-            self.read.charts.push(FoundChart { path: path.to_owned(), located, setup });
+            match ChartSetup::new(self.host, &located, &self.arguments.release, &self.arguments.values) {
+                Ok(setup) => self.read.charts.push(FoundChart { path: path.to_owned(), located, setup }),
+                Err(failure) => {
+                    self.read.failures.push(failure.context(format!("{} is not checked", inputs::shown(path))));
+                    self.failed_charts.push(located);
+                }
+            }
         }
-        Ok(())
     }
 }

@@ -4,10 +4,6 @@ use std::{
     cell::Cell,
     fs::File,
     io::{self, BufRead, Write},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
 };
 
 use anyhow::{Context, Result, bail};
@@ -42,13 +38,12 @@ pub struct Terminal<'h> {
     pub shows_forecast: bool,
     shows_calls: bool,
     shows_progress: Cell<bool>,
-    interrupted: Arc<AtomicBool>,
 }
 
 impl<'h> Terminal<'h> {
     pub fn new(host: &'h dyn Host, log: Stream, arguments: &ClusterArgs) -> Self {
-        let (shows_progress, interrupted, shows_calls) = (Cell::new(false), Arc::default(), arguments.verbose);
-        Self { host, log, shows_stale_hooks: true, shows_forecast: true, shows_calls, shows_progress, interrupted }
+        let (shows_progress, shows_calls) = (Cell::new(false), arguments.verbose);
+        Self { host, log, shows_stale_hooks: true, shows_forecast: true, shows_calls, shows_progress }
     }
 
     /// Says that the user's answer was no, and gives the exit code.
@@ -254,10 +249,10 @@ impl Observer for Terminal<'_> {
     }
 
     fn catch_interrupts(&self) {
-        signals::catch(&self.interrupted);
+        signals::defer_for_good();
     }
 
     fn was_interrupted(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
+        signals::has_come()
     }
 }

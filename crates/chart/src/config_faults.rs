@@ -2,6 +2,7 @@
 
 use anyhow::anyhow;
 use kube::{Object, types::Types};
+use lint::Severity;
 use spec::{
     config,
     config::{Config, Overrides, Teardown, variables::Variables},
@@ -13,7 +14,7 @@ use yaml::{
 };
 
 use crate::{
-    CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH,
+    CONFIG_PATH, Files, Install, Render, TEMPLATE_PATH, fixed,
     generated::{Generated, generate_without_advice, stale_library},
     is_generated, template, template_checks,
 };
@@ -35,8 +36,14 @@ pub struct Review {
     pub staleness: Option<Staleness>,
 }
 
-/// Which of the two files to show, and why the chart's template is not what its config gives.
-pub type Staleness = (&'static str, String);
+/// Why the chart's template is not what its config gives.
+pub struct Staleness {
+    /// Which of the two files to show.
+    pub path: &'static str,
+    pub message: String,
+    /// An error if the hooks would not do what the config says. A warning if they are only an earlier release's.
+    pub severity: Severity,
+}
 
 pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Review {
     let (own_fault, staleness) = match of_own_config(files, install, render) {
@@ -60,31 +67,37 @@ pub fn in_chart(files: &Files, install: Install<'_>, render: Render<'_>) -> Revi
 }
 
 fn staleness(files: &Files, fresh: Option<Generated>) -> Option<Staleness> {
+    let stale = |path, severity, message| Some(Staleness { path, message, severity });
     let stored = files.files.get(TEMPLATE_PATH);
     if !files.files.contains_key(CONFIG_PATH) {
         // An archive is often packed without its config.
-        let is_orphan = stored.is_some_and(|file| !file.is_packed && is_generated(&yaml::decode_lossy(&file.bytes)));
-        return is_orphan
-            .then(|| (TEMPLATE_PATH, format!("these hooks still run, but the chart has no {CONFIG_PATH}")));
+        stored.filter(|file| !file.is_packed && is_generated(&yaml::decode_lossy(&file.bytes)))?;
+        let message = format!("these hooks still run, but the chart has no {CONFIG_PATH}");
+        return stale(TEMPLATE_PATH, Severity::Warning, message);
     }
     let fresh = fresh?;
-    if stored.is_none() {
+    let Some(stored) = stored else {
         let message = format!("nothing of this config runs: the chart has no {TEMPLATE_PATH}");
-        return fresh.has_hooks.then_some((CONFIG_PATH, message));
-    }
-    if let Some((library, path)) = stale_library(files).filter(|_| fresh.has_hooks) {
-        let message = format!(
-            "{path} of the library {library:?} is out of date; renew it with `chart --library`, and then run \
-             `helm dependency update`"
-        );
-        return Some((CONFIG_PATH, message));
+        return stale(CONFIG_PATH, Severity::Error, message).filter(|_| fresh.has_hooks);
+    };
+    if fixed::is_of_another_release(&yaml::decode_lossy(&stored.bytes)) {
+        return stale(CONFIG_PATH, Severity::Warning, format!("another release of krm-teardown wrote {TEMPLATE_PATH}"));
     }
     // A dependency that was not fetched may be the library that has the fixed files.
-    let path = match fresh.outdated(files, files.lacks_dependency("")) {
-        Ok(outdated) => outdated.into_iter().rfind(|file| file.new.is_some())?.path,
-        Err(_) => TEMPLATE_PATH.to_owned(),
+    let stale_library = stale_library(files).filter(|_| fresh.has_hooks);
+    let path = match fresh.outdated(files, files.lacks_dependency("") || stale_library.is_some()) {
+        Ok(outdated) => outdated.into_iter().rfind(|file| file.new.is_some()).map(|file| file.path),
+        Err(_) => Some(TEMPLATE_PATH.to_owned()),
     };
-    Some((CONFIG_PATH, format!("{path} is not what this config generates")))
+    if let Some(path) = path {
+        return stale(CONFIG_PATH, Severity::Error, format!("{path} is not what this config generates"));
+    }
+    let (library, path) = stale_library?;
+    let message = format!(
+        "{path} of the library {library:?} is out of date; renew it with `chart --library`, and then run \
+         `helm dependency update`"
+    );
+    stale(CONFIG_PATH, Severity::Warning, message)
 }
 
 /// `None` if the chart has no config, or if its template needs a rendering that fails.

@@ -32,6 +32,8 @@ pub struct Files {
     pub is_library: bool,
     /// The files, by their path within the chart.
     pub files: BTreeMap<String, File>,
+    /// The name and text of the `.krm-teardown.yaml` that applies. Its `pod` and `lock` add to the chart's config.
+    pub repository_settings: Option<(String, String)>,
     unpacked_bytes: u64,
 }
 

@@ -6,7 +6,7 @@ use lint::{Finding, Settings, Severity};
 use spec::{
     config::{
         Teardown,
-        repository::SETTINGS_FILE,
+        repository::{SETTINGS_FILE, SharedPod},
         step::{Action, Step},
         teardown::ExistingHooks,
         type_name::TypeName,
@@ -14,7 +14,7 @@ use spec::{
     },
     resolve::{Context, Input, own_crds::OwnCrd},
 };
-use yaml::error::Error;
+use yaml::{Tree, error::Error};
 
 use crate::{
     advice, claims_in_use, definitions,
@@ -90,7 +90,12 @@ pub(crate) fn generate_without_advice(
     // If a dependency that may have the helper is missing, `helper_scope::check` says so.
     let variables = Variables::of_chart(files.has_fullname_helper() || files.lacks_dependency(""));
     let definitions = definitions::for_paths(config, &files, || render(&files, install).ok());
-    let context = Context::new(config, variables, Input::Chart { leftovers, crds, definitions }, types)?;
+    let mut context = Context::new(config, variables, Input::Chart { leftovers, crds, definitions }, types)?;
+    if let Some((name, text)) = &files.repository_settings {
+        for root in Tree::parse(name, text.clone())?.roots() {
+            context.inherit(SharedPod::read(root, &context.variables)?);
+        }
+    }
     let (template, has_hooks) = template::write(config, &context, &files)?;
     helper_scope::check(config, &context.variables, &files)?;
     claims_in_use::check(config, &context, &files, install, render)?;

@@ -29,6 +29,7 @@ mod rule;
 pub mod rules;
 mod settings;
 mod severity;
+mod surroundings;
 pub mod timeline;
 mod user_cache;
 mod users;

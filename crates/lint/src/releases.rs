@@ -18,6 +18,7 @@ use crate::{
     Safety, Settings,
     repair::{ManifestFiles, repair},
     report::{Diagnostic, Excerpts, Results},
+    surroundings::{self, Surroundings},
 };
 
 /// Where a file of manifests lies.
@@ -38,7 +39,7 @@ impl<S> ManifestRelease<S> {
     /// `writes` says whether the caller will write those, since the results describe the files as they are left.
     pub fn lint(
         &self,
-        context: &[&Tree],
+        context: &[Object<'_>],
         settings: Settings<'_>,
         allowed: Option<Safety>,
         writes: bool,
@@ -92,11 +93,29 @@ impl<S: ManifestSource> ManifestReleases<S> {
         Ok(Self(releases))
     }
 
-    /// The other manifests that the release at `root` may rely on: those of enclosing and nested releases.
-    pub fn context_of(&self, root: &Path) -> Vec<&Tree> {
-        let others = self.0.iter().filter(|(other, _)| *other != root);
-        let nested = others.filter(|(other, _)| root.starts_with(other) || other.starts_with(root));
-        nested.flat_map(|(_, release)| &release.manifests).collect()
+    /// Calls `visit` with each release, and with the objects of enclosing and nested releases that it may rely on.
+    pub fn for_each(&self, mut visit: impl FnMut(&ManifestRelease<S>, &[Object<'_>])) -> Result<()> {
+        // A root sorts before all that is below it, so the enclosing releases form a stack.
+        let mut enclosing: Vec<(&Path, Surroundings<'_>)> = Vec::new();
+        for (root, release) in &self.0 {
+            enclosing.retain(|(other, _)| root.starts_with(other));
+            let mut nested = Vec::new();
+            for (_, other) in self.0.range(root.clone()..).skip(1).take_while(|(other, _)| other.starts_with(root)) {
+                nested.extend(objects(&other.manifests)?);
+            }
+            if enclosing.is_empty() && nested.is_empty() {
+                visit(release, &[]);
+                continue;
+            }
+            let (own, has_nested, nested) =
+                (objects(&release.manifests)?, !nested.is_empty(), Surroundings::new(nested));
+            let all: Vec<_> = enclosing.iter().map(|(_, index)| index).chain([&nested]).collect();
+            visit(release, &surroundings::around(&own, &all));
+            if has_nested {
+                enclosing.push((root, Surroundings::new(own)));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -94,8 +94,8 @@ pub fn repair<M: Fixable>(
 pub struct ManifestFiles<'i> {
     input: &'i [Tree],
     is_checked: fn(&Object<'_>) -> bool,
-    /// Files that the input may rely on. They are neither reported nor fixed.
-    context: &'i [&'i Tree],
+    /// Objects that the input may rely on. They are neither reported nor fixed.
+    context: &'i [Object<'i>],
     /// `None` while nothing has changed.
     pub repaired: Option<Vec<Tree>>,
 }
@@ -105,7 +105,7 @@ impl<'i> ManifestFiles<'i> {
         Self { input, is_checked, context: &[], repaired: None }
     }
 
-    pub fn with_context(self, context: &'i [&'i Tree]) -> Self {
+    pub fn with_context(self, context: &'i [Object<'i>]) -> Self {
         Self { context, ..self }
     }
 
@@ -123,11 +123,7 @@ impl Fixable for ManifestFiles<'_> {
 
     fn objects(&self) -> Result<Vec<Object<'_>>> {
         // Of two definitions of an object the later one counts, so the context comes first.
-        let mut objects = Vec::new();
-        for tree in self.context.iter().copied().chain(self.trees()) {
-            objects.extend(kube::objects(std::slice::from_ref(tree))?.into_iter().filter(self.is_checked));
-        }
-        Ok(objects)
+        Ok(self.context.iter().copied().chain(kube::objects(self.trees())?).filter(self.is_checked).collect())
     }
 
     fn is_reported(&self, object: &Object<'_>) -> bool {

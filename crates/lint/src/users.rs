@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use kube::{helm::Event, types::RBAC_GROUP};
+use kube::{
+    helm::{Event, ON_SUCCESS},
+    types::RBAC_GROUP,
+};
 use yaml::Node;
 
 use crate::{
@@ -45,8 +48,11 @@ impl<'t> Model<'_, 't> {
             let is_covered = |event: &String| {
                 own.is_some_and(|hook| hook.runs_at(event)) || also.is_some_and(|also| also.name() == event)
             };
-            let is_other =
-                |user: &&InputObject<'t>| user.hook.as_ref().is_none_or(|hook| !hook.events.iter().all(is_covered));
+            // A Job or Pod ends within its event. Any other hook works on until something deletes it.
+            let is_other = |user: &&InputObject<'t>| {
+                let ends = user.is_job_or_pod() || user.has_policy(ON_SUCCESS);
+                user.hook.as_ref().is_none_or(|hook| !ends || !hook.events.iter().all(is_covered))
+            };
             let answer = (self.users(position).find(is_other).map(|user| user.title()))
                 .or_else(|| self.user_without_a_pod(position, &is_other));
             self.user_cache.answers.borrow_mut().insert((position, also), answer.clone());
@@ -114,10 +120,9 @@ fn has_unusual_metadata(object: &InputObject<'_>) -> bool {
 
 /// Calls `visit` with each word below `node` that could be a name, and with whether the word's scalar or a key above it
 /// contains "account".
-fn each_word<'t>(node: Node<'t>, is_account: bool, visit: &mut dyn FnMut(&'t str, bool)) {
+pub fn each_word<'t>(node: Node<'t>, is_account: bool, visit: &mut dyn FnMut(&'t str, bool)) {
     let is_account = is_account || node.str().to_lowercase().contains("account");
-    let words = node.str().split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));
-    words.filter(|word| !word.is_empty()).for_each(|word| visit(word, is_account));
+    words_in(node.str()).for_each(|word| visit(word, is_account));
     node.items().for_each(|item| each_word(item, is_account, visit));
     let is_own_name = |key: &str| key == "name" && node.key().is_some_and(|above| above.str() == "metadata");
     for (key, value) in node.written_entries() {
@@ -125,4 +130,8 @@ fn each_word<'t>(node: Node<'t>, is_account: bool, visit: &mut dyn FnMut(&'t str
             each_word(value, is_account || key.str().to_lowercase().contains("account"), visit);
         }
     }
+}
+
+pub fn words_in(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c)).filter(|word| !word.is_empty())
 }

@@ -7,18 +7,25 @@ use chart::{CONFIG_PATH, Files, Install, adopt, adopt::Adoption, config_faults, 
 use spec::config::release;
 use yaml::words::{count, one_line};
 
-use crate::cli::{args, chart_files, diff, helm::Helm, host::Host, inputs, output, setup::ChartSetup};
+use crate::cli::{
+    args, diff,
+    helm::Helm,
+    host::Host,
+    inputs, output,
+    setup::ChartSetup,
+    writer::{self, FileChange},
+};
 
 pub fn run(arguments: &args::AdoptArgs, host: &dyn Host) -> Result<u8> {
     let (folder, shown) = (&arguments.folder, inputs::shown(&arguments.folder));
     if !inputs::is_folder(host, folder)? {
         bail!("{shown}: not a chart's folder");
     }
-    let files = chart_files::read_chart(host, folder)?;
+    let setup = ChartSetup::find(host, folder, &arguments.release, &arguments.values)?;
+    let files = setup.read_chart(host, folder)?;
     let config = files.parsed(CONFIG_PATH).transpose()?;
     let config = config.as_ref().map(config_faults::teardown_in).transpose()?;
     config.as_deref().map(release::check_literals).transpose()?;
-    let setup = ChartSetup::find(host, folder, &arguments.release, &arguments.values)?;
     let given = setup.names(config.as_deref());
     check_has_room(&files, &shown)?;
     let helm = Helm { host, setup: &setup, shown: shown.clone() };
@@ -55,24 +62,11 @@ pub fn check_stays_inside(host: &dyn Host, folder: &Path, adoption: &Adoption) -
     Ok(())
 }
 
-/// Writes the changes. After a failure, restores the files that were already changed.
 fn apply(host: &dyn Host, folder: &Path, files: &Files, adoption: &Adoption) -> Result<()> {
     check_stays_inside(host, folder, adoption)?;
-    let put = |path: &str, bytes: Option<&[u8]>| match bytes {
-        Some(bytes) => inputs::write(host, &folder.join(path), bytes),
-        None => host
-            .remove(&folder.join(path))
-            .with_context(|| format!("{}: cannot remove it", inputs::shown(&folder.join(path)))),
-    };
-    for (done, (path, bytes)) in adoption.changes.iter().enumerate() {
-        let Err(error) = put(path, bytes.as_deref()) else { continue };
-        for (path, _) in adoption.changes[..done].iter().rev() {
-            put(path, files.files.get(path).map(|file| &*file.bytes))
-                .with_context(|| format!("{error:#}; and the chart is only partly changed"))?;
-        }
-        return Err(error.context("the chart is as it was"));
-    }
-    Ok(())
+    let changes = adoption.changes.iter().map(|(path, new)| FileChange::in_chart(folder, files, path, new.as_deref()));
+    // What may be removed depends on every template.
+    writer::write(host, &changes.chain(FileChange::none_in_chart(folder, files)).collect::<Vec<_>>())
 }
 
 fn report(adoption: &Adoption, folder: &Path, is_diff: bool) -> String {

@@ -51,7 +51,7 @@ fn read_input(arguments: &args::DestroyArgs, host: &dyn Host) -> Result<Vec<Tree
     if arguments.paths.is_empty() && host.is_terminal(Stream::Input) {
         bail!("name the manifests' files or folders, or pipe them in");
     }
-    let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
+    let config = arguments.config.as_ref().map(|path| inputs::read_named_tree(host, path)).transpose()?;
     let trees = render::read_manifests(host, &arguments.paths, config.is_some(), true)?;
     let given = kube::objects(&trees)?;
     let runs_kpt =

@@ -12,13 +12,20 @@ use lint::{Settings, rules::CASCADE_DELETE};
 use spec::config::{Overrides, repository::SETTINGS_FILE};
 use yaml::words;
 
-use crate::cli::{args, chart_files, helm::Helm, host::Host, inputs, output, setup::ChartSetup};
+use crate::cli::{
+    args,
+    helm::Helm,
+    host::Host,
+    inputs, output,
+    setup::ChartSetup,
+    writer::{self, FileChange},
+};
 
 pub fn run(arguments: &args::InitArgs, host: &dyn Host) -> Result<u8> {
     let (chart, shown) = (&arguments.chart, inputs::shown(&arguments.chart));
     let is_archive = !inputs::is_folder(host, chart)?;
     let setup = ChartSetup::find(host, chart, &arguments.release, &arguments.values)?;
-    let (given, stored) = (setup.names(None), chart_files::read_chart(host, chart)?);
+    let (given, stored) = (setup.names(None), setup.read_chart(host, chart)?);
     let mut files = stored.clone();
     if files.files.get(TEMPLATE_PATH).is_some_and(|file| chart::is_generated(&String::from_utf8_lossy(&file.bytes))) {
         files.remove(TEMPLATE_PATH);
@@ -55,9 +62,11 @@ pub fn run(arguments: &args::InitArgs, host: &dyn Host) -> Result<u8> {
     } else if inputs::exists(host, &path) {
         say(format!("{} exists, and is left as it is", inputs::shown(&path)));
     } else {
-        inputs::write(host, &path, config.as_bytes())?;
+        let mut changes = vec![FileChange { path: path.clone(), old: None, new: Some(config.as_bytes().into()) }];
+        let on_values = add_values_block(host, chart, &mut changes)?;
+        writer::write(host, &changes)?;
         say(format!("wrote {}; read it, then run `krm-teardown chart {shown}`", inputs::shown(&path)));
-        add_values_block(host, chart)?.into_iter().for_each(say);
+        on_values.into_iter().for_each(say);
     }
     Ok(0)
 }
@@ -80,20 +89,20 @@ fn on_hand_written_hooks(
     Some(format!("the chart has hand-written delete hooks, in {}; {advice}", words::listed(&places)))
 }
 
-/// Adds the commented `teardown:` block to values.yaml, and returns what to tell the user.
-fn add_values_block(host: &dyn Host, chart: &Path) -> Result<Option<String>> {
+/// Adds the change that gives values.yaml the commented `teardown:` block, and returns what to tell the user.
+fn add_values_block(host: &dyn Host, chart: &Path, changes: &mut Vec<FileChange>) -> Result<Option<String>> {
     let path = chart.join(VALUES_PATH);
     let shown = inputs::shown(&path);
-    let mut values = Vec::new();
+    let mut old = None;
     if inputs::exists(host, &path) {
         if !host.canonical(&path)?.starts_with(host.canonical(chart)?) {
             return Ok(Some(format!("{shown} is a link to a file outside the chart, and is left as it is")));
         }
-        values = inputs::read(host, &path)?;
+        old = Some(inputs::read(host, &path)?);
     }
-    Ok(match values_block::insert(&values) {
-        BlockInsertion::Added(values) => {
-            inputs::write(host, &path, &values)?;
+    Ok(match values_block::insert(old.as_deref().unwrap_or_default()) {
+        BlockInsertion::Added(new) => {
+            changes.push(FileChange { path, old: old.map(Into::into), new: Some(new.into()) });
             Some(format!("added a commented `teardown:` block to {shown}"))
         }
         BlockInsertion::AlreadyThere => None,

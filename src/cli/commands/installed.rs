@@ -33,7 +33,7 @@ impl Subject<'_> {
     fn with_options<T>(&self, host: &dyn Host, work: impl FnOnce(ReleaseOptions<'_>) -> Result<T>) -> Result<T> {
         let Self { release, namespace, timeout, .. } = *self;
         Overrides { release: Some(release), namespace }.check_named(["RELEASE", "--namespace"])?;
-        let file = self.config.map(|path| inputs::read_tree(host, path)).transpose()?;
+        let file = self.config.map(|path| inputs::read_named_tree(host, path)).transpose()?;
         let config = file.as_ref().map(chart::config_faults::teardown_in).transpose()?;
         let generate = config.as_ref().map(|config| {
             move |objects: &[Object<'_>], names: Overrides<'_>| {

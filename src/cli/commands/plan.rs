@@ -19,7 +19,6 @@ use yaml::{Tree, edit, emit, words};
 
 use crate::cli::{
     args::{PlanArgs, SubjectsArgs, TextOrJson},
-    chart_files,
     helm::Helm,
     host::{Host, Stream},
     inputs, output,
@@ -45,7 +44,7 @@ impl Section {
 
 pub fn run(plan: &PlanArgs, host: &dyn Host) -> Result<u8> {
     let arguments = &plan.subjects;
-    let config = plan.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
+    let config = plan.config.as_ref().map(|path| inputs::read_named_tree(host, path)).transpose()?;
     let has_only_config = config.is_some() && arguments.paths.is_empty() && host.is_terminal(Stream::Input);
     let subjects =
         if has_only_config { Subjects::default() } else { Subjects::read(arguments, Exclusions::Ignore, host)? };
@@ -111,9 +110,9 @@ fn formatted(sections: Vec<Section>, format: TextOrJson) -> String {
 
 /// The chart's files. With `--config`, they are as if `chart` had been run with that config.
 fn read_chart(host: &dyn Host, chart: &FoundChart, plan: &PlanArgs) -> Result<Files> {
-    let files = chart_files::read_chart(host, &chart.path)?;
+    let files = chart.setup.read_chart(host, &chart.path)?;
     let Some(path) = &plan.config else { return Ok(files) };
-    let tree = inputs::read_tree(host, path)?;
+    let tree = inputs::read_named_tree(host, path)?;
     let config = config_faults::teardown_in(&tree)?;
     let helm = Helm { host, setup: &chart.setup, shown: inputs::shown(&chart.path) };
     let install = chart.setup.names(Some(&config)).into();

@@ -21,7 +21,7 @@ use crate::cli::{
 };
 
 pub fn run(arguments: &args::RenderArgs, host: &dyn Host) -> Result<u8> {
-    let config = arguments.config.as_ref().map(|path| inputs::read_tree(host, path)).transpose()?;
+    let config = arguments.config.as_ref().map(|path| inputs::read_named_tree(host, path)).transpose()?;
     if arguments.hooks_only && arguments.paths.is_empty() && host.is_terminal(Stream::Input) {
         bail!(
             "--hooks-only still reads the manifests that the hooks are for; pipe `helm template` in, or name their files"
@@ -58,7 +58,7 @@ pub fn read_manifests(host: &dyn Host, paths: &[PathBuf], has_config: bool, with
         } else if inputs::is_folder(host, path)? {
             trees.extend(read_folder(host, path, has_config, with_kptfiles)?);
         } else {
-            trees.push(inputs::read_tree(host, path)?);
+            trees.push(inputs::read_named_tree(host, path)?);
         }
     }
     Ok(trees)

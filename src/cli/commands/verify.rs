@@ -29,11 +29,11 @@ pub fn run(arguments: &args::VerifyArgs, host: &dyn Host) -> Result<u8> {
     }
     let values = args::ValuesArgs { files: arguments.files.clone(), set: arguments.set.clone(), ..Default::default() };
     let setup = ChartSetup::find(host, &arguments.chart, &arguments.release, &values)?;
-    let mut files = chart_files::read_chart(host, &arguments.chart)?;
+    let mut files = setup.read_chart(host, &arguments.chart)?;
     let helm = Helm { host, setup: &setup, shown: shown.clone() };
     let render = |files: &Files, install: Install<'_>| helm.render(files, install);
     if let Some(path) = &arguments.config {
-        let file = inputs::read_tree(host, path)?;
+        let file = inputs::read_named_tree(host, path)?;
         let config = config_faults::teardown_in(&file)?;
         files = generated::with_config(&config, &files, setup.names(Some(&config)).into(), &render)?;
     }

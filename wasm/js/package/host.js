@@ -1,6 +1,7 @@
 // The system, as the command line in wasm sees it. `Host` in the Rust source says what each method promises.
 
 import { spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import paths from "node:path";
@@ -48,6 +49,8 @@ function withFolder(files, work) {
   }
 }
 
+function doNothing() {}
+
 export const host = {
   /** @type {(path: string | undefined, limit: number) => Uint8Array} */
   read(path, limit) {
@@ -65,20 +68,34 @@ export const host = {
     }
   },
 
-  /** @type {(path: string, bytes: Uint8Array) => void} */
-  write(path, bytes) {
+  /** @type {(path: string, bytes: Uint8Array) => string} */
+  writeBeside(path, bytes) {
     const old = fs.statSync(path, { throwIfNoEntry: false });
-    const target = old ? fs.realpathSync(path) : path;
-    fs.mkdirSync(paths.dirname(target), { recursive: true });
-    const temporary = paths.join(paths.dirname(target), `.krm-teardown-${process.pid}`);
+    fs.mkdirSync(paths.dirname(path), { recursive: true });
+    const temporary = paths.join(paths.dirname(path), `.krm-teardown-${randomUUID()}`);
     try {
-      fs.writeFileSync(temporary, bytes, { flag: "wx", flush: true });
+      fs.writeFileSync(temporary, bytes, { flag: "wx", flush: true, mode: old?.mode });
       if (old) fs.chmodSync(temporary, old.mode);
-      fs.renameSync(temporary, target);
-    } finally {
+      return temporary;
+    } catch (error) {
       fs.rmSync(temporary, { force: true });
+      throw error;
     }
   },
+
+  /** @type {(from: string, to: string) => void} */
+  rename: (from, to) => fs.renameSync(from, to),
+
+  /**
+   * Node runs no listener while wasm is running, so a signal cannot be put off. It can only be dropped.
+   * @type {(isOn: boolean) => void}
+   */
+  ignoreSignals(isOn) {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process[isOn ? "on" : "off"](signal, doNothing);
+  },
+
+  /** @type {(path: string) => boolean} */
+  isFile: (path) => fs.existsSync(path) && fs.statSync(path).isFile(),
 
   /** @type {(path: string) => void} */
   remove: (path) => fs.unlinkSync(path),

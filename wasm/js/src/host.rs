@@ -17,8 +17,14 @@ extern "C" {
 
     #[wasm_bindgen(method, catch, js_name = read)]
     fn js_read(this: &NodeHost, path: Option<String>, limit: usize) -> Result<Vec<u8>, Thrown>;
-    #[wasm_bindgen(method, catch, js_name = write)]
-    fn js_write(this: &NodeHost, path: &str, bytes: &[u8]) -> Result<(), Thrown>;
+    #[wasm_bindgen(method, catch, js_name = writeBeside)]
+    fn js_write_beside(this: &NodeHost, path: &str, bytes: &[u8]) -> Result<String, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = rename)]
+    fn js_rename(this: &NodeHost, from: &str, to: &str) -> Result<(), Thrown>;
+    #[wasm_bindgen(method, js_name = ignoreSignals)]
+    fn js_ignore_signals(this: &NodeHost, is_on: bool);
+    #[wasm_bindgen(method, js_name = isFile)]
+    fn js_is_file(this: &NodeHost, path: &str) -> bool;
     #[wasm_bindgen(method, catch, js_name = remove)]
     fn js_remove(this: &NodeHost, path: &str) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = isFolder)]
@@ -53,8 +59,12 @@ extern "C" {
 
 impl From<Thrown> for io::Error {
     fn from(thrown: Thrown) -> Self {
-        let is_closed = thrown.code().as_deref() == Some("EPIPE");
-        Self::new(if is_closed { io::ErrorKind::BrokenPipe } else { io::ErrorKind::Other }, thrown.message())
+        let kind = match thrown.code().as_deref() {
+            Some("EPIPE") => io::ErrorKind::BrokenPipe,
+            Some("ENOENT") => io::ErrorKind::NotFound,
+            _ => io::ErrorKind::Other,
+        };
+        Self::new(kind, thrown.message())
     }
 }
 
@@ -82,8 +92,23 @@ impl Host for NodeHost {
         Ok(self.js_read(path.map(text), limit)?)
     }
 
-    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        Ok(self.js_write(&text(path), bytes)?)
+    fn write_beside(&self, path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+        Ok(self.js_write_beside(&text(path), bytes)?.into())
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        Ok(self.js_rename(&text(from), &text(to))?)
+    }
+
+    fn without_interruption(&self, work: &mut dyn FnMut()) -> io::Result<()> {
+        self.js_ignore_signals(true);
+        work();
+        self.js_ignore_signals(false);
+        Ok(())
+    }
+
+    fn is_file(&self, path: &Path) -> bool {
+        self.js_is_file(&text(path))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -131,10 +131,10 @@ fn unrendered_hooks(files: &Files, rendered: &Tree, staleness: Option<Staleness>
         let file = &files.files[path];
         Excerpt::of_line(&file.shown, &hook_signs::text_of(&file.bytes), line)
     };
-    let stale = staleness.map(|(path, message)| {
+    let stale = staleness.map(|Staleness { path, message, severity }| {
         let help =
             if path == CONFIG_PATH { "run `krm-teardown chart`" } else { "restore the config, or delete this file" };
-        file_findings::of_file(&rules::STALE_HOOK, message, at(path, 1), help.to_owned())
+        Diagnostic { severity, ..file_findings::of_file(&rules::STALE_HOOK, message, at(path, 1), help.to_owned()) }
     });
     let switched_off = hook_signs::not_rendered(files, &rendered.text).into_iter().map(|(path, line)| {
         let message = "this delete hook was not checked: these values do not turn it on".to_owned();

@@ -50,6 +50,11 @@ pub fn is_generated(template: &str) -> bool {
     template.lines().next().is_some_and(|first| first.contains(GENERATED))
 }
 
+/// Whether another release generated this `templates/teardown.yaml`. One without hooks is the same in every release.
+pub fn is_of_another_release(template: &str) -> bool {
+    is_generated(template) && template.trim_end().lines().count() > 1 && !template.contains(&name_of(""))
+}
+
 fn define(name: &str, text: &str) -> String {
     format!("{{{{- define \"{}\" -}}}}\n{}\n{{{{- end }}}}\n", name_of(name), text.trim_end())
 }

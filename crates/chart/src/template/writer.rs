@@ -36,10 +36,13 @@ pub fn write(config: &Teardown<'_>, context: &Context<'_>, files: &Files) -> Res
     hooks += &go::include("markers", "$teardown");
     hooks.extend(plan.jobs.iter().map(|job| jobs::write(job, &plan, context)));
     let if_enabled = given::conditions(&checks, files) + &go::only_if(&has_steps, &Condition::ALWAYS, hooks);
-    Ok((header + &settings(config) + &go::action("if $teardown.enabled") + &if_enabled + &go::action("end"), true))
+    Ok((
+        header + &settings(config, context) + &go::action("if $teardown.enabled") + &if_enabled + &go::action("end"),
+        true,
+    ))
 }
 
-fn settings(config: &Teardown<'_>) -> String {
+fn settings(config: &Teardown<'_>, context: &Context<'_>) -> String {
     let spec = &config.spec;
     let mut lines = go::action(format!("$teardown := dict \"root\" . \"name\" {}", go::string(&config.name)));
     let switches = [
@@ -50,8 +53,8 @@ fn settings(config: &Teardown<'_>) -> String {
     for (key, _) in switches.into_iter().filter(|(_, is_on)| *is_on) {
         lines += &go::action(format!("$_ := set $teardown \"{key}\" true"));
     }
-    if !spec.lock.is_empty() {
-        let keys = go::list(spec.lock.iter().map(|key| json!(key).to_string()));
+    if !context.lock.is_empty() {
+        let keys = go::list(context.lock.iter().map(|key| json!(key).to_string()));
         lines += &go::action(format!("$_ := set $teardown \"lock\" {keys}"));
     }
     lines + &go::include("start", "$teardown")

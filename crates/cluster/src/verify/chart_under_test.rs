@@ -1,7 +1,11 @@
 //! The chart under test, as far as it can be known without a cluster.
 
 use anyhow::Result;
-use chart::{CONFIG_PATH, Files, Install, Render, config_faults, propose::Reviewer};
+use chart::{
+    CONFIG_PATH, Files, Install, Render,
+    config_faults::{self, Staleness},
+    propose::Reviewer,
+};
 use lint::Severity;
 use spec::{config::Overrides, draft::ReleaseNames};
 
@@ -50,7 +54,7 @@ impl ChartUnderTest<'_> {
     /// tried.
     pub(super) fn warn_if_stale(&self, install: Install<'_>, observer: &dyn Observer) {
         let review = config_faults::in_chart(self.files, install, self.render);
-        let advice = |(_, cause)| format!("{0}: {cause}; see `krm-teardown chart {0}`", self.shown);
+        let advice = |stale: Staleness| format!("{0}: {1}; see `krm-teardown chart {0}`", self.shown, stale.message);
         for warning in review.faults.iter().map(|(_, fault)| fault.to_string()).chain(review.staleness.map(advice)) {
             observer.warn(&warning);
         }

@@ -10,7 +10,7 @@ use yaml::{
     words,
 };
 
-use super::{Overrides, helm_values};
+use super::{Overrides, TextTree, helm_values, pod::Pod, teardown::LockKey, variables::Variables};
 
 pub const SETTINGS_FILE: &str = ".krm-teardown.yaml";
 
@@ -30,6 +30,21 @@ pub enum Level {
     Info,
     Warning,
     Error,
+}
+
+/// The keys `pod` and `lock`, which add to the config of every chart.
+pub struct SharedPod {
+    pub pod: TextTree,
+    pub lock: Vec<LockKey>,
+}
+
+impl SharedPod {
+    /// `root` is the settings file's. `variables` are those of one chart.
+    pub fn read(root: Node<'_>, variables: &Variables) -> Result<Self> {
+        let pod = yaml::deserialize::<Option<Pod>>(root.get("pod"))?.unwrap_or_default();
+        let lock = list(root.get("lock"))?.map(yaml::deserialize).collect::<Result<_>>()?;
+        Ok(Self { pod: pod.checked(root.get("pod"), variables)?, lock })
+    }
 }
 
 /// How to render the charts that one pattern matches.
@@ -53,7 +68,8 @@ impl RepositorySettings {
         if let Some(second) = roots.next() {
             return Err(second.error("this file holds one document"));
         }
-        yaml::check_keys(root, &["exclude", "rules", "library", "charts"])?;
+        yaml::check_keys(root, &["exclude", "rules", "library", "pod", "lock", "charts"])?;
+        SharedPod::read(root, &Variables::of_chart(true))?;
         let rule = |(key, level): (Node<'_>, Node<'_>)| {
             let name = rule_names.iter().find(|name| **name == key.str());
             let name = name.ok_or_else(|| key.error(words::unknown("rule", key.str(), rule_names)))?;

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use yaml::Tree;
 
+use crate::config::TextTree;
+
 /// A chart's fixed template holds this text too.
 pub const DEFAULTS_YAML: &str = include_str!("default_pod.yaml");
 
@@ -29,4 +31,18 @@ pub fn settings(pod: Value) -> Value {
         }
     }
     settings
+}
+
+/// One `pod` over another. A key of `own` replaces that of `base`, unless its entries are merged.
+pub fn laid_over(own: &TextTree, base: TextTree) -> TextTree {
+    let (TextTree::Map(own_entries), TextTree::Map(mut entries)) = (own, base) else { return own.clone() };
+    for (key, value) in own_entries {
+        let is_merged = key.known().is_some_and(|key| MERGED_KEYS.contains(&key));
+        match entries.iter_mut().find(|(other, _)| other == key) {
+            Some((_, old)) if is_merged => *old = laid_over(value, old.clone()),
+            Some((_, old)) => *old = value.clone(),
+            None => entries.push((key.clone(), value.clone())),
+        }
+    }
+    TextTree::Map(entries)
 }

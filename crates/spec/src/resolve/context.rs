@@ -17,7 +17,8 @@ use super::{claims_in_use::Deletion, hook_leftovers::Leftover, name_syntax::name
 use crate::{
     config::{
         Condition, Expression, Teardown, Text, TextTree,
-        teardown::{Owner, OwnerNamespace},
+        repository::SharedPod,
+        teardown::{LockKey, Owner, OwnerNamespace},
         type_name::TypeName,
         variables::Variables,
     },
@@ -44,6 +45,8 @@ pub struct Context<'a> {
     pub types: Types,
     /// The keys that the config's `pod` sets, checked.
     pub pod: TextTree,
+    /// The settings that a chart's values may not override.
+    pub lock: Vec<LockKey>,
     /// The config's `owner`, as a selection of that one object.
     pub owner: Option<Selection>,
     /// Where the config's `ownerNamespace` lets the Jobs read a HelmRelease or Application.
@@ -71,6 +74,7 @@ impl<'a> Context<'a> {
             name_prefix,
             types,
             pod,
+            lock: config.spec.lock.clone(),
             owner: None,
             owner_scope: None,
             warnings: RefCell::default(),
@@ -95,6 +99,16 @@ impl<'a> Context<'a> {
 
     pub fn for_manifests(config: &Teardown<'_>, variables: Variables, input: &'a [Object<'a>]) -> Result<Self> {
         Self::new(config, variables, Input::Manifests(input), Types::new(input))
+    }
+
+    /// Lays the config's `pod` over the repository's, and locks what either of them locks.
+    pub fn inherit(&mut self, shared: SharedPod) {
+        self.pod = hooks::pod::laid_over(&self.pod, shared.pod);
+        for key in shared.lock {
+            if !self.lock.contains(&key) {
+                self.lock.push(key);
+            }
+        }
     }
 
     fn select_owner(&self, owner: &Owner, of: &TypeName, node: Node<'_>) -> Result<Selection> {

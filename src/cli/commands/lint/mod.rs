@@ -23,6 +23,7 @@ use crate::cli::{
     inputs, kustomization, output,
     parallel::for_each_chart,
     subjects::{Exclusions, FoundChart, ManifestFile, Subjects},
+    writer::{self, FileChange},
 };
 
 struct LintRun<'a> {
@@ -46,12 +47,14 @@ pub fn run(arguments: &args::LintArgs, host: &dyn Host) -> Result<u8> {
         run.bad_config(error, excerpt, Settings { levels: &located.levels(), ..Settings::default() });
     }
     let releases = ManifestReleases::new(manifests, sources)?;
-    for (root, release) in &releases.0 {
-        run.release(release, &releases.context_of(root))?;
-    }
+    let mut checked_releases = 0;
+    releases.for_each(|release, context| match run.release(release, context) {
+        Ok(()) => checked_releases += 1,
+        Err(failure) => failures.push(failure),
+    })?;
     let checked_charts = run.charts(&charts, is_among_several, &mut failures);
     failures.iter().for_each(|failure| output::report(host, failure));
-    let has_no_result = checked_charts == 0 && releases.0.is_empty() && run.results.diagnostics.is_empty();
+    let has_no_result = checked_charts == 0 && checked_releases == 0 && run.results.diagnostics.is_empty();
     if !failures.is_empty() && has_no_result && arguments.format == Format::Text {
         return Ok(2);
     }
@@ -101,7 +104,7 @@ impl LintRun<'_> {
         diff::unified(shown, old, new, self.host)
     }
 
-    fn release(&mut self, release: &ManifestRelease<ManifestFile>, context: &[&Tree]) -> Result<()> {
+    fn release(&mut self, release: &ManifestRelease<ManifestFile>, context: &[kube::Object<'_>]) -> Result<()> {
         let (writes, levels) = (!self.arguments.diff, release.sources[0].located.levels());
         let settings = Settings { levels: &levels, ..self.arguments.subjects.settings() };
         let objects = kube::objects(&release.manifests)?;
@@ -113,18 +116,23 @@ impl LintRun<'_> {
         }
         self.configs_under_generators(release, settings);
         let (results, repaired) = release.lint(context, settings, self.arguments.allowed(), writes)?;
-        self.results.extend(results);
         let new_trees = repaired.as_deref().unwrap_or(&release.manifests);
+        let mut changes = Vec::new();
         for ((old, new), ManifestFile { path, encoding, .. }) in
             release.manifests.iter().zip(new_trees).zip(&release.sources)
         {
+            let bytes = |tree: &Tree| Some(encoding.encode(&tree.text).into());
             match path {
                 None if writes && self.arguments.fix => output::print(self.host, &new.text)?,
                 _ if repaired.is_none() || old.text == new.text => {}
-                Some(path) if writes => inputs::write(self.host, path, &encoding.encode(&new.text))?,
+                Some(path) if writes => {
+                    changes.push(FileChange { path: path.clone(), old: bytes(old), new: bytes(new) })
+                }
                 _ => output::print(self.host, &self.patch(&old.name, &old.text, &new.text))?,
             }
         }
+        writer::write(self.host, &changes)?;
+        self.results.extend(results);
         Ok(())
     }
 
@@ -162,15 +170,18 @@ impl LintRun<'_> {
             let (shown, patch) = (words::one_line(&change.shown), diff::printable(&self.patch_of(change)?));
             self.host.print_error(&format!("{shown} is left as it was: with this patch, the chart renders to more than the intended change\n{patch}"));
         }
+        let mut changes = Vec::new();
         for change in &checked.changes {
             if checked.real_paths.get(&change.path).is_some_and(|real| !self.mended.insert(real.clone())) {
                 checked.results.fixed.retain(|title| !title.starts_with(&format!("{}: ", change.shown)));
             } else if self.arguments.diff {
                 output::print(self.host, &self.patch_of(change)?)?;
             } else {
-                inputs::write(self.host, &chart.path.join(&change.path), &change.new)?;
+                let [old, new] = [&change.old, &change.new].map(|bytes| Some(bytes[..].into()));
+                changes.push(FileChange { path: chart.path.join(&change.path), old, new });
             }
         }
+        writer::write(self.host, &changes)?;
         self.results.extend(checked.results);
         self.errors.extend(checked.errors);
         Ok(())

@@ -52,6 +52,7 @@ pub fn check(
     let (files, error): (Option<Files>, _) = match chart_files::read_files(host, &chart.path) {
         Err(error) => (None, error),
         Ok(mut files) => {
+            files.repository_settings = chart.setup.settings_file.clone();
             if linter.allowed.is_some() {
                 let real = |path: &String| Some((path.clone(), host.canonical(&chart.path.join(path)).ok()?));
                 checked.real_paths = files.files.keys().filter_map(real).collect();
