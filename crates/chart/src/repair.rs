@@ -138,20 +138,16 @@ impl ChartFixer<'_> {
         let expression = |(name, place): &(String, lint::Place<'_>)| {
             let span = place.span();
             let start = place.node.tree.text[span.clone()].rfind(name.as_str()).map(|offset| span.start + offset);
-            let written = start.and_then(|start| map.expression(start..start + name.len()));
+            let written = map.expression(start?..start? + name.len())?;
             // The dot and variables of a `range` or `with` mean nothing elsewhere.
-            let is_portable = |text: &String| {
-                !text.contains(['$', '\n'])
-                    && !text.contains("{{-")
-                    && !text.contains("{{ . ")
-                    && (text.contains("{{") || !name.contains(self.install.release))
-            };
-            written
-                .filter(is_portable)
-                .unwrap_or_else(|| name.replacen(self.install.release, "{{ $.Release.Name }}", 1))
+            let is_portable = !written.replace("$.", "").contains(['$', '\n'])
+                && !written.contains("{{-")
+                && !written.contains("{{ . ");
+            is_portable.then_some(written)
         };
+        // A name that is put together at run time has no expression. A guess at one would hold only for these values.
         let expressions: Vec<(&str, String)> =
-            fix.names.iter().map(|entry| (entry.0.as_str(), expression(entry))).collect();
+            fix.names.iter().map(|entry| Some((entry.0.as_str(), expression(entry)?))).collect::<Option<_>>()?;
         let in_template = |edit: &Edit| {
             let (head, names) = edit.text.split_at(edit.text.find("resourceNames").unwrap_or(0));
             let is_in_name = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);

@@ -32,6 +32,24 @@ pub struct Pairing {
     pub is_action: bool,
 }
 
+impl Pairing {
+    /// Pairs each of several actions with one word, if there are as many words as actions with spaces between them.
+    fn word_by_word(&self, template: &str, rendered: &str) -> Option<Vec<Self>> {
+        let written = Some(&template[self.template.clone()]).filter(|text| self.is_action && text.contains("}} {{"))?;
+        let (actions, words): (Vec<&str>, Vec<&str>) =
+            (written.split("}} {{").collect(), rendered[self.rendered.clone()].split(' ').collect());
+        let (mut in_template, mut in_rendered, mut pairings) = (self.template.start, self.rendered.start, Vec::new());
+        for (index, (action, word)) in actions.iter().zip(&words).enumerate() {
+            let braces = 2 * (usize::from(index > 0) + usize::from(index + 1 < actions.len()));
+            let (template, rendered) =
+                (in_template..in_template + action.len() + braces, in_rendered..in_rendered + word.len());
+            (in_template, in_rendered) = (template.end + 1, rendered.end + 1);
+            pairings.push(Self { rendered, template, is_action: true });
+        }
+        (actions.len() == words.len()).then_some(pairings)
+    }
+}
+
 fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
     let start = span.end - text[span.clone()].trim_start().len();
     start..start + text[start..span.end].trim_end().len()
@@ -131,7 +149,8 @@ impl TemplateLine {
                 (true, Some(next)) => rest.find(&template[next.span.clone()])?,
             };
             let made = trimmed(rendered, position..position + length);
-            pairings.push(Pairing { rendered: made, template: piece.span.clone(), is_action: piece.is_action });
+            let whole = Pairing { rendered: made, template: piece.span.clone(), is_action: piece.is_action };
+            pairings.extend(whole.word_by_word(template, rendered).unwrap_or(vec![whole]));
             position += length;
         }
         (position == end).then_some(pairings)

@@ -4,11 +4,19 @@
 //! a shape is a type's name, `?` for anything, `[SHAPE` for a list or `{SHAPE` for a map. A cluster test compares the
 //! table with the API server's OpenAPI documents, and rewrites it.
 
+use std::{collections::HashMap, sync::LazyLock};
+
 use yaml::Node;
 
 use crate::{Object, types::Type};
 
-const BUILT_IN: &str = include_str!("fields.txt");
+/// Each type's fields, by the type's name.
+static BUILT_IN: LazyLock<HashMap<&str, &str>> =
+    LazyLock::new(|| include_str!("fields.txt").lines().filter_map(|line| line.split_once(' ')).collect());
+
+pub fn is_field_of_some_type(name: &str) -> bool {
+    BUILT_IN.values().flat_map(|fields| fields.split(' ')).any(|field| field.split(':').next() == Some(name))
+}
 
 #[derive(Clone)]
 pub enum Shape {
@@ -90,8 +98,7 @@ impl Shape {
         if text.is_empty() {
             return Self::Scalar;
         }
-        let mut lines = BUILT_IN.lines();
-        lines.find_map(|line| line.strip_prefix(text)?.strip_prefix(' ')).map_or(Self::Any, Self::BuiltIn)
+        BUILT_IN.get(text).copied().map_or(Self::Any, Self::BuiltIn)
     }
 
     /// A CRD's schema is structural: a field under `anyOf` and the like must also be listed outside of it.

@@ -18,6 +18,21 @@ pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 pub const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 pub const CDI_GROUP: &str = "cdi.kubevirt.io";
 
+/// The release of Kubernetes that stopped serving this API version.
+pub fn removed_in(api_version: &str) -> Option<&'static str> {
+    match api_version.split_once('/')? {
+        ("apps", "v1beta1" | "v1beta2") => Some("1.16"),
+        (RBAC_GROUP, "v1beta1" | "v1alpha1")
+        | (
+            "extensions" | "scheduling.k8s.io" | ADMISSION_GROUP | "apiextensions.k8s.io" | "apiregistration.k8s.io",
+            "v1beta1",
+        ) => Some("1.22"),
+        ("batch" | "policy" | "discovery.k8s.io", "v1beta1") | ("autoscaling", "v2beta1") => Some("1.25"),
+        ("autoscaling", "v2beta2") => Some("1.26"),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// Every cluster serves the type.

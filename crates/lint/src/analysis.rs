@@ -18,6 +18,8 @@ impl<'a, 't> Model<'a, 't> {
         let mut rules = rbac::RoleRulesCache::new();
         model.runs =
             candidates.filter_map(|(job_position, event)| model.hook_run(job_position, event, &mut rules)).collect();
+        let changes = |run: &HookRun<'t>| run.changes().next().is_some() || run.trace.beyond_kubectl().next().is_some();
+        model.has_hand_written_changes = model.runs.iter().any(|run| run.plan.is_none() && changes(run));
         model.run_order = model.sorted_runs();
         for (turn, position) in model.run_order.iter().enumerate() {
             model.runs[*position].turn = turn;
@@ -25,10 +27,10 @@ impl<'a, 't> Model<'a, 't> {
         model
     }
 
-    /// `None` unless the object is a Job or Pod that runs at `event`.
+    /// `None` unless the object has a pod, and is a hook at `event`.
     fn hook_run(&self, job_position: usize, event: Event, rules: &mut rbac::RoleRulesCache<'t>) -> Option<HookRun<'t>> {
         let job = &self.objects[job_position];
-        let pod = (job.runs_at(event) && job.is_job_or_pod()).then(|| Pod::of(job))??;
+        let pod = job.runs_at(event).then(|| Pod::of(job))??;
         let namespace = self.namespace_of(job).to_owned();
         let references =
             pod.references().into_iter().filter(|it| (it.kind, it.name.str()) != ("ServiceAccount", "default"));
@@ -38,10 +40,13 @@ impl<'a, 't> Model<'a, 't> {
             name: it.name,
         });
         let planned = planned_calls::plan_of(&pod, &self.types);
-        let trace = match &planned {
+        let mut trace = match &planned {
             Some((plan, container)) => planned_calls::trace(plan, *container, job.name, &namespace),
             None => container::follow(self, job, &pod, &namespace, false),
         };
+        if !job.is_job_or_pod() {
+            trace.ignore_exit_code();
+        }
         let mut run = HookRun {
             job_position,
             job: job.object,

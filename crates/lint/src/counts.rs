@@ -1,6 +1,6 @@
 //! The totals that end a report.
 
-/// A hook here is a Job or a Pod.
+/// A hook here is an object with a pod, such as a Job.
 #[derive(Clone, Copy, Default, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {

@@ -1,7 +1,7 @@
 //! The fixes that several rules share, with the checks that decide whether each is safe.
 //!
-//! A safe fix changes nothing but the uninstall, and grants nothing beyond the objects that the script already names or
-//! selects. No fix may break an install or a running workload.
+//! A safe fix changes nothing but the uninstall, lets no hook change what it could not change before, and grants nothing
+//! beyond the objects that the script already names or selects. No fix may break an install or a running workload.
 
 use kube::{
     helm::{BEFORE_CREATION, DELETE_POLICY, ON_FAILURE, ON_SUCCESS, WEIGHT},
@@ -30,6 +30,12 @@ pub fn if_only_at_uninstall<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, fix: O
     })
 }
 
+/// The safety of a fix that lets a hook start which could not. One such hook also holds up all the later ones, and
+/// nobody has seen any of them work.
+pub fn waking(model: &Model<'_, '_>) -> Safety {
+    if model.has_hand_written_changes { Safety::Unsafe } else { Safety::Safe }
+}
+
 /// Whether a delete policy can be added to the object at `position`: nothing needs that object, or another of the same
 /// name, outside the hook's events.
 fn may_be_deleted(model: &Model<'_, '_>, position: usize) -> bool {
@@ -54,7 +60,10 @@ pub fn set_policies<'t>(
     // The hook's purpose may be to leave a custom resource behind, such as a last backup.
     let is_built_in = model.types.find(object.group, object.kind).is_some_and(|of| of.origin == Origin::BuiltIn);
     let is_safe = has_one_event && is_built_in && !object.holds_data() && !keep::is_kept(object);
-    Fix::new(if is_safe { Safety::Safe } else { Safety::Unsafe }, title, [change])
+    // Deleting one of two objects of a name lets Helm create the other.
+    let has_twin = model.positions(object.kind, object.name, model.namespace_of(object)).nth(1).is_some();
+    let least = if has_twin && deletes_more { waking(model) } else { Safety::Safe };
+    Fix::new(if is_safe { least } else { Safety::Unsafe }, title, [change])
         .filter(|_| !deletes_more || may_be_deleted(model, position))
 }
 
@@ -80,11 +89,11 @@ pub fn create_before_job<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, late: &In
     let mut namespaces = model.find("Namespace", model.namespace_of(late), "");
     let would_pass_its_namespace = namespaces.any(|own| own.runs_at(run.event) && own.weight() >= lower);
     if late.is_only_for_uninstall() && !would_pass_its_namespace {
-        return set(Safety::Safe, late, lower);
+        return set(waking(model), late, lower);
     }
     let higher = late.weight().saturating_add(1);
     let passes_a_job = model.next_job(run).is_some_and(|next| next.weight() <= higher);
     let has_one_event = job.hook.as_ref().is_some_and(|hook| hook.events.len() == 1);
-    let safety = if passes_a_job || !has_one_event { Safety::Unsafe } else { Safety::Safe };
+    let safety = if passes_a_job || !has_one_event { Safety::Unsafe } else { waking(model) };
     set(safety, job, higher).filter(|_| job.is_only_for_uninstall())
 }

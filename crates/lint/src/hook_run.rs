@@ -1,4 +1,4 @@
-//! One run of a delete hook's Job or Pod.
+//! One run of a delete hook that has a pod.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,14 @@ pub struct Dependency<'t> {
     pub found: Option<(usize, Presence)>,
 }
 
-/// A Job or Pod, at one delete event.
+impl Dependency<'_> {
+    /// Whether it is in the pod's namespace, and in the core API group.
+    pub fn is_in_core_group(&self) -> bool {
+        matches!(self.kind, "ServiceAccount" | "ConfigMap" | "Secret" | "PersistentVolumeClaim")
+    }
+}
+
+/// A Job, a Pod or another workload, at one delete event.
 pub struct HookRun<'t> {
     /// The position of the Job or Pod in `Model::objects`.
     pub job_position: usize,
@@ -42,6 +49,16 @@ pub struct HookRun<'t> {
 }
 
 impl<'t> HookRun<'t> {
+    /// Whether Helm waits until the run has ended.
+    pub fn is_awaited(&self) -> bool {
+        matches!(self.job.kind, "Job" | "Pod")
+    }
+
+    /// The opening words of a message which says that the pod cannot work.
+    pub fn consequence(&self) -> &'static str {
+        if self.is_awaited() { "uninstall will fail" } else { "the teardown cannot work" }
+    }
+
     /// The `activeDeadlineSeconds` of the Job, or else of its pod.
     pub fn deadline(&self) -> Option<i64> {
         self.job.node.at("spec.activeDeadlineSeconds").as_i64().or(self.pod.spec.get("activeDeadlineSeconds").as_i64())

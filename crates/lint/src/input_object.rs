@@ -6,6 +6,8 @@ use kube::{
 };
 use yaml::Node;
 
+use crate::pod::Pod;
+
 /// An object, with its hook annotations read.
 #[derive(Clone)]
 pub struct InputObject<'t> {
@@ -56,6 +58,10 @@ impl<'t> InputObject<'t> {
     /// Whether the object is a delete hook only through Argo CD's annotation, and not Helm's.
     pub fn is_argo_cd_hook(&self) -> bool {
         self.hook.as_ref().is_some_and(|hook| hook.is_argo_cds)
+    }
+
+    pub fn is_long_running(&self) -> bool {
+        !self.is_job_or_pod() && Pod::of(self).is_some()
     }
 
     /// Helm waits for a hook of these kinds to finish.

@@ -22,9 +22,9 @@ impl<'t> Pod<'t> {
         let template = match (object.group, object.kind) {
             ("", "Pod") => object.node,
             ("batch", "CronJob") => object.node.at("spec.jobTemplate.spec.template"),
-            ("batch", "Job") | ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") => {
-                object.node.at("spec.template")
-            }
+            ("batch", "Job")
+            | ("", "ReplicationController")
+            | ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") => object.node.at("spec.template"),
             _ => return None,
         };
         Some(Self { metadata: template.get("metadata"), spec: template.get("spec") })
@@ -67,6 +67,7 @@ impl<'t> Pod<'t> {
         let mut references = vec![
             Reference { kind: "ServiceAccount", name: self.account_node() },
             Reference { kind: "PriorityClass", name: self.spec.get("priorityClassName") },
+            Reference { kind: "RuntimeClass", name: self.spec.get("runtimeClassName") },
         ];
         let mut add = |kind, source: Node<'t>, key| {
             if source.exists() && source.get("optional").as_bool() != Some(true) {
@@ -77,10 +78,17 @@ impl<'t> Pod<'t> {
             add("ConfigMap", volume.get("configMap"), "name");
             add("Secret", volume.get("secret"), "secretName");
             add("PersistentVolumeClaim", volume.get("persistentVolumeClaim"), "claimName");
+            add("CSIDriver", volume.get("csi"), "driver");
+            add("SecretProviderClass", volume.at("csi.volumeAttributes"), "secretProviderClass");
+            add("StorageClass", volume.at("ephemeral.volumeClaimTemplate.spec"), "storageClassName");
             for source in volume.at("projected.sources").items() {
                 add("ConfigMap", source.get("configMap"), "name");
                 add("Secret", source.get("secret"), "name");
             }
+        }
+        for claim in self.spec.get("resourceClaims").items() {
+            add("ResourceClaim", claim, "resourceClaimName");
+            add("ResourceClaimTemplate", claim, "resourceClaimTemplateName");
         }
         for container in self.containers() {
             for source in container.get("env").items().map(|variable| variable.get("valueFrom")) {

@@ -59,8 +59,8 @@ impl Presence {
 /// Whether `object` exists when `job` runs at `event`. `applier` is `None` if the applier is not known.
 pub fn presence(object: &InputObject<'_>, job: &InputObject<'_>, event: Event, applier: Option<AppliedBy>) -> Presence {
     let applier = if job.is_argo_cd_hook() { Some(AppliedBy::Argocd) } else { applier };
-    // Argo CD and plain appliers create all hooks at once.
-    let heeds_order = matches!(applier, None | Some(AppliedBy::Helm));
+    // Argo CD and plain appliers create all hooks at once. Helm waits only for a Job or a Pod.
+    let heeds_order = matches!(applier, None | Some(AppliedBy::Helm)) && !job.is_long_running();
     let Some(hook) = object.hook.as_ref().filter(|hook| !hook.is_argo_cds || applier != Some(AppliedBy::Helm)) else {
         return match event {
             Event::PreDelete => Presence::Installed,

@@ -17,7 +17,8 @@ pub const SERVER_VARIABLES: [(&str, &str); 5] = [
 pub fn host_and_path(url: &str) -> (&str, &str) {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    (authority.split(':').next().unwrap_or(authority), path)
+    // A script puts the address in brackets if it is IPv6.
+    (authority.split(':').next().unwrap_or(authority).trim_matches(['[', ']']), path)
 }
 
 pub fn path_on_api_server(url: &str) -> Option<&str> {

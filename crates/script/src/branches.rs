@@ -1,6 +1,6 @@
 //! `&&`, `||`, pipelines, `if` and `case`. If a condition's result is not known, both branches are followed.
 
-use std::rc::Rc;
+use std::{rc::Rc, slice::from_ref};
 
 use crate::{
     FailureEffect, LossReason, Value,
@@ -75,8 +75,7 @@ impl<'t> Walker<'_, 't> {
             None => {
                 let succeeded = self.precondition(context.script.place(&left.span));
                 let goes_on = if is_and { succeeded.clone() } else { succeeded.negated() };
-                let branches =
-                    vec![(goes_on.clone(), vec![std::slice::from_ref(right)]), (goes_on.negated(), Vec::new())];
+                let branches = vec![(goes_on.clone(), vec![from_ref(right)]), (goes_on.negated(), Vec::new())];
                 let (flow, successes) = self.branch(branches, context);
                 self.succeeds_if(success_of_list(&succeeded.expected, &successes[0], is_and));
                 flow
@@ -93,12 +92,13 @@ impl<'t> Walker<'_, 't> {
             FailureEffect::Lost(LossReason::Pipe)
         };
         for stage in earlier {
-            let captured = StatementContext { is_captured: true, ..context.clone() };
+            let captured = StatementContext { is_captured: true, ..self.in_subshell(from_ref(stage), &context) };
             let (_, printed) = self.captured(|walker| {
                 walker.subshell(on_early_failure, &captured, |walker, context| walker.statement(stage, context))
             });
             context.input = Rc::new(printed);
         }
+        let context = self.in_subshell(from_ref(last), &context);
         self.subshell(on_failure, &context, |walker, context| walker.statement(last, context))
     }
 

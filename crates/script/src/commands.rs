@@ -86,7 +86,7 @@ impl<'t> Walker<'_, 't> {
                     }
                     name if name.contains(UNKNOWN) => walker.give_up(at, "the program is known only at run time"),
                     name if programs::is_kubectl(name) => walker.kubectl(arguments, at, context),
-                    name if programs::is_shell(name) => walker.shell(arguments, at, context),
+                    name if programs::is_shell(name) => walker.shell(name, arguments, at, context),
                     name @ ("curl" | "wget") => walker.http(name, arguments, at, context),
                     "helm" => walker.helm(arguments, at, context),
                     name if WRAPPERS.contains(&name) => walker.wrapper(name, arguments, at, context),
@@ -183,12 +183,13 @@ impl<'t> Walker<'_, 't> {
     ) -> Flow {
         self.subshell(self.failure_effect(context), context, |walker, context| {
             (walker.state.errexit, walker.state.pipefail) = (false, false);
-            work(walker, &StatementContext { ignores_errexit: false, ..context.clone() })
+            work(walker, &StatementContext { ignores_errexit: false, loses_variables: false, ..context.clone() })
         })
     }
 
-    fn shell(&mut self, arguments: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
+    fn shell(&mut self, name: &str, arguments: &[Value<'t>], at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         self.new_shell(context, |walker, context| {
+            walker.state.is_sh = programs::is_sh(name);
             let operands = walker.options(arguments);
             let options = &arguments[..arguments.len() - operands.len()];
             let has_option = |letter: char| {
@@ -240,6 +241,7 @@ impl<'t> Walker<'_, 't> {
         }
         self.new_shell(context, |walker, context| {
             if let Some((words, position)) = interpreter.as_ref().zip(position.flatten()) {
+                walker.state.is_sh = programs::is_sh(&words[position].text);
                 walker.note_required_program(&words[position]);
                 walker.options(&words[position + 1..]);
             }

@@ -19,7 +19,7 @@ impl ErrorHandling {
             |predicate: fn(&Statement) -> bool| block.iter().any(|own| own.contains(&mut |inner| predicate(inner)));
         Self {
             can_fail_later: holds(|inner| may_leave_with_error(inner, "exit") || may_leave_with_error(inner, "return"))
-                || block.last().is_some_and(may_end_in_a_test),
+                || ends_in_a_test(block),
             reads_pipe_status: holds(|inner| inner.reads(&|name| name == "PIPESTATUS")),
             waits_by_id: holds(|inner| inner.name() == Some("wait") && inner.words().len() > 1),
             looks_for_not_found: holds(|inner| {
@@ -36,10 +36,17 @@ pub fn is_test(statement: &Statement) -> bool {
         || matches!(statement.kind, StatementKind::Test(_) | StatementKind::Arithmetic { .. })
 }
 
+pub fn ends_in_a_test(block: &[Statement]) -> bool {
+    block.last().is_some_and(may_end_in_a_test)
+}
+
 fn may_end_in_a_test(statement: &Statement) -> bool {
     match &statement.kind {
         StatementKind::Or(_, right) => may_end_in_a_test(right),
         StatementKind::And(left, right) => may_end_in_a_test(left) || may_end_in_a_test(right),
+        StatementKind::Group(block) | StatementKind::Subshell(block) | StatementKind::Pipe(block) => {
+            ends_in_a_test(block)
+        }
         _ => is_test(statement),
     }
 }

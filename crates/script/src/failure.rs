@@ -22,6 +22,8 @@ pub enum LossReason {
     Pipe,
     /// In a `$(...)` whose status is dropped.
     Substitution,
+    /// Noted in a variable of a subshell, such as a stage of a pipe, which ends without looking at it.
+    Subshell,
     /// In the condition of an `if` whose branches do not fail.
     Condition,
     /// In the background, with nothing that waits for the status.

@@ -3,6 +3,7 @@
 use crate::{
     FailureEffect, LossReason,
     ast::{Statement, StatementKind, may_leave_with_error},
+    error_handling::ends_in_a_test,
     walker::{StatementContext, Walker},
 };
 
@@ -12,6 +13,14 @@ const MAX_CALL_DEPTH: usize = 6;
 fn exits_with_echos_status<'s>(block: impl Iterator<Item = &'s Statement>) -> bool {
     let names: Vec<_> = block.map(|statement| (statement.name(), statement.words().len())).collect();
     matches!(names[..], [(Some("echo" | "printf"), _), (Some("exit"), 1)])
+}
+
+fn sets_variable(statement: &Statement) -> bool {
+    match &statement.kind {
+        StatementKind::Simple { assignments, words } => !assignments.is_empty() && words.is_empty(),
+        StatementKind::Arithmetic { .. } => true,
+        _ => false,
+    }
 }
 
 impl<'t> Walker<'_, 't> {
@@ -33,13 +42,7 @@ impl<'t> Walker<'_, 't> {
                 || matches!(statement.name(), Some("false" | "[" | "test" | "kubectl"))
                 || matches!(statement.kind, StatementKind::Test(_))
         };
-        let records_failure = |statement: &Statement, _| match &statement.kind {
-            StatementKind::Simple { assignments, words } => {
-                (!assignments.is_empty() && words.is_empty()) || statement.name() == Some("touch")
-            }
-            StatementKind::Arithmetic { .. } => true,
-            _ => false,
-        };
+        let records_failure = |statement: &Statement, _| sets_variable(statement) || statement.name() == Some("touch");
         if holds(&|statement, _| may_leave_with_error(statement, "exit")) {
             match handlers {
                 // An `exit` in a subshell ends only the subshell.
@@ -52,6 +55,8 @@ impl<'t> Walker<'_, 't> {
             }
         } else if holds(&|statement, depth| depth == 0 && may_leave_with_error(statement, "return")) {
             context.on_return
+        } else if context.loses_variables && holds(&|statement, _| sets_variable(statement)) {
+            FailureEffect::Lost(LossReason::Subshell)
         } else if context.script.error_handling.can_fail_later
             && (holds(&records_failure)
                 || holds(&|statement, _| matches!(statement.name(), Some("break" | "continue" | "sleep"))))
@@ -62,6 +67,13 @@ impl<'t> Walker<'_, 't> {
         } else {
             FailureEffect::Lost(loss)
         }
+    }
+
+    /// The context of `body`, which runs in a subshell.
+    pub(crate) fn in_subshell(&self, body: &[Statement], context: &StatementContext<'t>) -> StatementContext<'t> {
+        let leaves = |own: &Statement| may_leave_with_error(own, "exit") || may_leave_with_error(own, "return");
+        let can_fail = body.iter().any(|statement| self.may_run(statement, &leaves)) || ends_in_a_test(body);
+        StatementContext { loses_variables: !can_fail, ..context.clone() }
     }
 
     /// Whether a statement that satisfies `predicate` is in `statement`, or in a function that `statement` calls.

@@ -3,12 +3,19 @@
 use std::rc::Rc;
 
 use kube::{
-    kubectl::{UNKNOWN, arguments::Arguments, mistakes::Mistake, paths, requests::Reading, verbs::Action},
+    kubectl::{
+        UNKNOWN,
+        arguments::Arguments,
+        mistakes::{self, Mistake},
+        paths,
+        requests::Reading,
+        verbs::Action,
+    },
     types::{Origin, Types},
 };
 
 use crate::{
-    BadCall, FailureEffect, LossReason, Place, Value,
+    BadCall, FailureEffect, HostCall, LossReason, Place, Value,
     api_server::{ACCOUNT_TOKEN, host_and_path, path_on_api_server},
     call::Call,
     walker::{Flow, StatementContext, UNDECIDED, Walker},
@@ -160,11 +167,16 @@ impl<'t> Walker<'_, 't> {
             return self.give_up(at, format!("this `{client}` reads its settings from a file"));
         }
         for url in &line.urls {
-            let reading = path_on_api_server(url).zip(line.action());
+            // The pod's token is of use only to the API server, so it tells what an unknown host is.
+            let (host, path) = host_and_path(url);
+            let is_by_token = host.contains(UNKNOWN) && matches!(line.credentials(), Credentials::Account);
+            let path = path_on_api_server(url).or(is_by_token.then_some(path));
+            let reading = path.zip(line.action());
             match (reading.map(|(path, action)| paths::read(path, action, self.setup.types)), line.credentials()) {
                 // Stopping a sidecar is not part of the teardown.
                 _ if stops_a_sidecar(url) => self.trace.sidecar_stops.push(at.clone()),
                 (None, credentials) if is_elsewhere(url) && !matches!(credentials, Credentials::Account) => {
+                    self.trace.hosts.push(HostCall { host: host.to_owned(), at: at.clone(), on_failure });
                     self.note_program(client, at, on_failure)
                 }
                 (Some(Reading::Free), _) => {}
@@ -177,11 +189,8 @@ impl<'t> Walker<'_, 't> {
                     let has_certificates = ["CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"]
                         .iter()
                         .any(|name| self.state.get(name).is_some());
-                    self.trace.bad_calls.extend(line.mistake(has_certificates).map(|mistake| BadCall {
-                        at: at.clone(),
-                        mistake,
-                        on_failure,
-                    }));
+                    let mistake = path.and_then(mistakes::of_path).or_else(|| line.mistake(has_certificates));
+                    self.trace.bad_calls.extend(mistake.map(|mistake| BadCall { at: at.clone(), mistake, on_failure }));
                     for request in requests {
                         if request.action == Action::Get {
                             printed.listings.push(self.trace.calls.len());

@@ -5,6 +5,7 @@
 mod api_server;
 mod assumptions;
 mod ast;
+mod bashisms;
 mod branches;
 mod builtins;
 pub mod call;
@@ -34,6 +35,7 @@ mod walk;
 mod walker;
 
 pub use api_server::ACCOUNT_TOKEN;
+pub use bashisms::Bashism;
 pub use failure::{FailureEffect, LossReason};
 pub use kubectl::NAMES_NO_OBJECTS;
 pub use place::Place;
@@ -41,6 +43,6 @@ pub use placeholders::{RELEASE_NAMESPACE, is_same_namespace, shown};
 pub use precondition::{Expectation, Precondition, Predicate};
 pub use programs::is_shell;
 pub use setup::ContainerSetup;
-pub use trace::{BadCall, Program, Trace};
+pub use trace::{BadCall, HostCall, Program, Trace};
 pub use value::{ListingFilter, ListingRoute, Value};
 pub use walk::follow;

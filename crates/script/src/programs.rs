@@ -50,6 +50,11 @@ pub fn is_shell(path: &str) -> bool {
     matches!(base_name(path), "sh" | "bash" | "ash" | "dash" | "ksh" | "zsh")
 }
 
+/// Whether the shell promises no more than POSIX.
+pub fn is_sh(path: &str) -> bool {
+    matches!(base_name(path), "sh" | "ash" | "dash")
+}
+
 pub fn is_local(name: &str) -> bool {
     LOCAL.split_ascii_whitespace().any(|known| known == name)
 }

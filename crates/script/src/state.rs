@@ -12,6 +12,8 @@ pub type VariableValues<'t> = Rc<[Value<'t>]>;
 pub struct ShellState<'t> {
     variables: Rc<BTreeMap<Rc<str>, VariableValues<'t>>>,
     pub arguments: VariableValues<'t>,
+    /// The shell was started as `sh`, and so need not be bash.
+    pub is_sh: bool,
     pub errexit: bool,
     pub pipefail: bool,
     /// A trap ends the script with `exit 0`.

@@ -3,7 +3,7 @@
 use kube::kubectl::mistakes::Mistake;
 use yaml::Node;
 
-use crate::{FailureEffect, Place, call::Call};
+use crate::{Bashism, FailureEffect, Place, call::Call};
 
 /// A command whose failure matters, and that no [`Call`] fully describes.
 pub struct Program<'t> {
@@ -19,11 +19,21 @@ pub struct BadCall<'t> {
     pub on_failure: FailureEffect,
 }
 
+/// A call of curl or wget to another server than the API server.
+pub struct HostCall<'t> {
+    pub host: String,
+    pub at: Place<'t>,
+    pub on_failure: FailureEffect,
+}
+
 #[derive(Default)]
 pub struct Trace<'t> {
     pub calls: Vec<Call<'t>>,
     pub programs: Vec<Program<'t>>,
     pub bad_calls: Vec<BadCall<'t>>,
+    pub hosts: Vec<HostCall<'t>>,
+    /// Bash's own syntax in the scripts that `sh` runs, each with its container.
+    pub bashisms: Vec<(Node<'t>, Bashism, Place<'t>)>,
     /// What could not be followed, and why.
     pub unfollowed: Vec<(Place<'t>, String)>,
     /// Commands broken over lines: the first line, and each line break that a fix can join.
@@ -44,6 +54,15 @@ pub struct Trace<'t> {
 }
 
 impl<'t> Trace<'t> {
+    /// For a pod whose end nothing waits for. No failure then fails the uninstall, and none is hidden from Helm.
+    pub fn ignore_exit_code(&mut self) {
+        let of_calls = self.calls.iter_mut().map(|call| &mut call.on_failure);
+        let of_programs = self.programs.iter_mut().map(|program| &mut program.on_failure);
+        let of_bad_calls = self.bad_calls.iter_mut().map(|bad| &mut bad.on_failure);
+        of_calls.chain(of_programs).chain(of_bad_calls).for_each(|effect| *effect = FailureEffect::Handled);
+        self.required_matches.clear();
+    }
+
     /// Everything that the pod does besides valid kubectl calls, each with a description.
     pub fn beyond_kubectl(&self) -> impl Iterator<Item = (Place<'t>, String)> {
         let bad = self.bad_calls.iter().filter(|bad| bad.mistake.is_sure);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use crate::{
     ContainerSetup, FailureEffect, LossReason, Value, api_server,
     ast::{Redirect, Statement, StatementKind},
+    bashisms,
     error_handling::ErrorHandling,
     lower,
     precondition::{JumpScope, Predicate},
@@ -54,6 +55,12 @@ impl<'t> Walker<'_, 't> {
         }
         if let Some(fault) = fault {
             self.give_up(&source.at, format!("the script cannot be followed: {fault}"));
+        }
+        if self.state.is_sh {
+            let found = bashisms::find(&block, &script.text).into_iter();
+            self.trace
+                .bashisms
+                .extend(found.map(|(bashism, span)| (self.setup.container, bashism, script.place(&span))));
         }
         script.error_handling = ErrorHandling::of(&block);
         self.block(&block, &StatementContext { script: Rc::new(script), ..context.clone() })
@@ -171,6 +178,7 @@ impl<'t> Walker<'_, 't> {
                 self.while_loop(statement, condition, body, *is_until, context)
             }
             StatementKind::Subshell(body) => {
+                let context = &self.in_subshell(body, context);
                 self.subshell(self.failure_effect(context), context, |walker, context| walker.block(body, context))
             }
             StatementKind::Group(body) => self.block(body, context),

@@ -36,6 +36,8 @@ pub(crate) struct StatementContext<'t> {
     /// The statement runs only if an earlier read of the cluster had a certain result.
     pub is_guarded: bool,
     pub is_background: bool,
+    /// The statement is in a subshell that cannot turn a variable into its exit status.
+    pub loses_variables: bool,
     /// The statement depends on one of the [`Walker::unresolved_conditions`], and so may never run.
     pub is_optional: bool,
     /// How many times the enclosing loops make the interpreter follow the statement.
@@ -57,6 +59,7 @@ impl<'t> StatementContext<'t> {
             is_bounded: false,
             is_guarded: false,
             is_background: false,
+            loses_variables: false,
             is_optional: false,
             rounds: 1,
         }

@@ -27,9 +27,9 @@ pub fn steps<'a>(needs: &Needs<'_, 'a>, model: &Model<'_, 'a>, samples: &Release
         "for another cluster. If that cluster goes with the release, Flux could never uninstall them.",
     );
     let delete = step(
-        &needs.helm_releases_with_own_account,
+        &needs.dependent_helm_releases,
         &|target| StepDraft::delete(DraftType::new("helm.toolkit.fluxcd.io/v2", HELM_RELEASE.1), target),
-        "that Flux uninstalls as an account of this release. Helm would delete both at once.",
+        "whose account or Namespace is of this release. Helm would delete both at once.",
     );
     suspend.into_iter().chain(delete).collect()
 }

@@ -89,7 +89,7 @@ impl Obstacles<'_> {
             }
         }
         for run in Event::BOTH.iter().flat_map(|event| hooks.runs(*event)) {
-            let needs = run.dependencies.iter().filter(|need| need.kind != "PriorityClass");
+            let needs = run.dependencies.iter().filter(|need| need.is_in_core_group());
             let mut needs = needs.map(|need| Key::new("", need.kind, &run.namespace, need.name.str()));
             let missing = needs.find(|key| graph.lacks(key) && !made_keys.contains(key));
             if let Some(cause) = missing.map(|key| format!("{key} does not exist")).or_else(|| self.refusal_of_pod(run))

@@ -36,6 +36,14 @@ pub fn of_command_line(arguments: &Arguments<'_>) -> Option<Mistake> {
         .or_else(|| missing_flag(arguments))
         .or_else(|| bad_patch(arguments))
         .or_else(|| exec_without_dashes(arguments))
+        .or_else(|| of_path(arguments.value("raw")?))
+}
+
+/// What makes the API server answer 404 to any call on this path.
+pub fn of_path(path: &str) -> Option<Mistake> {
+    let ["", "apis", group, version, _, ..] = path.split('/').collect::<Vec<_>>()[..] else { return None };
+    let since = crate::types::removed_in(&format!("{group}/{version}"))?;
+    Some(Mistake::new(format!("Kubernetes {since} removed {group}/{version}"), "use the current version in the path"))
 }
 
 /// Reports only an evident slip, since any other unknown subcommand may be a plugin.

@@ -31,8 +31,8 @@ pub struct Needs<'m, 't> {
     pub own_resources: Vec<&'m InputObject<'t>>,
     /// Flux cannot uninstall these once their cluster has gone.
     pub remote_helm_releases: Vec<&'m InputObject<'t>>,
-    /// Flux uninstalls these as an account of the release.
-    pub helm_releases_with_own_account: Vec<&'m InputObject<'t>>,
+    /// Flux uninstalls these as an account of the release, or in a Namespace of the release.
+    pub dependent_helm_releases: Vec<&'m InputObject<'t>>,
     /// The workloads whose `preStop` command needs permissions that go with the release, each with that command.
     pub late_clean_ups: Vec<(&'m InputObject<'t>, Place<'t>)>,
     pub run_time_objects: Vec<RunTimeObjects<'m, 't>>,
@@ -76,8 +76,8 @@ impl<'m, 't> Needs<'m, 't> {
             custom_types: custom_types(model, &controllers, &coverage),
             own_resources: own_resources(model, &coverage),
             remote_helm_releases: unmanaged_releases().filter(is_remote).collect(),
-            helm_releases_with_own_account: unmanaged_releases()
-                .filter(|release| !is_remote(release) && uses_own_account(model, release))
+            dependent_helm_releases: unmanaged_releases()
+                .filter(|release| !is_remote(release) && loses_account_or_namespace(model, release))
                 .collect(),
             late_clean_ups: late_clean_ups(model, &coverage),
             run_time_objects,
@@ -139,9 +139,12 @@ fn own_resources<'m, 't>(model: &'m Model<'_, 't>, coverage: &Coverage<'_, '_>) 
     custom.filter(is_uncovered).filter(|object| goes_with_release(model, object) && !keep::is_kept(object)).collect()
 }
 
-fn uses_own_account<'t>(model: &Model<'_, 't>, release: &InputObject<'t>) -> bool {
-    let name = release.node.at("spec.serviceAccountName").str();
-    model.find("ServiceAccount", name, model.namespace_of(release)).any(|account| goes_with_release(model, account))
+fn loses_account_or_namespace<'t>(model: &Model<'_, 't>, release: &InputObject<'t>) -> bool {
+    let (spec, own) = (release.node.get("spec"), model.namespace_of(release));
+    let namespaces = [own, spec.get("targetNamespace").str(), spec.get("storageNamespace").str()];
+    let mut needed = (model.find("ServiceAccount", spec.get("serviceAccountName").str(), own))
+        .chain(namespaces.into_iter().flat_map(|name| model.find("Namespace", name, "")));
+    needed.any(|object| goes_with_release(model, object))
 }
 
 fn leaves_claims(stateful_set: &InputObject<'_>) -> bool {

@@ -151,6 +151,9 @@ pub fn jobs_as_json(model: &Model<'_, '_>) -> Vec<Value> {
 
 /// The longest that a run can take, in seconds. Without a deadline, the waits of every try add up.
 fn worst_case(run: &HookRun<'_>) -> Option<u64> {
+    if !run.is_awaited() {
+        return Some(0);
+    }
     let waits = run.trace.calls.iter().filter(|call| call.waits());
     let is_followed = run.trace.beyond_kubectl().next().is_none() && run.trace.endless_loops.is_empty();
     let tries = if run.job.kind == "Job" {

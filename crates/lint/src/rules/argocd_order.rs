@@ -1,4 +1,4 @@
-use kube::helm::{Event, WEIGHT};
+use kube::helm::{ARGO_CD_HOOK, Event, WEIGHT};
 use spec::config::teardown::AppliedBy;
 
 use crate::{Finding, Rule, Severity, model::Model};
@@ -6,20 +6,29 @@ use crate::{Finding, Rule, Severity, model::Model};
 pub static RULE: Rule = Rule {
     name: "argocd-order",
     severity: Severity::Warning,
-    summary: "Under Argo CD: reliance on weights between Jobs, or several events on one object.",
+    summary: "Under Argo CD: reliance on weights, several events on one object, or a TTL of 0.",
     explanation: "\
         Argo CD creates all delete hooks of an event at once, whatever their weights, so Jobs that Helm would run in
         turn run side by side. It also does not create an object again for each of its events. Put steps that have
-        an order into one Job, and give each event its own objects.",
+        an order into one Job, and give each event its own objects. A Job that its TTL deletes at once is run again.",
     faulty: "helm.sh/hook: pre-install,pre-delete",
     fixed: "helm.sh/hook: pre-delete",
 };
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
-    if model.settings.applied_by != Some(AppliedBy::Argocd) {
-        return Vec::new();
-    }
+    let is_under_argo_cd = model.settings.applied_by == Some(AppliedBy::Argocd);
     let mut findings = Vec::new();
+    for run in model.runs.iter().filter(|run| is_under_argo_cd || run.job.annotation(ARGO_CD_HOOK).exists()) {
+        let ttl = run.job.node.at("spec.ttlSecondsAfterFinished");
+        if ttl.as_i64() == Some(0) {
+            let message = format!("Argo CD creates {} again if it goes before the deletion ends", run.job.title());
+            let finding = Finding::new(Severity::Warning, &run.job, message).at(ttl, "deletes it at once");
+            findings.push(finding.help("remove this, and leave the Job to its delete policy"));
+        }
+    }
+    if !is_under_argo_cd {
+        return findings;
+    }
     for event in Event::BOTH {
         let jobs = model
             .runs
@@ -62,7 +71,8 @@ mod tests {
             .unwrap()
             .replace("  name: cleanup", "  name: later")
             .replace("\"10\"", "\"20\"");
-        for case in [hook().plus(&second), hook().on("Role", "pre-delete", "pre-install,pre-delete")] {
+        let short_lived = hook().with("backoffLimit", "ttlSecondsAfterFinished");
+        for case in [hook().plus(&second), short_lived, hook().on("Role", "pre-delete", "pre-install,pre-delete")] {
             case.finds("").under(Some(Argocd)).finds("argocd-order:warning");
         }
     }

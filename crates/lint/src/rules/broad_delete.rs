@@ -11,9 +11,10 @@ pub static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A delete that can reach another release's objects.",
     explanation: "\
-        `--all` and `--all-namespaces` take what the release never made. A name matched by its start also takes the
-        objects of a release whose name starts the same way. So does a selector that does not name the release; that
-        is checked where the release is known. Select by a label whose value is the release's name.",
+        `--all` and `--all-namespaces` take what the release never made. So does a selector that does not name the
+        release; that is checked where the release is known. A `grep` for a part of a name also finds the objects of
+        a release with a longer name, so it is reported for `exec` and `patch` too. Select by a label whose value is
+        the release's name.",
     faulty: "kubectl get pvc -o name | grep data-shop | xargs kubectl delete",
     fixed: "kubectl delete pvc -l app.kubernetes.io/instance=shop",
 };
@@ -21,20 +22,21 @@ pub static RULE: Rule = Rule {
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for run in &model.runs {
-        for call in run.trace.calls.iter().filter(|call| call.deletes()) {
+        for call in run.changes() {
             let listings = if call.name.is_none() { vec![call] } else { call.listings(&run.trace.calls) };
             let breadth = listings.iter().find_map(|listing| breadth(model, listing));
             let why = match (call.filter(), breadth) {
                 (ListingFilter::Substring(pattern), Some(_)) => {
                     format!("the pattern {pattern:?} also matches longer names")
                 }
-                (ListingFilter::None, Some(why)) => why,
+                (ListingFilter::None, Some(why)) if call.deletes() => why,
                 _ => continue,
             };
-            let message = format!("this can delete the objects of other releases: {why}");
+            let (verb, label) = if call.deletes() { ("delete", "deleted here") } else { ("change", "changed here") };
+            let message = format!("this can {verb} the objects of other releases: {why}");
             findings.push(
                 Finding::new(Severity::Warning, &run.job, message)
-                    .at(call.at.clone(), "deleted here")
+                    .at(call.at.clone(), label)
                     .help("select by a label whose value is the release's name")
                     .caused_by(&run.job, ""),
             );

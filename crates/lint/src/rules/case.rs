@@ -37,6 +37,11 @@ pub fn script(script: &str) -> Case {
     hook().with(SCRIPT, &script.replace('\n', "\n          "))
 }
 
+/// Like [`script`], for a script that may need bash.
+pub fn bash_script(text: &str) -> Case {
+    script(text).with("/bin/sh", "bash").with("clastix/kubectl", "alpine/k8s")
+}
+
 /// The correct hook, in another image.
 pub fn in_image(image: &str) -> Case {
     hook().with("docker.io/clastix/kubectl:v1.36", image)

@@ -7,7 +7,7 @@ use yaml::{Node, words};
 
 use crate::{
     Finding, Fix, Rule, Safety, Severity, edits, fixes,
-    model::{InputObject, Model},
+    model::{HookRun, InputObject, Model},
     pod::Pod,
 };
 
@@ -24,8 +24,11 @@ pub static RULE: Rule = Rule {
         Argo CD ignores a word in its own annotation unless it is exactly `PreDelete` or `PostDelete`.
         Neither reads the annotation on a Job's pod template, or among labels.
 
-        Mending a weight or a policy is a safe fix on an object that has no other event. Mending an event is unsafe,
-        since the hook then starts to run.",
+        It is a warning for Argo CD's `Skip`, which stops no delete hook, and for an account that is a delete hook
+        although no pod runs as it.
+
+        Mending a policy is a safe fix on an object that has no other event. Mending an event or a weight is unsafe
+        if a hook then starts to change things.",
     faulty: "helm.sh/hook: pre-delet\nhelm.sh/hook-weight: 10",
     fixed: "helm.sh/hook: pre-delete\nhelm.sh/hook-weight: \"10\"",
 };
@@ -40,12 +43,39 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         if used.contains(&position)
             || hook.events.iter().any(|event| intended_event(event).is_some_and(|event| event.ends_with("-delete")))
         {
+            findings.extend(unused_account(model, position));
             findings.extend(
-                [event(model, position, hook), policy(model, position, hook), weight(object)].into_iter().flatten(),
+                [event(model, position, hook), policy(model, position, hook), weight(model, object)]
+                    .into_iter()
+                    .flatten(),
             );
         }
     }
+    findings.extend(model.runs.iter().filter_map(ignored_skip));
     findings
+}
+
+fn ignored_skip<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let written = run.job.annotation(ARGO_CD_HOOK);
+    helm::words(written.text()?).contains(&"skip".to_owned()).then(|| {
+        let message = format!("Argo CD runs {} when the Application is deleted, in spite of `Skip`", run.job.title());
+        Finding::new(Severity::Warning, &run.job, message)
+            .at(written, "stops only the hooks of a sync")
+            .help("remove the annotation, or let a value leave the hook out under Argo CD")
+    })
+}
+
+/// Finds what is left of a hook whose Job was removed, or is turned off by another value.
+fn unused_account<'t>(model: &Model<'_, 't>, position: usize) -> Option<Finding<'t>> {
+    let account = Some(&model.objects[position]).filter(|own| own.is("", "ServiceAccount"))?;
+    // A Job of the same event may have misnamed it, which is another rule's finding.
+    let has_job = model.runs.iter().any(|run| account.runs_at(run.event));
+    (account.is_only_for_uninstall() && !has_job && model.users(position).next().is_none()).then(|| {
+        let message = format!("{} is a delete hook, but no Job is, so nothing runs", account.title());
+        Finding::new(Severity::Warning, account, message)
+            .at(account.events(), "here")
+            .help("restore the Job, or remove the account and its roles")
+    })
 }
 
 fn intended_event(word: &str) -> Option<&'static str> {
@@ -138,7 +168,7 @@ fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Fin
     Some(finding.fix(fix))
 }
 
-fn weight<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
+fn weight<'t>(model: &Model<'_, 't>, object: &InputObject<'t>) -> Option<Finding<'t>> {
     let weight = Some(object.annotation(WEIGHT)).filter(|weight| weight.exists())?;
     let message = match weight.str().parse::<i64>() {
         Ok(_) if weight.is_string() => return None,
@@ -151,7 +181,7 @@ fn weight<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
     let number = weight.str().trim().trim_end_matches(".0").parse::<i64>().ok();
     // A weight applies at every event, so the fix must not reorder an install.
     let number = number.filter(|number| object.is_only_for_uninstall() || *number == object.weight());
-    let safety = if object.is_only_for_uninstall() { Safety::Safe } else { Safety::Unsafe };
+    let safety = if object.is_only_for_uninstall() { fixes::waking(model) } else { Safety::Unsafe };
     let fix = number.and_then(|number| {
         Fix::new(
             safety,
@@ -212,6 +242,13 @@ mod tests {
     }
 
     #[test]
+    fn an_account_without_a_job() {
+        let mut case = hook();
+        case.text.truncate(case.text.rfind("---").unwrap());
+        case.finds("hook-annotation:warning").says("no Job is");
+    }
+
+    #[test]
     fn policies_and_weights() {
         hook()
             .on("Job", "succeeded", "succeeded,post-delete")
@@ -219,7 +256,7 @@ mod tests {
             .fixes_to(Safe, "succeeded\nspec")
             .finds("");
         hook().on("Job", "succeeded", "suceeded").fixes_to(Safe, "succeeded\nspec").finds("");
-        hook().with("\"10\"", "10").finds("hook-annotation:error").fixes_to(Safe, "weight: \"10\"").finds("");
+        hook().with("\"10\"", "10").finds("hook-annotation:error").fixes_to(Unsafe, "weight: \"10\"").finds("");
         hook().with("\"0\"", "first").finds("hook-annotation:error").has_no_fix();
     }
 }

@@ -11,9 +11,11 @@ pub static RULE: Rule = Rule {
         on. So an account, role, binding, ConfigMap or Secret that sorts after the Job is never created while the
         Job waits for it.
 
-        The fix lowers the weight of the object that is created too late. If that would change the order of an
-        install, it raises the Job's weight instead, which is unsafe if the Job could then run after a Job that it
-        used to precede.",
+        It is a warning for a hook that is a DaemonSet or another workload. Helm waits only for Jobs and Pods, so
+        such a hook races the uninstall, and `hook-succeeded` deletes it at once.
+
+        The fix lowers the weight of the object that is created too late or, if that would change the order of an
+        install, raises the Job's. It is unsafe if a hook then starts to change things.",
     faulty: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete}}",
     fixed: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
 };
@@ -22,6 +24,11 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for run in &model.runs {
         let job = &model.objects[run.job_position];
+        if !run.is_awaited() && model.next_job(run).is_none() {
+            let message = format!("Helm does not wait for {}, so its pods may never get to work", job.title());
+            let help = "do its work in a Job, or add a Job with a higher weight that waits for it";
+            findings.push(Finding::new(Severity::Warning, job, message).at(job.node.get("kind"), "here").help(help));
+        }
         for position in run.lacking(model, Presence::Later) {
             let late = &model.objects[position];
             let reason =
@@ -61,14 +68,14 @@ mod tests {
         let equal = || hook().with("\"5\"", "\"0\"").with("\"10\"", "\"0\"");
         equal().finds("");
         let late = equal().on("Job", "  name: cleanup", "  name: a").finds("hook-order:error").says("(and 2 more)");
-        late.fixes_to(Safe, "weight: \"-1\"").finds("");
-        hook().on("Role", "\"5\"", "\"11\"").finds("hook-order:error").fixes_to(Safe, "\"9\"").finds("");
+        late.fixes_to(Unsafe, "weight: \"-1\"").finds("");
+        hook().on("Role", "\"5\"", "\"11\"").finds("hook-order:error").fixes_to(Unsafe, "\"9\"").finds("");
     }
 
     #[test]
     fn a_weight_that_counts_at_the_install_stays() {
         let late = || hook().on("Role", "\"5\"", "\"20\"").on("Role", "pre-delete", "pre-install,pre-delete");
-        assert!(late().fixes_to(Safe, "weight: \"21\"").finds("").text.contains("weight: \"20\""));
+        assert!(late().fixes_to(Unsafe, "weight: \"21\"").finds("").text.contains("weight: \"20\""));
         let next = hook()
             .text
             .rsplit("---\n")
@@ -78,6 +85,31 @@ mod tests {
             .replace("\"10\"", "\"21\"");
         late().plus(&next).fixes_to(Unsafe, "weight: \"21\"").finds("");
         late().on("Job", "pre-delete", "pre-install,pre-delete").finds("hook-order:error").has_no_fix();
+    }
+
+    #[test]
+    fn a_fix_is_safe_only_if_it_wakes_no_change() {
+        let late = |text: &str| script(text).on("ServiceAccount", "\"0\"", "\"11\"");
+        late("kubectl get cm").fixes_to(Safe, "\"9\"");
+        for text in ["kubectl delete pvc --all", "kubectl label cm a b=c", "/cleaner"] {
+            late(text).fixes_to(Unsafe, "\"9\"");
+        }
+        let next = hook().text.rsplit("---\n").next().unwrap().replace("cleanup", "next").replace("\"10\"", "\"20\"");
+        late("kubectl get cm").plus(&next).fixes_to(Unsafe, "\"9\"");
+    }
+
+    #[test]
+    fn helm_waits_for_no_other_workload() {
+        let daemon = || {
+            hook()
+                .with("batch/v1\nkind: Job", "apps/v1\nkind: DaemonSet")
+                .with("Never", "Always")
+                .with("  backoffLimit: 0\n  activeDeadlineSeconds: 240\n", "")
+        };
+        daemon().finds("hook-order:warning").on("Role", "\"5\"", "\"11\"").finds("hook-order:warning");
+        daemon().with(", delete]", "]").finds("hook-order:warning rbac-missing:error").says("cannot work");
+        let waiting = hook().text.rsplit("---\n").next().unwrap().replace("\"10\"", "\"20\"");
+        daemon().plus(&waiting).finds("");
     }
 
     #[test]

@@ -13,11 +13,13 @@ use crate::{
 pub static RULE: Rule = Rule {
     name: "invalid-name",
     severity: Severity::Error,
-    summary: "A name that is too long, badly formed, or used twice.",
+    summary: "A name that is missing, too long, badly formed, or used twice.",
     explanation: "\
         Helm does not send a delete hook to the API server until the uninstall, so a bad name passes the install and
         then blocks the uninstall. A Job's name and a label's value have at most 63 characters, which a long release
         name easily passes: end such a name with `| trunc 63 | trimSuffix \"-\"`.
+
+        A `generateName` is no name: Helm fails, and Argo CD creates the hook again and again.
 
         A hook whose name is already taken, by another object or by its own leftover, needs `before-hook-creation`.
         The fix adds that, except where it would delete something that is in use.",
@@ -28,7 +30,9 @@ pub static RULE: Rule = Rule {
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     model
         .delete_hooks()
-        .flat_map(|(position, object)| malformed(object).into_iter().chain(taken(model, position)))
+        .flat_map(|(position, object)| {
+            malformed(object).into_iter().chain(unnamed(object)).chain(taken(model, position))
+        })
         .collect()
 }
 
@@ -69,6 +73,16 @@ fn malformed<'t>(object: &InputObject<'t>) -> Vec<Finding<'t>> {
         )
     };
     names.into_iter().filter_map(finding).collect()
+}
+
+fn unnamed<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
+    let prefix = Some(object.node.at("metadata.generateName")).filter(|own| own.exists() && object.name.is_empty())?;
+    let outcome = match object.is_argo_cd_hook() {
+        true => "the deletion never ends: Argo CD finds a delete hook by its name, and so creates another",
+        false => "uninstall will fail: Helm needs a name for this",
+    };
+    let finding = Finding::new(Severity::Error, object, format!("{outcome} {}", object.kind));
+    Some(finding.at(prefix, "is not enough").help(format!("give it a `name`, and the policy {BEFORE_CREATION}")))
 }
 
 fn taken<'t>(model: &Model<'_, 't>, position: usize) -> Option<Finding<'t>> {
@@ -115,6 +129,7 @@ mod tests {
         for bad in [&"x".repeat(64), "Cleanup", "cleanup-", "cleanup\n  labels: {chart: a+b}"] {
             named(bad).finds("invalid-name:error");
         }
+        hook().on("Job", "  name: cleanup", "  generateName: cleanup-").finds("invalid-name:error");
         hook().with("name: main", "name: the.main").finds("invalid-name:error");
         hook()
             .on("Role", "cleanup", "system:Cleanup")
@@ -126,7 +141,7 @@ mod tests {
     fn a_name_that_is_taken() {
         let without_policy = || hook().on("Job", "before-hook-creation", "hook-failed");
         let twice = without_policy().plus(hook().text.rsplit("---\n").next().unwrap());
-        twice.finds("invalid-name:error").fixes_to(Safe, "hook-succeeded,before-hook-creation").finds("");
+        twice.finds("invalid-name:error").fixes_to(Unsafe, "hook-succeeded,before-hook-creation").finds("");
         without_policy()
             .plus("{apiVersion: batch/v1, kind: Job, metadata: {name: cleanup}}")
             .finds("invalid-name:error")

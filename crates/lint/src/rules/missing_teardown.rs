@@ -10,10 +10,10 @@ pub static RULE: Rule = Rule {
     summary: "A release that is likely to hang or leak, and has no hook for that.",
     explanation: "\
         Helm deletes a release's objects together. So nobody clears the finalizers of an operator's custom resources,
-        be they the release's or its users'. Flux cannot uninstall a HelmRelease whose cluster or account has gone. A
-        pod that calls the API server as it stops has lost its rights by then. And a webhook configuration, APIService
-        or Lease that a controller made for itself outlives that controller. The controller's RBAC shows which it may
-        make.
+        be they the release's or its users'. Flux cannot uninstall a HelmRelease whose cluster, account or Namespace
+        has gone. A pod that calls the API server as it stops has lost its rights by then. And a webhook configuration,
+        APIService or Lease that a controller made for itself outlives that controller. The controller's RBAC shows
+        which it may make.
 
         A hook counts only if it acts on the type in question. One that runs its own program counts if its RBAC names
         that type. `krm-teardown init` proposes steps for each of these findings, and also for data that merely stays, such
@@ -46,8 +46,8 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             "suspend it in a pre-delete hook",
         ));
     }
-    if let Some(release) = needs.helm_releases_with_own_account.first() {
-        let risk = "Flux uninstalls it as an account that is deleted with it";
+    if let Some(release) = needs.dependent_helm_releases.first() {
+        let risk = "Flux needs an account or a Namespace to uninstall it, and that is deleted with it";
         findings.push(hangs(release, risk, "delete it in a pre-delete hook"));
     }
     if let Some((workload, command)) = needs.late_clean_ups.first() {
@@ -119,6 +119,16 @@ mod tests {
         assert!(is_reported(too_late("kubectl delete helmrelease a"), remote));
         assert!(is_reported(too_late("kubectl delete databases --all -A"), &operator));
         assert!(is_reported(script("kubectl delete database sample"), &operator));
+    }
+
+    #[test]
+    fn a_helm_release_that_loses_a_namespace() {
+        let release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {targetNamespace: b}}";
+        let with =
+            |name: &str| hook().plus(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}"));
+        assert!(
+            is_reported(with("b"), release) && is_reported(with("shop"), release) && !is_reported(with("c"), release)
+        );
     }
 
     #[test]

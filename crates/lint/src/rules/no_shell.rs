@@ -1,4 +1,4 @@
-use script::is_shell;
+use script::{Bashism, is_shell};
 
 use crate::{Finding, Rule, Severity, model::Model, pod::Image};
 
@@ -11,7 +11,11 @@ pub static RULE: Rule = Rule {
         hold no shell, also behind a mirror. Use an image with one, or run kubectl directly.
 
         `clastix/kubectl`, `curlimages/curl`, `alpine` and `busybox` have `sh`, but no bash. The last two have
-        neither kubectl nor curl.",
+        neither kubectl nor curl.
+
+        `sh` is not bash, whatever the first line of a script after `sh -c` says. Busybox's has no arrays, `<<<` or
+        `(( ))`. dash, which Debian, Ubuntu and Bitnami's images have, also lacks `[[ ]]`, `source` and `pipefail`. In
+        any other image the first group is a warning, and the second is info.",
     faulty: "image: registry.k8s.io/kubectl:v1.34.0\ncommand: [sh, -c, kubectl delete configmap state]",
     fixed: "image: registry.k8s.io/kubectl:v1.34.0\nargs: [delete, configmap, state]",
 };
@@ -33,7 +37,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             let is_mounted = mounts.any(|folder| program.str().starts_with(folder));
             if (is_shell(program.str()) && !is_mounted) || program.str().ends_with(".sh") {
                 let message =
-                    format!("uninstall will fail: {} runs a script in an image that has no shell", run.job.title());
+                    format!("{}: {} runs a script in an image that has no shell", run.consequence(), run.job.title());
                 let finding = Finding::new(Severity::Error, &run.job, message)
                     .at(container.get("image"), "has no shell")
                     .related(program, "needed here");
@@ -44,7 +48,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         let lacking =
             run.trace.required_programs.iter().find(|(container, name, _)| lacks(&Image::of(*container), name));
         findings.extend(lacking.map(|(container, name, at)| {
-            let message = format!("uninstall will fail: {} runs {name} in an image that has none", run.job.title());
+            let message = format!("{}: {} runs {name} in an image that has none", run.consequence(), run.job.title());
             Finding::new(Severity::Error, &run.job, message)
                 .at(container.get("image"), format!("has no {name}"))
                 .related(at.clone(), "needed here")
@@ -54,6 +58,21 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                     "use an image that has it"
                 })
         }));
+        let bashisms = run.trace.bashisms.iter().filter_map(|(container, bashism, at)| {
+            Some((severity_under_sh(&Image::of(*container), *bashism)?, container, bashism.what, at))
+        });
+        findings.extend(bashisms.rev().max_by_key(|(severity, ..)| *severity).map(
+            |(severity, container, what, at)| {
+                let message = match severity {
+                    Severity::Error => format!("the script cannot work: it uses {what}, which this image's `sh` lacks"),
+                    _ => format!("the script uses {what}, which `sh` lacks in many images"),
+                };
+                Finding::new(severity, &run.job, message)
+                    .at(at.clone(), "needs bash")
+                    .related(container.get("image"), "runs in this image")
+                    .help("run the script with bash, or write it for sh")
+            },
+        ));
     }
     for (janitor, container) in model.janitor_containers() {
         let image = Image::of(container);
@@ -72,6 +91,24 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         );
     }
     findings
+}
+
+/// `None` if the image's `sh` has the syntax.
+fn severity_under_sh(image: &Image<'_>, bashism: Bashism) -> Option<Severity> {
+    let has_busybox = image.is_official(&["alpine", "busybox"])
+        || ["clastix/kubectl", "curlimages/curl", "alpine/k8s", "alpine/kubectl", "alpine/helm"]
+            .iter()
+            .any(|known| image.is(known))
+        || image.tag.is_some_and(|tag| tag.contains("alpine"));
+    // Only Bitnami's numbered tags are sure to be built on Debian.
+    let is_bitnamis = (image.is("bitnami/kubectl") || image.is("bitnamilegacy/kubectl"))
+        && image.tag.is_some_and(|tag| tag.starts_with(|c: char| c.is_ascii_digit()));
+    match bashism.is_in_busybox {
+        true if has_busybox => None,
+        _ if has_busybox || is_bitnamis || image.is_official(&["debian", "ubuntu"]) => Some(Severity::Error),
+        true => Some(Severity::Info),
+        false => Some(Severity::Warning),
+    }
 }
 
 fn lacks(image: &Image<'_>, program: &str) -> bool {
@@ -97,6 +134,26 @@ mod tests {
         in_image("busybox:1.37").finds("no-shell:error").says("runs kubectl");
         script("bash -c true").finds("no-shell:error");
         script("apk add bash && bash -c true").finds("not-analysed:info");
+    }
+
+    #[test]
+    fn bash_syntax_under_sh() {
+        let verdict = |text: &str, image: &str| {
+            let verdicts = script(text).with("clastix/kubectl", image).with(":v1.36", ":1.36").verdicts();
+            verdicts.iter().filter_map(|own| own.strip_prefix("no-shell:")).collect::<String>()
+        };
+        for text in ["a=(b c)", "x=$(cat <<< a)", "for ((i = 0; i < 2; i++)); do :; done", "declare -A a", "mapfile a"]
+        {
+            assert_eq!([verdict(text, "clastix/kubectl"), verdict(text, "a/b")], ["error", "warning"], "{text}");
+            assert_eq!(verdict(&format!("bash -c '{text}'"), "a/b"), "", "{text}");
+        }
+        for text in ["#!/bin/bash\n[[ -n a ]]", "set -eo pipefail", "function f { :; }", "[ a == a ]", "cat <(echo)"] {
+            let verdicts = ["alpine/k8s", "bitnami/kubectl", "a/b"].map(|image| verdict(text, image));
+            assert_eq!(verdicts, ["", "error", "info"], "{text}");
+        }
+        for text in ["(set -o pipefail) && set -o pipefail", "i=$((i + 1))", "cat <<E\na\nE", "f() { local a=1; }"] {
+            assert_eq!(verdict(text, "bitnami/kubectl"), "", "{text}");
+        }
     }
 
     #[test]

@@ -113,7 +113,7 @@ mod tests {
             "if [ -n \"$PURGE\" ]; then kubectl delete secret -l a=b; fi",
             "kubectl config use-context own && kubectl delete secret -l a=b --request-timeout=5s",
         ] {
-            script(text).finds(INFO);
+            bash_script(text).finds(INFO);
         }
         hook().with("clastix/kubectl", "acme/cleaner").container("args: [--prune]").finds(INFO);
         script(&format!("x=a\n{}kubectl delete cm $x", "x=\"$x $x\"\n".repeat(12))).finds(INFO);
@@ -153,7 +153,7 @@ mod tests {
             "kubectl get --raw /api/v1/namespaces/x/secrets/a",
             "remove() { kubectl delete \"${1-secret}\" a FLAGS; }; remove",
         ] {
-            script(&format!("set -e\n{}", text.replace("FLAGS", "--ignore-not-found"))).finds(FOLLOWED);
+            bash_script(&format!("set -e\n{}", text.replace("FLAGS", "--ignore-not-found"))).finds(FOLLOWED);
         }
         script("if false; then kubectl delete secret a; fi; echo 'run kubectl delete secret a' # kubectl").finds("");
     }

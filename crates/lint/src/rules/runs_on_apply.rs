@@ -1,3 +1,4 @@
+use kube::helm::{ARGO_CD_HOOK, Event};
 use spec::config::teardown::AppliedBy;
 
 use crate::{
@@ -8,19 +9,37 @@ use crate::{
 pub static RULE: Rule = Rule {
     name: "runs-on-apply",
     severity: Severity::Error,
-    summary: "A delete hook that a tool without hooks, such as kubectl, would run at install.",
+    summary: "A delete hook that would run at an install or a sync.",
     explanation: "\
         kubectl, `kpt live apply`, Flux's kustomize-controller and a Helm 3 post-renderer take a hook for an
         ordinary Job, and run it at once. It is an error when `appliedBy` is `kubectl`, and a warning when `render`
         or the KRM function runs without `appliedBy`.
 
         A Job is not reported if it has a skip switch: a ConfigMap in the input that only such a tool leaves in the
-        cluster, and that makes the script do nothing while it exists. Generated hooks have one.",
+        cluster, and that makes the script do nothing while it exists. Generated hooks have one.
+
+        It is also an error if Argo CD's own annotation makes Helm's delete hook a hook of every sync.",
     faulty: "spec: {}",
     fixed: "spec: {appliedBy: helm}  # or: {existingHooks: remove}",
 };
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
+    model.runs.iter().filter_map(|run| at_sync(model, run)).chain(under_plain_applier(model)).collect()
+}
+
+fn at_sync<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
+    let (job, written) = (&model.objects[run.job_position], run.job.annotation(ARGO_CD_HOOK));
+    let mut phases = written.text()?.split(',').map(str::trim);
+    let phase = phases.find(|phase| matches!(*phase, "PreSync" | "Sync" | "PostSync" | "SyncFail"))?;
+    // A hook with other events too is meant to run then.
+    (job.is_only_for_uninstall() && !job.is_argo_cd_hook()).then(|| {
+        let message = format!("Argo CD runs the delete hook {} at every {phase}, while the release lives", job.title());
+        let own = if run.event == Event::PreDelete { "PreDelete" } else { "PostDelete" };
+        Finding::new(Severity::Error, job, message).at(written, "here").help(format!("write `{own}`, or remove it"))
+    })
+}
+
+fn under_plain_applier<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let (severity, outcome, help) = match model.settings.applied_by {
         Some(AppliedBy::Kubectl) => {
             (Severity::Error, "will run", "remove it (`existingHooks: remove`), or generate it from a Teardown config")

@@ -17,8 +17,9 @@ pub static RULE: Rule = Rule {
         after `|| true`, before another command without `set -e`, left of a pipe without `pipefail`, in a `$(...)`
         that is not a plain assignment, and from curl without `--fail`.
 
-        A script that notes its failures and exits with them later is fine. The rule also passes a read whose output
-        is only logged or that is used as a condition, and a delete or a wait whose result another wait confirms.",
+        A script that notes its failures and exits with them later is fine, unless it notes them in a subshell, as
+        `| while read` is. The rule also passes a read whose output is only logged or that is used as a condition,
+        and a delete or a wait whose result another wait confirms.",
     faulty: "kubectl delete configmap state || true",
     fixed: "kubectl delete configmap state --ignore-not-found",
 };
@@ -81,6 +82,10 @@ fn explain(loss: LossReason) -> (&'static str, &'static str) {
         LossReason::Substitution => {
             ("the status of this substitution is dropped", "assign it to a variable first, on a line of its own")
         }
+        LossReason::Subshell => (
+            "its failure is noted in a subshell, such as a pipe's loop, whose variables are lost",
+            "assign the list to a variable and loop over that with `for`, or exit in the subshell",
+        ),
         LossReason::Condition => ("neither branch fails", "exit with an error in the branch for its failure"),
         LossReason::Background => ("nothing waits for its status", "wait for it by its process id"),
         LossReason::Trap => {
@@ -117,6 +122,10 @@ mod tests {
             "DELETE &\nwait",
             "set -e\nfor cm in $(kubectl get cm -l a=b -o name); do kubectl delete $cm; done",
             "DELETE || failed=1\necho done",
+            "rc=0\necho a | while read -r n; do DELETE || rc=1; done\nexit $rc",
+            "rc=0\necho a | while read -r n; do if ! DELETE; then rc=1; continue; fi; done\n[ $rc = 0 ]",
+            "set -o pipefail\nf() { DELETE || rc=1; }\nf | tee log\nexit $rc",
+            "(DELETE || rc=1)\nexit $rc",
             "DELETE || true\nkubectl wait --for=delete cm b",
             "set -e\nkubectl wait --for=delete cm a\nDELETE || true",
         ] {
@@ -155,6 +164,9 @@ mod tests {
             "DELETE || rc=1\nexit \"${rc:-0}\"",
             "DELETE\nif [ $? -ne 0 ]; then exit 1; fi",
             "if ! DELETE; then exit 1; fi",
+            "echo a | { while read -r n; do DELETE || rc=1; done; exit $rc; }",
+            "echo a | { while read -r n; do DELETE || rc=1; done; [ -z \"$rc\" ]; }",
+            "echo a | while read -r n; do DELETE || touch /tmp/failed; done\n[ ! -e /tmp/failed ]",
             "for i in 1 2 3; do DELETE && exit 0; sleep 1; done\nexit 1",
             "kubectl get cm || true\nDELETE",
             "set -e\nall=$(kubectl get cm -l a=b -o name)\nfor cm in $all; do kubectl delete $cm; done",

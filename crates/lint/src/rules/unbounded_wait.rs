@@ -1,4 +1,10 @@
-use crate::{Finding, Fix, Rule, Safety, Severity, fixes, model::Model};
+use kube::{kubectl::verbs::Action, types::Origin};
+use script::call::Call;
+
+use crate::{
+    Finding, Fix, Rule, Safety, Severity, fixes,
+    model::{HookRun, Model},
+};
 
 pub static RULE: Rule = Rule {
     name: "unbounded-wait",
@@ -6,42 +12,65 @@ pub static RULE: Rule = Rule {
     summary: "A wait with no timeout, in a Job with no deadline.",
     explanation: "\
         `kubectl delete` waits for a week by default, and `rollout status` for ever. With one stuck finalizer Helm
-        gives up after five minutes without saying why, and the Job runs on.
+        gives up after five minutes without saying why, and the Job runs on. A delete of a kind that has no
+        finalizers, such as a ConfigMap, is not reported.
 
-        The unsafe fix gives the Job a deadline.",
+        The unsafe fix gives the Job a deadline. It is not made where the hook may tear down storage, which can
+        rightly take as long as `helm uninstall --timeout` allows.",
     faulty: "kubectl delete helmreleases -l app=shop",
     fixed: "kubectl delete helmreleases -l app=shop --timeout=2m",
 };
 
 /// In seconds. Less than Helm's default timeout of five minutes.
-const DEADLINE: u32 = 240;
+const DEADLINE: u64 = 240;
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
-    for run in model.runs.iter().filter(|run| run.deadline().is_none()) {
-        let calls = run
-            .trace
-            .calls
-            .iter()
-            .enumerate()
-            .filter(|(position, call)| call.waits() && !call.is_bounded && run.can_wait(*position));
+    for run in model.runs.iter().filter(|run| run.is_awaited() && run.deadline().is_none()) {
+        let calls = run.trace.calls.iter().enumerate().filter(|(position, call)| {
+            call.waits() && !call.is_bounded && run.can_wait(*position) && may_linger(model, run, call)
+        });
         // One deadline fixes all the waits, so only the first is reported.
         if let Some(at) = calls.map(|(_, call)| &call.at).chain(&run.trace.endless_loops).next() {
-            let spec = run.job.node.get("spec");
-            let change = (spec.is_mapping() && !spec.get("activeDeadlineSeconds").exists())
-                .then(|| (spec, spec.insert_first_entry("activeDeadlineSeconds", &DEADLINE.into())));
-            let finding = Finding::new(
-                Severity::Warning,
-                &run.job,
-                format!("this wait has no end, and the {} has no deadline", run.job.kind),
-            );
-            let finding =
-                finding.at(at.clone(), "waits here").help("give it a --timeout, or set activeDeadlineSeconds");
-            let fix = Fix::new(Safety::Unsafe, format!("set activeDeadlineSeconds to {DEADLINE}"), [change]);
-            findings.push(finding.fix(fixes::if_only_at_uninstall(model, run, fix)));
+            let message = format!("this wait has no end, and the {} has no deadline", run.job.kind);
+            let finding = Finding::new(Severity::Warning, &run.job, message).at(at.clone(), "waits here");
+            let fix = fixes::if_only_at_uninstall(model, run, add_deadline(run));
+            findings.push(finding.help("give it a --timeout, or set activeDeadlineSeconds").fix(fix));
         }
     }
     findings
+}
+
+/// Whether anything is likely to hold the objects that the call waits for.
+fn may_linger<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, call: &Call<'t>) -> bool {
+    let of = &call.request.of;
+    let named = call.known_name().into_iter().flat_map(|name| model.find(&of.kind, name, &run.namespace));
+    !call.deletes()
+        || may_be_storage(call)
+        // A load balancer's controller sets a finalizer, and a pod waits for its node.
+        || matches!(of.kind.as_str(), "Service" | "Ingress" | "Pod")
+        || call.arguments().value("cascade") == Some("foreground")
+        || named.chain(model.selected_by(run, call)).any(|own| own.node.at("metadata.finalizers").exists())
+}
+
+/// A custom resource may stand for a database or a disk.
+fn may_be_storage(call: &Call<'_>) -> bool {
+    let of = &call.request.of;
+    kube::holds_data(&of.kind) || of.origin != Origin::BuiltIn
+}
+
+fn add_deadline<'t>(run: &HookRun<'t>) -> Option<Fix<'t>> {
+    let (spec, calls) = (run.job.node.get("spec"), &run.trace.calls);
+    let takes_its_time = |call: &Call<'t>| {
+        may_be_storage(call) || matches!(call.request.action, Action::Exec | Action::Uninstall { .. })
+    };
+    if calls.iter().any(takes_its_time) || run.trace.beyond_kubectl().next().is_some() {
+        return None;
+    }
+    let seconds = DEADLINE + calls.iter().filter_map(|call| call.timeout).map(|own| own.seconds).sum::<u64>();
+    let change = (spec.is_mapping() && !spec.get("activeDeadlineSeconds").exists())
+        .then(|| (spec, spec.insert_first_entry("activeDeadlineSeconds", &seconds.into())));
+    Fix::new(Safety::Unsafe, format!("set activeDeadlineSeconds to {seconds}"), [change])
 }
 
 #[cfg(test)]
@@ -49,7 +78,25 @@ mod tests {
     use crate::{Safety::*, rules::case::*};
 
     fn without_deadline(text: &str) -> Case {
-        script(text).with("  activeDeadlineSeconds: 240\n", "")
+        let case = bash_script(&text.replace(" cm", " svc")).with("[configmaps]", "[configmaps, services]");
+        case.with("  activeDeadlineSeconds: 240\n", "")
+    }
+
+    #[test]
+    fn only_what_can_be_held() {
+        let delete = || without_deadline("kubectl delete configmap a --ignore-not-found");
+        delete().finds("").with("-found", "-found --cascade=foreground").finds("unbounded-wait:warning");
+        delete()
+            .plus("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [a.io/b]}}")
+            .finds("unbounded-wait:warning");
+    }
+
+    #[test]
+    fn a_deadline_cuts_nothing_short() {
+        let claims = without_deadline("kubectl delete pvc -l a=b").with("services", "persistentvolumeclaims");
+        claims.finds("unbounded-wait:warning").has_no_fix();
+        without_deadline("set -e\nkubectl delete svc -l a=b --timeout=10m\nkubectl delete svc -l a=c")
+            .fixes_to(Unsafe, "activeDeadlineSeconds: 840");
     }
 
     #[test]

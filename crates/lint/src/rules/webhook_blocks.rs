@@ -1,7 +1,7 @@
 use std::{cell::LazyCell, collections::BTreeMap, ops::Deref};
 
 use kube::{
-    helm::Event,
+    helm::{Event, ON_SUCCESS},
     kubectl::verbs::Action,
     selector,
     types::{ADMISSION_GROUP, Type, WEBHOOK_KINDS},
@@ -30,7 +30,7 @@ pub static RULE: Rule = Rule {
         A webhook whose Service is gone refuses all that it matches, unless it has `failurePolicy: Ignore`. A
         webhook configuration outlives its Service if it is an install hook, or is kept by an annotation such as
         `helm.sh/resource-policy: keep`. It then refuses a post-delete hook's pod, even the one that would delete
-        it.
+        it. It is a warning if it refuses nothing of this uninstall, but no hook ever deletes it.
 
         Helm 3 deletes an ordinary configuration only after most other objects, so one that matches deletes can
         refuse the rest of its own uninstall. That is a warning, since Helm 4 deletes it first.
@@ -65,8 +65,12 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let (mut findings, changes) = (Vec::new(), LazyCell::new(|| ChangeTimes::of(model)));
     for webhook in webhooks(model, &changes) {
         let post_delete = model.runs.iter().filter(|run| run.event == Event::PostDelete);
-        findings.extend(post_delete.filter_map(|run| refuses_hook(model, &webhook, run)));
-        findings.extend(refuses_uninstall(model, &webhook, &changes));
+        let mut own: Vec<_> = post_delete.filter_map(|run| refuses_hook(model, &webhook, run)).collect();
+        own.extend(refuses_uninstall(model, &webhook, &changes));
+        if own.is_empty() {
+            own.extend(stays(model, &webhook));
+        }
+        findings.extend(own);
     }
     findings
 }
@@ -172,6 +176,26 @@ fn refuses_hook<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>, run: &Hook
     Some(webhook.finding(Severity::Error, job, message).at(call.at.clone(), "refused"))
 }
 
+fn outlives_release<'t>(model: &Model<'_, 't>, configuration: &InputObject<'t>) -> bool {
+    configuration.hook.as_ref().map_or(!goes_with_release(model, configuration), |hook| hook.outlives_install())
+}
+
+fn stays<'t>(model: &Model<'_, 't>, webhook: &Webhook<'_, 't>) -> Option<Finding<'t>> {
+    let configuration = webhook.configuration;
+    // A delete hook of the same name replaces it, and then goes.
+    let mut twins = model.find(configuration.kind, configuration.name, "");
+    let is_replaced = twins.any(|twin| twin.is_delete_hook() && twin.has_policy(ON_SUCCESS));
+    (outlives_release(model, configuration) && webhook.removed_at.is_none() && !is_replaced).then(|| {
+        let message = format!("{} outlives its Service, and then refuses all that it matches", configuration.title());
+        let finding = Finding::new(Severity::Warning, configuration, message)
+            .related(webhook.service.node.at("metadata.name"), "is deleted with the release")
+            .help(
+                "make it an ordinary object, or delete it in a pre-delete hook, as the step deleteHookLeftovers does",
+            );
+        Finding { asks_for_a_hook: true, ..finding }
+    })
+}
+
 fn refuses_uninstall<'t>(
     model: &Model<'_, 't>,
     webhook: &Webhook<'_, 't>,
@@ -181,8 +205,7 @@ fn refuses_uninstall<'t>(
     let is_at_pre_delete = |moment: Option<Moment>| {
         moment.is_some_and(|(turn, _)| model.runs[model.run_order[turn]].event == Event::PreDelete)
     };
-    let outlives =
-        configuration.hook.as_ref().map_or(!goes_with_release(model, configuration), |hook| hook.outlives_install());
+    let outlives = outlives_release(model, configuration);
     let sees_deletes = || {
         webhook
             .node
@@ -244,9 +267,9 @@ mod tests {
             beside(post_delete(), LEFTOVER, rule, "").finds(ERROR);
             beside(post_delete(), "annotations: {helm.sh/resource-policy: keep}", rule, "").finds(ERROR);
             beside(post_delete(), "", rule, "").finds("");
-            beside(hook(), LEFTOVER, rule, "").finds("");
+            beside(hook(), LEFTOVER, rule, "").finds("webhook-blocks:warning");
         }
-        beside(post_delete(), LEFTOVER, "UPDATE pods", "").finds("");
+        beside(post_delete(), LEFTOVER, "UPDATE pods", "").finds("webhook-blocks:warning").says("all that it matches");
     }
 
     #[test]
@@ -262,7 +285,8 @@ mod tests {
             "matchConditions: [{name: a}]",
             &outside("shop"),
         ] {
-            beside(post_delete(), LEFTOVER, "CREATE pods", more).finds("");
+            let stays = if more.starts_with(['f', 'm']) { "" } else { "webhook-blocks:warning" };
+            beside(post_delete(), LEFTOVER, "CREATE pods", more).finds(stays);
         }
         beside(post_delete(), LEFTOVER, "CREATE pods", &outside("kube-system")).finds(ERROR);
         let opt_out = "namespaceSelector: {matchExpressions: [{key: skip, operator: DoesNotExist}]}";

@@ -25,7 +25,8 @@ pub static RULE: Rule = Rule {
     explanation: "\
         Helm deletes the release only after the pre-delete hooks have ended. So a wait there cannot end if it is for
         a claim that a workload of the release mounts, for that workload's pods, or for an object that only Helm
-        deletes. Nor can a wait for the hook's own pod, claim or namespace.
+        deletes. Nor can a wait for the hook's own pod, claim or namespace, and a hook that deletes its own Job never
+        gets to its end.
 
         Do it at post-delete, or first delete the workload or scale it to zero. It is a warning where the script goes
         on once its time is up, or may not get to the wait.",
@@ -55,7 +56,8 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         changes: ChangeTimes::of(model),
     });
     let mut findings = Vec::new();
-    for run in &model.runs {
+    for run in model.runs.iter().filter(|run| run.is_awaited()) {
+        findings.extend(deletes_itself(run));
         for (position, call) in run.trace.calls.iter().enumerate().filter(|(_, call)| call.uses_account) {
             let Some(severity) = severity_if_stuck(run, position) else { continue };
             let of_release = || (run.event == Event::PreDelete).then(|| release.obstacle(run, position))?;
@@ -70,6 +72,27 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         }
     }
     findings
+}
+
+/// Finds a delete of the hook's own Job, which stops its pod. Helm 3 then takes the hook for done, and Helm 4 fails.
+fn deletes_itself<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
+    // A Job without labels gets those of its pods.
+    let labels = Some(run.job.labels()).filter(|own| !own.is_empty()).unwrap_or_else(|| run.labels());
+    let calls = &run.trace.calls;
+    let is_own = |call: &&Call<'t>| {
+        let listing = call.listings(calls).first().copied().filter(|_| *call.filter() == ListingFilter::None);
+        let is_selected = |terms| Selector::from_iter(terms).matches(&labels);
+        call.uses_account
+            && call.request.of.is(run.job.group, run.job.kind)
+            && namespace_of(call).is_some_and(|own| is_same_namespace(own, &run.namespace))
+            && (call.known_name() == Some(run.job.name) || listing.unwrap_or(call).selection().is_some_and(is_selected))
+    };
+    let is_sure = |call: &&Call<'t>| !call.name.as_ref().is_some_and(|name| name.is_filter_inexact);
+    let call = calls.iter().filter(|call| run.job.kind == "Job" && call.deletes()).filter(is_sure).find(is_own)?;
+    let message = format!("{} deletes itself, so its script is cut off and Helm 4 fails", run.job.title());
+    let is_conditional = call.is_optional || call.preconditions.iter().any(|own| !own.is_fatal);
+    let finding = Finding::new(if is_conditional { Severity::Warning } else { Severity::Error }, &run.job, message);
+    Some(finding.at(call.at.clone(), "deleted here").help("leave the Job out of this, and to its delete policy"))
 }
 
 /// The severity of a finding if the call's wait can never end. `None` for a call that does not wait for objects to be
@@ -268,5 +291,11 @@ mod tests {
         let after = |text: &str| verdict(script(text).with("pre-delete", "post-delete"));
         assert_eq!(after("kubectl wait --for=delete pod --all"), "deadlock:error");
         assert_eq!(after("kubectl wait --for=delete pod -l '!job-name'"), "");
+        for text in
+            ["kubectl delete job cleanup", "kubectl delete jobs --all", "kubectl delete $(kubectl get job -o name)"]
+        {
+            assert_eq!(after(text), "deadlock:error", "{text}");
+        }
+        assert_eq!(after("kubectl get job -o name | grep -v cleanup | xargs kubectl delete"), "");
     }
 }

@@ -1,3 +1,5 @@
+mod server_side;
+
 use std::collections::HashSet;
 
 use kube::{helm::WEIGHT, types::RBAC_GROUP};
@@ -19,23 +21,13 @@ pub static RULE: Rule = Rule {
         rule knows the usual ones: a Job's restart policy, a request above its limit, a number where a string belongs,
         a mount without its volume, an incomplete role or binding, and an API version that is no longer served.
 
-        It is a warning for a key at the wrong depth, which Helm 4 refuses and Helm 3 ignores.
+        Helm 4 applies hooks server-side, which also refuses a repeated `env` name or pull secret. It is a warning for
+        a key that is misspelt or at the wrong depth, which Helm 4 refuses and Helm 3 ignores.
 
         The unsafe fix adds a missing `restartPolicy`.",
     faulty: "env: [{name: TRIES, value: 5}]",
     fixed: "env: [{name: TRIES, value: \"5\"}]",
 };
-
-/// Removed API versions that hooks use, each with the Kubernetes release that removed it.
-const REMOVED: [(&str, &str); 7] = [
-    ("rbac.authorization.k8s.io/v1beta1", "1.22"),
-    ("rbac.authorization.k8s.io/v1alpha1", "1.22"),
-    ("extensions/v1beta1", "1.22"),
-    ("scheduling.k8s.io/v1beta1", "1.22"),
-    ("admissionregistration.k8s.io/v1beta1", "1.22"),
-    ("batch/v1beta1", "1.25"),
-    ("policy/v1beta1", "1.25"),
-];
 
 /// The `fieldRef` paths that an environment variable can use, besides labels and annotations.
 const FIELDS: &str = "metadata.name metadata.namespace metadata.uid spec.nodeName spec.host spec.serviceAccountName \
@@ -47,7 +39,7 @@ struct ValidationErrors<'t>(Vec<(Node<'t>, String, &'static str)>);
 
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings: Vec<Finding<'t>> = model.runs.iter().filter_map(|run| restart_policy(model, run)).collect();
-    findings.extend(model.runs.iter().filter_map(misplaced_key));
+    findings.extend(server_side::check(model));
     for (_, object) in model.delete_hooks() {
         let mut faults = ValidationErrors::default();
         faults.of_any_object(object);
@@ -80,32 +72,6 @@ fn restart_policy<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Findin
     let fix = fixes::if_only_at_uninstall(model, run, Fix::new(Safety::Unsafe, "set restartPolicy to Never", [change]));
     let finding = refusal(&model.objects[run.job_position], policy, "a Job's restartPolicy must be Never or OnFailure");
     Some(finding.help("set `restartPolicy: Never` in the pod's spec").fix(fix))
-}
-
-/// Finds a known key at the wrong depth. An unknown key is not reported, since it may belong to a newer Kubernetes.
-fn misplaced_key<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
-    const KEYS_BY_LEVEL: [(&str, &str); 3] = [
-        ("the Job's spec", "backoffLimit ttlSecondsAfterFinished completions parallelism podFailurePolicy"),
-        (
-            "the pod's spec",
-            "serviceAccountName tolerations nodeSelector affinity imagePullSecrets priorityClassName volumes containers",
-        ),
-        ("a container", "image imagePullPolicy command args env envFrom volumeMounts"),
-    ];
-    let of_job = (run.job.kind == "Job").then(|| (0, run.job.node.get("spec")));
-    let mut holders = of_job.into_iter().chain([(1, run.pod.spec)]).chain(run.pod.containers().map(|own| (2, own)));
-    let (key, home) = holders.find_map(|(level, holder)| {
-        holder.written_entries().find_map(|(key, _)| {
-            let home = KEYS_BY_LEVEL.iter().position(|(_, keys)| keys.split(' ').any(|known| known == key.str()))?;
-            (home != level).then_some((key, KEYS_BY_LEVEL[home].0))
-        })
-    })?;
-    let message = format!("Helm 4 refuses {}, and Helm 3 ignores its `{}`", run.job.title(), key.str());
-    Some(
-        Finding::new(Severity::Warning, &run.job, message)
-            .at(key, "no such field here")
-            .help(format!("move it to {home}")),
-    )
 }
 
 fn values(mapping: Node<'_>) -> impl Iterator<Item = Node<'_>> {
@@ -148,7 +114,7 @@ impl<'t> ValidationErrors<'t> {
 
     fn of_any_object(&mut self, object: &InputObject<'t>) {
         let version = object.node.get("apiVersion");
-        if let Some((_, since)) = REMOVED.iter().find(|(removed, _)| *removed == version.str()) {
+        if let Some(since) = kube::types::removed_in(version.str()) {
             self.add_if(true, version, &format!("Kubernetes {since} removed its version"), "use the current version");
         }
         self.of_metadata(object.node.get("metadata"));
@@ -287,11 +253,13 @@ impl<'t> ValidationErrors<'t> {
 
 #[cfg(test)]
 mod tests {
+    use spec::config::teardown::AppliedBy;
+
     use crate::{Safety::*, rules::case::*};
 
     #[test]
     fn every_listed_change_is_judged_as_the_api_server_does() {
-        for line in include_str!("invalid_objects.tsv").lines().skip(1) {
+        for line in include_str!("../invalid_objects.tsv").lines().skip(1) {
             let line = line.replace("\\n", "\n");
             let [verdict, old, new] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
             let verdicts = hook().with(old, new).verdicts();
@@ -302,8 +270,19 @@ mod tests {
     #[test]
     fn a_key_at_the_wrong_depth() {
         hook().pod("backoffLimit: 1").finds("invalid-object:warning").says("move it to the Job's spec");
+        hook().pod("hostNetwrk: true").finds("invalid-object:warning").says("did you mean `hostNetwork`?");
+        hook().with("runAsUser: 1000", "runAsUser: 1000, privileged: false").finds("invalid-object:warning");
         hook().with("command:", "tolerations: []\n        command:").finds("invalid-object:warning");
         hook().pod("newerField: 1").finds("");
+    }
+
+    #[test]
+    fn a_repeated_key_of_a_list() {
+        let with_env =
+            |second| hook().with("command:", &format!("env: [{{name: A}}, {{name: {second}}}]\n        command:"));
+        with_env("A").finds("invalid-object:error").says("Helm 4").under(Some(AppliedBy::Argocd)).finds("");
+        with_env("B").finds("");
+        hook().pod("imagePullSecrets: [{name: a}, {name: a}]").finds("invalid-object:error");
     }
 
     #[test]

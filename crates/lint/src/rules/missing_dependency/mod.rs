@@ -1,4 +1,5 @@
 mod deleted_earlier;
+mod running_release;
 
 use kube::helm::{BEFORE_CREATION, DELETE_POLICY, Event, HOOK, ON_SUCCESS, WEIGHT};
 use spec::config::teardown::AppliedBy;
@@ -6,7 +7,7 @@ use yaml::Node;
 
 use crate::{
     Finding, Fix, Rule, Safety, Severity, edits, fixes,
-    model::{Dependency, HookRun, Model},
+    model::{Dependency, HookRun, InputObject, Model},
     timeline::Presence,
 };
 
@@ -16,14 +17,13 @@ pub static RULE: Rule = Rule {
     summary: "An object that the Job needs is deleted before it runs, or its ServiceAccount is not defined.",
     explanation: "\
         Ordinary objects are deleted before post-delete hooks run, the chart's own Namespace too, and a hook with
-        `hook-succeeded` goes at the end of its event. A Job whose account, ConfigMap or Secret is gone never
-        starts.
+        `hook-succeeded` goes at the end of its event. A Job never starts without its account, volumes, runtime class
+        or scheduler, and cannot call a Service that has gone.
 
-        It is a warning for a pull secret, and where the object survives only because another event left it behind.
-        It is also a warning if the script deletes its own RBAC objects and then makes more calls, or if a
-        post-delete script changes an object that Helm has already deleted. It is info for a ConfigMap or Secret
-        that the input never defines, and for an ordinary object that a pre-delete Job would lack after an install
-        that failed early.
+        It is a warning for a pull secret, for an object that survives only because another event left it behind, and
+        for a Namespace that a failed install lacks. So too if the script deletes its own RBAC objects and then makes
+        more calls, or changes an object that Helm has already deleted. It is info for a ConfigMap or Secret that the
+        input never defines, and for an ordinary object or Service without which a pre-delete Job blocks the uninstall.
 
         The unsafe fix makes the object a hook of the Job's event, unless something else uses it. If the account is
         made outside the chart, silence the rule.",
@@ -55,18 +55,23 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
             after_failed_install,
             deleted_earlier::calls_after_deleting_own_rbac,
             deleted_earlier::gone_object,
+            running_release::service,
+            running_release::scheduler,
+            running_release::neighbour,
         ];
         findings.extend(checks.iter().filter_map(|check| check(model, run)));
     }
+    findings.extend(model.delete_hooks().filter_map(|(_, hook)| in_late_namespace(model, hook)));
     findings
 }
 
 fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, dependency: &Dependency<'t>) -> Option<Finding<'t>> {
     let (kind, name) = (dependency.kind, dependency.name.str());
     let (severity, outcome) = match kind {
-        "ServiceAccount" => (Severity::Error, "uninstall will fail: "),
-        "PriorityClass" => return None,
-        _ => (Severity::Info, ""),
+        "ServiceAccount" => (Severity::Error, format!("{}: ", run.consequence())),
+        _ if dependency.is_in_core_group() => (Severity::Info, String::new()),
+        // A class or a driver usually comes with the cluster.
+        _ => return None,
     };
     let help = match model.nearest_name(kind, name) {
         Some(same) if same == name => format!("one of that name is in another namespace than {}", run.namespace),
@@ -80,7 +85,7 @@ fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, dependency: &Dependen
 fn absent<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, severity: Severity) -> Finding<'t> {
     let (used, job, event) = (&model.objects[position], run.job.title(), run.event.name());
     let message = match severity {
-        Severity::Error => format!("uninstall will fail: {} is gone when the {event} {job} needs it", used.title()),
+        Severity::Error => format!("{}: {} is gone when the {event} {job} needs it", run.consequence(), used.title()),
         _ => format!("the {event} {job} needs {}, which exists only as another event's leftover", used.title()),
     };
     let mut finding = Finding::new(severity, &run.job, message).also_on(used);
@@ -211,6 +216,25 @@ fn namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>
     Some(finding.also_on(namespace).help(
         "run it at pre-delete or in another namespace, or annotate the Namespace `helm.sh/resource-policy: keep`",
     ))
+}
+
+/// Finds a pre-delete hook in a Namespace that only a post-install hook creates.
+fn in_late_namespace<'t>(model: &Model<'_, 't>, hook: &InputObject<'t>) -> Option<Finding<'t>> {
+    let is_late = |namespace: &InputObject<'t>| {
+        namespace.hook.as_ref().is_some_and(|own| !own.runs_at("pre-install") && !own.runs_at("pre-delete"))
+    };
+    let namespaces: Vec<_> = model.find("Namespace", hook.namespace?, "").collect();
+    let namespace =
+        namespaces.first().filter(|_| hook.runs_at(Event::PreDelete) && namespaces.iter().all(|own| is_late(own)))?;
+    let message =
+        format!("after an install that failed early, {} has no namespace, and blocks the uninstall", hook.title());
+    let finding = Finding::new(Severity::Warning, hook, message).related(namespace.events(), "is created only then");
+    Some(
+        finding
+            .also_on(namespace)
+            .caused_by(namespace, "")
+            .help("create the Namespace at pre-install, or drop this hook"),
+    )
 }
 
 fn after_failed_install<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {

@@ -58,7 +58,7 @@ fn without_token<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding
         .flat_map(|container| container.get("volumeMounts").items())
         .any(|mount| mount.get("mountPath").str().contains("/run/secrets"));
     (setting.as_bool() == Some(false) && !mounts_its_own).then(|| {
-        let message = format!("uninstall will fail: {} runs kubectl, but its pod gets no token", run.job.title());
+        let message = format!("{}: {} runs kubectl, but its pod gets no token", run.consequence(), run.job.title());
         Finding::new(Severity::Error, &run.job, message)
             .at(call.at.clone(), "needs the token")
             .related(setting, "which this withholds")
@@ -191,7 +191,7 @@ mod tests {
         only_delete().with("pre-delete", "post-delete").finds("rbac-missing:info");
         only_delete().with("--timeout=60s", "--wait=false").finds("");
         let unbounded = only_delete().with(" --timeout=60s", "").with("  activeDeadlineSeconds: 240\n", "");
-        unbounded.finds("rbac-missing:warning").fixes_to(Unsafe, "activeDeadlineSeconds").finds("");
+        unbounded.finds("rbac-missing:warning").fixes_to(Unsafe, "[get, list, watch]").finds("");
     }
 
     #[test]

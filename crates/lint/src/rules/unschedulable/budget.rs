@@ -32,7 +32,7 @@ pub fn check<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, limited_by_all: &[&st
         .or_else(|| quotas.find_map(|quota| budget.against_quota(quota)));
     match refusal {
         Some((node, reason)) => {
-            let message = format!("uninstall will fail: the pod of {} is refused, since {reason}", run.job.title());
+            let message = format!("{}: the pod of {} is refused, since {reason}", run.consequence(), run.job.title());
             let finding = Finding::new(Severity::Error, &run.job, message).related(node, "set here");
             Some(finding.help("give its containers `resources` that the namespace allows"))
         }
@@ -136,7 +136,10 @@ impl<'t> ResourceCheck<'_, 't> {
             "a quota that admits the workloads can refuse {}: unlike them, it sets no limit on {resource}",
             job.title()
         );
-        let finding = Finding::new(Severity::Warning, job, message).at(self.run.pod.spec.get("containers"), "here");
+        // Only a chart that limits both looks as if it were written for a quota.
+        let is_likely = limited_by_all == COMPUTE && COMPUTE.iter().all(|own| self.total(own, true).is_none());
+        let finding = Finding::new(if is_likely { Severity::Warning } else { Severity::Info }, job, message)
+            .at(self.run.pod.spec.get("containers"), "here");
         Some(finding.help("give its containers `resources.limits`"))
     }
 }
@@ -185,7 +188,9 @@ mod tests {
 
     #[test]
     fn only_the_hook_has_no_limits() {
-        let limited = hook().plus(&format!("{DEPLOYMENT}containers: [{{resources: {{limits: {{memory: 1Gi}}}}}}]"));
+        let limited =
+            hook().plus(&format!("{DEPLOYMENT}containers: [{{resources: {{limits: {{cpu: 1, memory: 1Gi}}}}}}]"));
+        limited.clone().with("cpu: 1, ", "").finds("unschedulable:info");
         limited.finds("unschedulable:warning").plus(&format!("{DEPLOYMENT}containers: [{{name: a}}]")).finds("");
     }
 }

@@ -18,9 +18,10 @@ pub static RULE: Rule = Rule {
         user 0 under `runAsNonRoot`, or its image's name is malformed. Under `runAsNonRoot` an image whose user is
         root, or is given by name, needs a numeric `runAsUser`.
 
-        Where every workload of the chart tolerates a taint, has pull secrets or sets limits, the hook's pod probably
-        needs the same: pass it the same values. A service mesh's sidecar keeps a Job's pod running after its script
-        has ended, so opt out of the injection.",
+        Where every workload of the chart tolerates a taint, selects an OS, has pull secrets or sets limits, the
+        hook's pod probably needs the same: pass it the same values. That is info for a taint without a value, and
+        for a limit on only one resource. A service mesh's sidecar keeps a Job's pod running after its script has
+        ended, so opt out of the injection.",
     faulty: "restartPolicy: Never",
     fixed: "restartPolicy: Never\ntolerations: {{ toJson .Values.tolerations }}",
 };
@@ -45,6 +46,12 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         workloads.iter().map(|(_, pod)| pod).filter(|pod| has_pull_secrets(pod.spec)).collect();
     let private: std::collections::HashSet<&str> =
         with_secrets.iter().flat_map(|pod| pod.containers()).map(|it| Image::of(it).registry()).collect();
+    // Any other node selector is a preference, as far as a short script is concerned.
+    let of_all = |key: &'static str| {
+        let mut labels = workloads.iter().map(|(_, pod)| pod.spec.get("nodeSelector").get(key));
+        labels.next().filter(|first| first.exists() && labels.all(|own| own.str() == first.str())).map(|own| (key, own))
+    };
+    let platform: Vec<_> = ["kubernetes.io/os", "kubernetes.io/arch"].into_iter().filter_map(of_all).collect();
     let limited_by_all = budget::limited_by_all(&model.workloads().collect::<Vec<_>>());
 
     let mut findings = Vec::new();
@@ -53,8 +60,14 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         let finding = |what: &str| Finding::new(Severity::Warning, &run.job, format!("{} {what}", run.job.title()));
         if let Some(toleration) = shared.iter().find(|toleration| !tolerates(&run.pod, **toleration)) {
             let finding = finding("may find no node: it lacks a toleration that every workload has");
-            findings
-                .push(finding.related(toleration.get("key"), "tolerated here").help("give it the same tolerations"));
+            // A taint with a value sets nodes aside for a purpose. One without usually marks a passing state.
+            let severity = if toleration.get("value").str().is_empty() { Severity::Info } else { Severity::Warning };
+            let finding = Finding { severity, ..finding }.related(*toleration, "tolerated here");
+            findings.push(finding.help("give it the same tolerations").caused_everywhere_by("no toleration"));
+        }
+        if let Some(label) = platform.iter().find(|(key, _)| !chooses_by(&run.pod, key)).map(|(_, label)| *label) {
+            let finding = finding("may land on a node that cannot run it: it lacks every workload's node selector");
+            findings.push(finding.related(label, "selected here").help("give it the same nodeSelector"));
         }
         let account = run.account().and_then(|account| account.found).map(|(position, _)| model.objects[position].node);
         let needs_secrets = with_secrets.len() == workloads.len()
@@ -70,7 +83,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                     .help("give it the same imagePullSecrets"),
             );
         }
-        if let Some((cause, opt_out)) = sidecar(model, run) {
+        if let Some((cause, opt_out)) = sidecar(model, run).filter(|_| run.is_awaited()) {
             findings.push(
                 finding("never ends: a mesh's sidecar keeps its pod running")
                     .related(cause, "injected because of this")
@@ -79,6 +92,10 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         }
     }
     findings
+}
+
+fn chooses_by(pod: &Pod<'_>, label: &str) -> bool {
+    ["nodeSelector", "affinity"].iter().any(|key| pod.spec.get(key).mentions(label))
 }
 
 fn has_pull_secrets(holder: Node<'_>) -> bool {
@@ -143,6 +160,7 @@ mod tests {
         }
         hook()
             .plus(&format!("{DEPLOYMENT}tolerations: [{{key: pool}}]"))
+            .finds("unschedulable:info")
             .pod("tolerations: [{operator: Exists}]")
             .finds("");
     }

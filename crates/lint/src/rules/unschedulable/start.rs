@@ -26,7 +26,7 @@ pub fn check<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
 }
 
 fn never_starts<'t>(run: &HookRun<'t>, at: Node<'t>, reason: &str) -> Finding<'t> {
-    let message = format!("uninstall will fail: {} never starts, since {reason}", run.job.title());
+    let message = format!("{}: {} never starts, since {reason}", run.consequence(), run.job.title());
     Finding::new(Severity::Error, &run.job, message).at(at, "here")
 }
 
