@@ -25,16 +25,16 @@ pub struct Janitor<'t> {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "ReleaseJanitorSpec")]
 pub struct Spec {
-    /// When to sweep, in cron's format.
+    /// When to sweep, in cron's format. Runs never overlap.
     pub schedule: String,
     /// The schedule's time zone, such as `Europe/Oslo`. Default: the controller manager's.
     pub time_zone: Option<String>,
-    /// Settings of the pod. Its image also needs helm.
+    /// Settings of the pod, as for a Teardown. Its image also needs helm. Default: `alpine/k8s:1.33.4`.
     #[serde(default)]
     pub pod: Pod,
     /// The namespaces to sweep.
     pub namespaces: Vec<String>,
-    /// The first that matches a release gives its time to live. A release's own label wins over all.
+    /// The first that matches a release gives its time to live. Each needs `names`, `selector` or both.
     rules: Option<Vec<WrittenRule>>,
     /// The ClusterRole to uninstall with. Uninstalling needs the rights that installing did.
     pub cluster_role: String,
@@ -51,7 +51,7 @@ pub struct Spec {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Rule")]
 struct WrittenRule {
-    /// A release's name, or several. `*` stands for any text.
+    /// A release's name, or several. `*` and `?` are wildcards.
     #[serde(default, rename = "names")]
     #[schemars(with = "Option<Names>")]
     _names: Option<serde::de::IgnoredAny>,

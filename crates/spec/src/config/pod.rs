@@ -18,27 +18,28 @@ use super::{Piece, Text, TextTree, variables::Variables};
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Pod {
-    /// An image with a POSIX shell, busybox's tools and kubectl.
+    /// An image with kubectl, a POSIX shell with `local`, and busybox's tools. Default: `clastix/kubectl:v1.36.3`.
     image: Option<String>,
     /// Secrets for pulling the image: names, or `{name: ...}`.
     image_pull_secrets: Vec<PullSecret>,
-    /// Labels that the pod's node must have.
+    /// Labels that the pod's node must have, besides `kubernetes.io/os: linux`.
     node_selector: BTreeMap<String, String>,
     /// Added to the tolerations of `CriticalAddonsOnly` and the control-plane taint.
     tolerations: Vec<Toleration>,
     /// The pod's priority class.
     priority_class_name: Option<String>,
-    /// Runs in the node's network, as the hooks of a network plugin must. A chart's values cannot set it.
+    /// Runs in the node's network, as the hooks of a network plugin must. It needs the privileged Pod Security
+    /// level, where the pod otherwise passes the restricted one.
     host_network: bool,
-    /// Replaces the container's requests and limits.
+    /// Replaces the default requests (10m, 64Mi) and limits (1 CPU, 512Mi).
     resources: Option<ResourceRequirements>,
     /// Added to the pod's labels.
     labels: BTreeMap<String, String>,
-    /// Added to the pod's annotations.
+    /// Added to the pod's annotations. By default the pod opts out of Istio's and Linkerd's sidecars.
     annotations: BTreeMap<String, String>,
-    /// Replaces single keys of the pod's security context.
+    /// Replaces single keys of the pod's security context. The user is 1000, except in a chart on OpenShift.
     security_context: Option<PodSecurityContext>,
-    /// Runs as this existing account. No account and no RBAC are emitted.
+    /// Runs as this existing account, and no RBAC is generated. With `postDelete` it must outlast the release.
     service_account_name: Option<String>,
 }
 

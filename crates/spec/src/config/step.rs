@@ -153,13 +153,13 @@ impl StepSyntax {
 pub struct Common {
     /// How long the step may take. Default: all of the Job's time that the later steps can spare.
     pub timeout: Option<Duration>,
-    /// What happens when objects remain at the timeout.
+    /// What happens when objects remain at the timeout. Default: `fail`.
     pub on_timeout: OnTimeout,
     /// Runs the step against the cluster in a kubeconfig Secret.
     pub cluster: Option<Cluster>,
-    /// Also acts on objects that a deployment tool's mark says to keep.
+    /// Also acts on objects that have a keep mark.
     pub include_kept: bool,
-    /// Also deletes a claim that a workload uses, a CRD that has objects, and a Namespace that holds a kept claim.
+    /// Also deletes objects that are in use.
     pub include_in_use: bool,
     /// Also deletes objects that belong, or may belong, to another Helm release or Argo CD Application.
     pub include_foreign: bool,
@@ -169,9 +169,9 @@ pub struct Common {
     pub when: Option<Switches>,
     /// In a chart: the step does not run if this is true or, for a list, if any is.
     pub unless: Option<Switches>,
-    /// `false` does not wait until what the step deleted is gone.
+    /// With `false` the step ends once its changes are accepted. It then ignores replacements and `dependsOn`.
     pub wait: Option<bool>,
-    /// What happens when the step fails, as it does when its `cluster` is unreachable.
+    /// What happens after any failure, such as a refused call or an unreachable `cluster`. Default: `fail`.
     pub on_error: OnError,
 }
 
@@ -183,7 +183,7 @@ impl Common {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Merge {
-    /// A JSON merge patch. A `null` removes a key.
+    /// A JSON merge patch. A `null` removes a key, and a list replaces the whole list.
     pub merge: Map<String, Value>,
 }
 
@@ -224,9 +224,9 @@ pub enum OnTimeout {
     /// The step fails.
     #[default]
     Fail,
-    /// What remains is logged, and the step passes.
+    /// What remains is logged, and the step passes, unless a call still ends in an error.
     Continue,
-    /// The finalizers of what remains are removed, which skips the clean-up that they stand for. Those
+    /// The finalizers of what remains are removed, which skips their clean-up and takes up to ten more seconds. Those
     /// with which Kubernetes protects a volume in use stay.
     RemoveFinalizers,
 }

@@ -11,25 +11,28 @@ use super::selector::Selector;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct TargetKeys {
-    /// Target: the objects with these names, even if they are another release's, unless a name comes from a value.
+    /// Target: the objects with these names. A Job has room for about 3,500 names of 30 characters.
     names: Option<Vec<String>>,
-    /// Target: the objects with these labels. It can be combined with `namePattern` and `annotations`.
+    /// Target: the objects with these labels, as a map or in kubectl's syntax. One term must require a label. It can be
+    /// combined with `namePattern` and `annotations`.
     selector: Option<Selector>,
-    /// Target: the objects whose whole name matches this regular expression. Variables in it are literal.
+    /// Target: the objects whose whole name matches this POSIX extended regular expression, which may also have `\d`,
+    /// `\w` and `(?:…)`. Variables in it are literal, and a match must need some literal text.
     name_pattern: Option<String>,
     /// Target: the objects with these annotations.
     annotations: Option<BTreeMap<String, String>>,
     /// Target: every object of the kind in the namespace.
     all: bool,
-    /// Target: the input's objects of the kind. In a chart, those that Helm marked as the release's.
+    /// Target: the objects of the kind among the manifests, apart from hooks.
     from_input: bool,
     /// The namespace to act in. Default: the release's.
     namespace: Option<String>,
-    /// Acts in every namespace, which takes a ClusterRole.
+    /// Acts in every namespace. Not with `fromInput`, nor to delete `all` of a built-in kind.
     all_namespaces: bool,
     /// Narrows the target by fields that the API server can select, as in `status.phase=Failed`.
     field_selector: Option<String>,
-    /// Narrows the target by any scalar fields, as in `{spec.dnsName: a.example.com}`.
+    /// Narrows the target by any scalar fields, as in `{"spec.rules[0].host": a.example.com}`. Values are compared as
+    /// text, and numbers by value. An object without the field is not selected.
     #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]
     r#where: Option<BTreeMap<String, String>>,
 }

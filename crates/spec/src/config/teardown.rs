@@ -29,33 +29,37 @@ pub struct Teardown<'t> {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "TeardownSpec")]
 pub struct Spec {
-    /// The release that the hooks belong to. Not needed by `chart`; flags override it.
+    /// The release that the hooks belong to. It is never guessed. Flags override it, and a chart gets it from Helm.
     pub release: Release,
     /// Steps that run before Helm deletes the release's objects. The first that fails stops the uninstall.
     #[serde(rename = "preDelete")]
     _pre_delete: Option<Vec<Unread>>,
-    /// Steps that run after Helm has deleted the release's objects.
+    /// Steps that run afterwards. Helm never runs them again, so only a failed `suspendHelmReleases`, `waitAbsent` or
+    /// `purgeFlux` stops the later steps.
     #[serde(rename = "postDelete")]
     _post_delete: Option<Vec<Unread>>,
-    /// How long each Job may take. Default: `4m`.
+    /// How long each Job's steps may take. Default: `4m`. The Job's deadline is 45 s later.
     pub timeout: Option<Duration>,
     /// Settings of the Jobs' pods.
     pub pod: Pod,
-    /// Where the release's HelmRelease or Application is. Default: the release's namespace. `false` reads neither.
+    /// Where the release's HelmRelease or Application is. Only a chart has a default, the release's namespace. `false`
+    /// asks for no permission to read either.
     pub owner_namespace: Option<OwnerNamespace>,
     /// What the Jobs do if they cannot tell whether an uninstall is meant. Default: `skip`.
     pub when_unsure: Option<WhenUnsure>,
-    /// The object to ask whether an uninstall is meant, in place of the release's HelmRelease.
+    /// The object whose deletion makes an uninstall meant, in place of the HelmRelease or Application.
     pub owner: Option<Owner>,
     /// What the Jobs do if the first install never succeeded. By default they spare what is older than that install.
     pub on_failed_install: Option<OnFailedInstall>,
     /// What a Job does if a later transformer has renamed or moved it. Default: `refuse`.
     pub on_rename: Option<OnRename>,
-    /// Has Helm print the Jobs' logs. It has no effect where Flux can be the installer, which it would crash.
+    /// Has Helm print the Jobs' logs. That crashes Flux, so a chart leaves it out under Flux. Outside a chart it is
+    /// left out if `ownerNamespace` is set, or `owner` is a HelmRelease.
     pub print_logs: bool,
     /// What applies the manifests.
     pub applied_by: Option<AppliedBy>,
-    /// What happens to hand-written delete hooks in the input.
+    /// What `render` and the KRM function do with hand-written delete hooks. Default: `fix`. `chart` takes only `check`
+    /// and `ignore`.
     pub existing_hooks: ExistingHooks,
     /// Has a chart's pods follow `global.imageRegistry`, `global.imagePullSecrets` and `global.teardown`.
     pub globals: Option<bool>,
@@ -96,7 +100,7 @@ pub enum WhenUnsure {
     /// They hold back, and leave an Event that says why.
     #[default]
     Skip,
-    /// They take it for meant. A release in another cluster than its HelmRelease or Application needs this.
+    /// They take it for meant.
     Run,
 }
 
@@ -109,7 +113,7 @@ struct Unread(#[schemars(with = "serde_json::Value")] serde::de::IgnoredAny);
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Release {
-    /// The value of `$(release)`. It may hold `$(package)` and `$(inputNamespace)`, as may the other two.
+    /// The value of `$(release)`.
     pub name: Option<String>,
     /// The value of `$(namespace)`, and where the Jobs run.
     pub namespace: Option<String>,
@@ -147,7 +151,7 @@ pub enum AppliedBy {
     Helm,
     /// Argo CD.
     Argocd,
-    /// Any plain applier, which takes a hook for an ordinary object.
+    /// A tool that takes a hook for an ordinary object, such as kubectl or kpt.
     Kubectl,
 }
 
@@ -167,7 +171,7 @@ pub fn is_kept_under(object: &Object<'_>, applier: Option<AppliedBy>) -> bool {
 pub enum OnFailedInstall {
     /// They spare nothing, not even data that was there before the install.
     Run,
-    /// They run no step but `requireAbsent`.
+    /// They run no step but `requireAbsent`, and so leave that install's webhooks behind.
     Skip,
 }
 
@@ -190,9 +194,9 @@ pub enum ExistingHooks {
     Fix,
     /// Applies the unsafe fixes too.
     FixAll,
-    /// Changes nothing, and fails on an error.
+    /// Changes nothing, and fails on a lint error, also in a generated hook.
     Check,
-    /// Removes them.
+    /// Removes their delete events, and the objects that have no other.
     Remove,
     /// Leaves them unread.
     Ignore,

@@ -12,13 +12,13 @@ use yaml::{Node, error::Result, words};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct TypeKeys {
-    /// The objects' API version, such as `v1` or `cert-manager.io/v1`.
+    /// The objects' API version. If that is not served, a step that names none of its fields uses another.
     api_version: String,
     /// The objects' kind.
     kind: String,
-    /// The kind's plural, where the usual rule gives another.
+    /// The kind's plural, if it is irregular and the kind is neither built in nor from a CRD of the input.
     resource: Option<String>,
-    /// Whether the kind's objects are outside any namespace.
+    /// Whether the kind is cluster-scoped. An unknown kind is taken to be namespaced.
     cluster_scoped: Option<bool>,
 }
 
