@@ -1,7 +1,8 @@
 //! The shell runtime, which is the same for every config.
 //!
-//! It holds no `{{`, which Helm would read, and no `$$` or `$(VARIABLE)`, which the kubelet would. After a change,
-//! `SNAPSHOTS=overwrite cargo test runtime` records its new checksum.
+//! It holds no `{{`, which Helm would read, and no `$$` or `$(VARIABLE)`, which the kubelet would. It is one argument
+//! of the shell, so it must stay below 128 KiB. After a change, `SNAPSHOTS=overwrite cargo test runtime` records its
+//! new checksum.
 
 use std::sync::LazyLock;
 
