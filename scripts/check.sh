@@ -20,7 +20,7 @@ PATH=$tools/bin:$PATH
 phase rustfmt cargo fmt --all --check
 mapfile -t shell_files < <(git ls-files --cached --others --exclude-standard '*.sh' .ci/run)
 phase shellcheck shellcheck --external-sources "${shell_files[@]}"
-phase actionlint actionlint .github/workflows/*.yml docs/examples/*.yml
+phase actionlint actionlint .github/workflows/*.yml docs/guide/examples/*.yml
 # Both runs select the same packages, so the second checks only the root package and its dependents again.
 clippy=(cargo clippy --quiet --locked --workspace --all-targets)
 phase 'clippy with tool-tests' "${clippy[@]}" --features tool-tests -- --deny warnings

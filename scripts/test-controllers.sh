@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the scenarios of tests/cluster/controllers on the real helm-controller and Argo CD, instead of their stand-ins.
-# Usage: scripts/test-controllers.sh FOLDER [FILTER]. docs/development.md says what FOLDER must hold. FILTER is the
+# Usage: scripts/test-controllers.sh FOLDER [FILTER]. CONTRIBUTING.md says what FOLDER must hold. FILTER is the
 # start of the tests' names after `controllers::`, such as `flux_children`.
 set -euo pipefail
 

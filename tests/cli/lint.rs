@@ -198,7 +198,7 @@ fn the_rules_page_is_what_explain_prints() {
     let explain = |rule: &str| Folder::new().cli(&format!("explain {rule}")).run();
     Assert::new()
         .action_env("SNAPSHOTS")
-        .eq(explain("").ok(), Data::read_from(&repository("docs/rules.md"), None).raw());
+        .eq(explain("").ok(), Data::read_from(&repository("docs/reference/rules.md"), None).raw());
     assert!(explain("").ok().contains(&explain("leftover").ok()));
     assert_has(&explain("rbac-mising").exits(2).stderr, &["did you mean `rbac-missing`"]);
 }

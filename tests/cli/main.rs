@@ -34,6 +34,7 @@ mod library;
 mod lint;
 #[cfg(feature = "tool-tests")]
 mod lint_charts;
+mod manual;
 mod messy_input;
 mod namesakes;
 #[cfg(feature = "tool-tests")]
@@ -42,7 +43,7 @@ mod own_output;
 mod pipelines;
 mod plan;
 mod post_renderer;
-mod readme;
+mod reference;
 #[cfg(feature = "tool-tests")]
 mod released;
 #[cfg(feature = "tool-tests")]

@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use crate::{
     examples,
-    support::{Folder, Run, documents, repository, teardown},
+    manual::pages,
+    support::{Folder, Run, documents, teardown},
 };
 
-fn schema() -> Value {
+pub fn schema() -> Value {
     serde_json::from_str(&Folder::new().cli("schema").run().ok()).unwrap()
 }
 
@@ -56,9 +57,7 @@ fn every_key_has_a_description() {
 
 #[test]
 fn the_whole_configs_in_the_docs_load() {
-    let pages =
-        fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([repository("README.md")]);
-    let text: String = pages.filter_map(|page| fs::read_to_string(page).ok()).collect();
+    let text: String = pages().iter().map(|page| fs::read_to_string(page).unwrap()).collect();
     let blocks = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
     let configs: Vec<&str> = blocks
         .filter(|block| block.starts_with("apiVersion: krm-teardown.dev") && block.contains("\nspec:\n"))

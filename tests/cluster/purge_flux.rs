@@ -16,7 +16,7 @@ use crate::{
 const FLUX: &str = "app.kubernetes.io/part-of=flux";
 const KEEP: &str = "helm.sh/resource-policy=keep";
 
-/// What docs/steps.md says that the kubeconfig needs.
+/// What docs/reference/steps.md says that the kubeconfig needs.
 fn rules() -> Value {
     let mut rules = vec![
         rule("*", "*", "list"),

@@ -1,4 +1,4 @@
-//! The recipes of docs/recipes.md that need no controller. The others are in `controllers/recipes.rs`.
+//! The recipes of docs/guide/recipes.md that need no controller. The others are in `controllers/recipes.rs`.
 
 use crate::{
     harness::{Recipe, Scenario},

@@ -85,7 +85,8 @@ fn run_without_helm(s: &Scenario) -> String {
 
 /// Runs the commands that the docs give.
 fn clean_up(s: &Scenario) {
-    let page = std::fs::read_to_string(repository("docs/rights.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/guide/stuck-uninstall.md")).unwrap();
+    assert!(page.contains("```sh\n"));
     for block in page.split("```sh\n").skip(1) {
         s.shell(&block.split_once("```").unwrap().0.replace("shop", &s.namespace)).run().ok();
     }

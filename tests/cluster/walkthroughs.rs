@@ -34,7 +34,7 @@ fn follow(name: &str, namespace: &str) {
     s.plane.run_workloads();
     s.plane.kubectl("config set-context kind-test --cluster test --user test");
     s.folder.copy(&repository("testdata"), "testdata");
-    let page = fs::read_to_string(repository(&format!("docs/walkthroughs/{name}.md"))).unwrap();
+    let page = fs::read_to_string(repository(&format!("docs/guide/{name}.md"))).unwrap();
     assert!(commands(&page).len() > 5);
     for (command, shown) in commands(&page) {
         let ran = s.shell(&format!("exec 2>&1; {command}")).run();
@@ -56,7 +56,12 @@ fn a_chart_with_a_hand_written_hook() {
 
 #[test]
 fn a_kpt_package() {
-    follow("kpt-package", "blog");
+    follow("kpt", "blog");
+}
+
+#[test]
+fn kustomize_overlays() {
+    follow("kustomize", "staging");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The recipes of docs/recipes.md for Flux and Argo CD.
+//! The recipes of docs/guide/recipes.md for Flux and Argo CD.
 
 use serde_json::json;
 

@@ -61,7 +61,7 @@ fn a_missing_terminal_tool_or_cluster() {
     assert_nothing_went(&s, s.cli("destroy all.yaml --yes --kubeconfig down").run(), 2, &["is unreachable"]);
 }
 
-/// What docs/destroy.md says that its user needs, for this input.
+/// What docs/guide/manifests.md says that its user needs, for this input.
 #[test]
 fn each_missing_right_and_then_none() {
     let s = installed("");

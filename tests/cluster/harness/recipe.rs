@@ -1,4 +1,4 @@
-//! A recipe of docs/recipes.md, with a local chart in place of the registry's and the test's namespace for `tenant-a`.
+//! A recipe of docs/guide/recipes.md, with a local chart for the registry's, and the test's namespace for `tenant-a`.
 
 use std::fs;
 
@@ -18,7 +18,7 @@ pub struct Recipe<'s> {
 impl<'s> Recipe<'s> {
     /// Writes the files that the section under `heading` shows, and the chart `shop`, which has a StatefulSet.
     pub fn prepare(s: &'s Scenario, heading: &str) -> Self {
-        let page = fs::read_to_string(repository("docs/recipes.md")).unwrap();
+        let page = fs::read_to_string(repository("docs/guide/recipes.md")).unwrap();
         let sections: Vec<&str> = page.split("\n## ").collect();
         let own = sections.iter().find(|section| section.lines().next() == Some(heading)).unwrap();
         let text = [sections[0], own]

@@ -104,7 +104,7 @@ pub fn rule(group: &str, resources: &str, verbs: &str) -> Value {
     json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)})
 }
 
-/// What docs/steps.md says that the kubeconfig of `drainVolumes` needs.
+/// What docs/reference/steps.md says that the kubeconfig of `drainVolumes` needs.
 pub fn drain_rules() -> Vec<Value> {
     vec![
         rule("", "pods", "list delete"),

@@ -99,7 +99,7 @@ pub fn names() -> Vec<&'static str> {
     all().map(|rule| rule.name).collect()
 }
 
-/// The text of docs/rules.md.
+/// The text of docs/reference/rules.md.
 pub fn page() -> String {
     let rows =
         all().map(|Rule { name, severity, summary, .. }| format!("| [`{name}`](#{name}) | {severity} | {summary} |\n"));
