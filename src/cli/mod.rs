@@ -21,6 +21,7 @@ mod signals;
 mod subjects;
 #[cfg(not(target_family = "wasm"))]
 mod terminal;
+mod unit_tests;
 mod writer;
 
 use std::ffi::OsString;

@@ -11,6 +11,7 @@ use chart::{
 use lint::Severity;
 use serde_json::Value;
 use spec::config::{Overrides, Teardown};
+use yaml::error::Error;
 
 use super::{
     args, chart_files,
@@ -48,7 +49,12 @@ impl ChartSetup {
             for (file, missing) in &settings.values {
                 let path = folder.join(file);
                 if !host.is_folder(&path).is_ok_and(|is_folder| !is_folder) {
-                    return Err(missing.clone().into());
+                    let shown = inputs::shown(&inputs::from_here(host, &chart.absolute));
+                    return Err(Error {
+                        message: format!("{}, which {shown} needs", missing.message),
+                        ..missing.clone()
+                    }
+                    .into());
                 }
                 layers.push(ValuesLayer::Files(format!("\"{}\"", path.display().to_string().replace('"', "\"\""))));
             }

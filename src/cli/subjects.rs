@@ -241,7 +241,7 @@ impl SubjectReader<'_> {
             match ChartSetup::new(self.host, &located, &self.arguments.release, &self.arguments.values) {
                 Ok(setup) => self.read.charts.push(FoundChart { path: path.to_owned(), located, setup }),
                 Err(failure) => {
-                    self.read.failures.push(failure.context(format!("{} is not checked", inputs::shown(path))));
+                    self.read.failures.push(failure);
                     self.failed_charts.push(located);
                 }
             }

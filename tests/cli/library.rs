@@ -150,6 +150,7 @@ fn adopt_and_fix_leave_the_fixed_files_to_the_library() {
     fetch_dependencies(&folder, "shop");
     let files = fixed_files(&folder, "lib");
     folder.write("shop/templates/main.yaml", replaced(&correct_hook(), ",hook-succeeded", ""));
+    folder.cli("chart shop").run().ok();
     folder.cli("lint . --fix --unsafe-fixes").run().ok();
     assert_has(&folder.read("shop/templates/main.yaml"), &["hook-succeeded"]);
     let said = folder.cli("adopt shop").run().exits(0).stderr;

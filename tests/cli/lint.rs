@@ -26,8 +26,9 @@ fn every_case_gives_what_its_first_line_says() {
     assert!(cases().len() > 50);
     for case in cases() {
         let expected = case.lines().next().unwrap().strip_prefix("# expect: ").unwrap();
-        let ran = lint("--format json", &case).exits(expected.ends_with(":error").into());
+        let ran = lint("--format json", &case);
         let found = verdicts(&ran.stdout);
+        ran.exits(found.iter().any(|verdict| verdict.ends_with(":error")).into());
         // A rule without a severity may have any.
         let is_expected = |verdict: &String| verdict == expected || verdict.starts_with(&format!("{expected}:"));
         let is_allowed = |verdict: &String| {

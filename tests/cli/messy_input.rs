@@ -351,7 +351,7 @@ fn git_applies_a_patch_however_the_file_was_named() {
     for build in builds() {
         for path in [file.into(), "in é/../in é/a b.yaml".into(), folder.path(file)] {
             folder.write(file, correct_hook().replacen("\"0\"", "0", 1));
-            let patch = folder.command(&build, "lint --diff").arg(path).run().exits(1).stdout;
+            let patch = folder.command(&build, "lint --diff --unsafe-fixes").arg(path).run().exits(1).stdout;
             folder.command("git", "apply").feed(patch).ok();
             assert_eq!(folder.read(file), correct_hook());
         }

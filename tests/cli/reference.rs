@@ -190,6 +190,8 @@ fn setting(key: &str) -> &'static str {
         "exclude" => "Paths that `lint` skips, even if you name them. An excluded template is still rendered.",
         "rules" => "Sets a rule to `off`, `info`, `warning` or `error`. `init` and `verify` read `cascade-delete`.",
         "library" => "As `--library`.",
+        "pod" => "The [`pod`](#pod) of every chart. A config's own keys override it.",
+        "lock" => "Added to the `lock` of every chart.",
         "charts" => "How to render the charts that match a pattern. Matching entries apply in order, and flags last.",
         "values" => "Values files.",
         "set" => "Values by path, such as `image.tag`, over those files. A value is any YAML, and needs no escaping.",

@@ -47,6 +47,9 @@ pub fn check(
             for (text, value) in texts_of(&mut deletion.selection).into_iter().zip(probe.node.get("texts").strs()) {
                 *text = value.into();
             }
+            // `$(each …)` gives several names in one text.
+            let names = Text::join(&deletion.selection.names, " ").to_string();
+            deletion.selection.names = names.split_whitespace().map(Text::from).collect();
             filled.push(deletion);
         }
         claims_in_use::check(config, &filled, &objects, install.namespace)?;
@@ -83,7 +86,7 @@ fn with_probe(files: &Files, deletions: &[Deletion], context: &Context<'_>) -> F
     for (index, deletion) in deletions.iter().enumerate() {
         let used = checks.get(&deletion.when).into_iter().flatten().flat_map(|(text, _)| text.expressions());
         let mut lines: String =
-            used.filter(|own| own.is_given()).map(|own| given::read("readVariable", own, files)).collect();
+            used.filter(given::is_variable).map(|own| given::read("readVariable", own, files)).collect();
         let texts = go::list(texts_of(&mut deletion.selection.clone()).into_iter().map(|text| go::string(&*text)));
         lines +=
             &format!("---\napiVersion: krm-teardown.dev/v1\nkind: {PROBE_KIND}\nmetadata: {{name: \"{index}\"}}\n");

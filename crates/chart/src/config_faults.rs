@@ -41,7 +41,7 @@ pub struct Staleness {
     /// Which of the two files to show.
     pub path: &'static str,
     pub message: String,
-    /// An error if the hooks would not do what the config says. A warning if they are only an earlier release's.
+    /// An error if the config has changed since this release of krm-teardown wrote the template.
     pub severity: Severity,
 }
 
@@ -78,7 +78,7 @@ fn staleness(files: &Files, fresh: Option<Generated>) -> Option<Staleness> {
     let fresh = fresh?;
     let Some(stored) = stored else {
         let message = format!("nothing of this config runs: the chart has no {TEMPLATE_PATH}");
-        return stale(CONFIG_PATH, Severity::Error, message).filter(|_| fresh.has_hooks);
+        return stale(CONFIG_PATH, Severity::Warning, message).filter(|_| fresh.has_hooks);
     };
     if fixed::is_of_another_release(&yaml::decode_lossy(&stored.bytes)) {
         return stale(CONFIG_PATH, Severity::Warning, format!("another release of krm-teardown wrote {TEMPLATE_PATH}"));

@@ -59,7 +59,11 @@ pub fn check(config: &Teardown<'_>, variables: &Variables, files: &Files) -> any
 pub fn used_variables(variables: &Variables) -> BTreeSet<Expression> {
     let checks = variables.deferred.borrow();
     let switches = checks.keys().flat_map(Condition::parts).filter_map(Condition::switch);
-    switches.chain(checks.values().flatten().flat_map(|(text, _)| text.expressions())).cloned().collect()
+    switches
+        .chain(checks.values().flatten().flat_map(|(text, _)| text.expressions()))
+        .map(Expression::source)
+        .cloned()
+        .collect()
 }
 
 /// The subcharts that define the helper, once for each alias. Empty if it is the chart's own, or a library's.

@@ -83,26 +83,14 @@ impl<'t> Walker<'_, 't> {
         }
     }
 
-    /// What the success of a program such as grep says about the cluster. `before` is the same for the previous
-    /// command.
-    pub(crate) fn local_predicate(
-        &self,
-        name: &str,
-        arguments: &[Value<'t>],
-        printed: &Value<'t>,
-        before: &Predicate,
-    ) -> Predicate {
-        let (flags, operands): (Vec<&str>, Vec<&str>) =
-            arguments.iter().map(|word| word.text.as_str()).partition(|word| word.starts_with('-'));
-        let is_plain = || flags.iter().all(|flag| flag[1..].chars().all(|letter| "qwxFE".contains(letter)));
-        match (name, &operands[..]) {
-            ("grep", [pattern]) if *before == Predicate::Discovery && is_plain() => {
-                Predicate::Served((*pattern).into())
-            }
+    /// What the success of a program such as grep says about the cluster.
+    pub(crate) fn local_predicate(&self, name: &str, arguments: &[Value<'t>], printed: &Value<'t>) -> Predicate {
+        let words = arguments.iter().map(|word| word.text.as_str());
+        match (name, &words.filter(|word| !word.starts_with('-')).collect::<Vec<_>>()[..]) {
             ("grep", _) => Predicate::has_text(printed),
             ("which" | "type" | "hash", ["kubectl"]) => Predicate::always(),
             ("cat", paths) if paths.iter().all(|path| self.file(path).is_some()) => Predicate::always(),
-            ("awk", _) if !operands.iter().any(|word| word.contains("exit")) => Predicate::always(),
+            ("awk", operands) if !operands.iter().any(|word| word.contains("exit")) => Predicate::always(),
             ("basename" | "cut" | "date" | "head" | "mkdir" | "mktemp" | "sed" | "seq" | "sleep", _) => {
                 Predicate::always()
             }

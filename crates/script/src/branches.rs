@@ -144,12 +144,20 @@ impl<'t> Walker<'_, 't> {
             successes.push(if flow == Flow::Jumped { Predicate::always().into() } else { self.success.clone() });
         }
         self.jumped = jumped_before.max(jumped_by_any);
+        let flags = match (&ends[..], &taken[..]) {
+            ([first, second], [precondition, _]) if successes.len() == 2 => first.flags(second, &precondition.expected),
+            _ => Vec::new(),
+        };
         // What follows runs only if the script took a branch that did not jump away.
         if let Some(scope) = jump_scope {
             taken.into_iter().for_each(|precondition| self.assume(Precondition { scope, ..precondition }));
         }
         self.preconditions.extend(lasting);
-        (self.resume(ends), successes)
+        let flow = self.resume(ends);
+        for (name, flag) in flags {
+            self.state.set(&name, flag);
+        }
+        (flow, successes)
     }
 
     /// Follows code that may or may not run. Whatever that code prints becomes unknown text.

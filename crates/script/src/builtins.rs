@@ -7,6 +7,7 @@ use crate::{
     ast::{Statement, may_leave_with_error},
     lower,
     precondition::{Expectation, JumpScope, Precondition, Predicate},
+    value::Evidence,
     walker::{Flow, SUCCEEDED, StatementContext, UNDECIDED, Walker},
 };
 
@@ -142,6 +143,9 @@ impl<'t> Walker<'_, 't> {
             }
             _ => Predicate::Other.into(),
         };
+        if let Some(expected) = test_of_flag(words, has_patterns) {
+            self.success = expected;
+        }
         let verdict = verdict(words, has_patterns);
         // A test on known words has the same result in every run, as when a chart's value decides. If the interpreter
         // cannot evaluate such a test, the code under the test may never run.
@@ -200,6 +204,18 @@ impl<'t> Walker<'_, 't> {
                 .set(name, if is_clear { Value::join(own, " ", line.at.clone()) } else { line.with_text(UNKNOWN) });
         }
     }
+}
+
+/// What the success of a test says, if the test reads a flag and comes out differently for the flag's two texts.
+fn test_of_flag(words: &[Value<'_>], has_patterns: bool) -> Option<Expectation> {
+    let position = words.iter().position(|word| word.evidence.is_some() && word.text.chars().eq([UNKNOWN]))?;
+    let Evidence::Flag(expected, texts) = words[position].evidence.as_deref()? else { return None };
+    let [if_so, if_not] = texts.each_ref().map(|text| {
+        let mut words = words.to_vec();
+        words[position].text = text.clone();
+        verdict(&words, has_patterns)
+    });
+    (if_so? != if_not?).then_some(Expectation { holds: expected.holds == if_so?, ..expected.clone() })
 }
 
 /// The result of `[`, or of `[[` if `has_patterns`. `None` if the result is not known.

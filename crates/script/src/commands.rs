@@ -74,7 +74,7 @@ impl<'t> Walker<'_, 't> {
             || at.clone(),
             1,
             |walker| {
-                let before = std::mem::replace(&mut walker.success, Predicate::Other.into()).test;
+                walker.succeeds_if(Predicate::Other);
                 if let Some(flow) = walker.builtin(program, arguments, context) {
                     return flow;
                 }
@@ -94,7 +94,7 @@ impl<'t> Walker<'_, 't> {
                     "echo" | "printf" | "test" | "false" => walker
                         .builtin(&program.with_text(programs::base_name(&program.text)), arguments, context)
                         .unwrap_or(UNDECIDED),
-                    name if programs::is_local(name) => walker.local_program(name, arguments, &before, at, context),
+                    name if programs::is_local(name) => walker.local_program(name, arguments, at, context),
                     _ => match walker.file(&program.text) {
                         Some(script) => {
                             if walker.setup.not_executable.contains(&walker.absolute(&program.text)) {
@@ -118,7 +118,6 @@ impl<'t> Walker<'_, 't> {
         &mut self,
         name: &str,
         arguments: &[Value<'t>],
-        before: &Predicate,
         at: &Place<'t>,
         context: &StatementContext<'t>,
     ) -> Flow {
@@ -144,7 +143,7 @@ impl<'t> Walker<'_, 't> {
         if searches_a_listing && is_unconditional && self.failure_effect(context) == FailureEffect::Fails {
             self.trace.required_matches.push(at.clone());
         }
-        self.succeeds_if(self.local_predicate(name, arguments, &printed, before));
+        self.succeeds_if(self.local_predicate(name, arguments, &printed));
         self.output.push(&printed);
         UNDECIDED
     }
@@ -256,7 +255,7 @@ impl<'t> Walker<'_, 't> {
         while let [word, after @ ..] = rest {
             match (name, word.text.as_str(), word.text.split_once('=')) {
                 ("command", "-v" | "-V", _) => {
-                    return self.local_program("which", after, &Predicate::Other, at, context);
+                    return self.local_program("which", after, at, context);
                 }
                 ("timeout", "-s" | "-k" | "--signal" | "--kill-after", _) | ("nice", "-n", _) | ("env", "-u", _) => {
                     rest = after.get(1..).unwrap_or_default()

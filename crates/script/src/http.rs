@@ -15,7 +15,7 @@ use kube::{
 };
 
 use crate::{
-    BadCall, FailureEffect, HostCall, LossReason, Place, Value,
+    BadCall, FailureEffect, HostCall, LossReason, Place, Predicate, Value,
     api_server::{ACCOUNT_TOKEN, host_and_path, path_on_api_server},
     call::Call,
     walker::{Flow, StatementContext, UNDECIDED, Walker},
@@ -72,6 +72,11 @@ impl<'w> CommandLine<'w> {
 
     fn has(&self, names: &[&str]) -> bool {
         self.values(names).next().is_some()
+    }
+
+    /// Whether an HTTP error makes the program fail.
+    fn exits_failing(&self, client: &str) -> bool {
+        client == "wget" || self.has(&["f", "fail", "fail-with-body"])
     }
 
     /// `None` for a method that is not known.
@@ -166,6 +171,7 @@ impl<'t> Walker<'_, 't> {
             self.note_program(client, at, on_failure);
             return self.give_up(at, format!("this `{client}` reads its settings from a file"));
         }
+        let (first_call, programs) = (self.trace.calls.len(), self.trace.programs.len());
         for url in &line.urls {
             // The pod's token is of use only to the API server, so it tells what an unknown host is.
             let (host, path) = host_and_path(url);
@@ -207,6 +213,11 @@ impl<'t> Walker<'_, 't> {
                 }
             }
         }
+        let calls = first_call..self.trace.calls.len();
+        if !calls.is_empty() && self.trace.programs.len() == programs {
+            let is_checked = line.exits_failing(client);
+            self.succeeds_if(if is_checked { Predicate::Succeeded(calls.collect()) } else { Predicate::always() });
+        }
         self.output.push(&printed.with_unknown_text());
         UNDECIDED
     }
@@ -219,7 +230,7 @@ impl<'t> Walker<'_, 't> {
         context: &StatementContext<'t>,
     ) -> FailureEffect {
         let only_reads = line.action() == Some(Action::Get);
-        let exits_failing = client == "wget" || line.has(&["f", "fail", "fail-with-body"]);
+        let exits_failing = line.exits_failing(client);
         let keeps_answer = context.is_captured || line.values(&["output"]).any(|path| !path.starts_with("/dev/"));
         if (only_reads && context.is_condition)
             || (keeps_answer && !exits_failing && context.script.error_handling.can_fail_later)

@@ -19,6 +19,7 @@ use crate::{
     BadCall, FailureEffect, ListingFilter, Place, Value, api_server,
     call::{Call, Reach},
     precondition::Predicate,
+    value::Evidence,
     walker::{Flow, StatementContext, UNDECIDED, Walker},
 };
 
@@ -108,8 +109,9 @@ impl<'t> Walker<'_, 't> {
                 .push((at.clone(), "this kubectl call has credentials of its own, whose rights are not known".into()));
         }
         let positions = self.trace.calls.len()..self.trace.calls.len() + requests.len();
-        self.succeeds_if(match is_discovery {
-            true => Predicate::Discovery,
+        let lists_types = is_discovery && matches!(arguments.subcommand(), "api-resources" | "api-versions");
+        self.succeeds_if(match lists_types {
+            true => Predicate::always(),
             false if matches!(arguments.subcommand(), "version" | "cluster-info") => Predicate::always(),
             false if requests.is_empty() => Predicate::Other,
             false => Predicate::Succeeded(positions.collect()),
@@ -133,7 +135,12 @@ impl<'t> Walker<'_, 't> {
         {
             printed.filter = ListingFilter::Other;
         }
-        self.output.push(&if printed.text.is_empty() { printed.with_unknown_text() } else { printed });
+        if printed.text.is_empty() {
+            let group = arguments.value("api-group").map(str::to_owned);
+            let evidence = lists_types.then(|| Evidence::ServedTypes(group.into_iter().collect()).into());
+            printed = Value { evidence, ..printed.with_unknown_text() };
+        }
+        self.output.push(&printed);
         UNDECIDED
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::{ListingRoute, Place, Value};
+use crate::{ListingRoute, Place, Value, value::Evidence};
 
 /// What a statement's success says about the cluster. Calls are given by their position in the trace.
 #[derive(Clone, PartialEq)]
@@ -11,10 +11,8 @@ pub enum Predicate {
     Succeeded(Rc<[usize]>),
     /// These calls printed something, and that output arrived by this route.
     Printed(Rc<[usize]>, ListingRoute),
-    /// kubectl listed the types that the cluster serves.
-    Discovery,
-    /// grep found this pattern in the list of served types.
-    Served(Rc<str>),
+    /// The cluster serves a type whose line in `kubectl api-resources` matches all these patterns.
+    Served(Rc<[String]>),
     /// The exit status of a loop, `if` or `case`. Its inner statements were already recorded.
     Compound,
     Other,
@@ -27,7 +25,11 @@ impl Predicate {
 
     /// The predicate that `list` is not empty.
     pub fn has_text(list: &Value<'_>) -> Self {
-        if list.listings.is_empty() { Self::Other } else { Self::Printed(list.listings[..].into(), list.route.clone()) }
+        match list.evidence.as_deref() {
+            Some(Evidence::ServedTypes(patterns)) => Self::Served(patterns.clone()),
+            _ if list.listings.is_empty() => Self::Other,
+            _ => Self::Printed(list.listings[..].into(), list.route.clone()),
+        }
     }
 }
 

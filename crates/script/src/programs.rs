@@ -1,6 +1,8 @@
 //! What is known of programs by their name.
 
-use crate::{ListingFilter, ListingRoute, Value};
+use std::rc::Rc;
+
+use crate::{ListingFilter, ListingRoute, Value, value::Evidence};
 
 /// Programs that never call the API server, and whose failure does not mean that the teardown failed.
 const LOCAL: &str = "alias awk base64 basename bc bunzip2 cat chmod chown cmp column comm cp cut date df diff dirname du egrep \
@@ -112,7 +114,18 @@ pub fn output<'t>(name: &str, arguments: &[Value<'t>], input: &Value<'t>) -> Val
         printed.filter = filter;
     }
     printed.route = route(name, arguments, input);
+    printed.evidence = served_types(name, arguments, input).map(Rc::new);
     printed
+}
+
+/// What a plain grep leaves of a list of served types.
+fn served_types(name: &str, arguments: &[Value<'_>], input: &Value<'_>) -> Option<Evidence> {
+    let Evidence::ServedTypes(patterns) = input.evidence.as_deref()? else { return None };
+    let (flags, operands): (Vec<&str>, Vec<&str>) =
+        arguments.iter().map(|word| word.text.as_str()).partition(|word| word.starts_with('-'));
+    let is_plain = flags.iter().all(|flag| flag[1..].chars().all(|letter| "qwxiFE".contains(letter)));
+    let ("grep", [pattern], true) = (name, &operands[..], is_plain) else { return None };
+    Some(Evidence::ServedTypes(patterns.iter().cloned().chain([pattern.to_string()]).collect()))
 }
 
 /// What `tr` makes of known text, if it only changes the case.

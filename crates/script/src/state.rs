@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
-use crate::Value;
+use crate::{Expectation, Predicate, Value, value::Evidence};
 
 /// A plain variable has one value, an array any number.
 pub type VariableValues<'t> = Rc<[Value<'t>]>;
@@ -36,6 +36,20 @@ impl<'t> ShellState<'t> {
             Some(values) => variables.insert(name.into(), values),
             None => variables.remove(name),
         };
+    }
+
+    /// The variables that have one known text here, where `expected` holds, and another in `other`, where it does not.
+    pub fn flags(&self, other: &Self, expected: &Expectation) -> Vec<(Rc<str>, Value<'t>)> {
+        if expected.test == Predicate::Other || Rc::ptr_eq(&self.variables, &other.variables) {
+            return Vec::new();
+        }
+        let flag = |(name, own): (&Rc<str>, &VariableValues<'t>)| {
+            let ([own], [theirs]) = (&own[..], &other.get(name)?[..]) else { return None };
+            let texts = [own.known()?, theirs.known().filter(|text| *text != own.text)?].map(str::to_owned);
+            let evidence = Some(Evidence::Flag(expected.clone(), texts).into());
+            Some((name.clone(), Value { evidence, ..own.or(theirs) }))
+        };
+        self.variables.iter().filter_map(flag).collect()
     }
 
     /// Merges in the state of another path, keeping what holds on both paths. Returns whether a variable that was known

@@ -63,11 +63,10 @@ impl<'t> Trace<'t> {
         self.required_matches.clear();
     }
 
-    /// Everything that the pod does besides valid kubectl calls, each with a description.
-    pub fn beyond_kubectl(&self) -> impl Iterator<Item = (Place<'t>, String)> {
+    /// Everything that the pod does besides valid calls to the API server, each with a description.
+    pub fn beyond_calls(&self) -> impl Iterator<Item = (Place<'t>, String)> {
         let bad = self.bad_calls.iter().filter(|bad| bad.mistake.is_sure);
-        let other_clients =
-            self.calls.iter().filter(|call| call.client != "kubectl").map(|call| (&call.at, call.client));
+        let other_clients = self.calls.iter().filter(|call| call.client == "helm").map(|call| (&call.at, call.client));
         let programs = self.programs.iter().map(|program| (&program.at, program.name.as_str())).chain(other_clients);
         (self.unfollowed.iter().cloned())
             .chain(bad.map(|bad| (bad.at.clone(), bad.mistake.what.clone())))

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use kube::kubectl::UNKNOWN;
 
-use crate::Place;
+use crate::{Expectation, Place};
 
 /// A longer value counts as unknown, which bounds a loop that doubles a value.
 const MAX_BYTES: usize = 1 << 20;
@@ -48,6 +48,15 @@ pub struct Value<'t> {
     pub is_one_item: bool,
     /// Names were dropped, or let through, in a way that `filter` does not describe, as by `head` or `grep -v`.
     pub is_filter_inexact: bool,
+    /// What the value's being empty, or its text, says about the cluster.
+    pub evidence: Option<Rc<Evidence>>,
+}
+
+pub enum Evidence {
+    /// The value lists the served types that match all these patterns.
+    ServedTypes(Rc<[String]>),
+    /// The value is the first text if this holds, and otherwise the second, as after `ok=yes; a || ok=no`.
+    Flag(Expectation, [String; 2]),
 }
 
 impl<'t> Value<'t> {
@@ -60,6 +69,7 @@ impl<'t> Value<'t> {
             route: ListingRoute::Direct,
             is_one_item: false,
             is_filter_inexact: false,
+            evidence: None,
         }
     }
 
@@ -81,17 +91,20 @@ impl<'t> Value<'t> {
             route: self.route.clone(),
             is_one_item: self.is_one_item,
             is_filter_inexact: self.is_filter_inexact,
+            evidence: self.evidence.clone(),
         }
     }
 
     /// A copy whose text is unknown, and that still records which calls the value came from.
     pub fn with_unknown_text(&self) -> Self {
-        Self { route: ListingRoute::Other, ..self.with_text(UNKNOWN) }
+        Self { route: ListingRoute::Other, evidence: None, ..self.with_text(UNKNOWN) }
     }
 
     pub fn push(&mut self, other: &Self) {
         if self.text.is_empty() {
-            self.at = other.at.clone();
+            (self.at, self.evidence) = (other.at.clone(), other.evidence.clone());
+        } else if !other.text.is_empty() {
+            self.evidence = None;
         }
         self.text += &other.text;
         if self.text.len() > MAX_BYTES {
@@ -117,6 +130,7 @@ impl<'t> Value<'t> {
     pub fn or(&self, other: &Self) -> Self {
         let mut either = self.clone();
         either.push(other);
+        either.evidence = None;
         match (self.text.as_str(), other.text.as_str()) {
             (own, theirs) if own == theirs => either.with_text(own),
             ("", only) | (only, "") if only.chars().eq([UNKNOWN]) => either.with_text(UNKNOWN),

@@ -3,9 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use chart::{CONFIG_PATH, Files, Install, adopt, adopt::Adoption, config_faults, template_checks::check_has_room};
-use spec::config::release;
-use yaml::words::{count, one_line};
+use chart::{
+    CONFIG_PATH, Files, Install,
+    adopt::{self, Adoption, UnadoptedHook},
+    config_faults,
+    template_checks::check_has_room,
+};
+use spec::{config::release, draft};
+use yaml::{
+    error::Error,
+    words::{count, one_line, shown_command},
+};
 
 use crate::cli::{
     args, diff,
@@ -13,6 +21,7 @@ use crate::cli::{
     host::Host,
     inputs, output,
     setup::ChartSetup,
+    unit_tests,
     writer::{self, FileChange},
 };
 
@@ -36,7 +45,8 @@ pub fn run(arguments: &args::AdoptArgs, host: &dyn Host) -> Result<u8> {
     } else {
         apply(host, folder, &files, &adoption)?;
     }
-    host.print_error(&report(&adoption, folder, arguments.diff));
+    let stale_tests = unit_tests::naming_changed_templates(host, folder, &files, &adoption);
+    host.print_error(&report(&adoption, &stale_tests, folder, arguments.diff));
     Ok((!adoption.staying.is_empty()).into())
 }
 
@@ -69,7 +79,27 @@ fn apply(host: &dyn Host, folder: &Path, files: &Files, adoption: &Adoption) -> 
     writer::write(host, &changes.chain(FileChange::none_in_chart(folder, files)).collect::<Vec<_>>())
 }
 
-fn report(adoption: &Adoption, folder: &Path, is_diff: bool) -> String {
+fn why_it_stays(hook: &UnadoptedHook, folder: &Path) -> Vec<String> {
+    let mut lines = vec![format!("stays: {}, because of {}", hook.title, hook.reason)];
+    let chart = shown_command(&[inputs::shown(folder)]);
+    match hook.order.as_ref().and_then(|order| order.events.first()).filter(|_| !hook.understood.is_empty()) {
+        Some(event) => {
+            lines.push("  understood, with these values filled in and without any condition:".to_owned());
+            lines.extend(draft::steps_to_yaml(*event, &hook.understood).lines().map(|line| format!("  {line}")));
+            lines.push(format!(
+                "  next: change that line and run `adopt` again; or check these steps, paste them into {CONFIG_PATH}, \
+                 take their calls out of the hook, and run `krm-teardown chart {chart}`"
+            ));
+        }
+        None => lines.push(format!(
+            "  next: keep it. `krm-teardown lint {chart}` checks its rights and weights, and `krm-teardown verify \
+             {chart} --context TEST` runs it, and proposes steps for what it leaves"
+        )),
+    }
+    lines
+}
+
+fn report(adoption: &Adoption, stale_tests: &[Error], folder: &Path, is_diff: bool) -> String {
     let mut lines = Vec::new();
     let is_common = |note: &&String| {
         adoption.adopted.len() > 1 && adoption.adopted.iter().all(|hook| hook.differences.contains(note))
@@ -82,7 +112,8 @@ fn report(adoption: &Adoption, folder: &Path, is_diff: bool) -> String {
     lines.extend(common.map(|note| format!("each differs: {note}")));
     lines.extend(adoption.notes.iter().map(|note| format!("note: {note}")));
     lines.extend(adoption.warnings.iter().map(|warning| format!("warning: {warning}")));
-    lines.extend(adoption.staying.iter().map(|hook| format!("stays: {}, because of {}", hook.title, hook.reason)));
+    lines.extend(stale_tests.iter().map(|warning| format!("warning: {warning}")));
+    lines.extend(adoption.staying.iter().flat_map(|hook| why_it_stays(hook, folder)));
     for (path, bytes) in adoption.changes.iter().filter(|_| !is_diff) {
         lines.push(format!(
             "{} {}",

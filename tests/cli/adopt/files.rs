@@ -177,7 +177,7 @@ fn a_failure_leaves_the_chart_whole() {
     let folder = example();
     std::fs::create_dir(folder.path("shop/templates/teardown.yaml")).unwrap();
     let before = snapshot(&folder);
-    assert_has(&folder.cli("adopt shop").run().exits(2).stderr, &["the chart is as it was"]);
+    assert_has(&folder.cli("adopt shop").run().exits(2).stderr, &["no file was changed"]);
     assert_eq!(snapshot(&folder), before);
 
     let folder = chart("", "");

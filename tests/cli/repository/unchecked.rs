@@ -181,7 +181,10 @@ fn a_charts_template_must_be_what_its_config_gives() {
     assert_eq!(findings(folder.chart("a", "").write("a/teardown.yaml", config("one")), "a", 0), stale);
     folder.cli("chart a").run().ok();
     assert_eq!(findings(&folder, "a", 0), [""; 0]);
-    assert_eq!(findings(folder.write("a/teardown.yaml", config("two")), "a", 0), stale);
+    assert_eq!(
+        findings(folder.write("a/teardown.yaml", config("two")), "a", 1),
+        ["stale-hook:error a/teardown.yaml:1"]
+    );
     std::fs::remove_file(folder.path("a/teardown.yaml")).unwrap();
     assert_eq!(findings(&folder, "a", 0), ["stale-hook:warning a/templates/teardown.yaml:1"]);
 }

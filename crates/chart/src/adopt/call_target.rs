@@ -1,4 +1,4 @@
-//! Works out exactly which objects a kubectl call reaches, or why that is not known.
+//! Works out exactly which objects a call reaches, or why that is not known.
 
 use kube::{kubectl::UNKNOWN, selector};
 use kube_core::Expression as Term;
@@ -106,6 +106,7 @@ fn direct<'t>(
 fn within(runner: &HookRun<'_>, call: &Call<'_>) -> TranslationResult<TargetScope> {
     let arguments = call.arguments();
     match call.request.namespace.as_deref().or(arguments.value("namespace")) {
+        Some("") if call.client != "kubectl" && call.deletes() => Err("its path has no namespace".into()),
         Some("") => Ok(TargetScope::AllNamespaces),
         _ if arguments.is_on("all-namespaces") => Ok(TargetScope::AllNamespaces),
         namespace => stated(namespace.unwrap_or(&runner.namespace), "its namespace").map(TargetScope::Namespace),

@@ -1,5 +1,6 @@
 //! Replaces translated hooks in a copy of the chart, and checks the result.
 
+use kube::helm::Event;
 use lint::Finding;
 use spec::config::Overrides;
 use yaml::{Tree, error::Error, words};
@@ -51,7 +52,9 @@ pub fn replace(
     let templates = generated.outdated(stored, false).map_err(refused)?;
     let templates = templates.into_iter().map(|file| (file.path, file.new.map(String::into_bytes))).collect();
     notes.extend(about_other_objects(&removal, hooks));
-    // The old hooks are removed last. If writing is interrupted, the chart has too many hooks and not too few.
+    warnings.extend(hooks.iter().flat_map(|own| own.warnings.iter().map(|warning| own.hook.error(warning))));
+    // Each file comes after those that it needs, and the old hooks go last. So if the process is killed, the chart still
+    // renders, and has too many hooks and not too few.
     let changes = [new_files, templates, old_files].concat();
     Ok(Adoption {
         changes,
@@ -89,7 +92,7 @@ fn config_and_helpers(files: &Files, config: &str, definitions: &str) -> Vec<Fil
             // The file is new, or is in an encoding such as Latin-1, which Helm accepts. Its bytes stay as they are.
             None => [start, definitions.as_bytes()].concat(),
         };
-        changes.push((HELPERS_PATH.to_owned(), Some(bytes)));
+        changes.insert(0, (HELPERS_PATH.to_owned(), Some(bytes)));
     }
     changes
 }
@@ -124,7 +127,8 @@ fn about_other_objects(removal: &Removal, hooks: &[&Translation<'_>]) -> Vec<Str
 
 fn adopted(translation: &Translation<'_>) -> Adopted {
     let (hook, steps) = (translation.hook, words::count(translation.steps.len(), "step"));
-    let events = hook.order.events.iter().map(|event| event.name()).collect::<Vec<_>>().join(" and ");
+    let events = Event::BOTH.into_iter().filter(|event| translation.steps_at(*event).next().is_some());
+    let events = events.map(Event::name).collect::<Vec<_>>().join(" and ");
     Adopted {
         summary: hook.error(format!("{} becomes {steps} at {events}", hook.title)),
         differences: translation.differences.clone(),

@@ -8,6 +8,7 @@ use lint::{
     call::{Call, Reach},
     model::{HookRun, Model},
 };
+use spec::resolve::claims_in_use::is_claim;
 use yaml::Tree;
 
 use super::{
@@ -141,7 +142,9 @@ fn effects_of(runner: &HookRun<'_>, call: &Call<'_>) -> Vec<String> {
     let effect = |name: &str| {
         let parts = [("", call.request.of.plural.as_str()), ("", name), ("with ", &labels), ("in ", place)];
         let parts = parts.iter().filter(|(_, text)| !text.is_empty()).map(|(word, text)| format!("{word}{text} "));
-        format!("{}at {}, {verb}", parts.collect::<String>(), runner.event.name()).replace(UNKNOWN, "…")
+        // A delete of claims may have moved to post-delete.
+        let event = if call.deletes() && is_claim(&call.request.of) { "an uninstall" } else { runner.event.name() };
+        format!("{}at {event}, {verb}", parts.collect::<String>()).replace(UNKNOWN, "…")
     };
     names.map(effect).collect()
 }

@@ -11,6 +11,7 @@ use super::{
     outline::{OutlineLine, Template},
     pipeline,
     rendering::{RenderableChart, SourceDocument},
+    side_effects::checks_or_sets_values,
 };
 use crate::actions::{ActionRole, TemplateAction, TemplateBlock, assignment};
 
@@ -60,7 +61,8 @@ fn without_comments_around(template: &Template, document: usize) -> Range<usize>
     start..end.max(start)
 }
 
-/// The parts of a removed document that must stay: definitions, control actions, and variables that are read later.
+/// The parts of a removed document that must stay: definitions, control actions, checks of values, and variables that
+/// are read later.
 /// [`tidied`] then removes the blocks that have become empty.
 fn parts_to_keep(template: &Template, span: &Range<usize>, removed: &[Range<usize>]) -> String {
     let is_removed = |action: &&TemplateAction| removed.iter().any(|span| span.contains(&action.span.start));
@@ -74,7 +76,10 @@ fn parts_to_keep(template: &Template, span: &Range<usize>, removed: &[Range<usiz
             if definition.span.start == action.span.start {
                 kept.push(definition.span.clone());
             }
-        } else if action.role == ActionRole::Control || is_read(template, action, &read) {
+        } else if action.role == ActionRole::Control
+            || is_read(template, action, &read)
+            || checks_or_sets_values(template, action)
+        {
             read.extend(pipeline::variables(template.code(action)));
             kept.push(action.span.clone());
         }
@@ -84,11 +89,12 @@ fn parts_to_keep(template: &Template, span: &Range<usize>, removed: &[Range<usiz
 
 /// Whether `action` sets one of the variables in `read`, or changes a map as `$_ := set $map …` does.
 fn is_read(template: &Template, action: &TemplateAction, read: &[&str]) -> bool {
-    let names = assignment(template.code(action)).map(|(names, _)| names).unwrap_or_default();
-    names.iter().any(|name| *name == "$_" || read.contains(name))
+    let Some((names, pipeline)) = assignment(template.code(action)) else { return false };
+    let changed = if names == ["$_"] { pipeline::variables(pipeline) } else { names };
+    changed.iter().any(|name| read.contains(name))
 }
 
-/// `text` without the blocks that have become empty. `None` if the rest would neither print nor define anything.
+/// `text` without the blocks that have become empty. `None` if the rest would not print, define or check anything.
 fn tidied(before: &Template, text: String) -> Option<String> {
     let mut template = Template::new("", "", text, before.encoding);
     while let Some(block) = template.blocks.iter().find(|block| is_empty(&template, block)) {
@@ -102,7 +108,8 @@ fn tidied(before: &Template, text: String) -> Option<String> {
         !text.starts_with('#') && text != "---"
     };
     let defines = template.blocks.iter().any(|block| template.is_definition(block));
-    (defines || template.lines(&(0..template.text.len())).iter().any(is_content)).then_some(template.text)
+    let checks = template.actions.iter().any(|action| checks_or_sets_values(&template, action));
+    (defines || checks || template.lines(&(0..template.text.len())).iter().any(is_content)).then_some(template.text)
 }
 
 fn is_empty(template: &Template, block: &TemplateBlock) -> bool {

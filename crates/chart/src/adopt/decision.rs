@@ -11,11 +11,12 @@ use super::{
 };
 use crate::actions::assignment;
 
-/// The pipeline of an `if` or `with`.
+/// The pipeline of an `if`, a `with` or a `range`. That of a `range` is true if it has any items.
 #[derive(Clone)]
 pub struct Decision<'t> {
     pub scope: TemplateScope<'t>,
     pub pipeline: &'t str,
+    pub is_range: bool,
     /// Two decisions with the same key always have the same result.
     key: String,
 }
@@ -33,7 +34,7 @@ impl<'t> Decision<'t> {
             None if !pipeline::variables(pipeline).is_empty() => format!("{} {code}", template.path),
             None => code,
         };
-        Self { scope, pipeline, key }
+        Self { scope, pipeline, is_range: arm.keyword == "range", key }
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -48,7 +49,9 @@ fn tested(arm: Arm<'_>) -> &str {
 pub fn forced(template: &Template, arm: Arm<'_>, holds: bool) -> Edit {
     let (pipeline, end) = (tested(arm), template.actions[arm.action].code.end);
     let is_value_used = arm.keyword == "with" || pipeline != arm.pipeline;
-    let text = if holds && is_value_used {
+    let text = if arm.keyword == "range" {
+        if holds { "list dict" } else { "list" }.to_owned()
+    } else if holds && is_value_used {
         format!("({pipeline}) | default (dict \"forced\" true)")
     } else {
         holds.to_string()

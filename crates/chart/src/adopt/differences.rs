@@ -1,43 +1,53 @@
-//! Notes on how the new steps behave differently from the old hook.
+//! How the new steps behave differently from the old hook. Each note compares the two, so none is said of every chart.
 
 use std::collections::BTreeSet;
 
 use kube::{
-    Object,
     helm::Event,
     types::{CDI_GROUP, Origin},
 };
-use lint::{FailureEffect, Severity, model::HookRun};
-use serde_json::{Map, Value, json};
+use lint::{FailureEffect, Severity, call::Call};
+use serde_json::{Value, json};
 use spec::{
     config::{Expression, Text},
-    plan::Usage,
+    plan::{MAX_NAMES_LISTED_SINGLY, Usage},
 };
 use yaml::words;
 
 use super::{
     discovery::HandWrittenHook,
     helpers::Helpers,
+    hook::NewStep,
     pipeline::{self, TemplateScope},
-    rendering::RenderableChart,
+    pod::CarriedPod,
+    reach::OldHook,
     script_step::{ScriptStep, StepOperation},
 };
 use crate::actions::{ActionRole, TemplateAction};
 
 pub struct NewSteps<'a> {
-    /// The steps for the values that were given.
-    pub concrete: &'a [ScriptStep],
-    /// The steps as they are written in the config, with variables.
-    pub steps: &'a [Value],
-    pub pod: &'a Map<String, Value>,
+    /// The keys of each step, as the config has them.
+    steps: Vec<Value>,
+    has_moved_step: bool,
+    pod: &'a CarriedPod,
     /// The namespace that the old hook ran in.
-    pub namespace: &'a Text,
+    namespace: &'a Text,
 }
 
-impl NewSteps<'_> {
+impl<'a> NewSteps<'a> {
+    pub fn new(steps: &[NewStep], pod: &'a CarriedPod, namespace: &'a Text) -> Self {
+        let keys = |step: &NewStep| step.draft.to_value().as_object()?.values().next().cloned();
+        let has_moved_step = steps.iter().any(|step| step.is_moved);
+        Self { steps: steps.iter().filter_map(keys).collect(), has_moved_step, pod, namespace }
+    }
+
     /// Each step's value for `key`.
     fn each(&self, key: &str) -> impl Iterator<Item = &Value> {
-        self.steps.iter().filter_map(move |step| Some(&step.as_object()?.values().next()?[key]))
+        self.steps.iter().map(move |step| &step[key])
+    }
+
+    fn has(&self, key: &str) -> bool {
+        self.each(key).any(|value| !value.is_null())
     }
 }
 
@@ -51,95 +61,109 @@ fn variables_in(part: &Value) -> BTreeSet<String> {
         .collect()
 }
 
-pub fn of<'t>(
-    chart: &RenderableChart<'_>,
-    hook: &HandWrittenHook<'_>,
-    objects: &[Object<'t>],
-    runner: &HookRun<'t>,
-    new: &NewSteps<'_>,
-    helpers: &Helpers<'_>,
-) -> Vec<String> {
-    let mut notes = Vec::from_iter(earlier_faults(chart, objects, runner));
-    notes.extend(behaviour_notes(objects, runner, new).map(str::to_owned));
-    notes.extend(namespace_and_type_notes(new));
+pub fn of(hook: &HandWrittenHook<'_>, old: &OldHook<'_, '_>, new: &NewSteps<'_>, helpers: &Helpers<'_>) -> Vec<String> {
+    let mut notes = Vec::from_iter(earlier_faults(old));
+    let both = reach_notes(old, new).into_iter().chain(behaviour_notes(old, new));
+    notes.extend(both.filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()));
+    notes.extend(namespace_and_type_notes(old, new));
     notes.extend(value_notes(new));
     notes.extend(unread_values(hook, new, helpers));
+    notes.extend(new.pod.notes.iter().cloned());
     notes
 }
 
+/// The linter takes a config's `all`, `allNamespaces` and `includeInUse` for meant, but nobody has written these.
+pub fn lasting_warnings(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Vec<String> {
+    let deletes_namespace = old.steps.iter().any(|step| step.deletes() && step.target.of.is("", "Namespace"));
+    let lasts = |rule: &str| match rule {
+        "broad-delete" => new.has("all") || new.has("allNamespaces") || new.has("namePattern"),
+        "cascade-delete" => new.has("includeInUse") || deletes_namespace,
+        _ => false,
+    };
+    let lasting = old.findings.iter().filter(|finding| lasts(finding.rule.name));
+    lasting.map(|it| format!("as before, {}; {} ({})", it.message, it.help, it.rule.name)).collect()
+}
+
 /// A note if lint errors kept the old hook from doing what its script says. The steps will do all of it.
-fn earlier_faults<'t>(chart: &RenderableChart<'_>, objects: &[Object<'t>], runner: &HookRun<'t>) -> Option<String> {
-    let findings = lint::lint(objects, chart.settings()).findings;
-    let own =
-        findings.iter().filter(|finding| finding.severity == Severity::Error && finding.object.node == runner.job.node);
-    let rules = Vec::from_iter(own.map(|finding| finding.rule.name).collect::<BTreeSet<_>>());
+fn earlier_faults(old: &OldHook<'_, '_>) -> Option<String> {
+    let errors = old.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let rules = Vec::from_iter(errors.map(|finding| finding.rule.name).collect::<BTreeSet<_>>());
     (!rules.is_empty())
         .then(|| format!("the old hook could not do all that its script says ({}), and the steps do", rules.join(", ")))
 }
 
-fn behaviour_notes<'t>(
-    objects: &[Object<'t>],
-    runner: &HookRun<'t>,
-    new: &NewSteps<'_>,
-) -> impl Iterator<Item = &'static str> + use<> {
-    let has_flag = |is_such: fn(&str, Option<&str>) -> bool| {
-        runner.changes().any(|call| call.arguments().flags.iter().any(|flag| is_such(flag.name, flag.value)))
+/// Each note with whether it applies.
+type Notes = Vec<(bool, &'static str)>;
+
+fn reach_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Notes {
+    let now_spares = |usage: Usage| {
+        let of_type = |step: &&ScriptStep| step.deletes() && Usage::of(&step.target.of) == Some(usage);
+        old.steps.iter().filter(of_type).any(|step| {
+            let is_its_step = |keys: &&Value| keys["kind"].as_str().unwrap_or("DataVolume") == step.target.of.kind;
+            !new.steps.iter().filter(is_its_step).any(|keys| keys["includeInUse"] == true)
+        })
     };
-    let is_read = |object: &&Object<'t>| {
-        runner.dependencies.iter().any(|need| need.kind == object.kind && need.name.str() == object.name)
-    };
-    let sleeps = objects.iter().filter(is_read).chain([&runner.job]).any(|object| object.node.mentions("sleep "));
-    let waits = runner.trace.calls.iter().filter(|call| call.waits());
-    let hides_errors = runner.changes().chain(waits).any(|call| matches!(call.on_failure, FailureEffect::Lost(_)));
-    let needed_its_objects = runner
-        .changes()
-        .any(|call| call.name.is_some() && !call.ignores_not_found && call.on_failure == FailureEffect::Fails);
-    let awaits_claims = |step: &ScriptStep| {
-        step.operation == StepOperation::Delete { waits: true } && step.target.of.is(CDI_GROUP, "DataVolume")
-    };
-    let may_take_any_name = new.each("names").any(|names| names.is_null() || !variables_in(names).is_empty());
-    let deletes = |step: &ScriptStep| matches!(step.operation, StepOperation::Delete { .. });
-    let notes = [
+    vec![
         (
-            may_take_any_name,
-            "Helm's release records and objects marked to be kept, as by helm.sh/resource-policy, are now spared, \
-             unless their owner goes; see `includeKept`",
+            new.has_moved_step,
+            "the chart's workloads use the claims until Helm deletes them, so that step is in postDelete",
         ),
         (
-            !may_take_any_name && new.concrete.iter().any(deletes),
-            "an object marked to be kept now stays, although it is named; see `includeKept`",
+            now_spares(Usage::Mounted) && !new.has_moved_step,
+            "a claim is deleted only once no workload uses it; see `includeInUse`",
         ),
+        (now_spares(Usage::HasObjects), "a CRD that still has objects now stays; see `includeInUse`"),
+        (now_spares(Usage::HoldsKeptClaim), "a Namespace that holds a kept claim now stays; see `includeInUse`"),
         (
-            may_take_any_name && new.concrete.iter().any(deletes),
-            "an object whose annotations give it to another release is now spared; see `includeForeign`",
+            new.has("includeKept"),
+            "the old hook took an object that the chart marks to be kept, and `includeKept` keeps that",
         ),
+        (new.has("includeInUse"), "the old hook also deleted what is still in use, and `includeInUse` keeps that"),
         (
-            new.concrete.iter().any(|step| deletes(step) && Usage::of(&step.target.of).is_some()),
-            "a claim that a workload uses, a CRD that has objects and a Namespace with a kept claim are now spared; \
-             see `includeInUse`",
-        ),
-        (
-            new.each("includeForeign").any(Value::is_boolean),
+            new.has("includeForeign"),
             "the old hook also took the objects of a release of the same name in another namespace, and \
              `includeForeign` keeps that; let the target hold $(namespace) instead",
         ),
         (
-            new.each("includeInUse").any(Value::is_boolean),
-            "the old hook also deleted claims that are still in use, and `includeInUse` keeps that; \
-             move the step to postDelete instead",
+            new.has("namePattern"),
+            "a `namePattern` looks only at the name, and a variable in it matches only its own text",
         ),
+        (new.has("finalizers"), "`removeFinalizers` is skipped if any earlier step has left something"),
+    ]
+}
+
+fn behaviour_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Notes {
+    let runner = old.runner;
+    let has_flag = |is_such: fn(&str, Option<&str>) -> bool| {
+        runner.changes().any(|call| call.arguments().flags.iter().any(|flag| is_such(flag.name, flag.value)))
+    };
+    let read = runner.dependencies.iter().filter_map(|need| Some(&*old.model.objects[need.found?.0]));
+    let sleeps = read.chain([&runner.job]).any(|object| object.node.mentions("sleep "));
+    let waits = || runner.trace.calls.iter().filter(|call| call.waits());
+    let is_fatal = |call: &Call<'_>| call.on_failure == FailureEffect::Fails;
+    let awaits_claims = |step: &ScriptStep| {
+        step.operation == StepOperation::Delete { waits: true } && step.target.of.is(CDI_GROUP, "DataVolume")
+    };
+    vec![
         (
-            hides_errors,
+            runner.changes().chain(waits()).any(|call| matches!(call.on_failure, FailureEffect::Lost(_))),
             "a failed call went unnoticed, and now fails the uninstall once it has been tried again; see `onError`",
         ),
-        (needed_its_objects, "an object that does not exist is no longer an error, and stops no later step"),
         (
-            runner.event == Event::PostDelete && new.steps.len() > 1,
+            runner
+                .changes()
+                .any(|call| call.name.is_some() && !call.ignores_not_found && !call.is_guarded && is_fatal(call)),
+            "an object that does not exist is no longer an error, and stops no later step",
+        ),
+        (
+            runner.event == Event::PostDelete
+                && new.steps.len() > 1
+                && runner.changes().filter(|call| is_fatal(call)).count() > 1,
             "a delete or patch that fails does not keep the later steps from running",
         ),
         (
-            new.each("timeout").zip(new.each("wait")).any(|(timeout, wait)| timeout.is_null() && wait.is_null()),
-            "a step without a `timeout` gets the time that the later steps can spare, and fails if objects remain by then; see `onTimeout`",
+            runner.deadline().is_none() && waits().any(|call| !call.is_bounded),
+            "a wait that had no limit now fails when the Job's `timeout` is up",
         ),
         (
             has_flag(|name, value| name == "cascade" && value == Some("foreground")),
@@ -149,18 +173,13 @@ fn behaviour_notes<'t>(
             has_flag(|name, _| matches!(name, "force" | "grace-period" | "now")),
             "objects get their own grace period, and are not forced",
         ),
-        (new.concrete.iter().any(awaits_claims), "it also waits for the DataVolumes' claims"),
-        (new.each("replicas").any(Value::is_number), "it waits until the surplus pods are gone"),
+        (old.steps.iter().any(awaits_claims), "it also waits for the DataVolumes' claims"),
+        (new.has("replicas"), "it waits until the surplus pods are gone"),
         (sleeps, "the script's `sleep` is gone; a `waitAbsent` step can wait for what it stood for"),
-        (
-            new.each("namePattern").any(Value::is_string),
-            "a `namePattern` looks only at the name, and a variable in it matches only its own text",
-        ),
-    ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note)
+    ]
 }
 
-fn namespace_and_type_notes(new: &NewSteps<'_>) -> Vec<String> {
+fn namespace_and_type_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Vec<String> {
     let mut notes = Vec::new();
     if *new.namespace != Expression::Namespace.into() {
         notes.push(format!("the Job runs in the release's namespace, and no longer in {}", new.namespace));
@@ -172,33 +191,30 @@ fn namespace_and_type_notes(new: &NewSteps<'_>) -> Vec<String> {
             elsewhere.join(" and in ")
         ));
     }
-    let guessed = new.concrete.iter().map(|step| &step.target.of).filter(|of| of.origin == Origin::Guessed);
+    let guessed = old.steps.iter().map(|step| &step.target.of).filter(|of| of.origin == Origin::Guessed);
     let guessed = Vec::from_iter(guessed.map(|of| of.qualified()).collect::<BTreeSet<_>>());
     if !guessed.is_empty() {
         let types = words::listed(&guessed);
         notes.push(format!(
-            "the chart has no CRD for {types}, so its kind and scope are inferred; if they are wrong, the step fails. \
-             If the cluster need not serve it, see `optional`"
+            "the chart has no CRD for {types}, so its kind and scope are inferred; if they are wrong, the step fails"
         ));
     }
     notes
 }
 
 fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
-    let switches = variables_in(&new.each("when").chain(new.each("unless")).cloned().collect());
-    let texts = ["names", "selector", "namePattern", "namespace", "fieldSelector", "where", "merge"];
-    let texts =
-        variables_in(&texts.into_iter().flat_map(|key| new.each(key)).chain([&json!(new.pod)]).cloned().collect());
-    let mut notes = Vec::new();
-    if !texts.is_empty() {
+    let keys = ["names", "selector", "namePattern", "namespace", "fieldSelector", "where", "merge"];
+    let of_pod = new.pod.settings.iter().filter(|(key, _)| *key != "from").map(|(_, value)| value);
+    let texts: Value = keys.into_iter().flat_map(|key| new.each(key)).chain(of_pod).cloned().collect();
+    let (variables, mut notes) = (Vec::from_iter(variables_in(&texts)), Vec::new());
+    if !variables.is_empty() {
+        let variables = variables.join(", ");
         notes.push(format!(
-            "an install or upgrade now fails if one of these is empty, or is not one valid name or word: {}",
-            Vec::from_iter(texts).join(", ")
+            "an install or upgrade now fails if one of these is empty, or is not one valid word: {variables}"
         ));
     }
-    if switches.iter().any(|switch| switch.starts_with("$(values.")) {
-        let note = "in `when` and `unless` the string \"false\" is false, and \"no\" or \"off\" an error; Helm's `if` took them for true";
-        notes.push(note.to_owned());
+    if texts.to_string().contains("$(each ") {
+        notes.push(format!("an install or upgrade now fails if a list has more than {MAX_NAMES_LISTED_SINGLY} names"));
     }
     notes
 }
@@ -217,13 +233,11 @@ fn unread_values(hook: &HandWrittenHook<'_>, new: &NewSteps<'_>, helpers: &Helpe
     let actions = template.actions_in(&(hook.offset..template.documents[hook.source.document].end));
     let read: BTreeSet<String> =
         actions.iter().filter(|action| action.role != ActionRole::Comment).flat_map(values_in).collect();
-    let still_read: BTreeSet<String> =
-        variables_in(&json!([new.steps, new.pod])).iter().flat_map(|given| helpers.values_behind(given)).collect();
+    let still_read = BTreeSet::from_iter(helpers.values_behind(&json!([new.steps, new.pod.settings]).to_string()));
     let is_a_parent =
         |path: &String| read.iter().chain(&still_read).any(|other| other.starts_with(&format!("{path}.")));
     let unread: Vec<&str> =
         read.difference(&still_read).filter(|path| !is_a_parent(path)).map(String::as_str).collect();
-    (!unread.is_empty()).then(|| {
-        format!("whatever these values did to the hook is gone, and those under `teardown` set only its image and where it runs: {}", unread.join(", "))
-    })
+    (!unread.is_empty())
+        .then(|| format!("these values no longer affect the hook; see the value `teardown`: {}", unread.join(", ")))
 }

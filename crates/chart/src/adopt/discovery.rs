@@ -6,6 +6,8 @@ use kube::{
     Object,
     helm::{Event, Hook},
 };
+use lint::pod::Pod;
+use spec::draft::StepDraft;
 use yaml::{Tree, error::Error};
 
 use super::{
@@ -44,6 +46,14 @@ pub struct UnadoptedHook {
     pub reason: Error,
     /// `None` if the hook was not rendered.
     pub order: Option<HookOrder>,
+    /// The steps for those of its calls that have one.
+    pub understood: Vec<StepDraft>,
+}
+
+impl UnadoptedHook {
+    fn new(title: impl Into<String>, reason: Error, order: Option<HookOrder>) -> Self {
+        Self { title: title.into(), reason, order, understood: Vec::new() }
+    }
 }
 
 impl HandWrittenHook<'_> {
@@ -51,8 +61,8 @@ impl HandWrittenHook<'_> {
         self.template.error(self.offset, message)
     }
 
-    pub fn stays(&self, reason: Error) -> UnadoptedHook {
-        UnadoptedHook { title: self.title.clone(), reason, order: Some(self.order.clone()) }
+    pub fn stays(&self, reason: Error, understood: Vec<StepDraft>) -> UnadoptedHook {
+        UnadoptedHook { understood, ..UnadoptedHook::new(&self.title, reason, Some(self.order.clone())) }
     }
 
     /// Whether `offset`, in the hook's document, is rendered whenever the hook is.
@@ -80,6 +90,7 @@ pub fn hooks<'c>(chart: &'c RenderableChart<'c>) -> anyhow::Result<(Vec<HandWrit
     let mut staying: Vec<UnadoptedHook> =
         objects.iter().filter_map(|object| printed_elsewhere(chart, object)).collect();
     let has_foreign = !staying.is_empty();
+    staying.extend(objects.iter().filter_map(|object| other_workload(chart, object)));
     let mut found = Vec::new();
     for (source, offset) in chart.kinds() {
         let template = &chart.templates[source.template];
@@ -91,7 +102,7 @@ pub fn hooks<'c>(chart: &'c RenderableChart<'c>) -> anyhow::Result<(Vec<HandWrit
         }
         match own_hook(chart, source, offset, is_rendered.map(|_| &rendered)) {
             Ok(hook) => found.extend(hook),
-            Err(reason) => staying.push(UnadoptedHook { title: "a hook".to_owned(), reason, order: None }),
+            Err(reason) => staying.push(UnadoptedHook::new("a hook", reason, None)),
         }
     }
     if !has_foreign {
@@ -105,15 +116,19 @@ fn runner_kind(template: &Template, offset: usize) -> Option<&str> {
     matches!(kind, "Job" | "Pod").then_some(kind)
 }
 
+/// Reports `object` if it is a delete hook with pods, but neither a Job nor a Pod.
+fn other_workload(chart: &RenderableChart<'_>, object: &Object<'_>) -> Option<UnadoptedHook> {
+    let is_other = Pod::of(object).is_some() && order_of(object).is_none() && !object.is_generated();
+    Hook::of(object).filter(|hook| is_other && hook.runs_at_uninstall())?;
+    let reason = chart.error(&object.node.get("kind").into(), "only a Job or a Pod can become steps");
+    Some(UnadoptedHook::new(object.title(), reason, None))
+}
+
 /// Reports `object` if it is a delete hook that a subchart or a helper prints.
 fn printed_elsewhere(chart: &RenderableChart<'_>, object: &Object<'_>) -> Option<UnadoptedHook> {
     let order = order_of(object).filter(|_| SourceDocument::of(object).is_none())?;
     let reason = "a subchart or a helper prints it; `adopt` changes only what the chart's own templates spell out";
-    Some(UnadoptedHook {
-        title: object.title(),
-        reason: chart.error(&object.node.get("kind").into(), reason),
-        order: Some(order),
-    })
+    Some(UnadoptedHook::new(object.title(), chart.error(&object.node.get("kind").into(), reason), Some(order)))
 }
 
 /// The delete hooks that the helpers in `template` would print under other values.
@@ -125,7 +140,7 @@ fn in_helpers(template: &Template) -> impl Iterator<Item = UnadoptedHook> {
         runner_kind(template, kind).filter(|_| annotates_a_delete_hook(&template.text[block.span.clone()]))?;
         let reason =
             template.error(kind, "a helper prints it; `adopt` changes only what the chart's own templates spell out");
-        Some(UnadoptedHook { title: "a hook".to_owned(), reason, order: None })
+        Some(UnadoptedHook::new("a hook", reason, None))
     })
 }
 

@@ -1,17 +1,18 @@
 //! Turns a template's pipelines into config variables. A pipeline that no variable can express becomes a new helper.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::ops::Range;
 
 use spec::config::{Expression, Piece, Text};
 use yaml::{Encoding, error::Result};
 
 use super::{
+    context::{self, Blocks, Part},
     outline::Template,
     pipeline::{self, TemplateScope},
 };
 use crate::{
-    Files, actions,
-    actions::{ActionRole, TemplateAction},
+    Files,
+    actions::{ActionRole, TemplateAction, assignment},
     helper_scope,
     template::go,
 };
@@ -36,6 +37,34 @@ impl<'f> Helpers<'f> {
     pub fn for_pipeline(&mut self, scope: TemplateScope<'_>, pipeline: &str) -> Result<Expression> {
         let noun = if pipeline::variables(pipeline) == [pipeline] { &pipeline[1..] } else { "text" };
         self.define(scope, noun, &format!("{{{{ {pipeline} }}}}"))
+    }
+
+    /// The variable for the items of the `range` that opens at `range`, or for the words of a joined list.
+    pub fn for_list(&mut self, scope: TemplateScope<'_>, pipeline: &str, range: Option<usize>) -> Result<Expression> {
+        let template = scope.template;
+        let mut blocks =
+            template.blocks_at(scope.offset).filter(|block| range.is_some_and(|start| block.span.start >= start));
+        if let (Some(only), None) = (blocks.next(), blocks.next()) {
+            let code = template.arm(only.arms[0]).pipeline;
+            let (names, list) = assignment(code).unwrap_or((Vec::new(), code));
+            let list = as_variables(self.files, TemplateScope::new(template, only.span.start), list);
+            if let Some([Piece::Expression(list @ Expression::Value(_))]) = list.as_ref().map(Text::pieces)
+                && (pipeline == "." || names.last() == Some(&pipeline))
+            {
+                return Ok(Expression::Each(list.clone().into()));
+            }
+        }
+        let text = if range.is_some() { pipeline.to_owned() } else { format!("{pipeline} | replace \" \" \"\\n\"") };
+        let parts = [(scope.offset..scope.offset, format!("{{{{ {text} }}}}"))];
+        let body = context::around(template, &parts, Blocks::From(range.unwrap_or(scope.offset)))?;
+        Ok(Expression::Each(self.named("names", body).into()))
+    }
+
+    /// A new helper that prints these lines of YAML. The blocks that open at or after `start` go with them.
+    pub fn for_lines(&mut self, template: &Template, lines: &[Part], start: usize, noun: &str) -> Result<Expression> {
+        // The comment keeps `define` from trimming the first line's indent.
+        let body = context::around(template, lines, Blocks::From(start))?;
+        Ok(self.named(noun, format!("# From {}.\n{body}", template.path.replace(['{', '\n'], "_"))))
     }
 
     /// The YAML scalar at `span`, which lies within one line, as config text.
@@ -73,7 +102,7 @@ impl<'f> Helpers<'f> {
     /// The switches under which `pipeline` evaluates to `holds`.
     pub fn switches(&mut self, scope: TemplateScope<'_>, pipeline: &str, holds: bool) -> Result<Vec<Switch>> {
         let terms = if pipeline::is_one_command(pipeline) { pipeline::terms(pipeline) } else { Vec::new() };
-        let value = scope.meaning(pipeline).and_then(|meaning| meaning.text());
+        let value = as_variables(self.files, scope, pipeline);
         match (&terms[..], value.as_ref().map(Text::pieces)) {
             (_, Some([Piece::Expression(value @ Expression::Value(_))])) => Ok(vec![(value.clone(), holds)]),
             ([only], _) if only.starts_with('(') && only.ends_with(')') => {
@@ -91,44 +120,64 @@ impl<'f> Helpers<'f> {
     }
 
     fn define(&mut self, scope: TemplateScope<'_>, noun: &str, body: &str) -> Result<Expression> {
-        let body = with_its_context(scope, body)?;
-        if let Some((name, _)) = self.defined.iter().find(|(_, own)| *own == body) {
-            return Ok(Expression::Include(name.clone()));
-        }
-        let plain = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "-");
-        let stem = format!("{}.teardown.{}", plain(&self.files.name), plain(noun));
-        let is_free = |name: &String| !self.files.has_helper(name) && self.defined.iter().all(|(own, _)| own != name);
-        let name = [stem.clone()]
-            .into_iter()
-            .chain((2..).map(|number| format!("{stem}{number}")))
-            .find(is_free)
-            .unwrap_or(stem);
-        self.defined.push((name.clone(), body));
-        Ok(Expression::Include(name))
+        let parts = [(scope.offset..scope.offset, body.to_owned())];
+        Ok(self.named(noun, context::around(scope.template, &parts, Blocks::ForVariables)?))
     }
 
-    /// The dotted paths of the values that a `$(values.…)`, or one of these helpers, reads.
-    pub fn values_behind(&self, variable: &str) -> Vec<String> {
-        if let Some(path) = variable.strip_prefix("$(values.") {
-            return vec![path.trim_end_matches(')').to_owned()];
+    /// A helper with this body. One that an earlier run wrote is used again, so that the steps come out the same.
+    pub fn named(&mut self, noun: &str, body: String) -> Expression {
+        if let Some((name, _)) = self.defined.iter().find(|(_, own)| *own == body) {
+            return Expression::Include(name.clone());
         }
-        let own = self.defined.iter().filter(|(name, _)| Expression::Include(name.clone()).to_string() == variable);
+        let stored =
+            self.files.files.get(HELPERS_PATH).map(|file| yaml::decode_lossy(&file.bytes).replace("\r\n", "\n"));
+        let plain = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "-");
+        let stem = format!("{}.teardown.{}", plain(&self.files.name), plain(noun));
+        let is_usable = |name: &String| {
+            (!self.files.has_helper(name)
+                || stored.as_ref().is_some_and(|text| text.contains(&definition(name, &body))))
+                && self.defined.iter().all(|(own, _)| own != name)
+        };
+        let numbered = (2..).map(|number| format!("{stem}{number}"));
+        let name = [stem.clone()].into_iter().chain(numbered).find(is_usable).unwrap_or(stem);
+        self.defined.push((name.clone(), body));
+        Expression::Include(name)
+    }
+
+    /// The dotted paths of the values that a part of a config reads, itself or through these helpers.
+    pub fn values_behind(&self, config: &str) -> Vec<String> {
+        let direct = config.split("values.").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0.to_owned()));
         let values_in = |(_, body): &(String, String)| {
             let body = Template::new("", "", body.clone(), Encoding::default());
             let in_action =
                 |action: &TemplateAction| TemplateScope::new(&body, action.span.start).values_in(body.code(action));
             body.actions.iter().flat_map(in_action).collect::<Vec<_>>()
         };
-        own.flat_map(values_in).collect()
+        direct.chain(self.used_by(config).into_iter().flat_map(values_in)).collect()
+    }
+
+    /// The helpers that `config` includes, and those that they include.
+    fn used_by(&self, config: &str) -> Vec<&(String, String)> {
+        let is_direct = |name: &str| config.contains(&format!("include {name})"));
+        let is_used = |name: &str| {
+            is_direct(name)
+                || self
+                    .defined
+                    .iter()
+                    .any(|(other, body)| is_direct(other) && pipeline::helpers_in(body).contains(&name))
+        };
+        self.defined.iter().filter(|(name, _)| is_used(name)).collect()
     }
 
     /// The definitions of the new helpers that `config` uses.
     pub fn definitions(&self, config: &str) -> String {
-        let used =
-            self.defined.iter().filter(|(name, _)| config.contains(&Expression::Include(name.clone()).to_string()));
-        used.map(|(name, body)| format!("\n{{{{- define {} -}}}}\n{body}\n{{{{- end }}}}\n", go::string(name)))
-            .collect()
+        let new = self.used_by(config).into_iter().filter(|(name, _)| !self.files.has_helper(name));
+        new.map(|(name, body)| definition(name, body)).collect()
     }
+}
+
+fn definition(name: &str, body: &str) -> String {
+    format!("\n{{{{- define {} -}}}}\n{body}\n{{{{- end }}}}\n", go::string(name))
 }
 
 /// What `pipeline` prints, if the config's variables can express that.
@@ -141,50 +190,12 @@ pub fn as_variables(files: &Files, scope: TemplateScope<'_>, pipeline: &str) -> 
     let text = scope.meaning(pipeline)?.text()?;
     // The hook gave this helper the chart's dot, and a variable would give it the subchart's.
     let is_of_subchart = |own: &Expression| matches!(own, Expression::Include(name) if helper_scope::subchart_dot(files, name).is_some());
-    if text.expressions().any(is_of_subchart) {
+    let is_set_by_template =
+        |own: &Expression| matches!(own, Expression::Value(path) if !scope.setters(path).is_empty());
+    if text.expressions().any(|own| is_of_subchart(own) || is_set_by_template(own)) {
         return None;
     }
     Some(text.pieces().iter().map(piece).collect())
-}
-
-/// `body`, wrapped in the template's actions that set the dot and the variables that `body` reads.
-fn with_its_context(scope: TemplateScope<'_>, body: &str) -> Result<String> {
-    let template = scope.template;
-    let mut needed: BTreeSet<usize> = BTreeSet::new();
-    let mut unread: Vec<(TemplateScope<'_>, String)> =
-        actions::scan(body).0.into_iter().map(|action| (scope, body[action.code].to_owned())).collect();
-    while let Some((at, code)) = unread.pop() {
-        let dot = pipeline::reads_dot(&code).then_some("");
-        for (source, _) in pipeline::variables(&code).into_iter().chain(dot).flat_map(|name| at.sources(name)) {
-            // A block around the assignment is needed too if it ends before `scope`: it decides whether the assignment
-            // happens.
-            let around = template
-                .blocks
-                .iter()
-                .filter(|block| block.span.contains(&source.span.start) && !template.is_definition(block));
-            let blocks = around.filter(|block| {
-                !block.span.contains(&scope.offset)
-                    || block.arms.iter().any(|arm| template.actions[*arm].span == source.span)
-            });
-            let own = template.actions.partition_point(|action| action.span.start < source.span.start);
-            for position in blocks.flat_map(|block| block.arms.iter().copied().chain([block.end])).chain([own]) {
-                let action = &template.actions[position];
-                if needed.insert(position) && action.span.start < scope.offset {
-                    unread.push((TemplateScope::new(template, action.span.start), template.code(action).to_owned()));
-                }
-            }
-        }
-    }
-    let (before, after): (Vec<&TemplateAction>, _) =
-        needed.iter().map(|position| &template.actions[*position]).partition(|action| action.span.start < scope.offset);
-    if let Some(range) = before.iter().find(|action| template.code(action).starts_with("range")) {
-        return Err(template
-            .error(range.span.start, "what the hook does depends on this `range`, which a config cannot repeat"));
-    }
-    let line = |action: &TemplateAction| format!("{{{{- {} -}}}}", template.code(action));
-    let ends = after.into_iter().filter(|action| template.code(action) == "end").map(line);
-    let lines: Vec<String> = before.into_iter().map(line).chain([body.to_owned()]).chain(ends).collect();
-    Ok(lines.join("\n").replace(yaml::newline_of(&template.text), "\n"))
 }
 
 /// `text` in the config's syntax, in which a literal `$(` is escaped.

@@ -5,31 +5,50 @@ use lint::{
     Settings,
     model::{HookRun, Model},
 };
-use serde_json::{Map, Value};
-use spec::config::{Expression, Text};
+use spec::{
+    config::{Expression, Text},
+    draft::{ReleaseNames, StepDraft},
+};
 use yaml::error::Result;
 
 use super::{
-    calls_to_steps,
-    decision::Decided,
+    calls_to_steps, comments,
+    decision::{Decided, Decision},
     differences::{self, NewSteps},
     discovery::HandWrittenHook,
     helpers::{Helpers, Switch, written},
     outcomes::{self, ConditionalStep},
-    pod,
+    pod::{self, CarriedPod},
     probe::{PREFIX, Probe},
+    reach::OldHook,
     rendering::{self, RenderableChart, SourceDocument},
-    script_step::{ScriptStep, StepOperation, TargetScope},
+    script_step::{ScriptStep, ScriptTarget, TargetScope},
     side_effects,
 };
 
 pub struct Translation<'c> {
     pub hook: &'c HandWrittenHook<'c>,
-    pub steps: Vec<Value>,
-    pub pod: Map<String, Value>,
+    pub steps: Vec<NewStep>,
+    pub pod: CarriedPod,
     /// The values that decide which steps run, each with the setting that turns the hook on.
     pub switches: Vec<(String, bool)>,
     pub differences: Vec<String>,
+    /// The linter's warnings that hold of the steps too, although it does not give them for a config.
+    pub warnings: Vec<String>,
+}
+
+pub struct NewStep {
+    pub draft: StepDraft,
+    /// It runs at post-delete, although the hook ran at pre-delete.
+    pub is_moved: bool,
+}
+
+impl Translation<'_> {
+    pub fn steps_at(&self, event: Event) -> impl Iterator<Item = &StepDraft> {
+        let is_own = self.hook.order.events.contains(&event);
+        let runs = move |step: &&NewStep| if step.is_moved { event == Event::PostDelete } else { is_own };
+        self.steps.iter().filter(runs).map(|step| &step.draft)
+    }
 }
 
 pub fn translate<'c>(
@@ -41,35 +60,75 @@ pub fn translate<'c>(
     let model = Model::new(&objects, chart.settings());
     let runner = runner_of(hook, &model)?;
     // Translate the real rendering first, so that an error quotes real text and not placeholders.
-    let concrete = calls_to_steps::steps(chart, &model, runner, false)?;
+    let concrete = calls_to_steps::read(chart, &model, runner, false).exact(chart)?;
+    let mut findings = lint::lint(&objects, chart.settings()).findings;
+    findings.retain(|finding| finding.object.node == runner.job.node);
+    let old = OldHook { chart, objects: &objects, model: &model, runner, steps: &concrete, findings: &findings };
+    concrete.iter().try_for_each(|step| old.check_is_not_held_back(step))?;
     let read = documents_read(chart, &model, runner)?;
     side_effects::check(chart, hook.source, &read)?;
     let namespace = own_namespace(chart, hook, helpers)?;
     let probe = Probe::new(chart, &hook.decided, namespace.clone(), hook.source, &read)?;
-    let mut conditional = outcomes::conditional_steps(&every_outcome(chart, hook, &probe)?)
+    let conditional = outcomes::conditional_steps(&every_outcome(chart, hook, &probe)?)
         .ok_or_else(|| hook.error("its script's conditions combine in a way that `when` and `unless` cannot say"))?;
     if conditional.is_empty() {
         return Err(hook.error("its script changes nothing in the cluster that can be seen"));
     }
-    if reaches_out_under_a_cluster_role(runner, &concrete) {
-        for ConditionalStep { step, .. } in &mut conditional {
-            let TargetScope::Namespace(own) = &step.target.within else { continue };
-            let own = probe.placeholders.spell(own, helpers)?;
-            if own != written(&namespace) && own != written(&Expression::Namespace.into()) {
-                *step = step.across_namespaces();
+    let conditional: Vec<_> = conditional.into_iter().flat_map(|step| with_lists_apart(step, &probe)).collect();
+    let origins: Vec<_> = conditional.iter().map(|own| &own.step.origin).collect();
+    let comments = comments::by_step(chart, &[&[hook.source], &read[..]].concat(), &origins);
+    let has_cluster_role = reaches_out_under_a_cluster_role(runner, &concrete);
+    let mut steps = Vec::new();
+    for (ConditionalStep { needs, step }, comments) in conditional.iter().zip(comments) {
+        old.check_is_not_held_back(step)?;
+        let is_elsewhere = match &step.target.within {
+            TargetScope::Namespace(own) if has_cluster_role => {
+                ![written(&namespace), written(&Expression::Namespace.into())]
+                    .contains(&probe.placeholders.spell(own, helpers)?)
             }
-        }
+            _ => false,
+        };
+        let placed = if is_elsewhere { step.across_namespaces() } else { step.clone() };
+        let mut draft = as_config(hook, needs, &placed, &probe, helpers)?.with_comments(comments);
+        old.check_names_are_fenced(step, &draft, helpers)?;
+        steps.push(NewStep { is_moved: old.widen(step, &mut draft), draft });
     }
-    let scales = conditional.iter().any(|own| matches!(own.step.operation, StepOperation::Scale(_)));
-    let takes_claims_in_use = |step: &ScriptStep| runner.event == Event::PreDelete && step.takes_claims_in_use(scales);
-    let steps = conditional
-        .iter()
-        .map(|own| as_config(hook, own, takes_claims_in_use(&own.step), &probe, helpers))
-        .collect::<Result<Vec<_>>>()?;
-    let (pod, pod_notes) = pod::carry_over(chart, hook, runner, helpers)?;
-    let translated = NewSteps { concrete: &concrete, steps: &steps, pod: &pod, namespace: &namespace };
-    let differences = [differences::of(chart, hook, &objects, runner, &translated, helpers), pod_notes].concat();
-    Ok(Translation { hook, steps, pod, switches: switches(chart, hook, &probe)?, differences })
+    let pod = pod::carry_over(chart, hook, &model, runner, helpers)?;
+    let new = NewSteps::new(&steps, &pod, &namespace);
+    let (differences, warnings) =
+        (differences::of(hook, &old, &new, helpers), differences::lasting_warnings(&old, &new));
+    Ok(Translation { hook, switches: switches(chart, hook, &probe)?, steps, pod, differences, warnings })
+}
+
+/// For a hook that stays: the steps for those of its calls that have one, as the given values render them.
+pub fn understood_steps(chart: &RenderableChart<'_>, hook: &HandWrittenHook<'_>) -> Vec<StepDraft> {
+    let objects = kube::objects(std::slice::from_ref(&*hook.rendered)).unwrap_or_default();
+    let model = Model::new(&objects, chart.settings());
+    let Ok(runner) = runner_of(hook, &model) else { return Vec::new() };
+    let (release, namespace) = (chart.install.release, chart.install.namespace);
+    let names = ReleaseNames { chart: &chart.files.name, release, namespace, fullname: None };
+    let guess = |text: &str| {
+        let words = text.split_inclusive(['=', ',']).map(|word| word.split_at(word.trim_end_matches(['=', ',']).len()));
+        Ok(words.map(|(word, separator)| names.guess(word) + separator).collect())
+    };
+    let steps = calls_to_steps::read(chart, &model, runner, false).steps;
+    steps.iter().filter_map(|step| step.to_draft(&mut { guess }).ok()).collect()
+}
+
+/// A name that stands for a list needs a step of its own.
+fn with_lists_apart(ConditionalStep { needs, step }: ConditionalStep, probe: &Probe<'_>) -> Vec<ConditionalStep> {
+    let is_plain = |name: &String| probe.placeholders.list_in(name).is_none();
+    let mut names = step.target.names.clone();
+    names.dedup();
+    let mut groups: Vec<&[String]> = names.chunk_by(|a, b| is_plain(a) && is_plain(b)).collect();
+    if groups.is_empty() {
+        groups.push(&[]);
+    }
+    let with_names = |names: &[String]| ConditionalStep {
+        needs: needs.clone(),
+        step: ScriptStep { target: ScriptTarget { names: names.to_vec(), ..step.target.clone() }, ..step.clone() },
+    };
+    groups.into_iter().map(with_names).collect()
 }
 
 fn runner_of<'m, 't>(hook: &HandWrittenHook<'_>, model: &'m Model<'_, 't>) -> Result<&'m HookRun<'t>> {
@@ -134,7 +193,7 @@ fn every_outcome(
             Model::new(&objects, Settings { may_set_any_variable: probe.may_set_any_variable, ..Settings::default() });
         let runner = runner_of(hook, &model)?;
         check_is_own_text(chart, runner)?;
-        calls_to_steps::steps(chart, &model, runner, !probe.decisions.is_empty())
+        calls_to_steps::read(chart, &model, runner, !probe.decisions.is_empty()).exact(chart)
     };
     (0..1 << probe.decisions.len()).map(steps_for).collect()
 }
@@ -157,32 +216,42 @@ fn check_is_own_text(chart: &RenderableChart<'_>, runner: &HookRun<'_>) -> Resul
 
 fn as_config(
     hook: &HandWrittenHook<'_>,
-    conditional: &ConditionalStep,
-    include_in_use: bool,
+    needs: &[(usize, bool)],
+    step: &ScriptStep,
     probe: &Probe<'_>,
     helpers: &mut Helpers<'_>,
-) -> Result<Value> {
-    let inner = conditional.needs.iter().map(|(position, holds)| (probe.decisions[*position].clone(), *holds));
+) -> Result<StepDraft> {
+    // The variable for a `range` has the conditions between that `range` and the name.
+    let list = step.target.names.first().and_then(|name| probe.placeholders.list_in(name));
+    let is_in_list = |decision: &Decision<'_>| {
+        let Some((name, Some(range))) = list else { return false };
+        let arms = name.template.arms_at(name.offset).into_iter().map(|(arm, _)| Decision::of(name.template, arm));
+        arms.filter(|own| own.scope.offset >= range).any(|own| own.is_like(decision))
+    };
+    let inner = needs.iter().map(|(position, holds)| (probe.decisions[*position].clone(), *holds));
     let mut switches: Vec<Switch> = Vec::new();
-    for (decision, holds) in hook.decided.iter().cloned().chain(inner) {
+    for (decision, holds) in hook.decided.iter().cloned().chain(inner.filter(|(decision, _)| !is_in_list(decision))) {
         for switch in helpers.switches(decision.scope, decision.pipeline, holds)? {
             if !switches.contains(&switch) {
                 switches.push(switch);
             }
         }
     }
-    let mut draft = conditional.step.to_draft(&mut |text| probe.placeholders.spell(text, helpers))?;
-    draft.include_in_use = include_in_use;
+    let mut draft = step.to_draft(&mut |text| probe.placeholders.spell(text, helpers))?;
     for (switch, holds) in switches {
         let list = if holds { &mut draft.when } else { &mut draft.unless };
         list.push(switch.to_string());
     }
-    Ok(draft.to_value())
+    Ok(draft)
 }
 
 /// The values that the hook's conditions read, each with the setting that turns the hook on. In doubt that is `true`.
 fn switches(chart: &RenderableChart<'_>, hook: &HandWrittenHook<'_>, probe: &Probe<'_>) -> Result<Vec<(String, bool)>> {
-    let inner = probe.decisions.iter().map(|decision| -> Decided<'_> { (decision.clone(), true) });
+    // A list is no switch, and neither is the field of one of its items.
+    let is_switch = |own: &&Decision<'_>| {
+        !own.is_range && own.scope.template.arms_at(own.scope.offset).iter().all(|(arm, _)| arm.keyword != "range")
+    };
+    let inner = probe.decisions.iter().filter(is_switch).map(|decision| -> Decided<'_> { (decision.clone(), true) });
     let mut settings = Vec::new();
     for (decision, holds) in hook.decided.iter().cloned().chain(inner) {
         let plain = Helpers::new(chart.files).switches(decision.scope, decision.pipeline, holds)?;

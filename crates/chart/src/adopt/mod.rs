@@ -1,15 +1,17 @@
 //! `adopt`: turns a chart's hand-written delete hooks into a config.
 //!
 //! `discovery` finds the hooks, and `hook` translates each one: `probe` renders the hook with placeholders, and
-//! `calls_to_steps` turns the calls that the linter found into steps. `change` edits the files in memory, and `check`
-//! compares the renderings before and after.
+//! `calls_to_steps` turns the calls that the linter found into steps, which `reach` holds to what the hook could do.
+//! `change` edits the files in memory, and `check` compares the renderings before and after.
 
 mod adoption;
 mod call_target;
 mod calls_to_steps;
 mod change;
 mod check;
+mod comments;
 mod config;
+mod context;
 mod cut_documents;
 mod decision;
 mod differences;
@@ -23,6 +25,7 @@ mod pipeline;
 mod placeholders;
 mod pod;
 mod probe;
+mod reach;
 mod read_calls;
 mod refusal;
 mod removal;
@@ -33,13 +36,11 @@ mod types;
 
 use spec::{config::Overrides, hooks::JOB_WEIGHT};
 
-pub use self::adoption::{Adopted, Adoption};
-use self::{
-    discovery::{HookOrder, UnadoptedHook},
-    helpers::Helpers,
-    hook::Translation,
-    rendering::RenderableChart,
+pub use self::{
+    adoption::{Adopted, Adoption},
+    discovery::UnadoptedHook,
 };
+use self::{discovery::HookOrder, helpers::Helpers, hook::Translation, rendering::RenderableChart};
 use super::{Files, Render};
 
 pub fn adopt(stored: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow::Result<Adoption> {
@@ -50,7 +51,7 @@ pub fn adopt(stored: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow
     for hook in &found {
         match hook::translate(&chart, hook, &mut helpers) {
             Ok(translation) => translations.push(translation),
-            Err(reason) => staying.push(hook.stays(reason)),
+            Err(reason) => staying.push(hook.stays(reason, hook::understood_steps(&chart, hook))),
         }
     }
     translations.sort_by_key(|own| (own.hook.order.weight, &own.hook.order.name));
@@ -69,7 +70,7 @@ pub fn adopt(stored: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow
             },
         };
         let hook = going.remove(position).hook;
-        staying.push(hook.stays(hook.error(reason)));
+        staying.push(hook.stays(hook.error(reason), hook::understood_steps(&chart, hook)));
     }
 }
 

@@ -1,4 +1,4 @@
-//! Works out exactly what a kubectl call does to its objects, or why no step does the same.
+//! Works out exactly what a call does to its objects, or why no step does the same.
 
 use kube::kubectl::{arguments::Arguments, verbs::Action};
 use lint::call::Call;
@@ -22,15 +22,20 @@ const COMMON_FLAGS: [&str; 12] = [
     "chunk-size",
 ];
 
+const LEAVES_DEPENDENTS: &str = "it leaves the objects' dependents in place, and a step would take them along";
+
 /// `None` for a call that only reads.
 pub fn of(call: &Call<'_>) -> TranslationResult<Option<StepOperation>> {
+    if call.client != "kubectl" {
+        return of_http_request(call);
+    }
     let arguments = call.arguments();
     let (operation, own_flags): (_, &[&str]) = match (call.request.action, arguments.subcommand()) {
         (Action::Get, "get" | "describe") | (Action::Logs, _) => {
             return if arguments.flag("raw").is_some() { Err("no step makes a `--raw` call".into()) } else { Ok(None) };
         }
         (Action::Delete { .. }, _) if matches!(arguments.value("cascade"), Some("orphan" | "false")) => {
-            return Err("it leaves the objects' dependents in place, and a step would take them along".into());
+            return Err(LEAVES_DEPENDENTS.into());
         }
         (Action::Delete { waits }, _) => {
             (StepOperation::Delete { waits }, &["wait", "cascade", "force", "grace-period", "now", "filename"])
@@ -61,6 +66,25 @@ pub fn of(call: &Call<'_>) -> TranslationResult<Option<StepOperation>> {
         return Err("it chooses no objects".into());
     }
     Ok(Some(operation))
+}
+
+fn of_http_request(call: &Call<'_>) -> TranslationResult<Option<StepOperation>> {
+    if call.request.action == Action::Get {
+        return Ok(None);
+    }
+    let of = &call.request.of;
+    let says = |words: &[&str]| call.words.iter().any(|word| words.iter().any(|own| word.text.contains(own)));
+    // Unlike kubectl, the API server leaves the pods of these two kinds unless it is told otherwise.
+    let orphans = (of.is("batch", "Job") || of.is("", "ReplicationController")) && !says(&["Background", "Foreground"]);
+    if !call.deletes() || call.request.subresource.is_some() {
+        Err(format!("no step does what this `{}` does", call.client))
+    } else if orphans || says(&["Orphan", "orphanDependents"]) {
+        Err(LEAVES_DEPENDENTS.into())
+    } else if says(&["dryRun", "preconditions"]) || call.words.iter().any(|word| word.text.starts_with('@')) {
+        Err("no step has the options of this delete".into())
+    } else {
+        Ok(Some(StepOperation::Delete { waits: false }))
+    }
 }
 
 fn patch(arguments: &Arguments<'_>) -> TranslationResult<Value> {

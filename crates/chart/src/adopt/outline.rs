@@ -106,7 +106,7 @@ impl Template {
         self.documents.partition_point(|document| document.end <= offset)
     }
 
-    fn action_at(&self, offset: usize) -> Option<&TemplateAction> {
+    pub fn action_at(&self, offset: usize) -> Option<&TemplateAction> {
         let next = self.actions.partition_point(|action| action.span.end <= offset);
         self.actions.get(next).filter(|action| action.span.start <= offset)
     }

@@ -8,32 +8,9 @@ use crate::actions::{ActionRole, TemplateAction, assignment, is_in_word};
 /// Functions that only quote or indent their argument.
 const FORMATTERS: [&str; 5] = ["quote", "squote", "toString", "indent", "nindent"];
 /// Functions whose result is the same in every install if their arguments are constant.
-const PURE: [&str; 24] = [
-    "list",
-    "tuple",
-    "dict",
-    "print",
-    "printf",
-    "join",
-    "split",
-    "splitList",
-    "quote",
-    "squote",
-    "toString",
-    "indent",
-    "nindent",
-    "trim",
-    "lower",
-    "upper",
-    "eq",
-    "ne",
-    "not",
-    "and",
-    "or",
-    "until",
-    "true",
-    "false",
-];
+const PURE: &str = "and append compact concat dict eq false first fromYaml indent index join last list lower ne nindent \
+    not or print printf quote replace sortAlpha split splitList squote toString trim trimPrefix trimSuffix true tuple uniq \
+    until upper";
 /// How many variables and `with`s are followed for one pipeline.
 const MAX_DEPTH: usize = 16;
 
@@ -175,18 +152,46 @@ impl<'t> TemplateScope<'t> {
     /// Whether `pipeline` has the same value in every install.
     pub fn is_constant(self, pipeline: &str) -> bool {
         let is_constant = |word: &str| match word.split_once('.').map_or(word, |(name, _)| name) {
-            _ if word.starts_with(|c: char| c.is_ascii_digit()) || PURE.contains(&word) => true,
+            _ if word.starts_with(|c: char| c.is_ascii_digit()) || PURE.split(' ').any(|pure| pure == word) => true,
             "" | "$" if matches!(word.trim_start_matches('$'), ".Files.Get" | ".Files.Glob" | ".AsConfig") => true,
             name if name.is_empty() || name.starts_with('$') => {
                 let sources = self.sources(name);
                 let is_constant = |(action, pipeline): &(&TemplateAction, &str)| {
-                    self.reaches_always(action) && self.at(action).is_some_and(|scope| scope.is_constant(pipeline))
+                    self.at(action).is_some_and(|scope| scope.is_constant(pipeline) && scope.is_reached_alike(self))
                 };
                 !sources.is_empty() && sources.iter().all(is_constant)
             }
             _ => false,
         };
         words(assignment(pipeline).map_or(pipeline, |(_, pipeline)| pipeline)).into_iter().all(is_constant)
+    }
+
+    /// Whether it is the same in every install how often this position is reached on the way to `later`.
+    fn is_reached_alike(self, later: Self) -> bool {
+        let template = self.template;
+        let blocks = template.blocks_at(self.offset).filter(|block| !block.span.contains(&later.offset));
+        blocks.flat_map(|block| &block.arms).all(|arm| {
+            self.at(&template.actions[*arm]).is_some_and(|scope| scope.is_constant(template.arm(*arm).pipeline))
+        })
+    }
+
+    pub fn is_part_of_values(self, term: &str) -> bool {
+        matches!(self.term(term), Some(PipelineValue::Path(path)) if path.first().is_some_and(|first| first == "Values"))
+    }
+
+    /// The earlier actions that `set` the value at this dotted path, or one above or below it.
+    pub fn setters(self, path: &str) -> Vec<&'t TemplateAction> {
+        let template = self.template;
+        let sets_it = |action: &&TemplateAction| {
+            let code = assignment(template.code(action)).map_or("", |(_, pipeline)| pipeline);
+            let ["set" | "unset", map, key, ..] = terms(code)[..] else { return false };
+            let Some(PipelineValue::Path(map)) = self.at(action).and_then(|scope| scope.term(map)) else {
+                return false;
+            };
+            let target = map.iter().cloned().chain(string(key));
+            target.zip(["Values"].into_iter().chain(path.split('.'))).all(|(own, wanted)| own == wanted)
+        };
+        template.actions_in(&(0..self.offset)).iter().filter(sets_it).collect()
     }
 
     /// The dotted path of each value that the pipeline reads by name.

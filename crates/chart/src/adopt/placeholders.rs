@@ -6,6 +6,7 @@ use spec::config::{Expression, Piece, Text};
 use yaml::error::{Error, Result};
 
 use super::{
+    context,
     helpers::{Helpers, written},
     pipeline::TemplateScope,
 };
@@ -13,8 +14,9 @@ use crate::{CONFIG_PATH, template::go};
 
 /// A placeholder is [`UNKNOWN`] followed by a private-use character. This is the first such character.
 const FIRST: u32 = 0xF_0000;
-/// Calls that turn a list into several names or selector terms.
-const JOINS: [&str; 2] = ["join \" \"", "join \",\""];
+/// Calls that turn a list into several names, or into several terms of a selector.
+const JOIN_WORDS: &str = "join \" \"";
+const JOIN_TERMS: &str = "join \",\"";
 
 /// Whether `text`, which follows an [`UNKNOWN`], starts with a placeholder's private-use character.
 pub fn starts_with_one(text: &str) -> bool {
@@ -77,6 +79,16 @@ impl<'t> Placeholders<'t> {
             .fold(rendered.to_owned(), |text, position| text.replace(&token(position), &placeholder(position)))
     }
 
+    /// The pipeline in `text` that gives a list of words, and the `range` that makes it one, if any does.
+    pub fn list_in(&self, text: &str) -> Option<(TemplateScope<'t>, Option<usize>)> {
+        let mut used = self.all.iter().enumerate().filter(|(position, _)| text.contains(&placeholder(*position)));
+        used.find_map(|(_, source)| {
+            let PlaceholderSource::Pipeline(scope, pipeline) = source else { return None };
+            let range = range_behind(*scope, pipeline);
+            (range.is_some() || pipeline.contains(JOIN_WORDS)).then_some((*scope, range))
+        })
+    }
+
     /// `text` in the config's syntax, with a variable for each placeholder.
     pub fn spell(&self, text: &str, helpers: &mut Helpers<'_>) -> Result<String> {
         let mut spelt = Text::from(text).replace(RELEASE_NAMESPACE, &self.namespace);
@@ -85,11 +97,21 @@ impl<'t> Placeholders<'t> {
         {
             let variable = match stands_for {
                 PlaceholderSource::Variable(variable) => variable.clone(),
-                PlaceholderSource::Pipeline(scope, pipeline) if JOINS.iter().any(|join| pipeline.contains(join)) => {
-                    let reason = "this joins a list, and in a step a value is one word; a `selector` or `namePattern` may do instead";
-                    return Err(scope.template.error(scope.offset, reason));
+                PlaceholderSource::Pipeline(scope, pipeline) => {
+                    let range = range_behind(*scope, pipeline);
+                    let is_joined = pipeline.contains(JOIN_WORDS);
+                    // Text beside a joined list would touch only its first or last word.
+                    if pipeline.contains(JOIN_TERMS)
+                        || (is_joined && (text != placeholder(position) || range.is_some()))
+                    {
+                        let reason = "this joins a list, and in a step a value is one word; a `selector` or `namePattern` may do instead";
+                        return Err(scope.template.error(scope.offset, reason));
+                    }
+                    match range.is_some() || is_joined {
+                        true => helpers.for_list(*scope, pipeline, range)?,
+                        false => helpers.for_pipeline(*scope, pipeline)?,
+                    }
                 }
-                PlaceholderSource::Pipeline(scope, pipeline) => helpers.for_pipeline(*scope, pipeline)?,
             };
             spelt = spelt.replace(&placeholder(position), variable);
         }
@@ -101,6 +123,16 @@ impl<'t> Placeholders<'t> {
         }
         Ok(written(&spelt))
     }
+}
+
+fn range_behind(scope: TemplateScope<'_>, pipeline: &str) -> Option<usize> {
+    context::range_behind(scope.template, (scope.offset..scope.offset, format!("{{{{ {pipeline} }}}}")))
+}
+
+/// Whether `text`, which may hold placeholders, can give `real`.
+pub fn can_give(text: &str, real: &str) -> bool {
+    let pattern = text.replace(RELEASE_NAMESPACE, "*").replace(UNKNOWN, "*").replace(|c| u32::from(c) >= FIRST, "");
+    yaml::words::matches(&pattern, real)
 }
 
 /// Stands for a placeholder while Helm renders. Unlike a placeholder, a token survives quoting and YAML unchanged.

@@ -133,19 +133,13 @@ impl<'t> Probe<'t> {
             if !matches!(arm.keyword, "if" | "with" | "range") || is_known || decision.scope.is_constant(arm.pipeline) {
                 continue;
             }
-            let refusal = |message: &str| Err(template.error(decision.scope.offset, message));
-            if arm.keyword == "range" {
-                return refusal(
-                    "what the hook does depends on this `range`, which a config cannot repeat; a `selector` or \
-                     `namePattern` may do instead",
-                );
-            }
-            if self.fixed.iter().any(|(own, _)| own.is_like(&decision)) {
+            if arm.keyword != "range" && self.fixed.iter().any(|(own, _)| own.is_like(&decision)) {
                 continue;
             }
             let position = self.decisions.iter().position(|own| own.is_like(&decision)).unwrap_or(self.decisions.len());
             if position == MAX_CONDITIONS {
-                return refusal(&format!("the hook's script depends on more than {MAX_CONDITIONS} conditions"));
+                let message = format!("the hook's script depends on more than {MAX_CONDITIONS} conditions");
+                return Err(template.error(decision.scope.offset, message));
             }
             if position == self.decisions.len() {
                 self.decisions.push(decision);

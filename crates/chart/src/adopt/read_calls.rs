@@ -1,7 +1,10 @@
 //! A script's read-only calls. Such a call can be dropped only if the step's own listing has the same effect.
 
-use kube::{kubectl::verbs::Action, types::Origin};
-use lint::{Expectation, FailureEffect, ListingRoute, Place, Precondition, Predicate, call::Call};
+use kube::{
+    kubectl::verbs::Action,
+    types::{CRD, Origin},
+};
+use lint::{Expectation, FailureEffect, ListingRoute, Precondition, Predicate, call::Call};
 
 use super::{
     call_target::ListingOutput,
@@ -49,11 +52,35 @@ impl<'a, 't> ReadCalls<'a, 't> {
             && (call.name.is_none() || call.ignores_not_found || call.on_failure != FailureEffect::Fails || !is_last)
     }
 
-    /// The place of a condition on the change that a step cannot reproduce.
-    pub fn condition_of(&self, change: usize) -> Option<&'a Place<'t>> {
-        self.preconditions_of(change)
-            .find(|precondition| !self.is_harmless(precondition, change))
-            .map(|precondition| &precondition.at)
+    /// The conditions on the change that a plain step cannot reproduce.
+    pub fn conditions_of(&self, change: usize) -> Vec<&'a Precondition<'t>> {
+        self.preconditions_of(change).filter(|precondition| !self.is_harmless(precondition, change)).collect()
+    }
+
+    /// Whether the condition is that a wait for `target` to go has run out of time.
+    pub fn is_timeout_of(&self, condition: &Precondition<'_>, target: &ScriptTarget) -> bool {
+        let Expectation { test: Predicate::Succeeded(calls), holds: false } = &condition.expected else { return false };
+        let waits_for_it = |call: &usize| {
+            let own = &self.calls[*call];
+            own.waits() && own.timeout.is_some() && self.targets[*call] == Some(target)
+        };
+        !calls.is_empty() && calls.iter().all(waits_for_it)
+    }
+
+    /// Whether the condition is that a read of `target` has worked, or `Some(true)` if it is that it found nothing.
+    pub fn tests_absence_of(&self, condition: &Precondition<'_>, target: &ScriptTarget) -> Option<bool> {
+        let (calls, is_empty) = match &condition.expected {
+            Expectation { test: Predicate::Printed(calls, ListingRoute::Direct), holds: false } => (calls, true),
+            Expectation { test: Predicate::Succeeded(calls), holds: true } => (calls, false),
+            _ => return None,
+        };
+        let lists_it = |call: &usize| {
+            let own = &self.calls[*call];
+            own.shows_only_existence()
+                && (own.name.is_none() || own.ignores_not_found)
+                && self.targets[*call] == Some(target)
+        };
+        calls.iter().all(lists_it).then_some(is_empty)
     }
 
     /// Whether the change would find nothing to do whenever the precondition is false.
@@ -70,15 +97,33 @@ impl<'a, 't> ReadCalls<'a, 't> {
         };
         match test {
             Predicate::Succeeded(calls) => calls.iter().all(|read| succeeds_anyway(read) || self.serves(*read, change)),
-            Predicate::Printed(calls, route) => {
-                calls.iter().all(|read| self.serves(*read, change) && self.prints_all_of(*read, route, change))
-            }
-            Predicate::Served(pattern) => {
-                let word = pattern.replace(['^', '$', '\\'], "");
-                self.targets[change].is_some_and(|target| target.of.qualified().contains(&word))
-            }
-            Predicate::Discovery | Predicate::Compound | Predicate::Other => false,
+            Predicate::Printed(calls, route) => calls.iter().all(|read| {
+                (self.serves(*read, change) && self.prints_all_of(*read, route, change))
+                    || self.greps_for_its_crd(*read, route, change)
+            }),
+            Predicate::Served(patterns) => patterns.iter().all(|pattern| self.names_type_of(pattern, change)),
+            Predicate::Compound | Predicate::Other => false,
         }
+    }
+
+    fn names_type_of(&self, pattern: &str, change: usize) -> bool {
+        let word = pattern.replace(['^', '$', '\\'], "").to_lowercase();
+        // `api-versions` prints a group with its version.
+        let word = word.split('/').next().unwrap_or_default().trim();
+        let has_it =
+            |target: &ScriptTarget| target.of.qualified().contains(word) || target.of.kind.to_lowercase() == word;
+        self.targets[change].is_some_and(has_it)
+    }
+
+    /// Whether the read lists all CRDs, and grep then looks for that of the change's type.
+    fn greps_for_its_crd(&self, read: usize, route: &ListingRoute, change: usize) -> bool {
+        let ListingRoute::Grep { arguments, .. } = route else { return false };
+        let (of, lists_all) = (&self.calls[read].request.of, self.calls[read].selection() == Some(Vec::new()));
+        let is_harmless = |word: &String| match word.strip_prefix('-') {
+            Some(flags) => flags.chars().all(|flag| "qiFE".contains(flag)),
+            None => self.names_type_of(word, change),
+        };
+        of.is(CRD.0, CRD.1) && lists_all && arguments.iter().all(is_harmless)
     }
 
     /// Whether a read finds the objects of a change, or their CRD or Namespace.

@@ -7,9 +7,9 @@ use kube::{
 };
 use serde_json::{Value, json};
 use spec::{
+    config::step::OnTimeout,
     draft::{DraftScope, DraftTarget, DraftType, StepDraft},
     plan::MAX_NAMES_LISTED_SINGLY,
-    resolve::claims_in_use::is_claim,
 };
 use yaml::error::Result;
 
@@ -18,8 +18,12 @@ pub const NAMESPACE_TERM: &str = "metadata.namespace=";
 
 #[derive(Clone, PartialEq)]
 pub enum StepOperation {
-    Delete { waits: bool },
+    Delete {
+        waits: bool,
+    },
     Patch(Value),
+    /// A patch that clears the finalizers, and is made only if the objects of the step before it have gone.
+    RemoveFinalizers,
     Scale(u16),
     WaitAbsent,
 }
@@ -50,16 +54,25 @@ pub struct ScriptStep {
     pub target: ScriptTarget,
     pub api_version: String,
     pub timeout: Option<Duration>,
-    /// Later steps run even if this step times out.
-    pub continues_on_timeout: bool,
+    pub on_timeout: OnTimeout,
+    /// The script first asks whether the cluster serves the type.
+    pub is_optional: bool,
+    /// The file and line of the call.
+    pub origin: (String, usize),
     /// The previous step comes from the same kubectl command.
     pub continues_command: bool,
 }
 
 impl PartialEq for ScriptStep {
     fn eq(&self, other: &Self) -> bool {
-        (&self.operation, &self.target, self.timeout, self.continues_on_timeout)
-            == (&other.operation, &other.target, other.timeout, other.continues_on_timeout)
+        (&self.operation, &self.target, self.timeout, self.on_timeout)
+            == (&other.operation, &other.target, other.timeout, other.on_timeout)
+    }
+}
+
+impl StepOperation {
+    pub fn clears_finalizers(&self) -> bool {
+        [Value::Null, json!([])].into_iter().any(|none| *self == Self::Patch(json!({"metadata": {"finalizers": none}})))
     }
 }
 
@@ -133,11 +146,8 @@ impl ScriptStep {
         fits
     }
 
-    /// Whether a pre-delete script counts on deleting claims while their workloads exist: it does not insist that they
-    /// go, or it scales the workloads down. Any other script would hang on such a claim.
-    pub fn takes_claims_in_use(&self, script_scales: bool) -> bool {
-        let StepOperation::Delete { waits } = self.operation else { return false };
-        is_claim(&self.target.of) && (!waits || self.continues_on_timeout || script_scales)
+    pub fn deletes(&self) -> bool {
+        matches!(self.operation, StepOperation::Delete { .. })
     }
 
     /// The same step, using a ClusterRole. A Role cannot be created in a namespace that is missing or terminating.
@@ -149,7 +159,7 @@ impl ScriptStep {
         };
         // A config may not delete every object of a built-in kind across namespaces.
         let takes_all = names.is_empty() && labels.is_none() && name_pattern.is_none();
-        if takes_all && of.origin == Origin::BuiltIn && matches!(self.operation, StepOperation::Delete { .. }) {
+        if takes_all && of.origin == Origin::BuiltIn && self.deletes() {
             return self.clone();
         }
         let fields = fields.iter().cloned().chain([format!("{NAMESPACE_TERM}{namespace}")]).collect::<Vec<_>>();
@@ -175,12 +185,19 @@ impl ScriptStep {
         let mut draft = match &self.operation {
             StepOperation::Delete { .. } => StepDraft::delete(object_type, target),
             StepOperation::Patch(merge) => StepDraft::patch(object_type, target, spelt(merge, spell)?),
+            StepOperation::RemoveFinalizers => StepDraft::remove_all_finalizers(object_type, target),
             StepOperation::Scale(replicas) => StepDraft::scale(object_type, target, *replicas),
             StepOperation::WaitAbsent => StepDraft::wait_absent(object_type, target),
         };
         draft.waits = self.operation != StepOperation::Delete { waits: false };
         draft.timeout = self.timeout;
-        draft.on_timeout = self.continues_on_timeout.then_some("continue");
+        draft.on_timeout = match self.on_timeout {
+            OnTimeout::Fail => None,
+            OnTimeout::Continue => Some("continue"),
+            OnTimeout::RemoveFinalizers => Some("removeFinalizers"),
+        };
+        // Any other type is known to be spelt right, so a step takes its absence for done anyway.
+        draft.is_optional = self.is_optional && of.origin == Origin::Guessed;
         Ok(draft)
     }
 }

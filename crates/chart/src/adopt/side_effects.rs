@@ -8,7 +8,7 @@ use super::{
     calls_to_steps::{EPHEMERAL_VOLUMES, OWN_CREDENTIALS, OWN_FILES},
     helpers::Helpers,
     outline::{OutlineLine, Template},
-    pipeline,
+    pipeline::{self, TemplateScope},
     rendering::{RenderableChart, SourceDocument},
 };
 use crate::actions::{ActionRole, TemplateAction, assignment, indent_of};
@@ -32,7 +32,9 @@ pub fn check(chart: &RenderableChart<'_>, hook: SourceDocument, read: &[SourceDo
             }
             (["spec", "volumes", source], Some(_)) if !EPHEMERAL_VOLUMES.contains(source) => OWN_FILES,
             ([.., "volumeMounts", "mountPath"], Some(path)) if path.contains("/.kube") => OWN_CREDENTIALS,
-            (["spec", "volumes", .., "configMap", "name"], Some(_)) if !names_one_of(chart, template, line, read)? => {
+            (["spec", "volumes", .., "configMap", "name"], Some(name))
+                if name.contains("{{") && !names_one_of(chart, template, line, read)? =>
+            {
                 "values can choose another ConfigMap here, whose script is not known"
             }
             (_, None) if prints_a_decisive_key(chart, template, line) => {
@@ -45,7 +47,7 @@ pub fn check(chart: &RenderableChart<'_>, hook: SourceDocument, read: &[SourceDo
     Ok(())
 }
 
-/// What else would be lost if the document were removed: an object in another branch, or a check of the chart's values.
+/// What else would be lost if the document were removed: an object in another branch, or one that a helper prints.
 pub fn other_effect(chart: &RenderableChart<'_>, source: SourceDocument) -> Option<Error> {
     let (template, lines) = (&chart.templates[source.template], chart.lines(source));
     if let Some(second) = lines.iter().filter(|line| line.is(&["kind"])).nth(1) {
@@ -56,32 +58,40 @@ pub fn other_effect(chart: &RenderableChart<'_>, source: SourceDocument) -> Opti
     let mut written = lines.iter().filter(|line| line.entry.is_some()).map(|line| line.span.start);
     let (first, last) = (written.next()?, written.next_back()?);
     let span = &template.documents[source.document];
-    let has_effect = |action: &&TemplateAction| {
-        let code = template.code(action);
+    let prints_more = |action: &&TemplateAction| {
         let at_margin = action.span.start == 0 || template.text[..action.span.start].ends_with('\n');
-        let stands_apart =
-            action.span.start < first || (action.span.start > last && at_margin && indent_of(code).is_none());
-        match (action.role, assignment(code)) {
-            _ if template.definition_at(action.span.start).is_some() => false,
-            (ActionRole::Prints, _) => code.starts_with("fail ") || (stands_apart && !is_in_comment(template, action)),
-            (ActionRole::Assigns, Some((names, pipeline))) => {
-                let is_unused = names == ["$_"] || template.text[span.clone()].matches(names[0]).count() == 1;
-                is_unused
-                    && (pipeline.contains("required ")
-                        || pipeline.contains("set .Values")
-                        || pipeline.contains("set $.Values"))
-            }
-            _ => false,
-        }
+        let stands_apart = action.span.start < first
+            || (action.span.start > last && at_margin && indent_of(template.code(action)).is_none());
+        action.role == ActionRole::Prints
+            && stands_apart
+            && template.definition_at(action.span.start).is_none()
+            && !is_in_comment(template, action)
+            && !checks_or_sets_values(template, action)
     };
     // If no object precedes the first `---`, the text before it belongs to this document.
     let start =
         if source.document == 1 && template.starts_of("kind:").first() >= Some(&span.start) { 0 } else { span.start };
-    let action = template.actions_in(&(start..span.end)).iter().find(has_effect)?;
+    let action = template.actions_in(&(start..span.end)).iter().find(prints_more)?;
     Some(template.error(
         action.span.start,
-        "this checks or changes values, or prints another object, and would go with the hook; move it to another file",
+        "this may check values or print another object, and would go with the hook; move it to another file",
     ))
+}
+
+/// Whether the action matters beyond its document. Such an action stays in the template when the document goes.
+pub fn checks_or_sets_values(template: &Template, action: &TemplateAction) -> bool {
+    let code = template.code(action);
+    match (action.role, assignment(code)) {
+        (ActionRole::Prints, _) => code.starts_with("fail "),
+        (ActionRole::Assigns, Some((names, pipeline))) => {
+            let is_unused = names == ["$_"] || template.text.matches(names[0]).count() == 1;
+            let scope = TemplateScope::new(template, action.span.start);
+            let sets_value =
+                matches!(pipeline::terms(pipeline)[..], ["set" | "unset", map, ..] if scope.is_part_of_values(map));
+            is_unused && (pipeline.contains("required ") || sets_value)
+        }
+        _ => false,
+    }
 }
 
 fn is_in_comment(template: &Template, action: &TemplateAction) -> bool {
@@ -117,7 +127,7 @@ fn check_events(chart: &RenderableChart<'_>, template: &Template, lines: &[Outli
 }
 
 /// The lines of the chart's own helpers that a line includes, directly or not.
-fn helper_lines<'c>(
+pub fn helper_lines<'c>(
     chart: &'c RenderableChart<'_>,
     template: &'c Template,
     line: &OutlineLine,

@@ -14,6 +14,7 @@ pub fn resolve<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>)
         guess if guess.origin == Origin::Guessed => identified(model, runner, guess)?,
         known => known.clone(),
     };
+    let of = Type { namespaced: is_namespaced(model, runner, call, &of).unwrap_or(true), ..of };
     let of_a_definition = model.find("CustomResourceDefinition", &of.qualified(), "").find_map(|definition| {
         let served =
             definition.node.at("spec.versions").items().find(|version| version.get("served").as_bool() != Some(false));
@@ -45,30 +46,39 @@ fn identified<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, guess: &Type) -> 
     for grant in &runner.grants {
         let rules = grant.rules.iter().filter(|rule| rule.get("resources").strs().any(|plural| plural == guess.plural));
         let groups = rules.flat_map(|rule| rule.get("apiGroups").strs()).filter(|group| is_in_group(group));
-        granted.extend(groups.map(|group| (group, grant.namespace.is_some())));
+        granted.extend(groups);
     }
     let written = Some(guess.group.as_str()).filter(|group| !group.is_empty());
-    let only_granted =
-        granted.first().map(|(group, _)| *group).filter(|first| granted.iter().all(|(group, _)| group == first));
+    let only_granted = granted.first().copied().filter(|first| granted.iter().all(|group| group == first));
     let Some(group) = written.or(object.map(|object| object.group)).or(only_granted) else {
         return Err(format!(
             "neither the chart nor the hook's roles tell which API group `{word}` is in; add the group to the word"
         ));
     };
-    let states_namespace = |call: &Call<'t>| {
-        let flags = call.arguments();
-        call.request.of.is_same_as(guess)
-            && (flags.value("namespace").is_some() || flags.is_on("all-namespaces") || call.request.namespace.is_some())
-    };
-    let is_namespaced = granted.iter().any(|(_, is_in_a_namespace)| *is_in_a_namespace)
-        || runner.trace.calls.iter().any(states_namespace);
-    if !is_namespaced {
-        return Err(format!(
-            "neither the chart nor the hook tells whether `{word}` is namespaced; write its step, with `clusterScoped`"
-        ));
-    }
     let kind = object.map_or_else(|| kind_for(word, &guess.plural), |object| object.kind.to_owned());
     Ok(Type { plural: guess.plural.clone(), ..Type::guessed(group, &kind) })
+}
+
+/// Whether a type that nothing defines is namespaced, if the chart or the hook shows that. `of` is the type of `call`.
+pub fn is_namespaced<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Call<'t>, of: &Type) -> Option<bool> {
+    if of.origin != Origin::Guessed {
+        return Some(of.namespaced);
+    }
+    if call.client != "kubectl" {
+        return call.request.namespace.as_ref().map(|namespace| !namespace.is_empty());
+    }
+    let states_namespace = |other: &Call<'t>| {
+        let flags = other.arguments();
+        other.request.of.is_same_as(&call.request.of)
+            && (flags.value("namespace").is_some()
+                || flags.is_on("all-namespaces")
+                || other.request.namespace.is_some())
+    };
+    let mut in_roles = runner.grants.iter().filter(|grant| grant.namespace.is_some());
+    let is_shown = in_roles.any(|grant| grant.rules_naming(of, &["delete", "patch", "list", "get"]).next().is_some())
+        || runner.trace.calls.iter().any(states_namespace)
+        || model.objects.iter().any(|object| object.is(&of.group, &of.kind) && object.namespace.is_some());
+    is_shown.then_some(true)
 }
 
 /// The kind for a type name. Letters after the first may have the wrong case, which a step ignores.

@@ -1,8 +1,8 @@
 //! Linting and fixing one chart.
 
-use std::path::Path;
+use std::{cell::Cell, path::Path};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lint::{
     Safety, Settings, Severity, file_findings,
     report::{Diagnostic, Excerpt},
@@ -20,6 +20,9 @@ use crate::{
     repair::ChartFixer,
     template_checks,
 };
+
+/// A hook with many conditions takes `adopt` over a hundred. A line of advice is not worth that wait.
+const MAX_RENDERINGS_FOR_ADVICE: usize = 14;
 
 pub struct ChartLinter<'a> {
     /// The chart's path, as the user wrote it.
@@ -109,7 +112,14 @@ impl ChartLinter<'_> {
             || findings.iter().filter(|finding| finding.severity >= Severity::Warning).filter(is_in_own_template);
         serious().next()?;
         template_checks::check_has_room(files, self.shown).ok()?;
-        let adoption = adopt::adopt(files, names, self.render).ok().filter(advice.can_write)?;
+        let renderings = Cell::new(0);
+        let render = |files: &Files, install: Install<'_>| {
+            renderings.set(renderings.get() + 1);
+            ensure!(renderings.get() <= MAX_RENDERINGS_FOR_ADVICE, "too many renderings");
+            (self.render)(files, install)
+        };
+        let adoption = adopt::adopt(files, names, &render).ok().filter(advice.can_write);
+        let adoption = adoption.filter(|_| renderings.get() <= MAX_RENDERINGS_FOR_ADVICE)?;
         let is_replaced =
             |finding: &&Diagnostic| adoption.removed.contains(&format!("{} {:?}", finding.kind, finding.name));
         let replaced = serious().filter(is_replaced).count();

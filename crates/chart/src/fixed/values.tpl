@@ -71,14 +71,31 @@ The chart's value `teardown`. Both `start` and `readValues` print nothing, and t
   {{- $_ := set $pod "tolerations" list }}
   {{- $_ := unset $pod.securityContext "runAsUser" }}
 
-  {{- $config := deepCopy .pod }}
+  {{- $config := deepCopy (omit .pod "from") }}
   {{- include "krm-teardown.VERSION.merge" (dict "into" $pod "from" $config "schema" $schema.teardown) }}
   {{- $image := dict }}
   {{- include "krm-teardown.VERSION.changeImage" (dict "parts" $image "to" $pod.image) }}
 
+  {{- /* The config's helpers are layers too. Their paths sort before those of the values. */}}
+  {{- $layers := deepCopy .layers }}
+  {{- range .pod.from }}
+    {{- $path := printf "$(include %s)" . }}
+    {{- $printed := include . $root | fromYaml }}
+    {{- with $printed.Error }}
+      {{- fail (printf "teardown.yaml: %s prints no map: %s" $path .) }}
+    {{- end }}
+    {{- $layer := dict }}
+    {{- range list "image" "imagePullSecrets" "priorityClassName" "tolerations" "nodeSelector" "affinity" }}
+      {{- if get $printed . }}
+        {{- $_ := set $layer . (get $printed .) }}
+      {{- end }}
+    {{- end }}
+    {{- $_ := set $layers $path $layer }}
+  {{- end }}
+
   {{- $globalSecrets := list }}
   {{- $origins := dict }}
-  {{- range $path, $layer := .layers }}
+  {{- range $path, $layer := $layers }}
     {{- /* A copy, since `check` edits it. Helm adds `global` if a subchart is named teardown. */}}
     {{- $layer = deepCopy (omit $layer "enabled" "printLogs" "global") }}
     {{- $layerSchema := ternary $schema.global $schema.teardown (eq $path "global") }}
@@ -88,7 +105,7 @@ The chart's value `teardown`. Both `start` and `readValues` print nothing, and t
       {{- $field := get $layerSchema.fields $key }}
       {{- $podKey := $field.sameAs | default $key }}
       {{- $lock := $field.lockedBy | default $podKey }}
-      {{- if has $lock ($.lock | default list) }}
+      {{- if and (has $lock ($.lock | default list)) (hasKey $.layers $path) }}
         {{- fail (printf "%s.%s cannot be set: teardown.yaml locks the hooks' %s" $path $key $lock) }}
       {{- end }}
       {{- $_ := set $origins $podKey (print $path "." $key) }}

@@ -52,6 +52,36 @@ its user for false, so that is refused. So is a helper that prints anything but 
   {{- end }}
 {{- end }}
 
+{{- /* The same for $(each …). The text is the items with spaces between them, and is true unless it is empty. */}}
+{{- define "krm-teardown.VERSION.readList" }}
+  {{- $teardown := index . 0 }}
+  {{- $name := index . 1 }}
+  {{- $items := $teardown.root.Values }}
+  {{- if hasPrefix "each include " $name }}
+    {{- $items = regexFindAll `\S(.*\S)?` (include (trimPrefix "each include " $name) $teardown.root) -1 }}
+  {{- else }}
+    {{- range splitList "." $name | rest }}
+      {{- $items = get (ternary $items dict (kindIs "map" $items)) . }}
+    {{- end }}
+  {{- end }}
+  {{- if and $items (not (has (kindOf $items) (list "slice" "map"))) }}
+    {{- fail (printf "teardown.yaml: $(%s) needs a list" $name) }}
+  {{- end }}
+  {{- $words := list }}
+  {{- range $items | default list }}
+    {{- if not (regexMatch `^[^\s<]+$` (toString .)) }}
+      {{- fail (printf "teardown.yaml: $(%s) gives %q, which is not one word" $name (toString .)) }}
+    {{- end }}
+    {{- $words = append $words (toString .) | uniq }}
+    {{- $_ := set $teardown.on $name true }}
+  {{- end }}
+  {{- /* For more names a Job would need the permission to list every object of the kind. */}}
+  {{- if gt (len $words) 30 }}
+    {{- fail (printf "teardown.yaml: $(%s) gives more than 30 names; use a selector" $name) }}
+  {{- end }}
+  {{- $_ := set $teardown.given $name (join " " $words) }}
+{{- end }}
+
 {{- /* Takes a list of a syntax's name, a text as the config has it, and what that text gives. */}}
 {{- define "krm-teardown.VERSION.checkText" }}
   {{- $syntax := get (include "krm-teardown.VERSION.syntaxTable" . | fromYaml) (index . 0) }}

@@ -12,7 +12,7 @@ use crate::{Files, helper_scope};
 type Checks = BTreeMap<Condition, BTreeSet<(Text, Syntax)>>;
 
 pub fn read(template: &str, given: &Expression, files: &Files) -> String {
-    let subchart_dot = match given {
+    let subchart_dot = match given.source() {
         Expression::Include(helper) => helper_scope::subchart_dot(files, helper),
         _ => None,
     };
@@ -28,10 +28,11 @@ pub fn conditions(checks: &Checks, files: &Files) -> String {
     for parts in checks.keys().map(Condition::parts) {
         for (position, part) in parts.iter().enumerate() {
             let Some(switch) = part.switch() else { continue };
-            let before = if matches!(switch, Expression::Include(_)) { &parts[..position] } else { &[] };
+            let before = if matches!(switch, Expression::Value(_)) { &[] } else { &parts[..position] };
+            let reader = if matches!(switch, Expression::Each(_)) { "readList" } else { "readCondition" };
             let before = Condition::all(before.iter().cloned());
             if seen.insert((before.clone(), switch)) {
-                lines += &go::only_if(&before, &Condition::ALWAYS, read("readCondition", switch, files));
+                lines += &go::only_if(&before, &Condition::ALWAYS, read(reader, switch, files));
             }
         }
     }
@@ -46,7 +47,7 @@ pub fn checks(checks: &Checks, known: &Condition, files: &Files) -> String {
             |text: &&(Text, Syntax)| *condition != Condition::ALWAYS && for_all.is_some_and(|all| all.contains(*text));
         let texts: Vec<&(Text, Syntax)> = texts.iter().filter(|text| !is_checked_anyway(text)).collect();
         let given: BTreeSet<&Expression> =
-            texts.iter().flat_map(|(text, _)| text.expressions()).filter(|own| own.is_given()).collect();
+            texts.iter().flat_map(|(text, _)| text.expressions()).filter(is_variable).collect();
         // A missing value is reported as that before it is reported as a bad name. But a text that is one value needs
         // only the stricter check.
         let has_stricter_check =
@@ -59,7 +60,19 @@ pub fn checks(checks: &Checks, known: &Condition, files: &Files) -> String {
     checks.iter().map(under).collect()
 }
 
+/// Whether `readVariable` reads it. A list is read with the conditions.
+pub fn is_variable(expression: &&Expression) -> bool {
+    matches!(expression, Expression::Value(_) | Expression::Include(_))
+}
+
 fn check(text: &Text, syntax: Syntax) -> String {
-    let arguments = [go::string(format!("{syntax:?}")), go::string(text.to_string()), go::string(text)];
-    go::include("checkText", go::list(arguments))
+    let of = |operand| {
+        go::include("checkText", go::list([go::string(format!("{syntax:?}")), go::string(text.to_string()), operand]))
+    };
+    match text.expressions().next() {
+        Some(Expression::Names(_)) => {
+            go::action(format!("range splitList \" \" {}", go::string(text))) + &of(".".to_owned()) + &go::action("end")
+        }
+        _ => of(go::string(text)),
+    }
 }

@@ -57,7 +57,17 @@ pub fn expression(own: &Expression) -> String {
         Expression::Account => "$teardown.pod.serviceAccountName".to_owned(),
         Expression::AsksFlux => "$teardown.asksFlux".to_owned(),
         Expression::GuardSettings => format!("(include \"{}\" $job)", fixed::name_of("guardSettings")),
-        Expression::Value(_) | Expression::Include(_) => format!("(get $teardown.given {})", key(own)),
+        Expression::Value(_) | Expression::Include(_) | Expression::Each(_) => {
+            format!("(get $teardown.given {})", key(own))
+        }
+        Expression::Names(text) => {
+            let piece = |piece: &Piece| match piece {
+                Piece::Expression(Expression::Each(_)) => Text::from("${0}"),
+                other => other.clone().into(),
+            };
+            let items: String = text.lists().map(expression).collect();
+            format!("(regexReplaceAll `\\S+` {items} {})", string(text.pieces().iter().map(piece).collect::<Text>()))
+        }
         Expression::Escaped(inner, escape) => {
             let as_json = if *escape == Escape::Json { r#" | toJson | trimPrefix "\"" | trimSuffix "\"""# } else { "" };
             let replace = |(from, to): &(&str, &str)| format!(" | replace {} {}", string(*from), string(*to));

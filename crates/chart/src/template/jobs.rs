@@ -6,7 +6,7 @@ use generate::rbac::{self, PolicyRule, Role};
 use kube::syntax::Syntax;
 use spec::{
     config::{Condition, Expression, Text},
-    plan::{JobPlan, Plan, Scope, step_list},
+    plan::{JobPlan, MAX_NAMES_LISTED_SINGLY, Plan, Scope, step_list},
     resolve::Context,
 };
 use yaml::emit;
@@ -70,7 +70,11 @@ fn rule(rule: &PolicyRule) -> String {
     let start = format!("- {{apiGroups: [{group}], resources: [{resource}], verbs: [{verbs}]");
     let Some(names) = &rule.names else { return format!("{start}}}\n") };
     // A valid name has no character that needs an escape.
-    let names: Vec<String> = names.iter().map(|name| format!("\"{}\"", go::printing(name))).collect();
+    let quoted = |name: &Text| match name.expressions().next() {
+        Some(list @ Expression::Names(_)) => format!("\"{{{{ {} | replace \" \" `\", \"` }}}}\"", go::expression(list)),
+        _ => format!("\"{}\"", go::printing(name)),
+    };
+    let names: Vec<String> = names.iter().map(quoted).collect();
     let separator = if names.len() > step_list::MAX_NAMES_ON_ONE_LINE { ",\n     " } else { ", " };
     format!("{start},\n   resourceNames: [{}]}}\n", names.join(separator))
 }
@@ -83,6 +87,7 @@ fn length_check(list: &Text) -> String {
     // An escape can make six characters of one.
     let longest = |expression: &Expression| match expression {
         Expression::Escaped(..) => 6 * Syntax::Text.max_length(),
+        Expression::Names(_) => MAX_NAMES_LISTED_SINGLY * (Syntax::Name.max_length() + 1),
         _ => Syntax::Name.max_length(),
     };
     let most: usize = counts.iter().map(|(expression, count)| count * longest(expression)).sum();

@@ -105,6 +105,6 @@ fn only_reads(mut job: Value) -> Result<bool> {
     let tree = [Tree::parse("<copy>", edit::documents(&[job], false))?];
     let model = Model::new(&kube::objects(&tree)?, Settings::default());
     let [runner] = &model.runs[..] else { return Ok(false) };
-    Ok(runner.trace.beyond_kubectl().next().is_none()
+    Ok(runner.trace.beyond_calls().next().is_none()
         && runner.trace.calls.iter().all(|call| call.request.action.changes_nothing()))
 }

@@ -57,6 +57,11 @@ impl<'t> Grant<'t> {
         self.rules.iter().copied().filter(move |rule| allows(rule, verbs, of) && names_it(rule))
     }
 
+    /// The `resourceNames` of each rule that allows the verb on the type. It is missing for a rule that covers any name.
+    pub fn names_allowed(&self, verb: &str, of: &Type) -> Vec<Node<'t>> {
+        self.rules.iter().filter(|rule| allows(rule, &[verb], of)).map(|rule| rule.get("resourceNames")).collect()
+    }
+
     pub fn reaches(&self, call: &Call<'_>) -> bool {
         self.namespace.as_deref().is_none_or(|own| match &call.reach {
             Reach::Namespace(namespace) => is_same_namespace(own, namespace),

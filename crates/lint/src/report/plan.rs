@@ -155,7 +155,7 @@ fn worst_case(run: &HookRun<'_>) -> Option<u64> {
         return Some(0);
     }
     let waits = run.trace.calls.iter().filter(|call| call.waits());
-    let is_followed = run.trace.beyond_kubectl().next().is_none() && run.trace.endless_loops.is_empty();
+    let is_followed = run.trace.beyond_calls().next().is_none() && run.trace.endless_loops.is_empty();
     let tries = if run.job.kind == "Job" {
         run.job.node.at("spec.backoffLimit").as_i64().unwrap_or(6).clamp(0, 1000) + 1
     } else {

@@ -41,6 +41,8 @@ fn is_floating_tag(tag: &str) -> bool {
     !tag.contains(|c: char| c.is_ascii_digit()) || tag.starts_with("latest")
 }
 
+pub const RETIRED: &str = "is retired";
+
 pub fn fault(image: &Image<'_>) -> Option<&'static str> {
     let is_floating = !image.has_digest && image.tag.is_none_or(is_floating_tag);
     let on_hub = image.repository.trim_start_matches("docker.io/");
@@ -48,7 +50,7 @@ pub fn fault(image: &Image<'_>) -> Option<&'static str> {
         .iter()
         .any(|prefix| on_hub.starts_with(prefix));
     let is_withdrawn = on_hub.starts_with("bitnami/") && !is_floating && !image.has_digest;
-    if is_frozen || is_withdrawn { Some("is retired") } else { is_floating.then_some("is not pinned") }
+    if is_frozen || is_withdrawn { Some(RETIRED) } else { is_floating.then_some("is not pinned") }
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ mod case;
 
 pub use bad_config::RULE as BAD_CONFIG;
 pub use cascade_delete::RULE as CASCADE_DELETE;
-pub use image::fault as image_fault;
+pub use image::{RETIRED, fault as image_fault};
 pub use no_shell::has_no_shell;
 pub use not_analysed::RULE as NOT_ANALYSED;
 pub use not_rendered::RULE as NOT_RENDERED;

@@ -70,7 +70,7 @@ fn is_guarded<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> bool {
             return true;
         }
         let trace = container::follow(model, &run.job, &run.pod, &run.namespace, true);
-        trace.calls.is_empty() && trace.beyond_kubectl().next().is_none()
+        trace.calls.is_empty() && trace.beyond_calls().next().is_none()
     }
 }
 

@@ -30,6 +30,9 @@ pub static RULE: Rule = Rule {
         It is also a warning if a step seems to use a name from before a rename: it names `db`, but the input has
         `staging-db`, and all the input's objects have that prefix.
 
+        In a chart it is an error if the config has outdated the template, and a warning if the template is missing or
+        another release of krm-teardown wrote it.
+
         Run krm-teardown last in the pipeline, and again after each change of its config. Delete the output of a
         config that you have renamed or removed.",
     faulty: "release: {name: shop, namespace: shop}",

@@ -64,7 +64,7 @@ fn add_deadline<'t>(run: &HookRun<'t>) -> Option<Fix<'t>> {
     let takes_its_time = |call: &Call<'t>| {
         may_be_storage(call) || matches!(call.request.action, Action::Exec | Action::Uninstall { .. })
     };
-    if calls.iter().any(takes_its_time) || run.trace.beyond_kubectl().next().is_some() {
+    if calls.iter().any(takes_its_time) || run.trace.beyond_calls().next().is_some() {
         return None;
     }
     let seconds = DEADLINE + calls.iter().filter_map(|call| call.timeout).map(|own| own.seconds).sum::<u64>();

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Value, json};
 use yaml::{Node, error::Result, words};
 
-use super::{Piece, Text, TextTree, variables::Variables};
+use super::{Expression, Piece, Text, TextTree, variables::Variables};
 
 /// Settings of the pod that runs the script.
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -41,6 +41,9 @@ pub struct Pod {
     security_context: Option<PodSecurityContext>,
     /// Runs as this existing account, and no RBAC is generated. With `postDelete` it must outlast the release.
     service_account_name: Option<String>,
+    /// In a chart: helpers, each as `$(include NAME)`, that print more of the pod as YAML. Of that, `image`,
+    /// `imagePullSecrets`, `priorityClassName`, `tolerations`, `nodeSelector` and `affinity` override the keys here.
+    from: Vec<String>,
 }
 
 /// A Secret's name, bare or as `{name: ...}`.
@@ -88,12 +91,23 @@ impl Pod {
         for (key, value) in &pod {
             check(key, value, node.get(key), variables)?;
         }
+        if let Some(helpers) = pod.get_mut("from") {
+            let names = self.from.iter().map(|text| helper_name(node.get("from"), text, variables));
+            *helpers = names.collect::<Result<_>>()?;
+        }
         // Helm 4 applies hooks server-side, which refuses a pull secret that is listed twice.
         if let Some(Value::Array(secrets)) = pod.get_mut("imagePullSecrets") {
             let mut seen = HashSet::new();
             secrets.retain(|secret| seen.insert(secret.to_string()));
         }
         TextTree::expand(&pod.into(), node, variables)
+    }
+}
+
+fn helper_name(node: Node<'_>, text: &str, variables: &Variables) -> Result<String> {
+    match variables.expand_unchecked(node, text)?.pieces() {
+        [Piece::Expression(Expression::Include(name))] => Ok(name.clone()),
+        _ => Err(node.error(format!("{text:?} is not a helper such as $(include shop.pod)"))),
     }
 }
 

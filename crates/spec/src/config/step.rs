@@ -195,9 +195,11 @@ pub struct Replicas {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Finalizers {
-    /// The finalizers to remove. All others stay.
+    /// The finalizers to remove. `["*"]` stands for all but those with which Kubernetes protects a volume in use.
     pub finalizers: Vec<String>,
 }
+
+pub const ALL_FINALIZERS: &str = "*";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -20,6 +20,10 @@ pub enum Expression {
     Value(String),
     /// What the helper of this name prints.
     Include(String),
+    /// Each item of a value that is a list, or each line that a helper prints.
+    Each(Box<Expression>),
+    /// This text once for each item of the [`Self::Each`] in it, with spaces between them.
+    Names(Text),
     Escaped(Box<Expression>, Escape),
 }
 
@@ -38,7 +42,12 @@ impl Expression {
 
     /// Whether this is a value or a helper, which whoever installs the chart can set to any text.
     pub fn is_given(&self) -> bool {
-        matches!(self, Self::Value(_) | Self::Include(_))
+        matches!(self, Self::Value(_) | Self::Include(_) | Self::Each(_) | Self::Names(_))
+    }
+
+    /// The value or helper that a list is read from, or else the expression itself.
+    pub fn source(&self) -> &Self {
+        if let Self::Each(source) = self { source } else { self }
     }
 }
 
@@ -111,6 +120,11 @@ impl Text {
         self.expressions().any(Expression::is_given)
     }
 
+    /// The `$(each …)` variables in the text.
+    pub fn lists(&self) -> impl Iterator<Item = &Expression> {
+        self.expressions().filter(|expression| matches!(expression, Expression::Each(_)))
+    }
+
     pub fn escaped(&self, escape: Escape) -> Self {
         let escaped = |piece: &Piece| match piece {
             Piece::Literal(text) => escape.apply(text).into(),
@@ -181,6 +195,8 @@ impl fmt::Display for Expression {
             Self::AsksFlux | Self::GuardSettings => f.write_str("<the guard's settings>"),
             Self::Value(path) => write!(f, "$(values.{path})"),
             Self::Include(name) => write!(f, "$(include {name})"),
+            Self::Each(source) => write!(f, "$(each {}", source.to_string().trim_start_matches("$(")),
+            Self::Names(text) => text.fmt(f),
             Self::Escaped(inner, _) => inner.fmt(f),
         }
     }

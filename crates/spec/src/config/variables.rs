@@ -51,16 +51,36 @@ impl Variables {
 
     /// Replaces the variables in `text`, which is written at `node`. The install fails if a value or helper in it is empty.
     pub fn expand(&self, node: Node<'_>, text: &str) -> Result<Text> {
+        let text = self.expand_with_lists(node, text)?;
+        if let Some(list) = text.lists().next() {
+            return Err(node.error(format!("{list} works only in a step's `names`")));
+        }
+        Ok(text)
+    }
+
+    fn expand_with_lists(&self, node: Node<'_>, text: &str) -> Result<Text> {
         let text = self.expand_unchecked(node, text)?;
-        for given in
-            text.expressions().filter(|expression| expression.is_given() || **expression == Expression::Fullname)
-        {
+        let is_read =
+            |own: &&Expression| matches!(own, Expression::Value(_) | Expression::Include(_) | Expression::Fullname);
+        for given in text.expressions().filter(is_read) {
             self.check(node, &given.clone().into(), Syntax::Text)?;
         }
         Ok(text)
     }
 
-    pub(super) fn expand_unchecked(&self, node: Node<'_>, text: &str) -> Result<Text> {
+    /// An item of `names`. With `$(each …)` in it, it stands for any number of names.
+    pub fn expand_name(&self, node: Node<'_>, text: &str, syntax: Syntax) -> Result<Text> {
+        let mut text = self.expand_with_lists(node, text)?;
+        match text.lists().count() {
+            0 => {}
+            1 if syntax.fault(&text.sample()).is_none() => text = Expression::Names(text).into(),
+            1 => {}
+            _ => return Err(node.error("a name can hold only one $(each …)")),
+        }
+        self.check(node, &text, syntax).map(|()| text)
+    }
+
+    pub(crate) fn expand_unchecked(&self, node: Node<'_>, text: &str) -> Result<Text> {
         substitute(node, text, |name| match value_or_helper(node, name)? {
             Some(given) if self.is_chart() => Ok(given.into()),
             Some(_) => Err(node.error(format!("$({name}) works only in a chart, through `krm-teardown chart`"))),
@@ -79,7 +99,7 @@ impl Variables {
                 );
             }
             _ => {
-                let known = ["release", "namespace", "fullname", "values.PATH", "include NAME"];
+                let known = ["release", "namespace", "fullname", "values.PATH", "include NAME", "each values.PATH"];
                 return Err(node.error(words::unknown("variable", name, &known)));
             }
         };
@@ -110,8 +130,11 @@ impl Variables {
     }
 }
 
-/// Parses a variable of the form `values.PATH` or `include NAME`. `None` for any other variable.
+/// Parses a variable of the form `values.PATH` or `include NAME`, or `each` and one of those. `None` for any other variable.
 fn value_or_helper(node: Node<'_>, name: &str) -> Result<Option<Expression>> {
+    if let Some(source) = name.strip_prefix("each ").filter(|source| !source.starts_with("each ")) {
+        return Ok(value_or_helper(node, source)?.map(|source| Expression::Each(source.into())));
+    }
     let expression = match (name.strip_prefix("values."), name.strip_prefix("include ")) {
         (Some(path), _) => Expression::value(path),
         (_, Some(helper)) => Expression::include(helper.trim().trim_matches('"')),

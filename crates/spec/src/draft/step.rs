@@ -13,6 +13,7 @@ use yaml::{emit, words};
 use crate::{
     config::{
         selector::Selector,
+        step::ALL_FINALIZERS,
         target::{Objects, Target},
     },
     resolve::namesakes,
@@ -37,6 +38,8 @@ pub struct StepDraft {
     /// Set where the config would be refused without it. Whoever proposes the step should say what it means.
     pub include_foreign: bool,
     pub include_in_use: bool,
+    pub include_kept: bool,
+    pub is_optional: bool,
     pub waits: bool,
     pub timeout: Option<Duration>,
     pub on_timeout: Option<&'static str>,
@@ -237,6 +240,8 @@ impl StepDraft {
             unless: Vec::new(),
             include_foreign: false,
             include_in_use: false,
+            include_kept: false,
+            is_optional: false,
             waits: true,
             timeout: None,
             on_timeout: None,
@@ -270,6 +275,10 @@ impl StepDraft {
         Self::new("scale", Some(object_type), Some(target)).with_key("replicas", json!(replicas))
     }
 
+    pub fn remove_all_finalizers(object_type: DraftType, target: DraftTarget) -> Self {
+        Self::new("removeFinalizers", Some(object_type), Some(target)).with_key("finalizers", json!([ALL_FINALIZERS]))
+    }
+
     pub fn wait_absent(object_type: DraftType, target: DraftTarget) -> Self {
         Self::new("waitAbsent", Some(object_type), Some(target))
     }
@@ -296,6 +305,15 @@ impl StepDraft {
 
     pub fn with_comments(self, comments: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { comments: comments.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub fn names(&self) -> &[String] {
+        self.target.as_ref().map_or(&[], |target| &target.names)
+    }
+
+    /// Whether a value or a helper gives one of its names.
+    pub fn has_given_name(&self) -> bool {
+        self.names().iter().any(|name| ["$(values.", "$(include ", "$(each "].iter().any(|start| name.contains(start)))
     }
 
     pub fn commented_out(self) -> Self {
@@ -326,7 +344,12 @@ impl StepDraft {
         for (key, value) in &self.own_keys {
             keys[key] = value.clone();
         }
-        for (key, is_set) in [("includeForeign", self.include_foreign), ("includeInUse", self.include_in_use)] {
+        for (key, is_set) in [
+            ("optional", self.is_optional),
+            ("includeForeign", self.include_foreign),
+            ("includeInUse", self.include_in_use),
+            ("includeKept", self.include_kept),
+        ] {
             if is_set {
                 keys[key] = json!(true);
             }
@@ -343,13 +366,14 @@ impl StepDraft {
         json!({self.name: keys})
     }
 
+    pub fn comment_lines(&self) -> String {
+        let line = |comment: &String| format!("# {}", words::one_line(comment)).trim_end().to_owned() + "\n";
+        self.comments.iter().map(line).collect()
+    }
+
     /// The comment lines and the list item, not indented.
     pub fn to_yaml(&self) -> String {
-        let mut text = String::new();
-        for comment in &self.comments {
-            text += format!("# {}", words::one_line(comment)).trim_end();
-            text += "\n";
-        }
+        let mut text = self.comment_lines();
         let prefix = if self.is_commented_out { "# " } else { "" };
         for line in emit::block(&json!([self.to_value()])).lines() {
             text += &format!("{prefix}{line}\n");

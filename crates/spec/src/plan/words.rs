@@ -9,7 +9,7 @@ use super::{
 };
 use crate::config::{
     Text,
-    step::{OnError, OnTimeout},
+    step::{ALL_FINALIZERS, OnError, OnTimeout},
     teardown::{OnFailedInstall, WhenUnsure},
 };
 
@@ -154,6 +154,9 @@ impl Step {
             Verb::Patch(patch) => ("changes", format!("{objects}, by {}", patch.merge.replace(r"\u007b", "{"))),
             Verb::Suspend => ("suspends", objects),
             Verb::Scale(replicas) => ("scales", format!("{objects}, to {replicas}")),
+            Verb::RemoveFinalizers(names) if names[..] == [ALL_FINALIZERS.into()] => {
+                ("changes", format!("{objects}, removing their finalizers"))
+            }
             Verb::RemoveFinalizers(names) => ("changes", format!("{objects}, removing {}", listed_texts(names))),
             Verb::DrainVolumes => ("deletes", format!("{objects}, and the pods that use them")),
             Verb::PurgeFlux { keep_namespace } => {

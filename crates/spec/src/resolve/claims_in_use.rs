@@ -8,7 +8,7 @@ use yaml::{Node, error::Result};
 
 use super::narrowing::field_keys;
 use crate::{
-    config::{Condition, Escape, Teardown, Text, name_pattern, step::Step},
+    config::{Condition, Escape, Teardown, Text, name_pattern},
     plan::{self, Scope, Selection, Usage},
 };
 
@@ -56,17 +56,12 @@ struct Expected<'t> {
 /// The texts of `deletions` must hold no expressions. `namespace` is the release's.
 pub fn check(config: &Teardown<'_>, deletions: &[Deletion], input: &[Object<'_>], namespace: &str) -> Result<()> {
     let is_selected = |deletion: &Deletion, object: &Expected<'_>| {
-        selects(&config.pre_delete[deletion.position], &deletion.selection, object, namespace)
+        selects(config.pre_delete[deletion.position].common.include_kept, &deletion.selection, object, namespace)
     };
     for deletion in deletions.iter().filter(|deletion| deletion.spares_claims_in_use(config)) {
-        let of = &deletion.selection.of;
-        let manifests: Manifests<'_> = (input.iter().filter(|object| object.is(&of.group, &of.kind)))
-            .map(|object| ((object.namespace.unwrap_or(namespace), object.name), object.node))
-            .collect();
-        for workload in input.iter().filter(|object| Hook::of(object).is_none() && !object.is_local_config()) {
+        let include_kept = config.pre_delete[deletion.position].common.include_kept;
+        for (workload, claim) in mounted(&deletion.selection, include_kept, input, namespace) {
             let own_namespace = workload.namespace.unwrap_or(namespace);
-            let claims = claims_of(workload, own_namespace, &deletion.selection, &manifests);
-            let Some(claim) = claims.iter().find(|claim| is_selected(deletion, claim) == Some(true)) else { continue };
             let name = workload.name.to_owned();
             let user = Expected { name, namespace: own_namespace, manifest: Some(workload.node), made_by: None };
             let mut earlier = deletions.iter().filter(|other| other.position < deletion.position);
@@ -76,15 +71,55 @@ pub fn check(config: &Teardown<'_>, deletions: &[Deletion], input: &[Object<'_>]
                 continue;
             }
             return Err(config.pre_delete[deletion.position].node.error(format!(
-                "{} still uses the claim {:?} during preDelete, even at zero replicas, so this step would wait in vain; \
+                "{} still uses the claim {claim:?} during preDelete, even at zero replicas, so this step would wait in vain; \
                  move it to postDelete, or delete the {} in an earlier step",
                 workload.title(),
-                claim.name,
                 workload.kind
             )));
         }
     }
     Ok(())
+}
+
+/// Each workload of the input that uses a claim which `selection` is sure to select, with the claim's name.
+pub fn mounted<'i, 't>(
+    selection: &Selection,
+    include_kept: bool,
+    input: &'i [Object<'t>],
+    namespace: &'t str,
+) -> Vec<(&'i Object<'t>, String)> {
+    let of = &selection.of;
+    let manifests: Manifests<'_> = (input.iter().filter(|object| object.is(&of.group, &of.kind)))
+        .map(|object| ((object.namespace.unwrap_or(namespace), object.name), object.node))
+        .collect();
+    let with_claim = |workload: &'i Object<'t>| {
+        let mut claims =
+            claims_of(workload, workload.namespace.unwrap_or(namespace), selection, &manifests).into_iter();
+        Some((workload, claims.find(|claim| selects(include_kept, selection, claim, namespace) == Some(true))?.name))
+    };
+    input
+        .iter()
+        .filter(|object| Hook::of(object).is_none() && !object.is_local_config())
+        .filter_map(with_claim)
+        .collect()
+}
+
+/// Whether `selection` is sure to select an object with a keep mark that the input has, or that its StatefulSets make.
+pub fn selects_kept(selection: &Selection, input: &[Object<'_>], namespace: &str) -> bool {
+    let of = &selection.of;
+    let own = input.iter().filter(|object| object.is(&of.group, &of.kind)).map(|object| Expected {
+        name: object.name.to_owned(),
+        namespace: object.namespace.unwrap_or(namespace),
+        manifest: Some(object.node),
+        made_by: None,
+    });
+    let made = (input.iter().filter(|_| is_claim(of))).flat_map(|workload| {
+        claims_of(workload, workload.namespace.unwrap_or(namespace), selection, &Manifests::new())
+    });
+    own.chain(made).any(|object| {
+        [true, false].map(|include_kept| selects(include_kept, selection, &object, namespace))
+            == [Some(true), Some(false)]
+    })
 }
 
 /// The claims, or the DataVolumes if `selection` is of those, that the pods of `workload` mount.
@@ -121,7 +156,7 @@ fn claims_of<'t>(
 }
 
 /// `None` if that depends on what only the cluster knows.
-fn selects(step: &Step<'_>, selection: &Selection, object: &Expected<'_>, release_namespace: &str) -> Option<bool> {
+fn selects(include_kept: bool, selection: &Selection, object: &Expected<'_>, release_namespace: &str) -> Option<bool> {
     let is_in_scope = match &selection.scope {
         Scope::Own => object.namespace == release_namespace,
         Scope::Namespace(namespace) => namespace.known() == Some(object.namespace),
@@ -132,7 +167,7 @@ fn selects(step: &Step<'_>, selection: &Selection, object: &Expected<'_>, releas
     let identity = [("metadata.name", object.name.as_str()), ("metadata.namespace", object.namespace)];
     let identity = identity.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
     let is_in_input = object.manifest.is_some() && object.made_by.is_none();
-    let is_kept = object.manifest.is_some_and(|node| keep::is_kept(&Object::new(node))) && !step.common.include_kept;
+    let is_kept = object.manifest.is_some_and(|node| keep::is_kept(&Object::new(node))) && !include_kept;
     if !is_in_scope || !has_name || is_kept || (selection.release.is_some() && !is_in_input) {
         return Some(false);
     }

@@ -14,8 +14,9 @@ use super::{
 use crate::{
     config::{
         Condition, Expression,
-        step::{Action, Finalizers, OnTimeout, Step},
+        step::{ALL_FINALIZERS, Action, Finalizers, OnTimeout, Step},
         switches::Switches,
+        target::Target,
         type_name::TypeName,
     },
     plan::{self, Kubeconfig, Part, Patch, Scope, Selection, Verb},
@@ -123,7 +124,25 @@ fn condition(step: &Step<'_>, context: &Context<'_>) -> Result<Condition> {
     let mut parts: Vec<Condition> = when.into_iter().chain(unless.into_iter().map(|switch| !switch)).collect();
     // Helpers come last, since one may render only while the values are as the step needs them.
     parts.sort_by_key(|part| matches!(part.switch(), Some(Expression::Include(_))));
+    parts.extend(list_of_names(step, context)?.map(Condition::On));
     Ok(Condition::all(parts))
+}
+
+/// The `$(each …)` of the step's `names`. An empty list must turn the step off, since no names would mean all names.
+fn list_of_names(step: &Step<'_>, context: &Context<'_>) -> Result<Option<Expression>> {
+    let Some(Target::Names(names)) = step.objects().map(|(_, objects)| &objects.target) else { return Ok(None) };
+    let node = step.node.get("names");
+    for name in names.iter().filter(|name| name.contains("$(each ")) {
+        if let Some(list) = context.variables.expand_unchecked(node, name)?.lists().next() {
+            return match names.len() {
+                1 => Ok(Some(list.clone())),
+                _ => {
+                    Err(node.error(format!("a name with {list} must be the only one; give the others their own step")))
+                }
+            };
+        }
+    }
+    Ok(None)
 }
 
 fn kubeconfig(step: &Step<'_>, context: &Context<'_>) -> Result<Option<Kubeconfig>> {
@@ -154,6 +173,9 @@ fn remove_finalizers(step: &Step<'_>, of: &Type, listed: &Finalizers, context: &
     if let Some(own) = node.items().find(|name| name.str() == "kubernetes" && of.is("", "Namespace")) {
         let message = "this is in a Namespace's `spec`, and only Kubernetes removes it, once the namespace is empty";
         return Err(own.error(message));
+    }
+    if listed.finalizers == [ALL_FINALIZERS] {
+        return Ok(Verb::RemoveFinalizers(vec![ALL_FINALIZERS.into()]));
     }
     let checked = |(name, node): (&String, _)| context.variables.expand_checked(node, name, Syntax::RemovableFinalizer);
     Ok(Verb::RemoveFinalizers(listed.finalizers.iter().zip(node.items()).map(checked).collect::<Result<_>>()?))

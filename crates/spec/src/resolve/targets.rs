@@ -117,7 +117,7 @@ fn names_of(node: Node<'_>, written: &[String], of: &Type, context: &Context<'_>
     // kpt's `key=value` form has all the names in one scalar.
     let nodes = node.items().chain(std::iter::repeat(node));
     let names =
-        written.iter().zip(nodes).map(|(name, node)| context.variables.expand_checked(node, name, name_syntax(of)));
+        written.iter().zip(nodes).map(|(name, node)| context.variables.expand_name(node, name, name_syntax(of)));
     Ok(without_repeats(names.collect::<Result<_>>()?))
 }
 

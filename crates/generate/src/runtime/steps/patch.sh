@@ -57,14 +57,19 @@ remove_listed_finalizers() {
 
 find_with_listed_finalizers() {
   find_selected
-  filter_file to-change with_finalizer "$STEP_FINALIZERS"
+  if [ "$STEP_FINALIZERS" = '*' ]; then
+    values_of finalizers <to-change | tr , '\n' | sort -u |
+      matching -vxE '(kubernetes[.]io/(pvc|pv|vac)-protection)?' >unwanted
+  else
+    lines "$STEP_FINALIZERS" | tr ' ' '\n' >unwanted
+  fi
+  filter_file to-change with_finalizer "$(paste -sd ' ' unwanted)"
 }
 
 # The patch fails if an object's list has changed since it was read, so it never drops or restores
 # another finalizer.
 drop_listed_finalizers() {
   local old new test replace path='"path":"/metadata/finalizers"'
-  lines "$STEP_FINALIZERS" | tr ' ' '\n' >unwanted
   for old in $(values_of finalizers <to-change | sort -u); do
     new=$(lines "$old" | tr , '\n' | matching -vxFf unwanted | paste -sd , -)
     test="{\"op\":\"test\",$path,\"value\":$(as_json_list "$old")}"

@@ -74,6 +74,8 @@ fn first_unknown<'t>(node: Node<'t>, shape: &Shape) -> Option<(Node<'t>, String)
         let near = words::nearest(key.str(), fields.iter().map(|(name, _)| name.as_str()));
         let help = match (home, near.filter(|near| strsim::osa_distance(near, key.str()) <= 2)) {
             (_, Some(near)) => format!("did you mean `{near}`?"),
+            // Beside `kind`, a key may be there only to hold a YAML anchor.
+            _ if fields.iter().any(|(name, _)| name == "apiVersion") => return None,
             (Some((home, _)), _) => format!("move it to {home}"),
             _ if schema::is_field_of_some_type(key.str()) => "check its indentation".to_owned(),
             _ => return None,

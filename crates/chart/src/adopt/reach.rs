@@ -1,0 +1,196 @@
+//! Makes a step reach as far as the old hook did, and refuses one that would reach further.
+//!
+//! The script alone does not tell. Its roles may fence it in, and the chart's objects show what it was written for.
+
+use kube::{
+    Object,
+    helm::Event,
+    keep,
+    types::{CRD, Type},
+};
+use lint::{
+    Finding, Severity,
+    model::{HookRun, Model},
+};
+use spec::{
+    config::{Text, step::OnTimeout},
+    draft::StepDraft,
+    plan::{Scope, Selection},
+    resolve::claims_in_use::{self, is_claim},
+};
+use yaml::{
+    Node,
+    error::{Error, Result},
+};
+
+use super::{
+    helpers::Helpers,
+    placeholders,
+    rendering::{RenderableChart, SourceDocument},
+    script_step::{ScriptStep, ScriptTarget, StepOperation, TargetScope},
+};
+
+/// A hook as the given values render it.
+pub struct OldHook<'a, 't> {
+    pub chart: &'a RenderableChart<'a>,
+    pub objects: &'a [Object<'t>],
+    pub model: &'a Model<'a, 't>,
+    pub runner: &'a HookRun<'t>,
+    pub steps: &'a [ScriptStep],
+    /// What the linter says of its Job.
+    pub findings: &'a [Finding<'t>],
+}
+
+impl<'t> OldHook<'_, 't> {
+    /// Fails if the hook never could act on all that its script selects.
+    pub fn check_is_not_held_back(&self, step: &ScriptStep) -> Result<()> {
+        let ScriptTarget { of, names, labels, name_pattern, .. } = &step.target;
+        if let Some(listed) = self.fence(step).filter(|_| names.is_empty()) {
+            let reason = format!(
+                "its role lets it act only on these {}, and a step would act on all that the script selects; write \
+                 these names in the call, and run `adopt` again",
+                of.plural
+            );
+            return Err(self.chart.error(&listed.into(), reason));
+        }
+        let takes_all = step.deletes() && names.is_empty() && labels.is_none() && name_pattern.is_none();
+        let fault = self.findings.iter().find(|finding| finding.severity == Severity::Error);
+        match fault.filter(|_| takes_all && self.runner.account().is_some()) {
+            Some(fault) => Err(Error::at_line(
+                &step.origin.0,
+                step.origin.1,
+                format!(
+                    "the hook does not work ({}), and a step would start to delete all {}; narrow the call, or mend \
+                     the hook first",
+                    fault.rule.name, of.plural
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if a value can choose a name in `draft` that the hook's role would have refused.
+    pub fn check_names_are_fenced(&self, step: &ScriptStep, draft: &StepDraft, helpers: &Helpers<'_>) -> Result<()> {
+        let Some(listed) = self.fence(step) else { return Ok(()) };
+        let role = self.model.owner_of(listed).and_then(|position| SourceDocument::of(&self.model.objects[position]));
+        let text = role.map_or("", |role| &self.chart.templates[role.template].text);
+        let follows_values = text.split("resourceNames").skip(1).any(|rest| {
+            let list = rest.split("verbs").next().unwrap_or(rest).split("\n---").next().unwrap_or(rest);
+            list.split("{{").skip(1).any(|action| !action.trim_start_matches(['-', ' ', '$']).starts_with(".Release."))
+        });
+        match helpers.values_behind(&draft.names().concat()).first().filter(|_| role.is_some() && !follows_values) {
+            Some(path) => Err(self.chart.error(
+                &listed.into(),
+                format!("its role allows only these names, and in a step the value {path} could choose any"),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A list of `resourceNames`, if the hook may make the step's change only to listed names.
+    fn fence(&self, step: &ScriptStep) -> Option<Node<'t>> {
+        let verb = match step.operation {
+            StepOperation::WaitAbsent => return None,
+            StepOperation::Delete { .. } => "delete",
+            _ => "patch",
+        };
+        let grants = self.runner.grants.iter().filter(|grant| match &step.target.within {
+            TargetScope::Namespace(own) if *own == self.runner.namespace => {
+                grant.namespace.as_ref().is_none_or(|it| it == own)
+            }
+            _ => true,
+        });
+        let lists: Vec<Node<'t>> = grants.flat_map(|grant| grant.names_allowed(verb, &step.target.of)).collect();
+        lists.first().copied().filter(|_| lists.iter().all(|list| list.items().next().is_some()))
+    }
+
+    /// Gives `draft` the keys without which it would spare what `step` was written for. Returns whether the step must
+    /// move to postDelete. `step` may hold placeholders.
+    pub fn widen(&self, step: &ScriptStep, draft: &mut StepDraft) -> bool {
+        let (of, namespace) = (&step.target.of, self.chart.install.namespace);
+        let real = || self.steps.iter().enumerate().filter(|(_, real)| stands_for(step, real));
+        let selections = || real().map(|(_, real)| selection(&real.target));
+        let has_given_name = draft.has_given_name();
+        // Any other step acts on a kept object that it names.
+        let spares_kept = step.deletes() || step.target.names.is_empty() || has_given_name;
+        draft.include_kept = spares_kept
+            && (selections().any(|own| claims_in_use::selects_kept(&own, self.objects, namespace))
+                || (!step.target.names.is_empty() && self.may_keep_unseen(of)));
+        if !step.deletes() {
+            return false;
+        }
+        if of.is(CRD.0, CRD.1) {
+            let is_unknown =
+                has_given_name || (step.target.names.is_empty() && !self.objects.iter().any(Object::is_crd));
+            draft.include_in_use = is_unknown || real().any(|(position, real)| self.has_own_objects(position, real));
+        }
+        if !is_claim(of) || self.runner.event != Event::PreDelete {
+            return false;
+        }
+        let position = real().next().map_or(0, |(position, _)| position);
+        let (earlier, later) = self.steps.split_at(position);
+        let scales = self.steps.iter().any(|own| matches!(own.operation, StepOperation::Scale(_)));
+        let users = selections().flat_map(|own| claims_in_use::mounted(&own, true, self.objects, namespace));
+        let is_freed =
+            |user: &Object<'_>| earlier.iter().any(|own| own.deletes() && own.target.of.is(user.group, user.kind));
+        let relies_on_it =
+            |own: &ScriptStep| own.target.of.is("", "PersistentVolume") || (is_claim(&own.target.of) && !own.deletes());
+        let moves = !scales && users.into_iter().any(|(user, _)| !is_freed(user)) && !later.iter().any(relies_on_it);
+        let insists = step.operation == StepOperation::Delete { waits: true } && step.on_timeout == OnTimeout::Fail;
+        draft.include_in_use = !moves && (scales || !insists);
+        moves
+    }
+
+    /// Whether a template marks an object of the type to be kept, although the given values show none.
+    fn may_keep_unseen(&self, of: &Type) -> bool {
+        let has_mark = |(source, offset): (SourceDocument, usize)| {
+            let template = &self.chart.templates[source.template];
+            let text = &template.text[template.documents[source.document].clone()];
+            template.text[offset..].split_whitespace().nth(1) == Some(&of.kind)
+                && keep::MARKS.iter().any(|mark| text.contains(mark.key))
+        };
+        !self.objects.iter().any(|own| own.is(&of.group, &of.kind) && keep::is_kept(own))
+            && self.chart.kinds().any(has_mark)
+    }
+
+    /// Whether the release still has objects of a CRD that the step at `position` deletes by name.
+    fn has_own_objects(&self, position: usize, step: &ScriptStep) -> bool {
+        self.objects.iter().any(|object| {
+            let of = self.model.types.of(object.group, object.kind);
+            let is_gone = (self.runner.event == Event::PostDelete && !keep::is_kept(object))
+                || self.steps[..position].iter().any(|own| own.deletes() && own.target.of.is_same_as(&of));
+            !is_gone && step.target.names.contains(&of.qualified())
+        })
+    }
+}
+
+/// Whether `step`, with its placeholders filled in, can be `real`.
+fn stands_for(step: &ScriptStep, real: &ScriptStep) -> bool {
+    let (own, theirs) = (&step.target, &real.target);
+    let can_give = |own: &Option<String>, theirs: &Option<String>| match (own, theirs) {
+        (Some(own), Some(theirs)) => placeholders::can_give(own, theirs),
+        _ => own == theirs,
+    };
+    let has_name = |name: &String| own.names.iter().any(|own| placeholders::can_give(own, name));
+    own.of.is_same_as(&theirs.of)
+        && step.deletes() == real.deletes()
+        && can_give(&own.labels, &theirs.labels)
+        && can_give(&own.name_pattern, &theirs.name_pattern)
+        && (own.names == theirs.names || theirs.names.iter().any(has_name))
+}
+
+fn selection(target: &ScriptTarget) -> Selection {
+    let scope = match &target.within {
+        TargetScope::Cluster => Scope::Cluster,
+        TargetScope::AllNamespaces => Scope::AllNamespaces,
+        TargetScope::Namespace(namespace) => Scope::Namespace(namespace.into()),
+    };
+    Selection {
+        names: target.names.iter().map(Text::from).collect(),
+        labels: target.labels.as_ref().map(Text::from),
+        fields: target.fields.as_ref().map(Text::from),
+        name_pattern: target.name_pattern.as_ref().map(Text::from),
+        field_values: target.field_value.iter().map(|(path, value)| (path.into(), value.into())).collect(),
+        ..Selection::new(target.of.clone(), scope)
+    }
+}
