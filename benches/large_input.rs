@@ -74,6 +74,7 @@ fn main() {
     beside_other_tools(&folder);
     with_ten_times_the_input(&folder);
     with_ten_times_the_faulty_hooks(&folder);
+    with_ten_times_the_folders(&folder);
     with_ten_times_the_names(&folder);
     linting_beside_reading(&folder);
     for module in ["krm-teardown.kpt.wasm", "npm/core_bg.wasm"] {
@@ -142,6 +143,21 @@ fn with_ten_times_the_faulty_hooks(folder: &Folder) {
             let [few, many] = measure(folder, ["500", "5000"].map(|input| (BINARY.as_ref(), words, input)));
             println!("{words} on faulty hooks {title}: {:.2} s for 500, {:.2} s for 5,000", few.seconds, many.seconds);
         }
+    }
+}
+
+/// Each folder has a hook of the same name, so each is checked apart, with the files that all of them share.
+fn with_ten_times_the_folders(folder: &Folder) {
+    for count in [50, 500] {
+        for index in 0..count {
+            folder.write(&format!("tree{count}/app{index}/hook.yaml"), correct_hook());
+        }
+        for index in 0..4 * count {
+            let shared = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: shared-{index}}}}}");
+            folder.write(&format!("tree{count}/shared/{index}.yaml"), shared);
+        }
+        let [cost] = measure(folder, [(BINARY.as_ref(), &format!("lint tree{count}"), "small")]);
+        println!("lint on {count} folders with rival hooks: {:.2} s, {:.0} MB", cost.seconds, cost.megabytes);
     }
 }
 

@@ -374,3 +374,37 @@ fn under_existing_hooks_check_a_broken_hook_fails_chart() {
     );
     assert_has(&folder.cli("chart shop").run().exits(1).stderr, &["error[rbac-missing]"]);
 }
+
+#[test]
+fn each_gives_a_name_for_each_item_of_a_list() {
+    let folder = chart(&format!("preDelete:\n- delete: {{{MAPS}, names: [$(release)-$(each values.queues)]}}"));
+    let objects = documents(&template(&folder, &json!({"queues": ["in", 7]})).ok());
+    assert_has(step_list_of(of_kind(&objects, "Job")[0]), &["--names 'demo-in demo-7'"]);
+    let rules = of_kind(&objects, "Role").into_iter().flat_map(|role| items(&role["rules"]));
+    let deletes: Vec<&Value> = rules.filter(|rule| items(&rule["verbs"]).contains(&json!("delete"))).collect();
+    assert!(deletes.iter().any(|rule| rule["resourceNames"] == json!(["demo-in", "demo-7"])), "{deletes:?}");
+    assert!(deletes.iter().all(|rule| !items(&rule["resourceNames"]).is_empty()), "{deletes:?}");
+
+    // A rule without names would allow every name.
+    for values in [json!({"queues": []}), json!({})] {
+        assert_eq!(documents(&template(&folder, &values).ok()), [Value::Null; 0]);
+    }
+    let too_many: Vec<usize> = (0..31).collect();
+    for queues in [json!([""]), json!(["a b"]), json!(["a' --all '"]), json!([{"a": 1}]), json!("a"), json!(too_many)] {
+        assert_has(&template(&folder, &json!({"queues": queues})).exits(1).stderr, &["queues"]);
+    }
+}
+
+#[test]
+fn pod_from_takes_only_placement_and_image_from_a_helper() {
+    let folder = chart(&format!("pod: {{from: [$(include shop.said)]}}\npreDelete:\n- delete: {{{MAPS}, names: [a]}}"));
+    let said =
+        "{priorityClassName: high, imagePullSecrets: [{name: pull}], hostNetwork: true, serviceAccountName: root}";
+    let spec = pod(&folder, &json!({"said": said}))["spec"].clone();
+    assert_eq!([&spec["priorityClassName"], &spec["imagePullSecrets"][0]["name"]], ["high", "pull"]);
+    assert!(spec["hostNetwork"] != true && spec["serviceAccountName"] != "root", "{spec}");
+    let overridden = pod(&folder, &json!({"said": said, "teardown": {"priorityClassName": "low"}}));
+    assert_eq!(overridden["spec"]["priorityClassName"], "low");
+    assert_eq!(pod(&folder, &json!({"said": ""}))["spec"]["priorityClassName"], Value::Null);
+    assert_has(&template(&folder, &json!({"said": "a: ["})).exits(1).stderr, &["shop.said"]);
+}

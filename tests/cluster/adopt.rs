@@ -1,8 +1,8 @@
 //! A hand-written hook, and the steps that `adopt` makes of it, on equal namespaces.
 
 use crate::{
-    harness::{Scenario, claim, object, service},
-    support::{Run, assert_has, repository},
+    harness::{Scenario, claim, object, pod, service},
+    support::{Run, assert_has, correct_hook, replaced, repository},
     with_both_helms,
 };
 
@@ -57,6 +57,17 @@ with_both_helms! {
         assert_eq!(s.find(&format!("validatingwebhookconfigurations -l example.com/release={release}")), [""; 0]);
         assert!(s.find("configmaps").contains(&format!("configmap/{release}-scratch")));
     }
+}
+
+#[test]
+fn claims_that_the_old_hook_waited_for_in_vain_go_after_their_pod() {
+    let s = Scenario::new("helm4");
+    let hook = replaced(&correct_hook(), "configmap state", "pvc data").replace("configmaps", "persistentvolumeclaims");
+    s.folder.chart("shop", &format!("{hook}---\n{}", pod("db", &["data"])));
+    assert_has(&s.cli("adopt shop").run().exits(0).stderr, &["so that step is in postDelete"]);
+    s.apply(&(claim("data", "{}") + &claim("other", "{}")));
+    s.install("demo").uninstall("demo", 0);
+    assert_eq!(s.find("pvc"), ["persistentvolumeclaim/other"]);
 }
 
 #[test]

@@ -120,6 +120,21 @@ fn finalizers_stay_once_an_earlier_step_has_failed_or_left_something() {
 }
 
 #[test]
+fn a_star_stands_for_every_finalizer_of_the_objects_that_a_list_names() {
+    let s = Scenario::new("helm4");
+    s.config_maps("map", 3, 0);
+    for name in ["map-0000", "map-0001", "map-0002"] {
+        s.kubectl(&format!("patch configmap {name} --type=merge -p {}", HOLD.replace("hold\"", "hold\",\"a.b/c\"")));
+    }
+    let target = "apiVersion: v1, kind: ConfigMap, names: [map-$(each values.maps)]";
+    s.chart("", &format!("preDelete:\n- removeFinalizers: {{{target}, finalizers: ['*']}}\n- delete: {{{target}}}"));
+    s.folder.write("shop/values.yaml", "maps: ['0000', '0002', missing]");
+    s.install("demo").uninstall("demo", 0);
+    assert_eq!(s.find("configmaps -l set=map"), ["configmap/map-0001"]);
+    assert_eq!(get(&s, "configmap map-0001")["metadata"]["finalizers"], json!(["example.com/hold", "a.b/c"]));
+}
+
+#[test]
 fn no_step_runs_after_a_wait_that_has_failed() {
     let s = Scenario::new("helm4");
     s.config_maps("map", 1, 0);

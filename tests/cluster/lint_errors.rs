@@ -73,6 +73,18 @@ fn invalid_name() {
 }
 
 #[test]
+fn a_hook_with_only_a_generated_name() {
+    let faulty = with("Job\nmetadata:\n  name: cleanup", "Job\nmetadata:\n  generateName: cleanup-");
+    fails_until_mended("helm4", "invalid-name", &faulty, false);
+}
+
+#[test]
+fn a_repeated_variable() {
+    let faulty = with("        image:", "        env: [{name: A, value: a}, {name: A, value: b}]\n        image:");
+    fails_until_mended("helm4", "invalid-object", &faulty, false);
+}
+
+#[test]
 fn rbac_missing() {
     fails_until_mended("helm3", "rbac-missing", &with(", delete]", "]"), true);
 }

@@ -2,7 +2,7 @@
 
 use snapbox::{Assert, Data};
 
-use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
+use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with, rights, snapshot};
 use crate::support::{Folder, Run, assert_has, documents, name_of, replaced, repository, teardown, text};
 
 const DELETE: &str = "kubectl delete cm a";
@@ -13,18 +13,9 @@ fn example() -> Folder {
     folder
 }
 
-fn snapshot(folder: &Folder) -> String {
-    folder.command("sh", "-c").arg("find shop -type f | sort | xargs sha256sum").run().ok()
-}
-
 /// The hook runs as the account `ops`, which has a Role.
 fn hook_and_rights() -> (String, String) {
-    let object =
-        |version, kind, rest| format!("---\napiVersion: {version}\nkind: {kind}\nmetadata:\n  name: ops\n{rest}");
-    let binding = "roleRef:\n  kind: Role\n  name: ops\nsubjects:\n- kind: ServiceAccount\n  name: ops\n";
-    let rbac = "rbac.authorization.k8s.io/v1";
-    let rights = object("v1", "ServiceAccount", "") + &object(rbac, "Role", "") + &object(rbac, "RoleBinding", binding);
-    (job_with(&format!("serviceAccountName: ops\n{POD}"), DELETE), rights)
+    (job_with(&format!("serviceAccountName: ops\n{POD}"), DELETE), rights("[]"))
 }
 
 fn hand_written(folder: &Folder, flags: &str) -> Vec<String> {
@@ -210,4 +201,30 @@ fn init_points_to_adopt_even_if_the_hook_is_off() {
         let said = chart(&template, "").cli("init shop").run().exits(0).stderr;
         assert_has(&said, &["shop/templates/main.yaml", "`krm-teardown adopt shop`", "no other need"]);
     }
+}
+
+#[test]
+fn comments_go_above_their_steps() {
+    let script =
+        "# The operator made it.\nkubectl delete cm a\n# A new install would reuse it.\nkubectl delete secret b";
+    let folder = chart(&format!("{{{{/* Helm does not know these. */}}}}\n{}", job(script)), "");
+    adopted(&folder);
+    assert_has(
+        &folder.read("shop/teardown.yaml"),
+        &[
+            "  # Helm does not know these.\n  # The operator made it.\n  - delete: {apiVersion: v1, kind: ConfigMap",
+            "  # A new install would reuse it.\n  - delete: {apiVersion: v1, kind: Secret",
+        ],
+    );
+}
+
+#[test]
+fn a_unit_test_of_the_removed_template_is_named() {
+    let suite = |template: &str| format!("suite: a\ntemplates:\n- {template}\ntests:\n- asserts: []\n");
+    let folder = chart(&job(DELETE), "");
+    folder.write("shop/tests/a_test.yaml", suite("templates/main.yaml")).write("shop/.helmignore", "tests/");
+    folder.write("shop/tests/b_test.yaml", suite("domain.yaml"));
+    let said = folder.cli("adopt shop").run().exits(0).stderr;
+    assert_has(&said, &["shop/tests/a_test.yaml:3: this helm-unittest suite names main.yaml, which is removed"]);
+    assert!(!said.contains("b_test"), "{said}");
 }

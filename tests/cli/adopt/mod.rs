@@ -1,6 +1,8 @@
 //! `adopt`. That the old and the new hooks delete the same is tested on the control plane.
 
 mod files;
+mod interference;
+mod pod;
 mod reach;
 mod scripts;
 mod templates;
@@ -52,12 +54,37 @@ fn assert_steps(spec: &Value, expected: &str) {
     assert_eq!(steps, documents(expected)[0]);
 }
 
+/// The account `ops`, and a Role for it.
+fn rights(rules: &str) -> String {
+    let object =
+        |version, kind, rest| format!("---\napiVersion: {version}\nkind: {kind}\nmetadata:\n  name: ops\n{rest}");
+    let binding = "roleRef:\n  kind: Role\n  name: ops\nsubjects:\n- kind: ServiceAccount\n  name: ops\n";
+    let (rbac, rules) = ("rbac.authorization.k8s.io/v1", format!("rules: {rules}\n"));
+    object("v1", "ServiceAccount", "") + &object(rbac, "Role", &rules) + &object(rbac, "RoleBinding", binding)
+}
+
+/// The checksum of each of the chart's files, hidden ones too.
+fn snapshot(folder: &Folder) -> String {
+    folder.command("sh", "-c").arg("find shop -type f | sort | xargs sha256sum").run().ok()
+}
+
+/// What `adopt` says of a hook that it can convert. Nothing is written.
+#[track_caller]
+fn differences(folder: &Folder) -> String {
+    folder.cli("adopt shop --diff").run().exits(0).stderr
+}
+
+/// What `adopt` says of a hook that it leaves.
+#[track_caller]
+fn refusal(folder: &Folder) -> String {
+    let before = snapshot(folder);
+    let ran = folder.cli("adopt shop").run();
+    assert_eq!(ran.code, 1, "{}\n{}", folder.read("shop/templates/main.yaml"), ran.stderr);
+    assert_eq!(snapshot(folder), before);
+    ran.stderr
+}
+
 #[track_caller]
 fn assert_stays(folder: &Folder, line: usize, reason: &str) {
-    let before = folder.read("shop/templates/main.yaml");
-    let ran = folder.cli("adopt shop").run();
-    assert_eq!(ran.code, 1, "{before}\n{}", ran.stderr);
-    assert_has(&ran.stderr, &[&format!("shop/templates/main.yaml:{line}: "), reason]);
-    assert_eq!(folder.read("shop/templates/main.yaml"), before);
-    assert!(!folder.path("shop/teardown.yaml").exists());
+    assert_has(&refusal(folder), &[&format!("shop/templates/main.yaml:{line}: "), reason]);
 }

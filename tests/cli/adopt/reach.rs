@@ -1,15 +1,21 @@
 //! An old hook that reaches further than a step does by default.
 
-use super::{adopted, assert_stays, assert_steps, chart, job};
-use crate::support::{Run, assert_has};
+use serde_json::{Value, json};
+
+use super::{POD, adopted, assert_stays, assert_steps, chart, differences, job, job_with, refusal, rights};
+use crate::support::{Folder, assert_has};
 
 const STATEFUL_SET: &str = "---\napiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db}\n\
                             spec: {selector: {matchLabels: {a: b}}, volumeClaimTemplates: [{metadata: {name: data}}]}\n";
 
+fn with_role(script: &str, rules: &str, values: &str) -> Folder {
+    chart(&(job_with(&format!("serviceAccountName: ops\n{POD}"), script) + &rights(rules)), values)
+}
+
 #[test]
 fn a_hook_that_reaches_a_namesake_gets_include_foreign() {
     let folder = chart(&job("kubectl delete storageclass -l a={{ .Release.Name }}"), "");
-    assert_has(&folder.cli("adopt shop --diff").run().stderr, &["`includeForeign` keeps that"]);
+    assert_has(&differences(&folder), &["`includeForeign` is set"]);
     assert_steps(
         &adopted(&folder),
         "- delete: {apiVersion: storage.k8s.io/v1, kind: StorageClass, selector: {a: $(release)}, includeForeign: true}",
@@ -17,14 +23,79 @@ fn a_hook_that_reaches_a_namesake_gets_include_foreign() {
 }
 
 #[test]
-fn a_hook_that_marks_claims_in_use_gets_include_in_use() {
-    let folder = chart(&(job("kubectl delete pvc -l a=b --wait=false") + STATEFUL_SET), "");
-    assert_has(&folder.cli("adopt shop --diff").run().stderr, &["`includeInUse` keeps that"]);
-    let expected = "- delete: {kind: PersistentVolumeClaim, selector: {a: b}, includeInUse: true, wait: false}";
-    assert_steps(&adopted(&folder), expected);
+fn a_delete_of_claims_that_the_chart_still_uses_moves_to_post_delete() {
+    for flags in ["", "--wait=false"] {
+        let folder = chart(&(job(&format!("kubectl delete pvc -l a=b {flags}")) + STATEFUL_SET), "");
+        assert_has(&differences(&folder), &["so that step is in postDelete"]);
+        let spec = adopted(&folder);
+        assert_eq!(spec["postDelete"][0]["delete"]["selector"], json!({"a": "b"}));
+        assert_eq!([&spec["preDelete"], &spec["postDelete"][0]["delete"]["includeInUse"]], [&Value::Null; 2]);
+    }
 }
 
 #[test]
-fn a_hook_that_would_hang_on_a_claim_stays() {
-    assert_stays(&chart(&(job("kubectl delete pvc -l a=b") + STATEFUL_SET), ""), 2, "move it to postDelete");
+fn a_delete_of_claims_stays_at_pre_delete_if_the_hook_frees_them_first() {
+    let folder = chart(&(job("kubectl delete sts db\nkubectl delete pvc -l a=b") + STATEFUL_SET), "");
+    assert_eq!(adopted(&folder)["preDelete"][1]["delete"]["kind"], "PersistentVolumeClaim");
+}
+
+#[test]
+fn a_kept_object_that_a_helper_names_gets_include_kept() {
+    let kept = "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ include \"own\" . }}\n  \
+                annotations: {helm.sh/resource-policy: keep}\n";
+    let folder = chart(&(job("kubectl delete cm {{ include \"own\" . }}\nkubectl delete secret other") + kept), "");
+    folder.write("shop/templates/_a.tpl", "{{ define \"own\" }}{{ .Release.Name | trunc 9 }}-own{{ end }}");
+    assert_steps(
+        &adopted(&folder),
+        "- delete: {kind: ConfigMap, names: [$(include own)], includeKept: true}\n\
+         - delete: {kind: Secret, names: [other]}",
+    );
+}
+
+#[test]
+fn a_delete_that_its_role_fences_in_stays() {
+    let rule = "{apiGroups: [\"\"], resources: [persistentvolumeclaims], verbs: [delete], resourceNames: [a]}";
+    let listing = "{apiGroups: [\"\"], resources: [persistentvolumeclaims], verbs: [get, list, watch]}";
+    let folder = with_role("kubectl delete pvc --all", &format!("[{rule}, {listing}]"), "");
+    assert_has(&refusal(&folder), &["its role lets it act only on these persistentvolumeclaims"]);
+}
+
+#[test]
+fn a_name_from_a_value_stays_if_the_role_has_a_fixed_name() {
+    let rule = |name: &str| {
+        format!("[{{apiGroups: [\"\"], resources: [secrets], verbs: [get, delete], resourceNames: [\"{name}\"]}}]")
+    };
+    let script = "kubectl delete secret {{ .Values.name }} --wait=false";
+    assert_has(&refusal(&with_role(script, &rule("a"), "name: a")), &["the value name could choose any"]);
+    adopted(&with_role(script, &rule("{{ .Values.name }}"), "name: a"));
+}
+
+#[test]
+fn a_delete_of_everything_that_never_worked_is_not_brought_to_life() {
+    let folder = with_role("kubectl delete pvc --all", "[]", "");
+    assert_has(&refusal(&folder), &["the hook does not work (rbac-missing)", "delete all persistentvolumeclaims"]);
+}
+
+#[test]
+fn a_broad_delete_is_still_called_one() {
+    assert_has(&differences(&chart(&job("kubectl delete lease --all"), "")), &["warning: ", "(broad-delete)"]);
+}
+
+#[test]
+fn only_the_differences_of_this_hook_are_printed() {
+    let plain = differences(&chart(&job("kubectl delete cm a --ignore-not-found --timeout=9s"), ""));
+    let printed: Vec<&str> = plain.lines().filter(|line| line.contains("differs: ")).collect();
+    assert_eq!(printed, ["  differs: the image now runs as user 1000, on a read-only file system"]);
+    let of_crd = differences(&chart(&job("kubectl delete crd a.example.com"), ""));
+    assert_has(&of_crd, &["a CRD that still has objects now stays", "a wait that had no limit"]);
+}
+
+#[test]
+fn a_namespace_on_an_object_does_not_show_that_a_cluster_kind_has_one() {
+    let with_object = |kind: &str| {
+        let object = format!("---\napiVersion: example.com/v1\nkind: {kind}\nmetadata: {{name: a, namespace: b}}\n");
+        chart(&(job(&format!("kubectl delete {kind} a")) + &object), "")
+    };
+    assert_stays(&with_object("ClusterLedger"), 18, "tells whether");
+    assert_eq!(adopted(&with_object("Ledger"))["preDelete"][0]["delete"]["clusterScoped"], false);
 }

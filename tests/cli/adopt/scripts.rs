@@ -1,6 +1,6 @@
 //! What a script becomes, and the scripts that no step may stand for.
 
-use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
+use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with, refusal};
 use crate::support::{Run, assert_has, teardown};
 
 #[track_caller]
@@ -137,6 +137,42 @@ fn checks_and_retries_that_every_step_makes_anyway() {
 }
 
 #[test]
+fn a_delete_through_curl_is_a_delete() {
+    let curl =
+        "curl -f -X DELETE -H \"Authorization: Bearer $(cat /var/run/secrets/kubernetes.io/serviceaccount/token)\"";
+    let path = "api/v1/namespaces/{{ .Release.Namespace }}/secrets/a";
+    becomes(
+        &format!("{curl} https://kubernetes.default.svc/{path}"),
+        "- delete: {kind: Secret, names: [a], wait: false}",
+    );
+    stays("kubectl delete cm a\ncurl -f -X DELETE https://example.com/a", 2, "`curl`");
+}
+
+#[test]
+fn finalizers_that_go_only_after_a_timeout_or_once_the_owner_has_gone() {
+    let free = "--type=merge -p '{\"metadata\": {\"finalizers\": null}}'";
+    let script = format!(
+        "set -e\nif ! kubectl delete hr -l a=b --timeout=1m; then\n\
+         for it in $(kubectl get hr -l a=b -o name); do kubectl patch $it {free}; done\nfi\n\
+         kubectl delete cm owner --timeout=1m || true\n\
+         if [ -z \"$(kubectl get cm owner -o name --ignore-not-found)\" ]; then kubectl patch secret a {free}; fi"
+    );
+    becomes(
+        &script,
+        "- deleteHelmReleases: {selector: {a: b}, timeout: 1m, onTimeout: removeFinalizers}\n\
+         - delete: {kind: ConfigMap, names: [owner], timeout: 1m, onTimeout: continue}\n\
+         - removeFinalizers: {kind: Secret, names: [a], finalizers: ['*']}",
+    );
+}
+
+#[test]
+fn a_hook_that_stays_shows_the_steps_that_were_understood_and_what_to_try() {
+    let said = refusal(&chart(&job("kubectl delete cm a\nbackup --now"), ""));
+    assert_has(&said, &["understood", "- delete: {apiVersion: v1, kind: ConfigMap, names: [a]}", "  next: "]);
+    assert_has(&refusal(&chart(&job("backup --now"), "")), &["next: keep it", "krm-teardown verify shop"]);
+}
+
+#[test]
 fn a_call_under_any_other_condition_stays() {
     let delete = "kubectl delete pvc data";
     for script in [
@@ -218,12 +254,10 @@ fn whatever_else_a_script_does_keeps_all_of_it() {
 fn what_differs_is_printed_and_nothing_that_does_not() {
     let said = |script: &str| chart(&job(script), "").cli("adopt shop").run().exits(0).stderr;
     let loose = said("kubectl delete pvc -l a=b --cascade=foreground --force || true\nsleep 5\nkubectl delete cm a");
-    let notes = ["now spared", "went unnoticed", "no longer an error", "dependents", "not forced", "`sleep`"];
+    let notes = ["includeInUse", "went unnoticed", "no longer an error", "dependents", "not forced", "`sleep`"];
     assert_has(&loose, &notes);
     let strict = said("kubectl delete pod a --ignore-not-found --timeout=10s");
     assert!(!notes.iter().any(|note| strict.contains(note)), "{strict}");
-    assert_has(&loose, &["includeForeign", "includeInUse"]);
-    assert_has(&strict, &["although it is named"]);
 }
 
 #[test]

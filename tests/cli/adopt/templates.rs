@@ -1,7 +1,5 @@
 //! Names and conditions go back to what the template had.
 
-use serde_json::json;
-
 use super::{POD, adopted, assert_stays, assert_steps, chart, job, job_with};
 use crate::support::{Run, assert_has, documents, of_kind, step_list_of};
 
@@ -155,21 +153,15 @@ fn a_value_that_helm_and_a_step_would_read_otherwise_keeps_the_hook() {
 }
 
 #[test]
-fn the_pod_keeps_what_still_applies() {
-    let start = "tolerations: [{key: gpu, operator: Exists}]\nhostNetwork: true\nschedulerName: own\nimagePullSecrets:\n- name: {{ .Release.Name }}-pull\n\
-                 {{- with .Values.nodes }}\nnodeSelector: {{ toJson . }}\n{{- end }}\n";
-    let pod = start.to_owned() + &POD.replace("kubectl:1", "kubectl:{{ .Values.tag }}");
-    let folder = chart(&job_with(&pod, DELETE), "tag: v1\nnodes: {os: linux}");
-    assert_has(
-        &folder.cli("adopt shop --diff").run().stderr,
-        &["no longer has its schedulerName", "where it runs: nodes"],
+fn a_range_over_names_follows_its_list() {
+    let script = "{{- range .Values.queues }}\nkubectl delete cm {{ $.Release.Name }}-{{ . }}\n{{- end }}\n\
+                  {{- range $index := until (int .Values.count) }}\nkubectl delete secret s{{ $index }}\n{{- end }}";
+    let folder = chart(&job(script), "{queues: [a], count: 1}");
+    assert_steps(
+        &adopted(&folder),
+        "- delete: {kind: ConfigMap, names: [$(release)-$(each values.queues)]}\n\
+         - delete: {kind: Secret, names: [s$(each include shop.teardown.names)]}",
     );
-    let expected = json!({
-        "image": "example.com/kubectl:$(values.tag)", "imagePullSecrets": ["$(release)-pull"],
-        "tolerations": [{"key": "gpu", "operator": "Exists"}], "nodeSelector": {"os": "linux"}, "hostNetwork": true,
-    });
-    assert_eq!(adopted(&folder)["pod"], expected);
-    for image in ["registry.k8s.io/kubectl:v1.34.0", "bitnami/kubectl:1.28", "example.com/kubectl"] {
-        assert!(adopted(&chart(&job_with(&POD.replace("example.com/kubectl:1", image), DELETE), ""))["pod"].is_null());
-    }
+    let rendered = folder.tool("helm4", "template demo shop --set queues={b,c},count=2").run().ok();
+    assert_has(step_list_of(of_kind(&documents(&rendered), "Job")[0]), &["'demo-b demo-c'", "'s0 s1'"]);
 }

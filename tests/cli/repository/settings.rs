@@ -165,3 +165,43 @@ fn settings_that_would_do_nothing_are_pointed_out() {
     folder.write(".krm-teardown.yaml", "exclude:\n- **/testdata");
     assert_has(&folder.cli("lint .").run().exits(2).stderr, &[".krm-teardown.yaml:2: ", "quotes"]);
 }
+
+#[test]
+fn chart_takes_a_repository_whose_settings_give_every_chart_its_pod() {
+    let folder = with_charts(&[]);
+    let config = teardown("preDelete:\n- delete: {apiVersion: v1, kind: ConfigMap, names: [a]}");
+    folder.chart("apps/a", "").chart("apps/b", "").chart("apps/without", "");
+    folder
+        .write("apps/a/teardown.yaml", &config)
+        .write("apps/b/teardown.yaml", config + "  pod: {image: example.com/own:1}\n");
+    folder.cli("chart . --check").run().exits(1);
+    folder.cli("chart .").run().ok();
+    folder.cli("lint .").run().ok();
+
+    folder.write(SETTINGS, "pod: {image: example.com/shared:1}\nlock: [image]");
+    assert_has(&folder.cli("chart . --check").run().exits(1).both(), &["apps/a/templates/", "apps/b/templates/"]);
+    assert_has(&folder.cli("lint .").run().exits(1).stdout, &["error[stale-hook]"]);
+    folder.cli("chart .").run().ok();
+    for (chart, image) in [("a", "example.com/shared:1"), ("b", "example.com/own:1")] {
+        assert_has(&folder.tool("helm4", &format!("template apps/{chart}")).run().ok(), &[image]);
+        folder.tool("helm4", &format!("template apps/{chart} --set teardown.image=other:1")).run().exits(1);
+    }
+    assert!(!folder.path("apps/without/templates/teardown.yaml").exists());
+}
+
+#[test]
+fn chart_refuses_an_archive() {
+    let folder = with_charts(&[]);
+    folder.chart("shop", "").command("tar", "czf shop.tgz shop").run().ok();
+    assert_has(&folder.cli("chart shop.tgz").run().exits(2).stderr, &["shop.tgz"]);
+}
+
+#[test]
+fn a_named_pipe_is_not_waited_for() {
+    let folder = with_charts(&[]);
+    folder.write("hook.yaml", leaves_its_role()).chart("shop", "");
+    folder.command("mkfifo", "pipe.yaml").run().ok();
+    assert_eq!(findings(&folder, ".", 0), ["leftover:warning hook.yaml:17"]);
+    folder.command("mkfifo", "shop/templates/pipe.yaml").run().ok();
+    assert_has(&folder.cli("lint shop").run().exits(2).both(), &["pipe.yaml"]);
+}

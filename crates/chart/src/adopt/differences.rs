@@ -28,6 +28,8 @@ use crate::actions::{ActionRole, TemplateAction};
 pub struct NewSteps<'a> {
     /// The keys of each step, as the config has them.
     steps: Vec<Value>,
+    /// Those of them that delete.
+    deletes: Vec<Value>,
     has_moved_step: bool,
     pod: &'a CarriedPod,
     /// The namespace that the old hook ran in.
@@ -36,9 +38,15 @@ pub struct NewSteps<'a> {
 
 impl<'a> NewSteps<'a> {
     pub fn new(steps: &[NewStep], pod: &'a CarriedPod, namespace: &'a Text) -> Self {
-        let keys = |step: &NewStep| step.draft.to_value().as_object()?.values().next().cloned();
+        let keys_of = |verb_start: &str| {
+            let keys = |step: &NewStep| {
+                let value = step.draft.to_value();
+                value.as_object()?.iter().find(|(verb, _)| verb.starts_with(verb_start)).map(|(_, keys)| keys.clone())
+            };
+            steps.iter().filter_map(keys).collect()
+        };
         let has_moved_step = steps.iter().any(|step| step.is_moved);
-        Self { steps: steps.iter().filter_map(keys).collect(), has_moved_step, pod, namespace }
+        Self { steps: keys_of(""), deletes: keys_of("delete"), has_moved_step, pod, namespace }
     }
 
     /// Each step's value for `key`.
@@ -100,7 +108,7 @@ fn reach_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Notes {
         let of_type = |step: &&ScriptStep| step.deletes() && Usage::of(&step.target.of) == Some(usage);
         old.steps.iter().filter(of_type).any(|step| {
             let is_its_step = |keys: &&Value| keys["kind"].as_str().unwrap_or("DataVolume") == step.target.of.kind;
-            !new.steps.iter().filter(is_its_step).any(|keys| keys["includeInUse"] == true)
+            new.deletes.iter().filter(is_its_step).any(|keys| keys["includeInUse"] != true)
         })
     };
     vec![
@@ -116,13 +124,13 @@ fn reach_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Notes {
         (now_spares(Usage::HoldsKeptClaim), "a Namespace that holds a kept claim now stays; see `includeInUse`"),
         (
             new.has("includeKept"),
-            "the old hook took an object that the chart marks to be kept, and `includeKept` keeps that",
+            "`includeKept` is set, since the old hook took an object that the chart marks to be kept",
         ),
-        (new.has("includeInUse"), "the old hook also deleted what is still in use, and `includeInUse` keeps that"),
+        (new.has("includeInUse"), "`includeInUse` is set, since the old hook also deleted what is still in use"),
         (
             new.has("includeForeign"),
-            "the old hook also took the objects of a release of the same name in another namespace, and \
-             `includeForeign` keeps that; let the target hold $(namespace) instead",
+            "`includeForeign` is set, since the old hook also took the objects of a release of the same name in \
+             another namespace; let the target hold $(namespace) instead",
         ),
         (
             new.has("namePattern"),

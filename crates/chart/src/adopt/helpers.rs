@@ -64,7 +64,7 @@ impl<'f> Helpers<'f> {
     pub fn for_lines(&mut self, template: &Template, lines: &[Part], start: usize, noun: &str) -> Result<Expression> {
         // The comment keeps `define` from trimming the first line's indent.
         let body = context::around(template, lines, Blocks::From(start))?;
-        Ok(self.named(noun, format!("# From {}.\n{body}", template.path.replace(['{', '\n'], "_"))))
+        Ok(self.named(noun, format!("# As the hand-written hook had it.\n{body}")))
     }
 
     /// The YAML scalar at `span`, which lies within one line, as config text.

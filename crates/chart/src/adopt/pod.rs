@@ -213,7 +213,9 @@ impl PodReader<'_, '_> {
         let is_descriptive =
             |key: &str| DESCRIPTIVE.iter().any(|own| key == *own || (own.ends_with('/') && key.starts_with(own)));
         let mut carried = Map::new();
-        for key in rendered.entries().into_iter().map(|(key, _)| key.str()).filter(|key| !is_descriptive(key)) {
+        let is_default = |key: &str| DEFAULTS[map][key] == rendered.get(key).str();
+        let keys = rendered.entries().into_iter().map(|(key, _)| key.str());
+        for key in keys.filter(|key| !is_descriptive(key) && !is_default(key)) {
             match self.stated(&["metadata", map, key], "label")? {
                 Some(value) => carried.extend([(key.to_owned(), json!(value))]),
                 None => self.lost.push(format!("{map}.{key}")),

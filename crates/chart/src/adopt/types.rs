@@ -75,10 +75,12 @@ pub fn is_namespaced<'t>(model: &Model<'_, 't>, runner: &HookRun<'t>, call: &Cal
                 || other.request.namespace.is_some())
     };
     let mut in_roles = runner.grants.iter().filter(|grant| grant.namespace.is_some());
-    let is_shown = in_roles.any(|grant| grant.rules_naming(of, &["delete", "patch", "list", "get"]).next().is_some())
-        || runner.trace.calls.iter().any(states_namespace)
+    let is_in_role = in_roles.any(|grant| grant.rules_naming(of, &["delete", "patch", "list", "get"]).next().is_some());
+    let is_given_namespace = runner.trace.calls.iter().any(states_namespace)
         || model.objects.iter().any(|object| object.is(&of.group, &of.kind) && object.namespace.is_some());
-    is_shown.then_some(true)
+    // A namespace is ignored for a type that has none, so charts often give one to a ClusterIssuer too.
+    let sounds_cluster_wide = of.kind.len() > "Cluster".len() && of.kind.starts_with("Cluster");
+    (is_in_role || (is_given_namespace && !sounds_cluster_wide)).then_some(true)
 }
 
 /// The kind for a type name. Letters after the first may have the wrong case, which a step ignores.
