@@ -83,7 +83,8 @@ fn a_broad_delete_is_still_called_one() {
 
 #[test]
 fn only_the_differences_of_this_hook_are_printed() {
-    let plain = differences(&chart(&job("kubectl delete cm a --ignore-not-found --timeout=9s"), ""));
+    let rules = "[{apiGroups: [\"\"], resources: [configmaps], verbs: [get, list, watch, delete]}]";
+    let plain = differences(&with_role("kubectl delete cm a --ignore-not-found --timeout=9s", rules, ""));
     let printed: Vec<&str> = plain.lines().filter(|line| line.contains("differs: ")).collect();
     assert_eq!(printed, ["  differs: the image now runs as user 1000, on a read-only file system"]);
     let of_crd = differences(&chart(&job("kubectl delete crd a.example.com"), ""));

@@ -87,12 +87,10 @@ fn what_a_value_could_make_more_of_stays() {
     let stays = |template: &str, line, reason| {
         assert_stays(&chart(template, "names: [a]\nscript: kubectl delete cm a\nflags: a b"), line, reason)
     };
-    stays(&job("kubectl delete cm{{ range .Values.names }} {{ . }}{{ end }}"), 18, "`range`");
     stays(&format!("{{{{ range .Values.names }}}}\n{}{{{{ end }}}}", job(DELETE)), 1, "a hook for each item");
     stays(&job(&format!("{DELETE}\n{{{{ .Values.none }}}}")), 19, "known only at run time");
     stays(&job("{{ .Values.script }}"), 18, "known only at run time");
     stays(&job("kubectl delete cm {{ .Values.flags }}"), 2, "the changed chart would fail");
-    stays(&job("kubectl delete cm {{ join \" \" .Values.names }}"), 18, "joins a list");
     stays(&job("{{ with .Values.none }}kubectl delete cm -l a=b,{{ . }}{{ end }}"), 18, "whole terms of its selector");
     let whole = job("").split("        command:").next().unwrap().to_owned()
         + "        command: {{ splitList \" \" .Values.script | toJson }}\n";
@@ -128,11 +126,6 @@ fn what_other_values_could_change_outside_the_script_stays() {
         ),
         (with("spec:", "spec:\n  suspend: {{ .Values.keep | default false }}"), 8, "whether the Job runs"),
         (job_with(&format!("{POD}{kubeconfig}"), DELETE), 16, "credentials of its own"),
-        (
-            format!("{{{{ if .Values.bad }}}}{{{{ fail \"no\" }}}}{{{{ end }}}}\n{}", job(DELETE)),
-            1,
-            "checks or changes values",
-        ),
         (format!("{{{{ if not .Values.keep }}}}\n{}{other}", job(DELETE)), 22, "a second object"),
         (
             job_with(&format!("{POD}  env: {{{{ toJson .Values.env }}}}\n"), "kubectl delete cm a $FLAGS"),
@@ -164,4 +157,21 @@ fn a_range_over_names_follows_its_list() {
     );
     let rendered = folder.tool("helm4", "template demo shop --set queues={b,c},count=2").run().ok();
     assert_has(step_list_of(of_kind(&documents(&rendered), "Job")[0]), &["'demo-b demo-c'", "'s0 s1'"]);
+}
+
+#[test]
+fn a_list_of_names_in_one_call_is_followed_too() {
+    for names in ["{{ range .Values.names }} {{ . }}{{ end }}", " {{ join \" \" .Values.names }}"] {
+        let folder = chart(&job(&format!("kubectl delete cm{names}")), "names: [a]");
+        adopted(&folder);
+        let rendered = folder.tool("helm4", "template demo shop --set names={b,c}").run().ok();
+        assert_has(step_list_of(of_kind(&documents(&rendered), "Job")[0]), &["--names 'b c'"]);
+    }
+}
+
+#[test]
+fn a_check_of_the_values_outlasts_the_hook() {
+    let folder = chart(&format!("{{{{ if .Values.bad }}}}{{{{ fail \"not so\" }}}}{{{{ end }}}}\n{}", job(DELETE)), "");
+    adopted(&folder);
+    assert_has(&folder.tool("helm4", "template shop --set bad=true").run().exits(1).stderr, &["not so"]);
 }
