@@ -1,7 +1,7 @@
 //! A hand-written hook, and the steps that `adopt` makes of it, on equal namespaces.
 
 use crate::{
-    harness::{Scenario, claim, object, pod, service},
+    harness::{Scenario, claim, claim_volume, object, pod, service},
     support::{Run, assert_has, correct_hook, replaced, repository},
     with_both_helms,
 };
@@ -63,7 +63,7 @@ with_both_helms! {
 fn claims_that_the_old_hook_waited_for_in_vain_go_after_their_pod() {
     let s = Scenario::new("helm4");
     let hook = replaced(&correct_hook(), "configmap state", "pvc data").replace("configmaps", "persistentvolumeclaims");
-    s.folder.chart("shop", &format!("{hook}---\n{}", pod("db", &["data"])));
+    s.folder.chart("shop", &format!("{hook}---\n{}", pod("db", &[claim_volume("data")])));
     assert_has(&s.cli("adopt shop").run().exits(0).stderr, &["so that step is in postDelete"]);
     s.apply(&(claim("data", "{}") + &claim("other", "{}")));
     s.install("demo").uninstall("demo", 0);
