@@ -68,7 +68,7 @@ fn main() {
             + &(0..10 * scale).map(hook).collect::<String>();
         folder.write(name, resource_list(&stream));
     }
-    folder.write("faulty", replaced(&folder.read("small"), "hook-weight: \"0\"", "hook-weight: \"20\""));
+    folder.write("faulty", replaced(&folder.read("small"), ",hook-succeeded", ""));
     folder.write("hooks", copies(&others, 6000) + &(0..1000).map(hook).collect::<String>());
 
     beside_other_tools(&folder);

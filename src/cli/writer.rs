@@ -31,8 +31,8 @@ impl FileChange {
         Self { path: folder.join(path), old, new: new.map(Rc::from) }
     }
 
-    /// Changes that change nothing. With them, an edit to any file of the chart stops the writing.
-    pub fn none_in_chart(folder: &Path, files: &Files) -> impl Iterator<Item = Self> {
+    /// Each file of the chart, as it is. With these among the changes, an edit to any of them stops the writing.
+    pub fn unchanged_in_chart(folder: &Path, files: &Files) -> impl Iterator<Item = Self> {
         let unpacked = files.files.iter().filter(|(_, file)| !file.is_packed);
         unpacked.map(move |(path, file)| Self::in_chart(folder, files, path, Some(&file.bytes)))
     }
@@ -56,7 +56,8 @@ fn write_now(host: &dyn Host, changes: &[FileChange]) -> Result<()> {
     changes.iter().try_for_each(|change| check_is_as_read(host, change)).context(UNCHANGED)?;
     for (done, replacement) in replacements.into_iter().enumerate() {
         let Err(error) = replacement.commit() else { continue };
-        for change in real_changes().take(done) {
+        // Last first, so that a hook is back before what replaced it goes.
+        for change in Vec::from_iter(real_changes().take(done)).into_iter().rev() {
             let restored =
                 Replacement::prepare(host, &change.path, change.old.as_deref()).and_then(Replacement::commit);
             restored.with_context(|| format!("{error:#}; and the files before it could not all be restored"))?;

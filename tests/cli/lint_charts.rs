@@ -203,3 +203,21 @@ fn init_proposes_a_config_that_loads_with_its_data_steps_off() {
     );
     assert!(!folder.path("plain/teardown.yaml").exists());
 }
+
+#[test]
+fn a_fix_is_trusted_less_if_values_can_add_to_the_script() {
+    let more = "\n          {{- if .Values.purge }}\n          kubectl delete pvc --all\n          {{- end }}";
+    let cannot_watch = replaced(&correct_hook(), "[get, list, watch, delete]", "[get, delete]");
+    let never_ends = replaced(&correct_hook(), "  activeDeadlineSeconds: 240\n", "");
+    let never_ends = replaced(&never_ends, "--timeout=60s", "--cascade=foreground");
+    let is_fixed = |hook: &str, flags: &str| {
+        let folder = Folder::new();
+        folder.chart("shop", &format!("{{{{- if true }}}}\n{hook}{{{{- end }}}}"));
+        !folder.cli(&format!("lint shop --diff {flags}")).run().stdout.is_empty()
+    };
+    let extended = |hook: &str, last: &str| replaced(hook, last, &format!("{last}{more}"));
+    assert!(is_fixed(&cannot_watch, "") && is_fixed(&never_ends, "--unsafe-fixes"));
+    assert!(!is_fixed(&extended(&cannot_watch, "=60s"), ""));
+    assert!(is_fixed(&extended(&cannot_watch, "=60s"), "--unsafe-fixes"));
+    assert!(!is_fixed(&extended(&never_ends, "=foreground"), "--unsafe-fixes"));
+}

@@ -408,3 +408,13 @@ fn pod_from_takes_only_placement_and_image_from_a_helper() {
     assert_eq!(pod(&folder, &json!({"said": ""}))["spec"]["priorityClassName"], Value::Null);
     assert_has(&template(&folder, &json!({"said": "a: ["})).exits(1).stderr, &["shop.said"]);
 }
+
+#[test]
+fn a_value_beside_each_cannot_add_a_name() {
+    let folder = chart(&format!("preDelete:\n- delete: {{{MAPS}, names: [$(values.a)-$(each values.b).$(values.a)]}}"));
+    let objects = documents(&template(&folder, &json!({"a": "x", "b": ["in", "out"]})).ok());
+    assert_has(step_list_of(of_kind(&objects, "Job")[0]), &["--names 'x-in.x x-out.x'"]);
+    for a in ["prod db", ""] {
+        template(&folder, &json!({"a": a, "b": ["in"]})).exits(1);
+    }
+}

@@ -36,7 +36,7 @@ fn a_wait_for_one_secret_opens_no_other() {
 fn an_account_still_follows_its_namespace_at_the_install() {
     let s = Scenario::new("helm3");
     let made = format!("{}-made", s.namespace);
-    mended(&s, "weight-reorders-install", &made, "--fix");
+    mended(&s, "weight-reorders-install", &made, "--fix --unsafe-fixes");
     s.install("demo");
     s.plane.client("kubectl", &format!("create configmap ledger -n {made}")).run().ok();
     s.uninstall("demo", 0);

@@ -90,7 +90,15 @@ impl Fixable for FixRound<'_> {
             };
             edits.is_some_and(|edits| !edits.iter().any(|(path, _)| is_barred(path)))
         };
-        findings.iter_mut().for_each(|finding| finding.fix = finding.fix.take().filter(is_possible));
+        // With a script that values can extend, a safe fix is unsafe, and an unsafe one is not made.
+        let for_any_values =
+            |fix: Fix<'t>| match fix.judged_script.as_ref().is_some_and(|at| map.has_conditions_near(at)) {
+                true => (fix.safety == Safety::Safe).then_some(Fix { safety: Safety::Unsafe, ..fix }),
+                false => Some(fix),
+            };
+        for finding in findings {
+            finding.fix = finding.fix.take().filter(is_possible).and_then(for_any_values);
+        }
     }
 
     fn with_fixes<'t>(&'t self, fixes: &[&Fix<'t>]) -> Result<Self> {

@@ -9,7 +9,7 @@ use lint::{
 use yaml::{Tree, edit::Edit};
 
 use super::{
-    Files,
+    Files, actions,
     template_lines::{Pairing, TemplateLine},
     template_mapping::TemplateMapping,
     template_parts::{CandidatePart, OrdinalInKind, TemplateParts},
@@ -120,6 +120,23 @@ impl<'a> SourceMap<'a> {
             Some(self.excerpts.of_span(&self.files.files[&document.template.path].shown, document.text(), span, number))
         };
         in_template().unwrap_or_else(|| self.excerpts.of(place))
+    }
+
+    /// Whether an `if`, `with` or `range` stands among the template's lines around `place` that are indented as far.
+    pub fn has_conditions_near(&self, place: &Place<'_>) -> bool {
+        let start = place.span().start;
+        let Some(document) = self.document(start) else { return false };
+        let Some((_, origin)) = document.line_at(start) else { return false };
+        let (text, own) = (document.text(), document.written()[origin].content().start);
+        let (before, after) = text.split_at(text[..own].rfind('\n').map_or(0, |end| end + 1));
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let belongs = |line: &&str| {
+            line.trim().is_empty() || line.trim_start().starts_with("{{") || indent(line) >= indent(after)
+        };
+        let earlier: usize = before.split_inclusive('\n').rev().take_while(belongs).map(str::len).sum();
+        let later: usize = after.split_inclusive('\n').take_while(belongs).map(str::len).sum();
+        let lines = before.len() - earlier..before.len() + later;
+        actions::scan(text).1.iter().any(|block| lines.contains(&block.span.start) && block.span.end <= lines.end)
     }
 
     /// The template text that produced `span`, which lies within one rendered line.

@@ -18,8 +18,6 @@ impl<'a, 't> Model<'a, 't> {
         let mut rules = rbac::RoleRulesCache::new();
         model.runs =
             candidates.filter_map(|(job_position, event)| model.hook_run(job_position, event, &mut rules)).collect();
-        let changes = |run: &HookRun<'t>| run.changes().next().is_some() || run.trace.beyond_calls().next().is_some();
-        model.has_hand_written_changes = model.runs.iter().any(|run| run.plan.is_none() && changes(run));
         model.run_order = model.sorted_runs();
         for (turn, position) in model.run_order.iter().enumerate() {
             model.runs[*position].turn = turn;

@@ -30,6 +30,8 @@ pub struct Fix<'t> {
     pub names: Vec<(String, Place<'t>)>,
     /// The fix appends to a list, so it can be applied together with another fix that appends to the same list.
     pub appends: bool,
+    /// A place in the script, if the fix was judged by all that this script does. In a chart, values may add to that.
+    pub judged_script: Option<Place<'t>>,
 }
 
 impl<'t> Fix<'t> {
@@ -42,7 +44,14 @@ impl<'t> Fix<'t> {
         let edits: Vec<_> = edits.into_iter().collect::<Option<_>>()?;
         let is_possible = edits.iter().any(|(node, edit)| node.tree.text.get(edit.range.clone()) != Some(&edit.text))
             && edits.iter().all(|(node, edit)| !node.is_shared() && node.tree.text.get(edit.range.clone()).is_some());
-        is_possible.then(|| Self { safety, title: title.into(), edits, names: Vec::new(), appends: false })
+        is_possible.then(|| Self {
+            safety,
+            title: title.into(),
+            edits,
+            names: Vec::new(),
+            appends: false,
+            judged_script: None,
+        })
     }
 }
 

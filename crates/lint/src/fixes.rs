@@ -30,12 +30,6 @@ pub fn if_only_at_uninstall<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, fix: O
     })
 }
 
-/// The safety of a fix that lets a hook start which could not. One such hook also holds up all the later ones, and
-/// nobody has seen any of them work.
-pub fn waking(model: &Model<'_, '_>) -> Safety {
-    if model.has_hand_written_changes { Safety::Unsafe } else { Safety::Safe }
-}
-
 /// Whether a delete policy can be added to the object at `position`: nothing needs that object, or another of the same
 /// name, outside the hook's events.
 fn may_be_deleted(model: &Model<'_, '_>, position: usize) -> bool {
@@ -62,8 +56,7 @@ pub fn set_policies<'t>(
     let is_safe = has_one_event && is_built_in && !object.holds_data() && !keep::is_kept(object);
     // Deleting one of two objects of a name lets Helm create the other.
     let has_twin = model.positions(object.kind, object.name, model.namespace_of(object)).nth(1).is_some();
-    let least = if has_twin && deletes_more { waking(model) } else { Safety::Safe };
-    Fix::new(if is_safe { least } else { Safety::Unsafe }, title, [change])
+    Fix::new(if is_safe && !(has_twin && deletes_more) { Safety::Safe } else { Safety::Unsafe }, title, [change])
         .filter(|_| !deletes_more || may_be_deleted(model, position))
 }
 
@@ -79,21 +72,19 @@ pub fn add_policy<'t>(model: &Model<'_, 't>, position: usize, policy: &str) -> O
 
 /// A fix that has Helm create `late` before the Job. A weight applies at all of an object's events, so the fix changes
 /// the weight only of an object that has no events but delete events.
+///
+/// It is never safe: the Job held up all the later hooks too, and nobody has seen what they do under any values.
 pub fn create_before_job<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, late: &InputObject<'t>) -> Option<Fix<'t>> {
     let job = &model.objects[run.job_position];
-    let set = |safety, object: &InputObject<'t>, weight: i64| {
+    let set = |object: &InputObject<'t>, weight: i64| {
         let title = format!("give {} the weight \"{weight}\"", object.title());
-        Fix::new(safety, title, [edits::set_annotation(object, WEIGHT, &weight.to_string())])
+        Fix::new(Safety::Unsafe, title, [edits::set_annotation(object, WEIGHT, &weight.to_string())])
     };
     let lower = job.weight().saturating_sub(1);
     let mut namespaces = model.find("Namespace", model.namespace_of(late), "");
     let would_pass_its_namespace = namespaces.any(|own| own.runs_at(run.event) && own.weight() >= lower);
     if late.is_only_for_uninstall() && !would_pass_its_namespace {
-        return set(waking(model), late, lower);
+        return set(late, lower);
     }
-    let higher = late.weight().saturating_add(1);
-    let passes_a_job = model.next_job(run).is_some_and(|next| next.weight() <= higher);
-    let has_one_event = job.hook.as_ref().is_some_and(|hook| hook.events.len() == 1);
-    let safety = if passes_a_job || !has_one_event { Safety::Unsafe } else { waking(model) };
-    set(safety, job, higher).filter(|_| job.is_only_for_uninstall())
+    set(job, late.weight().saturating_add(1)).filter(|_| job.is_only_for_uninstall())
 }

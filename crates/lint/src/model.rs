@@ -34,8 +34,6 @@ pub struct Model<'a, 't> {
     pub(crate) user_cache: UserCache,
     /// A container that was followed mounts a Secret of the input, whose content was left unread.
     pub(crate) has_unread_secret: Cell<bool>,
-    /// A hand-written hook changes objects, or runs a program that may.
-    pub(crate) has_hand_written_changes: bool,
     /// Positions in `runs`, in the order in which the runs start.
     pub run_order: Vec<usize>,
     default_namespace: String,
@@ -74,7 +72,6 @@ impl<'a, 't> Model<'a, 't> {
             rbac: BindingIndex::new(&objects, default_namespace),
             user_cache: UserCache::default(),
             has_unread_secret: Cell::new(false),
-            has_hand_written_changes: false,
             run_order: Vec::new(),
             default_namespace: default_namespace.to_owned(),
             objects,

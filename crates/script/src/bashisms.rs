@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ast::{PartKind, Redirect, Statement, StatementKind};
+use crate::ast::{PartKind, Redirect, Statement, StatementKind, Word};
 
 #[derive(Clone, Copy)]
 pub struct Bashism {
@@ -41,6 +41,7 @@ fn of_statement(statement: &Statement, text: &str) -> Option<Bashism> {
     let has_here_string = matches!(&statement.input, Some(Redirect::Text(word))
         if text.get(..word.span.start).is_some_and(|before| before.trim_end().ends_with("<<<")));
     let mut parts = statement.own_words().flat_map(|word| &word.parts);
+    let has_operator = |operators: &[&str]| statement.own_words().any(|word| expands_with(word, text, operators));
     let (what, is_in_busybox) = match (&statement.kind, statement.name()) {
         _ if statement.assignments().iter().any(|own| own.is_array) => ("an array", false),
         _ if has_here_string => ("`<<<`", false),
@@ -49,6 +50,10 @@ fn of_statement(statement: &Statement, text: &str) -> Option<Bashism> {
             ("`declare`", false)
         }
         (_, Some("mapfile" | "readarray" | "shopt" | "pushd")) => ("a builtin of bash", false),
+        _ if statement.own_words().any(|word| has_braces(word, text)) => ("`{a,b}`", false),
+        _ if has_operator(&[",", "^"]) => ("`${a,,}`", false),
+        _ if has_operator(&["/"]) => ("`${a/b/c}`", true),
+        (_, Some("trap")) if statement.words().iter().any(|word| word.literal() == Some("ERR")) => ("`trap ERR`", true),
         _ if parts.any(|part| matches!(part.piece, PartKind::Process(_))) => ("`<( )`", true),
         (StatementKind::Test(words), _) if !words.is_empty() => ("`[[ ]]`", true),
         (StatementKind::Function { .. }, _) if starts_with("function ") => ("`function`", true),
@@ -57,4 +62,22 @@ fn of_statement(statement: &Statement, text: &str) -> Option<Bashism> {
         _ => return None,
     };
     Some(Bashism { what, is_in_busybox })
+}
+
+/// Whether the word has a variable's name in `${ }` that one of `operators` follows.
+fn expands_with(word: &Word, text: &str, operators: &[&str]) -> bool {
+    let names = word.parts.iter().filter_map(|part| match &part.piece {
+        PartKind::Unknown(Some(name)) => Some(name),
+        _ => None,
+    });
+    let written = text.get(word.span.clone()).unwrap_or_default();
+    names.flat_map(|name| operators.iter().map(move |own| format!("${{{name}{own}"))).any(|own| written.contains(&own))
+}
+
+/// Whether the word has no quotes, and a list of plain words or a range of numbers in braces.
+fn has_braces(word: &Word, text: &str) -> bool {
+    let written = text.get(word.span.clone()).filter(|written| !written.contains(['"', '\'', '\\', '$', '\n']));
+    let inside = written.and_then(|written| Some(written.split_once('{')?.1.split_once('}')?.0)).unwrap_or_default();
+    let is_plain = |item: &str| item.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
+    [",", ".."].iter().any(|separator| inside.contains(separator) && inside.split(separator).all(is_plain))
 }

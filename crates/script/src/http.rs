@@ -25,7 +25,7 @@ use crate::{
 const CURL_FLAGS: &str = "X=request H=header d=data o=output w=write-out m=max-time u=user T=upload-file K=config \
     E=cert F=form A=user-agent b=cookie c=cookie-jar D=dump-header e=referer x=proxy r=range cacert capath key url json \
     data-raw data-binary data-urlencode connect-timeout retry retry-delay retry-max-time oauth2-bearer noproxy resolve \
-    unix-socket proto stderr";
+    unix-socket proto stderr url-query data-ascii";
 const WGET_FLAGS: &str = "O=output-document o=output-file T=timeout t=tries U=user-agent P=directory-prefix w=wait header \
     method post-data post-file body-data body-file ca-certificate certificate private-key user password";
 
@@ -72,6 +72,17 @@ impl<'w> CommandLine<'w> {
 
     fn has(&self, names: &[&str]) -> bool {
         self.values(names).next().is_some()
+    }
+
+    /// `path` with the parameters that flags add to its query. `None` if one of those is read from a file.
+    fn with_query(&self, path: &str) -> Option<String> {
+        const DATA: [&str; 5] = ["data", "data-ascii", "data-raw", "data-binary", "data-urlencode"];
+        let data = self.values(&DATA).filter(|_| self.has(&["G", "get"]));
+        data.chain(self.values(&["url-query"])).try_fold(path.to_owned(), |path, parameter| {
+            let separator = if path.contains('?') { '&' } else { '?' };
+            let (name, _) = parameter.split_once('=').filter(|(name, _)| !name.contains(['@', UNKNOWN]))?;
+            (!name.is_empty()).then(|| format!("{path}{separator}{}", parameter.trim_start_matches('+')))
+        })
     }
 
     /// Whether an HTTP error makes the program fail.
@@ -177,6 +188,8 @@ impl<'t> Walker<'_, 't> {
             let (host, path) = host_and_path(url);
             let is_by_token = host.contains(UNKNOWN) && matches!(line.credentials(), Credentials::Account);
             let path = path_on_api_server(url).or(is_by_token.then_some(path));
+            let path = path.and_then(|path| line.with_query(path));
+            let path = path.as_deref();
             let reading = path.zip(line.action());
             match (reading.map(|(path, action)| paths::read(path, action, self.setup.types)), line.credentials()) {
                 // Stopping a sidecar is not part of the teardown.

@@ -76,7 +76,7 @@ fn apply(host: &dyn Host, folder: &Path, files: &Files, adoption: &Adoption) -> 
     check_stays_inside(host, folder, adoption)?;
     let changes = adoption.changes.iter().map(|(path, new)| FileChange::in_chart(folder, files, path, new.as_deref()));
     // What may be removed depends on every template.
-    writer::write(host, &changes.chain(FileChange::none_in_chart(folder, files)).collect::<Vec<_>>())
+    writer::write(host, &changes.chain(FileChange::unchanged_in_chart(folder, files)).collect::<Vec<_>>())
 }
 
 fn why_it_stays(hook: &UnadoptedHook, folder: &Path) -> Vec<String> {

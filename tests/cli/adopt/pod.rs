@@ -60,7 +60,9 @@ fn an_image_that_cannot_serve_is_replaced_and_its_mirror_is_kept() {
     let folder = chart(&job_with(&old, DELETE), "registry: registry.k8s.io");
     adopted(&folder);
     assert_eq!(image(&folder, ""), "docker.io/clastix/kubectl:v1.36.3");
-    assert_eq!(image(&folder, "registry: mirror.example"), "mirror.example/clastix/kubectl:v1.36.3");
+    for mirror in ["mirror.example", "mirror.example:5000/copies/public"] {
+        assert_eq!(image(&folder, &format!("registry: {mirror}")), format!("{mirror}/clastix/kubectl:v1.36.3"));
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{POD, adopted, assert_stays, assert_steps, chart, differences, job, j
 use crate::support::{Folder, assert_has};
 
 const STATEFUL_SET: &str = "---\napiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db}\n\
-                            spec: {selector: {matchLabels: {a: b}}, volumeClaimTemplates: [{metadata: {name: data}}]}\n";
+                            spec: {selector: {matchLabels: {a: release-name}}, volumeClaimTemplates: [{metadata: {name: data}}]}\n";
 
 fn with_role(script: &str, rules: &str, values: &str) -> Folder {
     chart(&(job_with(&format!("serviceAccountName: ops\n{POD}"), script) + &rights(rules)), values)
@@ -25,17 +25,18 @@ fn a_hook_that_reaches_a_namesake_gets_include_foreign() {
 #[test]
 fn a_delete_of_claims_that_the_chart_still_uses_moves_to_post_delete() {
     for flags in ["", "--wait=false"] {
-        let folder = chart(&(job(&format!("kubectl delete pvc -l a=b {flags}")) + STATEFUL_SET), "");
+        let folder =
+            chart(&(job(&format!("kubectl delete pvc -l a={{{{ .Release.Name }}}} {flags}")) + STATEFUL_SET), "");
         assert_has(&differences(&folder), &["so that step is in postDelete"]);
         let spec = adopted(&folder);
-        assert_eq!(spec["postDelete"][0]["delete"]["selector"], json!({"a": "b"}));
+        assert_eq!(spec["postDelete"][0]["delete"]["selector"], json!({"a": "$(release)"}));
         assert_eq!([&spec["preDelete"], &spec["postDelete"][0]["delete"]["includeInUse"]], [&Value::Null; 2]);
     }
 }
 
 #[test]
 fn a_delete_of_claims_stays_at_pre_delete_if_the_hook_frees_them_first() {
-    let folder = chart(&(job("kubectl delete sts db\nkubectl delete pvc -l a=b") + STATEFUL_SET), "");
+    let folder = chart(&(job("kubectl delete sts db\nkubectl delete pvc -l a={{ .Release.Name }}") + STATEFUL_SET), "");
     assert_eq!(adopted(&folder)["preDelete"][1]["delete"]["kind"], "PersistentVolumeClaim");
 }
 
@@ -67,18 +68,32 @@ fn a_name_from_a_value_stays_if_the_role_has_a_fixed_name() {
     };
     let script = "kubectl delete secret {{ .Values.name }} --wait=false";
     assert_has(&refusal(&with_role(script, &rule("a"), "name: a")), &["the value name could choose any"]);
+    assert_has(&refusal(&with_role(script, &rule("{{ .Chart.Name }}"), "name: shop")), &["could choose any"]);
     adopted(&with_role(script, &rule("{{ .Values.name }}"), "name: a"));
+    assert_has(&refusal(&with_role("kubectl delete secret a b", &rule("a"), "")), &["only on these secrets"]);
 }
 
 #[test]
 fn a_delete_of_everything_that_never_worked_is_not_brought_to_life() {
-    let folder = with_role("kubectl delete pvc --all", "[]", "");
-    assert_has(&refusal(&folder), &["the hook does not work (rbac-missing)", "delete all persistentvolumeclaims"]);
+    let without_account = chart(&job("kubectl delete pvc --all || true"), "");
+    let without_rights = |target: &str| with_role(&format!("kubectl delete {target}"), "[]", "");
+    for folder in [without_account, without_rights("pvc --all"), without_rights("pvc -l a"), without_rights("cm --all")]
+    {
+        let said = refusal(&folder);
+        assert_has(&said, &["the hook does not work (rbac-missing)", "a step would start to delete"]);
+        assert!(!said.contains("- delete"), "{said}");
+    }
+    adopted(&without_rights("pvc -l a={{ .Release.Name }}"));
 }
 
 #[test]
 fn a_broad_delete_is_still_called_one() {
-    assert_has(&differences(&chart(&job("kubectl delete lease --all"), "")), &["warning: ", "(broad-delete)"]);
+    for target in ["lease --all", "lease -l app=redis"] {
+        assert_has(
+            &differences(&chart(&job(&format!("kubectl delete {target}")), "")),
+            &["warning: ", "(broad-delete)"],
+        );
+    }
 }
 
 #[test]
@@ -99,4 +114,19 @@ fn a_namespace_on_an_object_does_not_show_that_a_cluster_kind_has_one() {
     };
     assert_stays(&with_object("ClusterLedger"), 18, "tells whether");
     assert_eq!(adopted(&with_object("Ledger"))["preDelete"][0]["delete"]["clusterScoped"], false);
+}
+
+#[test]
+fn a_role_that_values_can_narrow_keeps_its_hook() {
+    let rule = "- apiGroups: [\"\"]\n  resources: [secrets]\n  verbs: [get, list, watch, delete]\n";
+    let other = rule.replace("secrets", "pods");
+    let (script, values) = ("kubectl delete secret -l a={{ .Release.Name }} || true", "{purge: true, only: []}");
+    let switched = format!("\n{{{{- if .Values.purge }}}}\n{rule}{{{{- end }}}}\n{other}");
+    let fenced =
+        format!("\n{rule}  {{{{- with .Values.only }}}}\n  resourceNames: {{{{ toJson . }}}}\n  {{{{- end }}}}");
+    assert_has(&refusal(&with_role(script, &switched, values)), &["the value `purge` decides what this role lets"]);
+    assert_has(&refusal(&with_role(script, &fenced, values)), &["the value `only` decides"]);
+
+    adopted(&with_role(&format!("{{{{- if .Values.purge }}}}\n{script}\n{{{{- end }}}}"), &switched, values));
+    adopted(&with_role("kubectl delete pod a", &switched, values));
 }

@@ -40,13 +40,13 @@ fn each_command_that_has_a_step() {
 fn loops_over_a_list_take_its_target() {
     becomes(
         "kubectl get cm -l a=b -o name | xargs -r kubectl delete\n\
-         kubectl get pvc -o name | grep data- | while read -r it; do kubectl delete \"$it\"; done\n\
-         for it in $(kubectl get pv -o name | cut -d/ -f2 | grep -x 'disk-[0-9]*'); do kubectl delete pv $it; done\n\
+         kubectl get pods -o name | grep data- | while read -r it; do kubectl delete \"$it\"; done\n\
+         for it in $(kubectl get nodes -o name | cut -d/ -f2 | grep -x 'disk-[0-9]*'); do kubectl delete node $it; done\n\
          kubectl get secrets -A -l c -o custom-columns=A:.metadata.namespace,B:.metadata.name --no-headers |\n\
          while read -r place it; do kubectl delete secret -n $place $it; done",
         "- delete: {kind: ConfigMap, selector: {a: b}}\n\
-         - delete: {kind: PersistentVolumeClaim, namePattern: .*data-.*}\n\
-         - delete: {kind: PersistentVolume, namePattern: 'disk-[0-9]*'}\n\
+         - delete: {kind: Pod, namePattern: .*data-.*}\n\
+         - delete: {kind: Node, namePattern: 'disk-[0-9]*'}\n\
          - delete: {kind: Secret, allNamespaces: true, selector: c}",
     );
 }
@@ -145,6 +145,17 @@ fn a_delete_through_curl_is_a_delete() {
         &format!("{curl} https://kubernetes.default.svc/{path}"),
         "- delete: {kind: Secret, names: [a], wait: false}",
     );
+    let all = "https://kubernetes.default.svc/api/v1/namespaces/{{ .Release.Namespace }}/secrets";
+    for flags in ["-G --data-urlencode", "--get -d", "--url-query"] {
+        let step = "- delete: {kind: Secret, selector: {a: b}, wait: false}";
+        becomes(&format!("{curl} {flags} labelSelector=a=b {all}"), step);
+        stays(&format!("{curl} {flags} @file {all}"), 1, "");
+    }
+    for options in
+        ["?dryRun=All", "?propagationPolicy=Orphan", " -G -d dryRun=All", " -d '{\"propagationPolicy\": \"Orphan\"}'"]
+    {
+        stays(&format!("{curl} {all}/a{options}"), 1, "");
+    }
     stays("kubectl delete cm a\ncurl -f -X DELETE https://example.com/a", 2, "`curl`");
 }
 
@@ -196,6 +207,8 @@ fn a_call_under_any_other_condition_stays() {
         format!(": \"${{PURGE:?}}\"; {delete}"),
         format!("[ -n \"$(kubectl get pvc data -o jsonpath={{.metadata.labels.purge}})\" ] && {delete}"),
         format!("kubectl get pvc data | grep -q Lost && {delete}"),
+        format!("kubectl get crd | grep -q volume && {delete}"),
+        "kubectl api-versions | grep -q policy/v1beta1 && kubectl delete pdb a".to_owned(),
     ] {
         stays(&script, 1, "a step has no such condition");
     }
@@ -253,7 +266,9 @@ fn whatever_else_a_script_does_keeps_all_of_it() {
 #[test]
 fn what_differs_is_printed_and_nothing_that_does_not() {
     let said = |script: &str| chart(&job(script), "").cli("adopt shop").run().exits(0).stderr;
-    let loose = said("kubectl delete pvc -l a=b --cascade=foreground --force || true\nsleep 5\nkubectl delete cm a");
+    let loose = said(
+        "kubectl delete pvc -l a={{ .Release.Name }} --cascade=foreground --force || true\nsleep 5\nkubectl delete cm a",
+    );
     let notes = ["includeInUse", "went unnoticed", "no longer an error", "dependents", "not forced", "`sleep`"];
     assert_has(&loose, &notes);
     let strict = said("kubectl delete pod a --ignore-not-found --timeout=10s");
@@ -263,7 +278,7 @@ fn what_differs_is_printed_and_nothing_that_does_not() {
 #[test]
 fn the_defaults_guard_the_steps_and_one_note_says_how() {
     const FAILED_INSTALL: &str = "after a failed first install";
-    let hook = || chart(&job("kubectl delete pvc -l a=b"), "");
+    let hook = || chart(&job("kubectl delete pvc -l a={{ .Release.Name }}"), "");
     let folder = hook();
     assert_has(&folder.cli("adopt shop").run().exits(0).stderr, &["hold back", FAILED_INSTALL]);
     let config = folder.read("shop/teardown.yaml");

@@ -89,6 +89,12 @@ fn what_a_value_could_make_more_of_stays() {
     };
     stays(&format!("{{{{ range .Values.names }}}}\n{}{{{{ end }}}}", job(DELETE)), 1, "a hook for each item");
     stays(&job(&format!("{DELETE}\n{{{{ .Values.none }}}}")), 19, "known only at run time");
+    for (jump, name) in [("continue", "{{ . }}"), ("break", "{{ lower . }}")] {
+        let skip = format!("{{{{- if eq . \"kept\" }}}}\n{{{{- {jump} }}}}\n{{{{- end }}}}");
+        let script =
+            format!("echo a\n{{{{- range .Values.names }}}}\n{skip}\nkubectl delete cm {name}\n{{{{- end }}}}");
+        stays(&job(&script), 21, "skips items");
+    }
     stays(&job("{{ .Values.script }}"), 18, "known only at run time");
     stays(&job("kubectl delete cm {{ .Values.flags }}"), 2, "the changed chart would fail");
     stays(&job("{{ with .Values.none }}kubectl delete cm -l a=b,{{ . }}{{ end }}"), 18, "whole terms of its selector");

@@ -33,6 +33,8 @@ pub fn around(template: &Template, parts: &[Part], blocks: Blocks) -> Result<Str
     if let Some(range) = ranges_around(template, first, &needed).find(|start| *start < own_from) {
         return Err(template.error(range, "what the hook does depends on this `range`, and only a name can"));
     }
+    let copied = template.blocks.iter().filter(|block| needed.contains(&block.arms[0]));
+    copied.map(|block| &block.span).try_for_each(|span| check_skips_no_item(template, span))?;
     let trim = if matches!(blocks, Blocks::ForVariables) { "-" } else { "" };
     let actions = needed.iter().filter(|position| !is_in_part(position)).map(|position| &template.actions[*position]);
     let actions = actions.filter(|action| action.span.start < last || template.code(action) == "end");
@@ -42,6 +44,14 @@ pub fn around(template: &Template, parts: &[Part], blocks: Blocks) -> Result<Str
     lines.sort_by_key(|(offset, _)| *offset);
     let lines: Vec<String> = lines.into_iter().map(|(_, text)| text).collect();
     Ok(lines.join("\n").replace(yaml::newline_of(&template.text), "\n"))
+}
+
+/// Fails if a `range` in `span` may leave out an item, in a way that no block around a part shows.
+pub fn check_skips_no_item(template: &Template, span: &Range<usize>) -> Result<()> {
+    match template.actions_in(span).iter().find(|action| matches!(template.code(action), "continue" | "break")) {
+        Some(jump) => Err(template.error(jump.span.start, "this skips items of a `range`; put the others in an `if`")),
+        None => Ok(()),
+    }
 }
 
 /// The offset of the outermost `range` on whose item the part depends.

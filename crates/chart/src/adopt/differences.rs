@@ -18,12 +18,11 @@ use super::{
     discovery::HandWrittenHook,
     helpers::Helpers,
     hook::NewStep,
-    pipeline::{self, TemplateScope},
+    pipeline,
     pod::CarriedPod,
     reach::OldHook,
     script_step::{ScriptStep, StepOperation},
 };
-use crate::actions::{ActionRole, TemplateAction};
 
 pub struct NewSteps<'a> {
     /// The keys of each step, as the config has them.
@@ -80,11 +79,11 @@ pub fn of(hook: &HandWrittenHook<'_>, old: &OldHook<'_, '_>, new: &NewSteps<'_>,
     notes
 }
 
-/// The linter takes a config's `all`, `allNamespaces` and `includeInUse` for meant, but nobody has written these.
+/// The linter takes a config's targets and `includeInUse` for meant, but nobody has written these.
 pub fn lasting_warnings(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Vec<String> {
     let deletes_namespace = old.steps.iter().any(|step| step.deletes() && step.target.of.is("", "Namespace"));
     let lasts = |rule: &str| match rule {
-        "broad-delete" => new.has("all") || new.has("allNamespaces") || new.has("namePattern"),
+        "broad-delete" => true,
         "cascade-delete" => new.has("includeInUse") || deletes_namespace,
         _ => false,
     };
@@ -222,25 +221,21 @@ fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
         ));
     }
     if texts.to_string().contains("$(each ") {
-        notes.push(format!("an install or upgrade now fails if a list has more than {MAX_NAMES_LISTED_SINGLY} names"));
+        notes.push(format!(
+            "an install or upgrade now fails if a list has an invalid name, or more than {MAX_NAMES_LISTED_SINGLY}"
+        ));
+    }
+    if ["when", "unless"].into_iter().flat_map(|key| new.each(key)).any(|own| own.to_string().contains("$(values.")) {
+        notes.push(
+            "in `when` and `unless` the string \"false\" is false, and \"no\" an error; to Helm both are true".into(),
+        );
     }
     notes
 }
 
 fn unread_values(hook: &HandWrittenHook<'_>, new: &NewSteps<'_>, helpers: &Helpers<'_>) -> Option<String> {
-    let template = hook.template;
-    let values_in = |action: &TemplateAction| {
-        let (scope, code) = (TemplateScope::new(template, action.span.start), template.code(action));
-        // A variable that merges several values counts as reading all of those values.
-        let opaque = pipeline::variables(code).into_iter().filter(|name| scope.meaning(name).is_none());
-        let sources = opaque.flat_map(|name| scope.sources(name));
-        let behind =
-            sources.flat_map(|(source, pipeline)| TemplateScope::new(template, source.span.start).values_in(pipeline));
-        behind.chain(scope.values_in(code)).collect::<Vec<_>>()
-    };
-    let actions = template.actions_in(&(hook.offset..template.documents[hook.source.document].end));
-    let read: BTreeSet<String> =
-        actions.iter().filter(|action| action.role != ActionRole::Comment).flat_map(values_in).collect();
+    let read =
+        pipeline::values_read_in(hook.template, &(hook.offset..hook.template.documents[hook.source.document].end));
     let still_read = BTreeSet::from_iter(helpers.values_behind(&json!([new.steps, new.pod.settings]).to_string()));
     let is_a_parent =
         |path: &String| read.iter().chain(&still_read).any(|other| other.starts_with(&format!("{path}.")));

@@ -45,6 +45,7 @@ impl<'f> Helpers<'f> {
         let mut blocks =
             template.blocks_at(scope.offset).filter(|block| range.is_some_and(|start| block.span.start >= start));
         if let (Some(only), None) = (blocks.next(), blocks.next()) {
+            context::check_skips_no_item(template, &only.span)?;
             let code = template.arm(only.arms[0]).pipeline;
             let (names, list) = assignment(code).unwrap_or((Vec::new(), code));
             let list = as_variables(self.files, TemplateScope::new(template, only.span.start), list);

@@ -1,10 +1,11 @@
 //! One hand-written hook, from its template to the steps that replace it.
 
-use kube::helm::Event;
+use kube::{Object, helm::Event};
 use lint::{
-    Settings,
+    Finding, Settings,
     model::{HookRun, Model},
 };
+use serde_json::Value;
 use spec::{
     config::{Expression, Text},
     draft::{ReleaseNames, StepDraft},
@@ -22,6 +23,7 @@ use super::{
     probe::{PREFIX, Probe},
     reach::OldHook,
     rendering::{self, RenderableChart, SourceDocument},
+    rights,
     script_step::{ScriptStep, ScriptTarget, TargetScope},
     side_effects,
 };
@@ -61,8 +63,7 @@ pub fn translate<'c>(
     let runner = runner_of(hook, &model)?;
     // Translate the real rendering first, so that an error quotes real text and not placeholders.
     let concrete = calls_to_steps::read(chart, &model, runner, false).exact(chart)?;
-    let mut findings = lint::lint(&objects, chart.settings()).findings;
-    findings.retain(|finding| finding.object.node == runner.job.node);
+    let findings = findings_of(chart, &objects, runner);
     let old = OldHook { chart, objects: &objects, model: &model, runner, steps: &concrete, findings: &findings };
     concrete.iter().try_for_each(|step| old.check_is_not_held_back(step))?;
     let read = documents_read(chart, &model, runner)?;
@@ -91,8 +92,11 @@ pub fn translate<'c>(
         let placed = if is_elsewhere { step.across_namespaces() } else { step.clone() };
         let mut draft = as_config(hook, needs, &placed, &probe, helpers)?.with_comments(comments);
         old.check_names_are_fenced(step, &draft, helpers)?;
-        steps.push(NewStep { is_moved: old.widen(step, &mut draft), draft });
+        old.widen(step, &mut draft);
+        steps.push(NewStep { is_moved: old.moves_to_post_delete(step), draft });
     }
+    let config: Value = steps.iter().map(|step| step.draft.to_value()).collect();
+    rights::check_follow_no_other_value(chart, hook, (&model, runner), &helpers.values_behind(&config.to_string()))?;
     let pod = pod::carry_over(chart, hook, &model, runner, helpers)?;
     let new = NewSteps::new(&steps, &pod, &namespace);
     let (differences, warnings) =
@@ -112,7 +116,16 @@ pub fn understood_steps(chart: &RenderableChart<'_>, hook: &HandWrittenHook<'_>)
         Ok(words.map(|(word, separator)| names.guess(word) + separator).collect())
     };
     let steps = calls_to_steps::read(chart, &model, runner, false).steps;
-    steps.iter().filter_map(|step| step.to_draft(&mut { guess }).ok()).collect()
+    let findings = findings_of(chart, &objects, runner);
+    let old = OldHook { chart, objects: &objects, model: &model, runner, steps: &steps, findings: &findings };
+    let harmless = steps.iter().filter(|step| old.check_is_not_held_back(step).is_ok());
+    harmless.filter_map(|step| step.to_draft(&mut { guess }).ok()).collect()
+}
+
+fn findings_of<'t>(chart: &RenderableChart<'_>, objects: &[Object<'t>], runner: &HookRun<'t>) -> Vec<Finding<'t>> {
+    let mut findings = lint::lint(objects, chart.settings()).findings;
+    findings.retain(|finding| finding.object.node == runner.job.node);
+    findings
 }
 
 /// A name that stands for a list needs a step of its own.

@@ -30,6 +30,7 @@ mod read_calls;
 mod refusal;
 mod removal;
 mod rendering;
+mod rights;
 mod script_step;
 mod side_effects;
 mod types;

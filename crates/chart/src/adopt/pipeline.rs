@@ -1,5 +1,7 @@
 //! Evaluates a template's pipelines symbolically, as far as a config's variables can express the result.
 
+use std::{collections::BTreeSet, ops::Range};
+
 use spec::config::{Expression, Text};
 
 use super::outline::Template;
@@ -304,4 +306,18 @@ impl StringScanner {
 fn string(term: &str) -> Option<String> {
     let raw = || Some(term.strip_prefix('`')?.strip_suffix('`')?.to_owned());
     serde_json::from_str(term).ok().or_else(raw)
+}
+
+/// The dotted paths of the values that a part of a template reads.
+pub fn values_read_in(template: &Template, span: &Range<usize>) -> BTreeSet<String> {
+    let values_in = |action: &TemplateAction| {
+        let (scope, code) = (TemplateScope::new(template, action.span.start), template.code(action));
+        // A variable that merges several values counts as reading all of those values.
+        let opaque = variables(code).into_iter().filter(|name| scope.meaning(name).is_none());
+        let sources = opaque.flat_map(|name| scope.sources(name));
+        let behind =
+            sources.flat_map(|(source, pipeline)| TemplateScope::new(template, source.span.start).values_in(pipeline));
+        behind.chain(scope.values_in(code)).collect::<Vec<_>>()
+    };
+    template.actions_in(span).iter().filter(|action| action.role != ActionRole::Comment).flat_map(values_in).collect()
 }

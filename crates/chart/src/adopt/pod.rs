@@ -151,7 +151,7 @@ impl PodReader<'_, '_> {
         let mut note = format!("the image is {new}, since {old} {reason}");
         if !is_literal {
             let image = self.helpers.for_lines(template, &parts, self.hook.offset, "oldImage")?;
-            let mirror = self.follow_mirror(&image, Image::of(container).registry());
+            let mirror = self.follow_mirror(&image, &Image::of(container));
             self.add_helper(&mirror);
             note += "; where values move that to another registry, it comes from there too";
         }
@@ -160,7 +160,9 @@ impl PodReader<'_, '_> {
     }
 
     /// A helper that gives the registry of the `old` image, unless that is still the chart's `own`.
-    fn follow_mirror(&mut self, old: &Expression, own: &str) -> Expression {
+    fn follow_mirror(&mut self, old: &Expression, image: &Image<'_>) -> Expression {
+        let own = image.registry();
+        let path = go::string(format!("/{}:", image.repository.trim_start_matches(own).trim_start_matches('/')));
         // A registry that the chart's files do not name was given by the user, and so is a mirror already.
         let mut files = self.chart.files.files.values();
         let is_charts = own == "docker.io" || files.any(|file| yaml::decode_lossy(&file.bytes).contains(own));
@@ -169,6 +171,9 @@ impl PodReader<'_, '_> {
         let lines = [
             format!("{{{{- $image := (include {old} . | fromYaml).image | toString }}}}"),
             "{{- $registry := regexFind \"^(localhost|[^/]*[.:][^/]*)/\" $image | trimSuffix \"/\" }}".to_owned(),
+            // A mirror may keep its copies below a path of its own.
+            format!("{{{{- if and $registry (contains {path} $image) }}}}"),
+            format!("{{{{- $registry = splitList {path} $image | first }}}}\n{{{{- end }}}}"),
             format!("{{{{- if not (has $registry {}) }}}}", go::list(is_no_mirror)),
             "image: {registry: {{ quote $registry }}}\n{{- end }}".to_owned(),
         ];

@@ -25,7 +25,7 @@ use yaml::{
 
 use super::{
     helpers::Helpers,
-    placeholders,
+    pipeline, placeholders,
     rendering::{RenderableChart, SourceDocument},
     script_step::{ScriptStep, ScriptTarget, StepOperation, TargetScope},
 };
@@ -45,40 +45,43 @@ impl<'t> OldHook<'_, 't> {
     /// Fails if the hook never could act on all that its script selects.
     pub fn check_is_not_held_back(&self, step: &ScriptStep) -> Result<()> {
         let ScriptTarget { of, names, labels, name_pattern, .. } = &step.target;
-        if let Some(listed) = self.fence(step).filter(|_| names.is_empty()) {
+        let lists = self.fence(step);
+        let is_listed = |name: &String| {
+            lists.iter().flat_map(|list| list.strs()).any(|listed| placeholders::can_give(name, listed))
+        };
+        let is_real = self.steps.contains(step);
+        if let Some(list) = lists.first().filter(|_| names.is_empty() || (is_real && !names.iter().all(is_listed))) {
             let reason = format!(
-                "its role lets it act only on these {}, and a step would act on all that the script selects; write \
-                 these names in the call, and run `adopt` again",
+                "its role lets it act only on these {}, and a step would act on all that the script names or selects; \
+                 give both the same names, and run `adopt` again",
                 of.plural
             );
-            return Err(self.chart.error(&listed.into(), reason));
+            return Err(self.chart.error(&(*list).into(), reason));
         }
-        let takes_all = step.deletes() && names.is_empty() && labels.is_none() && name_pattern.is_none();
+        let takes_all = labels.is_none() && name_pattern.is_none();
+        let is_grave = match kube::holds_data(&of.kind) {
+            true => takes_all || self.findings.iter().any(|finding| finding.rule.name == "broad-delete"),
+            // The default account may have its rights from outside the chart.
+            false => takes_all && self.runner.account().is_some(),
+        };
         let fault = self.findings.iter().find(|finding| finding.severity == Severity::Error);
-        match fault.filter(|_| takes_all && self.runner.account().is_some()) {
-            Some(fault) => Err(Error::at_line(
-                &step.origin.0,
-                step.origin.1,
-                format!(
-                    "the hook does not work ({}), and a step would start to delete all {}; narrow the call, or mend \
-                     the hook first",
-                    fault.rule.name, of.plural
-                ),
-            )),
-            None => Ok(()),
-        }
+        let Some(fault) = fault.filter(|_| step.deletes() && names.is_empty() && is_grave) else { return Ok(()) };
+        let reason = format!(
+            "the hook does not work ({}), and a step would start to delete {} that may not be the release's; narrow \
+             the call, or mend the hook first",
+            fault.rule.name, of.plural
+        );
+        Err(Error::at_line(&step.origin.0, step.origin.1, reason))
     }
 
     /// Fails if a value can choose a name in `draft` that the hook's role would have refused.
     pub fn check_names_are_fenced(&self, step: &ScriptStep, draft: &StepDraft, helpers: &Helpers<'_>) -> Result<()> {
-        let Some(listed) = self.fence(step) else { return Ok(()) };
+        let Some(&listed) = self.fence(step).first() else { return Ok(()) };
         let role = self.model.owner_of(listed).and_then(|position| SourceDocument::of(&self.model.objects[position]));
-        let text = role.map_or("", |role| &self.chart.templates[role.template].text);
-        let follows_values = text.split("resourceNames").skip(1).any(|rest| {
-            let list = rest.split("verbs").next().unwrap_or(rest).split("\n---").next().unwrap_or(rest);
-            list.split("{{").skip(1).any(|action| !action.trim_start_matches(['-', ' ', '$']).starts_with(".Release."))
-        });
-        match helpers.values_behind(&draft.names().concat()).first().filter(|_| role.is_some() && !follows_values) {
+        let Some(role) = role else { return Ok(()) };
+        let template = &self.chart.templates[role.template];
+        let followed = pipeline::values_read_in(template, &template.documents[role.document]);
+        match helpers.values_behind(&draft.names().concat()).into_iter().find(|path| !followed.contains(path)) {
             Some(path) => Err(self.chart.error(
                 &listed.into(),
                 format!("its role allows only these names, and in a step the value {path} could choose any"),
@@ -87,10 +90,10 @@ impl<'t> OldHook<'_, 't> {
         }
     }
 
-    /// A list of `resourceNames`, if the hook may make the step's change only to listed names.
-    fn fence(&self, step: &ScriptStep) -> Option<Node<'t>> {
+    /// Each list of `resourceNames`, if the hook may make the step's change only to listed names.
+    fn fence(&self, step: &ScriptStep) -> Vec<Node<'t>> {
         let verb = match step.operation {
-            StepOperation::WaitAbsent => return None,
+            StepOperation::WaitAbsent => return Vec::new(),
             StepOperation::Delete { .. } => "delete",
             _ => "patch",
         };
@@ -101,44 +104,66 @@ impl<'t> OldHook<'_, 't> {
             _ => true,
         });
         let lists: Vec<Node<'t>> = grants.flat_map(|grant| grant.names_allowed(verb, &step.target.of)).collect();
-        lists.first().copied().filter(|_| lists.iter().all(|list| list.items().next().is_some()))
+        if lists.iter().all(|list| list.items().next().is_some()) { lists } else { Vec::new() }
     }
 
-    /// Gives `draft` the keys without which it would spare what `step` was written for. Returns whether the step must
-    /// move to postDelete. `step` may hold placeholders.
-    pub fn widen(&self, step: &ScriptStep, draft: &mut StepDraft) -> bool {
+    /// Gives `draft` the keys without which it would spare what `step` was written for. `step` may hold placeholders.
+    pub fn widen(&self, step: &ScriptStep, draft: &mut StepDraft) {
         let (of, namespace) = (&step.target.of, self.chart.install.namespace);
-        let real = || self.steps.iter().enumerate().filter(|(_, real)| stands_for(step, real));
-        let selections = || real().map(|(_, real)| selection(&real.target));
         let has_given_name = draft.has_given_name();
+        let selects_kept = |(_, real): (usize, &ScriptStep)| {
+            claims_in_use::selects_kept(&selection(&real.target), self.objects, namespace)
+        };
         // Any other step acts on a kept object that it names.
         let spares_kept = step.deletes() || step.target.names.is_empty() || has_given_name;
         draft.include_kept = spares_kept
-            && (selections().any(|own| claims_in_use::selects_kept(&own, self.objects, namespace))
-                || (!step.target.names.is_empty() && self.may_keep_unseen(of)));
-        if !step.deletes() {
-            return false;
-        }
-        if of.is(CRD.0, CRD.1) {
+            && (self.real_steps(step).any(selects_kept) || (!step.target.names.is_empty() && self.may_keep_unseen(of)));
+        if step.deletes() && of.is(CRD.0, CRD.1) {
             let is_unknown =
                 has_given_name || (step.target.names.is_empty() && !self.objects.iter().any(Object::is_crd));
-            draft.include_in_use = is_unknown || real().any(|(position, real)| self.has_own_objects(position, real));
+            draft.include_in_use =
+                is_unknown || self.real_steps(step).any(|(position, real)| self.has_own_objects(position, real));
         }
-        if !is_claim(of) || self.runner.event != Event::PreDelete {
-            return false;
+        if self.deletes_claims_early(step) && !self.moves_to_post_delete(step) {
+            let insists = step.operation == StepOperation::Delete { waits: true } && step.on_timeout == OnTimeout::Fail;
+            // A workload without pods still counts as using its claims.
+            let scales = self.steps_around(step).0.iter().any(|own| matches!(own.operation, StepOperation::Scale(_)));
+            draft.include_in_use = scales || !insists;
         }
-        let position = real().next().map_or(0, |(position, _)| position);
-        let (earlier, later) = self.steps.split_at(position);
-        let scales = self.steps.iter().any(|own| matches!(own.operation, StepOperation::Scale(_)));
-        let users = selections().flat_map(|own| claims_in_use::mounted(&own, true, self.objects, namespace));
-        let is_freed =
-            |user: &Object<'_>| earlier.iter().any(|own| own.deletes() && own.target.of.is(user.group, user.kind));
+    }
+
+    /// Whether `step` deletes claims that the chart's workloads use until Helm deletes those.
+    pub fn moves_to_post_delete(&self, step: &ScriptStep) -> bool {
+        let ((earlier, later), namespace) = (self.steps_around(step), self.chart.install.namespace);
+        let users_of = |(_, real): (usize, &ScriptStep)| {
+            claims_in_use::mounted(&selection(&real.target), true, self.objects, namespace)
+        };
+        let is_stopped = |user: &Object<'_>| {
+            let stops = |own: &ScriptStep| own.deletes() || matches!(own.operation, StepOperation::Scale(_));
+            let may_select = |names: &[String]| names.is_empty() || names.iter().any(|name| name == user.name);
+            earlier
+                .iter()
+                .any(|own| stops(own) && own.target.of.is(user.group, user.kind) && may_select(&own.target.names))
+        };
         let relies_on_it =
             |own: &ScriptStep| own.target.of.is("", "PersistentVolume") || (is_claim(&own.target.of) && !own.deletes());
-        let moves = !scales && users.into_iter().any(|(user, _)| !is_freed(user)) && !later.iter().any(relies_on_it);
-        let insists = step.operation == StepOperation::Delete { waits: true } && step.on_timeout == OnTimeout::Fail;
-        draft.include_in_use = !moves && (scales || !insists);
-        moves
+        self.deletes_claims_early(step)
+            && self.real_steps(step).flat_map(users_of).any(|(user, _)| !is_stopped(user))
+            && !later.iter().any(relies_on_it)
+    }
+
+    fn deletes_claims_early(&self, step: &ScriptStep) -> bool {
+        step.deletes() && is_claim(&step.target.of) && self.runner.event == Event::PreDelete
+    }
+
+    /// What `step` is with the given values, and where in `self.steps`.
+    fn real_steps(&self, step: &ScriptStep) -> impl Iterator<Item = (usize, &ScriptStep)> {
+        self.steps.iter().enumerate().filter(move |(_, real)| stands_for(step, real))
+    }
+
+    /// The steps before `step`, and the rest.
+    fn steps_around(&self, step: &ScriptStep) -> (&[ScriptStep], &[ScriptStep]) {
+        self.steps.split_at(self.real_steps(step).next().map_or(0, |(position, _)| position))
     }
 
     /// Whether a template marks an object of the type to be kept, although the given values show none.

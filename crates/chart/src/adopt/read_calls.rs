@@ -106,12 +106,15 @@ impl<'a, 't> ReadCalls<'a, 't> {
         }
     }
 
+    /// Whether a list of types or API versions has the pattern whenever the cluster has the change's type.
     fn names_type_of(&self, pattern: &str, change: usize) -> bool {
         let word = pattern.replace(['^', '$', '\\'], "").to_lowercase();
         // `api-versions` prints a group with its version.
-        let word = word.split('/').next().unwrap_or_default().trim();
-        let has_it =
-            |target: &ScriptTarget| target.of.qualified().contains(word) || target.of.kind.to_lowercase() == word;
+        let (word, version) = word.trim().split_once('/').unwrap_or((word.trim(), ""));
+        let has_it = |ScriptTarget { of, .. }: &ScriptTarget| {
+            (of.qualified().contains(word) || of.kind.to_lowercase() == word)
+                && (version.is_empty() || of.origin != Origin::BuiltIn)
+        };
         self.targets[change].is_some_and(has_it)
     }
 
@@ -123,7 +126,8 @@ impl<'a, 't> ReadCalls<'a, 't> {
             Some(flags) => flags.chars().all(|flag| "qiFE".contains(flag)),
             None => self.names_type_of(word, change),
         };
-        of.is(CRD.0, CRD.1) && lists_all && arguments.iter().all(is_harmless)
+        let is_custom = self.targets[change].is_some_and(|target| target.of.group.contains('.'));
+        of.is(CRD.0, CRD.1) && is_custom && lists_all && arguments.iter().all(is_harmless)
     }
 
     /// Whether a read finds the objects of a change, or their CRD or Namespace.

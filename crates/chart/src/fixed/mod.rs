@@ -17,7 +17,7 @@ pub static FILES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     let objects =
         [include_str!("objects.tpl"), include_str!("guard.tpl"), &define("markerTable", &marker_table())].join("\n");
     let variables = [
-        include_str!("variables.tpl"),
+        &include_str!("variables.tpl").replace("MAX_NAMES", &spec::plan::MAX_NAMES_LISTED_SINGLY.to_string()),
         include_str!("account.tpl"),
         include_str!("claims.tpl"),
         &define("syntaxTable", &syntax_table()),

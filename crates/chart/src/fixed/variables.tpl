@@ -76,8 +76,8 @@ its user for false, so that is refused. So is a helper that prints anything but 
     {{- $_ := set $teardown.on $name true }}
   {{- end }}
   {{- /* For more names a Job would need the permission to list every object of the kind. */}}
-  {{- if gt (len $words) 30 }}
-    {{- fail (printf "teardown.yaml: $(%s) gives more than 30 names; use a selector" $name) }}
+  {{- if gt (len $words) MAX_NAMES }}
+    {{- fail (printf "teardown.yaml: $(%s) gives more than MAX_NAMES names; use a selector" $name) }}
   {{- end }}
   {{- $_ := set $teardown.given $name (join " " $words) }}
 {{- end }}

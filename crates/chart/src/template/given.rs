@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kube::syntax::Syntax;
-use spec::config::{Condition, Expression, Text};
+use spec::config::{Condition, Expression, Piece, Text};
 
 use super::go;
 use crate::{Files, helper_scope};
@@ -70,8 +70,15 @@ fn check(text: &Text, syntax: Syntax) -> String {
         go::include("checkText", go::list([go::string(format!("{syntax:?}")), go::string(text.to_string()), operand]))
     };
     match text.expressions().next() {
-        Some(Expression::Names(_)) => {
-            go::action(format!("range splitList \" \" {}", go::string(text))) + &of(".".to_owned()) + &go::action("end")
+        Some(Expression::Names(name)) => {
+            let without_list = |piece: &Piece| match piece {
+                Piece::Expression(Expression::Each(_)) => Text::from("0"),
+                other => other.clone().into(),
+            };
+            // The names are split at spaces, so a space from another variable must be found before that.
+            let one_name = of(go::string(name.pieces().iter().map(without_list).collect::<Text>()));
+            let each_name = go::action(format!("range splitList \" \" {}", go::string(text)));
+            one_name + &each_name + &of(".".to_owned()) + &go::action("end")
         }
         _ => of(go::string(text)),
     }

@@ -61,12 +61,13 @@ pub fn expression(own: &Expression) -> String {
             format!("(get $teardown.given {})", key(own))
         }
         Expression::Names(text) => {
-            let piece = |piece: &Piece| match piece {
-                Piece::Expression(Expression::Each(_)) => Text::from("${0}"),
-                other => other.clone().into(),
-            };
+            let is_list = |piece: &Piece| matches!(piece, Piece::Expression(Expression::Each(_)));
+            let mut ends =
+                text.pieces().split(is_list).map(|end| end.iter().cloned().map(Text::from).collect::<Text>());
+            let (start, end) = (ends.next().unwrap_or_default(), ends.next().unwrap_or_default());
+            let between: Text = [end.clone(), " ".into(), start.clone()].into_iter().collect();
             let items: String = text.lists().map(expression).collect();
-            format!("(regexReplaceAll `\\S+` {items} {})", string(text.pieces().iter().map(piece).collect::<Text>()))
+            format!("(print {} (replace \" \" {} {items}) {})", string(start), string(between), string(end))
         }
         Expression::Escaped(inner, escape) => {
             let as_json = if *escape == Escape::Json { r#" | toJson | trimPrefix "\"" | trimSuffix "\"""# } else { "" };

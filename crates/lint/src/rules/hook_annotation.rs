@@ -27,8 +27,7 @@ pub static RULE: Rule = Rule {
         It is a warning for Argo CD's `Skip`, which stops no delete hook, and for an account that is a delete hook
         although no pod runs as it.
 
-        Mending a policy is a safe fix on an object that has no other event. Mending an event or a weight is unsafe
-        if a hook then starts to change things.",
+        Mending a policy is a safe fix on an object that has no other event. Mending an event or a weight is unsafe.",
     faulty: "helm.sh/hook: pre-delet\nhelm.sh/hook-weight: 10",
     fixed: "helm.sh/hook: pre-delete\nhelm.sh/hook-weight: \"10\"",
 };
@@ -45,9 +44,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         {
             findings.extend(unused_account(model, position));
             findings.extend(
-                [event(model, position, hook), policy(model, position, hook), weight(model, object)]
-                    .into_iter()
-                    .flatten(),
+                [event(model, position, hook), policy(model, position, hook), weight(object)].into_iter().flatten(),
             );
         }
     }
@@ -168,7 +165,7 @@ fn policy<'t>(model: &Model<'_, 't>, position: usize, hook: &Hook) -> Option<Fin
     Some(finding.fix(fix))
 }
 
-fn weight<'t>(model: &Model<'_, 't>, object: &InputObject<'t>) -> Option<Finding<'t>> {
+fn weight<'t>(object: &InputObject<'t>) -> Option<Finding<'t>> {
     let weight = Some(object.annotation(WEIGHT)).filter(|weight| weight.exists())?;
     let message = match weight.str().parse::<i64>() {
         Ok(_) if weight.is_string() => return None,
@@ -181,10 +178,9 @@ fn weight<'t>(model: &Model<'_, 't>, object: &InputObject<'t>) -> Option<Finding
     let number = weight.str().trim().trim_end_matches(".0").parse::<i64>().ok();
     // A weight applies at every event, so the fix must not reorder an install.
     let number = number.filter(|number| object.is_only_for_uninstall() || *number == object.weight());
-    let safety = if object.is_only_for_uninstall() { fixes::waking(model) } else { Safety::Unsafe };
     let fix = number.and_then(|number| {
         Fix::new(
-            safety,
+            Safety::Unsafe,
             format!("write its weight as \"{number}\""),
             [edits::set_annotation(object, WEIGHT, &number.to_string())],
         )

@@ -14,8 +14,8 @@ pub static RULE: Rule = Rule {
         It is a warning for a hook that is a DaemonSet or another workload. Helm waits only for Jobs and Pods, so
         such a hook races the uninstall, and `hook-succeeded` deletes it at once.
 
-        The fix lowers the weight of the object that is created too late or, if that would change the order of an
-        install, raises the Job's. It is unsafe if a hook then starts to change things.",
+        The unsafe fix lowers the weight of the object that is created too late or, if that would change the order
+        of an install, raises the Job's.",
     faulty: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete}}",
     fixed: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
 };
@@ -88,14 +88,10 @@ mod tests {
     }
 
     #[test]
-    fn a_fix_is_safe_only_if_it_wakes_no_change() {
-        let late = |text: &str| script(text).on("ServiceAccount", "\"0\"", "\"11\"");
-        late("kubectl get cm").fixes_to(Safe, "\"9\"");
-        for text in ["kubectl delete pvc --all", "kubectl label cm a b=c", "/cleaner"] {
-            late(text).fixes_to(Unsafe, "\"9\"");
+    fn no_safe_fix_wakes_a_hook_since_other_values_may_make_it_delete() {
+        for text in ["kubectl get cm", "rm -r /data", "kubectl delete pvc --all"] {
+            script(text).on("ServiceAccount", "\"0\"", "\"11\"").fixes_to(Unsafe, "\"9\"");
         }
-        let next = hook().text.rsplit("---\n").next().unwrap().replace("cleanup", "next").replace("\"10\"", "\"20\"");
-        late("kubectl get cm").plus(&next).fixes_to(Unsafe, "\"9\"");
     }
 
     #[test]

@@ -13,8 +13,8 @@ pub static RULE: Rule = Rule {
         `clastix/kubectl`, `curlimages/curl`, `alpine` and `busybox` have `sh`, but no bash. The last two have
         neither kubectl nor curl.
 
-        `sh` is not bash, whatever the first line of a script after `sh -c` says. Busybox's has no arrays, `<<<` or
-        `(( ))`. dash, which Debian, Ubuntu and Bitnami's images have, also lacks `[[ ]]`, `source` and `pipefail`. In
+        `sh` is not bash, whatever the first line of a script after `sh -c` says. Busybox's has no arrays, `<<<`, `{a,b}`
+        or `(( ))`. dash, which Debian, Ubuntu and Bitnami's images have, also lacks `[[ ]]`, `source` and `pipefail`. In
         any other image the first group is a warning, and the second is info.",
     faulty: "image: registry.k8s.io/kubectl:v1.34.0\ncommand: [sh, -c, kubectl delete configmap state]",
     fixed: "image: registry.k8s.io/kubectl:v1.34.0\nargs: [delete, configmap, state]",
@@ -142,16 +142,38 @@ mod tests {
             let verdicts = script(text).with("clastix/kubectl", image).with(":v1.36", ":1.36").verdicts();
             verdicts.iter().filter_map(|own| own.strip_prefix("no-shell:")).collect::<String>()
         };
-        for text in ["a=(b c)", "x=$(cat <<< a)", "for ((i = 0; i < 2; i++)); do :; done", "declare -A a", "mapfile a"]
-        {
+        for text in [
+            "a=(b c)",
+            "x=$(cat <<< a)",
+            "for ((i = 0; i < 2; i++)); do :; done",
+            "declare -A a",
+            "mapfile a",
+            "echo a-{b,c}",
+            "for i in {1..3}; do :; done",
+            "echo ${a,,}",
+        ] {
             assert_eq!([verdict(text, "clastix/kubectl"), verdict(text, "a/b")], ["error", "warning"], "{text}");
             assert_eq!(verdict(&format!("bash -c '{text}'"), "a/b"), "", "{text}");
         }
-        for text in ["#!/bin/bash\n[[ -n a ]]", "set -eo pipefail", "function f { :; }", "[ a == a ]", "cat <(echo)"] {
+        for text in [
+            "#!/bin/bash\n[[ -n a ]]",
+            "set -eo pipefail",
+            "function f { :; }",
+            "[ a == a ]",
+            "cat <(echo)",
+            "echo ${a//b/c}",
+            "trap : ERR",
+        ] {
             let verdicts = ["alpine/k8s", "bitnami/kubectl", "a/b"].map(|image| verdict(text, image));
             assert_eq!(verdicts, ["", "error", "info"], "{text}");
         }
-        for text in ["(set -o pipefail) && set -o pipefail", "i=$((i + 1))", "cat <<E\na\nE", "f() { local a=1; }"] {
+        for text in [
+            "(set -o pipefail) && set -o pipefail",
+            "i=$((i + 1))",
+            "cat <<E\na\nE",
+            "f() { local a=1; }",
+            "echo '{a,b}' \"{a,b}\" {.a,.b} ${a}/b ${a%/*} '${a/b}'",
+        ] {
             assert_eq!(verdict(text, "bitnami/kubectl"), "", "{text}");
         }
     }

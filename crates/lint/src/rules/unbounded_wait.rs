@@ -1,5 +1,6 @@
 use kube::{kubectl::verbs::Action, types::Origin};
 use script::call::Call;
+use yaml::Node;
 
 use crate::{
     Finding, Fix, Rule, Safety, Severity, fixes,
@@ -62,15 +63,25 @@ fn may_be_storage(call: &Call<'_>) -> bool {
 fn add_deadline<'t>(run: &HookRun<'t>) -> Option<Fix<'t>> {
     let (spec, calls) = (run.job.node.get("spec"), &run.trace.calls);
     let takes_its_time = |call: &Call<'t>| {
-        may_be_storage(call) || matches!(call.request.action, Action::Exec | Action::Uninstall { .. })
+        let runs_other_work = matches!(
+            call.request.action,
+            Action::Exec | Action::Uninstall { .. } | Action::Wait { for_deletion: false }
+        );
+        may_be_storage(call) || runs_other_work
     };
-    if calls.iter().any(takes_its_time) || run.trace.beyond_calls().next().is_some() {
+    let is_storage =
+        |volume: Node<'t>| ["persistentVolumeClaim", "hostPath"].iter().any(|key| volume.get(key).exists());
+    if calls.iter().any(takes_its_time)
+        || run.pod.spec.get("volumes").items().any(is_storage)
+        || run.trace.beyond_calls().next().is_some()
+    {
         return None;
     }
     let seconds = DEADLINE + calls.iter().filter_map(|call| call.timeout).map(|own| own.seconds).sum::<u64>();
     let change = (spec.is_mapping() && !spec.get("activeDeadlineSeconds").exists())
         .then(|| (spec, spec.insert_first_entry("activeDeadlineSeconds", &seconds.into())));
-    Fix::new(Safety::Unsafe, format!("set activeDeadlineSeconds to {seconds}"), [change])
+    let fix = Fix::new(Safety::Unsafe, format!("set activeDeadlineSeconds to {seconds}"), [change])?;
+    Some(Fix { judged_script: calls.first().map(|call| call.at.clone()), ..fix })
 }
 
 #[cfg(test)]
@@ -95,6 +106,9 @@ mod tests {
     fn a_deadline_cuts_nothing_short() {
         let claims = without_deadline("kubectl delete pvc -l a=b").with("services", "persistentvolumeclaims");
         claims.finds("unbounded-wait:warning").has_no_fix();
+        without_deadline("kubectl wait --for=condition=Ready svc -l a=b --timeout=-1s").has_no_fix();
+        let volumes = "      volumes: [{name: data, hostPath: {path: /data}}]\n      containers:";
+        without_deadline("kubectl delete svc -l a=b\nrm -r /data").with("      containers:", volumes).has_no_fix();
         without_deadline("set -e\nkubectl delete svc -l a=b --timeout=10m\nkubectl delete svc -l a=c")
             .fixes_to(Unsafe, "activeDeadlineSeconds: 840");
     }

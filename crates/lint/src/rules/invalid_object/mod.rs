@@ -64,6 +64,10 @@ fn refusal<'t>(object: &InputObject<'t>, node: Node<'t>, fault: &str) -> Finding
 
 fn restart_policy<'t>(model: &Model<'_, 't>, run: &HookRun<'t>) -> Option<Finding<'t>> {
     let (spec, policy) = (run.pod.spec, run.pod.spec.get("restartPolicy"));
+    if !run.is_awaited() && run.job.kind != "CronJob" && !matches!(policy.str(), "" | "Always") {
+        let fault = format!("a {}'s restartPolicy must be Always", run.job.kind);
+        return Some(refusal(&model.objects[run.job_position], policy, &fault).help("make the hook a Job"));
+    }
     if run.job.kind != "Job" || matches!(policy.str(), "Never" | "OnFailure") {
         return None;
     }
@@ -283,6 +287,15 @@ mod tests {
         with_env("A").finds("invalid-object:error").says("Helm 4").under(Some(AppliedBy::Argocd)).finds("");
         with_env("B").finds("");
         hook().pod("imagePullSecrets: [{name: a}, {name: a}]").finds("invalid-object:error");
+    }
+
+    #[test]
+    fn a_daemon_set_must_restart() {
+        hook()
+            .with("batch/v1\nkind: Job", "apps/v1\nkind: DaemonSet")
+            .with("  backoffLimit: 0\n  activeDeadlineSeconds: 240\n", "")
+            .finds("hook-order:warning invalid-object:error")
+            .says("must be Always");
     }
 
     #[test]

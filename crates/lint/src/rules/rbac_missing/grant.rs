@@ -53,7 +53,11 @@ pub fn add_fixes<'t>(
         let group = &groups[&key(index)];
         let group = if std::ptr::eq(group[0], *denial) || group.len() <= MAX_SHARED { &group[..] } else { &[] };
         let (finding, fix) = build_fix(grant_edit, model, run, finding.clone(), denial, group);
-        finding.fix(fixes::if_only_at_uninstall(model, run, fix))
+        let judged = |fix: Fix<'t>| {
+            let ends_a_failure = fix.safety == Safety::Safe && run.can_wait(denial.call);
+            Fix { judged_script: ends_a_failure.then(|| run.trace.calls[0].at.clone()), ..fix }
+        };
+        finding.fix(fixes::if_only_at_uninstall(model, run, fix.map(judged)))
     };
     findings.iter().enumerate().map(fixed).collect()
 }
@@ -116,7 +120,14 @@ fn safety<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, role: &InputObject<'t>, 
     let has_only_accounts = |binding: &InputObject<'t>| {
         binding.node.get("subjects").items().all(|own| own.get("kind").str() == "ServiceAccount")
     };
+    // A wait that may not watch has failed so far, and so may have kept all that follows from running.
+    let changes_later = run.trace.calls[denial.call + 1..].iter().any(|later| !later.request.action.changes_nothing())
+        || run.trace.beyond_calls().next().is_some();
+    let is_other_that_changes =
+        |other: &HookRun<'t>| other.job_position != run.job_position && other.changes().next().is_some();
+    let wakes = run.can_wait(denial.call) && (changes_later || model.runs.iter().any(is_other_that_changes));
     let is_safe = denial.only_for_wait
+        && !wakes
         && (call.is_bounded || run.deadline().is_some())
         && is_held_to_its_objects
         && role.is_only_for_uninstall()

@@ -195,6 +195,16 @@ mod tests {
     }
 
     #[test]
+    fn a_grant_that_lets_the_script_go_on_to_a_change_is_not_safe() {
+        let failing = |rest: &str| {
+            script(&format!("set -e\nkubectl delete configmap state --ignore-not-found --timeout=60s\n{rest}"))
+                .with(VERBS, "verbs: [get, delete]")
+        };
+        failing("echo done").fixes_to(Safe, "watch");
+        failing("kubectl delete configmap next --ignore-not-found --wait=false").fixes_to(Unsafe, "watch");
+    }
+
+    #[test]
     fn a_grant_on_other_objects_or_at_other_times_is_not_safe() {
         let listing = || hook().with(VERBS, "verbs: [list, delete]").namespace("shop");
         let cluster_wide = listing()
