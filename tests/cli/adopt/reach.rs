@@ -129,4 +129,6 @@ fn a_role_that_values_can_narrow_keeps_its_hook() {
 
     adopted(&with_role(&format!("{{{{- if .Values.purge }}}}\n{script}\n{{{{- end }}}}"), &switched, values));
     adopted(&with_role("kubectl delete pod a", &switched, values));
+    let any_group = format!("\n{}", rule.replace("\"\"", "{{ quote .Values.group }}"));
+    adopted(&with_role(script, &any_group, "group: ''"));
 }

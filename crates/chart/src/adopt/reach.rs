@@ -46,11 +46,10 @@ impl<'t> OldHook<'_, 't> {
     pub fn check_is_not_held_back(&self, step: &ScriptStep) -> Result<()> {
         let ScriptTarget { of, names, labels, name_pattern, .. } = &step.target;
         let lists = self.fence(step);
-        let is_listed = |name: &String| {
-            lists.iter().flat_map(|list| list.strs()).any(|listed| placeholders::can_give(name, listed))
-        };
-        let is_real = self.steps.contains(step);
-        if let Some(list) = lists.first().filter(|_| names.is_empty() || (is_real && !names.iter().all(is_listed))) {
+        let is_listed = |name: &String| lists.iter().flat_map(|list| list.strs()).any(|listed| listed == name);
+        // A name with placeholders cannot be looked up, so this check is for the steps that the given values render.
+        let deletes_unlisted = step.deletes() && self.steps.contains(step) && !names.iter().all(is_listed);
+        if let Some(list) = lists.first().filter(|_| names.is_empty() || deletes_unlisted) {
             let reason = format!(
                 "its role lets it act only on these {}, and a step would act on all that the script names or selects; \
                  give both the same names, and run `adopt` again",

@@ -49,7 +49,11 @@ fn values_in_rules(chart: &RenderableChart<'_>, role: SourceDocument) -> Vec<(St
     let mut rules = lines.iter().filter(|line| line.is_under(&["rules"])).map(|line| line.span.clone());
     let Some(first) = rules.next() else { return Vec::new() };
     let span = first.start..rules.next_back().unwrap_or(first.clone()).end;
-    let values = pipeline::values_read_in(&chart.templates[role.template], &span);
+    let template = &chart.templates[role.template];
+    // A value that renames an API group is not there to narrow the role.
+    let groups = lines.iter().filter(|line| line.is_under(&["rules", "apiGroups"]));
+    let of_groups = BTreeSet::from_iter(groups.flat_map(|line| pipeline::values_read_in(template, &line.span)));
+    let values = &pipeline::values_read_in(template, &span) - &of_groups;
     values.into_iter().map(|path| (path, role, first.start)).collect()
 }
 
