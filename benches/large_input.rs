@@ -148,16 +148,19 @@ fn with_ten_times_the_faulty_hooks(folder: &Folder) {
 
 /// Each folder has a hook of the same name, so each is checked apart, with the files that all of them share.
 fn with_ten_times_the_folders(folder: &Folder) {
-    for count in [50, 500] {
+    for (count, are_alike) in [(50, false), (500, false), (50, true), (500, true)] {
         for index in 0..count {
-            folder.write(&format!("tree{count}/app{index}/hook.yaml"), correct_hook());
+            let name = if are_alike { 0 } else { index };
+            let hook = replaced(&correct_hook(), "configmap state", &format!("configmap state-{name}"));
+            folder.write(&format!("tree{count}/app{index}/hook.yaml"), hook);
         }
         for index in 0..4 * count {
             let shared = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: shared-{index}}}}}");
             folder.write(&format!("tree{count}/shared/{index}.yaml"), shared);
         }
         let [cost] = measure(folder, [(BINARY.as_ref(), &format!("lint tree{count}"), "small")]);
-        println!("lint on {count} folders with rival hooks: {:.2} s, {:.0} MB", cost.seconds, cost.megabytes);
+        let hooks = if are_alike { "equal" } else { "rival" };
+        println!("lint on {count} folders with {hooks} hooks: {:.2} s, {:.0} MB", cost.seconds, cost.megabytes);
     }
 }
 

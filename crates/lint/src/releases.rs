@@ -21,6 +21,9 @@ use crate::{
     surroundings::{self, Surroundings},
 };
 
+/// How often one release may repeat an object. Each copy of a Job is checked with each of its binding and its role.
+const MAX_COPIES: usize = 8;
+
 /// Where a file of manifests lies.
 pub trait ManifestSource {
     fn absolute_path(&self) -> &Path;
@@ -119,8 +122,8 @@ impl<S: ManifestSource> ManifestReleases<S> {
     }
 }
 
-/// Finds the hooks, and the objects that hooks depend on, which two files define differently. Gives the two paths up to
-/// their first differing component, such as `dev` and `prod`.
+/// Finds the hooks, and the objects that hooks depend on, which two files define differently, or many alike. Gives the
+/// paths up to their first differing component, such as `dev` and `prod`.
 fn roots_of_conflicts(manifests: &[Tree], sources: &[impl ManifestSource]) -> Result<BTreeSet<PathBuf>> {
     let mut definitions = HashMap::<_, Vec<(&Path, Object<'_>)>>::new();
     let mut has_hook = false;
@@ -139,7 +142,7 @@ fn roots_of_conflicts(manifests: &[Tree], sources: &[impl ManifestSource]) -> Re
     let differ =
         |all: &[(&Path, Object<'_>)]| all.windows(2).any(|two| two[0].1.node.to_value() != two[1].1.node.to_value());
     let mut roots = BTreeSet::new();
-    for mut all in definitions.into_values().filter(|all| has_hook && differ(all)) {
+    for mut all in definitions.into_values().filter(|all| has_hook && (all.len() > MAX_COPIES || differ(all))) {
         all.sort_by_key(|(path, _)| *path);
         for (one, other) in all.windows(2).map(|two| (two[0].0, two[1].0)).filter(|(one, other)| one != other) {
             let shared = one.components().zip(other.components()).take_while(|(a, b)| a == b).count();
