@@ -42,6 +42,8 @@ mod overlays;
 mod own_output;
 mod pipelines;
 mod plan;
+#[cfg(feature = "tool-tests")]
+mod pod_values;
 mod post_renderer;
 mod reference;
 #[cfg(feature = "tool-tests")]

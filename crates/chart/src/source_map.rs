@@ -128,7 +128,7 @@ impl<'a> SourceMap<'a> {
         let Some(document) = self.document(start) else { return false };
         let Some((_, origin)) = document.line_at(start) else { return false };
         let (text, own) = (document.text(), document.written()[origin].content().start);
-        let (before, after) = text.split_at(text[..own].rfind('\n').map_or(0, |end| end + 1));
+        let (before, after) = text.split_at(yaml::line_start(text, own));
         let indent = |line: &str| line.len() - line.trim_start().len();
         let belongs = |line: &&str| {
             line.trim().is_empty() || line.trim_start().starts_with("{{") || indent(line) >= indent(after)

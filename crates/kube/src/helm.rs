@@ -101,7 +101,7 @@ impl Hook {
         policies.extend(words(object.annotation(DELETE_POLICY).str()).into_iter().filter(|word| word == ON_SUCCESS));
         policies.push(BEFORE_CREATION.to_owned());
         // Argo CD creates all hooks at once, so a Job can rely on the other hook objects. A higher weight models that.
-        let weight = i64::from(matches!(object.kind, "Job" | "Pod"));
+        let weight = i64::from(object.is_job_or_pod());
         (!events.is_empty()).then_some(Self { events, weight, policies, is_argo_cds: true })
     }
 

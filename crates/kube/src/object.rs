@@ -43,6 +43,11 @@ impl<'t> Object<'t> {
         self.is(CRD.0, CRD.1)
     }
 
+    /// Helm waits for a hook of these kinds to finish.
+    pub fn is_job_or_pod(&self) -> bool {
+        self.is("batch", "Job") || self.is("", "Pod")
+    }
+
     pub fn annotation(&self, key: &str) -> Node<'t> {
         self.annotations.get(key)
     }

@@ -51,7 +51,7 @@ pub struct HookRun<'t> {
 impl<'t> HookRun<'t> {
     /// Whether Helm waits until the run has ended.
     pub fn is_awaited(&self) -> bool {
-        matches!(self.job.kind, "Job" | "Pod")
+        self.job.is_job_or_pod()
     }
 
     /// The opening words of a message which says that the pod cannot work.

@@ -63,9 +63,4 @@ impl<'t> InputObject<'t> {
     pub fn is_long_running(&self) -> bool {
         !self.is_job_or_pod() && Pod::of(self).is_some()
     }
-
-    /// Helm waits for a hook of these kinds to finish.
-    pub fn is_job_or_pod(&self) -> bool {
-        self.is("batch", "Job") || self.is("", "Pod")
-    }
 }

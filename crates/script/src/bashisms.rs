@@ -74,7 +74,8 @@ fn expands_with(word: &Word, text: &str, operators: &[&str]) -> bool {
     names.flat_map(|name| operators.iter().map(move |own| format!("${{{name}{own}"))).any(|own| written.contains(&own))
 }
 
-/// Whether the word has no quotes, and a list of plain words or a range of numbers in braces.
+/// Whether the word has no quotes, and a list of plain words or a range of numbers in braces. The parser would also
+/// expand a JSONPath such as `{.a,.b}`, which a script for `sh` means as it stands.
 fn has_braces(word: &Word, text: &str) -> bool {
     let written = text.get(word.span.clone()).filter(|written| !written.contains(['"', '\'', '\\', '$', '\n']));
     let inside = written.and_then(|written| Some(written.split_once('{')?.1.split_once('}')?.0)).unwrap_or_default();

@@ -98,6 +98,9 @@ impl<'t> Walker<'_, 't> {
             });
             context.input = Rc::new(printed);
         }
+        if context.script.error_handling.sets_lastpipe {
+            return self.statement(last, &context);
+        }
         let context = self.in_subshell(from_ref(last), &context);
         self.subshell(on_failure, &context, |walker, context| walker.statement(last, context))
     }

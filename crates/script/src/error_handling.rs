@@ -7,6 +7,8 @@ pub struct ErrorHandling {
     /// The script has a statement that could turn a recorded failure into a non-zero exit code.
     pub can_fail_later: bool,
     pub reads_pipe_status: bool,
+    /// The script runs `shopt -s lastpipe`, so the last command of a pipe is in no subshell.
+    pub sets_lastpipe: bool,
     /// The script runs `wait PID`, and so gets the status of a background command.
     pub waits_by_id: bool,
     /// The script compares some text with kubectl's "not found" message.
@@ -21,6 +23,10 @@ impl ErrorHandling {
             can_fail_later: holds(|inner| may_leave_with_error(inner, "exit") || may_leave_with_error(inner, "return"))
                 || ends_in_a_test(block),
             reads_pipe_status: holds(|inner| inner.reads(&|name| name == "PIPESTATUS")),
+            sets_lastpipe: holds(|inner| {
+                let has = |text: &str| inner.words().iter().any(|word| word.literal() == Some(text));
+                inner.name() == Some("shopt") && has("-s") && has("lastpipe")
+            }),
             waits_by_id: holds(|inner| inner.name() == Some("wait") && inner.words().len() > 1),
             looks_for_not_found: holds(|inner| {
                 let compares = is_test(inner) || matches!(inner.name(), Some("grep" | "egrep"));

@@ -28,6 +28,8 @@ const CURL_FLAGS: &str = "X=request H=header d=data o=output w=write-out m=max-t
     unix-socket proto stderr url-query data-ascii";
 const WGET_FLAGS: &str = "O=output-document o=output-file T=timeout t=tries U=user-agent P=directory-prefix w=wait header \
     method post-data post-file body-data body-file ca-certificate certificate private-key user password";
+/// curl's flags whose value is the body, or with `--get` a part of the query.
+const DATA_FLAGS: [&str; 5] = ["data", "data-ascii", "data-raw", "data-binary", "data-urlencode"];
 
 struct CommandLine<'w> {
     /// Each flag's name and value. The name is the long one, except for a short flag that takes no value.
@@ -76,8 +78,7 @@ impl<'w> CommandLine<'w> {
 
     /// `path` with the parameters that flags add to its query. `None` if one of those is read from a file.
     fn with_query(&self, path: &str) -> Option<String> {
-        const DATA: [&str; 5] = ["data", "data-ascii", "data-raw", "data-binary", "data-urlencode"];
-        let data = self.values(&DATA).filter(|_| self.has(&["G", "get"]));
+        let data = self.values(&DATA_FLAGS).filter(|_| self.has(&["G", "get"]));
         data.chain(self.values(&["url-query"])).try_fold(path.to_owned(), |path, parameter| {
             let separator = if path.contains('?') { '&' } else { '?' };
             let (name, _) = parameter.split_once('=').filter(|(name, _)| !name.contains(['@', UNKNOWN]))?;
@@ -92,15 +93,14 @@ impl<'w> CommandLine<'w> {
 
     /// `None` for a method that is not known.
     fn action(&self) -> Option<Action> {
-        const SENDING: [&str; 8] =
-            ["data", "data-raw", "data-binary", "data-urlencode", "json", "form", "post-data", "post-file"];
+        let sends_body = self.has(&DATA_FLAGS) || self.has(&["json", "form", "post-data", "post-file"]);
         match self.values(&["request", "method"]).last() {
             Some("DELETE") => Some(Action::Delete { waits: false }),
             Some("PATCH") => Some(Action::Patch { from_manifest: true }),
             Some("PUT") => Some(Action::Update),
             Some("POST") => Some(Action::Create),
             None if self.has(&["upload-file"]) => Some(Action::Update),
-            None if self.has(&SENDING) && !self.has(&["G", "get"]) => Some(Action::Create),
+            None if sends_body && !self.has(&["G", "get"]) => Some(Action::Create),
             None | Some("GET" | "HEAD") => Some(Action::Get),
             Some(_) => None,
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kube::Duration;
 use lint::{
-    NAMES_NO_OBJECTS, Place, Precondition,
+    NAMES_NO_OBJECTS, Place,
     call::Call,
     model::{HookRun, Model},
 };
@@ -113,13 +113,14 @@ impl<'t> ReadScript<'t> {
         match (conditions.first(), waiting.filter(|_| step.operation.clears_finalizers())) {
             (None, _) => {}
             (_, Some(delete))
-                if delete.target == step.target && all(&conditions, |own| reads.is_timeout_of(own, &step.target)) =>
+                if delete.target == step.target
+                    && conditions.iter().all(|own| reads.is_timeout_of(own, &step.target)) =>
             {
                 delete.on_timeout = OnTimeout::RemoveFinalizers;
                 return;
             }
             (_, Some(delete))
-                if all(&conditions, |own| reads.tests_absence_of(own, &delete.target).is_some())
+                if conditions.iter().all(|own| reads.tests_absence_of(own, &delete.target).is_some())
                     && conditions.iter().any(|own| reads.tests_absence_of(own, &delete.target) == Some(true)) =>
             {
                 step.operation = StepOperation::RemoveFinalizers;
@@ -135,10 +136,6 @@ impl<'t> ReadScript<'t> {
         }
         add(&mut self.steps, step);
     }
-}
-
-fn all<'t>(conditions: &[&Precondition<'t>], holds: impl Fn(&Precondition<'t>) -> bool) -> bool {
-    conditions.iter().all(|condition| holds(condition))
 }
 
 /// The first thing that the pod does other than calling the API server under its own ServiceAccount.

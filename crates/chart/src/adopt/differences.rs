@@ -10,6 +10,7 @@ use lint::{FailureEffect, Severity, call::Call};
 use serde_json::{Value, json};
 use spec::{
     config::{Expression, Text},
+    draft::StepDraft,
     plan::{MAX_NAMES_LISTED_SINGLY, Usage},
 };
 use yaml::words;
@@ -25,36 +26,19 @@ use super::{
 };
 
 pub struct NewSteps<'a> {
-    /// The keys of each step, as the config has them.
-    steps: Vec<Value>,
-    /// Those of them that delete.
-    deletes: Vec<Value>,
-    has_moved_step: bool,
-    pod: &'a CarriedPod,
+    pub steps: &'a [NewStep],
+    pub pod: &'a CarriedPod,
     /// The namespace that the old hook ran in.
-    namespace: &'a Text,
+    pub namespace: &'a Text,
 }
 
-impl<'a> NewSteps<'a> {
-    pub fn new(steps: &[NewStep], pod: &'a CarriedPod, namespace: &'a Text) -> Self {
-        let keys_of = |verb_start: &str| {
-            let keys = |step: &NewStep| {
-                let value = step.draft.to_value();
-                value.as_object()?.iter().find(|(verb, _)| verb.starts_with(verb_start)).map(|(_, keys)| keys.clone())
-            };
-            steps.iter().filter_map(keys).collect()
-        };
-        let has_moved_step = steps.iter().any(|step| step.is_moved);
-        Self { steps: keys_of(""), deletes: keys_of("delete"), has_moved_step, pod, namespace }
+impl NewSteps<'_> {
+    fn any(&self, holds: impl Fn(&NewStep) -> bool) -> bool {
+        self.steps.iter().any(holds)
     }
 
-    /// Each step's value for `key`.
-    fn each(&self, key: &str) -> impl Iterator<Item = &Value> {
-        self.steps.iter().map(move |step| &step[key])
-    }
-
-    fn has(&self, key: &str) -> bool {
-        self.each(key).any(|value| !value.is_null())
+    fn drafts(&self) -> impl Iterator<Item = &StepDraft> {
+        self.steps.iter().map(|step| &step.draft)
     }
 }
 
@@ -70,7 +54,7 @@ fn variables_in(part: &Value) -> BTreeSet<String> {
 
 pub fn of(hook: &HandWrittenHook<'_>, old: &OldHook<'_, '_>, new: &NewSteps<'_>, helpers: &Helpers<'_>) -> Vec<String> {
     let mut notes = Vec::from_iter(earlier_faults(old));
-    let both = reach_notes(old, new).into_iter().chain(behaviour_notes(old, new));
+    let both = reach_notes(new).into_iter().chain(behaviour_notes(old, new));
     notes.extend(both.filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()));
     notes.extend(namespace_and_type_notes(old, new));
     notes.extend(value_notes(new));
@@ -84,7 +68,7 @@ pub fn lasting_warnings(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Vec<String
     let deletes_namespace = old.steps.iter().any(|step| step.deletes() && step.target.of.is("", "Namespace"));
     let lasts = |rule: &str| match rule {
         "broad-delete" => true,
-        "cascade-delete" => new.has("includeInUse") || deletes_namespace,
+        "cascade-delete" => new.any(|step| step.draft.include_in_use) || deletes_namespace,
         _ => false,
     };
     let lasting = old.findings.iter().filter(|finding| lasts(finding.rule.name));
@@ -102,40 +86,41 @@ fn earlier_faults(old: &OldHook<'_, '_>) -> Option<String> {
 /// Each note with whether it applies.
 type Notes = Vec<(bool, &'static str)>;
 
-fn reach_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Notes {
+fn reach_notes(new: &NewSteps<'_>) -> Notes {
     let now_spares = |usage: Usage| {
-        let of_type = |step: &&ScriptStep| step.deletes() && Usage::of(&step.target.of) == Some(usage);
-        old.steps.iter().filter(of_type).any(|step| {
-            let is_its_step = |keys: &&Value| keys["kind"].as_str().unwrap_or("DataVolume") == step.target.of.kind;
-            new.deletes.iter().filter(is_its_step).any(|keys| keys["includeInUse"] != true)
+        new.any(|NewStep { call, draft, is_moved }| {
+            call.deletes() && Usage::of(&call.target.of) == Some(usage) && !draft.include_in_use && !is_moved
         })
     };
     vec![
         (
-            new.has_moved_step,
+            new.any(|step| step.is_moved),
             "the chart's workloads use the claims until Helm deletes them, so that step is in postDelete",
         ),
-        (
-            now_spares(Usage::Mounted) && !new.has_moved_step,
-            "a claim is deleted only once no workload uses it; see `includeInUse`",
-        ),
+        (now_spares(Usage::Mounted), "a claim is deleted only once no workload uses it; see `includeInUse`"),
         (now_spares(Usage::HasObjects), "a CRD that still has objects now stays; see `includeInUse`"),
         (now_spares(Usage::HoldsKeptClaim), "a Namespace that holds a kept claim now stays; see `includeInUse`"),
         (
-            new.has("includeKept"),
+            new.any(|step| step.draft.include_kept),
             "`includeKept` is set, since the old hook took an object that the chart marks to be kept",
         ),
-        (new.has("includeInUse"), "`includeInUse` is set, since the old hook also deleted what is still in use"),
         (
-            new.has("includeForeign"),
+            new.any(|step| step.draft.include_in_use),
+            "`includeInUse` is set, since the old hook also deleted what is still in use",
+        ),
+        (
+            new.any(|step| step.draft.include_foreign),
             "`includeForeign` is set, since the old hook also took the objects of a release of the same name in \
              another namespace; let the target hold $(namespace) instead",
         ),
         (
-            new.has("namePattern"),
+            new.any(|step| step.call.target.name_pattern.is_some()),
             "a `namePattern` looks only at the name, and a variable in it matches only its own text",
         ),
-        (new.has("finalizers"), "`removeFinalizers` is skipped if any earlier step has left something"),
+        (
+            new.any(|step| step.call.operation == StepOperation::RemoveFinalizers),
+            "`removeFinalizers` is skipped if any earlier step has left something",
+        ),
     ]
 }
 
@@ -181,7 +166,10 @@ fn behaviour_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Notes {
             "objects get their own grace period, and are not forced",
         ),
         (old.steps.iter().any(awaits_claims), "it also waits for the DataVolumes' claims"),
-        (new.has("replicas"), "it waits until the surplus pods are gone"),
+        (
+            new.any(|step| matches!(step.call.operation, StepOperation::Scale(_))),
+            "it waits until the surplus pods are gone",
+        ),
         (sleeps, "the script's `sleep` is gone; a `waitAbsent` step can wait for what it stood for"),
     ]
 }
@@ -191,7 +179,8 @@ fn namespace_and_type_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Vec<St
     if *new.namespace != Expression::Namespace.into() {
         notes.push(format!("the Job runs in the release's namespace, and no longer in {}", new.namespace));
     }
-    let elsewhere = Vec::from_iter(new.each("namespace").filter_map(Value::as_str).collect::<BTreeSet<_>>());
+    let elsewhere = new.drafts().filter_map(|draft| draft.target()?.scope.other_namespace());
+    let elsewhere = Vec::from_iter(elsewhere.collect::<BTreeSet<_>>());
     if !elsewhere.is_empty() {
         notes.push(format!(
             "a Role is made in {} when the Job starts, so that namespace must exist then",
@@ -210,9 +199,13 @@ fn namespace_and_type_notes(old: &OldHook<'_, '_>, new: &NewSteps<'_>) -> Vec<St
 }
 
 fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
-    let keys = ["names", "selector", "namePattern", "namespace", "fieldSelector", "where", "merge"];
-    let of_pod = new.pod.settings.iter().filter(|(key, _)| *key != "from").map(|(_, value)| value);
-    let texts: Value = keys.into_iter().flat_map(|key| new.each(key)).chain(of_pod).cloned().collect();
+    let without_conditions = |draft: &StepDraft| {
+        let mut draft = draft.clone();
+        (draft.when, draft.unless) = Default::default();
+        draft.to_value()
+    };
+    let of_pod = new.pod.settings.iter().filter(|(key, _)| *key != "from").map(|(_, value)| value.clone());
+    let texts: Value = new.drafts().map(without_conditions).chain(of_pod).collect();
     let (variables, mut notes) = (Vec::from_iter(variables_in(&texts)), Vec::new());
     if !variables.is_empty() {
         let variables = variables.join(", ");
@@ -225,7 +218,7 @@ fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
             "an install or upgrade now fails if a list has an invalid name, or more than {MAX_NAMES_LISTED_SINGLY}"
         ));
     }
-    if ["when", "unless"].into_iter().flat_map(|key| new.each(key)).any(|own| own.to_string().contains("$(values.")) {
+    if new.drafts().flat_map(|draft| draft.when.iter().chain(&draft.unless)).any(|own| own.contains("$(values.")) {
         notes.push(
             "in `when` and `unless` the string \"false\" is false, and \"no\" an error; to Helm both are true".into(),
         );
@@ -236,7 +229,8 @@ fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
 fn unread_values(hook: &HandWrittenHook<'_>, new: &NewSteps<'_>, helpers: &Helpers<'_>) -> Option<String> {
     let read =
         pipeline::values_read_in(hook.template, &(hook.offset..hook.template.documents[hook.source.document].end));
-    let still_read = BTreeSet::from_iter(helpers.values_behind(&json!([new.steps, new.pod.settings]).to_string()));
+    let config = json!([Value::from_iter(new.drafts().map(StepDraft::to_value)), new.pod.settings]);
+    let still_read = BTreeSet::from_iter(helpers.values_behind(&config.to_string()));
     let is_a_parent =
         |path: &String| read.iter().chain(&still_read).any(|other| other.starts_with(&format!("{path}.")));
     let unread: Vec<&str> =

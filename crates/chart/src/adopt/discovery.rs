@@ -6,7 +6,10 @@ use kube::{
     Object,
     helm::{Event, Hook},
 };
-use lint::pod::Pod;
+use lint::{
+    model::{HookRun, Model},
+    pod::Pod,
+};
 use spec::draft::StepDraft;
 use yaml::{Tree, error::Error};
 
@@ -61,6 +64,12 @@ impl HandWrittenHook<'_> {
         self.template.error(self.offset, message)
     }
 
+    /// Its first run in a rendering of the chart.
+    pub fn run_in<'m, 't>(&self, model: &'m Model<'_, 't>) -> Result<&'m HookRun<'t>, Error> {
+        let own = model.runs.iter().find(|run| SourceDocument::of(&run.job) == Some(self.source));
+        own.ok_or_else(|| self.error("it has no pod that can be read"))
+    }
+
     pub fn stays(&self, reason: Error, understood: Vec<StepDraft>) -> UnadoptedHook {
         UnadoptedHook { understood, ..UnadoptedHook::new(&self.title, reason, Some(self.order.clone())) }
     }
@@ -73,7 +82,7 @@ impl HandWrittenHook<'_> {
 
 /// `None` for anything but a Job or Pod with a delete event.
 fn order_of(object: &Object<'_>) -> Option<HookOrder> {
-    let hook = Hook::of_any_applier(object).filter(|_| object.is("batch", "Job") || object.is("", "Pod"))?;
+    let hook = Hook::of_any_applier(object).filter(|_| object.is_job_or_pod())?;
     let events: Vec<Event> = Event::BOTH.into_iter().filter(|event| hook.runs_at(event.name())).collect();
     (!events.is_empty() && !object.is_generated()).then(|| HookOrder {
         events,

@@ -149,10 +149,7 @@ impl<'f> Helpers<'f> {
     pub fn values_behind(&self, config: &str) -> Vec<String> {
         let direct = config.split("values.").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0.to_owned()));
         let values_in = |(_, body): &(String, String)| {
-            let body = Template::new("", "", body.clone(), Encoding::default());
-            let in_action =
-                |action: &TemplateAction| TemplateScope::new(&body, action.span.start).values_in(body.code(action));
-            body.actions.iter().flat_map(in_action).collect::<Vec<_>>()
+            pipeline::values_read_in(&Template::new("", "", body.clone(), Encoding::default()), &(0..body.len()))
         };
         direct.chain(self.used_by(config).into_iter().flat_map(values_in)).collect()
     }

@@ -23,7 +23,6 @@ use super::{
     probe::{PREFIX, Probe},
     reach::OldHook,
     rendering::{self, RenderableChart, SourceDocument},
-    rights,
     script_step::{ScriptStep, ScriptTarget, TargetScope},
     side_effects,
 };
@@ -40,6 +39,8 @@ pub struct Translation<'c> {
 }
 
 pub struct NewStep {
+    /// What the script does, with placeholders.
+    pub call: ScriptStep,
     pub draft: StepDraft,
     /// It runs at post-delete, although the hook ran at pre-delete.
     pub is_moved: bool,
@@ -60,7 +61,7 @@ pub fn translate<'c>(
 ) -> Result<Translation<'c>> {
     let objects = kube::objects(std::slice::from_ref(&*hook.rendered))?;
     let model = Model::new(&objects, chart.settings());
-    let runner = runner_of(hook, &model)?;
+    let runner = hook.run_in(&model)?;
     // Translate the real rendering first, so that an error quotes real text and not placeholders.
     let concrete = calls_to_steps::read(chart, &model, runner, false).exact(chart)?;
     let findings = findings_of(chart, &objects, runner);
@@ -92,13 +93,14 @@ pub fn translate<'c>(
         let placed = if is_elsewhere { step.across_namespaces() } else { step.clone() };
         let mut draft = as_config(hook, needs, &placed, &probe, helpers)?.with_comments(comments);
         old.check_names_are_fenced(step, &draft, helpers)?;
-        old.widen(step, &mut draft);
-        steps.push(NewStep { is_moved: old.moves_to_post_delete(step), draft });
+        let is_moved = old.moves_to_post_delete(step);
+        old.widen(step, is_moved, &mut draft);
+        steps.push(NewStep { call: step.clone(), draft, is_moved });
     }
     let config: Value = steps.iter().map(|step| step.draft.to_value()).collect();
-    rights::check_follow_no_other_value(chart, hook, (&model, runner), &helpers.values_behind(&config.to_string()))?;
+    old.check_rights_follow_no_other_value(hook, &helpers.values_behind(&config.to_string()))?;
     let pod = pod::carry_over(chart, hook, &model, runner, helpers)?;
-    let new = NewSteps::new(&steps, &pod, &namespace);
+    let new = NewSteps { steps: &steps, pod: &pod, namespace: &namespace };
     let (differences, warnings) =
         (differences::of(hook, &old, &new, helpers), differences::lasting_warnings(&old, &new));
     Ok(Translation { hook, switches: switches(chart, hook, &probe)?, steps, pod, differences, warnings })
@@ -108,7 +110,7 @@ pub fn translate<'c>(
 pub fn understood_steps(chart: &RenderableChart<'_>, hook: &HandWrittenHook<'_>) -> Vec<StepDraft> {
     let objects = kube::objects(std::slice::from_ref(&*hook.rendered)).unwrap_or_default();
     let model = Model::new(&objects, chart.settings());
-    let Ok(runner) = runner_of(hook, &model) else { return Vec::new() };
+    let Ok(runner) = hook.run_in(&model) else { return Vec::new() };
     let (release, namespace) = (chart.install.release, chart.install.namespace);
     let names = ReleaseNames { chart: &chart.files.name, release, namespace, fullname: None };
     let guess = |text: &str| {
@@ -142,11 +144,6 @@ fn with_lists_apart(ConditionalStep { needs, step }: ConditionalStep, probe: &Pr
         step: ScriptStep { target: ScriptTarget { names: names.to_vec(), ..step.target.clone() }, ..step.clone() },
     };
     groups.into_iter().map(with_names).collect()
-}
-
-fn runner_of<'m, 't>(hook: &HandWrittenHook<'_>, model: &'m Model<'_, 't>) -> Result<&'m HookRun<'t>> {
-    let mut own = model.runs.iter().filter(|runner| SourceDocument::of(&runner.job) == Some(hook.source));
-    own.next().ok_or_else(|| hook.error("it has no pod that can be read"))
 }
 
 /// Whether the hook reaches another namespace through a ClusterRole alone. Such a hook works even if that namespace
@@ -204,7 +201,7 @@ fn every_outcome(
         let objects = kube::objects(&rendered)?;
         let model =
             Model::new(&objects, Settings { may_set_any_variable: probe.may_set_any_variable, ..Settings::default() });
-        let runner = runner_of(hook, &model)?;
+        let runner = hook.run_in(&model)?;
         check_is_own_text(chart, runner)?;
         calls_to_steps::read(chart, &model, runner, !probe.decisions.is_empty()).exact(chart)
     };

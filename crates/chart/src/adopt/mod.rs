@@ -1,8 +1,8 @@
 //! `adopt`: turns a chart's hand-written delete hooks into a config.
 //!
 //! `discovery` finds the hooks, and `hook` translates each one: `probe` renders the hook with placeholders, and
-//! `calls_to_steps` turns the calls that the linter found into steps, which `reach` holds to what the hook could do.
-//! `change` edits the files in memory, and `check` compares the renderings before and after.
+//! `calls_to_steps` turns the calls that the linter found into steps. `reach` takes those as far as the hook went, and
+//! `rights` no further. `change` edits the files in memory, and `check` compares the renderings before and after.
 
 mod adoption;
 mod call_target;

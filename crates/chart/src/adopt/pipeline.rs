@@ -10,9 +10,44 @@ use crate::actions::{ActionRole, TemplateAction, assignment, is_in_word};
 /// Functions that only quote or indent their argument.
 const FORMATTERS: [&str; 5] = ["quote", "squote", "toString", "indent", "nindent"];
 /// Functions whose result is the same in every install if their arguments are constant.
-const PURE: &str = "and append compact concat dict eq false first fromYaml indent index join last list lower ne nindent \
-    not or print printf quote replace sortAlpha split splitList squote toString trim trimPrefix trimSuffix true tuple uniq \
-    until upper";
+const PURE: &[&str] = &[
+    "and",
+    "append",
+    "compact",
+    "concat",
+    "dict",
+    "eq",
+    "false",
+    "first",
+    "fromYaml",
+    "indent",
+    "index",
+    "join",
+    "last",
+    "list",
+    "lower",
+    "ne",
+    "nindent",
+    "not",
+    "or",
+    "print",
+    "printf",
+    "quote",
+    "replace",
+    "sortAlpha",
+    "split",
+    "splitList",
+    "squote",
+    "toString",
+    "trim",
+    "trimPrefix",
+    "trimSuffix",
+    "true",
+    "tuple",
+    "uniq",
+    "until",
+    "upper",
+];
 /// How many variables and `with`s are followed for one pipeline.
 const MAX_DEPTH: usize = 16;
 
@@ -154,7 +189,7 @@ impl<'t> TemplateScope<'t> {
     /// Whether `pipeline` has the same value in every install.
     pub fn is_constant(self, pipeline: &str) -> bool {
         let is_constant = |word: &str| match word.split_once('.').map_or(word, |(name, _)| name) {
-            _ if word.starts_with(|c: char| c.is_ascii_digit()) || PURE.split(' ').any(|pure| pure == word) => true,
+            _ if word.starts_with(|c: char| c.is_ascii_digit()) || PURE.contains(&word) => true,
             "" | "$" if matches!(word.trim_start_matches('$'), ".Files.Get" | ".Files.Glob" | ".AsConfig") => true,
             name if name.is_empty() || name.starts_with('$') => {
                 let sources = self.sources(name);

@@ -14,7 +14,7 @@ use super::{
     discovery::HandWrittenHook,
     helpers::{Helpers, written},
     outline::{OutlineLine, Template},
-    pipeline::{self, TemplateScope},
+    pipeline,
     rendering::{RenderableChart, SourceDocument},
     side_effects::helper_lines,
 };
@@ -234,12 +234,7 @@ impl PodReader<'_, '_> {
     fn lets_values_choose_account(&self) -> bool {
         let template = self.hook.template;
         let reads_it = |template: &Template, line: &OutlineLine| {
-            template.actions_in(&line.span).iter().any(|action| {
-                let (scope, code) = (TemplateScope::new(template, action.span.start), template.code(action));
-                let sources = pipeline::variables(code).into_iter().flat_map(|name| scope.sources(name));
-                let mut paths = sources.map(|(_, source)| source).chain([code]).flat_map(|code| scope.values_in(code));
-                paths.any(|path| path.to_lowercase().contains("account"))
-            })
+            pipeline::values_read_in(template, &line.span).iter().any(|path| path.to_lowercase().contains("account"))
         };
         self.entries(&["spec", "serviceAccountName"]).into_iter().any(|line| {
             reads_it(template, line)

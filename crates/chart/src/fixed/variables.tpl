@@ -69,15 +69,17 @@ its user for false, so that is refused. So is a helper that prints anything but 
   {{- end }}
   {{- $words := list }}
   {{- range $items | default list }}
-    {{- if not (regexMatch `^[^\s<]+$` (toString .)) }}
-      {{- fail (printf "teardown.yaml: $(%s) gives %q, which is not one word" $name (toString .)) }}
+    {{- /* Helm reads a number as a float, which `toString` writes as 1e+06 from a million on. */}}
+    {{- $word := ternary (toJson .) (toString .) (kindIs "float64" .) }}
+    {{- if not (regexMatch `^[^\s<]+$` $word) }}
+      {{- fail (printf "teardown.yaml: $(%s) gives %q, which is not one word" $name $word) }}
     {{- end }}
-    {{- $words = append $words (toString .) | uniq }}
+    {{- $words = append $words $word | uniq }}
+    {{- /* For more names a Job would need the permission to list every object of the kind. */}}
+    {{- if gt (len $words) MAX_NAMES }}
+      {{- fail (printf "teardown.yaml: $(%s) gives more than MAX_NAMES names; use a selector" $name) }}
+    {{- end }}
     {{- $_ := set $teardown.on $name true }}
-  {{- end }}
-  {{- /* For more names a Job would need the permission to list every object of the kind. */}}
-  {{- if gt (len $words) MAX_NAMES }}
-    {{- fail (printf "teardown.yaml: $(%s) gives more than MAX_NAMES names; use a selector" $name) }}
   {{- end }}
   {{- $_ := set $teardown.given $name (join " " $words) }}
 {{- end }}

@@ -27,7 +27,7 @@ pub struct RenderedChart {
 impl RenderedChart {
     pub fn new(objects: &[Object<'_>]) -> Self {
         let hooks = || objects.iter().filter_map(|object| Some((object, Hook::of(object)?)));
-        let runners = hooks().filter(|(object, _)| object.is("batch", "Job") || object.is("", "Pod"));
+        let runners = hooks().filter(|(object, _)| object.is_job_or_pod());
         let mut given_names = HashSet::new();
         for object in objects.iter().filter(|it| !it.is_crd() && !it.is_generated()) {
             collect_names(object.node, false, &mut given_names);

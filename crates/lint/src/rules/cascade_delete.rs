@@ -15,16 +15,12 @@ pub static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A CRD or Namespace that the uninstall deletes, with other people's objects.",
     explanation: "\
-        Deleting a CRD deletes every object of its type, in all namespaces and past any keep mark. Deleting a
-        Namespace deletes all that is in it. Helm deletes both like any other object of `templates/`, and a
-        hand-written hook that deletes one does the same harm. It is reported once for each kind.
+        A CRD takes every object of its type along, in all namespaces and past any keep mark, and a Namespace all
+        that is in it. Helm deletes both like any other object of `templates/`, and a hand-written hook may too.
+        Argo CD spares CRDs. The rule reports each kind once, where Helm or Argo CD applies it.
 
-        Give the object the annotation `helm.sh/resource-policy: keep`. The step `deleteUnusedCRDs` then deletes the
-        CRDs that have no objects. The fix adds the mark, unless the values decide on the object's annotations in a way
-        that could undo it. It is unsafe because the object then stays. Helm reads the mark from the stored release, so
-        it protects an installed one from its next upgrade.
-
-        Argo CD spares CRDs by itself. Objects that neither Helm nor Argo CD applies are not reported.",
+        The unsafe fix adds the keep mark, unless values could undo that. The mark protects an installed release
+        from its next upgrade. The step `deleteUnusedCRDs` then deletes the CRDs that have no objects.",
     faulty: "metadata: {name: ledgers.example.com}",
     fixed: "metadata: {name: ledgers.example.com, annotations: {helm.sh/resource-policy: keep}}",
 };

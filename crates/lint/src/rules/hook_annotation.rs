@@ -16,18 +16,13 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An unknown hook event or delete policy, or a weight that is not a quoted integer.",
     explanation: "\
-        One unknown word in `helm.sh/hook`, or a trailing comma, makes Helm drop the whole object. An unknown delete
-        policy is ignored, but still turns off Helm's default policy, `before-hook-creation`. A weight that is not
-        an integer counts as 0, and the API server refuses an annotation that is not a string. `helm lint` passes
-        all of these.
+        One unknown word in `helm.sh/hook`, or a trailing comma, makes Helm drop the object. An unknown delete
+        policy still turns off the default, `before-hook-creation`. A weight that is no integer counts as 0, and the
+        API server refuses an annotation that is no string. `helm lint` passes all of these.
 
-        Argo CD ignores a word in its own annotation unless it is exactly `PreDelete` or `PostDelete`.
-        Neither reads the annotation on a Job's pod template, or among labels.
-
-        It is a warning for Argo CD's `Skip`, which stops no delete hook, and for an account that is a delete hook
-        although no pod runs as it.
-
-        Mending a policy is a safe fix on an object that has no other event. Mending an event or a weight is unsafe.",
+        Argo CD takes exactly `PreDelete` or `PostDelete`. Neither tool reads the annotation on a pod template, or
+        among labels. It is a warning for Argo CD's `Skip`, which stops no delete hook, and for a hook account that
+        no pod runs as.",
     faulty: "helm.sh/hook: pre-delet\nhelm.sh/hook-weight: 10",
     fixed: "helm.sh/hook: pre-delete\nhelm.sh/hook-weight: \"10\"",
 };

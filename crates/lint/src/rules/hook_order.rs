@@ -7,15 +7,12 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "The Job is created before something that it needs.",
     explanation: "\
-        Helm creates hooks by weight, then by name, and only then by kind, and it waits for each Job before it goes
-        on. So an account, role, binding, ConfigMap or Secret that sorts after the Job is never created while the
-        Job waits for it.
+        Helm creates hooks by weight, then by name, and only then by kind, and waits for each Job. So an account,
+        role or volume that sorts after the Job never arrives. The unsafe fix lowers that object's weight or, if
+        that would reorder an install, raises the Job's.
 
         It is a warning for a hook that is a DaemonSet or another workload. Helm waits only for Jobs and Pods, so
-        such a hook races the uninstall, and `hook-succeeded` deletes it at once.
-
-        The unsafe fix lowers the weight of the object that is created too late or, if that would change the order
-        of an install, raises the Job's.",
+        such a hook races the uninstall.",
     faulty: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete}}",
     fixed: "kind: ServiceAccount\nmetadata: {name: z-clean, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: \"-1\"}}",
 };

@@ -15,14 +15,12 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A name that is missing, too long, badly formed, or used twice.",
     explanation: "\
-        Helm does not send a delete hook to the API server until the uninstall, so a bad name passes the install and
-        then blocks the uninstall. A Job's name and a label's value have at most 63 characters, which a long release
-        name easily passes: end such a name with `| trunc 63 | trimSuffix \"-\"`.
+        A delete hook first reaches the API server at the uninstall, so a bad name passes the install. A Job's name
+        and a label's value have at most 63 characters, which a long release name easily passes. A `generateName` is
+        no name: Helm fails, and Argo CD creates the hook again and again.
 
-        A `generateName` is no name: Helm fails, and Argo CD creates the hook again and again.
-
-        A hook whose name is already taken, by another object or by its own leftover, needs `before-hook-creation`.
-        The fix adds that, except where it would delete something that is in use.",
+        A name that is taken, even by the hook's own leftover, needs `before-hook-creation`. The fix adds that,
+        unless it would delete something in use.",
     faulty: "name: {{ .Release.Name }}-delete-custom-resources",
     fixed: "name: {{ printf \"%s-cleanup\" .Release.Name | trunc 63 | trimSuffix \"-\" }}",
 };

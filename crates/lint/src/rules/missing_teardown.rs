@@ -9,15 +9,13 @@ pub static RULE: Rule = Rule {
     severity: Severity::Info,
     summary: "A release that is likely to hang or leak, and has no hook for that.",
     explanation: "\
-        Helm deletes a release's objects together. So nobody clears the finalizers of an operator's custom resources,
-        be they the release's or its users'. Flux cannot uninstall a HelmRelease whose cluster, account or Namespace
-        has gone. A pod that calls the API server as it stops has lost its rights by then. And a webhook configuration,
-        APIService or Lease that a controller made for itself outlives that controller. The controller's RBAC shows
-        which it may make.
+        Helm deletes a release's objects together. So nobody clears the finalizers of an operator's custom
+        resources, Flux cannot uninstall a HelmRelease whose cluster, account or Namespace has gone, and a stopping
+        pod has lost its permissions. A webhook configuration, APIService or Lease that a controller's RBAC lets it
+        make outlives that controller.
 
-        A hook counts only if it acts on the type in question. One that runs its own program counts if its RBAC names
-        that type. `krm-teardown init` proposes steps for each of these findings, and also for data that merely stays, such
-        as a StatefulSet's claims.",
+        A hook counts if it acts on the type in question, or runs its own program and has RBAC for that type.
+        `krm-teardown init` proposes the steps.",
     faulty: "preDelete: []",
     fixed: "preDelete:\n  - delete: {apiVersion: example.com/v1, kind: Database, fromInput: true}",
 };

@@ -5,10 +5,8 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A chart that may have delete hooks, and that Helm cannot render.",
     explanation: "\
-        Its hooks were not checked, so `lint` exits 2. Give the chart the values, release name or API versions that
-        it needs, with flags or in `.krm-teardown.yaml`.
-
-        Among several charts it is info where nothing in the chart can be a delete hook.",
+        Its hooks were not checked, so `lint` exits 2. Give the chart its values, release name or API versions, with
+        flags or in `.krm-teardown.yaml`.",
     faulty: "charts: {}",
     fixed: "charts: {packages/shop: {values: [ci/shop.yaml]}}",
 };

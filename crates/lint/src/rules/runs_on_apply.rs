@@ -11,14 +11,12 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A delete hook that would run at an install or a sync.",
     explanation: "\
-        kubectl, `kpt live apply`, Flux's kustomize-controller and a Helm 3 post-renderer take a hook for an
-        ordinary Job, and run it at once. It is an error when `appliedBy` is `kubectl`, and a warning when `render`
-        or the KRM function runs without `appliedBy`.
+        kubectl, `kpt live apply`, Flux's kustomize-controller and a Helm 3 post-renderer run a hook at once, as an
+        ordinary Job. It is an error when `appliedBy` is `kubectl`, or if Argo CD's annotation makes it a hook of
+        every sync. It is a warning when `render` or the KRM function runs without `appliedBy`.
 
-        A Job is not reported if it has a skip switch: a ConfigMap in the input that only such a tool leaves in the
-        cluster, and that makes the script do nothing while it exists. Generated hooks have one.
-
-        It is also an error if Argo CD's own annotation makes Helm's delete hook a hook of every sync.",
+        A Job passes if its script does nothing while a ConfigMap of the input exists that only such a tool leaves,
+        as generated hooks do.",
     faulty: "spec: {}",
     fixed: "spec: {appliedBy: helm}  # or: {existingHooks: remove}",
 };

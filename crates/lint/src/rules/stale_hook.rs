@@ -21,20 +21,16 @@ pub static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "Generated hooks that were renamed, are out of date, have lost their config, or are in the wrong namespace.",
     explanation: "\
-        A generated script holds the names that the objects had when krm-teardown ran. A later `namePrefix` renames
-        the Job and the objects, but leaves the script aimed at the old names, which may be production's. It is an
-        error if the Job will refuse to run for that reason, or because a later `namespace` has moved it.
+        A generated script holds the names that the objects had when krm-teardown ran. After a later `namePrefix` or
+        `namespace` it aims at the old ones, which may be production's. It is an error if the Job will therefore
+        refuse to run. A step is suspect too if it names `db`, but all the input's objects have a prefix, as
+        `staging-db` has.
 
-        It is a warning if the Job runs all the same, if a config in the input would now generate something else, if
-        a package no longer holds the config that a Job came from, and if no other object is in the Job's namespace.
-        It is also a warning if a step seems to use a name from before a rename: it names `db`, but the input has
-        `staging-db`, and all the input's objects have that prefix.
+        In a chart it is an error if the config has outdated the template, and a warning if the template is missing
+        or from another release of krm-teardown.
 
-        In a chart it is an error if the config has outdated the template, and a warning if the template is missing or
-        another release of krm-teardown wrote it.
-
-        Run krm-teardown last in the pipeline, and again after each change of its config. Delete the output of a
-        config that you have renamed or removed.",
+        Run krm-teardown last, and again after each change of its config. Delete the output of a config that you
+        have renamed or removed.",
     faulty: "release: {name: shop, namespace: shop}",
     fixed: "release: {name: shop, namespace: $(inputNamespace)}",
 };

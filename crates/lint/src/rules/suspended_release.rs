@@ -14,14 +14,12 @@ pub static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A step suspends a HelmRelease that installs into the Job's own cluster.",
     explanation: "\
-        Flux deletes a suspended HelmRelease without uninstalling its chart. That is right for one with a
-        `spec.kubeConfig`, whose cluster goes away too. Without a `kubeConfig`, its workloads keep running, and
-        nothing manages them.
+        Flux deletes a suspended HelmRelease without uninstalling its chart. Unless its `kubeConfig` names a cluster
+        that goes away too, the workloads keep running unmanaged. If they should, silence the rule on the
+        HelmRelease.
 
-        The rule checks generated hooks, for the HelmReleases that the input holds. It passes over a step with a
-        `namePattern`, `annotations`, `where` or `fieldSelector`; the Job's log warns of those.
-
-        If the workloads are meant to stay, silence the rule on the HelmRelease.",
+        The rule sees the input's HelmReleases. For a step with a `namePattern`, `annotations`, `where` or
+        `fieldSelector`, the Job's log warns instead.",
     faulty: "suspendHelmReleases: {names: [database]}",
     fixed: "deleteHelmReleases: {names: [database]}",
 };

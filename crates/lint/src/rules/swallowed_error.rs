@@ -182,6 +182,7 @@ mod tests {
             script(text).finds("");
         }
         with_delete("set -e\nDELETE\nkubectl wait --for=delete cm/a || true").finds("");
+        bash_script("shopt -s lastpipe\necho a | while read -r n; do kubectl delete cm $n --wait=false --ignore-not-found || rc=1; done\nexit $rc").finds("");
         with_delete("die() { exit 1; }\ntrap die ERR\nDELETE\necho done").finds("");
     }
 }

@@ -28,12 +28,11 @@ pub static RULE: Rule = Rule {
     summary: "The release's own webhook refuses the hook's pod, or the uninstall.",
     explanation: "\
         A webhook whose Service is gone refuses all that it matches, unless it has `failurePolicy: Ignore`. A
-        webhook configuration outlives its Service if it is an install hook, or is kept by an annotation such as
-        `helm.sh/resource-policy: keep`. It then refuses a post-delete hook's pod, even the one that would delete
-        it. It is a warning if it refuses nothing of this uninstall, but no hook ever deletes it.
+        configuration that is kept, or is an install hook, outlives its Service, and then refuses even the
+        post-delete pod that would delete it.
 
-        Helm 3 deletes an ordinary configuration only after most other objects, so one that matches deletes can
-        refuse the rest of its own uninstall. That is a warning, since Helm 4 deletes it first.
+        It is a warning if it blocks nothing of this uninstall but stays for good, and for an ordinary configuration
+        that matches deletes, since Helm 3 deletes that late.
 
         Delete the configuration in a pre-delete hook, or leave the release's namespace out of its selector.",
     faulty: "helm.sh/hook: post-delete",

@@ -121,6 +121,16 @@ impl DraftType {
     }
 }
 
+impl DraftScope {
+    /// Its one namespace, unless that is the release's.
+    pub fn other_namespace(&self) -> Option<&str> {
+        match self {
+            Self::Namespace(name) if name != "$(namespace)" => Some(name),
+            _ => None,
+        }
+    }
+}
+
 impl DraftTarget {
     pub fn from_input() -> Self {
         Self { from_input: true, ..Self::default() }
@@ -145,8 +155,8 @@ impl DraftTarget {
     /// A step with `namespace` needs a Role there, and so fails wherever that namespace is absent, as after a failed
     /// install. This looks in the same namespace without one.
     pub fn tolerating_absent_namespace(self) -> Self {
-        match &self.scope {
-            DraftScope::Namespace(name) if name != "$(namespace)" && !SYSTEM_NAMESPACES.contains(&name.as_str()) => {
+        match self.scope.other_namespace() {
+            Some(name) if !SYSTEM_NAMESPACES.contains(&name) => {
                 let field_selector = Some(format!("metadata.namespace={name}"));
                 Self { scope: DraftScope::AllNamespaces, field_selector, ..self }
             }
@@ -188,10 +198,11 @@ impl DraftTarget {
     }
 
     fn write(&self, keys: &mut Value) {
-        match &self.scope {
-            DraftScope::Namespace(namespace) if namespace != "$(namespace)" => keys["namespace"] = json!(namespace),
-            DraftScope::AllNamespaces => keys["allNamespaces"] = json!(true),
-            DraftScope::Namespace(_) | DraftScope::Default => {}
+        if let Some(namespace) = self.scope.other_namespace() {
+            keys["namespace"] = json!(namespace);
+        }
+        if self.scope == DraftScope::AllNamespaces {
+            keys["allNamespaces"] = json!(true);
         }
         if self.from_input {
             keys["fromInput"] = json!(true);
@@ -305,6 +316,10 @@ impl StepDraft {
 
     pub fn with_comments(self, comments: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { comments: comments.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub fn target(&self) -> Option<&DraftTarget> {
+        self.target.as_ref()
     }
 
     pub fn names(&self) -> &[String] {

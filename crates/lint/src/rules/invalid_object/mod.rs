@@ -17,14 +17,12 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A hook object that the API server refuses.",
     explanation: "\
-        Helm first sends a delete hook to the API server at the uninstall, so a fault in it passes every install. The
-        rule knows the usual ones: a Job's restart policy, a request above its limit, a number where a string belongs,
-        a mount without its volume, an incomplete role or binding, and an API version that is no longer served.
+        Such a fault passes every install. The rule knows a Job's restart policy, a request above its limit, a
+        number where a string belongs, a mount without its volume, an incomplete role or binding, and a removed API
+        version.
 
-        Helm 4 applies hooks server-side, which also refuses a repeated `env` name or pull secret. It is a warning for
-        a key that is misspelt or at the wrong depth, which Helm 4 refuses and Helm 3 ignores.
-
-        The unsafe fix adds a missing `restartPolicy`.",
+        Helm 4 also refuses a repeated `env` name or pull secret, and a misspelt or misplaced key. That last is a
+        warning, since Helm 3 ignores it. The unsafe fix adds a missing `restartPolicy`.",
     faulty: "env: [{name: TRIES, value: 5}]",
     fixed: "env: [{name: TRIES, value: \"5\"}]",
 };

@@ -16,14 +16,13 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "An object that the Job needs is deleted before it runs, or its ServiceAccount is not defined.",
     explanation: "\
-        Ordinary objects are deleted before post-delete hooks run, the chart's own Namespace too, and a hook with
-        `hook-succeeded` goes at the end of its event. A Job never starts without its account, volumes, runtime class
-        or scheduler, and cannot call a Service that has gone.
+        Ordinary objects, and the chart's own Namespace, are gone before post-delete hooks run. A hook with
+        `hook-succeeded` goes at the end of its event. A Job never starts without its account, volumes, runtime
+        class or scheduler, and cannot call a Service that has gone.
 
-        It is a warning for a pull secret, for an object that survives only because another event left it behind, and
-        for a Namespace that a failed install lacks. So too if the script deletes its own RBAC objects and then makes
-        more calls, or changes an object that Helm has already deleted. It is info for a ConfigMap or Secret that the
-        input never defines, and for an ordinary object or Service without which a pre-delete Job blocks the uninstall.
+        It is a warning for a pull secret, for another event's leftover, for a Namespace that a failed install
+        lacks, and for a script that deletes its own RBAC too early or changes what Helm has deleted. It is info for
+        an undefined ConfigMap or Secret, and for an ordinary object that a pre-delete Job needs.
 
         The unsafe fix makes the object a hook of the Job's event, unless something else uses it. If the account is
         made outside the chart, silence the rule.",

@@ -15,19 +15,16 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A call that no bound role allows.",
     explanation: "\
-        Each call is compared with the account's roles: its verbs, resource, name and namespace. `kubectl delete` by
-        selector also needs `list`, `patch` also needs `get`, and `resourceNames` never covers a list by selector.
-        What the list finds is acted on by name, so those names are compared with the input's matching objects.
+        Each call's verbs, resource, name and namespace are compared with the account's roles. `kubectl delete` by
+        selector also needs `list`, which `resourceNames` never covers, and `patch` needs `get`. A waiting delete
+        needs `get`, `list` and `watch`: without `get` it does not wait, and with `get` alone it hangs while the
+        object lingers.
 
-        It is only a warning if the missing right is needed just for a wait, or for a read whose output is only
-        logged, or if the linter had to guess which resource type the script means. A waiting `kubectl delete` needs
-        `get`, `list` and `watch`: without `get` it does not wait, and with `get` alone it hangs while the object
-        lingers. It is info if the only effect is that the last call of a post-delete hook does not wait, since
-        nothing after it relies on the wait.
+        It is a warning if only a wait or a logged read needs the permission, or if the type was guessed. It is info
+        for a post-delete hook's last wait.
 
-        A fix limits the RBAC rule that it adds to the names that the script uses. It is safe only if it adds just
-        the rights for a wait with a time limit, to a role that exists only during the uninstall, and covers only
-        objects that the script already acts on.",
+        The fix grants only the names that the script uses. It is safe if it just allows a bounded wait for objects
+        that the script already acts on, in a role that exists only during the uninstall.",
     faulty: "resourceNames: [shop-dns]",
     fixed: "resourceNames: [shop-dns, shop-mesh]",
 };
