@@ -23,6 +23,8 @@ use crate::{
 
 /// How often one release may repeat an object. Each copy of a Job is checked with each of its binding and its role.
 const MAX_COPIES: usize = 8;
+/// The copies in one file cannot be checked apart, and take cubic time.
+const MAX_COPIES_IN_FILE: usize = 100;
 
 /// Where a file of manifests lies.
 pub trait ManifestSource {
@@ -47,6 +49,7 @@ impl<S> ManifestRelease<S> {
         allowed: Option<Safety>,
         writes: bool,
     ) -> Result<(Results, Option<Vec<Tree>>)> {
+        self.manifests.iter().try_for_each(check_has_few_copies)?;
         let (mut results, mut is_first_round) = (Results::default(), true);
         let repaired = repair(
             ManifestFiles::new(&self.manifests, |_| true).with_context(context),
@@ -150,4 +153,19 @@ fn roots_of_conflicts(manifests: &[Tree], sources: &[impl ManifestSource]) -> Re
         }
     }
     Ok(roots)
+}
+
+fn check_has_few_copies(file: &Tree) -> Result<()> {
+    let mut copies = HashMap::<_, usize>::new();
+    for hook in objects(std::slice::from_ref(file))?.iter().filter(|object| Hook::of_any_applier(object).is_some()) {
+        let count = copies.entry((hook.kind, hook.namespace, hook.name)).or_default();
+        *count += 1;
+        if *count > MAX_COPIES_IN_FILE && !hook.name.is_empty() {
+            return Err(hook.node.error(format!(
+                "this file defines {} more than {MAX_COPIES_IN_FILE} times; give each release a file of its own",
+                hook.title()
+            )));
+        }
+    }
+    Ok(())
 }
