@@ -221,3 +221,19 @@ fn a_fix_is_trusted_less_if_values_can_add_to_the_script() {
     assert!(is_fixed(&extended(&cannot_watch, "=60s"), "--unsafe-fixes"));
     assert!(!is_fixed(&extended(&never_ends, "=foreground"), "--unsafe-fixes"));
 }
+
+#[test]
+fn a_fix_is_not_safe_if_other_values_may_need_its_object() {
+    let leaves_its_role = replaced(&correct_hook(), POLICY, "before-hook-creation\nrules");
+    let is_fixed = |hook: &str, other: &str, flags: &str| {
+        let folder = Folder::new();
+        folder.chart("shop", hook).write("shop/templates/other.yaml", other);
+        !folder.cli(&format!("lint shop --diff {flags}")).run().stdout.is_empty()
+    };
+    let off = "{{ if .Values.on }}\nkind: Job\nmetadata: {annotations: {helm.sh/hook: post-delete}}\n{{ end }}";
+    let also_at_install = leaves_its_role.replace("pre-delete", "pre-delete{{ if .Values.on }},pre-install{{ end }}");
+    assert!(is_fixed(&leaves_its_role, "", ""));
+    for (hook, other) in [(&leaves_its_role, off), (&also_at_install, "")] {
+        assert!(!is_fixed(hook, other, "") && is_fixed(hook, other, "--unsafe-fixes"));
+    }
+}

@@ -7,15 +7,16 @@ use std::{
 };
 
 use anyhow::Result;
+use kube::helm::HOOK;
 use lint::{
     Fix, Safety, Settings,
     repair::{Fixable, edits_for, repair},
     report::{Diagnostic, Results},
 };
 use serde_json::Value;
-use yaml::{Tree, edit, edit::Edit};
+use yaml::{Node, Tree, edit, edit::Edit};
 
-use super::{Files, Install, Render, RenderFailure, source_map::SourceMap};
+use super::{Files, Install, Render, RenderFailure, hook_signs, source_map::SourceMap};
 
 /// The hook annotation and its disguise. They have the same length, so that no line or column moves.
 const HOOK_DISGUISE: (&str, &str) = ("helm.sh/hook", "helm.sh/h00k");
@@ -90,12 +91,26 @@ impl Fixable for FixRound<'_> {
             };
             edits.is_some_and(|edits| !edits.iter().any(|(path, _)| is_barred(path)))
         };
-        // With a script that values can extend, a safe fix is unsafe, and an unsafe one is not made.
-        let for_any_values =
-            |fix: Fix<'t>| match fix.judged_script.as_ref().is_some_and(|at| map.has_conditions_near(at)) {
-                true => (fix.safety == Safety::Safe).then_some(Fix { safety: Safety::Unsafe, ..fix }),
-                false => Some(fix),
-            };
+        let has_hook_that_is_off =
+            LazyCell::new(|| !hook_signs::not_rendered(&self.files, &self.rendered.text).is_empty());
+        let may_reach_further = |(node, _): &(Node<'t>, Edit)| {
+            let root = std::iter::successors(Some(*node), |node| node.parent()).last().unwrap_or(*node);
+            let object = kube::Object::new(root);
+            let has_chosen_events = map.excerpt(&object.annotation(HOOK).into()).source.contains("{{");
+            // A hook that these values turn off may use the same account, role or script.
+            has_chosen_events || (!object.is_job_or_pod() && *has_hook_that_is_off)
+        };
+        let for_any_values = |fix: Fix<'t>| {
+            // With a script that values can extend, a safe fix is unsafe, and an unsafe one is not made.
+            let has_open_script = fix.judged_script.as_ref().is_some_and(|at| map.has_conditions_near(at));
+            match fix.safety {
+                Safety::Safe if has_open_script || fix.edits.iter().any(may_reach_further) => {
+                    Some(Fix { safety: Safety::Unsafe, ..fix })
+                }
+                Safety::Unsafe if has_open_script => None,
+                _ => Some(fix),
+            }
+        };
         for finding in findings {
             finding.fix = finding.fix.take().filter(is_possible).and_then(for_any_values);
         }

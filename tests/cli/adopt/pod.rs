@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{POD, adopted, chart, differences, job, job_with, rights};
+use super::{POD, adopted, chart, differences, job, job_with, refusal, rights};
 use crate::support::{Folder, Run, assert_has, documents, of_kind, replaced};
 
 const DELETE: &str = "kubectl delete cm a";
@@ -88,4 +88,23 @@ fn a_tag_that_the_template_sets_is_followed() {
         [image(&folder, ""), image(&folder, "job: {tag: v3}")],
         ["example.com/kubectl:2", "example.com/kubectl:v3"]
     );
+}
+
+#[test]
+fn a_mirror_keeps_its_path_whatever_follows_the_repository() {
+    let old = replaced(POD, IMAGE, "{{ .Values.image }}");
+    let folder = chart(&job_with(&old, DELETE), "image: rancher/kubectl:v1");
+    adopted(&folder);
+    for end in [":v1", "@sha256:abc", ""] {
+        let values = format!("image: mirror.example/hub/rancher/kubectl{end}");
+        assert_eq!(image(&folder, &values), "mirror.example/hub/clastix/kubectl:v1.36.3");
+    }
+}
+
+#[test]
+fn a_route_to_the_api_server_is_not_lost_in_silence() {
+    let with = |lines: &str| chart(&job_with(&format!("{POD}{lines}"), DELETE), "");
+    assert_has(&refusal(&with("  env:\n  - {name: KUBERNETES_SERVICE_HOST, value: a}\n")), &["an address of its own"]);
+    let said = differences(&with("  env: [{name: HTTPS_PROXY, value: a}]\n  envFrom: [{configMapRef: {name: a}}]\n"));
+    assert_has(&said, &["no longer has its envFrom and proxy"]);
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{POD, adopted, assert_stays, assert_steps, chart, differences, job, job_with, refusal, rights};
-use crate::support::{Folder, assert_has};
+use crate::support::{Folder, Run, assert_has};
 
 const STATEFUL_SET: &str = "---\napiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db}\n\
                             spec: {selector: {matchLabels: {a: release-name}}, volumeClaimTemplates: [{metadata: {name: data}}]}\n";
@@ -131,4 +131,50 @@ fn a_role_that_values_can_narrow_keeps_its_hook() {
     adopted(&with_role("kubectl delete pod a", &switched, values));
     let any_group = format!("\n{}", rule.replace("\"\"", "{{ quote .Values.group }}"));
     adopted(&with_role(script, &any_group, "group: ''"));
+}
+
+const ON_CLAIMS: &str =
+    "[{apiGroups: [\"\"], resources: [persistentvolumeclaims], verbs: [get, list, watch, delete, patch]}]";
+
+#[test]
+fn a_hook_stays_if_a_value_takes_its_call_beyond_its_role() {
+    let script = "kubectl delete pvc --all -n {{ .Values.where }}";
+    assert_has(&refusal(&with_role(script, ON_CLAIMS, "where: default")), &["the value `where` decides"]);
+
+    let cluster_wide = rights(ON_CLAIMS)
+        .replace("kind: Role\n", "kind: ClusterRole\n")
+        .replace("kind: RoleBinding", "kind: {{ if .Values.wide }}Cluster{{ end }}RoleBinding")
+        .replace("- kind: ServiceAccount\n", "- kind: ServiceAccount\n  namespace: {{ .Release.Namespace }}\n");
+    let hook = job_with(&format!("serviceAccountName: ops\n{POD}"), "kubectl delete pvc -A -l a=b");
+    assert_has(&refusal(&chart(&(hook + &cluster_wide), "wide: true")), &["the value `wide` decides"]);
+}
+
+#[test]
+fn a_value_that_turned_the_rbac_off_is_named() {
+    let hook = job_with(&format!("serviceAccountName: ops\n{POD}"), "kubectl delete pvc a");
+    let template = format!("{hook}{{{{- if .Values.rbac }}}}\n{}{{{{- end }}}}", rights(ON_CLAIMS));
+    let said = differences(&chart(&template, "rbac: true"));
+    assert_has(&said, &["no longer turn the Job's RBAC off; see the value `teardown`: rbac\n"]);
+    assert!(!said.contains("no longer affect"), "{said}");
+}
+
+#[test]
+fn a_patch_that_removes_a_keep_mark_gets_include_kept() {
+    let folder = chart(&job("kubectl annotate pvc -l a=b helm.sh/resource-policy-"), "");
+    assert_eq!(adopted(&folder)["preDelete"][0]["patch"]["includeKept"], true);
+}
+
+#[test]
+fn the_account_of_a_hook_that_is_off_and_stays_stays_too() {
+    let with_account = format!("serviceAccountName: ops\n{POD}");
+    let as_hooks = rights(ON_CLAIMS)
+        .replace("metadata:\n", "metadata:\n  annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: '-5'}\n");
+    let folder = chart(&(job_with(&with_account, "kubectl delete pvc a") + &as_hooks), "");
+    let backup = job_with(&with_account, "/backup").replace("name: cleanup", "name: backup");
+    folder.write("shop/templates/backup.yaml", format!("{{{{- if .Values.backup }}}}\n{backup}{{{{- end }}}}"));
+    assert_has(&folder.cli("adopt shop").run().exits(1).stderr, &["1 hook adopted, 1 left"]);
+    assert_has(
+        &folder.read("shop/templates/main.yaml"),
+        &["kind: ServiceAccount", "kind: Role\n", "kind: RoleBinding"],
+    );
 }

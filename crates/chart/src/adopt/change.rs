@@ -8,6 +8,7 @@ use yaml::{Tree, error::Error, words};
 use super::{
     adoption::{Adopted, Adoption, FileChange},
     check, config,
+    discovery::HandWrittenHook,
     helpers::{HELPERS_PATH, Helpers},
     hook::Translation,
     removal::Removal,
@@ -23,14 +24,15 @@ pub fn replace(
     stored: &Files,
     given: Overrides<'_>,
     helpers: &Helpers<'_>,
+    found: &[HandWrittenHook<'_>],
     hooks: &[&Translation<'_>],
 ) -> Result<Adoption, String> {
     if hooks.is_empty() {
         return Ok(Adoption::default());
     }
     let (config, mut notes) = config::write(chart.files, given, hooks).map_err(|error| error.message)?;
-    let removal =
-        Removal::new(chart, &hooks.iter().map(|own| own.hook).collect::<Vec<_>>()).map_err(|error| error.message)?;
+    let removal = Removal::new(chart, found, &hooks.iter().map(|own| own.hook).collect::<Vec<_>>())
+        .map_err(|error| error.message)?;
     let new_files = config_and_helpers(chart.files, &config, &helpers.definitions(&config));
     let old_files: Vec<FileChange> =
         (removal.texts(chart).into_iter().map(|(position, text)| (&chart.templates[position], text)))

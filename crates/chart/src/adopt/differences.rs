@@ -30,6 +30,8 @@ pub struct NewSteps<'a> {
     pub pod: &'a CarriedPod,
     /// The namespace that the old hook ran in.
     pub namespace: &'a Text,
+    /// The values that could turn the old hook's RBAC off.
+    pub rbac_switches: BTreeSet<String>,
 }
 
 impl NewSteps<'_> {
@@ -102,7 +104,7 @@ fn reach_notes(new: &NewSteps<'_>) -> Notes {
         (now_spares(Usage::HoldsKeptClaim), "a Namespace that holds a kept claim now stays; see `includeInUse`"),
         (
             new.any(|step| step.draft.include_kept),
-            "`includeKept` is set, since the old hook took an object that the chart marks to be kept",
+            "`includeKept` is set, since the old hook acted on an object that is marked to be kept",
         ),
         (
             new.any(|step| step.draft.include_in_use),
@@ -213,6 +215,10 @@ fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
             "an install or upgrade now fails if one of these is empty, or is not one valid word: {variables}"
         ));
     }
+    if !new.rbac_switches.is_empty() {
+        let switches = Vec::from_iter(new.rbac_switches.iter().cloned()).join(", ");
+        notes.push(format!("these values no longer turn the Job's RBAC off; see the value `teardown`: {switches}"));
+    }
     if texts.to_string().contains("$(each ") {
         notes.push(format!(
             "an install or upgrade now fails if a list has an invalid name, or more than {MAX_NAMES_LISTED_SINGLY}"
@@ -227,8 +233,10 @@ fn value_notes(new: &NewSteps<'_>) -> Vec<String> {
 }
 
 fn unread_values(hook: &HandWrittenHook<'_>, new: &NewSteps<'_>, helpers: &Helpers<'_>) -> Option<String> {
-    let read =
-        pipeline::values_read_in(hook.template, &(hook.offset..hook.template.documents[hook.source.document].end));
+    let (template, end) = (hook.template, hook.template.documents[hook.source.document].end);
+    // A block that opens at the end of the hook's document is about the next one.
+    let opened_late = template.blocks_at(end).map(|block| block.span.start).filter(|start| *start > hook.offset);
+    let read = pipeline::values_read_in(template, &(hook.offset..opened_late.min().unwrap_or(end)));
     let config = json!([Value::from_iter(new.drafts().map(StepDraft::to_value)), new.pod.settings]);
     let still_read = BTreeSet::from_iter(helpers.values_behind(&config.to_string()));
     let is_a_parent =

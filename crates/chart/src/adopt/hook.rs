@@ -5,7 +5,6 @@ use lint::{
     Finding, Settings,
     model::{HookRun, Model},
 };
-use serde_json::Value;
 use spec::{
     config::{Expression, Text},
     draft::{ReleaseNames, StepDraft},
@@ -97,10 +96,9 @@ pub fn translate<'c>(
         old.widen(step, is_moved, &mut draft);
         steps.push(NewStep { call: step.clone(), draft, is_moved });
     }
-    let config: Value = steps.iter().map(|step| step.draft.to_value()).collect();
-    old.check_rights_follow_no_other_value(hook, &helpers.values_behind(&config.to_string()))?;
+    let rbac_switches = old.check_rights_under_other_values(hook, &steps, helpers)?;
     let pod = pod::carry_over(chart, hook, &model, runner, helpers)?;
-    let new = NewSteps { steps: &steps, pod: &pod, namespace: &namespace };
+    let new = NewSteps { steps: &steps, pod: &pod, namespace: &namespace, rbac_switches };
     let (differences, warnings) =
         (differences::of(hook, &old, &new, helpers), differences::lasting_warnings(&old, &new));
     Ok(Translation { hook, switches: switches(chart, hook, &probe)?, steps, pod, differences, warnings })

@@ -57,7 +57,7 @@ pub fn adopt(stored: &Files, given: Overrides<'_>, render: Render<'_>) -> anyhow
     }
     translations.sort_by_key(|own| (own.hook.order.weight, &own.hook.order.name));
     let mut going: Vec<&Translation<'_>> = translations.iter().collect();
-    let replace = |hooks: &[&Translation<'_>]| change::replace(&chart, stored, given, &helpers, hooks);
+    let replace = |hooks: &[&Translation<'_>]| change::replace(&chart, stored, given, &helpers, &found, hooks);
     // Each failed round leaves one more hook unadopted, which may in turn block the adoption of another.
     loop {
         let (position, reason) = match order_conflict(&going, &staying) {

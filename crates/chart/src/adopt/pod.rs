@@ -28,8 +28,8 @@ const DESCRIPTIVE: [&str; 8] =
 /// The pod's fields that a helper in the config's `pod.from` can give.
 const CARRIED: [&str; 5] = ["imagePullSecrets", "priorityClassName", "tolerations", "nodeSelector", "affinity"];
 /// The pod's fields that affect where it can run, and that a config lacks.
-const NOT_CARRIED: [&str; 5] =
-    ["topologySpreadConstraints", "hostAliases", "dnsConfig", "runtimeClassName", "schedulerName"];
+const NOT_CARRIED: [&str; 6] =
+    ["nodeName", "topologySpreadConstraints", "hostAliases", "dnsConfig", "runtimeClassName", "schedulerName"];
 
 #[derive(Default)]
 pub struct CarriedPod {
@@ -55,6 +55,7 @@ pub fn carry_over<'t>(
     let pod = CarriedPod { deadline: runner.deadline().map(i64::unsigned_abs), ..CarriedPod::default() };
     let mut reader = PodReader { chart, hook, lines, helpers, pod, lost: Vec::new() };
     let spec = runner.pod.spec;
+    reader.check_has_usual_route()?;
     reader.carry_image(runner)?;
     if let Some((account, _)) = runner.account().and_then(|account| account.found) {
         reader.carry_accounts_pull_secrets(SourceDocument::of(&model.objects[account]))?;
@@ -73,6 +74,17 @@ pub fn carry_over<'t>(
     }
     pod.settings.retain(|_, value| !is_empty(value));
     lost.extend(NOT_CARRIED.into_iter().filter(|key| !is_empty(&spec.get(key).to_value())).map(str::to_owned));
+    if matches!(spec.get("dnsPolicy").str(), "Default" | "None") {
+        lost.push("dnsPolicy".to_owned());
+    }
+    // Either may tell kubectl how to reach the API server.
+    if runner.pod.containers().any(|container| container.get("envFrom").item(0).exists()) {
+        lost.push("envFrom".to_owned());
+    }
+    let mut variables = runner.pod.containers().flat_map(|container| container.get("env").items());
+    if variables.any(|variable| variable.get("name").str().eq_ignore_ascii_case("https_proxy")) {
+        lost.push("proxy".to_owned());
+    }
     if runner.pod.containers().any(|container| !is_empty(&container.get("resources").to_value())) {
         lost.push("own resources".to_owned());
     }
@@ -111,6 +123,17 @@ impl PodReader<'_, '_> {
     /// Whether the line is the same in every install that has the hook.
     fn is_literal(&self, line: &OutlineLine) -> bool {
         self.hook.always_reaches(line.span.start) && self.hook.template.actions_in(&line.span).is_empty()
+    }
+
+    /// A network plugin's hook may have no other way to the API server, once the plugin has gone.
+    fn check_has_usual_route(&self) -> Result<()> {
+        let template = self.hook.template;
+        let sets_address = |line: &&OutlineLine| {
+            line.keys_in_pod().contains(&"env")
+                && template.text[line.span.clone()].contains("name: KUBERNETES_SERVICE_HOST")
+        };
+        let reason = "it has an address of its own for the API server, and the generated Job would not";
+        self.lines.iter().find(sets_address).map_or(Ok(()), |line| Err(template.error(line.span.start, reason)))
     }
 
     fn add_helper(&mut self, helper: &Expression) {
@@ -169,7 +192,8 @@ impl PodReader<'_, '_> {
         let is_no_mirror = ["", own].into_iter().filter(|host| host.is_empty() || is_charts).map(go::string);
         let old = if let Expression::Include(name) = old { go::string(name) } else { String::new() };
         let lines = [
-            format!("{{{{- $image := (include {old} . | fromYaml).image | toString }}}}"),
+            // The repository then ends in a colon, whether a tag, a digest or nothing follows it.
+            format!("{{{{- $image := print (include {old} . | fromYaml).image \":\" | replace \"@\" \":\" }}}}"),
             "{{- $registry := regexFind \"^(localhost|[^/]*[.:][^/]*)/\" $image | trimSuffix \"/\" }}".to_owned(),
             // A mirror may keep its copies below a path of its own.
             format!("{{{{- if and $registry (contains {path} $image) }}}}"),

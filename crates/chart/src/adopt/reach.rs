@@ -47,6 +47,7 @@ impl OldHook<'_, '_> {
         let spares_kept = step.deletes() || step.target.names.is_empty() || has_given_name;
         draft.include_kept = spares_kept
             && (self.real_steps(step).any(selects_kept) || (!step.target.names.is_empty() && self.may_keep_unseen(of)));
+        draft.include_kept |= spares_kept && step.operation.removes_keep_mark();
         if step.deletes() && of.is(CRD.0, CRD.1) {
             let is_unknown =
                 has_given_name || (step.target.names.is_empty() && !self.objects.iter().any(Object::is_crd));

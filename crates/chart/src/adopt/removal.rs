@@ -7,7 +7,7 @@ use kube::{
     keep,
     types::RBAC_GROUP,
 };
-use lint::model::{InputObject, Model};
+use lint::model::{HookRun, InputObject, Model};
 use yaml::{edit::Edit, error::Result};
 
 use super::{
@@ -37,8 +37,21 @@ enum RemovalVerdict {
 }
 
 impl Removal {
-    pub fn new(chart: &RenderableChart<'_>, hooks: &[&HandWrittenHook<'_>]) -> Result<Self> {
+    /// `hooks` are those of `all` that go.
+    pub fn new(
+        chart: &RenderableChart<'_>,
+        all: &[HandWrittenHook<'_>],
+        hooks: &[&HandWrittenHook<'_>],
+    ) -> Result<Self> {
         let (mut removal, mut kept) = (Self::default(), BTreeSet::new());
+        // The values may turn a hook off, so that only its own rendering shows what it uses.
+        for staying in all.iter().filter(|own| !own.edits.is_empty() && hooks.iter().all(|it| it.source != own.source))
+        {
+            let objects = kube::objects(std::slice::from_ref(&*staying.rendered))?;
+            let model = Model::new(&objects, chart.settings());
+            let used = staying.run_in(&model).into_iter().flat_map(HookRun::used);
+            kept.extend(used.filter_map(|(position, _)| SourceDocument::of(&model.objects[position])));
+        }
         for hook in hooks {
             let objects = kube::objects(std::slice::from_ref(&*hook.rendered))?;
             let model = Model::new(&objects, chart.settings());

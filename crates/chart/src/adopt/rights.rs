@@ -1,11 +1,12 @@
-//! Refuses a step that would reach further than the old hook's roles let it. A step always gets the rights that it needs.
+//! Refuses a step that would reach further than the old hook's roles let it, since a step gets all that it needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lint::{
-    Severity,
+    FailureEffect, Severity,
     model::{HookRun, Model},
 };
+use serde_json::Value;
 use spec::draft::StepDraft;
 use yaml::{
     Node,
@@ -15,6 +16,8 @@ use yaml::{
 use super::{
     discovery::HandWrittenHook,
     helpers::Helpers,
+    hook::NewStep,
+    outline::OutlineLine,
     pipeline,
     reach::OldHook,
     rendering::{RenderableChart, SourceDocument},
@@ -22,8 +25,8 @@ use super::{
 };
 use crate::Install;
 
-/// How many values are tried. Each takes two renderings.
-const MAX_VALUES: usize = 8;
+/// How many values are tried. Each takes up to two renderings.
+const MAX_VALUES: usize = 16;
 
 impl<'t> OldHook<'_, 't> {
     /// Fails if the hook never could act on all that its script selects.
@@ -90,46 +93,98 @@ impl<'t> OldHook<'_, 't> {
         if lists.iter().all(|list| list.items().next().is_some()) { lists } else { Vec::new() }
     }
 
-    /// Fails if a value in the rules of the hook's roles, and not among `followed`, changes which of its calls work.
-    pub fn check_rights_follow_no_other_value(&self, hook: &HandWrittenHook<'_>, followed: &[String]) -> Result<()> {
-        let Self { chart, model, runner, .. } = self;
-        let roles = runner.grants.iter().filter_map(|grant| SourceDocument::of(&model.objects[grant.role?.0]));
-        let values = BTreeSet::from_iter(roles).into_iter().flat_map(|role| values_in_rules(chart, role));
-        let given = rights_of(runner);
-        for (path, role, offset) in values.filter(|(path, ..)| !followed.contains(path)).take(MAX_VALUES) {
+    /// Fails if a value decides which of the hook's calls its roles allow, and the steps would not heed that. Otherwise
+    /// gives the values that merely turn those roles off.
+    pub fn check_rights_under_other_values(
+        &self,
+        hook: &HandWrittenHook<'_>,
+        steps: &[NewStep],
+        helpers: &Helpers<'_>,
+    ) -> Result<BTreeSet<String>> {
+        let (chart, given) = (self.chart, rights_of(self.runner));
+        let mut switches = BTreeSet::new();
+        for Trial { path, settings, place } in self.trials(steps, helpers).into_iter().take(MAX_VALUES) {
             let files = chart.edited(hook.edits.clone(), |_| true);
-            // A list is true to an `if`, and has an item for a `range`.
-            for setting in [format!("{path}=false"), format!("{path}={{a}}")] {
+            for setting in settings.iter().map(|value| format!("{path}={value}")) {
                 let Ok(rendered) = (chart.render)(&files, Install { set: &[setting], ..chart.install }) else {
                     continue;
                 };
                 let rendered = [rendered];
                 let objects = kube::objects(&rendered).unwrap_or_default();
                 let model = Model::new(&objects, chart.settings());
-                if hook.run_in(&model).map(rights_of).is_ok_and(|other| other.len() == given.len() && other != given) {
+                let Ok(other) = hook.run_in(&model) else { continue };
+                let rights = rights_of(other);
+                // Users who turn off so much RBAC that the hook would fail have brought their own.
+                let fails = other
+                    .denials
+                    .iter()
+                    .any(|own| !own.only_for_wait && other.trace.calls[own.call].on_failure == FailureEffect::Fails);
+                if roles_of(other) < roles_of(self.runner) && (fails || roles_of(other) == 0) {
+                    switches.insert(path.clone());
+                } else if rights.len() == given.len() && rights != given {
                     let reason = format!(
                         "the value `{path}` decides what this role lets the hook do, and no step would heed it"
                     );
-                    return Err(chart.templates[role.template].error(offset, reason));
+                    return Err(chart.templates[place.0.template].error(place.1, reason));
                 }
             }
         }
-        Ok(())
+        Ok(switches)
+    }
+
+    fn trials(&self, steps: &[NewStep], helpers: &Helpers<'_>) -> Vec<Trial> {
+        let Self { chart, model, runner, .. } = self;
+        let parts = runner.grants.iter().flat_map(|grant| grant.role.into_iter().chain([grant.binding]));
+        let sources =
+            BTreeSet::from_iter(parts.filter_map(|(position, _)| SourceDocument::of(&model.objects[position])));
+        let config: Value = steps.iter().map(|step| step.draft.to_value()).collect();
+        let followed = helpers.values_behind(&config.to_string());
+        let mut trials = BTreeMap::new();
+        for source in sources {
+            let Some(kind) = chart.lines(source).into_iter().find(|line| line.is(&["kind"])) else { continue };
+            let mut add = |path: String, settings, offset| {
+                trials.entry(path.clone()).or_insert(Trial { path, settings, place: (source, offset) });
+            };
+            for (path, offset) in values_that_shape(chart, source, &kind).filter(|(path, _)| !followed.contains(path)) {
+                // A list is true to an `if`, and has an item for a `range`.
+                add(path, &["false", "{a}"], offset);
+            }
+            let namespaces = steps.iter().filter_map(|step| step.draft.target()?.namespace_text());
+            for path in namespaces.flat_map(|namespace| helpers.values_behind(namespace)) {
+                add(path, &["elsewhere"], kind.span.start);
+            }
+        }
+        trials.into_values().collect()
     }
 }
 
-/// Each value that the role's `rules` read, with the role and the offset of that key.
-fn values_in_rules(chart: &RenderableChart<'_>, role: SourceDocument) -> Vec<(String, SourceDocument, usize)> {
-    let lines = chart.lines(role);
+/// A value to render the hook's roles with.
+struct Trial {
+    path: String,
+    settings: &'static [&'static str],
+    /// The role or binding to blame, and the offset in its template.
+    place: (SourceDocument, usize),
+}
+
+/// Each value that decides on the rules, the kind or the existence of a role or binding, with the offset of that key.
+fn values_that_shape(
+    chart: &RenderableChart<'_>,
+    source: SourceDocument,
+    kind: &OutlineLine,
+) -> impl Iterator<Item = (String, usize)> {
+    let (template, lines) = (&chart.templates[source.template], chart.lines(source));
     let mut rules = lines.iter().filter(|line| line.is_under(&["rules"])).map(|line| line.span.clone());
-    let Some(first) = rules.next() else { return Vec::new() };
-    let span = first.start..rules.next_back().unwrap_or(first.clone()).end;
-    let template = &chart.templates[role.template];
+    let rules = rules.next().map_or(0..0, |first| first.start..rules.next_back().unwrap_or(first).end);
     // A value that renames an API group is not there to narrow the role.
     let groups = lines.iter().filter(|line| line.is_under(&["rules", "apiGroups"]));
     let of_groups = BTreeSet::from_iter(groups.flat_map(|line| pipeline::values_read_in(template, &line.span)));
-    let values = &pipeline::values_read_in(template, &span) - &of_groups;
-    values.into_iter().map(|path| (path, role, first.start)).collect()
+    let in_rules = &pipeline::values_read_in(template, &rules) - &of_groups;
+
+    let start = kind.span.start;
+    let conditions = template.arms_at(start).into_iter().map(|(arm, _)| template.actions[arm.action].span.clone());
+    let around = conditions.chain([kind.span.clone()]).flat_map(|span| pipeline::values_read_in(template, &span));
+    let around: Vec<_> = around.map(|path| (path, start)).collect();
+    in_rules.into_iter().map(move |path| (path, rules.start)).chain(around)
 }
 
 /// For each call that changes something: whether it is denied, and whether it is allowed for any name.
@@ -142,4 +197,8 @@ fn rights_of(runner: &HookRun<'_>) -> Vec<(bool, bool)> {
         (is_denied, call.name.is_none() && lists.any(|list| list.items().next().is_none()))
     });
     rights.collect()
+}
+
+fn roles_of(runner: &HookRun<'_>) -> usize {
+    runner.grants.iter().filter(|grant| grant.role.is_some() || grant.is_built_in).count()
 }

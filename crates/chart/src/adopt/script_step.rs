@@ -3,6 +3,7 @@
 use kube::{
     Duration,
     field_selectors::{self, Support},
+    keep,
     types::{Origin, RBAC_GROUP, Type},
 };
 use serde_json::{Value, json};
@@ -71,6 +72,14 @@ impl PartialEq for ScriptStep {
 }
 
 impl StepOperation {
+    pub fn removes_keep_mark(&self) -> bool {
+        let Self::Patch(merge) = self else { return false };
+        let has = |key: &str| {
+            ["annotations", "labels"].iter().any(|map| merge["metadata"][map].get(key) == Some(&Value::Null))
+        };
+        keep::MARKS.iter().any(|mark| has(mark.key))
+    }
+
     pub fn clears_finalizers(&self) -> bool {
         [Value::Null, json!([])].into_iter().any(|none| *self == Self::Patch(json!({"metadata": {"finalizers": none}})))
     }

@@ -175,6 +175,12 @@ impl DraftTarget {
         keys.to_string().replace("$$(", "").contains(variable)
     }
 
+    /// The config text that chooses another namespace than the release's.
+    pub fn namespace_text(&self) -> Option<&str> {
+        let fields = self.field_selector.as_deref().unwrap_or("");
+        self.scope.other_namespace().or(fields.split(',').find_map(|term| term.strip_prefix("metadata.namespace=")))
+    }
+
     pub fn names_release(&self) -> bool {
         self.uses("$(release)") || self.uses("$(fullname)")
     }
