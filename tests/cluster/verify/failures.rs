@@ -102,9 +102,11 @@ fn ctrl_c_at_any_stage_removes_the_release_and_the_namespace_and_names_the_rest(
 fn a_hangup_cleans_up_too_and_leaves_no_kubeconfig_unless_it_is_ignored() {
     let s = alone("helm4");
     s.folder.chart("shop", &cluster_role("own", ""));
-    for (start, seconds, code) in [("", 1000, 130), ("trap '' HUP;", 3, 0)] {
+    for (action, seconds, code) in [("default", 1000, 130), ("ignore", 3, 0)] {
         let exercise = format!("echo $KUBECONFIG >tmp && mv tmp began-{code}; sleep {seconds}");
-        let mut run = s.shell(&format!("{start} exec krm-teardown verify shop --context test --exercise '{exercise}'"));
+        let verify = format!("krm-teardown verify shop --context test --exercise '{exercise}'");
+        // The tests themselves may run under nohup.
+        let mut run = s.shell(&format!("exec env --{action}-signal=HUP {verify}"));
         let mut child = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         eventually("the exercise has begun", || s.folder.path(&format!("began-{code}")).exists());
         let kubeconfig = std::path::PathBuf::from(s.folder.read(&format!("began-{code}")).trim());
