@@ -1,6 +1,6 @@
 //! When the hooks first delete, change or stop each object.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kube::{
     kubectl::{UNKNOWN, verbs::Action},
@@ -34,6 +34,7 @@ pub struct ChangeTimes<'m> {
     first: HashMap<ChangeKey<'m>, Moment>,
     /// Like `first`, but over all namespaces, for an object whose namespace is not known.
     first_anywhere: HashMap<(Effect, &'m str, Option<&'m str>), Moment>,
+    changed_kinds: HashSet<&'m str>,
     /// From this moment on, any object may have been deleted.
     pub unknown_from: Option<Moment>,
     /// From this moment on, an operator or helm may be deleting objects.
@@ -61,6 +62,9 @@ impl<'m> ChangeTimes<'m> {
             // A pod's name does not tell which workload owns the pod, so the call counts for any pod.
             let names = call.possible_names(calls).filter(|_| !of.is("", "Pod"));
             let effect = if call.deletes() { Effect::Deleted } else { Effect::Changed };
+            if effect == Effect::Changed {
+                self.changed_kinds.insert(&of.kind);
+            }
             for name in names.map_or(vec![None], |names| names.into_iter().map(Some).collect()) {
                 for effect in [effect].into_iter().chain(may_stop(call).then_some(Effect::Stopped)) {
                     self.first.entry((effect, &of.kind, namespace, name)).or_insert(moment);
@@ -73,6 +77,11 @@ impl<'m> ChangeTimes<'m> {
                 self.operated_from.get_or_insert(moment);
             }
         }
+    }
+
+    /// Whether a hook changes an object of this kind, other than by a delete.
+    pub fn changes_any(&self, kind: &str) -> bool {
+        self.changed_kinds.contains(kind)
     }
 
     /// The first moment at which a hook may have `effect` on the object.

@@ -14,6 +14,7 @@ use yaml::Node;
 use crate::{
     model::Model,
     pod::{Image, Pod},
+    rules::has_no_shell,
 };
 
 /// Where the ServiceAccount's token is mounted. In most images the first path is a link to the second.
@@ -33,7 +34,8 @@ pub fn follow<'t>(
     for container in pod.containers() {
         let start = ContainerReader { model, job, pod, container, namespace, hooks_exist };
         let (environment, has_unknown_environment) = start.environment();
-        let word = |node: Node<'t>| Value::new(kubelet_expand(node.str(), &environment), node.into());
+        let word =
+            |node: Node<'t>| Value::new(kubelet_expand(node.str(), &environment, has_unknown_environment), node.into());
         let mut command: Vec<Value<'t>> =
             container.get("command").items().chain(container.get("args").items()).map(word).collect();
         if container.get("command").items().next().is_none() {
@@ -91,6 +93,7 @@ impl<'a, 't> ContainerReader<'a, 't> {
             environment,
             has_unknown_environment,
             files,
+            known_folders: self.known_folders(),
             secret_folders,
             not_executable,
         }
@@ -100,6 +103,11 @@ impl<'a, 't> ContainerReader<'a, 't> {
     /// `None` if the entrypoint is not known.
     fn entrypoint(&self, arguments: &[Value<'t>]) -> Option<Option<&'static str>> {
         let first = &arguments.first()?.text;
+        if Image::of(self.container).starts_kubectl()
+            && !(script::is_shell(first) && has_no_shell(&Image::of(self.container)))
+        {
+            return Some(Some("kubectl"));
+        }
         if script::is_shell(first) || first.ends_with("kubectl") {
             return Some(None);
         }
@@ -144,7 +152,7 @@ impl<'a, 't> ContainerReader<'a, 't> {
             let (source, written) = (variable.get("valueFrom"), variable.get("value"));
             let reference = source.get("configMapKeyRef");
             let value = if !source.is_mapping() {
-                Value::new(kubelet_expand(written.str(), &environment), written.into())
+                Value::new(kubelet_expand(written.str(), &environment, has_unknown), written.into())
             } else if source.at("fieldRef.fieldPath").str() == "metadata.namespace" {
                 Value::new(self.namespace, source.into())
             } else if source.at("fieldRef.fieldPath").str().ends_with("job-name']") && !self.job.name.is_empty() {
@@ -160,6 +168,23 @@ impl<'a, 't> ContainerReader<'a, 't> {
         (environment, has_unknown)
     }
 
+    fn known_folders(&self) -> Vec<&'t str> {
+        let mounts = || self.container.get("volumeMounts").items();
+        let folder_of = |mount: Node<'t>| mount.get("mountPath").str().trim_end_matches('/');
+        let is_known = |mount: &Node<'t>| {
+            let source =
+                self.volume(*mount).and_then(|volume| self.source("ConfigMap", volume.get("configMap"), "name"));
+            source.is_some_and(|source| source.node.get("data").is_mapping() && !source.node.get("binaryData").exists())
+                && !mount.get("subPath").exists()
+                && mounts().all(|other| other == *mount || !folder_of(other).starts_with(folder_of(*mount)))
+        };
+        mounts().filter(is_known).map(folder_of).collect()
+    }
+
+    fn volume(&self, mount: Node<'t>) -> Option<Node<'t>> {
+        self.pod.spec.get("volumes").items().find(|volume| volume.get("name").str() == mount.get("name").str())
+    }
+
     fn mounts(&self) -> Mounts<'t> {
         let mut not_executable = BTreeSet::new();
         let mut files = BTreeMap::new();
@@ -170,10 +195,7 @@ impl<'a, 't> ContainerReader<'a, 't> {
         }
         let mut secret_folders = Vec::new();
         for mount in self.container.get("volumeMounts").items() {
-            let mut volumes = self.pod.spec.get("volumes").items();
-            let Some(volume) = volumes.find(|volume| volume.get("name").str() == mount.get("name").str()) else {
-                continue;
-            };
+            let Some(volume) = self.volume(mount) else { continue };
             let folder = mount.get("mountPath").str();
             for source in volume.at("projected.sources").items().chain([volume]) {
                 let (config_map, secret) = (source.get("configMap"), source.get("secret"));
@@ -224,7 +246,7 @@ fn contents(object: Object<'_>) -> Vec<(Node<'_>, Value<'_>)> {
 }
 
 /// The kubelet replaces `$(NAME)` if NAME is a variable of the container, and `$$` by `$`.
-fn kubelet_expand(text: &str, environment: &[(&str, Value<'_>)]) -> String {
+fn kubelet_expand(text: &str, environment: &[(&str, Value<'_>)], has_unknown: bool) -> String {
     const MAX_BYTES: usize = 2 << 20;
     let (mut out, mut rest) = (String::with_capacity(text.len()), text);
     let last_close = text.rfind(')').map_or(text.len(), |position| text.len() - position);
@@ -239,6 +261,7 @@ fn kubelet_expand(text: &str, environment: &[(&str, Value<'_>)]) -> String {
                 match environment.iter().rfind(|(known, _)| *known == name) {
                     Some((_, value)) if out.len() + value.text.len() > MAX_BYTES => out.push(UNKNOWN),
                     Some((_, value)) => out += &value.text,
+                    None if has_unknown && looks_like_variable(name) => out.push(UNKNOWN),
                     None => out.extend(["$(", name, ")"]),
                 }
                 rest = after;
@@ -250,4 +273,9 @@ fn kubelet_expand(text: &str, environment: &[(&str, Value<'_>)]) -> String {
         }
     }
     out + rest
+}
+
+/// `$(date)` is more likely a shell's command.
+fn looks_like_variable(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
 }

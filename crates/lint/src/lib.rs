@@ -10,6 +10,7 @@ mod finding;
 mod fixes;
 mod fold;
 pub mod generated;
+mod held;
 mod hook_run;
 mod index;
 mod input_object;

@@ -137,6 +137,13 @@ impl<'t> Image<'t> {
         })
     }
 
+    /// Whether its entrypoint is known to be kubectl.
+    pub fn starts_kubectl(&self) -> bool {
+        ["registry.k8s.io/kubectl", "rancher/kubectl", "bitnami/kubectl", "bitnamilegacy/kubectl"]
+            .iter()
+            .any(|known| self.is(known))
+    }
+
     pub fn registry(&self) -> &'t str {
         let first = self.repository.split_once('/').map(|(first, _)| first);
         first.filter(|first| first.contains(['.', ':'])).unwrap_or("docker.io")

@@ -4,12 +4,17 @@ use std::ops::Range;
 
 use crate::ast::{PartKind, Redirect, Statement, StatementKind, Word};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Bashism {
     /// For a message, as in "an array".
     pub what: &'static str,
-    /// Whether busybox's `sh` has it too. dash, the `sh` of Debian and Ubuntu, has none of them.
+    /// Whether busybox's `sh` has it too. dash, the `sh` of Debian and Ubuntu, has none but [`Self::PIPEFAIL`].
     pub is_in_busybox: bool,
+}
+
+impl Bashism {
+    /// dash has it from Debian 13 on.
+    pub const PIPEFAIL: Self = Self { what: "`pipefail`", is_in_busybox: true };
 }
 
 /// `text` is the script that `block` was parsed from.
@@ -18,8 +23,8 @@ pub fn find(block: &[Statement], text: &str) -> Vec<(Bashism, Range<usize>)> {
     let sets_pipefail = |statement: &&Statement| {
         statement.name() == Some("set") && statement.words().iter().any(|word| word.literal() == Some("pipefail"))
     };
-    let pipefail = Bashism { what: "`pipefail`", is_in_busybox: true };
-    let mut found: Vec<_> = block.iter().filter(sets_pipefail).map(|own| (pipefail, own.span.clone())).collect();
+    let mut found: Vec<_> =
+        block.iter().filter(sets_pipefail).map(|own| (Bashism::PIPEFAIL, own.span.clone())).collect();
     add(block, text, &mut found);
     found
 }

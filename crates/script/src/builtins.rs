@@ -1,6 +1,9 @@
 //! The commands that act on the shell itself.
 
-use kube::kubectl::UNKNOWN;
+use kube::kubectl::{
+    UNKNOWN,
+    mistakes::{KEEP_LINES, Mistake},
+};
 
 use crate::{
     FailureEffect, ListingRoute, Value,
@@ -42,16 +45,11 @@ impl<'t> Walker<'_, 't> {
                 }
                 return Some(Flow::Jumped);
             }
-            "set"
-                if arguments.iter().any(|word| word.text == "kubectl")
-                    && !arguments.iter().any(|word| word.text == "--") =>
+            word @ ("set" | "echo")
+                if (word == "set" || context.script.is_one_line()) && holds_next_line(arguments) =>
             {
-                return Some(
-                    self.give_up(
-                        &name.at,
-                        "kubectl is only an argument of `set` here; did a `>` block join the lines?",
-                    ),
-                );
+                let what = format!("kubectl is only an argument of `{word}` here");
+                return Some(self.never_runs(&name.at, Mistake::new(what, KEEP_LINES), context));
             }
             "set" => self.set(arguments),
             "shift" => {
@@ -204,6 +202,13 @@ impl<'t> Walker<'_, 't> {
                 .set(name, if is_clear { Value::join(own, " ", line.at.clone()) } else { line.with_text(UNKNOWN) });
         }
     }
+}
+
+/// Whether a kubectl command follows a whole message or the options of `set`, as when two lines have been joined.
+fn holds_next_line(arguments: &[Value<'_>]) -> bool {
+    let Some(position) = arguments.iter().position(|word| word.text == "kubectl") else { return false };
+    let ends_a_line = |word: &Value<'_>| word.text.contains(' ') || (word.text.starts_with('-') && word.text != "--");
+    arguments[..position].iter().any(ends_a_line)
 }
 
 /// What the success of a test says, if the test reads a flag and comes out differently for the flag's two texts.

@@ -27,6 +27,9 @@ impl<'t> Walker<'_, 't> {
         }
         let substituting = context.with_status(FailureEffect::Lost(LossReason::Substitution));
         let command = self.fields(words, &substituting);
+        if command.first().is_some_and(|program| programs::is_kubectl(&program.text)) && !context.is_optional {
+            self.note_unset_variables(words, context);
+        }
         let shadowed: Vec<_> = assignments
             .iter()
             .map(|assignment| (&assignment.name, self.state.get(&assignment.name).cloned()))
@@ -78,7 +81,7 @@ impl<'t> Walker<'_, 't> {
                 if let Some(flow) = walker.builtin(program, arguments, context) {
                     return flow;
                 }
-                walker.note_required_program(program);
+                walker.note_required_program(program, context);
                 match programs::base_name(&program.text) {
                     _ if program.text.split_once(' ').is_some_and(|(first, _)| programs::is_kubectl(first)) => {
                         let help = "give each word as an argument of its own, or run the line with `sh -c`";
@@ -124,6 +127,9 @@ impl<'t> Walker<'_, 't> {
         if matches!(name, "awk" | "find" | "alias") && arguments.iter().any(|word| word.text.contains("kubectl")) {
             return self.give_up(at, format!("kubectl is run through `{name}`"));
         }
+        if let ("sleep", [time]) = (name, arguments) {
+            self.note_sleep(&time.text, at, context);
+        }
         self.has_run_a_program |= matches!(name, "chmod" | "cp" | "ln" | "mv" | "tar" | "unzip");
         // The argument after `grep -f` is the file of patterns, not the input.
         let is_patterns = |index: usize| {
@@ -150,6 +156,10 @@ impl<'t> Walker<'_, 't> {
 
     fn other_program(&mut self, program: &Value<'t>, at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let name = programs::base_name(&program.text);
+        if self.is_missing(&program.text) {
+            let what = format!("the ConfigMap that is mounted there has no key `{name}`");
+            return self.refuse(&program.at, Mistake::new(what, "give the key and the path the same name"), context);
+        }
         self.note_program(
             name,
             at,
@@ -157,21 +167,6 @@ impl<'t> Walker<'_, 't> {
         );
         self.has_run_a_program = true;
         self.give_up(at, format!("what `{name}` asks of the cluster is not known"))
-    }
-
-    /// Records that the image must have `program`, unless the script or a volume may have installed the program.
-    fn note_required_program(&mut self, program: &Value<'t>) {
-        let (folder, name) = program.text.rsplit_once('/').unwrap_or(("", &program.text));
-        if !matches!(name, "bash" | "curl" | "kubectl") || !matches!(folder, "" | "/bin" | "/usr/bin") {
-            return;
-        }
-        let mut mounts = self.setup.container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
-        let may_be_installed = self.has_run_a_program
-            || self.state.get("PATH").is_some()
-            || mounts.any(|path| path.split('/').any(|part| part == "bin"));
-        if !may_be_installed {
-            self.trace.required_programs.push((self.setup.container, name.to_owned(), program.at.clone()));
-        }
     }
 
     /// A new shell, which starts without the options of this one.
@@ -216,6 +211,10 @@ impl<'t> Walker<'_, 't> {
             walker.state.arguments = rest.into();
             match script {
                 Some(script) => walker.source(&script, context),
+                None if operands[0].text.contains("kubectl ") => {
+                    let mistake = Mistake::new("the shell takes the script for a file's name", "put `-c` before it");
+                    walker.refuse(&operands[0].at, mistake, context)
+                }
                 None => walker.other_program(&operands[0], at, context),
             }
         })
@@ -241,7 +240,7 @@ impl<'t> Walker<'_, 't> {
         self.new_shell(context, |walker, context| {
             if let Some((words, position)) = interpreter.as_ref().zip(position.flatten()) {
                 walker.state.is_sh = programs::is_sh(&words[position].text);
-                walker.note_required_program(&words[position]);
+                walker.note_required_program(&words[position], context);
                 walker.options(&words[position + 1..]);
             }
             walker.state.arguments = arguments.into();

@@ -60,3 +60,11 @@ fn may_end_in_a_test(statement: &Statement) -> bool {
 fn says_not_found(piece: &PartKind) -> bool {
     matches!(piece, PartKind::Text(text) if text.to_lowercase().replace(' ', "").contains("notfound"))
 }
+
+/// Whether the block's only way out is a last `exit` with a number other than 0.
+pub fn always_exits_with_error(block: &[Statement]) -> bool {
+    let Some((last, earlier)) = block.split_last() else { return false };
+    let code = last.words().get(1).and_then(|word| word.literal()?.parse::<u8>().ok());
+    let mut jumps = |inner: &Statement| matches!(inner.name(), Some("exit" | "return" | "break" | "continue"));
+    last.name() == Some("exit") && code > Some(0) && !earlier.iter().any(|own| own.contains(&mut jumps))
+}

@@ -1,5 +1,6 @@
 //! The container's files: those that are mounted from the input, and those that the script writes.
 
+use kube::kubectl::UNKNOWN;
 use yaml::words;
 
 use crate::{Value, walker::Walker};
@@ -20,6 +21,28 @@ impl<'t> Walker<'_, 't> {
         let here = here.or(self.setup.container.get("workingDir").text()).filter(|_| !path.starts_with('/'));
         let parts = here.unwrap_or("").split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | "."));
         parts.flat_map(|part| ["/", part]).collect()
+    }
+
+    /// Whether `path` is surely outside every volume, in a container that may write nowhere else.
+    pub fn is_read_only(&self, path: &str) -> bool {
+        let container = self.setup.container;
+        let mounts = container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
+        // `/var/run` is a link to `/run` in most images.
+        let may_be_in = |folder: &str| {
+            path.trim_start_matches("/var").starts_with(folder.trim_start_matches("/var").trim_end_matches('/'))
+        };
+        container.at("securityContext.readOnlyRootFilesystem").as_bool() == Some(true)
+            && path.starts_with('/')
+            && !path.contains(UNKNOWN)
+            && !mounts.chain(["/proc", "/sys"]).any(may_be_in)
+    }
+
+    /// Whether `path` is in a folder all of whose files are known, and is none of them.
+    pub fn is_missing(&self, path: &str) -> bool {
+        let absolute = self.absolute(path);
+        let is_in_known_folder =
+            absolute.rsplit_once('/').is_some_and(|(own, _)| self.setup.known_folders.contains(&own));
+        is_in_known_folder && path.contains('/') && !path.contains(UNKNOWN) && self.file(path).is_none()
     }
 
     /// The files in a folder and its subfolders, each with its path relative to `folder`.

@@ -52,6 +52,9 @@ impl<'t> Walker<'_, 't> {
             && arguments.value("server").and_then(api_server::path_on_api_server).is_some()
             && arguments.flag("as").is_none();
         let uses_account = !has_own_credentials || passes_own_token;
+        if let Some(mistake) = mistakes::joined_command(&arguments) {
+            return self.never_runs(at, mistake, context);
+        }
         if let Some(mistake) = mistakes::of_command_line(&arguments) {
             return self.refuse(at, mistake, context);
         }
@@ -151,6 +154,11 @@ impl<'t> Walker<'_, 't> {
         UNDECIDED
     }
 
+    /// Records a command that is only text to another, which may well succeed.
+    pub fn never_runs(&mut self, at: &Place<'t>, mistake: Mistake, context: &StatementContext<'t>) -> Flow {
+        self.refuse(at, mistake, &context.tested(FailureEffect::Handled, false))
+    }
+
     pub fn note_mistake(&mut self, at: &Place<'t>, mistake: Mistake, context: &StatementContext<'t>) {
         let mistake = Mistake { is_sure: mistake.is_sure && !context.is_optional, ..mistake };
         self.trace.bad_calls.push(BadCall { at: at.clone(), mistake, on_failure: self.failure_effect(context) });
@@ -211,10 +219,13 @@ impl<'t> Walker<'_, 't> {
             _ => arguments.has_duration("timeout"),
         };
         let is_read_in_condition = request.action.changes_nothing() && context.is_condition;
+        let is_only_logged =
+            matches!(request.action, Action::Get | Action::Logs) && !context.is_captured && !context.is_condition;
+        let is_handled = is_read_in_condition || (is_only_logged && context.fails_anyway);
         Call {
             name,
             last_word: words.last().filter(|_| arguments.can_take_a_flag).map(|word| word.at.clone()),
-            on_failure: if is_read_in_condition { FailureEffect::Handled } else { self.failure_effect(context) },
+            on_failure: if is_handled { FailureEffect::Handled } else { self.failure_effect(context) },
             prints_objects: (arguments.value("output"))
                 .is_some_and(|format| matches!(format, "json" | "yaml") || format.contains("{.kind}")),
             ignores_not_found: arguments.is_on("ignore-not-found"),
@@ -223,9 +234,7 @@ impl<'t> Walker<'_, 't> {
                 .value("timeout")
                 .or(matches!(request.action, Action::Wait { .. }).then_some("30s"))
                 .and_then(|time| time.parse().ok()),
-            is_only_logged: matches!(request.action, Action::Get | Action::Logs)
-                && !context.is_captured
-                && !context.is_condition,
+            is_only_logged,
             is_background: context.is_background,
             // A script that looks for "not found" in kubectl's output handles missing objects itself.
             is_guarded: context.is_guarded

@@ -20,6 +20,7 @@ mod http;
 mod kubectl;
 mod loops;
 mod lower;
+mod observations;
 mod place;
 mod placeholders;
 mod precondition;

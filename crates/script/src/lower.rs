@@ -1,6 +1,6 @@
 //! Converts shuck-parser's tree to the tree in `ast`. No other file uses the parser.
 
-use std::{ops::Range, rc::Rc};
+use std::{fmt, ops::Range, rc::Rc};
 
 use shuck_ast as sh;
 use shuck_parser::parser::Parser;
@@ -12,14 +12,36 @@ use crate::ast::{
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 100;
 
-/// Parses a script. If some or all of the script could not be read, also returns the reason.
-pub fn parse(text: &str) -> (Block, Option<&'static str>) {
+/// Why some or all of a script could not be read.
+pub enum ParseFault {
+    TooLarge,
+    Syntax { line: usize, message: String },
+    Unreadable,
+}
+
+impl fmt::Display for ParseFault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::TooLarge => "it is larger than 1 MiB",
+            Self::Syntax { .. } => "it has a syntax error",
+            Self::Unreadable => "a part of it could not be read, or nests too deeply",
+        })
+    }
+}
+
+pub fn parse(text: &str) -> (Block, Option<ParseFault>) {
     if text.len() > MAX_SCRIPT_BYTES {
-        return (Vec::new(), Some("it is larger than 1 MiB"));
+        return (Vec::new(), Some(ParseFault::TooLarge));
     }
     let parsed = Parser::new(text).parse();
     if parsed.is_err() {
-        return (Vec::new(), Some("it has a syntax error, or nests too deeply"));
+        let shuck_parser::Error::Parse { message, line, .. } = parsed.strict_error();
+        // The parser's other errors may be its own limits or gaps, as for `\{}`.
+        let is_syntax = ["expected '", "syntax error", "unterminated"].iter().any(|start| message.starts_with(start));
+        return (
+            Vec::new(),
+            Some(if is_syntax { ParseFault::Syntax { line, message } } else { ParseFault::Unreadable }),
+        );
     }
     let mut lowering = Lowering { text, depth: 0, kubectl_words: 0, is_whole: true };
     let block = lowering.block(&parsed.file.body);
@@ -27,7 +49,7 @@ pub fn parse(text: &str) -> (Block, Option<&'static str>) {
     let without_comments = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let written: usize = without_comments.map(|line| count_kubectl(line.split(" #").next().unwrap_or(line))).sum();
     let is_whole = lowering.is_whole && lowering.kubectl_words >= written;
-    (block, (!is_whole).then_some("a part of it could not be read"))
+    (block, (!is_whole).then_some(ParseFault::Unreadable))
 }
 
 fn count_kubectl(text: &str) -> usize {
@@ -418,6 +440,8 @@ fn unescaped(text: &str, is_quoted: bool) -> String {
             // A backslash before a line break continues the line.
             Some('\n') => {}
             Some(escaped) => out.push(escaped),
+            // Within braces the parser leaves quotes in the text, which the shell removes there too.
+            None if !is_quoted && matches!(c, '"' | '\'') => {}
             None => out.push(c),
         }
     }

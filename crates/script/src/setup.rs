@@ -16,6 +16,8 @@ pub struct ContainerSetup<'w, 't> {
     /// Some variables come from a source that is not in the input.
     pub has_unknown_environment: bool,
     pub files: BTreeMap<String, Value<'t>>,
+    /// Where a ConfigMap of the input is mounted whole, so that `files` has all that is there.
+    pub known_folders: Vec<&'t str>,
     /// Where Secrets are mounted.
     pub secret_folders: Vec<&'t str>,
     /// Mounted files whose mode lets nobody run them.

@@ -40,6 +40,10 @@ impl<'t> ScriptSource<'t> {
         Self { text, at, layout, error_handling: ErrorHandling::default() }
     }
 
+    pub fn is_one_line(&self) -> bool {
+        !self.text.trim().contains('\n')
+    }
+
     pub fn slice(&self, span: &Range<usize>) -> &str {
         self.text.get(span.clone()).unwrap_or("")
     }

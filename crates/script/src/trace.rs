@@ -40,6 +40,10 @@ pub struct Trace<'t> {
     pub splits: Vec<(Place<'t>, Vec<Place<'t>>)>,
     /// Polling loops that no counter or clock ends.
     pub endless_loops: Vec<Place<'t>>,
+    /// Each `sleep` that the script cannot pass by, with its seconds.
+    pub sleeps: Vec<(Place<'t>, u64)>,
+    /// The variables in kubectl commands that only the image could set: the container, the name, and where it is read.
+    pub unset_variables: Vec<(Node<'t>, String, Place<'t>)>,
     /// Where the script fails unless grep finds one of the listed objects.
     pub required_matches: Vec<Place<'t>>,
     /// The words of each `--request-timeout` that turns off the pod's credentials.

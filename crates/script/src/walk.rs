@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
+use kube::kubectl::mistakes::{KEEP_LINES, Mistake};
+
 use crate::{
     ContainerSetup, FailureEffect, LossReason, Value, api_server,
     ast::{Redirect, Statement, StatementKind},
     bashisms,
-    error_handling::ErrorHandling,
-    lower,
+    error_handling::{ErrorHandling, always_exits_with_error},
+    lower::{self, ParseFault},
     precondition::{JumpScope, Predicate},
     source::ScriptSource,
     split,
@@ -50,11 +52,21 @@ impl<'t> Walker<'_, 't> {
             }
             (block, fault) = lower::parse(&split::joined(&script.text, &splits));
         }
-        if block.is_empty() && script.text.contains("kubectl ") {
-            fault = fault.or(Some("all of it is a comment; did a `>` block join its lines?"));
-        }
-        if let Some(fault) = fault {
-            self.give_up(&source.at, format!("the script cannot be followed: {fault}"));
+        // Text that the script has put together itself may differ from what was made of it here.
+        let is_as_written = source.known().is_some() && source.at.part.is_none();
+        match fault {
+            Some(ParseFault::Syntax { line, message }) if is_as_written => {
+                let message = message.trim_start_matches("syntax error: ");
+                let what = format!("the script has a syntax error at its line {line}: {message}");
+                self.refuse(&source.at, Mistake::new(what, "try it with `sh -n`"), context);
+            }
+            Some(fault) => drop(self.give_up(&source.at, format!("the script cannot be followed: {fault}"))),
+            None if block.is_empty() && script.text.contains("kubectl ") => {
+                // Several lines may have been commented out on purpose.
+                let mistake = Mistake::new("all of the script is a comment", KEEP_LINES);
+                self.never_runs(&source.at, Mistake { is_sure: script.is_one_line(), ..mistake }, context);
+            }
+            None => {}
         }
         if self.state.is_sh {
             let found = bashisms::find(&block, &script.text).into_iter();
@@ -70,6 +82,7 @@ impl<'t> Walker<'_, 't> {
         let mut flow = SUCCEEDED;
         let mut context = context.clone();
         let status = context.status;
+        context.fails_anyway |= always_exits_with_error(block);
         for (index, statement) in block.iter().enumerate() {
             context.status = match block.get(index + 1) {
                 None => status,
@@ -137,6 +150,10 @@ impl<'t> Walker<'_, 't> {
         let is_file = !target.text.starts_with("/dev/") && !matches!(target.text.as_str(), "1" | "2" | "-");
         let (flow, printed) = self
             .captured(|walker| walker.kind(statement, &StatementContext { is_captured: is_file, ..context.clone() }));
+        if is_file && self.is_read_only(&target.text) {
+            let what = format!("it writes {}, but the root file system is read-only", crate::shown(&target.text));
+            self.note_mistake(&target.at, Mistake::new(what, "mount an `emptyDir` there"), context);
+        }
         if is_file {
             self.write_file(target.text, printed);
         }

@@ -38,6 +38,8 @@ pub(crate) struct StatementContext<'t> {
     pub is_background: bool,
     /// The statement is in a subshell that cannot turn a variable into its exit status.
     pub loses_variables: bool,
+    /// The script exits with an error after this statement, whatever it does.
+    pub fails_anyway: bool,
     /// The statement depends on one of the [`Walker::unresolved_conditions`], and so may never run.
     pub is_optional: bool,
     /// How many times the enclosing loops make the interpreter follow the statement.
@@ -60,6 +62,7 @@ impl<'t> StatementContext<'t> {
             is_guarded: false,
             is_background: false,
             loses_variables: false,
+            fails_anyway: false,
             is_optional: false,
             rounds: 1,
         }

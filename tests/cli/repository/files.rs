@@ -170,7 +170,7 @@ fn a_patch_or_another_file_that_names_a_hook_is_said_to_be_unchecked() {
 
 #[test]
 fn a_file_with_too_many_copies_of_a_hook_is_refused() {
-    let lint = |copies: usize| Folder::new().cli("lint").feed(&vec![correct_hook(); copies].join("\n---\n"));
+    let lint = |copies: usize| Folder::new().cli("lint").feed(vec![correct_hook(); copies].join("\n---\n"));
     assert_has(&lint(100).exits(0).both(), &["100 hooks checked"]);
     assert_has(&lint(101).exits(2).both(), &["more than 100 times"]);
 }

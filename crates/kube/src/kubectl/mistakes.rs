@@ -12,7 +12,14 @@ use super::{
     requests::{Request, SUBCOMMANDS},
     verbs::Action,
 };
-use crate::{selector, syntax::Syntax, types::Origin};
+use crate::{
+    selector,
+    syntax::Syntax,
+    types::{Origin, Type, Types},
+};
+
+/// The help for lines that have become one.
+pub const KEEP_LINES: &str = "write the script as a `|` block, since `>` joins its lines";
 
 #[derive(Clone)]
 pub struct Mistake {
@@ -51,9 +58,11 @@ fn unknown_subcommand(word: &str) -> Option<Mistake> {
     if word.contains(UNKNOWN) || word.is_empty() || SUBCOMMANDS.contains(&word) {
         return None;
     }
+    let last_part = word.rsplit('/').next().unwrap_or(word);
     let help = match words::nearest(word, SUBCOMMANDS).filter(|near| strsim::osa_distance(near, word) == 1) {
         _ if word.contains(char::is_whitespace) => "give each word as an argument of its own".to_owned(),
-        _ if word == "kubectl" => "kubectl is named twice; leave one out".to_owned(),
+        _ if last_part == "kubectl" => "kubectl is named twice; leave one out".to_owned(),
+        _ if matches!(last_part, "sh" | "bash") => "the image runs kubectl; give the shell as `command`".to_owned(),
         near => format!("did you mean `{}`?", near.filter(|near| near.len() > 3)?),
     };
     Some(Mistake::new(format!("kubectl has no command {word:?}"), help))
@@ -178,7 +187,9 @@ fn exec_without_dashes(arguments: &Arguments<'_>) -> Option<Mistake> {
 fn bad_patch(arguments: &Arguments<'_>) -> Option<Mistake> {
     let text = arguments.value("patch").filter(|text| arguments.subcommand() == "patch" && !text.contains(UNKNOWN))?;
     let kind = Some(arguments.value("type").unwrap_or("strategic")).filter(|kind| !kind.contains(UNKNOWN))?;
-    let tree = Tree::parse("patch", text.to_owned()).ok();
+    // kubectl takes YAML too, but not if it starts as a JSON object does.
+    let is_bad_json = text.trim_start().starts_with('{') && serde_json::from_str::<serde_json::Value>(text).is_err();
+    let tree = Tree::parse("patch", text.to_owned()).ok().filter(|_| !is_bad_json);
     match (tree.as_ref().and_then(|tree| tree.roots().next()), kind.eq_ignore_ascii_case("json")) {
         (Some(list), true) if list.is_sequence() => None,
         (Some(object), false) if object.is_mapping() => None,
@@ -210,8 +221,33 @@ pub fn of_request(arguments: &Arguments<'_>, request: &Request) -> Option<Mistak
         let mistake = Mistake::new("kubectl cannot look for a name in all namespaces", "give it --namespace");
         Some(Mistake { is_sure: request.of.origin != Origin::Guessed, ..mistake })
     } else {
-        typed_name.and_then(|name| bad_name(request, name)).or_else(|| strategic_patch(arguments, request))
+        let of_name = typed_name.and_then(|name| bad_name(request, name));
+        of_name.or_else(|| misspelt_type(&request.of)).or_else(|| strategic_patch(arguments, request))
     }
+}
+
+/// Not a sure mistake, since a CRD may have such a name.
+fn misspelt_type(of: &Type) -> Option<Mistake> {
+    // Short names are all alike.
+    let word = Some(of.kind.to_lowercase()).filter(|word| of.origin == Origin::Guessed && word.len() > 6)?;
+    let is_near = |name: &&String| strsim::osa_distance(&name.to_lowercase(), &word) == 1;
+    let known = Types::default();
+    let built_in = known.all().filter(|own| own.origin == Origin::BuiltIn && of.group.is_empty());
+    let meant = built_in.flat_map(|own| [&own.kind, &own.plural]).find(is_near)?.to_lowercase();
+    let mistake = Mistake::new(format!("no built-in type is called `{}`", of.kind), format!("did you mean `{meant}`?"));
+    Some(Mistake { is_sure: false, ..mistake })
+}
+
+/// A second command that no shell has set apart, so that kubectl takes its words for names.
+pub fn joined_command(arguments: &Arguments<'_>) -> Option<Mistake> {
+    let words: Vec<&str> = arguments.operands.iter().map(|(_, word)| *word).collect();
+    let (what, help) = words.windows(2).skip(1).find_map(|two| match two {
+        _ if matches!(arguments.subcommand(), "exec" | "run" | "debug") => None,
+        [operator @ ("&&" | "||" | ";" | "|"), _] => Some((*operator, "run the line with `sh -c`")),
+        ["kubectl", next] if SUBCOMMANDS.contains(next) => Some(("kubectl", KEEP_LINES)),
+        _ => None,
+    })?;
+    Some(Mistake::new(format!("kubectl takes `{what}` for a name, so the next command never runs"), help))
 }
 
 fn bad_name(request: &Request, name: &str) -> Option<Mistake> {

@@ -10,12 +10,12 @@ pub static RULE: Rule = Rule {
     severity: Severity::Error,
     summary: "A call that fails whatever the cluster holds.",
     explanation: "\
-        kubectl refuses a flag that its command does not have, such as a selector on `patch`, a time without a unit,
-        a name beside a selector, and a patch of the wrong shape. A custom resource takes no strategic merge patch,
-        which is the default. The API server refuses a `curl` that sends no token.
+        kubectl refuses a flag that its command lacks, a time without a unit, a name beside a selector, and a patch of
+        the wrong shape. A custom resource takes no strategic merge patch, which is the default. The API server refuses
+        a `curl` without a token. A script fails on a syntax error, a missing file or a read-only root, and does
+        nothing if a `>` block has joined its lines.
 
-        It is a warning where the command may never run, where the type is not known to come from a CRD, and where
-        an older kubectl takes it, as with `exec` without `--`.",
+        It is a warning where the command may never run, the type is unknown, or an older kubectl takes it.",
     faulty: "kubectl patch helmrelease db -p '{\"spec\":{\"suspend\":true}}'",
     fixed: "kubectl patch helmrelease db -p '{\"spec\":{\"suspend\":true}}' --type=merge",
 };
@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let finding = |run: &HookRun<'t>, BadCall { at, mistake, on_failure }: &BadCall<'t>| {
         let (severity, outcome) = match (mistake.is_sure, on_failure) {
-            (false, _) => (Severity::Warning, "this call is likely to fail"),
+            (false, _) => (Severity::Warning, "this is unlikely to work"),
             (true, FailureEffect::Fails) => (Severity::Error, "uninstall will fail"),
             (true, _) => (Severity::Error, "the teardown cannot work"),
         };
@@ -61,6 +61,67 @@ mod tests {
         ] {
             assert!(hook().container(command).verdicts().contains(&"bad-call:error".to_owned()), "{command}");
         }
+    }
+
+    #[test]
+    fn an_image_that_starts_kubectl_itself() {
+        let bitnami = |line: &str| in_image("bitnamilegacy/kubectl:1.33").container(line);
+        bitnami("args: [kubectl, delete, cm, a]").says("named twice");
+        bitnami("args: [/bin/sh, -c, kubectl delete cm a]").says("give the shell as `command`");
+    }
+
+    #[test]
+    fn a_script_that_cannot_do_what_it_says() {
+        for (text, words) in [
+            ("if true; then\nkubectl delete cm a", "uninstall will fail: the script has a syntax error"),
+            ("echo \"a\nkubectl delete cm a", "uninstall will fail: the script has a syntax error"),
+            ("#!/bin/sh kubectl delete cm a", "cannot work: all of the script is a comment"),
+            ("set -e kubectl delete cm a", "cannot work: kubectl is only an argument of `set`"),
+            ("echo 'Cleaning up' kubectl delete cm a", "cannot work: kubectl is only an argument of `echo`"),
+            ("kubectl delete cm a kubectl delete cm b", "cannot work: kubectl takes `kubectl` for a name"),
+        ] {
+            script(text).finds("bad-call:error").says(words);
+        }
+        hook().container("command: [kubectl, delete, cm, a, '&&', echo, done]").finds("bad-call:error");
+        script("# kubectl delete cm a\n# no more").finds("bad-call:warning");
+        hook().container("command: [sh, kubectl delete cm a]").finds("bad-call:error").says("`-c`");
+        for text in ["echo running kubectl delete", "set -- kubectl version; \"$@\""] {
+            script(text).finds("");
+        }
+    }
+
+    #[test]
+    fn files() {
+        let mount = |volume: &str, folder: &str, case: Case| {
+            let mounts = format!("volumeMounts: [{{name: a, mountPath: {folder}}}]\n        command:");
+            case.pod(&format!("volumes: [{{name: a, {volume}}}]")).with("command:", &mounts)
+        };
+        let scripts = "{apiVersion: v1, kind: ConfigMap, metadata: {name: s}, data: {clean.sh: 'true'}}";
+        let running = |path: &str| mount("configMap: {name: s}", "/s/", script(&format!("sh {path}")).plus(scripts));
+        running("/s/cleanup.sh").says("has no key `cleanup.sh`");
+        for path in ["/s/clean.sh", "/other/cleanup.sh"] {
+            assert!(!running(path).verdicts().concat().contains("bad-call"), "{path}");
+        }
+
+        let writing = || {
+            script("echo a >/tmp/list")
+                .with("allowPrivilegeEscalation", "readOnlyRootFilesystem: true, allowPrivilegeEscalation")
+        };
+        writing().finds("bad-call:error").says("read-only");
+        mount("emptyDir: {}", "/tmp/", writing()).finds("");
+    }
+
+    #[test]
+    fn a_misspelt_type() {
+        as_admin("kubectl delete confgmap a").says("did you mean `configmap`?");
+    }
+
+    #[test]
+    fn a_variable_from_outside_the_input() {
+        let line = "command: [kubectl, get, cm, -n, $(NS)]";
+        hook().container(line).finds("bad-call:error");
+        let from_outside = hook().container(&format!("envFrom: [{{configMapRef: {{name: outside}}}}]\n{line}"));
+        assert!(!from_outside.verdicts().concat().contains("bad-call"));
     }
 
     #[test]

@@ -1,4 +1,8 @@
-use kube::{kubectl::UNKNOWN, selector};
+use kube::{
+    kubectl::{UNKNOWN, verbs::Action},
+    selector,
+    types::Origin,
+};
 use script::{
     ListingFilter,
     call::{Call, Reach},
@@ -11,10 +15,9 @@ pub static RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A delete that can reach another release's objects.",
     explanation: "\
-        `--all` and `--all-namespaces` take what the release never made. So does a selector that does not name the
-        release; that is checked where the release is known. A `grep` for a part of a name also finds the objects of
-        a release with a longer name, so it is reported for `exec` and `patch` too. Select by a label whose value is
-        the release's name.",
+        `--all` and `--all-namespaces` take what the release never made, and so does a selector that does not name a
+        known release. A `scale`, and a change to data, count too. A `grep` for a part of a name also finds the
+        objects of a release with a longer name, so that is reported for any change.",
     faulty: "kubectl get pvc -o name | grep data-shop | xargs kubectl delete",
     fixed: "kubectl delete pvc -l app.kubernetes.io/instance=shop",
 };
@@ -29,7 +32,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
                 (ListingFilter::Substring(pattern), Some(_)) => {
                     format!("the pattern {pattern:?} also matches longer names")
                 }
-                (ListingFilter::None, Some(why)) if call.deletes() => why,
+                (ListingFilter::None, Some(why)) if call.deletes() || (run.plan.is_none() && does_harm(call)) => why,
                 _ => continue,
             };
             let (verb, label) = if call.deletes() { ("delete", "deleted here") } else { ("change", "changed here") };
@@ -43,6 +46,12 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         }
     }
     findings
+}
+
+/// Other changes, such as to the finalizers of all of an operator's objects, are usually meant to reach so far.
+fn does_harm(change: &Call<'_>) -> bool {
+    let of = &change.request.of;
+    change.request.action == Action::Scale || (of.origin == Origin::BuiltIn && kube::holds_data(&of.kind))
 }
 
 /// Why a list may hold more than the release's objects.
@@ -93,6 +102,9 @@ mod tests {
             "kubectl get cm --no-headers | awk '{print $1}' | grep ^shop | while read -r n; do kubectl delete cm \"$n\"; done",
         ] {
             strict(text).finds("broad-delete:warning");
+        }
+        for text in ["kubectl scale deployment --all --replicas=0", "kubectl label pvc --all a=b"] {
+            assert!(strict(text).verdicts().contains(&"broad-delete:warning".to_owned()), "{text}");
         }
         strict("kubectl delete cm -l app=db").finds("").release("shop").finds("broad-delete:warning");
         strict("kubectl delete cm -l app=workshop").release("shop").finds("broad-delete:warning");

@@ -62,11 +62,13 @@ fn unused_account<'t>(model: &Model<'_, 't>, position: usize) -> Option<Finding<
     let account = Some(&model.objects[position]).filter(|own| own.is("", "ServiceAccount"))?;
     // A Job of the same event may have misnamed it, which is another rule's finding.
     let has_job = model.runs.iter().any(|run| account.runs_at(run.event));
-    (account.is_only_for_uninstall() && !has_job && model.users(position).next().is_none()).then(|| {
+    let has_lost_its_events =
+        |user: &InputObject<'t>| user.is_job_or_pod() && user.hook.is_none() && misplaced(user).is_none();
+    (account.is_only_for_uninstall() && !has_job && model.users(position).all(has_lost_its_events)).then(|| {
         let message = format!("{} is a delete hook, but no Job is, so nothing runs", account.title());
         Finding::new(Severity::Warning, account, message)
             .at(account.events(), "here")
-            .help("restore the Job, or remove the account and its roles")
+            .help("give its Job the same events, or remove the account and its roles")
     })
 }
 
@@ -237,6 +239,7 @@ mod tests {
         let mut case = hook();
         case.text.truncate(case.text.rfind("---").unwrap());
         case.finds("hook-annotation:warning").says("no Job is");
+        assert!(hook().ordinary("Job").verdicts().contains(&"hook-annotation:warning".to_owned()));
     }
 
     #[test]

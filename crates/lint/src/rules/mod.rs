@@ -13,6 +13,7 @@ mod image;
 mod invalid_name;
 mod invalid_object;
 mod leftover;
+mod missed_target;
 mod missing_dependency;
 mod missing_teardown;
 mod network_blocked;
@@ -76,6 +77,7 @@ pub(crate) static TABLE: &[(&Rule, Check)] = &[
     (&swallowed_error::RULE, swallowed_error::check),
     (&unbounded_wait::RULE, unbounded_wait::check),
     (&broad_delete::RULE, broad_delete::check),
+    (&missed_target::RULE, missed_target::check),
     (&cascade_delete::RULE, cascade_delete::check),
     (&unschedulable::RULE, unschedulable::check),
     (&network_blocked::RULE, network_blocked::check),

@@ -14,8 +14,8 @@ pub static RULE: Rule = Rule {
         neither kubectl nor curl.
 
         `sh` is not bash, whatever the first line of a script after `sh -c` says. Busybox's has no arrays, `<<<`, `{a,b}`
-        or `(( ))`. dash, which Debian, Ubuntu and Bitnami's images have, also lacks `[[ ]]`, `source` and `pipefail`. In
-        any other image the first group is a warning, and the second is info.",
+        or `(( ))`. dash, in Debian, Ubuntu and Bitnami's images, also lacks `[[ ]]`, `source` and, before Debian 13,
+        `pipefail`. In any other image the first group is a warning, and the second is info.",
     faulty: "image: registry.k8s.io/kubectl:v1.34.0\ncommand: [sh, -c, kubectl delete configmap state]",
     fixed: "image: registry.k8s.io/kubectl:v1.34.0\nargs: [delete, configmap, state]",
 };
@@ -103,9 +103,13 @@ fn severity_under_sh(image: &Image<'_>, bashism: Bashism) -> Option<Severity> {
     // Only Bitnami's numbered tags are sure to be built on Debian.
     let is_bitnamis = (image.is("bitnami/kubectl") || image.is("bitnamilegacy/kubectl"))
         && image.tag.is_some_and(|tag| tag.starts_with(|c: char| c.is_ascii_digit()));
+    let old_releases =
+        ["10", "11", "12", "buster", "bullseye", "bookworm", "18", "20", "22", "24.04", "focal", "jammy", "noble"];
+    let is_old = image.tag.is_some_and(|tag| old_releases.iter().any(|release| tag.starts_with(release)));
+    let dash_lacks_it = image.is_official(&["debian", "ubuntu"]) && (bashism != Bashism::PIPEFAIL || is_old);
     match bashism.is_in_busybox {
         true if has_busybox => None,
-        _ if has_busybox || is_bitnamis || image.is_official(&["debian", "ubuntu"]) => Some(Severity::Error),
+        _ if has_busybox || is_bitnamis || dash_lacks_it => Some(Severity::Error),
         true => Some(Severity::Info),
         false => Some(Severity::Warning),
     }
@@ -176,6 +180,15 @@ mod tests {
         ] {
             assert_eq!(verdict(text, "bitnami/kubectl"), "", "{text}");
         }
+    }
+
+    #[test]
+    fn what_the_image_does_have() {
+        let alone = |text: &str, image: &str| script(text).with("docker.io/clastix/kubectl:v1.36", image);
+        alone("set -o pipefail", "debian:12.9").finds("no-shell:error");
+        alone("set -o pipefail", "debian:13.1").finds("no-shell:info");
+        alone("curl -f http://a", "busybox:1.37").finds("no-shell:error");
+        alone("if which curl; then curl -f http://a; else wget http://a; fi", "busybox:1.37").finds("");
     }
 
     #[test]

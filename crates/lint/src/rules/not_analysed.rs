@@ -95,14 +95,11 @@ mod tests {
             "kubectl delete -f https://example.com/all.yaml",
             "set -o pipefail; kubectl get cm a -o 'jsonpath={.data.manifest}' | kubectl delete -f -",
             "kubectl drain node",
+            "find . -exec kubectl delete -f \\{} \\;",
             "$(cat /program) delete",
-            "if then kubectl",
             "f() { f; f; }; f",
             "awk 'BEGIN { system(\"kubectl delete ns a\") }'",
             ". /lib.sh",
-            "set -e kubectl delete cm a",
-            "# clean up kubectl delete cm a",
-            "kubectl delete cm a kubectl delete cm b",
             "curl -f -X DELETE \"$URL\"",
             "helm upgrade a b",
             "on=false; if [[ $on =~ ^(true|yes)$ ]]; then kubectl delete secret -l a=b; fi",
@@ -113,7 +110,7 @@ mod tests {
             "if [ -n \"$PURGE\" ]; then kubectl delete secret -l a=b; fi",
             "kubectl config use-context own && kubectl delete secret -l a=b --request-timeout=5s",
         ] {
-            bash_script(text).finds(INFO);
+            bash_script(text).with("alpine/k8s", "acme/tools").finds(INFO);
         }
         hook().with("clastix/kubectl", "acme/cleaner").container("args: [--prune]").finds(INFO);
         script(&format!("x=a\n{}kubectl delete cm $x", "x=\"$x $x\"\n".repeat(12))).finds(INFO);
@@ -241,7 +238,7 @@ mod tests {
     #[test]
     fn what_cannot_work_for_another_reason_is_not_called_clean() {
         hook().container("command: [sh, -c, 'true', kubectl delete cm a]").finds(INFO);
-        hook().container("command: [kubectl, get, cm, a, '||', 'true']").finds(INFO);
+        script("kubectl delete cm a echo done").finds(INFO);
     }
 
     #[test]

@@ -1,8 +1,8 @@
-mod held;
+mod deadline;
 
 use std::cell::LazyCell;
 
-use kube::{helm::Event, keep, kubectl::verbs::Action};
+use kube::{helm::Event, keep, kubectl::verbs::Action, types::Origin};
 use kube_core::{Selector, SelectorExt};
 use script::{
     FailureEffect, ListingFilter, Predicate, RELEASE_NAMESPACE,
@@ -11,25 +11,25 @@ use script::{
 };
 use yaml::Node;
 
-use self::held::{CLAIM, HeldObject, HeldObjects};
 use crate::{
     Finding, Rule, Severity, changes,
     changes::{ChangeTimes, Effect, Moment},
+    held::{CLAIM, HeldObject, HeldObjects},
     model::{HookRun, InputObject, Model},
 };
 
 pub static RULE: Rule = Rule {
     name: "deadlock",
     severity: Severity::Error,
-    summary: "A pre-delete hook waits for an object that cannot go until Helm deletes the release.",
+    summary: "A hook waits for something that cannot happen in time.",
     explanation: "\
         Helm deletes the release only after the pre-delete hooks have ended. So a wait there cannot end if it is for
         a claim that a workload of the release mounts, for that workload's pods, or for an object that only Helm
-        deletes. Nor can a wait for the hook's own pod, claim or namespace, and a hook that deletes its own Job never
-        gets to its end.
+        deletes. Do it at post-delete, or first delete the workload or scale it to zero.
 
-        Do it at post-delete, or first delete the workload or scale it to zero. It is a warning where the script goes
-        on once its time is up, or may not get to the wait.",
+        Nor can a hook wait for its own pod, claim or namespace, delete its own Job, or sleep past its deadline. It is
+        a warning where the script goes on after a timeout or may not get to the wait, where the deadline comes before
+        that timeout, and for a custom resource whose operator has been stopped.",
     faulty: "helm.sh/hook: pre-delete",
     fixed: "helm.sh/hook: post-delete",
 };
@@ -58,10 +58,18 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for run in model.runs.iter().filter(|run| run.is_awaited()) {
         findings.extend(deletes_itself(run));
+        findings.extend(deadline::check(run));
         for (position, call) in run.trace.calls.iter().enumerate().filter(|(_, call)| call.uses_account) {
             let Some(severity) = severity_if_stuck(run, position) else { continue };
             let of_release = || (run.event == Event::PreDelete).then(|| release.obstacle(run, position))?;
-            findings.extend(own_object(run, call).or_else(of_release).map(|Obstacle { what, node, label, help }| {
+            let certain = own_object(run, call).or_else(of_release).map(|obstacle| (severity, obstacle));
+            let likely = || {
+                Some((
+                    Severity::Warning,
+                    (severity == Severity::Error).then(|| release.stopped_operator(run, position))??,
+                ))
+            };
+            findings.extend(certain.or_else(likely).map(|(severity, Obstacle { what, node, label, help })| {
                 let outcome = if severity == Severity::Error { "uninstall will fail" } else { "a wait cannot end" };
                 Finding::new(severity, &run.job, format!("{outcome}: the {} waits for {what}", run.job.kind))
                     .at(call.at.clone(), "waits here")
@@ -158,6 +166,28 @@ impl<'m, 't> ReleaseState<'m, '_, 't> {
         by_workload.or_else(|| is_only_a_wait.then(|| self.left_to_helm(run, call, end_of_loop))?)
     }
 
+    /// Finds a wait for custom resources of the release's own type, when no workload is left to clear their finalizers.
+    fn stopped_operator(&self, run: &HookRun<'t>, position: usize) -> Option<Obstacle<'t>> {
+        let (model, call, start) = (self.model, &run.trace.calls[position], (run.turn, position));
+        let of = Some(&call.request.of).filter(|of| of.origin == Origin::Input)?;
+        let is_stopped = |(workload, _): (&InputObject<'t>, _)| {
+            (run.event == Event::PostDelete && !keep::is_kept(workload))
+                || self.has(Effect::Stopped, workload.kind, workload, workload.name, start)
+        };
+        let may_be_freed = self.changes.unknown_from.is_some() || self.changes.changes_any(&of.kind);
+        if may_be_freed || model.workloads().next().is_none() || !model.workloads().all(is_stopped) {
+            return None;
+        }
+        let mut finalizers =
+            model.of_kind(&of.kind, None).into_iter().map(|own| model.objects[own].node.at("metadata.finalizers"));
+        finalizers.find(|own| own.exists()).map(|node| Obstacle {
+            what: format!("{} to go, whose operator has stopped", call.objects()),
+            node,
+            label: "nothing is left to clear these",
+            help: "delete them at pre-delete, while the operator runs",
+        })
+    }
+
     fn has(&self, effect: Effect, kind: &str, beside: &InputObject<'t>, name: &str, by: Moment) -> bool {
         self.changes.first(effect, kind, self.model.namespace_of(beside), name).is_some_and(|first| first <= by)
     }
@@ -230,7 +260,7 @@ mod tests {
         spec: {volumes: [{name: a, persistentVolumeClaim: {claimName: logs}}]}}}}";
 
     fn verdict(case: Case) -> String {
-        let case = case.with("kind: Role, name: cleanup", "kind: ClusterRole, name: admin").plus(RELEASE);
+        let case = case.with("kind: Role, name: cleanup", "kind: ClusterRole, name: cluster-admin").plus(RELEASE);
         case.verdicts().into_iter().filter(|verdict| verdict.starts_with("deadlock")).collect()
     }
 
@@ -284,6 +314,19 @@ mod tests {
         ] {
             assert_eq!(verdict(script(text).namespace("shop")), "", "{text}");
         }
+    }
+
+    #[test]
+    fn custom_resources_whose_operator_has_stopped() {
+        let widgets = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.a.io}, \
+            spec: {group: a.io, scope: Namespaced, names: {kind: Widget, plural: widgets}}}\n---\n\
+            {apiVersion: a.io/v1, kind: Widget, metadata: {name: w, finalizers: [a.io/b]}}";
+        let case = |text: &str| script(text).plus(widgets);
+        let (stop, delete) = ("kubectl scale sts db --replicas=0", "kubectl delete widgets -l a=b");
+        assert_eq!(verdict(case(&format!("{stop}; {delete}"))), "deadlock:warning");
+        assert_eq!(verdict(case(delete).with("pre-delete", "post-delete")), "deadlock:warning");
+        assert_eq!(verdict(case(&format!("{delete}; {stop}"))), "");
+        assert_eq!(verdict(case(&format!("{stop}; kubectl patch widget w --type=merge -p {{}}; {delete}"))), "");
     }
 
     #[test]

@@ -68,6 +68,8 @@ fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, dependency: &Dependen
     let (kind, name) = (dependency.kind, dependency.name.str());
     let (severity, outcome) = match kind {
         "ServiceAccount" => (Severity::Error, format!("{}: ", run.consequence())),
+        // Kubernetes puts it into every namespace.
+        "ConfigMap" if name == "kube-root-ca.crt" => return None,
         _ if dependency.is_in_core_group() => (Severity::Info, String::new()),
         // A class or a driver usually comes with the cluster.
         _ => return None,
@@ -83,8 +85,10 @@ fn undefined<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, dependency: &Dependen
 
 fn absent<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, position: usize, severity: Severity) -> Finding<'t> {
     let (used, job, event) = (&model.objects[position], run.job.title(), run.event.name());
+    let is_still_to_come = run.event == Event::PreDelete && used.is_only_for_uninstall();
+    let state = if is_still_to_come { "does not exist yet" } else { "is gone" };
     let message = match severity {
-        Severity::Error => format!("{}: {} is gone when the {event} {job} needs it", run.consequence(), used.title()),
+        Severity::Error => format!("{}: {} {state} when the {event} {job} needs it", run.consequence(), used.title()),
         _ => format!("the {event} {job} needs {}, which exists only as another event's leftover", used.title()),
     };
     let mut finding = Finding::new(severity, &run.job, message).also_on(used);

@@ -175,6 +175,15 @@ mod tests {
     }
 
     #[test]
+    fn a_look_on_the_way_out_fails_nothing() {
+        let then = |rest: &str| {
+            script(&format!("set -e\nkubectl delete cm a --ignore-not-found || {{ kubectl get pods; {rest}; }}"))
+        };
+        then("exit 1").finds("rbac-missing:warning");
+        assert!(then("exit 0").verdicts().contains(&ERROR.to_owned()));
+    }
+
+    #[test]
     fn waits() {
         let only_delete = || hook().with(VERBS, "verbs: [delete]");
         only_delete()
