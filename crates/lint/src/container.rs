@@ -14,7 +14,6 @@ use yaml::Node;
 use crate::{
     model::Model,
     pod::{Image, Pod},
-    rules::has_no_shell,
 };
 
 /// Where the ServiceAccount's token is mounted. In most images the first path is a link to the second.
@@ -103,9 +102,9 @@ impl<'a, 't> ContainerReader<'a, 't> {
     /// `None` if the entrypoint is not known.
     fn entrypoint(&self, arguments: &[Value<'t>]) -> Option<Option<&'static str>> {
         let first = &arguments.first()?.text;
-        if Image::of(self.container).starts_kubectl()
-            && !(script::is_shell(first) && has_no_shell(&Image::of(self.container)))
-        {
+        let image = Image::of(self.container);
+        // The rule `no-shell` has the better message for a script in an image without a shell.
+        if image.starts_kubectl() && !(script::is_shell(first) && image.has_no_shell()) {
             return Some(Some("kubectl"));
         }
         if script::is_shell(first) || first.ends_with("kubectl") {
@@ -116,10 +115,9 @@ impl<'a, 't> ContainerReader<'a, 't> {
             Reading::Requests(requests) => requests.iter().all(|request| request.of.origin == Origin::BuiltIn),
             _ => false,
         };
-        let is_kubectl_image =
-            Image::of(self.container).repository.contains("kubectl") && first != "-c" && !first.starts_with('/');
+        let is_kubectl_image = image.repository.contains("kubectl") && first != "-c" && !first.starts_with('/');
         let of_image = [("curlimages/curl", "curl"), ("alpine/curl", "curl"), ("alpine/helm", "helm")];
-        let of_image = of_image.into_iter().find(|(image, _)| Image::of(self.container).is(image));
+        let of_image = of_image.into_iter().find(|(known, _)| image.is(known));
         match of_image {
             Some((_, program)) => Some(Some(program).filter(|program| program != first)),
             None => (is_kubectl_image || names_built_in_types()).then_some(Some("kubectl")),

@@ -144,6 +144,18 @@ impl<'t> Image<'t> {
             .any(|known| self.is(known))
     }
 
+    pub fn has_no_shell(&self) -> bool {
+        let tag = self.tag.unwrap_or("");
+        ["registry.k8s.io/kubectl", "k8s.gcr.io/kubectl", "rancher/kubectl"].iter().any(|known| self.is(known))
+            || (self.is("chainguard/kubectl") && !tag.ends_with("-dev") && (self.tag.is_some() || !self.has_digest))
+            || (self.repository.contains("gcr.io/distroless/") && !tag.starts_with("debug") && !self.has_digest)
+    }
+
+    /// Whether it is known to set no variable that a hook's script could mean.
+    pub fn is_stock_kubectl(&self) -> bool {
+        self.starts_kubectl() || ["alpine/k8s", "alpine/kubectl", "clastix/kubectl"].iter().any(|known| self.is(known))
+    }
+
     pub fn registry(&self) -> &'t str {
         let first = self.repository.split_once('/').map(|(first, _)| first);
         first.filter(|first| first.contains(['.', ':'])).unwrap_or("docker.io")

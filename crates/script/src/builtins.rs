@@ -46,7 +46,7 @@ impl<'t> Walker<'_, 't> {
                 return Some(Flow::Jumped);
             }
             word @ ("set" | "echo")
-                if (word == "set" || context.script.is_one_line()) && holds_next_line(arguments) =>
+                if (word == "set" || context.script.is_one_command()) && holds_next_line(arguments) =>
             {
                 let what = format!("kubectl is only an argument of `{word}` here");
                 return Some(self.never_runs(&name.at, Mistake::new(what, KEEP_LINES), context));
@@ -207,8 +207,9 @@ impl<'t> Walker<'_, 't> {
 /// Whether a kubectl command follows a whole message or the options of `set`, as when two lines have been joined.
 fn holds_next_line(arguments: &[Value<'_>]) -> bool {
     let Some(position) = arguments.iter().position(|word| word.text == "kubectl") else { return false };
-    let ends_a_line = |word: &Value<'_>| word.text.contains(' ') || (word.text.starts_with('-') && word.text != "--");
-    arguments[..position].iter().any(ends_a_line)
+    let ends_a_line = |word: &Value<'_>| word.text.contains(' ') || word.text.starts_with('-');
+    let before = &arguments[..position];
+    before.iter().any(ends_a_line) && before.iter().all(|word| word.text != "--")
 }
 
 /// What the success of a test says, if the test reads a flag and comes out differently for the flag's two texts.

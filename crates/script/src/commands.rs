@@ -156,7 +156,7 @@ impl<'t> Walker<'_, 't> {
 
     fn other_program(&mut self, program: &Value<'t>, at: &Place<'t>, context: &StatementContext<'t>) -> Flow {
         let name = programs::base_name(&program.text);
-        if self.is_missing(&program.text) {
+        if self.must_succeed(context) && self.is_missing(&program.text) {
             let what = format!("the ConfigMap that is mounted there has no key `{name}`");
             return self.refuse(&program.at, Mistake::new(what, "give the key and the path the same name"), context);
         }

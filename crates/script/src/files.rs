@@ -28,9 +28,8 @@ impl<'t> Walker<'_, 't> {
         let container = self.setup.container;
         let mounts = container.get("volumeMounts").items().map(|mount| mount.get("mountPath").str());
         // `/var/run` is a link to `/run` in most images.
-        let may_be_in = |folder: &str| {
-            path.trim_start_matches("/var").starts_with(folder.trim_start_matches("/var").trim_end_matches('/'))
-        };
+        let inner = |path: &str| path.trim_matches('/').trim_start_matches("var/").to_owned();
+        let may_be_in = |folder: &str| inner(path).starts_with(&inner(folder)) || path[1..].starts_with(&inner(folder));
         container.at("securityContext.readOnlyRootFilesystem").as_bool() == Some(true)
             && path.starts_with('/')
             && !path.contains(UNKNOWN)

@@ -434,6 +434,7 @@ fn access(reference: &sh::VarRef) -> PartKind {
 /// In double quotes a backslash escapes only what is special there.
 fn unescaped(text: &str, is_quoted: bool) -> String {
     let (mut out, mut characters) = (String::with_capacity(text.len()), text.chars().peekable());
+    let mut quote = None;
     while let Some(c) = characters.next() {
         let escaped = characters.next_if(|next| c == '\\' && (!is_quoted || "$`\"\\\n".contains(*next)));
         match escaped {
@@ -441,7 +442,8 @@ fn unescaped(text: &str, is_quoted: bool) -> String {
             Some('\n') => {}
             Some(escaped) => out.push(escaped),
             // Within braces the parser leaves quotes in the text, which the shell removes there too.
-            None if !is_quoted && matches!(c, '"' | '\'') => {}
+            None if quote == Some(c) => quote = None,
+            None if !is_quoted && quote.is_none() && matches!(c, '"' | '\'') => quote = Some(c),
             None => out.push(c),
         }
     }

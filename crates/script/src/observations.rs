@@ -31,8 +31,7 @@ impl<'t> Walker<'_, 't> {
             _ => time.parse().ok().or_else(|| Some(time.parse::<Duration>().ok()?.seconds)),
         };
         let is_sidecar = self.setup.container.get("restartPolicy").exists();
-        let is_sure =
-            !context.is_background && !context.is_bounded && self.preconditions.iter().all(|own| own.is_fatal);
+        let is_sure = !context.is_background && !context.is_bounded && self.is_always_reached();
         if let Some(seconds) = seconds.filter(|_| is_sure && !is_sidecar) {
             self.trace.sleeps.push((at.clone(), seconds));
         }
@@ -62,13 +61,29 @@ impl<'t> Walker<'_, 't> {
 
     /// Whether nothing but the image could set this variable.
     fn is_never_set(&self, name: &str, context: &StatementContext<'t>) -> bool {
-        const FROM_SHELL: [&str; 9] =
-            ["HOME", "HOSTNAME", "OPTARG", "PATH", "PWD", "RANDOM", "REPLY", "SECONDS", "USER"];
+        const FROM_SHELL: &[&str] = &[
+            "EPOCHSECONDS",
+            "EUID",
+            "HOME",
+            "HOSTNAME",
+            "LINENO",
+            "OPTARG",
+            "PATH",
+            "PPID",
+            "PWD",
+            "RANDOM",
+            "REPLY",
+            "SECONDS",
+            "SHELL",
+            "UID",
+            "USER",
+        ];
         let is_from_elsewhere = FROM_SHELL.contains(&name)
             || name.starts_with("BASH")
             || name.contains("_SERVICE_")
             || name.contains("_PORT");
         let text = &context.script.text;
+        let sets_any = || ["eval ", "export $", "export \"$", "<("].iter().any(|start| text.contains(start));
         // Any other mention may set it in a way that is not followed.
         let is_only_read = || {
             text.match_indices(name).all(|(start, _)| {
@@ -81,5 +96,6 @@ impl<'t> Walker<'_, 't> {
             && !self.setup.has_unknown_environment
             && self.state.get(name).is_none()
             && is_only_read()
+            && !sets_any()
     }
 }

@@ -44,6 +44,10 @@ impl<'t> ScriptSource<'t> {
         !self.text.trim().contains('\n')
     }
 
+    pub fn is_one_command(&self) -> bool {
+        self.is_one_line() && !self.text.contains([';', '&', '|'])
+    }
+
     pub fn slice(&self, span: &Range<usize>) -> &str {
         self.text.get(span.clone()).unwrap_or("")
     }

@@ -150,7 +150,7 @@ impl<'t> Walker<'_, 't> {
         let is_file = !target.text.starts_with("/dev/") && !matches!(target.text.as_str(), "1" | "2" | "-");
         let (flow, printed) = self
             .captured(|walker| walker.kind(statement, &StatementContext { is_captured: is_file, ..context.clone() }));
-        if is_file && self.is_read_only(&target.text) {
+        if is_file && self.must_succeed(context) && self.is_read_only(&target.text) {
             let what = format!("it writes {}, but the root file system is read-only", crate::shown(&target.text));
             self.note_mistake(&target.at, Mistake::new(what, "mount an `emptyDir` there"), context);
         }

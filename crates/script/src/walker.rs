@@ -202,6 +202,18 @@ impl<'w, 't> Walker<'w, 't> {
         }
     }
 
+    /// Whether the script gets here unless it has failed before.
+    pub fn is_always_reached(&self) -> bool {
+        self.preconditions.iter().all(|own| own.is_fatal)
+    }
+
+    /// Whether the script always runs the command in `context`, and does not test its result.
+    pub fn must_succeed(&self, context: &StatementContext<'t>) -> bool {
+        let is_tested =
+            !matches!(self.failure_effect(context), FailureEffect::Fails | FailureEffect::Lost(LossReason::NoErrexit));
+        self.is_always_reached() && !is_tested
+    }
+
     pub fn captured<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Value<'t>) {
         let empty = Value::new("", self.output.at.clone());
         let outer = std::mem::replace(&mut self.output, empty);

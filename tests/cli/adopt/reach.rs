@@ -159,6 +159,15 @@ fn a_value_that_turned_the_rbac_off_is_named() {
 }
 
 #[test]
+fn a_hook_stays_if_a_value_lets_it_delete_only_through_its_role() {
+    let hook = job_with(&format!("serviceAccountName: ops\n{POD}"), "kubectl delete pvc a || true");
+    let template = format!("{hook}{{{{- if .Values.purge }}}}\n{}{{{{- end }}}}", rights(ON_CLAIMS));
+    for values in ["purge: true", "purge: false"] {
+        assert_has(&refusal(&chart(&template, values)), &["the value `purge` decides"]);
+    }
+}
+
+#[test]
 fn a_patch_that_removes_a_keep_mark_gets_include_kept() {
     let folder = chart(&job("kubectl annotate pvc -l a=b helm.sh/resource-policy-"), "");
     assert_eq!(adopted(&folder)["preDelete"][0]["patch"]["includeKept"], true);

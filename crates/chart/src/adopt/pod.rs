@@ -55,7 +55,7 @@ pub fn carry_over<'t>(
     let pod = CarriedPod { deadline: runner.deadline().map(i64::unsigned_abs), ..CarriedPod::default() };
     let mut reader = PodReader { chart, hook, lines, helpers, pod, lost: Vec::new() };
     let spec = runner.pod.spec;
-    reader.check_has_usual_route()?;
+    reader.check_has_usual_route(runner)?;
     reader.carry_image(runner)?;
     if let Some((account, _)) = runner.account().and_then(|account| account.found) {
         reader.carry_accounts_pull_secrets(SourceDocument::of(&model.objects[account]))?;
@@ -126,14 +126,19 @@ impl PodReader<'_, '_> {
     }
 
     /// A network plugin's hook may have no other way to the API server, once the plugin has gone.
-    fn check_has_usual_route(&self) -> Result<()> {
+    fn check_has_usual_route(&self, runner: &HookRun<'_>) -> Result<()> {
+        const ADDRESS: &str = "KUBERNETES_SERVICE_HOST";
         let template = self.hook.template;
-        let sets_address = |line: &&OutlineLine| {
-            line.keys_in_pod().contains(&"env")
-                && template.text[line.span.clone()].contains("name: KUBERNETES_SERVICE_HOST")
+        let sets_it = |line: &&OutlineLine| {
+            let text = &template.text[line.span.clone()];
+            line.keys_in_pod().contains(&"env") && text.contains(ADDRESS) && !text.contains(&format!("$({ADDRESS}"))
         };
-        let reason = "it has an address of its own for the API server, and the generated Job would not";
-        self.lines.iter().find(sets_address).map_or(Ok(()), |line| Err(template.error(line.span.start, reason)))
+        let mut variables = runner.pod.containers().flat_map(|container| container.get("env").items());
+        let is_rendered = variables.any(|variable| variable.get("name").str() == ADDRESS);
+        let offset =
+            self.lines.iter().find(sets_it).map(|line| line.span.start).or(is_rendered.then_some(self.hook.offset));
+        let reason = "it can have an address of its own for the API server, and the generated Job cannot";
+        offset.map_or(Ok(()), |offset| Err(template.error(offset, reason)))
     }
 
     fn add_helper(&mut self, helper: &Expression) {
@@ -301,7 +306,7 @@ fn why_not_the_image(runner: &HookRun<'_>, container: Node<'_>, is_literal: bool
     let first = container.get("command").items().chain(container.get("args").items()).next();
     let runs_a_script = first.is_some_and(|word| lint::is_shell(word.str())) && runner.pod.containers().count() == 1;
     let is_known = WITH_A_SHELL.iter().any(|known| image.is(known));
-    if rules::has_no_shell(&image) {
+    if image.has_no_shell() {
         Some("has no shell")
     } else if !runs_a_script && !is_known {
         Some("is not known to have a shell")

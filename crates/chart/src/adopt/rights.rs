@@ -1,9 +1,9 @@
 //! Refuses a step that would reach further than the old hook's roles let it, since a step gets all that it needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use lint::{
-    FailureEffect, Severity,
+    Severity,
     model::{HookRun, Model},
 };
 use serde_json::Value;
@@ -102,9 +102,8 @@ impl<'t> OldHook<'_, 't> {
         helpers: &Helpers<'_>,
     ) -> Result<BTreeSet<String>> {
         let (chart, given) = (self.chart, rights_of(self.runner));
-        let mut switches = BTreeSet::new();
-        for Trial { path, settings, place } in self.trials(steps, helpers).into_iter().take(MAX_VALUES) {
-            let files = chart.edited(hook.edits.clone(), |_| true);
+        let (files, mut switches) = (chart.edited(hook.edits.clone(), |_| true), BTreeSet::new());
+        for Trial { path, settings, source, offset } in self.trials(steps, helpers).into_iter().take(MAX_VALUES) {
             for setting in settings.iter().map(|value| format!("{path}={value}")) {
                 let Ok(rendered) = (chart.render)(&files, Install { set: &[setting], ..chart.install }) else {
                     continue;
@@ -114,18 +113,15 @@ impl<'t> OldHook<'_, 't> {
                 let model = Model::new(&objects, chart.settings());
                 let Ok(other) = hook.run_in(&model) else { continue };
                 let rights = rights_of(other);
-                // Users who turn off so much RBAC that the hook would fail have brought their own.
-                let fails = other
-                    .denials
-                    .iter()
-                    .any(|own| !own.only_for_wait && other.trace.calls[own.call].on_failure == FailureEffect::Fails);
-                if roles_of(other) < roles_of(self.runner) && (fails || roles_of(other) == 0) {
+                // Users who turn off `rbac.create` or the like bring roles of their own.
+                let is_about_rbac = ["rbac", "account"].iter().any(|word| path.to_lowercase().contains(word));
+                if is_about_rbac && count_roles(other) != count_roles(self.runner) {
                     switches.insert(path.clone());
                 } else if rights.len() == given.len() && rights != given {
                     let reason = format!(
                         "the value `{path}` decides what this role lets the hook do, and no step would heed it"
                     );
-                    return Err(chart.templates[place.0.template].error(place.1, reason));
+                    return Err(chart.templates[source.template].error(offset, reason));
                 }
             }
         }
@@ -135,15 +131,29 @@ impl<'t> OldHook<'_, 't> {
     fn trials(&self, steps: &[NewStep], helpers: &Helpers<'_>) -> Vec<Trial> {
         let Self { chart, model, runner, .. } = self;
         let parts = runner.grants.iter().flat_map(|grant| grant.role.into_iter().chain([grant.binding]));
-        let sources =
-            BTreeSet::from_iter(parts.filter_map(|(position, _)| SourceDocument::of(&model.objects[position])));
+        let mut sources =
+            Vec::from_iter(parts.filter_map(|(position, _)| SourceDocument::of(&model.objects[position])));
+        // A role that these values leave out may be what a denied call lacks.
+        if rights_of(runner).iter().any(|(is_denied, _)| *is_denied) {
+            let rendered = BTreeSet::from_iter(self.objects.iter().filter_map(SourceDocument::of));
+            let is_rbac = |(source, offset): &(SourceDocument, usize)| {
+                chart.templates[source.template].text[*offset..]
+                    .lines()
+                    .next()
+                    .is_some_and(|line| line.contains("Role"))
+            };
+            sources
+                .extend(chart.kinds().filter(is_rbac).map(|(source, _)| source).filter(|own| !rendered.contains(own)));
+        }
         let config: Value = steps.iter().map(|step| step.draft.to_value()).collect();
         let followed = helpers.values_behind(&config.to_string());
-        let mut trials = BTreeMap::new();
+        let mut trials: Vec<Trial> = Vec::new();
         for source in sources {
             let Some(kind) = chart.lines(source).into_iter().find(|line| line.is(&["kind"])) else { continue };
             let mut add = |path: String, settings, offset| {
-                trials.entry(path.clone()).or_insert(Trial { path, settings, place: (source, offset) });
+                if trials.iter().all(|known| known.path != path) {
+                    trials.push(Trial { path, settings, source, offset });
+                }
             };
             for (path, offset) in values_that_shape(chart, source, &kind).filter(|(path, _)| !followed.contains(path)) {
                 // A list is true to an `if`, and has an item for a `range`.
@@ -154,7 +164,7 @@ impl<'t> OldHook<'_, 't> {
                 add(path, &["elsewhere"], kind.span.start);
             }
         }
-        trials.into_values().collect()
+        trials
     }
 }
 
@@ -162,8 +172,9 @@ impl<'t> OldHook<'_, 't> {
 struct Trial {
     path: String,
     settings: &'static [&'static str],
-    /// The role or binding to blame, and the offset in its template.
-    place: (SourceDocument, usize),
+    /// The role or binding to blame.
+    source: SourceDocument,
+    offset: usize,
 }
 
 /// Each value that decides on the rules, the kind or the existence of a role or binding, with the offset of that key.
@@ -199,6 +210,6 @@ fn rights_of(runner: &HookRun<'_>) -> Vec<(bool, bool)> {
     rights.collect()
 }
 
-fn roles_of(runner: &HookRun<'_>) -> usize {
+fn count_roles(runner: &HookRun<'_>) -> usize {
     runner.grants.iter().filter(|grant| grant.role.is_some() || grant.is_built_in).count()
 }

@@ -230,7 +230,10 @@ pub fn of_request(arguments: &Arguments<'_>, request: &Request) -> Option<Mistak
 fn misspelt_type(of: &Type) -> Option<Mistake> {
     // Short names are all alike.
     let word = Some(of.kind.to_lowercase()).filter(|word| of.origin == Origin::Guessed && word.len() > 6)?;
-    let is_near = |name: &&String| strsim::osa_distance(&name.to_lowercase(), &word) == 1;
+    // A letter in front is no slip, as in Knative's `kservice`.
+    let is_near = |name: &&String| {
+        strsim::osa_distance(&name.to_lowercase(), &word) == 1 && !word.ends_with(&name.to_lowercase())
+    };
     let known = Types::default();
     let built_in = known.all().filter(|own| own.origin == Origin::BuiltIn && of.group.is_empty());
     let meant = built_in.flat_map(|own| [&own.kind, &own.plural]).find(is_near)?.to_lowercase();

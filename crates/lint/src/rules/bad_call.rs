@@ -85,7 +85,12 @@ mod tests {
         hook().container("command: [kubectl, delete, cm, a, '&&', echo, done]").finds("bad-call:error");
         script("# kubectl delete cm a\n# no more").finds("bad-call:warning");
         hook().container("command: [sh, kubectl delete cm a]").finds("bad-call:error").says("`-c`");
-        for text in ["echo running kubectl delete", "set -- kubectl version; \"$@\""] {
+        for text in [
+            "echo running kubectl delete",
+            "run() { echo 'about to' \"$@\"; \"$@\"; }; run kubectl version",
+            "set -e -- kubectl version; \"$@\"",
+            "set -- kubectl version; \"$@\"",
+        ] {
             script(text).finds("");
         }
     }
@@ -99,7 +104,7 @@ mod tests {
         let scripts = "{apiVersion: v1, kind: ConfigMap, metadata: {name: s}, data: {clean.sh: 'true'}}";
         let running = |path: &str| mount("configMap: {name: s}", "/s/", script(&format!("sh {path}")).plus(scripts));
         running("/s/cleanup.sh").says("has no key `cleanup.sh`");
-        for path in ["/s/clean.sh", "/other/cleanup.sh"] {
+        for path in ["/s/clean.sh", "/other/cleanup.sh", "/s/extra.sh || true"] {
             assert!(!running(path).verdicts().concat().contains("bad-call"), "{path}");
         }
 
@@ -109,6 +114,7 @@ mod tests {
         };
         writing().finds("bad-call:error").says("read-only");
         mount("emptyDir: {}", "/tmp/", writing()).finds("");
+        writing().with(">/tmp/list", ">/tmp/list || true").finds("");
     }
 
     #[test]

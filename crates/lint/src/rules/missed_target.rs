@@ -33,16 +33,13 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
 }
 
 fn unset_variable<'t>(run: &HookRun<'t>) -> Option<Finding<'t>> {
-    let is_stock = |image: Image<'_>| {
-        image.starts_kubectl()
-            || ["alpine/k8s", "alpine/kubectl", "clastix/kubectl"].iter().any(|known| image.is(known))
-    };
-    let (_, name, at) = run.trace.unset_variables.iter().find(|(container, ..)| is_stock(Image::of(*container)))?;
+    let (_, name, at) =
+        run.trace.unset_variables.iter().find(|(container, ..)| Image::of(*container).is_stock_kubectl())?;
     let finding = Finding::new(Severity::Warning, &run.job, format!("nothing sets the variable {name}"));
     Some(finding.at(at.clone(), "read here").help("set it under the container's `env`"))
 }
 
-/// Other kinds are often copied to other namespaces, under the same name and labels.
+/// Only workloads count, since a Secret or ConfigMap is often copied to other namespaces with its name and labels.
 fn other_namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, call: &Call<'t>) -> Option<Finding<'t>> {
     let Reach::Namespace(namespace) = &call.reach else { return None };
     if call.request.of.group != "apps" || !call.uses_account || is_same_namespace(namespace, &run.namespace) {
@@ -61,15 +58,11 @@ fn other_namespace<'t>(model: &Model<'_, 't>, run: &HookRun<'t>, call: &Call<'t>
     Some(finding.help("give it the release's namespace"))
 }
 
-/// Finds a delete of claims, if all such deletes go by selectors that fit none of the workloads' claims.
+/// Finds a delete of claims, if every change to claims goes by a StatefulSet's own labels, which its claims lack.
 fn missed_claims<'t>(model: &Model<'_, 't>) -> Option<Finding<'t>> {
-    let of_run = |run| {
-        HookRun::changes(run)
-            .filter(|call| call.deletes() && call.request.of.is("", CLAIM))
-            .map(move |call| (run, call))
-    };
-    let deletes: Vec<(&HookRun<'t>, &Call<'t>)> = model.runs.iter().flat_map(of_run).collect();
-    let (first_run, first) = *deletes.first().filter(|(run, _)| run.plan.is_none())?;
+    let of_run = |run| HookRun::changes(run).filter(|call| call.request.of.is("", CLAIM)).map(move |call| (run, call));
+    let changes: Vec<(&HookRun<'t>, &Call<'t>)> = model.runs.iter().flat_map(of_run).collect();
+    let (first_run, first) = *changes.iter().find(|(run, call)| run.plan.is_none() && call.deletes())?;
     let claims = HeldObjects::claims(model);
     let claim = claims.selected(Vec::new(), &first_run.namespace).find(|claim| claim.workload.kind == "StatefulSet")?;
     let misses = |(run, call): &(&HookRun<'t>, &Call<'t>)| {
@@ -78,14 +71,15 @@ fn missed_claims<'t>(model: &Model<'_, 't>) -> Option<Finding<'t>> {
             && listing.selection().is_some_and(|terms| {
                 let selector = Selector::from_iter(terms.clone());
                 let fits = |position: usize| selector.matches(&model.objects[position].labels());
-                claims.selected(terms, &run.namespace).next().is_none()
+                selector.matches(&claim.workload.labels())
+                    && claims.selected(terms, &run.namespace).next().is_none()
                     && !model.of_kind(CLAIM, None).into_iter().any(fits)
             })
     };
     // An operator may make claims of its own for a custom resource.
     let has_custom_resource =
         || model.objects.iter().any(|own| model.types.of(own.group, own.kind).origin != Origin::BuiltIn);
-    (deletes.iter().all(misses) && !has_custom_resource()).then(|| {
+    (changes.iter().all(misses) && !has_custom_resource()).then(|| {
         let message = format!("this selects none of the claims of {}", claim.workload.title());
         let help = "select by the StatefulSet's `selector` or the labels of its claim template, which its claims get";
         Finding::new(Severity::Warning, &first_run.job, message)
@@ -125,6 +119,9 @@ mod tests {
         for text in [
             "kubectl delete pvc -l app=db",
             "kubectl delete pvc -l release=shop; kubectl delete pvc data-db-0",
+            "kubectl delete pvc -l release=shop,role=scratch",
+            "kubectl label pvc data-db-0 release=shop; kubectl delete pvc -l release=shop",
+            "eval \"$(cat /settings)\"; kubectl delete cm a -n $NAMESPACE",
             "kubectl -n other delete sts cache",
             "kubectl -n other delete sts --all",
             "kubectl delete cm a $FLAGS",

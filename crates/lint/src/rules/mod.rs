@@ -41,7 +41,6 @@ mod case;
 pub use bad_config::RULE as BAD_CONFIG;
 pub use cascade_delete::RULE as CASCADE_DELETE;
 pub use image::{RETIRED, fault as image_fault};
-pub use no_shell::has_no_shell;
 pub use not_analysed::RULE as NOT_ANALYSED;
 pub use not_rendered::RULE as NOT_RENDERED;
 pub use stale_hook::{RULE as STALE_HOOK, in_wrong_namespace};

@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
 pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     let mut findings = Vec::new();
     for run in &model.runs {
-        for container in run.pod.containers().filter(|container| has_no_shell(&Image::of(*container))) {
+        for container in run.pod.containers().filter(|container| Image::of(*container).has_no_shell()) {
             let Some(program) = container
                 .get("command")
                 .items()
@@ -76,7 +76,7 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
     }
     for (janitor, container) in model.janitor_containers() {
         let image = Image::of(container);
-        let lacking = if has_no_shell(&image) {
+        let lacking = if image.has_no_shell() {
             "shell"
         } else if lacks(&image, "helm") {
             "helm"
@@ -119,13 +119,6 @@ fn lacks(image: &Image<'_>, program: &str) -> bool {
     image.is_official(&["alpine", "busybox"])
         || (image.is("clastix/kubectl") && matches!(program, "bash" | "helm"))
         || (image.is("curlimages/curl") && program != "curl")
-}
-
-pub fn has_no_shell(image: &Image<'_>) -> bool {
-    let tag = image.tag.unwrap_or("");
-    ["registry.k8s.io/kubectl", "k8s.gcr.io/kubectl", "rancher/kubectl"].iter().any(|known| image.is(known))
-        || (image.is("chainguard/kubectl") && !tag.ends_with("-dev") && (image.tag.is_some() || !image.has_digest))
-        || (image.repository.contains("gcr.io/distroless/") && !tag.starts_with("debug") && !image.has_digest)
 }
 
 #[cfg(test)]

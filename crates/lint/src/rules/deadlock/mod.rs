@@ -62,14 +62,11 @@ pub fn check<'t>(model: &Model<'_, 't>) -> Vec<Finding<'t>> {
         for (position, call) in run.trace.calls.iter().enumerate().filter(|(_, call)| call.uses_account) {
             let Some(severity) = severity_if_stuck(run, position) else { continue };
             let of_release = || (run.event == Event::PreDelete).then(|| release.obstacle(run, position))?;
-            let certain = own_object(run, call).or_else(of_release).map(|obstacle| (severity, obstacle));
-            let likely = || {
-                Some((
-                    Severity::Warning,
-                    (severity == Severity::Error).then(|| release.stopped_operator(run, position))??,
-                ))
-            };
-            findings.extend(certain.or_else(likely).map(|(severity, Obstacle { what, node, label, help })| {
+            let mut found = own_object(run, call).or_else(of_release).map(|obstacle| (severity, obstacle));
+            if found.is_none() && severity == Severity::Error {
+                found = release.stopped_operator(run, position).map(|obstacle| (Severity::Warning, obstacle));
+            }
+            findings.extend(found.map(|(severity, Obstacle { what, node, label, help })| {
                 let outcome = if severity == Severity::Error { "uninstall will fail" } else { "a wait cannot end" };
                 Finding::new(severity, &run.job, format!("{outcome}: the {} waits for {what}", run.job.kind))
                     .at(call.at.clone(), "waits here")
@@ -180,7 +177,8 @@ impl<'m, 't> ReleaseState<'m, '_, 't> {
         }
         let mut finalizers =
             model.of_kind(&of.kind, None).into_iter().map(|own| model.objects[own].node.at("metadata.finalizers"));
-        finalizers.find(|own| own.exists()).map(|node| Obstacle {
+        // The finalizers without a domain are Kubernetes' own.
+        finalizers.find(|own| own.strs().any(|name| name.contains('.'))).map(|node| Obstacle {
             what: format!("{} to go, whose operator has stopped", call.objects()),
             node,
             label: "nothing is left to clear these",
