@@ -33,6 +33,7 @@ impl<'t> Walker<'_, 't> {
         container.at("securityContext.readOnlyRootFilesystem").as_bool() == Some(true)
             && path.starts_with('/')
             && !path.contains(UNKNOWN)
+            && !path.contains("/../")
             && !mounts.chain(["/proc", "/sys"]).any(may_be_in)
     }
 

@@ -436,7 +436,12 @@ fn unescaped(text: &str, is_quoted: bool) -> String {
     let (mut out, mut characters) = (String::with_capacity(text.len()), text.chars().peekable());
     let mut quote = None;
     while let Some(c) = characters.next() {
-        let escaped = characters.next_if(|next| c == '\\' && (!is_quoted || "$`\"\\\n".contains(*next)));
+        let can_escape = |next: &char| match quote {
+            Some('\'') => false,
+            None if !is_quoted => true,
+            _ => "$`\"\\\n".contains(*next),
+        };
+        let escaped = characters.next_if(|next| c == '\\' && can_escape(next));
         match escaped {
             // A backslash before a line break continues the line.
             Some('\n') => {}

@@ -145,12 +145,20 @@ impl<'t> Walker<'_, 't> {
     }
 
     fn redirected(&mut self, statement: &Statement, context: &StatementContext<'t>) -> Flow {
-        let Some(target) = &statement.output else { return self.kind(statement, context) };
-        let target = self.string(target, context);
+        let Some(word) = &statement.output else { return self.kind(statement, context) };
+        let (target, calls) = (self.string(word, context), self.trace.calls.len());
         let is_file = !target.text.starts_with("/dev/") && !matches!(target.text.as_str(), "1" | "2" | "-");
         let (flow, printed) = self
             .captured(|walker| walker.kind(statement, &StatementContext { is_captured: is_file, ..context.clone() }));
-        if is_file && self.must_succeed(context) && self.is_read_only(&target.text) {
+        let is_named_again =
+            || context.script.text.matches(context.script.slice(&word.span).trim_matches('"')).count() > 1;
+        // The shell does not start a command whose output it cannot open, so a call is lost even under `|| true`.
+        let is_needed = || {
+            self.trace.calls.len() > calls
+                || (self.must_succeed(context)
+                    && (self.failure_effect(context) == FailureEffect::Fails || is_named_again()))
+        };
+        if is_file && self.is_read_only(&target.text) && is_needed() {
             let what = format!("it writes {}, but the root file system is read-only", crate::shown(&target.text));
             self.note_mistake(&target.at, Mistake::new(what, "mount an `emptyDir` there"), context);
         }

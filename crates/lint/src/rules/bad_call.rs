@@ -114,7 +114,12 @@ mod tests {
         };
         writing().finds("bad-call:error").says("read-only");
         mount("emptyDir: {}", "/tmp/", writing()).finds("");
-        writing().with(">/tmp/list", ">/tmp/list || true").finds("");
+        for harmless in [">/tmp/list || true", ">/tmp/list; true", ">/opt/../dev/null"] {
+            writing().with(">/tmp/list", harmless).finds("");
+        }
+        for needed in ["echo a >/tmp/list; cat /tmp/list", "kubectl delete cm a >/tmp/log || true"] {
+            writing().with("echo a >/tmp/list", needed).says("read-only");
+        }
     }
 
     #[test]
