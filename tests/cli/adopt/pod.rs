@@ -105,6 +105,7 @@ fn a_mirror_keeps_its_path_whatever_follows_the_repository() {
 fn a_route_to_the_api_server_is_not_lost_in_silence() {
     let with = |lines: &str| chart(&job_with(&format!("{POD}{lines}"), DELETE), "");
     assert_has(&refusal(&with("  env:\n  - {name: KUBERNETES_SERVICE_HOST, value: a}\n")), &["an address of its own"]);
+    differences(&with("  env:\n  - {name: A, value: a} # not KUBERNETES_SERVICE_HOST\n"));
     let said = differences(&with("  env: [{name: HTTPS_PROXY, value: a}]\n  envFrom: [{configMapRef: {name: a}}]\n"));
     assert_has(&said, &["no longer has its envFrom and proxy"]);
 }

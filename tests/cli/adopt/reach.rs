@@ -158,12 +158,80 @@ fn a_value_that_turned_the_rbac_off_is_named() {
     assert!(!said.contains("no longer affect"), "{said}");
 }
 
+fn gated(condition: &str, text: &str) -> String {
+    format!("{{{{- if {condition} }}}}\n{text}\n{{{{- end }}}}\n")
+}
+
+fn as_ops(script: &str) -> String {
+    job_with(&format!("serviceAccountName: ops\n{POD}"), script)
+}
+
+const TRY_DELETE: &str = "kubectl delete pvc a || true";
+
 #[test]
 fn a_hook_stays_if_a_value_lets_it_delete_only_through_its_role() {
-    let hook = job_with(&format!("serviceAccountName: ops\n{POD}"), "kubectl delete pvc a || true");
-    let template = format!("{hook}{{{{- if .Values.purge }}}}\n{}{{{{- end }}}}", rights(ON_CLAIMS));
-    for values in ["purge: true", "purge: false"] {
-        assert_has(&refusal(&chart(&template, values)), &["the value `purge` decides"]);
+    for (condition, on, off, blamed) in [
+        (".Values.purge", "purge: true", "purge: false", "purge"),
+        (".Values.rbac.purge", "rbac: {purge: true}", "rbac: {purge: false}", "rbac.purge"),
+        (".Values.accounting", "accounting: true", "accounting: false", "accounting"),
+        ("eq .Values.policy \"Delete\"", "policy: Delete", "policy: Retain", "policy"),
+        ("include \"purge\" .", "purge: true", "purge: false", "purge"),
+        ("and .Values.a .Values.b", "{a: true, b: true}", "{a: false, b: false}", "a"),
+        ("or .Values.a .Values.b", "{a: true, b: true}", "{a: false, b: false}", "a"),
+        ("and .Values.rbac (gt (int .Values.z) 1)", "{rbac: true, z: 2}", "{rbac: false, z: 0}", "z"),
+    ] {
+        for values in [on, off] {
+            let folder = chart(&(as_ops(TRY_DELETE) + &gated(condition, &rights(ON_CLAIMS))), values);
+            folder.write("shop/templates/_a.tpl", "{{ define \"purge\" }}{{ if .Values.purge }}y{{ end }}{{ end }}");
+            assert_has(&refusal(&folder), &[&format!("the value `{blamed}` decides")]);
+        }
+    }
+}
+
+#[test]
+fn a_value_can_gate_a_role_from_its_binding_or_a_helper() {
+    let in_subjects = rights(ON_CLAIMS)
+        .replace("- kind: ServiceAccount\n", "- kind: {{ if .Values.purge }}ServiceAccount{{ else }}User{{ end }}\n");
+    for roles in [in_subjects, rights("{{ include \"rules\" . }}")] {
+        let folder = chart(&(as_ops(TRY_DELETE) + &roles), "purge: true");
+        let rules = gated(".Values.purge", &format!("{ON_CLAIMS}{{{{ else }}}}[]")).replace('\n', "");
+        folder.write("shop/templates/_a.tpl", format!("{{{{ define \"rules\" }}}}{rules}{{{{ end }}}}"));
+        assert_has(&refusal(&folder), &["the value `purge` decides"]);
+    }
+}
+
+#[test]
+fn a_value_that_gates_a_role_must_gate_each_of_its_calls() {
+    let roles = gated("eq .Values.policy \"Delete\"", &rights(ON_CLAIMS));
+    adopted(&chart(&(as_ops(&gated("ne .Values.policy \"Retain\"", TRY_DELETE)) + &roles), "policy: Delete"));
+
+    let script = gated(".Values.purge", "kubectl delete pvc b || true") + TRY_DELETE;
+    let folder = chart(&(as_ops(&script) + &gated(".Values.purge", &rights(ON_CLAIMS))), "purge: true");
+    assert_has(&refusal(&folder), &["the value `purge` decides"]);
+}
+
+#[test]
+fn a_value_that_gates_both_a_hook_and_its_role_is_heeded() {
+    let template = gated("and .Values.a .Values.b", &as_ops(TRY_DELETE)) + &gated(".Values.a", &rights(ON_CLAIMS));
+    for values in ["{a: true, b: true}", "{a: true, b: false}"] {
+        adopted(&chart(&template, values));
+    }
+}
+
+#[test]
+fn a_hook_stays_if_too_many_values_shape_its_role() {
+    let rules: String = (0..65).map(|number| gated(&format!(".Values.v{number}"), "- {}")).collect();
+    assert_has(&refusal(&with_role(TRY_DELETE, &format!("\n{rules}- {{}}"), "")), &["more than 64 values"]);
+}
+
+#[test]
+fn a_delete_whose_output_could_not_be_written_is_not_brought_to_life() {
+    let pod = format!("serviceAccountName: ops\n{POD}  securityContext: {{readOnlyRootFilesystem: true}}\n");
+    for script in [
+        "kubectl delete pvc --all >/tmp/log || true",
+        "if kubectl get pvc; then kubectl delete pvc --all >/tmp/log; fi",
+    ] {
+        assert_has(&refusal(&chart(&(job_with(&pod, script) + &rights(ON_CLAIMS)), "")), &["read-only"]);
     }
 }
 

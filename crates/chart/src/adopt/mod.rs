@@ -31,6 +31,7 @@ mod refusal;
 mod removal;
 mod rendering;
 mod rights;
+mod role_trials;
 mod script_step;
 mod side_effects;
 mod types;

@@ -130,7 +130,7 @@ impl PodReader<'_, '_> {
         const ADDRESS: &str = "KUBERNETES_SERVICE_HOST";
         let template = self.hook.template;
         let sets_it = |line: &&OutlineLine| {
-            let text = &template.text[line.span.clone()];
+            let text = template.text[line.span.clone()].split('#').next().unwrap_or("");
             line.keys_in_pod().contains(&"env") && text.contains(ADDRESS) && !text.contains(&format!("$({ADDRESS}"))
         };
         let mut variables = runner.pod.containers().flat_map(|container| container.get("env").items());
